@@ -1,0 +1,1 @@
+"""Images and labels: boxes, image reading, label formats and synthetic boards."""

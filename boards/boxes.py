@@ -1,0 +1,112 @@
+"""The one boxes type, for labels and detections alike."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float32]
+
+
+@dataclass(frozen=True, eq=False)
+class Boxes:
+    """Boxes in upright image pixels. Classes go by name, never by position.
+
+    `xyxy` has shape (N, 4) and `confidence` (N,). A person's label has confidence 1.
+    """
+
+    xyxy: Floats
+    labels: tuple[str, ...]
+    confidence: Floats
+
+    @classmethod
+    def of(
+        cls, xyxy: ArrayLike = (), labels: Iterable[str] = (), confidence: ArrayLike | None = None
+    ) -> "Boxes":
+        """Build from any array-likes. With no arguments, no boxes."""
+        corners = np.asarray(xyxy, np.float32).reshape(-1, 4)
+        names = tuple(labels)
+        scores = np.asarray(np.ones(len(names)) if confidence is None else confidence, np.float32)
+        if not len(corners) == len(names) == len(scores):
+            raise ValueError(f"{len(corners)} boxes, {len(names)} labels, {len(scores)} scores")
+        return cls(corners, names, scores)
+
+    @classmethod
+    def join(cls, parts: Sequence["Boxes"]) -> "Boxes":
+        if not parts:
+            return cls.of()
+        return cls(
+            np.concatenate([part.xyxy for part in parts]),
+            tuple(label for part in parts for label in part.labels),
+            np.concatenate([part.confidence for part in parts]),
+        )
+
+    @classmethod
+    def from_json(cls, rows: Sequence[Mapping[str, Any]]) -> "Boxes":
+        return cls.of(
+            [row["xyxy"] for row in rows],
+            [row["label"] for row in rows],
+            [row.get("confidence", 1.0) for row in rows],
+        )
+
+    def to_json(self) -> list[dict[str, Any]]:
+        return [
+            {"label": label, "confidence": round(score, 4), "xyxy": [round(v, 1) for v in box]}
+            for label, score, box in zip(
+                self.labels, self.confidence.tolist(), self.xyxy.tolist(), strict=True
+            )
+        ]
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, keep: ArrayLike | slice) -> "Boxes":
+        """Select by mask, indices or slice."""
+        if not isinstance(keep, slice):
+            keep = np.asarray(keep)
+            keep = keep if keep.size else slice(0)
+        index = np.arange(len(self))[keep].reshape(-1)
+        return Boxes(self.xyxy[index], tuple(self.labels[i] for i in index), self.confidence[index])
+
+    @property
+    def centres_xy(self) -> Floats:
+        return (self.xyxy[:, :2] + self.xyxy[:, 2:]) / 2
+
+    @property
+    def sizes_wh(self) -> Floats:
+        return self.xyxy[:, 2:] - self.xyxy[:, :2]
+
+    def moved(self, scale: float = 1.0, shift_xy: tuple[float, float] = (0, 0)) -> "Boxes":
+        """Multiply by `scale`, then shift."""
+        xyxy = self.xyxy * scale + np.tile(shift_xy, 2)
+        return Boxes(xyxy.astype(np.float32), self.labels, self.confidence)
+
+    def warped(self, affine: NDArray[Any]) -> "Boxes":
+        """The bounding boxes after a (2, 3) affine transform."""
+        centres = self.centres_xy @ affine[:, :2].T + affine[:, 2]
+        halves = self.sizes_wh / 2 @ np.abs(affine[:, :2]).T
+        xyxy = np.hstack([centres - halves, centres + halves])
+        return Boxes(xyxy.astype(np.float32), self.labels, self.confidence)
+
+    def clipped(self, size_wh: tuple[int, int]) -> "Boxes":
+        xyxy = np.clip(self.xyxy, 0, np.tile(size_wh, 2))
+        return Boxes(xyxy.astype(np.float32), self.labels, self.confidence)
+
+
+def intersections(a_xyxy: Floats, b_xyxy: Floats) -> Floats:
+    """The (A, B) areas that each pair of boxes shares."""
+    low = np.maximum(a_xyxy[:, None, :2], b_xyxy[None, :, :2])
+    high = np.minimum(a_xyxy[:, None, 2:], b_xyxy[None, :, 2:])
+    return np.clip(high - low, 0, None).prod(axis=2)
+
+
+def areas(xyxy: Floats) -> Floats:
+    return (xyxy[:, 2:] - xyxy[:, :2]).prod(axis=1)
+
+
+def iou(a_xyxy: Floats, b_xyxy: Floats) -> Floats:
+    """The (A, B) intersection over union of each pair of boxes."""
+    shared = intersections(a_xyxy, b_xyxy)
+    return shared / np.maximum(areas(a_xyxy)[:, None] + areas(b_xyxy)[None] - shared, 1e-9)

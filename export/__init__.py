@@ -1,0 +1,1 @@
+"""From weights to a verified ONNX model folder."""

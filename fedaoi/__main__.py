@@ -1,0 +1,5 @@
+"""`python -m fedaoi`."""
+
+from fedaoi.cli import main
+
+main()

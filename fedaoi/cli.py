@@ -1,0 +1,37 @@
+"""The `fedaoi` command. Command modules import lazily, so that each starts quickly."""
+
+import sys
+
+import typer
+
+from boards.errors import DataError
+from federation.errors import FederationError
+from models.errors import ModelError
+from service.errors import ServiceError
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    help="Federated optical inspection for printed circuit boards.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.callback()
+def _root() -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="fedaoi")
+    except (DataError, FederationError, ModelError, ServiceError) as error:
+        print(f"fedaoi: {error}", file=sys.stderr)
+        sys.exit(BAD_INPUT)
+    except OSError as error:
+        if error.filename is None:
+            raise
+        print(f"fedaoi: {error.filename}: {error.strerror}", file=sys.stderr)
+        sys.exit(BAD_INPUT)

@@ -1,0 +1,1 @@
+"""Learning together, for any model: rounds, strategies, the gate and the wire."""

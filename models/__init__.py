@@ -1,0 +1,1 @@
+"""The detector: architectures, inference, golden boards, training and metrics."""

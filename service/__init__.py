@@ -1,0 +1,1 @@
+"""What the agent and the aggregator both need to run as services."""
