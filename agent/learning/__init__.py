@@ -1,0 +1,1 @@
+"""The station's side of learning: fine-tuning, the hold-out, and taking on new models."""

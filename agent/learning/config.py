@@ -1,0 +1,54 @@
+"""The `[learning]` table of a station's config."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from service.broker import BrokerConfig
+from service.config import ConfigPath, Section
+
+
+class HoldOutConfig(Section):
+    """The boards that are never trained on, and what a new model must do on them."""
+
+    share: float = Field(0.2, gt=0, le=0.5)
+    max_boards: int = Field(200, ge=1)
+    min_defects: int = Field(20, ge=1)
+    tolerance: float = Field(0.01, ge=0, le=1)
+    class_tolerance: float = Field(0.1, ge=0, le=1)
+
+
+class AloneConfig(Section):
+    """Rounds of a station that has no broker. In a federation the aggregator sets these."""
+
+    new_labels: int = Field(20, ge=1)
+    pause_seconds: float = Field(60, ge=0)
+    steps: int = Field(300, ge=1, le=100_000)
+    learning_rate: float | None = Field(None, gt=0, le=1)
+
+
+class LearningConfig(Section):
+    enabled: bool = True
+    broker: BrokerConfig | None = None
+    """With none, the station learns alone."""
+    signing_key: ConfigPath | None = None
+    aggregator_key: ConfigPath | None = None
+    heartbeat_seconds: float = Field(10, ge=0.1, le=600)
+    approval: Literal["always", "when_unsure", "never"] = "when_unsure"
+    """When a person must approve a model. Unsure: no hold-out anywhere was large enough."""
+    new_boards: int = Field(400, ge=1)
+    replay_boards: int = Field(200, ge=0)
+    max_steps: int = Field(5000, ge=1)
+    threads: int = Field(1, ge=1, le=256)
+    int8: bool = True
+    max_model_mb: int = Field(256, ge=1, le=4096)
+    hold_out: HoldOutConfig = HoldOutConfig()
+    alone: AloneConfig = AloneConfig()
+
+    @model_validator(mode="after")
+    def _keys_go_with_a_broker(self) -> Self:
+        if self.broker and not (self.signing_key and self.aggregator_key):
+            raise ValueError("a broker needs signing_key and aggregator_key; see fedaoi provision")
+        if not self.broker and (self.signing_key or self.aggregator_key):
+            raise ValueError("signing_key and aggregator_key need a [learning.broker] table")
+        return self

@@ -1,0 +1,43 @@
+"""What learning needs from the station. It calls these from its own threads."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Protocol
+
+from boards.samples import Sample
+
+if TYPE_CHECKING:
+    from models.folder import ModelFolder
+
+
+class LabelledBoard(Protocol):
+    """A board with its latest label."""
+
+    @property
+    def sample(self) -> Sample: ...
+
+    @property
+    def key(self) -> str:
+        """The serial number, or else the image's hash. It decides the hold-out for good."""
+
+    @property
+    def revision(self) -> int:
+        """The station's `label_revision` when this label was saved."""
+
+    @property
+    def sampled_pass(self) -> bool: ...
+
+
+class Station(Protocol):
+    def labelled_boards(self) -> Sequence[LabelledBoard]: ...
+
+    def label_revision(self) -> int:
+        """Starts at 0 and rises by one with each label saved. Cheap: it is polled."""
+
+    def switch_model(self, folder: "ModelFolder") -> None:
+        """Inspect the next board with this model, or raise ModelError and change nothing."""
+
+    def raise_alarm(self, name: str, message: str) -> None:
+        """Raising the same name again replaces its message."""
+
+    def clear_alarm(self, name: str) -> None:
+        """Does nothing when the alarm is not raised."""

@@ -1,0 +1,133 @@
+"""How a service reaches an MQTT broker: address, TLS and password."""
+
+import ipaddress
+import ssl
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Self
+
+from cryptography import x509
+from paho.mqtt import client as mqtt
+from paho.mqtt.enums import CallbackAPIVersion
+from pydantic import Field, model_validator
+
+from service.config import ConfigPath, Section
+from service.errors import ServiceError
+
+EXPIRY_NOTICE = timedelta(days=30)
+
+
+class BrokerConfig(Section):
+    host: str = Field("127.0.0.1", min_length=1)
+    port: int | None = Field(None, ge=1, le=65535)
+    """8883 with TLS and 1883 without, unless given."""
+    prefix: str = Field("fedaoi", pattern=r"^[\w.-]+(/[\w.-]+)*$", max_length=100)
+    """The start of every topic, so that federations can share a broker."""
+    tls: bool = False
+    """TLS that trusts the system's authorities. Implied by `ca` and by `certificate`."""
+    ca: ConfigPath | None = None
+    certificate: ConfigPath | None = None
+    key: ConfigPath | None = None
+    username: str | None = None
+    password_file: ConfigPath | None = None
+    allow_plaintext: bool = False
+
+    @property
+    def encrypted(self) -> bool:
+        return self.tls or self.ca is not None or self.certificate is not None
+
+    @property
+    def address(self) -> tuple[str, int]:
+        return self.host, self.port or (8883 if self.encrypted else 1883)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.certificate is None) != (self.key is None):
+            raise ValueError("certificate and key go together")
+        if self.password_file and not self.username:
+            raise ValueError("password_file needs a username")
+        if not (self.encrypted or self.allow_plaintext or _is_loopback(self.host)):
+            raise ValueError(
+                f"{self.host} would be reached in plain text; "
+                "set ca or tls = true, or accept that with allow_plaintext = true"
+            )
+        return self
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def broker_client(config: BrokerConfig, client_id: str) -> mqtt.Client:
+    """A client that connects, and keeps reconnecting, once its loop is started."""
+    client = mqtt.Client(CallbackAPIVersion.VERSION2, client_id, protocol=mqtt.MQTTv311)
+    if config.encrypted:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.minimum_version = ssl.TLSVersion.TLSv1_2
+        _load_certificates(context, config)
+        client.tls_set_context(context)
+
+        def take_up_renewals(*_: object) -> None:
+            # A renewal caught half written leaves the earlier certificate in use.
+            with suppress(ServiceError):
+                _load_certificates(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), config)
+                _load_certificates(context, config)
+
+        client.on_pre_connect = take_up_renewals
+    if config.username:
+        client.username_pw_set(config.username, _read_password(config.password_file))
+    client.reconnect_delay_set(1, 8)
+    client.connect_async(*config.address, keepalive=30)
+    return client
+
+
+def _load_certificates(context: ssl.SSLContext, config: BrokerConfig) -> None:
+    try:
+        if config.ca:
+            context.load_verify_locations(config.ca)
+        else:
+            context.load_default_certs()
+    except OSError as error:
+        raise ServiceError(f"{config.ca}: not a usable CA certificate: {error.strerror}") from None
+    if config.certificate:
+        try:
+            # With no password given, OpenSSL would ask for one on the terminal.
+            context.load_cert_chain(config.certificate, config.key, password="")
+        except OSError as error:
+            raise ServiceError(
+                f"{config.certificate} and {config.key}: "
+                f"not a usable certificate and key: {error.strerror}"
+            ) from None
+
+
+def _read_password(path: Path | None) -> str | None:
+    if path is None:
+        return None
+    try:
+        return path.read_text(encoding="utf-8").rstrip("\r\n")
+    except (OSError, UnicodeDecodeError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+        raise ServiceError(f"{path}: cannot read the broker password: {cause}") from None
+
+
+def certificate_warning(config: BrokerConfig, now: datetime | None = None) -> str | None:
+    """An alarm's text, if this machine's certificate or its CA's ends within 30 days."""
+    now = now or datetime.now(UTC)
+    for path in (config.certificate, config.ca):
+        if path is None:
+            continue
+        try:
+            certificates = x509.load_pem_x509_certificates(path.read_bytes())
+        except (OSError, ValueError):
+            return f"The certificate {path} cannot be read."
+        ends = [certificate.not_valid_after_utc for certificate in certificates]
+        # A chain lasts as long as its shortest link, a bundle of authorities as its longest.
+        end = min(ends) if path == config.certificate else max(ends)
+        if end - now <= EXPIRY_NOTICE:
+            tense = "expired" if end <= now else "expires"
+            return f"The certificate {path} {tense} on {end:%Y-%m-%d}. Renew it."
+    return None
