@@ -1,0 +1,220 @@
+"""Reading labelled boards from a folder, a zip or a label file, in whichever format they are."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from boards.class_names import ClassMatcher
+from boards.errors import DataError
+from boards.formats import limits, names
+from boards.formats.assembly import Assembly, Joined
+from boards.formats.detect import Detector
+from boards.formats.entries import Fault, Findings, Format
+from boards.formats.goldens import Goldens
+from boards.formats.image_index import ImageIndex
+from boards.formats.splits import describe_unknown, find_splits, listed_images
+from boards.formats.text import decode, read_bytes
+from boards.formats.tree import Tree, open_tree
+from boards.formats.yolo_settings import follow_settings, is_settings
+from boards.samples import STARTER_CLASSES, Dataset, Sample
+
+_PROBLEMS_IN_AN_ERROR = 5
+_NOT_CLASSES = ("", "background", "ignore")
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """A sample, with what checking and converting need to know besides."""
+
+    sample: Sample
+    name: str
+    """The image's path within the data set."""
+    size_wh: tuple[int, int]
+    splits: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class LabelledSet:
+    items: tuple[Item, ...]
+    classes: tuple[str, ...]
+    """Declared classes in their order, even those without a box, and then the others."""
+    formats: tuple[Format, ...] = ()
+    losses: tuple[str, ...] = ()
+    """Problems that cost an image or a box."""
+    notes: tuple[str, ...] = ()
+    """Problems that were mended, or that only need a look."""
+    has_images: bool = True
+
+    @property
+    def box_counts(self) -> Counter[str]:
+        return Counter(label for item in self.items for label in item.sample.boxes.labels)
+
+    @property
+    def split_counts(self) -> Counter[str]:
+        return Counter(split for item in self.items for split in item.splits)
+
+
+def read_dataset(
+    path: Path,
+    *,
+    split: Path | None = None,
+    with_golden: bool = False,
+    class_map: Mapping[str, str] | None = None,
+    known_classes: Iterable[str] = STARTER_CLASSES,
+) -> Dataset:
+    """Samples for training or scoring. No pixels are loaded.
+
+    `split` is a file that lists images, or the name of one of the set's own splits. Classes take
+    the spelling of `known_classes`; any other is kept, and named among the problems.
+    """
+    matcher = ClassMatcher(known_classes, class_map)
+    found = read_labelled_set(path, split=split, matcher=matcher)
+    require_images(path, found)
+    samples = [item.sample for item in found.items]
+    problems = [*found.losses, *found.notes]
+    if not with_golden:
+        samples = [replace(one, golden=None) if one.golden else one for one in samples]
+    elif lacking := [item.name for item in found.items if item.sample.golden is None]:
+        if len(lacking) == len(samples):
+            raise DataError(
+                f"{path}: there are no golden boards; put DESIGN.jpg in a folder golden/, "
+                "and start the names of that design's images with DESIGN_"
+            )
+        problems.append(f"{path}: {len(lacking):,} images have no golden board, as {lacking[0]}")
+    counts = found.box_counts
+    classes = tuple(name for name in found.classes if counts[name] or name in matcher.known)
+    return Dataset(tuple(samples), classes, tuple(problems))
+
+
+def require_images(path: Path, found: LabelledSet) -> None:
+    if not found.has_images:
+        raise DataError(
+            f"{path}: none of the {len(found.items):,} labelled images was found, such as "
+            f"{found.items[0].name!r}; put them in the folder that holds the labels"
+        )
+
+
+def read_labelled_set(
+    path: Path,
+    *,
+    split: Path | None = None,
+    matcher: ClassMatcher | None = None,
+    only: Format | None = None,
+) -> LabelledSet:
+    """Like `read_dataset`, but an export that came without any of its images is read too."""
+    matcher = matcher or ClassMatcher()
+    tree = follow_settings(open_tree(path))
+    findings = tree.findings
+    index = ImageIndex(filter(names.is_image, tree.files))
+    detector = Detector(tree, index.images, only)
+    assembly = Assembly(tree, index, matcher)
+    for entry in detector.entries():
+        assembly.add(entry)
+    goldens = Goldens(index.images)
+    labels_only = bool(assembly.absent) and not assembly.claimed
+    joined = assembly.absent if labels_only else assembly.joined
+    if labels_only:
+        findings.notes.append(f"{path}: none of the images was found, as {next(iter(joined))!r}")
+    else:
+        findings.losses += assembly.absences
+    if not joined:
+        raise DataError(_nothing_usable(path, findings.losses))
+    if not labels_only:
+        findings.losses += _unlabelled(tree, index, assembly, goldens)
+
+    splits = find_splits(tree, index, detector.settings.used)
+    if splits and is_settings(tree.scope):
+        joined = {name: one for name, one in joined.items() if name in splits} or joined
+    items = [
+        _item(name, one, splits.get(name) or assembly.also_in.get(name), tree, goldens)
+        for name, one in sorted(joined.items())
+    ]
+    classes = _classes(findings, matcher, items)
+    if split is not None:
+        items = _select(items, split, findings)
+    formats = tuple(sorted({one.format for one in joined.values()}))
+    found = LabelledSet(tuple(items), classes, formats, has_images=not labels_only)
+    notes = [*_class_notes(path, found, matcher, assembly.dropped_by_map), *findings.notes]
+    return replace(found, losses=tuple(findings.losses), notes=tuple(dict.fromkeys(notes)))
+
+
+def _item(name: str, one: Joined, splits: set[str] | None, tree: Tree, goldens: Goldens) -> Item:
+    group, golden = goldens.of(name)
+    sample = Sample(one.path, one.boxes, tree.root / golden if golden else None, group)
+    split = one.split or names.split_of_folder(names.folder_of(name))
+    return Item(sample, name, one.size_wh, tuple(sorted(splits or filter(None, [split]))))
+
+
+def _unlabelled(tree: Tree, index: ImageIndex, assembly: Assembly, goldens: Goldens) -> list[str]:
+    """Where only some labels were asked for, only the folders that they touch are looked at."""
+    touched = {names.folder_of(image) for image in assembly.claimed}
+    return [
+        f"{tree.show(image)}: no label was found for it, so it is left out "
+        "(a clean board needs an empty label)"
+        for image in index.images
+        if image not in assembly.claimed
+        and not goldens.includes(image)
+        and (not tree.scope or names.folder_of(image) in touched)
+    ]
+
+
+def _nothing_usable(path: Path, losses: list[str]) -> str:
+    if not losses:
+        return (
+            f"{path}: no labels were found; name the folder that holds both the images and their "
+            "labels, as YOLO, Pascal VOC, COCO, CVAT, Label Studio, LabelMe, DeepPCB or CSV"
+        )
+    shown = losses[:_PROBLEMS_IN_AN_ERROR]
+    if len(losses) > len(shown):
+        shown.append(f"and {len(losses) - len(shown):,} more")
+    return "\n  ".join([f"{path}: no labelled image can be used", *shown])
+
+
+def _classes(findings: Findings, matcher: ClassMatcher, items: list[Item]) -> tuple[str, ...]:
+    used = {label for item in items for label in item.sample.boxes.labels}
+    declared = [name for name in map(matcher.match, findings.classes) if name not in _NOT_CLASSES]
+    known = [name for name in matcher.known if name in used]
+    return tuple(dict.fromkeys([*declared, *known, *sorted(used)]))
+
+
+def _class_notes(path: Path, found: LabelledSet, matcher: ClassMatcher, dropped: int) -> list[str]:
+    notes = [f"{path}: the class map's {old!r} matches no class" for old in matcher.unused_rules()]
+    if dropped:
+        notes.append(f"{path}: {dropped:,} boxes are left out, as the class map asks")
+    unknown = [
+        f"{name} ({count:,})"
+        for name, count in found.box_counts.items()
+        if name not in matcher.known
+    ]
+    if unknown:
+        notes.append(
+            f"{path}: classes that the model does not know are kept as new ones: "
+            f"{', '.join(sorted(unknown))}; to rename one, use --class-map OLD=NEW"
+        )
+    return notes
+
+
+def _select(items: list[Item], split: Path, findings: Findings) -> list[Item]:
+    if not split.is_file():
+        wanted = names.split_named(str(split))
+        if chosen := [item for item in items if wanted in item.splits]:
+            return chosen
+        own = sorted({name for item in items for name in item.splits})
+        hint = f"; the set's own splits are {', '.join(own)}" if own else ""
+        raise DataError(f"{split}: no such file or split{hint}")
+    try:
+        text, _ = decode(read_bytes(split, limits.TEXT_FILE_BYTES))
+    except Fault as fault:
+        raise DataError(fault.at(str(split))) from None
+    lines = list(listed_images(text, ImageIndex(item.name for item in items)))
+    listed = {image for _, _, images in lines for image in images}
+    if not listed:
+        example = names.stem(items[0].name)
+        raise DataError(f"{split}: no line names a labelled image of this set, such as {example}")
+    if unknown := [(where, line) for where, line, images in lines if not images]:
+        findings.losses.append(describe_unknown(str(split), unknown))
+    if several := [(where, images) for where, _, images in lines if len(images) > 1]:
+        where, images = several[0]
+        findings.notes.append(f"{split}, {where}: fits {images[0]} and {images[1]}; both are used")
+    return [item for item in items if item.name in listed]

@@ -1,0 +1,1 @@
+"""Label formats: one module reads each, and `writing` writes YOLO, COCO and VOC."""

@@ -1,0 +1,43 @@
+"""LabelMe and the tools that share its format: one JSON file an image."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from boards.formats.documents import listed, name_of, record
+from boards.formats.entries import Entry, Fault, Format, Mark, Point, around, bounds
+from boards.formats.sidecars import own_name, sidecar_split
+from boards.formats.text import number, stated_size
+
+
+def read(document: dict[str, Any], file: str) -> Entry:
+    return Entry(
+        Format.LABELME,
+        file,
+        images=(own_name(file), name_of(document.get("imagepath"))),
+        marks=_marks(document["shapes"]),
+        stated_wh=stated_size(document.get("imagewidth"), document.get("imageheight")),
+        split=sidecar_split(file),
+        embedded=name_of(document.get("imagedata")),
+    )
+
+
+def read_points(value: object, where: str) -> list[Point]:
+    points = [listed(point, "a point", where) for point in listed(value, "points", where)]
+    if any(len(point) != 2 for point in points):
+        raise Fault("each point should be x and y", where)
+    return [(number(x, "x", where), number(y, "y", where)) for x, y in points]
+
+
+def _marks(shapes: object) -> Iterator[Mark]:
+    for index, value in enumerate(listed(shapes, "shapes")):
+        where = f"shapes[{index}]"
+        shape = record(value, "a shape", where)
+        points = read_points(shape.get("points"), where)
+        corners = bounds(points, where)
+        if name_of(shape.get("shape_type")).lower() == "circle":
+            if len(points) != 2:
+                raise Fault("a circle should have its centre and one point of its rim", where)
+            diameter = 2 * math.dist(*points)
+            corners = around(points[0], diameter, diameter)
+        yield Mark(name_of(shape.get("label")), corners, where)

@@ -1,0 +1,19 @@
+"""What a data set may hold at most. The limits on one image are in `boards.images`."""
+
+LABEL_FILE_BYTES = 256_000_000
+"""A JSON, XML or CSV file, which may describe a whole data set."""
+TEXT_FILE_BYTES = 32_000_000
+"""A YOLO or DeepPCB label file, or a list of images."""
+SETTINGS_BYTES = 1_000_000
+"""`data.yaml`, `classes.txt` or a class map."""
+BOXES_PER_IMAGE = 10_000
+CLASS_NAME_LENGTH = 100
+NESTING = 200
+"""Levels of JSON, XML or YAML. The JSON parser holds this figure by itself."""
+FOLDER_DEPTH = 32
+FILES = 2_000_000
+ZIP_BYTES = 20_000_000_000
+"""A zip's size once unpacked."""
+ZIP_RATIO = 200
+ZIP_RATIO_FROM_BYTES = 256_000_000
+"""Small zips may be packed tighter than ZIP_RATIO, as flat test images are."""

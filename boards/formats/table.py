@@ -1,0 +1,139 @@
+"""A CSV of boxes, one a row, as scripts and spreadsheets save it."""
+
+import csv
+import io
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from boards.formats import names
+from boards.formats.entries import Entry, Fault, Format, Mark, around
+from boards.formats.table_columns import Columns, find_columns
+from boards.formats.text import is_number, number, stated_size
+from boards.formats.tree import Tree
+
+_GROUPED = re.compile(r"-?[1-9]\d?([.,])\d{3}")
+_LARGEST_SHARE = 1.5
+_BLANKS = frozenset({"", "-", "na", "n/a", "nan", "null", "none", "#n/a"})
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    where: str
+    cells: dict[str, str]
+    fault: str = ""
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How a whole file writes its positions."""
+
+    decimal: str
+    """"." or ",", or "" when the file does not show which."""
+    relative: bool
+
+
+def read(text: str, file: str, tree: Tree) -> Iterator[Entry]:
+    columns = find_columns(text)
+    if columns.doubt:
+        tree.findings.notes.append(f"{tree.show(file)}: {columns.doubt}")
+    by_image: dict[tuple[str, str], list[Row]] = defaultdict(list)
+    previous = None
+    for row in _rows(text, columns):
+        image = row.cells["image"]
+        if image and (names.is_image(image) or _has_box(row, columns) or not row.cells["label"]):
+            previous = names.as_posix(image), names.split_named(row.cells.get("split", ""))
+            by_image[previous].append(row)
+        elif previous and not image and _has_box(row, columns):
+            cause = "the row names no image; if it belongs to the one above, repeat the name"
+            by_image[previous].append(Row(row.where, row.cells, cause))
+        else:
+            tree.findings.losses.append(f"{tree.show(file)}, {row.where}: not a box; left out")
+    cells = [row.cells[key] for rows in by_image.values() for row in rows for key in columns.box]
+    notation = _notation(cells, columns.delimiter)
+    for (image, split), rows in by_image.items():
+        sides = (rows[0].cells.get(key, "") for key in ("image_width", "image_height"))
+        size = stated_size(*(re.sub(r"[.,\s'](?=\d{3}$)", "", side) for side in sides))
+        marks = _marks(rows, columns, notation)
+        split = split or names.split_of_file(file)
+        yield Entry(Format.CSV, file, (image,), marks, rows[0].where, size, split=split)
+
+
+def _rows(text: str, columns: Columns) -> Iterator[Row]:
+    stream = io.StringIO(text)
+    for _ in range(columns.first_line - 1):
+        stream.readline()
+    reader = csv.reader(stream, delimiter=columns.delimiter, skipinitialspace=True, strict=False)
+    line = columns.first_line
+    try:
+        for raw in reader:
+            cells = [_unwrapped(cell) for cell in raw]
+            where, line = f"line {line}", columns.first_line + reader.line_num
+            named = {key: "".join(cells[at : at + 1]) for key, at in columns.positions.items()}
+            if not any(cells) or columns.is_header(cells):
+                continue
+            if cells[0].startswith("#") and not names.is_image(named["image"]):
+                continue
+            if any("\n" in cell for cell in named.values()):
+                raise Fault("a quotation mark is not closed", where)
+            extra = any(cells[columns.count :])
+            yield Row(where, named, "more cells than columns; are there decimal commas?" * extra)
+    except csv.Error as error:
+        raise Fault(f"not valid CSV: {error}", f"line {line}") from None
+
+
+def _unwrapped(cell: str) -> str:
+    """Without the marks that make a spreadsheet keep a cell as text."""
+    cell = cell.strip()
+    return cell[2:-1] if cell.startswith('="') else cell.strip("'")
+
+
+def _has_box(row: Row, columns: Columns) -> bool:
+    return any(row.cells[key].lower() not in _BLANKS for key in columns.box)
+
+
+def _notation(cells: list[str], delimiter: str) -> Notation:
+    marks = {
+        max(cell.rfind("."), cell.rfind(",")) == cell.rfind(",")
+        for cell in cells
+        if ("," in cell or "." in cell) and not _GROUPED.fullmatch(cell)
+    }
+    decimal = {frozenset({True}): ",", frozenset({False}): "."}.get(frozenset(marks), "")
+    if not decimal and delimiter != ";" and not any("," in cell for cell in cells):
+        decimal = "."
+    values = (abs(number(cell, "")) for cell in cells if is_number(cell))
+    largest = sorted(values)
+    # One typing error must not turn a file of shares into a file of specks.
+    relative = bool(largest) and largest[len(largest) * 3 // 4] <= _LARGEST_SHARE
+    return Notation(decimal, relative)
+
+
+def _position(cell: str, key: str, notation: Notation, where: str) -> float:
+    plain = re.sub(r"(?<=\d)[\s'\u2019](?=\d{3})|\s*px$", "", cell, flags=re.IGNORECASE)
+    if grouped := _GROUPED.fullmatch(plain):
+        if not notation.decimal:
+            raise Fault(f"{cell} could be thousands or decimals; save it without separators", where)
+        if grouped[1] != notation.decimal:
+            plain = plain.replace(grouped[1], "")
+    elif "," in plain and "." in plain:
+        plain = plain.replace(min(",.", key=plain.index), "")
+    return number(plain, key, where)
+
+
+def _marks(rows: list[Row], columns: Columns, notation: Notation) -> Iterator[Mark]:
+    for row in rows:
+        if row.fault:
+            raise Fault(row.fault, row.where)
+        if not _has_box(row, columns) and row.cells["label"].lower() in _BLANKS:
+            continue  # An image with no class and no box is a clean board.
+        x, y, third, fourth = (
+            _position(row.cells[key], key, notation, row.where) for key in columns.box
+        )
+        if "xmax" in columns.box:
+            corners = x, y, third, fourth
+        elif "x_center" in columns.box:
+            corners = around((x, y), third, fourth)
+        else:
+            corners = x, y, x + third, y + fourth
+        yield Mark(row.cells["label"], corners, row.where, notation.relative)

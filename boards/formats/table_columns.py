@@ -1,0 +1,112 @@
+"""Finding a table's header, its delimiter and what each column holds."""
+
+import csv
+import re
+from dataclasses import dataclass
+
+from boards.formats import names
+from boards.formats.entries import Fault
+from boards.formats.text import is_number
+
+_TITLE_ROWS = 30
+_DELIMITERS = ",;\t| "
+# Spellings without case and punctuation. Where a table has several, the earliest is used.
+_SPELLINGS = {
+    "image": "imagepath filepath filename imagename imagefile image img file path picture imageid",
+    "label": "classname labelname categoryname class label category defecttype defect type name",
+    "xmin": "xmin x1 left xtl minx bboxx boxx x",
+    "ymin": "ymin y1 top ytl miny bboxy boxy y",
+    "xmax": "xmax x2 right xbr maxx",
+    "ymax": "ymax y2 bottom ybr maxy",
+    "x_center": "xcenter xcentre centerx centrex cx xc",
+    "y_center": "ycenter ycentre centery centrey cy yc",
+    "width": "bboxwidth boxwidth bboxw boxw w width",
+    "height": "bboxheight boxheight bboxh boxh h height",
+    "image_width": "imagewidth imgwidth imgw",
+    "image_height": "imageheight imgheight imgh",
+    "split": "split subset set",
+}
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_BOXES = (
+    _CORNERS,
+    ("x_center", "y_center", "width", "height"),
+    ("xmin", "ymin", "width", "height"),
+)
+
+
+class NotATable(Fault):
+    """The file has none of the columns, so it may well be about something else."""
+
+
+@dataclass(frozen=True)
+class Columns:
+    delimiter: str
+    first_line: int
+    count: int
+    positions: dict[str, int]
+    box: tuple[str, ...]
+    header: tuple[str, ...] = ()
+    doubt: str = ""
+
+    def is_header(self, cells: list[str]) -> bool:
+        """Tables that were pasted together repeat their header."""
+        at = self.positions["image"]
+        return at < min(len(cells), len(self.header)) and _plain(cells[at]) == self.header[at]
+
+
+def _plain(heading: str) -> str:
+    return re.sub(r"[\W_]|px\W*$|pixels\W*$", "", heading[:100].lower())
+
+
+def find_columns(text: str) -> Columns:
+    near_miss: Fault | None = None
+    for line, row in enumerate(text[:200_000].split("\n")[:_TITLE_ROWS], 1):
+        for delimiter in _DELIMITERS:
+            cells = next(csv.reader([row[:50_000]], delimiter=delimiter, skipinitialspace=True), [])
+            try:
+                if columns := _from_header(cells, delimiter, line):
+                    return columns
+            except Fault as fault:
+                near_miss = near_miss or fault
+            if not near_miss and (columns := _without_header(cells, delimiter, line)):
+                return columns
+    raise near_miss or NotATable(
+        "no row names the columns of a table of boxes, such as image,class,xmin,ymin,xmax,ymax"
+    )
+
+
+def _from_header(cells: list[str], delimiter: str, line: int) -> Columns | None:
+    header = tuple(map(_plain, cells))
+    positions = {}
+    for key, spellings in _SPELLINGS.items():
+        if found := [spelling for spelling in spellings.split() if spelling in header]:
+            positions[key] = header.index(found[0])
+    if len(positions) < 4:
+        return None
+    if "image" not in positions and "name" in header and header[positions["label"]] != "name":
+        positions["image"] = header.index("name")
+    box = max(_BOXES, key=lambda keys: sum(key in positions for key in keys))
+    needed = ("image", "label", *box)
+    if missing := [key for key in needed if key not in positions]:
+        raise Fault(f"the table has no column for {' or '.join(missing)}", f"line {line}")
+    if twice := [key for key in needed if header.count(header[positions[key]]) > 1]:
+        raise Fault(f"two columns are called {cells[positions[twice[0]]]}", f"line {line}")
+    if box == _CORNERS:  # Beside four corners, width and height are the image's.
+        for side in ("width", "height"):
+            if side in header and header.index(side) < positions["xmin"]:
+                positions.setdefault(f"image_{side}", header.index(side))
+    doubt = ""
+    if box == _BOXES[-1] and header[positions["xmin"]] == "x":
+        doubt = "x and y are read as the top left corner; if they are the centre, call them cx, cy"
+    count = max(at for at, heading in enumerate(header) if heading) + 1
+    return Columns(delimiter, line + 1, count, positions, box, header, doubt)
+
+
+def _without_header(cells: list[str], delimiter: str, line: int) -> Columns | None:
+    """RetinaNet's form, which Roboflow also writes: image, four corners, class."""
+    if len(cells) != 6 or not names.is_image(cells[0].strip()):
+        return None
+    if any(cells[1:]) and (is_number(cells[5]) or not all(map(is_number, cells[1:5]))):
+        return None
+    positions = {key: at for at, key in enumerate(("image", *_CORNERS, "label"))}
+    return Columns(delimiter, line, len(cells), positions, _CORNERS)

@@ -1,0 +1,75 @@
+"""The arguments of every command that takes a data set, and how its problems are told."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from boards.samples import Dataset
+
+PROBLEMS_SHOWN = 10
+
+Data = Annotated[
+    Path,
+    typer.Argument(
+        metavar="DATA",
+        help="Labelled boards as a folder, zip or label file. The format is detected.",
+        show_default=False,
+    ),
+]
+Split = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE|NAME",
+        help="Use only the images that FILE lists, or the set's own train, val or test split.",
+    ),
+]
+WithGolden = Annotated[
+    bool, typer.Option("--with-golden", help="Pair each image with the set's known good board.")
+]
+ClassMap = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="OLD=NEW|FILE",
+        help="Rename a class, or leave it out with OLD=. Repeat it, or give a file of such lines.",
+    ),
+]
+
+
+def load_dataset(
+    data: Path,
+    *,
+    split: Path | None = None,
+    with_golden: bool = False,
+    class_map: Sequence[str] | None = None,
+    known_classes: Iterable[str] | None = None,
+) -> "Dataset":
+    """Read a data set and tell its problems on standard error."""
+    from boards.class_names import parse_class_map
+    from boards.dataset import read_dataset
+    from boards.samples import STARTER_CLASSES
+
+    dataset = read_dataset(
+        data,
+        split=split,
+        with_golden=with_golden,
+        class_map=parse_class_map(class_map or ()),
+        known_classes=known_classes or STARTER_CLASSES,
+    )
+    report_problems(dataset.problems)
+    return dataset
+
+
+def report_problems(problems: Sequence[str]) -> None:
+    for problem in problems[:PROBLEMS_SHOWN]:
+        print(f"warning: {printable(problem)}", file=sys.stderr)
+    if (more := len(problems) - PROBLEMS_SHOWN) > 0:
+        print(f"warning: {more:,} more; `fedaoi data check --all` lists them", file=sys.stderr)
+
+
+def printable(text: str) -> str:
+    """File names may hold control characters, which a terminal would obey."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
