@@ -1,0 +1,88 @@
+"""Weights to a verified model folder."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import save
+
+from export.graph import to_onnx
+from export.parity import check_parity
+from export.target import check_target
+from models.architectures import build_network, weights_of
+from models.catalogue import architecture_named
+from models.errors import ModelError
+from models.folder import (
+    DEFAULT_THRESHOLD,
+    GOLDEN_ONNX,
+    PLAIN_ONNX,
+    WEIGHTS,
+    Manifest,
+    ModelFolder,
+    Weights,
+    file_hash,
+)
+
+
+def export_folder(
+    weights: Weights,
+    out: Path,
+    *,
+    architecture: str,
+    classes: Sequence[str],
+    scale: float,
+    thresholds: Mapping[str, float],
+    parent: str | None = None,
+    metrics: Mapping[str, Any] | None = None,
+) -> ModelFolder:
+    """Write the folder beside `out` and move it there once verified, replacing an older model."""
+    check_target(out)
+    for name, tensor in weights.items():
+        if not np.isfinite(tensor).all():
+            raise ModelError(f"tensor {name} holds values that are not finite")
+    network = build_network(architecture, len(classes), weights)
+    graphs = {PLAIN_ONNX: False}
+    if architecture_named(architecture).takes_golden:
+        graphs[GOLDEN_ONNX] = True
+    target = out.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f".{target.name}-", dir=target.parent) as scratch:
+        draft = Path(scratch) / "model"
+        draft.mkdir()
+        (draft / WEIGHTS).write_bytes(save(weights_of(network)))
+        for name, with_golden in graphs.items():
+            (draft / name).write_bytes(to_onnx(network, classes, with_golden))
+            check_parity(network, draft / name, with_golden)
+        manifest = Manifest(
+            architecture=architecture,
+            classes=tuple(classes),
+            scale=scale,
+            thresholds={name: thresholds.get(name, DEFAULT_THRESHOLD) for name in classes},
+            parent=parent,
+            hashes={name: file_hash(draft / name) for name in (WEIGHTS, *graphs)},
+            metrics=dict(metrics or {}),
+        )
+        ModelFolder.write(draft, manifest)
+        _flush(draft)
+        if target.exists():
+            _keep_other_files(target, draft)
+            target.rename(Path(scratch) / "replaced")
+        draft.rename(target)
+    return ModelFolder(out, manifest)
+
+
+def _keep_other_files(old: Path, draft: Path) -> None:
+    """Notes and reports that someone put beside a model outlive it."""
+    for entry in old.iterdir():
+        if not (draft / entry.name).exists() and not entry.name.endswith(".onnx"):
+            shutil.move(entry, draft)
+
+
+def _flush(folder: Path) -> None:
+    for path in folder.iterdir():
+        with path.open("rb") as file:
+            os.fsync(file.fileno())

@@ -1,0 +1,50 @@
+"""Scoring a model on labelled boards, by the same path that inspects them on the line."""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from pathlib import Path
+
+from boards.boxes import Boxes
+from boards.errors import DataError
+from boards.images import read_image
+from boards.samples import Sample
+from models.counts import Counts
+from models.golden import Golden
+from models.inspector import LARGE_FAULT, Inspection, Inspector, Recipe
+from models.metrics import Outcome
+
+FLOOR = 0.01
+"""mAP counts detections down to this score."""
+
+
+def inspect_samples(
+    inspector: Inspector, samples: Iterable[Sample], scale: float | None = None
+) -> Iterator[tuple[Sample, Inspection]]:
+    @lru_cache(maxsize=8)
+    def golden_at(path: Path) -> Golden:
+        return Golden(read_image(path))
+
+    for sample in samples:
+        try:
+            golden = golden_at(sample.golden) if sample.golden else None
+        except DataError as error:
+            yield sample, Inspection("error", reason=str(error))
+            continue
+        recipe = Recipe(sample.scale or scale, golden=golden, floor=FLOOR)
+        yield sample, inspector.inspect_file(sample.image, recipe)
+
+
+def outcome_of(sample: Sample, inspection: Inspection) -> Outcome:
+    """The defects of a board that could not be inspected count as missed."""
+    found = Boxes.join([inspection.defects, inspection.near_misses])
+    judged = [
+        label != LARGE_FAULT and (sample.covered is None or label in sample.covered)
+        for label in found.labels
+    ]
+    return Outcome(found[judged], sample.boxes)
+
+
+def count_samples(
+    inspector: Inspector, samples: Iterable[Sample], scale: float | None = None
+) -> Counts:
+    return Counts.of(outcome_of(*pair) for pair in inspect_samples(inspector, samples, scale))

@@ -1,0 +1,121 @@
+"""A model is a folder: a manifest, the weights, and ONNX files."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
+
+from models.errors import ModelError
+
+Weights = dict[str, NDArray[Any]]
+
+FORMAT_VERSION = 1
+STARTER = Path(__file__).parent / "starter"
+MANIFEST = "manifest.json"
+WEIGHTS = "weights.safetensors"
+PLAIN_ONNX = "model.onnx"
+GOLDEN_ONNX = "golden.onnx"
+DEFAULT_THRESHOLD = 0.3
+
+
+class Manifest(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    format_version: int = FORMAT_VERSION
+    architecture: str
+    classes: tuple[str, ...] = Field(min_length=1)
+    scale: float = Field(gt=0)
+    thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]]
+    parent: str | None = None
+    hashes: dict[Annotated[str, Field(pattern=r"^\w[\w.-]*$")], str]
+    metrics: dict[str, Any] = {}
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if self.format_version > FORMAT_VERSION:
+            raise ValueError(f"format {self.format_version} needs a newer fedaoi")
+        if len(set(self.classes)) < len(self.classes):
+            raise ValueError("a class is listed twice")
+        if missing := [name for name in self.classes if name not in self.thresholds]:
+            raise ValueError(f"no threshold for {missing[0]}")
+        if missing := [name for name in (WEIGHTS, PLAIN_ONNX) if name not in self.hashes]:
+            raise ValueError(f"no hash for {missing[0]}")
+        return self
+
+    @property
+    def id(self) -> str:
+        return self.hashes[WEIGHTS][:12]
+
+
+@dataclass(frozen=True)
+class ModelFolder:
+    path: Path
+    manifest: Manifest
+
+    @classmethod
+    def open(cls, path: Path) -> "ModelFolder":
+        """Read the manifest and check every file that it lists against its hash."""
+        if not path.exists():
+            raise ModelError(f"{path}: no such model folder")
+        if not (path / MANIFEST).is_file():
+            hint = "; convert it with `fedaoi export`" if path.suffix == ".pt" else ""
+            raise ModelError(f"{path}: not a model folder, as it has no {MANIFEST}{hint}")
+        try:
+            # People edit thresholds by hand, and some editors add a byte-order mark.
+            text = (path / MANIFEST).read_text("utf-8-sig", errors="replace")
+            manifest = Manifest.model_validate_json(text)
+            for name, expected in manifest.hashes.items():
+                if file_hash(path / name) != expected:
+                    raise ModelError(f"{path / name}: damaged, as it does not match its hash")
+        except ValidationError as error:
+            first = error.errors()[0]
+            cause = ": ".join([*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")])
+            raise ModelError(f"{path / MANIFEST}: {cause}") from error
+        except OSError as error:
+            raise ModelError(f"{error.filename}: {error.strerror}") from error
+        return cls(path, manifest)
+
+    @classmethod
+    def write(cls, path: Path, manifest: Manifest) -> "ModelFolder":
+        """Put `manifest` into the folder in one step, so that a reader never sees half of it."""
+        draft = path / f".{MANIFEST}"
+        draft.write_text(manifest.model_dump_json(indent=2) + "\n", "utf-8")
+        draft.replace(path / MANIFEST)
+        return cls(path, manifest)
+
+    def load_weights(self) -> Weights:
+        try:
+            return load_file(self.path / WEIGHTS)
+        except SafetensorError as error:
+            raise ModelError(f"{self.path / WEIGHTS}: {error}") from error
+
+    def with_thresholds(
+        self, thresholds: Mapping[str, float], metrics: Mapping[str, Any] | None = None
+    ) -> "ModelFolder":
+        return self.updated(
+            thresholds={**self.manifest.thresholds, **thresholds},
+            metrics={**self.manifest.metrics, **(metrics or {})},
+        )
+
+    def updated(self, **changes: Any) -> "ModelFolder":
+        return self.write(self.path, Manifest(**{**self.manifest.model_dump(), **changes}))
+
+
+def int8_name(onnx_name: str) -> str:
+    return onnx_name.replace(".onnx", ".int8.onnx")
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def is_statistic(name: str) -> bool:
+    """Whether this tensor is a BatchNorm statistic, which no optimiser may touch."""
+    return name.endswith((".running_mean", ".running_var"))

@@ -1,0 +1,91 @@
+"""Engines that run an ONNX file on the CPU."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from boards.boxes import Floats
+from boards.images import Image
+from models.errors import ModelError
+
+RUNTIMES = ("auto", "onnxruntime", "openvino")
+
+
+class Runtime(Protocol):
+    def run(self, image: Image, golden: Image | None, floor: float) -> tuple[Floats, Floats]:
+        """Boxes (N, 4) and class scores (N, C) of the cells whose best score passes `floor`."""
+
+
+def import_onnxruntime() -> Any:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    return onnxruntime
+
+
+def import_openvino() -> Any:
+    # Without this package, OpenVINO falls back to a stub that reports nothing.
+    sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
+    try:
+        import openvino
+    except ImportError as error:
+        raise ModelError("OpenVINO is not installed: install the `openvino` extra") from error
+    return openvino
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def graph_inputs(image: Image, golden: Image | None, floor: float) -> dict[str, Any]:
+    inputs = {"image": image[None], "floor": np.array([floor], np.float32)}
+    return inputs if golden is None else {**inputs, "golden": golden[None]}
+
+
+class OnnxRuntime:
+    def __init__(self, path: Path, threads: int) -> None:
+        onnxruntime = import_onnxruntime()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 3
+        # Threads wait actively within a board, but sleep between boards.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        # A memory plan is kept for each input shape, and windows come in many shapes.
+        options.enable_mem_pattern = False
+        self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+
+    def run(self, image: Image, golden: Image | None, floor: float) -> tuple[Floats, Floats]:
+        boxes, scores = self._session.run(None, graph_inputs(image, golden, floor))
+        return boxes, scores
+
+
+class OpenVino:
+    def __init__(self, path: Path, threads: int) -> None:
+        settings = {
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_NUM_THREADS": threads,
+            "INFERENCE_PRECISION_HINT": "f32",
+            "ENABLE_CPU_PINNING": False,
+        }
+        compiled = import_openvino().Core().compile_model(path, "CPU", settings)
+        self._request = compiled.create_infer_request()
+
+    def run(self, image: Image, golden: Image | None, floor: float) -> tuple[Floats, Floats]:
+        outputs = self._request.infer(graph_inputs(image, golden, floor))
+        return outputs["boxes"], outputs["scores"]
+
+
+def open_runtime(path: Path, name: str = "auto", threads: int | None = None) -> Runtime:
+    if name not in RUNTIMES:
+        raise ModelError(f"unknown runtime {name!r}; choose from {', '.join(RUNTIMES)}")
+    engine = OpenVino if name == "openvino" else OnnxRuntime
+    try:
+        return engine(path, threads or min(usable_cores(), 8))
+    except ModelError:
+        raise
+    except Exception as error:  # Neither engine has a common base for its errors.
+        raise ModelError(f"{path}: cannot be loaded: {error}") from error

@@ -1,0 +1,87 @@
+"""One training crop: a random pose, colour and focus around a point of a board."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from boards.boxes import Boxes, areas
+from boards.images import Image
+from models.detector import PADDING
+from models.training.pool import View
+
+_WITHOUT_GOLDEN = 0.3
+_VISIBLE = 0.7
+_NOISE = np.random.default_rng(0).normal(0, 16, (512, 512, 3)).astype(np.int8)
+
+
+@dataclass(frozen=True, eq=False)
+class Crop:
+    image: Image
+    golden: Image | None
+    boxes: Boxes
+    unjudged: Boxes
+    covered: frozenset[str] | None
+
+
+def crop_at(rng: np.random.Generator, view: View, point_xy: NDArray[Any], side: int) -> Crop:
+    affine = _pose(rng, point_xy, side)
+    colours = _colours(rng)
+    image = _develop(rng, view.image, affine, colours, side)
+    golden = None
+    # Some crops go without, so that one model serves lines with and without a golden board.
+    if view.golden is not None and rng.random() > _WITHOUT_GOLDEN:
+        misplaced = affine.copy()
+        misplaced[:, 2] += rng.normal(0, 0.35, 2)
+        golden = _develop(rng, view.golden, misplaced, colours * rng.normal(1, 0.02), side)
+    whole = view.boxes.warped(affine)
+    inside = whole.clipped((side, side))
+    shown = areas(inside.xyxy) / np.maximum(areas(whole.xyxy), 1e-6)
+    unjudged = inside[(shown > 0.15) & (shown < _VISIBLE)]
+    if view.unjudged:
+        unjudged = Boxes.join([unjudged, view.unjudged.warped(affine)])
+    return Crop(image, golden, inside[shown >= _VISIBLE], unjudged, view.covered)
+
+
+def _pose(rng: np.random.Generator, point_xy: NDArray[Any], side: int) -> NDArray[Any]:
+    """Any flip or quarter turn; mostly also a zoom and a slight tilt."""
+    draws = rng.uniform(-1, 1, 9)
+    linear = np.diag(np.copysign(1, draws[:2]))[:: 1 if draws[2] < 0 else -1]
+    resampled = draws[3] < 0.6
+    if resampled:
+        tilt = 0.04 * draws[4]
+        zoom = np.exp(0.27 * draws[5] + 0.08 * draws[6] * np.array([1, -1]))
+        linear = np.array([[1, -tilt], [tilt, 1]]) * zoom @ linear
+    shift = side / 2 + draws[7:] * side * 0.3 - linear @ point_xy
+    return np.column_stack([linear, shift if resampled else shift.round()])
+
+
+def _colours(rng: np.random.Generator) -> NDArray[Any]:
+    """A (3, 4) colour transform: other lighting, and now and then another solder mask."""
+    mix = np.eye(3)
+    if rng.random() < 0.15:
+        blend = rng.random()
+        mix = blend * mix[rng.permutation(3)] + (1 - blend) * mix[rng.permutation(3)]
+    mix += (1 / 3 - mix) * rng.uniform(-0.1, 0.25)
+    gain = np.exp(rng.uniform(-0.3, 0.35) + rng.uniform(-0.08, 0.08, 3))
+    return np.column_stack([mix * gain[:, None], np.full(3, rng.uniform(-12, 12))])
+
+
+def _develop(
+    rng: np.random.Generator, source: Image, affine: NDArray[Any], colours: NDArray[Any], side: int
+) -> Image:
+    # Boxes measure from pixel corners, and OpenCV from pixel centres.
+    centred = affine.copy()
+    centred[:, 2] += (affine[:, :2].sum(axis=1) - 1) / 2
+    crop = cv2.warpAffine(source, centred, (side, side), borderValue=PADDING)
+    crop = cv2.transform(crop, colours)
+    blur, noise = rng.random(2)
+    if blur < 0.25:
+        crop = cv2.GaussianBlur(crop, (5, 5), 0.4 + 2.2 * blur)
+    if noise < 0.35:
+        top, left = rng.integers(len(_NOISE) - side, size=2)
+        grain = _NOISE[top : top + side, left : left + side]
+        crop = cv2.addWeighted(crop, 1, grain, 0.6 * noise, 0, dtype=cv2.CV_8U)
+    return np.asarray(crop, np.uint8)

@@ -1,0 +1,85 @@
+"""Which crops the network learns from: defects, its own mistakes, and plain background."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from boards.boxes import intersections, iou
+from boards.images import size_of
+from models.catalogue import Architecture
+from models.detector import Detector
+from models.training.augment import Crop, crop_at
+from models.training.pool import BoardPool, View
+
+_COARSE_SHARE = 0.05
+_MISTAKE_SHARE = 0.24
+_BACKGROUND_SHARE = 0.08
+_MINING_EFFORT = 0.4
+"""Pixels searched for mistakes, for each pixel trained on."""
+_MINED_FROM_STEP = 20
+_SUSPECT = 0.1
+_MISTAKES_KEPT = 12
+_STEPS_A_TURN = 4
+
+
+def crop_batches(
+    pool: BoardPool, detector: Detector, architecture: Architecture, rng: np.random.Generator
+) -> Iterator[list[Crop]]:
+    """Endless batches. `detector` runs the network that is being trained."""
+    side, count = architecture.crop, architecture.batch
+    credit, step = 0.0, 0
+    while True:
+        step += 1
+        if step % _STEPS_A_TURN == 0:
+            pool.turn()
+        credit += count * side * side * _MINING_EFFORT
+        if credit > 0 and step >= _MINED_FROM_STEP:
+            board = pool.boards[rng.integers(len(pool.boards))]
+            for view in (board.fine, board.coarse):
+                _mine(view, detector, with_golden=rng.random() < 0.5)
+                credit -= view.image.size / 3
+        fine = [board.fine for board in pool.boards]
+        coarse = [board.coarse for board in pool.boards]
+        sources = [_Sources(fine), _Sources(coarse)]
+        yield [
+            crop_at(rng, *sources[rng.random() < _COARSE_SHARE].pick(rng), side)
+            for _ in range(count)
+        ]
+
+
+class _Sources:
+    def __init__(self, views: list[View]) -> None:
+        self._all = views
+        self._labelled = [view for view in views if view.boxes.labels]
+        self._mistaken = [view for view in views if view.mistakes or view.false_calls.labels]
+
+    def pick(self, rng: np.random.Generator) -> tuple[View, np.ndarray]:
+        draw = rng.random()
+        if draw < _MISTAKE_SHARE and self._mistaken:
+            view = self._mistaken[rng.integers(len(self._mistaken))]
+            points = np.array([*view.mistakes, *view.false_calls.centres_xy])
+        elif draw < 1 - _BACKGROUND_SHARE and (views := self._with_defects(rng)):
+            view = views[rng.integers(len(views))]
+            points = view.boxes.centres_xy
+        else:
+            view = self._all[rng.integers(len(self._all))]
+            points = rng.random((1, 2)) * size_of(view.image)
+        return view, points[rng.integers(len(points))]
+
+    def _with_defects(self, rng: np.random.Generator) -> list[View]:
+        # A handful of defects shown at every step would be learnt by heart.
+        return self._labelled if rng.random() < len(self._labelled) * 10 / len(self._all) else []
+
+
+def _mine(view: View, detector: Detector, with_golden: bool) -> None:
+    """Note where the network calls what is not there, and what it misses."""
+    found = detector.detect_once(view.image, view.golden if with_golden else None, _SUSPECT)
+    if view.covered is not None:
+        found = found[[label in view.covered for label in found.labels]]
+    overlaps = iou(found.xyxy, view.boxes.xyxy)
+    false = overlaps.max(axis=1, initial=0) < 0.1
+    false &= ~intersections(found.xyxy, view.unjudged.xyxy).any(axis=1)
+    same = np.array(found.labels, str)[:, None] == np.array(view.boxes.labels, str)
+    best = ((overlaps > 0.3) * same * found.confidence[:, None]).max(axis=0, initial=0)
+    points = [*found.centres_xy[false][:_MISTAKES_KEPT], *view.boxes.centres_xy[best < 0.3]]
+    view.mistakes[:] = [(float(x), float(y)) for x, y in points]

@@ -1,0 +1,129 @@
+"""A bounded, slowly turning set of decoded boards, so that memory does not grow with the data."""
+
+import logging
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import numpy as np
+
+from boards.boxes import Boxes
+from boards.errors import DataError
+from boards.images import Image, read_image
+from boards.samples import Sample
+from models.detector import COARSE, LARGE_PIXELS, coarse
+from models.golden.alignment import Affine, Aligner
+from models.golden.board import lay_over
+
+log = logging.getLogger(__name__)
+
+POOL_BYTES = 500_000_000
+_LONGEST_FINE = 120
+
+
+@dataclass(eq=False)
+class View:
+    """A board as one pass of the detector sees it."""
+
+    image: Image
+    golden: Image | None
+    boxes: Boxes
+    unjudged: Boxes
+    """Defects that belong to the other pass: neither right nor wrong to call here."""
+    covered: frozenset[str] | None
+    false_calls: Boxes
+    mistakes: list[tuple[float, float]] = field(default_factory=list)
+    """Where the network last went wrong on it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Board:
+    fine: View
+    coarse: View
+
+    @property
+    def nbytes(self) -> int:
+        views = (self.fine, self.coarse)
+        return sum(v.image.nbytes * (1 if v.golden is None else 2) for v in views)
+
+
+class BoardPool:
+    def __init__(
+        self,
+        samples: Sequence[Sample],
+        scale: float,
+        rng: np.random.Generator,
+        with_golden: bool,
+        max_bytes: int = POOL_BYTES,
+    ) -> None:
+        self._samples, self._scale, self._with_golden = samples, scale, with_golden
+        self._max_bytes = max_bytes
+        self._waiting = deque(rng.permutation(len(samples)).tolist())
+        self._held: deque[int] = deque()
+        self._poses: dict[int, Affine | None] = {}
+        self._mistakes: dict[int, tuple[list, list]] = {}
+        self._read_golden = lru_cache(maxsize=8)(read_image)
+        self._bytes = 0
+        self.boards: deque[Board] = deque()
+        while self._waiting and self._bytes < max_bytes:
+            self._admit()
+        if not self.boards:
+            raise DataError("there is no readable labelled board to train on")
+
+    def turn(self) -> None:
+        """Swap the oldest board for one that waits, if any does."""
+        if self._waiting:
+            self._admit()
+            while self._bytes > self._max_bytes and len(self.boards) > 1:
+                self._bytes -= self.boards.popleft().nbytes
+                self._waiting.append(self._held.popleft())
+
+    def _admit(self) -> None:
+        index = self._waiting.popleft()
+        try:
+            board = self._load(index)
+        except DataError as error:
+            log.warning("left out of training: %s", error)
+            return
+        self.boards.append(board)
+        self._held.append(index)
+        self._bytes += board.nbytes
+
+    def _load(self, index: int) -> Board:
+        sample = self._samples[index]
+        scale = sample.scale or self._scale
+        image = np.ascontiguousarray(read_image(sample.image, scale))
+        golden = self._golden_for(index, image, scale)
+        boxes, cleared = sample.boxes.moved(scale), sample.false_calls.moved(scale)
+        longest = boxes.sizes_wh.max(axis=1)
+        fits, large = longest <= _LONGEST_FINE, longest >= LARGE_PIXELS
+        borderline = ~large & (longest >= LARGE_PIXELS * 0.7)
+        fine_mistakes, coarse_mistakes = self._mistakes.setdefault(index, ([], []))
+        small = boxes.moved(1 / COARSE)
+        return Board(
+            View(image, golden, boxes[fits], boxes[~fits], sample.covered, cleared, fine_mistakes),
+            View(
+                coarse(image),
+                None if golden is None else coarse(golden),
+                small[large],
+                small[borderline],
+                sample.covered,
+                cleared[cleared.sizes_wh.max(axis=1) >= LARGE_PIXELS].moved(1 / COARSE),
+                coarse_mistakes,
+            ),
+        )
+
+    def _golden_for(self, index: int, image: Image, scale: float) -> Image | None:
+        sample = self._samples[index]
+        if not (self._with_golden and sample.golden):
+            return None
+        golden = self._read_golden(sample.golden, scale)
+        if index not in self._poses:
+            try:
+                self._poses[index] = Aligner(golden).locate(image)
+            except DataError as error:
+                log.warning("%s trains without its golden board: %s", sample.image, error)
+                self._poses[index] = None
+        pose = self._poses[index]
+        return None if pose is None else lay_over(golden, image, pose)

@@ -1,0 +1,107 @@
+"""A detector, its optimiser and its boards, ready for the training loop."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+import cv2
+import numpy as np
+import torch
+
+from boards.samples import Sample
+from models.architectures import build_network, weights_of
+from models.catalogue import architecture_named
+from models.detector import Detector
+from models.errors import ModelError
+from models.folder import Weights
+from models.torch_runtime import TorchRuntime
+from models.training.batches import crop_batches
+from models.training.loop import Hook, OnStep, optimizer_state_of, restore_optimizer, run_steps
+from models.training.loss import DetectionLoss
+from models.training.pool import BoardPool
+
+OptimizerName = Literal["adamw", "sgd"]
+_MAX_GRADIENT_NORM = 20.0
+
+
+class Trainer:
+    def __init__(
+        self,
+        weights: Weights,
+        architecture: str,
+        classes: Sequence[str],
+        samples: Sequence[Sample],
+        *,
+        scale: float,
+        seed: int | Sequence[int],
+        optimizer: OptimizerName = "adamw",
+        momentum: float = 0.9,
+        optimizer_state: Weights | None = None,
+        device: str = "cpu",
+    ) -> None:
+        _check_classes(samples, classes)
+        shape = architecture_named(architecture)
+        network = build_network(architecture, len(classes), weights)
+        self._network = network.to(torch_device(device), memory_format=torch.channels_last)
+        self._loss = DetectionLoss(self._network, classes)
+        self._optimizer = _optimizer(self._network, optimizer, momentum)
+        restore_optimizer(self._network, self._optimizer, optimizer_state or {})
+        self.detector = Detector(TorchRuntime(self._network), classes, shape.stride)
+        rng = np.random.default_rng(seed)
+        pool = BoardPool(samples, scale, rng, shape.takes_golden)
+        self._batches = crop_batches(pool, self.detector, shape, rng)
+
+    def run(
+        self, rates: Iterable[float], hook: Hook | None = None, on_step: OnStep | None = None
+    ) -> list[float]:
+        return run_steps(
+            self._network,
+            self._loss,
+            self._batches,
+            self._optimizer,
+            rates,
+            hook,
+            on_step,
+            _MAX_GRADIENT_NORM,
+        )
+
+    @property
+    def weights(self) -> Weights:
+        return weights_of(self._network)
+
+    @property
+    def optimizer_state(self) -> Weights:
+        return optimizer_state_of(self._network, self._optimizer)
+
+
+def use_threads(threads: int) -> None:
+    torch.set_num_threads(threads)
+    cv2.setNumThreads(1)  # Crops are too small to gain from more.
+
+
+def torch_device(name: str) -> torch.device:
+    try:
+        device = torch.device(name)
+    except RuntimeError as error:
+        raise ModelError(f"unknown device {name!r}: use cpu, cuda or cuda:N") from error
+    if device.type not in ("cpu", "cuda"):
+        raise ModelError(f"unsupported device {name!r}: use cpu, cuda or cuda:N")
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise ModelError(f"device {name!r} was asked for, but PyTorch finds no such CUDA device")
+    return device
+
+
+def _optimizer(network: torch.nn.Module, name: str, momentum: float) -> torch.optim.Optimizer:
+    trainable = [p for p in network.parameters() if p.requires_grad]
+    if name == "sgd":
+        return torch.optim.SGD(trainable, momentum=momentum)
+    groups = [
+        {"params": [p for p in trainable if p.dim() > 1], "weight_decay": 0.05},
+        {"params": [p for p in trainable if p.dim() <= 1], "weight_decay": 0.0},
+    ]
+    return torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
+
+
+def _check_classes(samples: Sequence[Sample], classes: Sequence[str]) -> None:
+    for sample in samples:
+        if unknown := sorted(set(sample.boxes.labels) - set(classes)):
+            raise ModelError(f"{sample.image}: the model has no class called {unknown[0]!r}")

@@ -1,0 +1,66 @@
+"""Which parts of a board the network runs on."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Rect = tuple[int, int, int, int]
+
+CELL = 32
+"""Windows start on this grid, so that a defect scores the same in any window that holds it."""
+TILE_PIXELS = 2_200_000
+_TILE_SIDE = 1280
+_CONTEXT = 64
+_SEAM = 8
+
+
+@dataclass(frozen=True)
+class Window:
+    xyxy: Rect
+    core_xyxy: Rect
+    """The window answers for boxes centred here. The rest of it is context."""
+
+
+def tiles(size_wh: tuple[int, int]) -> list[Window]:
+    """The whole board in one window, or in overlapping ones where memory demands."""
+    width, height = size_wh
+    if width * height <= TILE_PIXELS:
+        return [_around((0, 0, width, height), size_wh)]
+    return [
+        _around((left, top, right, bottom), size_wh)
+        for top, bottom in pairwise(_cuts(height))
+        for left, right in pairwise(_cuts(width))
+    ]
+
+
+def changed_windows(changed: NDArray[np.uint8], size_wh: tuple[int, int]) -> list[Window]:
+    """Windows around the changed cells, or plain tiles where that would be no cheaper."""
+    # A defect's centre may lie in the cell next to the one where it shows.
+    near = cv2.dilate(changed, np.ones((3, 3), np.uint8))
+    stats = cv2.connectedComponentsWithStats(near)[2][1:, :4] * CELL
+    windows = [_around((x, y, x + w, y + h), size_wh) for x, y, w, h in stats.tolist()]
+    areas = [(w.xyxy[2] - w.xyxy[0]) * (w.xyxy[3] - w.xyxy[1]) for w in windows]
+    if sum(areas) > 0.8 * size_wh[0] * size_wh[1] or max(areas, default=0) > TILE_PIXELS:
+        return tiles(size_wh)
+    return windows
+
+
+def _cuts(length: int) -> list[int]:
+    step = math.ceil(length / math.ceil(length / _TILE_SIDE) / CELL) * CELL
+    return [*range(0, length, step), length]
+
+
+def _around(core: Rect, size_wh: tuple[int, int]) -> Window:
+    left, top, right, bottom = core
+    xyxy = (
+        max(left - _CONTEXT, 0),
+        max(top - _CONTEXT, 0),
+        min(right + _CONTEXT, size_wh[0]),
+        min(bottom + _CONTEXT, size_wh[1]),
+    )
+    # Cores overlap a little, or two windows could each leave a defect on the seam to the other.
+    return Window(xyxy, (left - _SEAM, top - _SEAM, right + _SEAM, bottom + _SEAM))
