@@ -5,6 +5,7 @@ import sys
 import typer
 
 from boards.errors import DataError
+from fedaoi.commands import agent, aggregator, data, evaluate, export, inspect, train, users
 from federation.errors import FederationError
 from models.errors import ModelError
 from service.errors import ServiceError
@@ -17,6 +18,14 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(inspect.inspect)
+app.command()(train.train)
+app.command()(evaluate.evaluate)
+app.command()(export.export)
+app.command()(agent.agent)
+app.command()(aggregator.aggregator)
+app.add_typer(data.app, name="data")
+app.add_typer(users.app, name="users")
 
 
 @app.callback()

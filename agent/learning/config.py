@@ -40,6 +40,7 @@ class LearningConfig(Section):
     replay_boards: int = Field(200, ge=0)
     max_steps: int = Field(5000, ge=1)
     threads: int = Field(1, ge=1, le=256)
+    niceness: int = Field(10, ge=0, le=19)
     int8: bool = True
     max_model_mb: int = Field(256, ge=1, le=4096)
     hold_out: HoldOutConfig = HoldOutConfig()

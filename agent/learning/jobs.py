@@ -1,0 +1,127 @@
+"""The heavy work. Each function here runs in a child process, and only those import torch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import safetensors.numpy
+from safetensors import SafetensorError
+
+from agent.learning.selection import within
+from boards.samples import Sample
+from federation.compression import pack
+from federation.local import LocalRound
+from federation.tensors import Layout, Tensors
+from federation.update import LocalPlan
+from models.classes import remap_classes
+from models.counts import Counts
+from models.evaluation import count_samples
+from models.folder import ModelFolder
+from models.inspector import Inspector
+from service.files import write_atomically
+from service.job import report_progress
+
+SGD_RATE = 0.002
+
+
+@dataclass(frozen=True)
+class Lesson:
+    weights: Path
+    architecture: str
+    classes: tuple[str, ...]
+    scale: float
+    plan: LocalPlan
+    samples: Sequence[Sample]
+    optimizer_file: Path
+    seed: int
+    threads: int
+
+
+@dataclass(frozen=True)
+class Progress:
+    step: int
+    steps: int
+    loss: float
+
+
+def _train(lesson: Lesson, weights: Tensors, local: LocalRound) -> Tensors:
+    from models.training.finetune import ROUND_RATE, Plan, fine_tune
+
+    plan = lesson.plan
+    # FedNova's count of effort supposes that SGD's momentum starts empty.
+    keeps_state = plan.optimizer == "adamw"
+    rate = plan.learning_rate or (ROUND_RATE if keeps_state else SGD_RATE)
+    try:
+        state = safetensors.numpy.load_file(lesson.optimizer_file) if keeps_state else None
+    except (OSError, SafetensorError):
+        state = None
+    tuned = fine_tune(
+        weights,
+        lesson.architecture,
+        lesson.classes,
+        lesson.samples,
+        Plan(plan.steps, rate, plan.optimizer, plan.momentum, lesson.seed, lesson.threads),
+        scale=lesson.scale,
+        hook=local.hook,
+        optimizer_state=state,
+        on_step=lambda step, loss: report_progress(Progress(step, plan.steps, loss)),
+    )
+    if keeps_state:
+        write_atomically(lesson.optimizer_file, safetensors.numpy.save(tuned.optimizer_state))
+    return tuned.weights
+
+
+def make_update(lesson: Lesson, correction: Path | None) -> bytes:
+    head = safetensors.numpy.load_file(lesson.weights)
+    shift = safetensors.numpy.load_file(correction) if correction else None
+    local = LocalRound(lesson.plan, head, shift)
+    update = local.update("", _train(lesson, head, local), len(lesson.samples), lesson.plan.steps)
+    return pack(update, Layout.of(head))
+
+
+def make_model(lesson: Lesson, parent: ModelFolder, out: Path) -> None:
+    head = safetensors.numpy.load_file(lesson.weights)
+    _export(_train(lesson, head, LocalRound(lesson.plan, head)), lesson.classes, parent, out)
+
+
+def append_classes(parent: ModelFolder, classes: tuple[str, ...], out: Path) -> None:
+    weights = remap_classes(parent.load_weights(), parent.manifest.classes, classes)
+    _export(weights, classes, parent, out)
+
+
+def _export(weights: Tensors, classes: tuple[str, ...], parent: ModelFolder, out: Path) -> None:
+    from export.folder import export_folder
+
+    manifest = parent.manifest
+    export_folder(
+        weights,
+        out,
+        architecture=manifest.architecture,
+        classes=classes,
+        scale=manifest.scale,
+        thresholds=manifest.thresholds,
+        parent=manifest.id,
+    )
+
+
+def score(paths: Sequence[Path], samples: Sequence[Sample], threads: int) -> list[Counts]:
+    """Each model's counts, over the defects of classes that any of them has."""
+    folders = [ModelFolder.open(path) for path in paths]
+    known = {name for folder in folders for name in folder.manifest.classes}
+    judged = [within(sample, known) for sample in samples]
+    return [count_samples(Inspector(folder, threads), judged) for folder in folders]
+
+
+def examine(
+    path: Path, live: Path, hold_out: Sequence[Sample], calibration: Sequence[Sample], threads: int
+) -> list[Counts]:
+    """Make the station's copy of a model ready for the line, and score it beside the live one."""
+    Inspector(ModelFolder.open(path), threads).self_check()
+    if calibration:
+        from export.int8 import add_int8
+
+        add_int8(ModelFolder.open(path), calibration)
+    counts = score([path, live], hold_out, threads)
+    folder = ModelFolder.open(path)
+    folder.with_thresholds(counts[0].thresholds(folder.manifest.thresholds))
+    return counts

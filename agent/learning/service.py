@@ -1,0 +1,127 @@
+"""Learning as the station sees it. Safe from any thread, and its failures never stop the line."""
+
+import logging
+import threading
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from fastapi import APIRouter
+
+from agent.learning.alone import Alone
+from agent.learning.config import LearningConfig
+from agent.learning.federated import Federated
+from agent.learning.lineup import Lineup
+from agent.learning.port import Station
+from agent.learning.workshop import Workshop
+from federation.errors import FederationError
+from models.folder import STARTER, ModelFolder
+
+log = logging.getLogger(__name__)
+
+ALARM_SECONDS = 2.0
+STOP_SECONDS = 4.0
+
+
+class Learning:
+    """Actions raise FederationError or ModelError, with words for a person, when they fail."""
+
+    def __init__(
+        self,
+        config: LearningConfig,
+        name: str,
+        state_dir: Path,
+        station: Station,
+        first_model: Path | None = None,
+    ) -> None:
+        folder = state_dir / "learning"
+        self._config = config
+        self._station = station
+        self._lineup = Lineup(folder, first_model or STARTER, station)
+        self._workshop = Workshop(config, name, folder, station, self._lineup)
+        self._mode: Federated | Alone | None = None
+        if config.enabled:
+            self._mode = Federated(name, self._workshop) if config.broker else Alone(self._workshop)
+        self._stop = threading.Event()
+        self._threads: list[threading.Thread] = []
+        self.router = APIRouter()
+
+    def live_model(self) -> ModelFolder:
+        return self._lineup.live
+
+    def start(self) -> None:
+        loops = {"learning-alarms": self._keep_alarms}
+        if self._mode:
+            loops["learning"] = self._mode.run
+        for name, loop in loops.items():
+            thread = threading.Thread(target=loop, args=(self._stop,), name=name, daemon=True)
+            self._threads.append(thread)
+            thread.start()
+
+    def stop(self) -> None:
+        self._stop.set()
+        for thread in self._threads:
+            thread.join(STOP_SECONDS)
+
+    def _keep_alarms(self, stop: threading.Event) -> None:
+        shown: dict[str, str | None] = {}
+        while not stop.is_set():
+            alarms = {"older_model": self._lineup.alarm or None}
+            alarms |= self._mode.alarms() if self._mode else {}
+            for name, text in alarms.items():
+                try:
+                    if text and text != shown.get(name):
+                        self._station.raise_alarm(name, text)
+                    elif not text and shown.get(name, "not yet known"):
+                        self._station.clear_alarm(name)
+                    shown[name] = text
+                except Exception:
+                    log.exception("The alarm %s could not be changed", name)
+            stop.wait(ALARM_SECONDS)
+
+    def status(self) -> dict[str, Any]:
+        """For JSON. `rounds` and `events` have the newest first."""
+        lineup, workshop = self._lineup, self._workshop
+        state, progress = lineup.state, workshop.progress
+        _, training, held_out = workshop.label_counts()
+        entries = {"live": lineup.live_entry, "previous": state.previous, "waiting": state.waiting}
+        shown = {"id", "source", "finding", "needs_approval", "time"}
+        return {
+            **{role: entry and entry.model_dump(include=shown) for role, entry in entries.items()},
+            **state.model_dump(mode="json", include={"pinned", "note", "events"}),
+            "classes": list(lineup.live.manifest.classes),
+            "thresholds": lineup.live.manifest.thresholds,
+            "approval": self._config.approval,
+            "training_boards": training,
+            "hold_out_boards": held_out,
+            "activity": workshop.activity,
+            "progress": progress and asdict(progress),
+            **(self._mode.report() if self._mode else {"mode": "off", "rounds": []}),
+        }
+
+    def approve(self, model_id: str, by: str) -> None:
+        """Put the waiting model on the line, pinned or not."""
+        self._lineup.approve(model_id, by)
+
+    def reject(self, model_id: str, by: str) -> None:
+        self._lineup.reject(model_id, by)
+
+    def pin(self, pinned: bool, by: str) -> None:
+        """While pinned, new models wait. The station still trains and judges for the fleet."""
+        self._lineup.pin(pinned, by)
+
+    def roll_back(self, by: str) -> None:
+        """Swap the live model with the previous one. Pin it too, to keep later ones out."""
+        self._lineup.roll_back(by)
+
+    def request_round(self) -> None:
+        """Only for a station that learns alone, as is `add_class`."""
+        self._enabled().request_round()
+
+    def add_class(self, name: str) -> None:
+        self._enabled().add_class(name)
+
+    def _enabled(self) -> Federated | Alone:
+        if self._mode is None:
+            raise FederationError("learning is turned off in this station's config")
+        return self._mode

@@ -1,0 +1,82 @@
+"""The aggregator's config file."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from federation import gate, rounds, screening
+from federation.errors import FederationError
+from federation.strategies import Strategy, make_strategy
+from service.broker import BrokerConfig
+from service.config import ConfigPath, Section
+from service.web import WebConfig
+
+
+class RoundsConfig(Section):
+    new_labels: int = Field(20, ge=0)
+    """Open a round once the fleet has this many. 0 turns that off."""
+    every_minutes: float = Field(0, ge=0)
+    pause_seconds: float = Field(60, ge=0)
+    stop_after: int | None = Field(None, ge=0)
+    """Open no more rounds unasked once this many have made a candidate."""
+    min_sites: int = Field(2, ge=1)
+    fraction: float = Field(1.0, gt=0, le=1)
+    quorum: float = Field(0.5, gt=0, le=1)
+    deadline_seconds: float = Field(1800, gt=0)
+    steps: int = Field(200, ge=1, le=1_000_000)
+    learning_rate: float | None = Field(None, gt=0, le=1)
+
+    @property
+    def schedule(self) -> rounds.Schedule:
+        every_seconds = 60 * self.every_minutes
+        return rounds.Schedule(self.new_labels, every_seconds, self.pause_seconds, self.min_sites)
+
+
+class GateConfig(Section):
+    min_defects: int = Field(20, ge=1)
+    tolerance: float = Field(0.0, ge=0, le=1)
+    class_tolerance: float = Field(0.05, ge=0, le=1)
+    approval: gate.Approval = "when_unsure"
+
+    @property
+    def rules(self) -> gate.Rules:
+        return gate.Rules(self.min_defects, self.tolerance, self.class_tolerance)
+
+
+class UpdatesConfig(Section):
+    max_samples: int = Field(100_000, ge=1)
+    sample_ratio: float = Field(3.0, ge=1)
+    max_norm: float = Field(2.0, gt=0)
+    norm_ratio: float = Field(5.0, gt=1)
+
+    @property
+    def limits(self) -> screening.Limits:
+        return screening.Limits(**self.model_dump())
+
+
+class FleetWebConfig(WebConfig):
+    port: int = Field(8090, ge=0, le=65535)
+
+
+def _strategy(table: Any) -> Any:
+    table = {"name": table} if isinstance(table, str) else table
+    try:
+        return make_strategy(**table) if isinstance(table, dict) else table
+    except FederationError as error:
+        raise ValueError(str(error)) from None
+
+
+class AggregatorConfig(Section):
+    state_dir: ConfigPath = Field("state", validate_default=True)  # type: ignore[assignment]
+    model: ConfigPath | None = None
+    """The first release, read at the first start only. The starter model unless given."""
+    signing_key: ConfigPath
+    sites_dir: ConfigPath
+    """Holds `<site>.pub` for each enrolled site."""
+    keep_releases: int = Field(50, ge=2)
+    broker: BrokerConfig = BrokerConfig()
+    rounds: RoundsConfig = RoundsConfig()
+    strategy: Annotated[Strategy, BeforeValidator(_strategy)] = make_strategy()
+    gate: GateConfig = GateConfig()
+    updates: UpdatesConfig = UpdatesConfig()
+    web: FleetWebConfig = FleetWebConfig()

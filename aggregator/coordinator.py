@@ -1,0 +1,276 @@
+"""Opens rounds, answers sites and makes releases. It saves each step before telling anyone."""
+
+import logging
+import random
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from aggregator.phases import Context, end
+from aggregator.records import Part, Records, Round
+from aggregator.running_round import RunningRound
+from federation.errors import FederationError
+from federation.rounds import choose_sites, reason_to_open
+from federation.tensors import fingerprint
+from federation.wire.endpoint import Endpoint
+from federation.wire.messages import Answer, Blob, Bulletin, Message, Order, Stage, Status
+from models.folder import ModelFolder
+from service.job import Job, JobFailed, JobKilled
+
+log = logging.getLogger(__name__)
+
+RECENT_ROUNDS = 10
+STAGES: dict[str, Stage] = {"training": "training", "judging": "judging"}
+
+
+class Coordinator:
+    def __init__(self, context: Context, records: Records, endpoint: Endpoint) -> None:
+        self._context = context
+        self._config, self._fleet, self.registry = context.config, context.fleet, context.registry
+        self._records = records
+        self._endpoint = endpoint
+        self._recent = records.rounds(RECENT_ROUNDS)
+        self._saved_release = self.registry.release.message.sequence
+        self._counted_bytes = self._bytes()
+        self._idle_since = time.monotonic()
+        self._running: RunningRound | None = None
+        self._class_export: tuple[tuple[str, ...], Job[Path]] | None = None
+        self.problem: str | None = None
+        self._resume()
+
+    def _resume(self) -> None:
+        state, strategy = self.registry.state, repr(self._config.strategy)
+        unfinished = [record for record in self._recent[:1] if record.phase != "ended"]
+        if state.strategy != strategy:
+            state.strategy = strategy
+            self.registry.restart_head(state.head.weights)
+            for record in unfinished:
+                end(record, "abandoned", "the strategy was changed")
+            self._save(*unfinished)
+        elif unfinished:
+            record = unfinished[0]
+            log.info("Round %d resumes: %s", record.number, record.phase)
+            try:
+                self._running = RunningRound(self._context, self._endpoint, record)
+            except FederationError as error:
+                end(record, "abandoned", f"the head is reset, because {error}")
+                self.registry.reset_head()
+                self._save(record)
+
+    def _bytes(self) -> tuple[int, int]:
+        return self._endpoint.bytes_received.total(), self._endpoint.bytes_sent.total()
+
+    def _save(self, *rounds: Round) -> None:
+        received, sent = self._bytes()
+        if self._running:
+            self._running.record.bytes_received += received - self._counted_bytes[0]
+            self._running.record.bytes_sent += sent - self._counted_bytes[1]
+            rounds = (*rounds, self._running.record)
+        self._counted_bytes = received, sent
+        for record in rounds:
+            if record.phase == "ended":
+                record.ended = record.ended or time.time()
+        release = self.registry.release
+        new = [release] if release.message.sequence > self._saved_release else []
+        self._records.save(self.registry.state, *rounds, *new)
+        self._saved_release = release.message.sequence
+        if self._running and self._running.record.phase == "ended":
+            self._running, self._idle_since = None, time.monotonic()
+            self.registry.tidy(self._config.keep_releases)
+
+    def may_serve(self, site: str, digest: str) -> bool:
+        task = self._running.task(site) if self._running else None
+        blobs = [*self.registry.release.message.model.files.values(), *(task.blobs if task else ())]
+        return any(blob.sha256 == digest for blob in blobs)
+
+    def brief(self, sites: Iterable[str], roll_call: bool = False) -> None:
+        """Tell each site where things stand, and again whatever it has yet to do."""
+        release, running = self.registry.release.message, self._running
+        for site in sites:
+            bulletin = Bulletin(
+                round=self._recent[0].number if self._recent else 0,
+                stage=STAGES.get(running.record.phase) if running else None,
+                news=tuple(record.news_for(site) for record in self._recent),
+                roll_call=roll_call,
+            )
+            self._endpoint.send(site, bulletin)
+            if roll_call:
+                continue
+            if self._fleet.status(site).release < release.sequence:
+                self._endpoint.send(site, release)
+            if running and (task := running.task(site)):
+                self._endpoint.send(site, task)
+
+    def step(self, messages: Iterable[tuple[str, Message]]) -> None:
+        to_brief = set()
+        for site, message in messages:
+            if isinstance(message, Status):
+                self._fleet.hear(site, message)
+                to_brief.add(site)
+            elif isinstance(message, Answer):
+                if not (self._running and self._running.offer(site, message)):
+                    self._set_aside(site, message)
+            elif isinstance(message, Blob) and self._running:
+                self._running.arrived(site, message)
+        if running := self._running:
+            running.expel_revoked()
+            moved = running.advance()
+            if moved or running.changed:
+                self._save()
+            to_brief |= running.changed
+            running.changed.clear()
+        else:
+            moved = self._append_classes() if self._classes_pending() else self._open_round()
+        self.brief(self._fleet.online() if moved else filter(self._fleet.is_online, to_brief))
+
+    def _set_aside(self, site: str, answer: Answer) -> None:
+        if answer.blob is None or not self._recent:
+            return
+        record = next((r for r in self._recent if r.number == answer.round), None)
+        parts = record and (record.updates if answer.stage == "training" else record.ballots)
+        part = parts.get(site) if parts else None
+        if part is None:
+            reason = f"stale: round {answer.round} did not ask this site, or is not a recent one"
+        elif part.standing in ("missed", "late"):
+            reason = f"late: round {answer.round} had gone on from {answer.stage}"
+            part.standing, part.reason = "late", reason
+        elif part.answer != answer:
+            reason = f"repeated: the site had already answered in round {answer.round}"
+        else:
+            return  # The same answer again, as MQTT may deliver it.
+        record = record or self._recent[0]
+        if site not in record.set_aside:
+            log.info("An answer from %s is set aside: %s", site, reason)
+            record.set_aside[site] = reason
+            self._save(record)
+
+    def _open_round(self) -> bool:
+        state, config, fleet = self.registry.state, self._config.rounds, self._fleet
+        stopped = config.stop_after is not None and state.candidates >= config.stop_after
+        if stopped and not state.round_requested:
+            return False
+        ready = fleet.ready()
+        trigger = reason_to_open(
+            config.schedule,
+            ready_sites=len(ready),
+            new_labels=fleet.new_labels(state.label_marks),
+            idle_seconds=time.monotonic() - self._idle_since,
+            requested=state.round_requested,
+        )
+        if trigger is None:
+            return False
+        sites = choose_sites(ready, config.fraction, config.min_sites, random.SystemRandom())
+        record = self._new_round(trigger, sites)
+        record.label_revisions = {site: fleet.status(site).label_revision for site in ready}
+        log.info("Round %d opens with %d sites: %s", record.number, len(sites), trigger)
+        state.round_requested = False
+        self._counted_bytes = self._bytes()
+        self._running = RunningRound(self._context, self._endpoint, record)
+        self._recent = [record, *self._recent][:RECENT_ROUNDS]
+        self._save()
+        return True
+
+    def _new_round(self, trigger: str, sites: list[str]) -> Round:
+        registry, state, config = self.registry, self.registry.state, self._config
+        try:
+            head = registry.head()
+            corrections = {s: registry.put(c) for s in sites if (c := head.correction(s))}
+        except FederationError as error:
+            log.error("The head returns to the release, because %s", error)
+            registry.reset_head()
+            corrections = {}
+        order = Order(
+            round=self._recent[0].number + 1 if self._recent else 1,
+            lineage=state.head.lineage,
+            architecture=state.architecture,
+            classes=state.classes,
+            fingerprint=fingerprint(state.architecture, state.classes),
+            scale=state.scale,
+            plan=config.strategy.plan(config.rounds.steps, config.rounds.learning_rate),
+            head=state.head.weights,
+        )
+        return Round(
+            number=order.round,
+            trigger=trigger,
+            strategy=config.strategy.name,
+            order=order,
+            updates={site: Part(correction=corrections.get(site)) for site in sites},
+        )
+
+    def _classes_pending(self) -> bool:
+        return bool(self.registry.state.classes_requested)
+
+    def _append_classes(self) -> bool:
+        """New classes start silent and the others are untouched, so there is nothing to judge."""
+        registry, state = self.registry, self.registry.state
+        if self._class_export is None:
+            classes = state.classes + state.classes_requested
+            job = registry.start_export(registry.release_weights(classes), classes)
+            self._class_export = classes, job
+        classes, job = self._class_export
+        if not job.wait(0):
+            return False
+        self._class_export = None
+        try:
+            registry.append_classes(registry.shelve(ModelFolder.open(job.result())), classes)
+            self.problem = None
+        except (JobFailed, JobKilled) as error:
+            self.problem = f"{', '.join(state.classes_requested)} could not be added: {error}"
+            log.error("%s", self.problem)
+            state.classes_requested = ()
+        self._save()
+        return True
+
+    def request(self, *, round: bool = False, classes: tuple[str, ...] = ()) -> None:
+        self.registry.state.round_requested |= round
+        self.registry.state.classes_requested += classes
+        self._save()
+
+    def approve(self, by: str) -> None:
+        state = self.registry.state
+        waiting = state.waiting
+        assert waiting
+        self._drop_class_export()
+        state.shortfall = waiting.finding.shortfall
+        release = self.registry.publish(waiting.model, f"approved by {by}", waiting.round)
+        judged = [record for record in self._recent if record.number == waiting.round]
+        for record in judged:
+            record.outcome, record.release = "released", release.message.sequence
+            record.reason += f"; approved by {by}"
+        if self._running and self._running.record.phase == "judging":
+            self._running.abandon("the release that it was compared with was replaced")
+        self._save(*judged)
+        self.brief(self._fleet.online())
+
+    def reject(self, by: str) -> None:
+        waiting = self.registry.state.waiting
+        assert waiting
+        if self._running:
+            self._running.abandon(f"{by} rejected the model that it started from")
+        self.registry.state.waiting = None
+        self.registry.reset_head()
+        judged = [record for record in self._recent if record.number == waiting.round]
+        for record in judged:
+            record.outcome, record.reason = "refused", f"rejected by {by}"
+        self._save(*judged)
+        self.brief(self._fleet.online())
+
+    def roll_back(self, sequence: int | None, by: str) -> None:
+        target = self.registry.rollback_target(sequence)
+        self._drop_class_export()
+        if self._running:
+            self._running.abandon("the fleet was rolled back")
+        self.registry.roll_back(target, f"rolled back to release {target.message.sequence} by {by}")
+        self._save()
+        self.brief(self._fleet.online())
+
+    def _drop_class_export(self) -> None:
+        """It was made from a release that is no longer the fleet's, and will be made again."""
+        if self._class_export:
+            self._class_export[1].cancel()
+            self._class_export = None
+
+    def close(self) -> None:
+        self._drop_class_export()
+        if self._running:
+            self._running.close()

@@ -1,0 +1,63 @@
+"""Which sites are there, from the statuses that they send."""
+
+import math
+import time
+from collections.abc import Mapping
+
+from federation.wire.keys import Roster
+from federation.wire.messages import Status
+
+MISSED_HEARTBEATS = 3
+SLACK_SECONDS = 5.0
+ROLL_CALL_SECONDS = 5.0
+
+
+class Fleet:
+    def __init__(self, roster: Roster, known: Mapping[str, tuple[float, Status]]) -> None:
+        self.roster = roster
+        self.seen = dict(known)
+        """Each site's last status, and its time by the wall clock, for people to read."""
+        self._heard_at: dict[str, float] = {}
+        self.connected_at = math.inf
+        """By `time.monotonic`. Infinite while the broker is away."""
+
+    def hear(self, site: str, status: Status) -> None:
+        self.seen[site] = time.time(), status
+        self._heard_at[site] = time.monotonic()
+
+    def status(self, site: str) -> Status:
+        return self.seen[site][1] if site in self.seen else Status()
+
+    def _is_recent(self, site: str, heard_at: float) -> bool:
+        status = self.status(site)
+        patience = MISSED_HEARTBEATS * status.heartbeat_seconds + SLACK_SECONDS
+        return site in self.roster.keys and status.online and time.monotonic() - heard_at < patience
+
+    def is_online(self, site: str) -> bool:
+        return self._is_recent(site, self._heard_at.get(site, -math.inf))
+
+    def may_be_online(self, site: str) -> bool:
+        """A site's silence counts only from when the aggregator could hear again."""
+        return self.is_online(site) or self._is_recent(site, self.connected_at)
+
+    def online(self) -> list[str]:
+        return [site for site in self.roster.keys if self.is_online(site)]
+
+    def ready(self) -> list[str]:
+        """Sites that could train now. None until the roll call has had time to be answered."""
+        online = self.online()
+        listening = time.monotonic() - self.connected_at
+        if listening < (0 if len(online) == len(self.roster.keys) else ROLL_CALL_SECONDS):
+            return []
+        return [site for site in online if self.status(site).samples]
+
+    def new_labels(self, marks: Mapping[str, int]) -> int:
+        revisions = {site: self.status(site).label_revision for site in self.ready()}
+        # A revision below its mark is a station that was set up anew.
+        return sum(
+            revision - marks.get(site, 0) if revision >= marks.get(site, 0) else revision
+            for site, revision in revisions.items()
+        )
+
+    def samples(self) -> dict[str, int]:
+        return {site: self.status(site).samples for site in self.roster.keys}

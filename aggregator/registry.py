@@ -1,0 +1,209 @@
+"""The training head and the releases. Changes here are kept once the caller saves the state."""
+
+import logging
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import safetensors.numpy
+
+from aggregator.records import HeadFiles, Records, Released, State
+from federation.compression import size_limit, unpack
+from federation.engine import Head
+from federation.errors import FederationError
+from federation.gate import Shortfall, Streak
+from federation.tensors import Layout, Tensors, fingerprint
+from federation.update import Update
+from federation.wire.blobs import BlobStore
+from federation.wire.messages import Answer, Blob, ModelFiles, Release
+from models.classes import remap_classes
+from models.folder import MANIFEST, WEIGHTS, ModelFolder
+from service.job import Job
+
+log = logging.getLogger(__name__)
+
+
+class Registry:
+    def __init__(self, state_dir: Path, records: Records, store: BlobStore, first: Path) -> None:
+        self._records = records
+        self._scratch = state_dir / "scratch"
+        self.store = store
+        shutil.rmtree(self._scratch, ignore_errors=True)
+        self._scratch.mkdir()
+        if state := records.state():
+            self.state = state
+            self.release = records.releases(1)[0]
+            self._mend()
+        else:
+            self._begin(ModelFolder.open(first))
+
+    def _begin(self, folder: ModelFolder) -> None:
+        model, manifest = self.shelve(folder), folder.manifest
+        self.state = State(
+            architecture=manifest.architecture,
+            classes=tuple(manifest.classes),
+            scale=manifest.scale,
+            head=HeadFiles(weights=model.files[WEIGHTS]),
+        )
+        self.release = self._lay_out(Release(sequence=1, model=model), "the first model")
+        self._records.save(self.state, self.release)
+
+    def _mend(self) -> None:
+        """The release is on disk twice, as a folder and in the store, so one can mend the other."""
+        message = self.release.message
+        folder = self._records.release_folder(message.sequence)
+        try:
+            self.store.lay_out(message.model.files, folder)
+        except FederationError:
+            self.shelve(ModelFolder.open(folder))
+
+    def shelve(self, folder: ModelFolder) -> ModelFiles:
+        manifest = folder.manifest
+        return ModelFiles(
+            id=manifest.id,
+            fingerprint=fingerprint(manifest.architecture, manifest.classes),
+            files=self.store.put_files(folder.path, [MANIFEST, *manifest.hashes]),
+        )
+
+    def _open(self, model: ModelFiles) -> ModelFolder:
+        return ModelFolder.open(self.store.lay_out(model.files, self._scratch / "opened"))
+
+    def put(self, tensors: Tensors) -> Blob:
+        return self.store.put(safetensors.numpy.save(tensors))
+
+    def _tensors(self, blob: Blob) -> Tensors:
+        return safetensors.numpy.load(self.store.read(blob))
+
+    def read_update(self, site: str, answer: Answer, limit: int) -> Update:
+        assert answer.blob
+        return unpack(self.store.read(answer.blob), site, answer.samples, answer.steps, limit)
+
+    def head(self) -> Head:
+        files = self.state.head
+        weights = self._tensors(files.weights)
+        limit = size_limit(Layout.of(weights), controls=True)
+        latest = {s: partial(self.read_update, s, a, limit) for s, a in files.controls.items()}
+        return Head(weights, self._tensors(files.memory) if files.memory else {}, latest)
+
+    def move_head(self, head: Head, answers: Mapping[str, Answer]) -> None:
+        known = self.state.head.controls | dict(answers)
+        self.state.head = HeadFiles(
+            weights=self.put(head.weights),
+            memory=self.put(head.memory) if head.memory else None,
+            controls={site: known[site] for site in head.latest},
+            lineage=self.state.head.lineage,
+        )
+
+    def restart_head(self, weights: Blob) -> None:
+        """Forget all optimiser state, here and at the sites."""
+        self.state.head = HeadFiles(weights=weights, lineage=self.state.head.lineage + 1)
+        self.state.streak = Streak()
+
+    def reset_head(self) -> None:
+        self._mend()
+        self.restart_head(self.release_weights(self.state.classes))
+
+    def release_weights(self, classes: Sequence[str]) -> Blob:
+        weights = self.release.message.model.files[WEIGHTS]
+        return self._remapped(weights, self.release.classes, classes)
+
+    def _remapped(self, weights: Blob, old: Sequence[str], new: Sequence[str]) -> Blob:
+        if tuple(old) == tuple(new):
+            return weights
+        return self.put(remap_classes(self._tensors(weights), old, new))
+
+    def start_export(self, weights: Blob, classes: Sequence[str]) -> Job[Path]:
+        release = self._open(self.release.message.model).manifest
+        out = self._scratch / "exported"
+        shutil.rmtree(out, ignore_errors=True)
+        return Job(
+            partial(
+                _export,
+                self.store.read(weights),
+                out,
+                architecture=self.state.architecture,
+                classes=tuple(classes),
+                scale=self.state.scale,
+                thresholds=release.thresholds,
+                parent=release.id,
+            )
+        )
+
+    def thresholds(self, model: ModelFiles) -> dict[str, float]:
+        return dict(self._open(model).manifest.thresholds)
+
+    def with_thresholds(self, model: ModelFiles, thresholds: Mapping[str, float]) -> ModelFiles:
+        return self.shelve(self._open(model).with_thresholds(thresholds))
+
+    def _lay_out(self, message: Release, reason: str) -> Released:
+        path = self.store.lay_out(
+            message.model.files, self._records.release_folder(message.sequence)
+        )
+        classes = tuple(ModelFolder.open(path).manifest.classes)
+        log.info("Release %d is model %s: %s", message.sequence, message.model.id, reason)
+        return Released(message=message, classes=classes, reason=reason)
+
+    def publish(self, model: ModelFiles, reason: str, round_number: int | None = None) -> Released:
+        previous = self.release.message.sequence
+        self.release = self._lay_out(Release(sequence=previous + 1, model=model), reason)
+        self.release.previous, self.release.round = previous, round_number
+        self.state.waiting, self.state.streak = None, Streak()
+        return self.release
+
+    def append_classes(self, model: ModelFiles, classes: tuple[str, ...]) -> Released:
+        """`model` is the release with silent rows for the new classes."""
+        state = self.state
+        added = [name for name in classes if name not in state.classes]
+        self.restart_head(self._remapped(state.head.weights, state.classes, classes))
+        state.classes = classes
+        state.classes_requested = tuple(n for n in state.classes_requested if n not in classes)
+        return self.publish(model, f"the last release, with the new class {', '.join(added)}")
+
+    def rollback_target(self, sequence: int | None) -> Released:
+        sequence = self.release.previous if sequence is None else sequence
+        if sequence is None:
+            raise FederationError("there is no earlier release to roll back to")
+        target = next((r for r in self._records.releases() if r.message.sequence == sequence), None)
+        if target is None:
+            raise FederationError(f"there is no release {sequence}")
+        if target.message.model == self.release.message.model:
+            raise FederationError(f"the model of release {sequence} is already the fleet's")
+        folder = self._records.release_folder(sequence)
+        if not folder.is_dir():
+            raise FederationError(f"release {sequence} is older than keep_releases, and is gone")
+        ModelFolder.open(folder)
+        return target
+
+    def roll_back(self, target: Released, reason: str) -> Released:
+        model = self.shelve(ModelFolder.open(self._records.release_folder(target.message.sequence)))
+        message = Release(sequence=self.release.message.sequence + 1, model=model, rollback=True)
+        self.release = self._lay_out(message, reason)
+        self.release.previous = target.previous
+        self.state.waiting, self.state.shortfall = None, Shortfall()
+        self.reset_head()
+        return self.release
+
+    def tidy(self, keep_releases: int) -> None:
+        """Between rounds, and only after saving: remove files that the state does not name."""
+        head, waiting = self.state.head, self.state.waiting
+        blobs: Iterable[Blob | None] = [
+            head.weights,
+            head.memory,
+            *(answer.blob for answer in head.controls.values()),
+            *self.release.message.model.files.values(),
+            *(waiting.model.files.values() if waiting else ()),
+        ]
+        self.store.sweep([blob for blob in blobs if blob])
+        sequence = self.release.message.sequence
+        for folder in self._records.release_folder(sequence).parent.glob("[0-9]*"):
+            if folder.name.isdigit() and int(folder.name) <= sequence - keep_releases:
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def _export(weights: bytes, out: Path, **manifest: Any) -> Path:
+    """Runs in a child, the only place where the aggregator needs torch."""
+    from export.folder import export_folder
+
+    return export_folder(safetensors.numpy.load(weights), out, **manifest).path

@@ -1,0 +1,87 @@
+"""The aggregator's state as plain data, for pages, metrics and the command line."""
+
+from statistics import fmean
+from typing import Any
+
+from aggregator.fleet import Fleet
+from aggregator.records import Accuracy, Part, Records, Released, Round, State
+from federation.wire.endpoint import Endpoint
+
+
+def live(state: State, fleet: Fleet, endpoint: Endpoint) -> dict[str, Any]:
+    waiting = state.waiting
+    return {
+        "architecture": state.architecture,
+        "classes": list(state.classes),
+        "classes_requested": list(state.classes_requested),
+        "round_requested": state.round_requested,
+        "new_labels": fleet.new_labels(state.label_marks),
+        "waiting": waiting
+        and {"model": waiting.model.id, "round": waiting.round, "reason": waiting.finding.reason},
+        "sites": [
+            _site(name, fleet, endpoint) for name in sorted({*fleet.roster.keys, *fleet.seen})
+        ],
+        "messages_rejected": endpoint.rejected,
+        "last_rejection": endpoint.last_rejection,
+    }
+
+
+def _site(name: str, fleet: Fleet, endpoint: Endpoint) -> dict[str, Any]:
+    return {
+        "name": name,
+        **fleet.status(name).model_dump(exclude={"heartbeat_seconds"}),
+        "online": fleet.is_online(name),
+        "enrolled": name in fleet.roster.keys,
+        "seen": fleet.seen[name][0] if name in fleet.seen else None,
+        "bytes_received": endpoint.bytes_received[name],
+        "bytes_sent": endpoint.bytes_sent[name],
+    }
+
+
+def history(records: Records, rounds: int) -> dict[str, Any]:
+    """Both lists have the newest first."""
+    return {
+        "rounds": [_round(record) for record in records.rounds(rounds)],
+        "releases": [_release(release, records) for release in records.releases(max(rounds, 1))],
+    }
+
+
+def _round(record: Round) -> dict[str, Any]:
+    plain = "number trigger strategy phase opened ended outcome reason release set_aside"
+    return {
+        **record.model_dump(include={*plain.split(), "bytes_received", "bytes_sent"}),
+        "steps": record.order.plan.steps,
+        "candidate": record.candidate and record.candidate.id,
+        "updates": {site: _part(part) for site, part in record.updates.items()},
+        "ballots": {site: _part(part) for site, part in record.ballots.items()},
+        "accuracy": {site: _accuracy(scores) for site, scores in record.accuracy.items()},
+        "pooled": record.pooled and _accuracy(record.pooled),
+    }
+
+
+def _part(part: Part) -> dict[str, Any]:
+    answer = part.answer
+    return {
+        **part.model_dump(include={"standing", "reason", "share"}),
+        "samples": answer.samples if answer else 0,
+        "bytes": answer.blob.size if answer and answer.blob else 0,
+    }
+
+
+def _accuracy(scores: Accuracy) -> dict[str, Any]:
+    return {
+        **scores.model_dump(),
+        "candidate_map50": fmean(scores.candidate.values()) if scores.defects else None,
+        "release_map50": fmean(scores.release.values()) if scores.defects else None,
+    }
+
+
+def _release(release: Released, records: Records) -> dict[str, Any]:
+    message = release.message
+    return {
+        "sequence": message.sequence,
+        "model": message.model.id,
+        "rollback": message.rollback,
+        "kept": records.release_folder(message.sequence).is_dir(),
+        **release.model_dump(mode="json", exclude={"message"}),
+    }

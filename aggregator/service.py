@@ -1,0 +1,171 @@
+"""The aggregator as others see it: run it, read its status, act on it. Safe from any thread."""
+
+import logging
+import math
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from aggregator import report
+from aggregator.config import AggregatorConfig
+from aggregator.coordinator import Coordinator
+from aggregator.fleet import Fleet
+from aggregator.phases import Context
+from aggregator.records import Records
+from aggregator.registry import Registry
+from boards.class_names import tidy
+from federation.classes import check_new_class
+from federation.errors import FederationError
+from federation.wire.blobs import BlobStore
+from federation.wire.endpoint import Endpoint
+from federation.wire.keys import Roster, read_private_key
+from federation.wire.link import Link
+from federation.wire.topics import AGGREGATOR, Topics
+from models.folder import STARTER
+from models.inspector import LARGE_FAULT
+from service.broker import broker_client, certificate_warning
+
+log = logging.getLogger(__name__)
+
+CHORES_SECONDS = 2.0
+STORAGE_FAULTS = (OSError, sqlite3.Error)
+
+
+class Aggregator:
+    """Actions raise FederationError, with words for a person, when they cannot be done."""
+
+    def __init__(self, config: AggregatorConfig) -> None:
+        self.config = config
+        key, roster = read_private_key(config.signing_key), Roster(config.sites_dir)
+        topics = Topics(config.broker.prefix)
+        link = Link(broker_client(config.broker, AGGREGATOR), topics.of("up", "+", "+"))
+        self._lock = threading.Lock()
+        self._records = Records(config.state_dir)
+        self._fleet = Fleet(roster, self._records.sites())
+        self._endpoint = Endpoint(
+            link,
+            topics,
+            BlobStore(config.state_dir / "blobs"),
+            sends="down",
+            key=key,
+            sender_key=lambda site: roster.keys.get(site),
+            may_serve=lambda site, digest: self._coordinator.may_serve(site, digest),
+        )
+        self._coordinator = self._load()
+        self._fault: str | None = None
+        self._connections = 0
+        self._chores_at = 0.0
+
+    def _load(self) -> Coordinator:
+        config, store = self.config, self._endpoint.store
+        registry = Registry(config.state_dir, self._records, store, config.model or STARTER)
+        return Coordinator(Context(config, registry, self._fleet), self._records, self._endpoint)
+
+    def run(self, stop: threading.Event, alive: Callable[[], None] = lambda: None) -> None:
+        self._endpoint.link.start()
+        try:
+            while not stop.is_set():
+                try:
+                    with self._changing():
+                        self._step()
+                except FederationError as error:
+                    log.error("%s", error)
+                    self._fault = self._fault or str(error)
+                    stop.wait(5)
+                alive()
+                self._endpoint.wait(0.2)
+        finally:
+            with self._lock:
+                self._coordinator.close()
+            self._endpoint.link.stop()
+
+    @contextmanager
+    def _changing(self) -> Iterator[Coordinator]:
+        """After a failed write, memory is ahead of the disk, so all is read back from the disk."""
+        with self._lock:
+            try:
+                if self._fault:
+                    self._coordinator.close()
+                    self._coordinator, self._fault = self._load(), None
+                yield self._coordinator
+            except STORAGE_FAULTS as error:
+                self._fault = f"the disk or the database failed: {error}"
+                raise FederationError(self._fault) from None
+
+    def _step(self) -> None:
+        link, fleet, now = self._endpoint.link, self._fleet, time.monotonic()
+        if now >= self._chores_at:
+            self._chores_at = now + CHORES_SECONDS
+            fleet.roster.refresh()
+            self._records.save_sites(fleet.seen)
+        if link.problem:
+            fleet.connected_at = math.inf
+        elif link.connections != self._connections:
+            self._connections, fleet.connected_at = link.connections, now
+            self._coordinator.brief(fleet.roster.keys, roll_call=True)
+        self._coordinator.step(self._endpoint.receive())
+        self._endpoint.flush()
+
+    def alarms(self) -> dict[str, str]:
+        found = {
+            "storage": self._fault,
+            "broker": self._endpoint.link.problem,
+            "certificate": certificate_warning(self.config.broker),
+            "site_keys": "; ".join(self._fleet.roster.problems),
+            "new_class": self._coordinator.problem,
+        }
+        return {name: text for name, text in found.items() if text}
+
+    def status(self, rounds: int = 50) -> dict[str, Any]:
+        """For JSON. It has per-site figures, so it is for the federation's operator alone."""
+        with self._lock:
+            live = report.live(self._coordinator.registry.state, self._fleet, self._endpoint)
+        return {
+            **live,
+            "strategy": self.config.strategy.name,
+            "min_sites": self.config.rounds.min_sites,
+            "alarms": self.alarms(),
+            **report.history(self._records, rounds),
+        }
+
+    def open_round(self) -> None:
+        """The round opens once the present one has ended and enough sites have labels."""
+        with self._changing() as coordinator:
+            coordinator.request(round=True)
+        self._endpoint.wake()
+
+    def add_class(self, name: str) -> None:
+        """It is added between rounds, and reaches stations as a release."""
+        with self._changing() as coordinator:
+            state = coordinator.registry.state
+            check_new_class(tidy(name), (*state.classes, *state.classes_requested, LARGE_FAULT))
+            coordinator.request(classes=(tidy(name),))
+
+    def approve(self, model_id: str, by: str) -> int:
+        """Release the candidate that is waiting, and return the release's number."""
+        with self._changing() as coordinator:
+            self._check_waiting(model_id)
+            coordinator.approve(by)
+            return coordinator.registry.release.message.sequence
+
+    def reject(self, model_id: str, by: str) -> None:
+        """Drop the candidate that is waiting. The head returns to the release."""
+        with self._changing() as coordinator:
+            self._check_waiting(model_id)
+            coordinator.reject(by)
+
+    def _check_waiting(self, model_id: str) -> None:
+        waiting = self._coordinator.registry.state.waiting
+        if waiting is None:
+            raise FederationError("no candidate is waiting for approval")
+        if waiting.model.id != model_id:
+            raise FederationError(f"the candidate waiting is {waiting.model.id}, not {model_id}")
+
+    def roll_back(self, sequence: int | None, by: str) -> int:
+        """Release an earlier model again, by default the one before, and return the new number."""
+        with self._changing() as coordinator:
+            coordinator.roll_back(sequence, by)
+            return coordinator.registry.release.message.sequence

@@ -1,0 +1,19 @@
+"""FedNova (Wang et al., 2020): a site that takes more steps gets no more say for it.
+
+It is derived for SGD, so sites use that by default. With AdamW, whose steps are all of about one
+size, the effort is the plain number of steps. When all sites take equal steps it is FedAvg.
+"""
+
+from typing import ClassVar, Literal
+
+from federation.strategies.fedavg import FedAvg
+
+
+class FedNova(FedAvg):
+    name: ClassVar[str] = "fednova"
+    optimizer: Literal["adamw", "sgd"] = "sgd"
+
+    def effort(self, steps: int) -> float:
+        """How many times a constant gradient would be applied, momentum included."""
+        r = self.plan(steps).momentum
+        return (steps - r * (1 - r**steps) / (1 - r)) / (1 - r)

@@ -1,0 +1,41 @@
+"""What a site is asked to do in a round, and what it gives back."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from federation.errors import FederationError
+from federation.tensors import Tensors
+
+
+class LocalPlan(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    steps: int = Field(ge=1, le=1_000_000)
+    learning_rate: float | None = Field(None, gt=0)
+    """None leaves it to the model's own training code."""
+    optimizer: Literal["adamw", "sgd"] = "adamw"
+    momentum: float = Field(0.0, ge=0, lt=1)
+    """SGD's, from an empty buffer each round."""
+    proximal: float = Field(0.0, ge=0)
+    """FedProx's mu."""
+    controls: bool = False
+    """Whether to send SCAFFOLD's control with the update."""
+
+
+@dataclass(frozen=True, eq=False)
+class Update:
+    site: str
+    samples: int
+    steps: int
+    delta: Tensors
+    """The site's weights less the head's, for every tensor of the layout."""
+    control: Tensors = field(default_factory=dict)
+
+
+class Refused(FederationError):
+    """An update that must not be averaged."""
+
+    def __init__(self, site: str, cause: str) -> None:
+        super().__init__(f"{site}: {cause}")

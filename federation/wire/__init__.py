@@ -1,0 +1,1 @@
+"""What crosses the broker: topics, signed messages and chunked files."""

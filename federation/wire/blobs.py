@@ -1,0 +1,84 @@
+"""Files named by their SHA-256: weights, updates, ballots and the parts of a model."""
+
+import hashlib
+import os
+import shutil
+import uuid
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from federation.errors import FederationError
+from federation.wire.messages import Blob
+
+
+def commit_file(partial: Path, path: Path) -> None:
+    """Rename a finished file or folder, with content and name both on disk on return."""
+    _sync(partial)
+    partial.replace(path)
+    _sync(path.parent)
+
+
+def _sync(path: Path) -> None:
+    handle = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(handle)
+    finally:
+        os.close(handle)
+
+
+def digest_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class BlobStore:
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folder = folder
+
+    def path(self, blob: Blob) -> Path:
+        return self.folder / blob.sha256
+
+    def has(self, blob: Blob) -> bool:
+        return self.path(blob).exists()
+
+    def put(self, data: bytes) -> Blob:
+        blob = Blob(sha256=hashlib.sha256(data).hexdigest(), size=len(data))
+        partial = self.folder / f"{blob.sha256}.{uuid.uuid4().hex}.part"
+        partial.write_bytes(data)
+        commit_file(partial, self.path(blob))
+        return blob
+
+    def put_files(self, folder: Path, names: Collection[str]) -> dict[str, Blob]:
+        return {name: self.put((folder / name).read_bytes()) for name in names}
+
+    def read(self, blob: Blob) -> bytes:
+        """A damaged file is removed, so that it is fetched again where it can be."""
+        path = self.path(blob)
+        try:
+            data = path.read_bytes()
+        except FileNotFoundError:
+            raise FederationError(f"{path} is missing") from None
+        if hashlib.sha256(data).hexdigest() != blob.sha256:
+            path.unlink(missing_ok=True)
+            raise FederationError(f"{path} was damaged on disk")
+        return data
+
+    def lay_out(self, files: Mapping[str, Blob], folder: Path) -> Path:
+        """Make `folder` hold copies of exactly these files."""
+        partial = folder.with_name(f".{folder.name}.part")
+        shutil.rmtree(partial, ignore_errors=True)
+        partial.mkdir(parents=True)
+        for name, blob in files.items():
+            (partial / name).write_bytes(self.read(blob))
+            _sync(partial / name)
+        shutil.rmtree(folder, ignore_errors=True)
+        commit_file(partial, folder)
+        return folder
+
+    def sweep(self, keep: Collection[Blob]) -> None:
+        """Remove everything else, part-fetched files included."""
+        digests = {blob.sha256 for blob in keep}
+        for path in self.folder.iterdir():
+            if path.name.partition(".")[0] not in digests:
+                path.unlink(missing_ok=True)

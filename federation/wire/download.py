@@ -1,0 +1,93 @@
+"""Fetching one file in chunks. The receiver asks for each batch, so nothing queues up unasked."""
+
+import math
+import os
+from itertools import islice
+
+from federation.errors import FederationError
+from federation.wire.blobs import BlobStore, commit_file, digest_of
+from federation.wire.envelope import CHUNK_BYTES, Chunk
+from federation.wire.messages import MAX_BATCH, Blob, Want
+
+MIN_PATIENCE = 1.0
+MAX_PATIENCE = 30.0
+
+
+class Download:
+    """The batch halves on a loss and grows again by one, to fit the broker's queue.
+
+    The part file ends in one flag byte a chunk, so a download also outlives a restart.
+    """
+
+    def __init__(self, store: BlobStore, blob: Blob, site: str) -> None:
+        self.blob = blob
+        self._target = store.path(blob)
+        self._partial = store.folder / f"{blob.sha256}.{site}.part"
+        self._count = math.ceil(blob.size / CHUNK_BYTES)
+        self._missing = self._read_missing()
+        self._asked: list[int] = []
+        self._batch = MAX_BATCH
+        self._patience = MIN_PATIENCE
+        self._heard_at = -math.inf
+
+    def _read_missing(self) -> dict[int, None]:
+        """An ordered set."""
+        flags = b""
+        if self._partial.exists():
+            with self._partial.open("rb") as file:
+                file.seek(self.blob.size)
+                flags = file.read(self._count)
+        missing = [index for index in range(self._count) if flags[index : index + 1] != b"\1"]
+        return dict.fromkeys(missing or [0])
+
+    def is_flowing(self, now: float) -> bool:
+        return bool(self._asked) and now - self._heard_at < MIN_PATIENCE
+
+    def next_want(self, now: float) -> Want | None:
+        if self._asked:
+            if now - self._heard_at < self._patience:
+                return None
+            self._batch = max(1, self._batch // 2)
+            self._patience = min(MAX_PATIENCE, 2 * self._patience)
+        self._asked = list(islice(self._missing, self._batch))
+        self._heard_at = now
+        return Want(sha256=self.blob.sha256, chunks=tuple(self._asked))
+
+    def take(self, chunk: Chunk, now: float) -> bool:
+        """Whether the file is now whole and in the store."""
+        start = chunk.index * CHUNK_BYTES
+        if chunk.index not in self._missing:
+            return False
+        if len(chunk.data) != min(CHUNK_BYTES, self.blob.size - start):
+            raise FederationError(f"chunk {chunk.index} has the wrong size")
+        with os.fdopen(os.open(self._partial, os.O_RDWR | os.O_CREAT, 0o644), "r+b") as file:
+            file.seek(start)
+            file.write(chunk.data)
+            file.seek(self.blob.size + chunk.index)
+            file.write(b"\1")
+        del self._missing[chunk.index]
+        self._adapt(chunk.index, now)
+        if self._missing:
+            return False
+        self._finish()
+        return True
+
+    def _adapt(self, index: int, now: float) -> None:
+        waited = max(4 * (now - self._heard_at), self._patience / 2)
+        self._patience = min(MAX_PATIENCE, max(MIN_PATIENCE, waited))
+        self._heard_at = now
+        # Chunks come in the order asked, so the last one shows at once whether any were lost.
+        if self._asked and index == self._asked[-1]:
+            lost = any(asked in self._missing for asked in self._asked)
+            self._batch = max(1, self._batch // 2) if lost else min(MAX_BATCH, self._batch + 1)
+            self._asked = []
+
+    def _finish(self) -> None:
+        self._missing = dict.fromkeys(range(self._count))
+        os.truncate(self._partial, self.blob.size)
+        if digest_of(self._partial) != self.blob.sha256:
+            self._partial.unlink()
+            # Start again, but only after a pause: the sender's copy may be the bad one.
+            self._asked, self._patience = [0], 4 * MIN_PATIENCE
+            raise FederationError(f"file {self.blob.sha256[:12]} does not match its hash")
+        commit_file(self._partial, self._target)

@@ -1,0 +1,140 @@
+"""One end of the protocol: signed messages in and out, and files fetched and served.
+
+One thread at a time may use it. Only `wait` and `wake` are free of that rule.
+"""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+
+from federation.errors import FederationError
+from federation.wire.blobs import BlobStore
+from federation.wire.download import Download
+from federation.wire.envelope import CHUNK_BYTES, Chunk, seal, unseal
+from federation.wire.link import Link
+from federation.wire.messages import DOWN, UP, Blob, Message, Want, kind_of
+from federation.wire.topics import Direction, Topics
+
+log = logging.getLogger(__name__)
+
+
+class Endpoint:
+    def __init__(
+        self,
+        link: Link,
+        topics: Topics,
+        store: BlobStore,
+        *,
+        sends: Direction,
+        key: Ed25519PrivateKey,
+        sender_key: Callable[[str], Ed25519PublicKey | None],
+        may_serve: Callable[[str, str], bool],
+    ) -> None:
+        """`sender_key` is given the topic's site, and `may_serve` that and a file's hash."""
+        self.link = link
+        self.store = store
+        self._topics = topics
+        self._sends: Direction = sends
+        self._kinds = UP if sends == "down" else DOWN
+        self._parallel = 8 if sends == "down" else 1
+        self._key = key
+        self._sender_key = sender_key
+        self._may_serve = may_serve
+        self._downloads: dict[tuple[str, str], Download] = {}
+        self._wants: dict[tuple[str, str], tuple[int, ...]] = {}
+        self.bytes_sent: Counter[str] = Counter()
+        self.bytes_received: Counter[str] = Counter()
+        self.rejected = 0
+        self.last_rejection = ""
+
+    def send(self, site: str, message: Message) -> None:
+        topic = self._topics.of(self._sends, site, kind_of(message))
+        self._publish(site, topic, seal(self._key, topic, message))
+
+    def _publish(self, site: str, topic: str, payload: bytes) -> None:
+        self.bytes_sent[site] += len(payload)
+        self.link.send(topic, payload)
+
+    def fetch(self, site: str, blob: Blob) -> None:
+        """Callers bound the size first. `receive` gives the blob back once it is in the store."""
+        if (site, blob.sha256) not in self._downloads:
+            self._downloads[site, blob.sha256] = Download(self.store, blob, site)
+
+    def stop_fetching(self, keep: Callable[[Blob], bool] = lambda _: False) -> None:
+        self._downloads = {key: d for key, d in self._downloads.items() if keep(d.blob)}
+
+    def wait(self, seconds: float) -> None:
+        self.link.wake.wait(seconds)
+        self.link.wake.clear()
+
+    def wake(self) -> None:
+        self.link.wake.set()
+
+    def receive(self) -> list[tuple[str, Message]]:
+        """Verified messages and fetched blobs, each with its site."""
+        received = []
+        for topic, payload in self.link.receive():
+            try:
+                site, kind = self._topics.split(topic)
+                if message := self._open(site, kind, topic, payload):
+                    received.append((site, message))
+            except FederationError as error:
+                self.reject(f"a message on {topic[:200]!r} was refused: {error}")
+        return received
+
+    def reject(self, reason: str) -> None:
+        self.rejected += 1
+        # Logged ever more rarely, so that a noisy peer cannot fill the journal.
+        if self.rejected <= 20 or self.rejected.bit_count() == 1:
+            log.warning("%s (%d so far)", reason, self.rejected)
+        self.last_rejection = reason
+
+    def _open(self, site: str, kind: str, topic: str, payload: bytes) -> Message | None:
+        key = self._sender_key(site)
+        if key is None:
+            raise FederationError("the site is not enrolled")
+        self.bytes_received[site] += len(payload)
+        if kind == "chunk":
+            chunk = Chunk.from_bytes(payload)
+            download = self._downloads.get((site, chunk.sha256))
+            if download and download.take(chunk, time.monotonic()):
+                return self._downloads.pop((site, chunk.sha256)).blob
+            return None
+        if kind not in self._kinds:
+            raise FederationError("no such message goes in this direction")
+        message = unseal(key, topic, payload, self._kinds[kind])
+        if not isinstance(message, Want):
+            return message
+        if self._may_serve(site, message.sha256):
+            self._wants[site, message.sha256] = message.chunks
+        return None
+
+    def flush(self) -> None:
+        """Ask for the next chunks, and serve those asked for as fast as the broker takes them."""
+        if self.link.problem:
+            return
+        now = time.monotonic()
+        flowing = sum(download.is_flowing(now) for download in self._downloads.values())
+        for (site, _), download in self._downloads.items():
+            if flowing >= self._parallel:
+                break
+            if want := download.next_want(now):
+                self.send(site, want)
+                flowing += 1
+        while self._wants and self.link.has_room:
+            site, digest = next(iter(self._wants))
+            self._serve(site, digest, self._wants.pop((site, digest)))
+
+    def _serve(self, site: str, digest: str, indexes: tuple[int, ...]) -> None:
+        topic = self._topics.of(self._sends, site, "chunk")
+        try:
+            with (self.store.folder / digest).open("rb") as file:
+                for index in indexes:
+                    file.seek(index * CHUNK_BYTES)
+                    if data := file.read(CHUNK_BYTES):
+                        self._publish(site, topic, Chunk(digest, index, data).to_bytes())
+        except FileNotFoundError:
+            log.warning("File %s was asked for, but is gone", digest[:12])

@@ -1,0 +1,103 @@
+"""One MQTT connection, with bounded queues. It may lose messages, and the protocol allows that."""
+
+import logging
+import socket
+import sys
+import threading
+from collections import deque
+from typing import Any
+
+from paho.mqtt import client as mqtt
+
+from federation.wire.envelope import MAX_MESSAGE_BYTES
+
+log = logging.getLogger(__name__)
+
+IN_FLIGHT = 10
+MAX_INBOX = 1000
+MAX_OUTBOX = 5000
+
+
+class Link:
+    """paho's callbacks only queue and wake, since anything slow there stalls its keep-alives."""
+
+    def __init__(self, client: mqtt.Client, subscription: str) -> None:
+        self._client = client
+        self._subscription = subscription
+        self._inbox: deque[tuple[str, bytes]] = deque()
+        self._sent = self._acknowledged = 0
+        self.wake = threading.Event()
+        self.connections = 0
+        self.problem: str | None = "not connected yet"
+        """None while connected and subscribed."""
+        client.suppress_exceptions = True
+        client.max_inflight_messages_set(IN_FLIGHT)
+        client.on_socket_open = self._on_socket_open
+        client.on_connect = self._on_connect
+        client.on_connect_fail = self._on_connect_fail
+        client.on_disconnect = self._on_disconnect
+        client.on_subscribe = self._on_subscribe
+        client.on_message = self._on_message
+        client.on_publish = self._on_publish
+
+    def start(self) -> None:
+        self._client.loop_start()
+
+    def stop(self) -> None:
+        self._client.on_disconnect = None
+        self._client.disconnect()
+        self._client.loop_stop()
+
+    @property
+    def has_room(self) -> bool:
+        return self.problem is None and self._sent - self._acknowledged < 2 * IN_FLIGHT
+
+    def send(self, topic: str, payload: bytes) -> None:
+        if self.problem is None and self._sent - self._acknowledged < MAX_OUTBOX:
+            self._sent += 1
+            self._client.publish(topic, payload, qos=1)
+
+    def receive(self) -> list[tuple[str, bytes]]:
+        return [self._inbox.popleft() for _ in range(len(self._inbox))]
+
+    def _fail(self, cause: str) -> None:
+        problem = f"the broker at {self._client.host}:{self._client.port} {cause}"
+        if problem != self.problem:
+            log.warning("%s", problem[0].upper() + problem[1:])
+        self.problem = problem
+
+    def _on_socket_open(self, _client: mqtt.Client, _data: Any, connection: Any) -> None:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+    def _on_connect(self, client: mqtt.Client, _data: Any, _flags: Any, code: Any, _: Any) -> None:
+        if code.is_failure:
+            self._fail(f"refused the connection: {code}")
+        else:
+            client.subscribe(self._subscription, qos=1)
+
+    def _on_connect_fail(self, *_: Any) -> None:
+        # paho calls this while handling the error, and passes it on in no other way.
+        self._fail(f"cannot be reached: {sys.exception() or 'no answer'}")
+
+    def _on_disconnect(self, *_: Any) -> None:
+        if "refused the connection" not in (self.problem or ""):
+            self._fail("closed the connection")
+
+    def _on_subscribe(self, _client: Any, _data: Any, _id: int, codes: Any, _: Any) -> None:
+        if codes[0].is_failure:
+            self._fail(f"refused a subscription to {self._subscription}")
+            return
+        log.info("Connected to the broker at %s:%s", self._client.host, self._client.port)
+        self.problem = None
+        self.connections += 1
+        self.wake.set()
+
+    def _on_message(self, _client: Any, _data: Any, message: mqtt.MQTTMessage) -> None:
+        if len(self._inbox) < MAX_INBOX and len(message.payload) <= MAX_MESSAGE_BYTES:
+            self._inbox.append((message.topic, message.payload))
+            self.wake.set()
+
+    def _on_publish(self, *_: Any) -> None:
+        self._acknowledged += 1
+        if self._sent - self._acknowledged == IN_FLIGHT:
+            self.wake.set()

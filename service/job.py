@@ -1,0 +1,119 @@
+"""Runs one function in a child process, so that its imports, memory and crashes stay there.
+
+Arguments and results are pickled over private pipes between this process and its own child.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from typing import IO, Any, Generic, TypeVar
+
+from service.errors import ServiceError
+
+Result = TypeVar("Result")
+
+_to_parent: IO[bytes] | None = None
+
+
+class JobFailed(ServiceError):
+    """The function raised an error."""
+
+
+class JobKilled(ServiceError):
+    """The child ended without an answer, so another try may well succeed."""
+
+
+class Job(Generic[Result]):
+    """The child ends when its parent does, even by kill -9."""
+
+    def __init__(self, call: Callable[[], Result], niceness: int = 0, threads: int = 1) -> None:
+        """`call` is a `functools.partial` of a module-level function."""
+        request = pickle.dumps(call)
+        self.progress: Any = None
+        self._answer: tuple[str, Any] | None = None
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "service.job", str(niceness)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"OMP_NUM_THREADS": str(threads), "OPENBLAS_NUM_THREADS": "1"},
+            # Ctrl-C in a terminal is the parent's to handle.
+            start_new_session=True,
+        )
+        self._talker = threading.Thread(target=self._talk, args=(request,), name="job", daemon=True)
+        self._talker.start()
+
+    def _talk(self, request: bytes) -> None:
+        requests, answers = self._process.stdin, self._process.stdout
+        assert requests is not None and answers is not None
+        with suppress(OSError, EOFError, pickle.UnpicklingError), requests, answers:
+            requests.write(request)
+            requests.flush()
+            while (answer := pickle.load(answers))[0] == "progress":
+                self.progress = answer[1]
+            self._answer = answer
+        self._process.wait()
+
+    def wait(self, seconds: float | None = None) -> bool:
+        """Whether the job has ended."""
+        self._talker.join(seconds)
+        return not self._talker.is_alive()
+
+    def result(self) -> Result:
+        self.wait()
+        if self._answer is None:
+            raise JobKilled(f"the child process ended with status {self._process.returncode}")
+        kind, value = self._answer
+        if kind == "error":
+            raise JobFailed(value)
+        return value
+
+    def cancel(self) -> None:
+        self._process.kill()
+        self.wait()
+
+
+def report_progress(value: Any) -> None:
+    """In a job, sets the parent's `Job.progress`. Elsewhere it does nothing."""
+    _tell("progress", value)
+
+
+def _tell(kind: str, value: Any) -> None:
+    if _to_parent:
+        _to_parent.write(pickle.dumps((kind, value)))
+        _to_parent.flush()
+
+
+def _exit_with_parent() -> None:
+    os.read(0, 1)
+    os._exit(1)
+
+
+def serve(niceness: int) -> None:
+    global _to_parent
+    os.nice(niceness)
+    # If memory runs out, the kernel should take this process and not the service.
+    with suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:  # noqa: PTH123
+        score.write("1000")
+    _to_parent = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    try:
+        call = pickle.load(sys.stdin.buffer)
+        threading.Thread(target=_exit_with_parent, daemon=True).start()
+        _tell("result", call())
+    except Exception as error:
+        if not type(error).__module__.endswith(".errors"):
+            traceback.print_exc()
+        _tell("error", str(error) or type(error).__name__)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    # By its own name, so that `report_progress` in the job sees the same module.
+    from service import job
+
+    job.serve(int(sys.argv[1]))
