@@ -1,0 +1,1 @@
+"""Where boards come from: folders, cameras and uploads, and what triggers an inspection."""

@@ -1,0 +1,99 @@
+"""Turns a feed of frames into one capture for each board."""
+
+import threading
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+from agent.board import Board
+from agent.capture import motion
+from agent.capture.feed import Feed, VideoFeed, camera_name
+from agent.capture.source import Capture, Source, Submit
+from agent.config import SourceConfig
+from boards.errors import DataError
+from boards.images import encode_image, read_image
+from service.files import write_atomically
+
+_FRAME_WAIT_SECONDS = 2.0
+
+
+class CameraSource(Source):
+    def __init__(self, config: SourceConfig, state_dir: Path, submit: Submit) -> None:
+        self.feed = VideoFeed(config) if config.kind == "video" else Feed(config)
+        self.takes_requests = config.trigger == "request"
+        self._config = config
+        self._name = camera_name(config)
+        self._submit = submit
+        self._belt_file = state_dir / "empty-belt.png"
+        self._empty_belt: motion.Thumbnail | None = None
+        if self._belt_file.exists():
+            self._empty_belt = motion.thumbnail(read_image(self._belt_file))
+        self._dark_since: float | None = None
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._watch, name="trigger", daemon=True)
+        self._requests = ThreadPoolExecutor(1, "request")
+
+    def start(self) -> None:
+        self.feed.start()
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stop.set()
+        self._requests.shutdown()
+        self._thread.join(1)
+        self.feed.stop()
+
+    def problem(self) -> str | None:
+        since = self._dark_since
+        dark = since is not None and time.monotonic() - since > 3
+        message = f"The picture from {self._name} is black. Is the light off or the lens covered?"
+        return self.feed.problem() or (message if dark else None)
+
+    def request(self, serial: str = "", plc_trigger: int = 0) -> Future[Board]:
+        """Inspect the first frame read after now. There is a verdict even if none comes."""
+        capture = Capture(self._name, serial=serial, plc_trigger=plc_trigger)
+        try:
+            self._requests.submit(self._answer, capture)
+        except RuntimeError:
+            self._submit(replace(capture, error="the station is stopping"))
+        return capture.result
+
+    def teach_empty_belt(self) -> None:
+        frame = self.feed.newest()
+        if frame is None:
+            raise DataError("the camera gives no picture")
+        write_atomically(self._belt_file, encode_image(frame.image, ".png"))
+        self._empty_belt = motion.thumbnail(frame.image)
+
+    def _answer(self, capture: Capture) -> None:
+        earliest = capture.started + self._config.delay_seconds
+        if frame := self.feed.after(earliest, earliest + _FRAME_WAIT_SECONDS - time.monotonic()):
+            self._submit(replace(capture, frame=frame.image))
+        else:
+            self._submit(replace(capture, error=f"no picture came from {self._name}"))
+
+    def _watch(self) -> None:
+        scene, seconds = motion.Scene(), 0.0
+        while not self._stop.is_set():
+            self.feed.replace_hung_reader()
+            frame = self.feed.after(seconds, timeout=0.25)
+            if frame is None:
+                continue
+            seconds = frame.seconds
+            if self.takes_requests:
+                self._stop.wait(0.25)
+                continue
+            picture = motion.thumbnail(frame.image)
+            # A dark belt that was taught as empty is no fault.
+            dark = motion.is_dark(picture)
+            if dark and self._empty_belt is not None:
+                dark = not motion.is_dark(self._empty_belt)
+            self._dark_since = (self._dark_since or seconds) if dark else None
+            if dark:
+                continue  # with the light off, an inspected board may well be still there
+            scene, event = motion.advance(scene, picture, seconds, self._config, self._empty_belt)
+            if event is motion.Event.ARRIVED:
+                self._submit(Capture(self._name, frame=frame.image))
+            elif event is motion.Event.PASSED_THROUGH:
+                self._submit(Capture(self._name, error="a board went by without coming to rest"))

@@ -1,0 +1,96 @@
+"""Decides, from the picture alone, when a board has arrived and come to rest."""
+
+from dataclasses import dataclass, replace
+from enum import Enum
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from agent.config import SourceConfig
+from boards.images import Image
+
+Thumbnail = NDArray[np.float32]
+
+_SIZE_WH = (160, 120)
+_CELL = 8
+_CHANGED_LEVELS = 12
+_DETAIL_LEVELS = 5
+_DARK_LEVEL = 8
+_SAME_BOARD_CORRELATION = 0.5
+_PASSING_FRAMES = 3
+
+
+class Event(Enum):
+    ARRIVED = "arrived"
+    PASSED_THROUGH = "passed through"
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    resting: Thumbnail | None = None
+    """The picture when it last moved."""
+    resting_since: float = 0.0
+    inspected: Thumbnail | None = None
+    """The inspected board, for as long as it stays in view."""
+    frames_unjudged: int | None = None
+    """How long a board that entered an empty picture has gone without a verdict."""
+
+
+def thumbnail(frame: Image) -> Thumbnail:
+    # Sampling first keeps the cost the same for any camera; averaging then removes noise.
+    sampled = cv2.resize(frame, (640, 480), interpolation=cv2.INTER_NEAREST)
+    grey = cv2.cvtColor(sampled, cv2.COLOR_BGR2GRAY)
+    return cv2.resize(grey, _SIZE_WH, interpolation=cv2.INTER_AREA).astype(np.float32)
+
+
+def is_dark(picture: Thumbnail) -> bool:
+    return bool(picture.mean() < _DARK_LEVEL and picture.max() < 3 * _DARK_LEVEL)
+
+
+def board_share(picture: Thumbnail, empty_belt: Thumbnail | None) -> float:
+    """The share of the picture that is unlike the empty belt; with none taught, that has detail."""
+    shape = (_SIZE_WH[1] // _CELL, _CELL, _SIZE_WH[0] // _CELL, _CELL)
+    cells = picture.reshape(shape)
+    if empty_belt is None:
+        return float((cells.std(axis=(1, 3)) > _DETAIL_LEVELS).mean())
+    # Cell statistics rather than pixels, because a belt's weave moves with the belt.
+    belt = empty_belt.reshape(shape)
+    level = np.abs(cells.mean(axis=(1, 3)) - belt.mean(axis=(1, 3)))
+    detail = np.abs(cells.std(axis=(1, 3)) - belt.std(axis=(1, 3)))
+    return float(((level > 2 * _CHANGED_LEVELS) | (detail > _DETAIL_LEVELS)).mean())
+
+
+def advance(
+    scene: Scene,
+    picture: Thumbnail,
+    seconds: float,
+    config: SourceConfig,
+    empty_belt: Thumbnail | None = None,
+) -> tuple[Scene, Event | None]:
+    if board_share(picture, empty_belt) < config.board_share:
+        missed = (scene.frames_unjudged or 0) >= _PASSING_FRAMES
+        return Scene(frames_unjudged=0), Event.PASSED_THROUGH if missed else None
+    if scene.frames_unjudged is not None:
+        scene = replace(scene, frames_unjudged=scene.frames_unjudged + 1)
+    # A hand, a nudge or a change of light leaves the picture alike; a board moving on does not.
+    if scene.inspected is not None and not _alike(scene.inspected, picture):
+        scene = replace(scene, inspected=None)
+    if scene.resting is None or _changed_share(scene.resting, picture) > config.motion_share:
+        return replace(scene, resting=picture, resting_since=seconds), None
+    if scene.inspected is None and seconds - scene.resting_since >= config.rest_seconds:
+        return replace(scene, inspected=picture, frames_unjudged=None), Event.ARRIVED
+    return scene, None
+
+
+def _changed_share(before: Thumbnail, after: Thumbnail) -> float:
+    return float((np.abs(after - before) > _CHANGED_LEVELS).mean())
+
+
+def _alike(first: Thumbnail, second: Thumbnail) -> bool:
+    """Whether at least half of the first picture's pattern is still in place, give or take."""
+    margin = 3
+    patterns = [picture - cv2.blur(picture, (9, 9)) for picture in (first, second)]
+    inner = patterns[0][margin:-margin, margin:-margin]
+    scores = cv2.matchTemplate(patterns[1], inner, cv2.TM_CCOEFF_NORMED)
+    return bool(scores.max() >= _SAME_BOARD_CORRELATION)

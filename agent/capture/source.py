@@ -1,0 +1,58 @@
+"""What every source hands to the inspection loop."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+
+from agent.board import Board
+from agent.store.boards import FileMark
+from boards.errors import DataError
+from boards.images import Image
+
+
+@dataclass(frozen=True, eq=False)
+class Capture:
+    """One board: a file's bytes, a camera's frame, or the reason why there is neither."""
+
+    name: str
+    data: bytes | None = None
+    frame: Image | None = None
+    error: str = ""
+    serial: str = ""
+    product: str = ""
+    """Empty for the product that is on the line."""
+    file: FileMark | None = None
+    plc_trigger: int = 0
+    on_line: bool = True
+    """False for a picture from elsewhere, whose verdict must not move the line's boards."""
+    started: float = field(default_factory=time.monotonic)
+    result: Future[Board] = field(default_factory=Future)
+
+
+Submit = Callable[[Capture], None]
+
+
+class Source:
+    """On its own, the source of a station that only takes uploads."""
+
+    def start(self) -> None:
+        pass
+
+    def stop(self) -> None:
+        pass
+
+    def problem(self) -> str | None:
+        """Why boards cannot arrive just now."""
+        return None
+
+
+def crop(image: Image, region: tuple[int, int, int, int] | None) -> Image:
+    if region is None:
+        return image
+    left, top, width, height = region
+    if left + width > image.shape[1] or top + height > image.shape[0]:
+        raise DataError(
+            f"source.region reaches outside the {image.shape[1]}x{image.shape[0]} picture"
+        )
+    return image[top : top + height, left : left + width]

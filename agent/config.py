@@ -1,0 +1,122 @@
+"""A station's config file."""
+
+import re
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, IPvAnyNetwork, NonNegativeInt, PositiveInt, model_validator
+
+from agent.learning.config import LearningConfig
+from service.broker import BrokerConfig
+from service.config import ConfigPath, Section
+from service.web import WebConfig
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+_TRIGGER = {"trigger", "delay_seconds", "rest_seconds", "board_share", "motion_share"}
+_SETTINGS_OF_KIND = {
+    "upload": set[str](),
+    "folder": {"path", "settle_seconds", "give_up_seconds", "delete_inspected"},
+    "usb": {"device", "resolution", "exposure", *_TRIGGER},
+    "stream": {"url", *_TRIGGER},
+    "video": {"path", *_TRIGGER},
+}
+
+
+class SourceConfig(Section):
+    kind: Literal["upload", "folder", "usb", "stream", "video"] = "upload"
+    path: ConfigPath | None = None
+    device: NonNegativeInt | Annotated[str, Field(pattern="^/")] = 0
+    url: str = ""
+    resolution: tuple[PositiveInt, PositiveInt] | None = None
+    exposure: float | None = None
+    region: tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt] | None = None
+    """Left, top, width and height."""
+    trigger: Literal["motion", "request"] = "motion"
+    delay_seconds: float = Field(default=0.1, ge=0, le=10)
+    """From a request to its frame: a picture reaches us later than it was taken."""
+    rest_seconds: float = Field(default=0.3, gt=0, le=60)
+    board_share: Share = 0.15
+    motion_share: Share = 0.01
+    settle_seconds: float = Field(default=0.5, ge=0, le=600)
+    give_up_seconds: float = Field(default=10, ge=0, le=3600)
+    delete_inspected: bool = False
+
+    @property
+    def is_camera(self) -> bool:
+        return self.kind in ("usb", "stream", "video")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if stray := self.model_fields_set - {"kind", "region"} - _SETTINGS_OF_KIND[self.kind]:
+            raise ValueError(f'{min(stray)} does not apply to kind = "{self.kind}"')
+        if self.kind in ("folder", "video") and self.path is None:
+            raise ValueError(f'kind = "{self.kind}" needs a path')
+        schemes = ("rtsp", "rtsps", "http", "https")
+        if self.kind == "stream" and urlsplit(self.url).scheme not in schemes:
+            raise ValueError('kind = "stream" needs a url that starts with rtsp:// or http://')
+        return self
+
+
+class SerialConfig(Section):
+    barcode: bool = False
+    barcode_pattern: re.Pattern[str] | None = None
+    file_name_pattern: re.Pattern[str] | None = None
+
+
+class InspectionConfig(Section):
+    threads: int | None = Field(default=None, ge=1, le=256)
+    runtime: Literal["auto", "onnxruntime", "openvino"] = "auto"
+    scale: float | None = Field(default=None, ge=0.05, le=8)
+    golden: ConfigPath | None = None
+    """This and `scale` set up the first product; after that, the products page rules."""
+
+
+class LabellingConfig(Section):
+    sample_passes: Share = 0.05
+
+
+class AlarmConfig(Section):
+    repeat_boards: int = Field(default=3, ge=2, le=100)
+    error_boards: int = Field(default=3, ge=1, le=100)
+    yield_boards: int = Field(default=50, ge=10, le=10_000)
+    yield_fall: Share = 0.15
+
+
+class StorageConfig(Section):
+    keep_passed_images_days: float = Field(default=7, gt=0)
+    keep_failed_images_days: float = Field(default=90, gt=0)
+    keep_records_days: float = Field(default=730, gt=0)
+    min_free_mb: int = Field(default=1000, ge=0)
+
+
+class ModbusConfig(Section):
+    host: str = "127.0.0.1"
+    port: int = Field(default=5020, ge=0, le=65535)
+    allow: tuple[IPvAnyNetwork, ...] = Field(min_length=1)
+    hold_seconds: float = Field(default=5, gt=0)
+
+
+class AgentConfig(Section):
+    name: str = Field(pattern=r"^[^/+#\x00-\x1f]+$", max_length=40)
+    state_dir: ConfigPath
+    model: ConfigPath | None = None
+    shadow: bool = False
+    source: SourceConfig = SourceConfig()
+    serial: SerialConfig = SerialConfig()
+    inspection: InspectionConfig = InspectionConfig()
+    labelling: LabellingConfig = LabellingConfig()
+    alarms: AlarmConfig = AlarmConfig()
+    storage: StorageConfig = StorageConfig()
+    web: WebConfig = WebConfig()
+    modbus: ModbusConfig | None = None
+    mqtt: BrokerConfig | None = None
+    """The plant's own broker, which has nothing to do with the federation's."""
+    learning: LearningConfig = LearningConfig()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        watched = self.source.path if self.source.kind == "folder" else None
+        if watched and self.state_dir.resolve().is_relative_to(watched.resolve()):
+            raise ValueError("state_dir is inside source.path, so stored images would be inspected")
+        return self

@@ -1,0 +1,1 @@
+"""Signals to the line and the plant: Modbus TCP and MQTT."""

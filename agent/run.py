@@ -1,0 +1,87 @@
+"""Puts the station, its learning and its pages together, and keeps them running."""
+
+import logging
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+
+from agent.config import AgentConfig
+from agent.learning.service import Learning
+from agent.station import Station
+from agent.store import Store
+from agent.store.cleanup import clean_up
+from agent.web.app import station_app
+from models.folder import STARTER
+from service.lifecycle import lock_state_dir
+from service.notify import Notifier
+from service.server import WebServer
+
+log = logging.getLogger(__name__)
+
+_CHECK_SECONDS = 0.25
+_CLEAN_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Agent:
+    station: Station
+    url: str
+
+
+def run(config: AgentConfig, stop: threading.Event) -> None:
+    notifier = Notifier()
+    with running_agent(config) as agent:
+        log.info("Station %s is ready at %s", config.name, agent.url)
+        notifier.ready(f"Inspecting; pages at {agent.url}")
+        while not stop.wait(0.5):
+            if agent.station.loop.problem() is None:
+                notifier.alive()
+        notifier.stopping()
+    log.info("Stopped")
+
+
+@contextmanager
+def running_agent(config: AgentConfig) -> Iterator[Agent]:
+    with ExitStack() as stack:
+        stack.enter_context(lock_state_dir(config.state_dir))
+        station = Station(config, stack.enter_context(closing(Store(config.state_dir))))
+        first_model = config.model or STARTER
+        learning = Learning(config.learning, config.name, config.state_dir, station, first_model)
+        server = WebServer(station_app(station, learning.router), config.web)
+        station.switch_model(learning.live_model())
+
+        # They stop in reverse: no new work arrives while the last boards get their verdicts.
+        stack.callback(station.stop)
+        station.start()
+        stack.callback(server.stop)
+        server.start()
+        stack.callback(station.events.close)
+        learning.start()
+        stack.callback(learning.stop)
+        stopping = threading.Event()
+        for chore in (_watch, _clean):
+            thread = threading.Thread(target=chore, args=(station, stopping), daemon=True)
+            thread.start()
+            stack.callback(thread.join, 1)
+        stack.callback(stopping.set)
+        yield Agent(station, server.url)
+
+
+def _watch(station: Station, stopping: threading.Event) -> None:
+    while not stopping.wait(_CHECK_SECONDS):
+        station.check()
+        station.events.publish("state", station.state())  # pages take silence for a lost link
+
+
+def _clean(station: Station, stopping: threading.Event) -> None:
+    pause = 1.0
+    while not stopping.wait(pause):
+        try:
+            more = clean_up(station.store, station.config.storage, time.time())
+        except (OSError, sqlite3.Error) as error:
+            log.warning("Clean-up failed: %s", error)
+            more = False
+        pause = 0.1 if more else _CLEAN_SECONDS

@@ -1,0 +1,32 @@
+"""Everything that a station keeps: one SQLite database, with the images in files beside it."""
+
+from pathlib import Path
+
+from agent.store.alerts import Alerts
+from agent.store.boards import Boards
+from agent.store.images import Images
+from agent.store.labels import Labels
+from agent.store.migrations import MIGRATIONS
+from agent.store.outbox import Outbox
+from agent.store.products import Products
+from agent.store.quality import Quality
+from agent.store.queue import LabelQueue
+from service.database import Database
+
+
+class Store:
+    """May be opened beside a running agent."""
+
+    def __init__(self, state_dir: Path) -> None:
+        self.database = Database(state_dir / "station.db", MIGRATIONS)
+        self.images = Images(state_dir.absolute())
+        self.boards = Boards(self.database)
+        self.alerts = Alerts(self.database)
+        self.labels = Labels(self.database, self.images)
+        self.queue = LabelQueue(self.database)
+        self.products = Products(self.database)
+        self.quality = Quality(self.database)
+        self.outbox = Outbox(self.database)
+
+    def close(self) -> None:
+        self.database.close()

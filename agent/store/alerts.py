@@ -1,0 +1,41 @@
+"""Boards that did not pass, until somebody has acknowledged them."""
+
+import sqlite3
+import time
+
+from agent.board import Board
+from agent.store.boards import board_from_row
+from service.database import Database
+
+
+def acknowledge_range(connection: sqlite3.Connection, first: int, last: int, name: str) -> None:
+    connection.execute(
+        """UPDATE alerts SET acknowledged_by = ?, acknowledged_at = ?
+           WHERE board_id BETWEEN ? AND ? AND acknowledged_by IS NULL""",
+        (name, time.time(), first, last),
+    )
+
+
+class Alerts:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def count(self) -> int:
+        return int(
+            self._database.value("SELECT count(*) FROM alerts WHERE acknowledged_by IS NULL")
+        )
+
+    def newest(self, limit: int) -> list[Board]:
+        sql = """SELECT boards.* FROM alerts CROSS JOIN boards ON boards.id = board_id
+                 WHERE acknowledged_by IS NULL ORDER BY board_id DESC LIMIT ?"""
+        return [board_from_row(row) for row in self._database.read(sql, (limit,))]
+
+    def acknowledge(self, board_id: int, name: str, and_earlier: bool = False) -> None:
+        with self._database.write() as connection:
+            acknowledge_range(connection, 0 if and_earlier else board_id, board_id, name)
+
+    def acknowledgement(self, board_id: int) -> dict[str, object] | None:
+        sql = """SELECT acknowledged_by AS name, acknowledged_at AS time FROM alerts
+                 WHERE board_id = ? AND acknowledged_by IS NOT NULL"""
+        rows = self._database.read(sql, (board_id,))
+        return dict(rows[0]) if rows else None

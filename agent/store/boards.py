@@ -1,0 +1,176 @@
+"""Board records: writing them, finding them, and remembering which files they came from."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from agent.board import Board
+from agent.store.outbox import Message, enqueue
+from agent.store.quality import tally
+from boards.boxes import Boxes
+from service.database import Database
+
+_COLUMNS = [field.name for field in fields(Board)]
+_INSERT = f"INSERT INTO boards ({', '.join(_COLUMNS)}) VALUES (:{', :'.join(_COLUMNS)})"
+_LAST_CHARACTER = "\U0010ffff"
+
+
+@dataclass(frozen=True)
+class FileMark:
+    """A watched file as it was when inspected. The name is bytes: it need not be valid text."""
+
+    name: bytes
+    stamp: str
+    hash: str
+
+
+@dataclass(frozen=True)
+class Search:
+    serial: str = ""
+    """Serials that start with this, in any case."""
+    verdict: str = ""
+    product: str = ""
+    label: str = ""
+    since: float | None = None
+    until: float | None = None
+
+
+def board_from_row(row: sqlite3.Row) -> Board:
+    values = {name: row[name] for name in _COLUMNS}
+    for name in ("defects", "near_misses"):
+        values[name] = Boxes.from_json(json.loads(values[name]))
+    for name in ("thresholds", "to_frame"):
+        values[name] = json.loads(values[name])
+    for name in ("shadow", "sampled"):
+        values[name] = bool(values[name])
+    return Board(**values)
+
+
+def insert_board(connection: sqlite3.Connection, board: Board) -> Board:
+    encoded = {
+        "defects": json.dumps(board.defects.to_json()),
+        "near_misses": json.dumps(board.near_misses.to_json()),
+        "thresholds": json.dumps(dict(board.thresholds), separators=(",", ":")),
+        "to_frame": json.dumps(board.to_frame),
+    }
+    return replace(board, id=connection.execute(_INSERT, vars(board) | encoded).lastrowid)
+
+
+def record_board(
+    connection: sqlite3.Connection, board: Board, golden_wh: tuple[int, int] | None = None
+) -> Board:
+    """Insert an inspected board with its alert and its share of the totals."""
+    sql = """SELECT 1 FROM boards INDEXED BY boards_by_serial
+             WHERE serial = ? AND product = ? AND verdict IN ('pass', 'fail') LIMIT 1"""
+    retest = board.serial and connection.execute(sql, (board.serial, board.product)).fetchone()
+    board = insert_board(connection, board)
+    tally(connection, board, first=not retest)
+    if board.verdict != "pass":
+        connection.execute("INSERT INTO alerts (board_id) VALUES (?)", (board.id,))
+    if len(board.defects):
+        size_wh = golden_wh if golden_wh and board.to_frame else (board.width, board.height)
+        places = (board.defects_on_golden().centres_xy / size_wh).clip(0, 1).tolist()
+        connection.executemany(
+            "INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?)",
+            [
+                (board.id, board.time, board.product, label, x, y)
+                for label, (x, y) in zip(board.defects.labels, places, strict=True)
+            ],
+        )
+    return board
+
+
+class Boards:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(
+        self,
+        board: Board,
+        *,
+        golden_wh: tuple[int, int] | None = None,
+        file: FileMark | None = None,
+        message: Message | None = None,
+    ) -> Board:
+        """One transaction, so that after a crash a file has its verdict or is still unseen."""
+        # A file may be deleted once it is marked, so its verdict must outlive a power cut.
+        with self._database.write(durable=file is not None) as connection:
+            board = record_board(connection, board, golden_wh)
+            if file:
+                _mark(connection, file)
+            if message:
+                enqueue(connection, message)
+        return board
+
+    def get(self, board_id: int) -> Board | None:
+        rows = self._database.read("SELECT * FROM boards WHERE id = ?", (board_id,))
+        return board_from_row(rows[0]) if rows else None
+
+    def latest(self) -> Board | None:
+        sql = "SELECT * FROM boards WHERE verdict != 'imported' ORDER BY id DESC LIMIT 1"
+        return next(map(board_from_row, self._database.read(sql)), None)
+
+    def search(self, search: Search, limit: int, offset: int = 0) -> list[Board]:
+        sql, arguments = _query(search)
+        rows = self._database.read(f"{sql} LIMIT ? OFFSET ?", [*arguments, limit, offset])
+        return [board_from_row(row) for row in rows]
+
+    def export(self, search: Search) -> Iterator[sqlite3.Row]:
+        """Every match, with the columns of its latest label as `label_*`."""
+        sql, arguments = _query(
+            search,
+            ", author AS label_author, boxes AS label_boxes, note AS label_note",
+            "LEFT JOIN labels ON labels.revision = boards.revision",
+        )
+        return self._database.stream(sql, arguments)
+
+    def file_mark(self, name: bytes) -> FileMark | None:
+        rows = self._database.read("SELECT * FROM inspected_files WHERE name = ?", (name,))
+        return FileMark(*rows[0]) if rows else None
+
+    def mark_file(self, file: FileMark) -> None:
+        with self._database.write(durable=False) as connection:
+            _mark(connection, file)
+
+
+def _mark(connection: sqlite3.Connection, file: FileMark) -> None:
+    sql = "INSERT OR REPLACE INTO inspected_files VALUES (?, ?, ?)"
+    connection.execute(sql, (file.name, file.stamp, file.hash))
+
+
+def _query(search: Search, columns: str = "", join: str = "") -> tuple[str, list[Any]]:
+    """Each search walks one index in its own order, so a page never waits for a sort."""
+    conditions: list[tuple[str, Any]] = []
+    timed, order = "boards", "ORDER BY boards.time DESC"
+    if search.serial:
+        tables = "boards INDEXED BY boards_by_serial"
+        order = "ORDER BY serial DESC, boards.time DESC"
+        conditions += [("serial >= ?", search.serial)]
+        conditions += [("serial < ?", search.serial + _LAST_CHARACTER)]
+        if search.label:
+            called = "EXISTS (SELECT 1 FROM calls WHERE board_id = boards.id AND label = ?)"
+            conditions.append((called, search.label))
+    elif search.label:
+        tables = "calls INDEXED BY calls_by_label CROSS JOIN boards ON boards.id = calls.board_id"
+        timed, order = "calls", "ORDER BY calls.time DESC"
+        first_call = """calls.rowid = (SELECT min(rowid) FROM calls AS twin
+            INDEXED BY calls_by_board WHERE twin.board_id = calls.board_id AND twin.label = ?)"""
+        conditions += [("calls.label = ?", search.label), (first_call, search.label)]
+        # Only failed boards have calls, so any other verdict is answered without a scan.
+        conditions += [("? IN ('', 'fail')", search.verdict)]
+    elif search.product:
+        tables = "boards INDEXED BY boards_by_product"
+    else:
+        tables = f"boards INDEXED BY boards_by_{'verdict' if search.verdict else 'time'}"
+    optional = [
+        ("verdict = ?", search.verdict or None),
+        (f"{timed}.product = ?", search.product or None),
+        (f"{timed}.time >= ?", search.since),
+        (f"{timed}.time < ?", search.until),
+    ]
+    conditions += [(clause, value) for clause, value in optional if value is not None]
+    where = " AND ".join(clause for clause, _ in conditions) or "1"
+    sql = f"SELECT boards.*{columns} FROM {tables} {join} WHERE {where} {order}"
+    return sql, [value for _, value in conditions]

@@ -1,0 +1,70 @@
+"""Frees disk space. Only files that an unlabelled record names are ever removed.
+
+So a lost or replaced database, which names nothing, cannot cost an image.
+"""
+
+import shutil
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from agent.config import StorageConfig
+from agent.store import Store
+
+_DAY = 86_400
+_BATCH = 50  # small, because a verdict may be waiting for the database
+_ALWAYS_KEPT_SECONDS = 3600
+_LEAST_VALUABLE_FIRST = ("pass", "error", "fail")
+
+
+def free_mb(folder: Path) -> float:
+    return shutil.disk_usage(folder).free / 1e6
+
+
+def clean_up(store: Store, config: StorageConfig, now: float) -> bool:
+    """Do a small share of the work. True if there may be more."""
+    if not store.database.path.exists():
+        return False
+    for verdict in _LEAST_VALUABLE_FIRST:
+        passed = verdict == "pass"
+        days = config.keep_passed_images_days if passed else config.keep_failed_images_days
+        if _remove_images(store, verdict, now - min(days, config.keep_records_days) * _DAY):
+            return True
+    if _remove_records(store, now - config.keep_records_days * _DAY):
+        return True
+    # Starting well above the alarm's level keeps the alarm for when removing does not help.
+    return free_mb(store.images.state_dir) < 1.5 * config.min_free_mb and any(
+        _remove_images(store, verdict, now - _ALWAYS_KEPT_SECONDS)
+        for verdict in _LEAST_VALUABLE_FIRST
+    )
+
+
+def _remove_images(store: Store, verdict: str, before: float) -> bool:
+    sql = """SELECT id, image FROM boards INDEXED BY boards_removable
+             WHERE verdict = ? AND time < ? AND image IS NOT NULL AND revision = 0
+             ORDER BY time LIMIT ?"""
+    # Inside the transaction, so that no label can arrive between choosing and removing;
+    # files first, because on a full disk the update needs the room.
+    with store.database.write(durable=False) as connection:
+        rows = connection.execute(sql, (verdict, before, _BATCH)).fetchall()
+        paths = [store.images.path(row["image"]) for row in rows]
+        for path in paths:
+            path.unlink(missing_ok=True)
+        connection.executemany(
+            "UPDATE boards SET image = NULL, priority = NULL WHERE id = ?",
+            [(row["id"],) for row in rows],
+        )
+    for folder in {path.parent for path in paths}:
+        if folder.name != time.strftime("%Y-%m-%d"):
+            with suppress(OSError):  # it still holds other images
+                folder.rmdir()
+    return bool(rows)
+
+
+def _remove_records(store: Store, before: float) -> bool:
+    sql = "SELECT id FROM boards WHERE time < ? AND revision = 0 AND image IS NULL LIMIT ?"
+    ids = [tuple(row) for row in store.database.read(sql, (before, _BATCH))]
+    if ids:
+        with store.database.write(durable=False) as connection:
+            connection.executemany("DELETE FROM boards WHERE id = ? AND revision = 0", ids)
+    return bool(ids)

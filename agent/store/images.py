@@ -1,0 +1,55 @@
+"""Image files in the state folder. The database names them by their path inside it."""
+
+import hashlib
+import os
+import time
+from pathlib import Path
+
+from service.files import sync_folder, write_atomically
+
+_SIGNATURES = {b"\xff\xd8": ".jpg", b"\x89P": ".png", b"BM": ".bmp", b"II": ".tif", b"MM": ".tif"}
+
+
+def content_hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def _suffix(data: bytes) -> str:
+    return _SIGNATURES.get(data[:2], ".bin")
+
+
+class Images:
+    def __init__(self, state_dir: Path) -> None:
+        self.state_dir = state_dir
+
+    def path(self, name: str) -> Path:
+        return self.state_dir / name
+
+    def golden_path(self, name: str) -> Path:
+        return self.state_dir / "golden" / name
+
+    def add(self, uid: str, data: bytes) -> str:
+        """Does not wait for the disk, which would delay the verdict; `secure` does."""
+        name = f"images/{time.strftime('%Y-%m-%d')}/{uid}{_suffix(data)}"
+        path = self.path(name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            path.write_bytes(data)
+        except OSError:
+            path.unlink(missing_ok=True)
+            raise
+        return name
+
+    def secure(self, name: str) -> None:
+        """Make sure that a power cut cannot take this image."""
+        path = self.path(name)
+        with path.open("rb") as file:
+            os.fsync(file.fileno())
+        sync_folder(path.parent)
+
+    def add_golden(self, data: bytes) -> str:
+        """Named by content and never removed, so that old verdicts can still show theirs."""
+        name = content_hash(data)[:16] + _suffix(data)
+        if not self.golden_path(name).exists():
+            write_atomically(self.golden_path(name), data)
+        return name

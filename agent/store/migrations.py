@@ -1,0 +1,128 @@
+"""The schema. Entry n takes a database from version n to n + 1; never edit a released one."""
+
+MIGRATIONS = [
+    """
+    CREATE TABLE boards (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        uid TEXT NOT NULL,
+        time REAL NOT NULL,
+        verdict TEXT NOT NULL,
+        source TEXT NOT NULL,
+        serial TEXT NOT NULL COLLATE NOCASE,
+        product TEXT NOT NULL,
+        reason TEXT NOT NULL,
+        defects TEXT NOT NULL,
+        near_misses TEXT NOT NULL,
+        model TEXT NOT NULL,
+        thresholds TEXT NOT NULL,
+        golden TEXT,
+        scale REAL,
+        to_frame TEXT,
+        shadow INTEGER NOT NULL,
+        milliseconds REAL NOT NULL,
+        width INTEGER NOT NULL,
+        height INTEGER NOT NULL,
+        sampled INTEGER NOT NULL,
+        priority REAL,
+        image TEXT,
+        image_hash TEXT,
+        revision INTEGER NOT NULL  -- of its latest label; 0 while it has none
+    );
+    CREATE INDEX boards_by_time ON boards (time);
+    CREATE INDEX boards_by_serial ON boards (serial, time, verdict, product);
+    CREATE INDEX boards_by_verdict ON boards (verdict, time);
+    CREATE INDEX boards_by_product ON boards (product, time, verdict);
+    CREATE INDEX boards_waiting ON boards (sampled, priority) WHERE priority IS NOT NULL;
+    CREATE INDEX boards_labelled ON boards (image_hash, revision) WHERE revision > 0;
+    CREATE INDEX boards_removable ON boards (verdict, time)
+        WHERE image IS NOT NULL AND revision = 0;
+
+    -- The model's calls again, one a row, for search and the heat map. x and y run from 0 to 1.
+    CREATE TABLE calls (
+        board_id INTEGER NOT NULL REFERENCES boards ON DELETE CASCADE,
+        time REAL NOT NULL,
+        product TEXT NOT NULL,
+        label TEXT NOT NULL,
+        x REAL NOT NULL,
+        y REAL NOT NULL
+    );
+    CREATE INDEX calls_by_board ON calls (board_id, label);
+    CREATE INDEX calls_by_label ON calls (label, time, board_id, product);
+    CREATE INDEX calls_by_product ON calls (product, time, label);
+
+    CREATE TABLE alerts (
+        board_id INTEGER PRIMARY KEY REFERENCES boards ON DELETE CASCADE,
+        acknowledged_by TEXT,
+        acknowledged_at REAL
+    );
+    CREATE INDEX alerts_open ON alerts (board_id) WHERE acknowledged_by IS NULL;
+
+    -- Never changed or deleted: a correction is a new row.
+    CREATE TABLE labels (
+        revision INTEGER PRIMARY KEY,
+        board_id INTEGER NOT NULL REFERENCES boards,
+        time REAL NOT NULL,
+        author TEXT NOT NULL,
+        note TEXT NOT NULL,
+        boxes TEXT NOT NULL,
+        false_calls TEXT NOT NULL,
+        covered TEXT
+    );
+    CREATE INDEX labels_by_board ON labels (board_id);
+
+    -- What each board's latest label says about the verdict.
+    CREATE TABLE reviews (
+        board_id INTEGER PRIMARY KEY REFERENCES boards,
+        time REAL NOT NULL,
+        product TEXT NOT NULL,
+        model TEXT NOT NULL,
+        verdict TEXT NOT NULL,
+        sampled INTEGER NOT NULL,
+        calls INTEGER NOT NULL,
+        false_calls INTEGER NOT NULL,
+        missed INTEGER NOT NULL,
+        defective INTEGER NOT NULL
+    );
+
+    -- Running totals, so that charts cost the same with a million boards as with a hundred.
+    CREATE TABLE board_tallies (
+        slot INTEGER NOT NULL,
+        product TEXT NOT NULL,
+        passed INTEGER NOT NULL,
+        failed INTEGER NOT NULL,
+        errors INTEGER NOT NULL,
+        first_passed INTEGER NOT NULL,
+        first_failed INTEGER NOT NULL,
+        PRIMARY KEY (slot, product)
+    ) WITHOUT ROWID;
+    CREATE TABLE class_tallies (
+        label TEXT NOT NULL,
+        slot INTEGER NOT NULL,
+        product TEXT NOT NULL,
+        calls INTEGER NOT NULL,
+        PRIMARY KEY (label, slot, product)
+    ) WITHOUT ROWID;
+    CREATE TABLE classes (label TEXT PRIMARY KEY) WITHOUT ROWID;
+
+    CREATE TABLE inspected_files (
+        name BLOB PRIMARY KEY,
+        stamp TEXT NOT NULL,
+        hash TEXT NOT NULL
+    ) WITHOUT ROWID;
+
+    CREATE TABLE products (
+        name TEXT PRIMARY KEY,
+        active INTEGER NOT NULL DEFAULT 0,
+        golden TEXT,
+        scale REAL,
+        thresholds TEXT NOT NULL,
+        ignore_zones TEXT NOT NULL
+    );
+
+    CREATE TABLE outbox (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        topic TEXT NOT NULL,
+        payload TEXT NOT NULL
+    );
+    """
+]

@@ -1,0 +1,36 @@
+"""Messages for the plant's broker, kept until it has acknowledged them."""
+
+import sqlite3
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from service.database import Database
+
+
+@dataclass(frozen=True)
+class Message:
+    topic: str
+    payload: str
+
+
+def enqueue(connection: sqlite3.Connection, message: Message) -> None:
+    """Called in the transaction that stores what the message tells of."""
+    sql = "INSERT INTO outbox (topic, payload) VALUES (?, ?)"
+    connection.execute(sql, (message.topic, message.payload))
+
+
+class Outbox:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def count(self) -> int:
+        return int(self._database.value("SELECT count(*) FROM outbox"))
+
+    def after(self, message_id: int, limit: int) -> Sequence[tuple[int, Message]]:
+        sql = "SELECT * FROM outbox WHERE id > ? ORDER BY id LIMIT ?"
+        rows = self._database.read(sql, (message_id, limit))
+        return [(row["id"], Message(row["topic"], row["payload"])) for row in rows]
+
+    def remove_through(self, message_id: int) -> None:
+        with self._database.write(durable=False) as connection:
+            connection.execute("DELETE FROM outbox WHERE id <= ?", (message_id,))

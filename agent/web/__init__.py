@@ -1,0 +1,1 @@
+"""The station's pages, and the routes that they and other programs call."""

@@ -1,0 +1,48 @@
+"""Parameters that several groups of routes take."""
+
+from typing import Annotated, Self
+
+from fastapi import Depends, HTTPException, Path, Request
+from pydantic import Field, FiniteFloat, RootModel, model_validator
+
+from agent.board import Board
+from agent.station import Station
+
+MAX_IMAGE_BYTES = 200_000_000
+IMAGE_BODY = {
+    "requestBody": {
+        "required": True,
+        "content": {"image/*": {"schema": {"type": "string", "format": "binary"}}},
+    }
+}
+
+
+async def _station(request: Request) -> Station:
+    station: Station = request.app.state.station
+    return station
+
+
+TheStation = Annotated[Station, Depends(_station)]
+BoardId = Annotated[int, Path(ge=1, lt=2**63)]
+
+
+def find_board(station: TheStation, board_id: BoardId) -> Board:
+    board = station.store.boards.get(board_id)
+    if board is None:
+        raise HTTPException(404, f"there is no board {board_id}")
+    return board
+
+
+TheBoard = Annotated[Board, Depends(find_board)]
+Pixels = Annotated[FiniteFloat, Field(ge=-1e6, le=1e6)]
+
+
+class Rectangle(RootModel[tuple[Pixels, Pixels, Pixels, Pixels]]):
+    """Left, top, right and bottom, in the upright image's pixels."""
+
+    @model_validator(mode="after")
+    def _has_an_inside(self) -> Self:
+        left, top, right, bottom = self.root
+        if right <= left or bottom <= top:
+            raise ValueError("a box is [left, top, right, bottom], and must have an area")
+        return self

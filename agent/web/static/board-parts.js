@@ -1,0 +1,82 @@
+// The pieces that several pages use to show a board.
+
+import { address } from "../shared/api.js";
+import { el, svg } from "../shared/dom.js";
+import { words } from "../shared/format.js";
+
+export const VERDICTS = {
+  pass: { sign: "✓", text: "Pass", tone: "" },
+  fail: { sign: "✕", text: "Fail", tone: "bad" },
+  error: { sign: "!", text: "Not inspected", tone: "warn" },
+  imported: { sign: "↓", text: "Imported", tone: "" },
+};
+
+export const boardName = (board) => board.serial || board.source || `Board ${board.id}`;
+
+// The uid keeps a browser from showing another database's board of the same number.
+export const imageAddress = (board, side) =>
+  address(`/api/boards/${board.id}/image`, { side, v: board.uid });
+
+export const goldenAddress = (name, golden) =>
+  address(`/api/products/${encodeURIComponent(name)}/golden`, { v: golden });
+
+export function verdictBadge(verdict) {
+  const { sign, text, tone } = VERDICTS[verdict];
+  return el("span", { class: `badge ${tone}` }, `${sign} ${text}`);
+}
+
+/** What is wrong with a board in a few words, such as "2 × spur, short". */
+export function summary(board) {
+  const counts = new Map();
+  for (const { label } of board.defects) counts.set(label, (counts.get(label) ?? 0) + 1);
+  const parts = [...counts].map(([label, n]) => (n > 1 ? `${n} × ${words(label)}` : words(label)));
+  return parts.join(", ") || board.reason;
+}
+
+export function rectangle([left, top, right, bottom], attributes, margin = 0) {
+  const size = { width: right - left + 2 * margin, height: bottom - top + 2 * margin };
+  return svg("rect", { x: left - margin, y: top - margin, ...size, ...attributes });
+}
+
+/** A light line on a dark one, which shows on any colour of board. */
+export const outline = (xyxy, margin = 0) =>
+  ["halo", "line"].map((kind) => rectangle(xyxy, { class: kind }, margin));
+
+/** Resolves to the loaded image, or to null when there is none. */
+export async function loadImage(source) {
+  const image = new Image();
+  image.src = source;
+  return image.decode().then(
+    () => image,
+    () => null,
+  );
+}
+
+export function picture(board, href) {
+  const { width, height } = board;
+  const unit = Math.max(width, height) / 45;
+  const marks = board.defects.map(({ xyxy }, index) => {
+    const x = Math.min(xyxy[2] + 0.4 * unit, width - unit);
+    const y = Math.max(xyxy[1] - 0.2 * unit, unit);
+    const number = svg("text", { x, y, "font-size": 1.3 * unit }, index + 1);
+    return svg("g", { class: "mark" }, outline(xyxy, unit / 5), number);
+  });
+  const image = svg("image", { href, width, height });
+  return svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img" }, image, marks);
+}
+
+/** One box, enlarged, with some of the board around it. */
+export function crop(board, href, xyxy) {
+  const [left, top, right, bottom] = xyxy;
+  const side = Math.max(2.2 * Math.max(right - left, bottom - top), 40);
+  const viewBox = `${(left + right - side) / 2} ${(top + bottom - side) / 2} ${side} ${side}`;
+  return svg(
+    "svg",
+    { viewBox, class: "crop" },
+    svg("image", { href, width: board.width, height: board.height }),
+    svg("g", { class: "mark" }, outline(xyxy, side / 30)),
+  );
+}
+
+export const options = (values, text = (value) => value) =>
+  values.map((value) => el("option", { value }, text(value)));

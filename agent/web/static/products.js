@@ -1,0 +1,181 @@
+// Setting up a product: its golden board, ignore zones, scale and thresholds.
+
+import { get, post, put, remove } from "../shared/api.js";
+import { byId, el, fill } from "../shared/dom.js";
+import { plural, words } from "../shared/format.js";
+import { toast } from "../shared/shell.js";
+import { boardName, goldenAddress, imageAddress, loadImage } from "./board-parts.js";
+import { BoxEditor } from "./editor.js";
+import { Viewer } from "./viewer.js";
+
+const ZONE = "ignored";
+const SAMPLE = "typical defect";
+
+const viewer = new Viewer(byId("view"));
+const editor = new BoxEditor(viewer);
+let catalogue;
+let product;
+let typed = false;
+
+const route = (name = product.name) => `/api/products/${encodeURIComponent(name)}`;
+const unsaved = () => typed || editor.edited;
+const mayLeave = () => !unsaved() || confirm(`Drop the unsaved changes to ${product.name}?`);
+const onClick = (id, handle) => byId(id)?.addEventListener("click", handle);
+
+async function load(name) {
+  catalogue = await get("/api/products");
+  const named = (wanted) => catalogue.products.find((one) => one.name === wanted);
+  product = named(name) ?? named(catalogue.active);
+  showList();
+  showSettings();
+  await showPicture();
+  editor.load(product.ignore.map((xyxy) => ({ label: ZONE, xyxy })));
+  const { scale, defects } = await get(`${route()}/scale`);
+  byId("scale-advice").textContent = scale
+    ? `The ${plural(defects, "defect")} labelled on this product suggest ${scale}.`
+    : "Pictures are resized by this factor, so that a typical defect is about 32 pixels across.";
+}
+
+function showList() {
+  const buttons = catalogue.products.map(({ name }) =>
+    el(
+      "button",
+      { "aria-pressed": String(name === product.name), onclick: () => mayLeave() && load(name) },
+      el("span", { class: "grow" }, name),
+      name === catalogue.active && el("span", { class: "badge" }, "On the line"),
+    ),
+  );
+  fill(byId("list"), buttons);
+  const active = product.name === catalogue.active;
+  byId("name").textContent = product.name;
+  byId("on-line").hidden = !active;
+  byId("activate").hidden = active;
+  if (byId("remove")) byId("remove").hidden = active;
+  byId("golden-camera").hidden = !catalogue.trigger;
+  byId("belt").hidden = catalogue.trigger !== "motion";
+}
+
+function showSettings() {
+  typed = false;
+  Object.assign(byId("scale"), { value: product.scale ?? "", placeholder: catalogue.model.scale });
+  const fields = Object.entries(catalogue.model.thresholds).map(([name, usual]) => {
+    const limits = { type: "number", min: 0.001, max: 0.999, step: "any" };
+    const input = el("input", { ...limits, name, value: product.thresholds[name], placeholder: usual.toFixed(2) });
+    return el("label", { class: "setting" }, words(name), input);
+  });
+  fill(byId("thresholds"), fields);
+}
+
+/** Zones lie on the golden board; with none, on the frame, so a recent board stands in. */
+async function showPicture() {
+  let href = product.golden && goldenAddress(product.name, product.golden);
+  if (!href) {
+    const board = (await recentBoard(product.name)) ?? (await recentBoard());
+    href = board && imageAddress(board);
+  }
+  const image = href && (await loadImage(href));
+  viewer.show(image && href, image?.naturalWidth ?? 1, image?.naturalHeight ?? 1);
+  const standIn = image ? "No golden board: this is a recent board" : "No picture yet";
+  byId("view-state").textContent = product.golden ? "Golden board" : standIn;
+  byId("zone-draw").disabled = byId("measure").disabled = !image;
+  byId("golden-remove").disabled = !product.golden;
+}
+
+async function recentBoard(name) {
+  const { boards } = await get("/api/boards", { product: name, limit: 20 });
+  return boards.find((board) => board.has_image);
+}
+
+async function changeGolden(request) {
+  product = await request;
+  await showPicture();
+  toast(editor.boxes.length ? "Saved. Check that the ignore zones still fit." : "Saved the golden board.");
+}
+
+function startDrawing(label) {
+  const again = editor.drawing && editor.label === label;
+  editor.label = label;
+  editor.setDrawing(!again);
+}
+
+async function suggestScale([left, top, right, bottom]) {
+  const pixels = Math.round(Math.sqrt((right - left) * (bottom - top)));
+  const { scale } = await get(`${route()}/scale`, { defect_pixels: pixels });
+  byId("scale").value = scale;
+  byId("scale-advice").textContent = `A defect of ${pixels} pixels suggests ${scale}. Save to use it.`;
+  typed = true;
+}
+
+editor.addEventListener("change", () => {
+  if (editor.box?.label === SAMPLE) {
+    suggestScale(editor.box.xyxy);
+    return editor.undo();
+  }
+  byId("zone-count").textContent = `Ignore zones · ${editor.boxes.length}`;
+  byId("zone-remove").disabled = !editor.box;
+  byId("zone-draw").setAttribute("aria-pressed", editor.drawing && editor.label === ZONE);
+  byId("measure").setAttribute("aria-pressed", editor.drawing && editor.label === SAMPLE);
+});
+viewer.node.addEventListener("pointerdown", () => editor.drawing || (editor.label = ZONE));
+
+byId("settings").addEventListener("input", () => (typed = true));
+byId("settings").addEventListener("submit", async (event) => {
+  event.preventDefault();
+  const given = [...new FormData(event.target)].filter(([, value]) => value);
+  await put(route(), {
+    scale: Number(byId("scale").value) || null,
+    thresholds: Object.fromEntries(given.map(([name, value]) => [name, Number(value)])),
+    ignore: editor.boxes.map((box) => box.xyxy),
+  });
+  await load(product.name);
+  toast(`Saved ${product.name}.`);
+});
+
+byId("create").addEventListener("submit", async (event) => {
+  event.preventDefault();
+  const name = new FormData(event.target).get("title").trim();
+  if (!name || !mayLeave()) return;
+  const { products } = await get("/api/products");
+  if (!products.some((one) => one.name === name)) await put(route(name), {});
+  event.target.reset();
+  await load(name);
+});
+
+onClick("activate", async () => {
+  if (unsaved()) return toast("Save your changes first.", true);
+  await post(`${route()}/activate`);
+  await load(product.name);
+});
+onClick("remove", async () => {
+  if (!confirm(`Remove ${product.name}? Its boards and labels are kept.`)) return;
+  await remove(route());
+  await load();
+});
+onClick("golden-camera", () => changeGolden(post(`${route()}/golden`)));
+onClick("golden-last", async () => {
+  const board = await recentBoard();
+  if (!board) return toast("No board has been inspected yet.", true);
+  if (confirm(`Is ${boardName(board)} a good ${product.name}, free of defects?`)) {
+    await changeGolden(post(`${route()}/golden?board=${board.id}`));
+  }
+});
+onClick("golden-upload", () => byId("golden-file").click());
+byId("golden-file").addEventListener("change", async ({ target }) => {
+  const [file] = target.files;
+  target.value = "";
+  if (file) await changeGolden(put(`${route()}/golden`, file));
+});
+onClick("golden-remove", () => confirm("Inspect without a golden board?") && changeGolden(remove(`${route()}/golden`)));
+onClick("zone-draw", () => startDrawing(ZONE));
+onClick("zone-remove", () => editor.removeSelected());
+onClick("measure", () => {
+  startDrawing(SAMPLE);
+  if (editor.drawing) toast("On the board, drag a box of a typical defect's size.");
+});
+onClick("teach-belt", async () => {
+  await post("/api/empty-belt");
+  toast("The station now knows the empty belt.");
+});
+addEventListener("beforeunload", (event) => unsaved() && event.preventDefault());
+
+load();

@@ -1,0 +1,121 @@
+// Yield, the classes and places of defects, and how often each model was wrong.
+
+import { address, get } from "../shared/api.js";
+import { barChart, lineChart } from "../shared/charts.js";
+import { byId, el, fill, svg, table } from "../shared/dom.js";
+import { count, percent, plural, when, words } from "../shared/format.js";
+import { goldenAddress, imageAddress, loadImage, options } from "./board-parts.js";
+
+const form = byId("filters");
+const filters = () => Object.fromEntries(new FormData(form));
+const total = (rows, key) => rows.reduce((sum, row) => sum + row[key], 0);
+
+async function refresh() {
+  showHeat();
+  const quality = await get("/api/quality", filters());
+  byId("export").href = address("/api/boards.csv", { since: quality.since, product: filters().product });
+  showFigures(quality);
+  showYield(quality);
+  showPareto(quality.pareto);
+  showModels(quality);
+}
+
+function showFigures({ over_time: slots, models }) {
+  const sum = (key) => total(slots, key);
+  const figure = (name, value) => el("div", { class: "card" }, el("h2", {}, name), el("b", {}, value));
+  fill(
+    byId("figures"),
+    figure("First-pass yield", percent(sum("first_passed") / (sum("first_passed") + sum("first_failed")))),
+    figure("Boards", count(sum("passed") + sum("failed") + sum("errors"))),
+    figure("Failed", count(sum("failed"))),
+    figure("Not inspected", count(sum("errors"))),
+    figure("False rejects", percent(total(models, "false_rejects") / total(models, "rejects"))),
+    figure("Escapes", percent(total(models, "escapes") / total(models, "sampled"))),
+  );
+}
+
+function showYield({ over_time: slots, since, until, step }) {
+  const byTime = new Map(slots.map((slot) => [slot.time, slot]));
+  const points = [];
+  for (let x = since; x <= until; x += step) {
+    const { first_passed: passed = 0, first_failed: failed = 0 } = byTime.get(x) ?? {};
+    const y = passed + failed ? passed / (passed + failed) : null;
+    points.push({ x, y, note: `${when(x)}: ${percent(y)} of ${plural(passed + failed, "board")}` });
+  }
+  const worst = Math.min(1, ...points.map(({ y }) => y ?? 1));
+  const floor = [0.96, 0.8, 0.6, 0.2, 0].find((level) => level <= worst);
+  const format =
+    until - since > 2 * 86400
+      ? { month: "short", day: "numeric" }
+      : { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
+  const chart = lineChart([{ name: "Yield", points }], {
+    xRange: [since, until],
+    yRange: [floor, 1],
+    xLabel: (seconds) => new Date(1000 * seconds).toLocaleString([], format),
+    yLabel: (share) => percent(share, 0),
+    width: byId("yield").clientWidth,
+  });
+  fill(byId("yield"), slots.length ? chart : el("p", { class: "empty" }, "No boards in this period."));
+}
+
+function showPareto(classes) {
+  let running = 0;
+  const rows = classes.map(({ label, calls }) => {
+    running += calls;
+    const note = `${count(calls)} · ${percent(running / total(classes, "calls"), 0)} cumulative`;
+    return { name: words(label), value: calls, note };
+  });
+  fill(byId("pareto"), rows.length ? barChart(rows) : el("p", { class: "empty" }, "No defects in this period."));
+}
+
+function showModels({ models, live_model: live }) {
+  const rate = (part, whole) => [el("b", {}, percent(part / whole)), el("small", {}, ` ${count(part)} of ${count(whole)}`)];
+  const rows = models.map((row) => [
+    [el("code", {}, row.model), " ", row.model === live && el("span", { class: "badge" }, "Live")],
+    count(row.reviewed),
+    rate(row.false_rejects, row.rejects),
+    rate(row.false_calls, row.calls),
+    rate(row.escapes, row.sampled),
+    count(row.missed),
+  ]);
+  const headings = ["Model", "Boards reviewed", "False rejects", "False calls", "Escapes", "Defects missed"];
+  fill(byId("models"), table(headings, rows, "No board of this period has been labelled yet."));
+}
+
+async function showHeat() {
+  const heat = await get("/api/quality/heat", { ...filters(), label: byId("heat-class").value });
+  const href = heat.golden ? goldenAddress(heat.product, heat.golden) : heat.board && imageAddress(heat.board, 1280);
+  const backdrop = href && (await loadImage(href));
+  const [width, height] = backdrop ? [backdrop.naturalWidth, backdrop.naturalHeight] : [400, 300];
+  const most = Math.max(1, ...heat.cells.map((cell) => cell.calls));
+  const spots = heat.cells
+    .sort((a, b) => a.calls - b.calls)
+    .map(({ x, y, calls }) => {
+      const strength = Math.sqrt(calls / most);
+      const spot = {
+        cx: ((x + 0.5) * width) / heat.grid,
+        cy: ((y + 0.5) * height) / heat.grid,
+        r: ((0.25 + 0.9 * strength) * Math.max(width, height)) / heat.grid,
+        fill: `hsl(${55 - 55 * strength} 100% 55%)`,
+        opacity: 0.45 + 0.45 * strength,
+      };
+      return svg("circle", spot, svg("title", {}, plural(calls, "call")));
+    });
+  const image = backdrop && svg("image", { href, width, height });
+  fill(byId("heat"), svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img" }, image, spots));
+  const calls = total(heat.cells, "calls");
+  byId("heat-title").textContent = `Where defects lie · ${heat.product}`;
+  byId("heat-note").textContent = calls
+    ? `${calls >= heat.limit ? "The newest " : ""}${plural(calls, "call")}. A larger, redder spot has more; the largest has ${count(most)}.`
+    : "No calls in this period.";
+}
+
+form.addEventListener("change", refresh);
+byId("heat-class").addEventListener("change", showHeat);
+addEventListener("reconnected", refresh);
+setInterval(refresh, 15_000);
+
+refresh();
+const { products, classes } = await get("/api/products");
+form.elements.product.append(...options(products.map(({ name }) => name)));
+byId("heat-class").append(...options(classes, words));

@@ -1,0 +1,110 @@
+"""Who may make a request: its origin, the caller's identity, and roles.
+
+A route asks for a role by a parameter: `def save(person: Technician)`. Routes that ask for
+none are open to everyone who is signed in.
+"""
+
+import ipaddress
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Annotated
+from urllib.parse import quote, urlsplit
+
+from fastapi import Depends, HTTPException, Request
+from starlette.datastructures import MutableHeaders
+from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from service.accounts import Accounts, Person, Role
+
+_AT_THE_MACHINE = Person("local user", Role.ADMIN, signed_in=False)
+_PUBLIC_PATHS = ("/sign-in", "/api/session", "/healthz")
+_RESPONSE_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'; "
+        "base-uri 'none'; form-action 'self'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-cache",
+}
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def foreign_reason(method: str, headers: Mapping[str, str], sign_in: bool) -> str | None:
+    """Why a request counts as coming from another site's page, if it does."""
+    host = headers.get("host", "")
+    try:
+        host_name = urlsplit(f"//{host}").hostname or ""
+        origin = urlsplit(headers["origin"]).netloc if "origin" in headers else host
+    except ValueError:
+        return "the Host or Origin header is malformed"
+    # Any site can point a name of its own at 127.0.0.1, and would then share our origin.
+    if not sign_in and not is_loopback(host_name):
+        return "without sign-in, this service answers only as localhost; set web.sign_in"
+    following_a_link = method == "GET" and headers.get("sec-fetch-mode") == "navigate"
+    elsewhere = headers.get("sec-fetch-site") in ("cross-site", "same-site")
+    if origin.lower() != host.lower() or (elsewhere and not following_a_link):
+        return "requests from other origins are refused"
+    return None
+
+
+class Guard:
+    """Middleware, so that no route can forget it. `accounts` is None when nobody signs in."""
+
+    def __init__(self, app: ASGIApp, accounts: Accounts | None, cookie: str) -> None:
+        self._app = app
+        self._accounts = accounts
+        self._cookie = cookie
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in _RESPONSE_HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        refusal = self._refusal(Request(scope)) if scope["type"] == "http" else None
+        await (refusal or self._app)(scope, receive, send_with_headers)
+
+    def _refusal(self, request: Request) -> Response | None:
+        if reason := foreign_reason(request.method, request.headers, self._accounts is not None):
+            return JSONResponse({"detail": reason}, 403)
+        request.state.person = self._identify(request)
+        path = request.scope["path"]
+        if request.state.person or path in _PUBLIC_PATHS or path.startswith("/static/"):
+            return None
+        if request.method == "GET" and "text/html" in request.headers.get("accept", ""):
+            wanted = f"{path}?{request.url.query}".removesuffix("?")
+            return RedirectResponse(f"/sign-in?next={quote(wanted, safe='')}", 303)
+        return JSONResponse({"detail": "sign in first"}, 401, {"WWW-Authenticate": "Bearer"})
+
+    def _identify(self, request: Request) -> Person | None:
+        if self._accounts is None:
+            return _AT_THE_MACHINE
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer":
+            return self._accounts.by_token(token.strip())
+        session = request.cookies.get(self._cookie)
+        return self._accounts.by_session(session) if session else None
+
+
+def _needs(role: Role) -> Callable[[Request], Awaitable[Person]]:
+    async def person_with_role(request: Request) -> Person:
+        person: Person = request.state.person
+        if not person.role.includes(role):
+            raise HTTPException(403, f"this needs the {role} role")
+        return person
+
+    return person_with_role
+
+
+Operator = Annotated[Person, Depends(_needs(Role.OPERATOR))]
+Technician = Annotated[Person, Depends(_needs(Role.TECHNICIAN))]
+Admin = Annotated[Person, Depends(_needs(Role.ADMIN))]

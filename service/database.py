@@ -1,0 +1,109 @@
+"""A SQLite file in WAL mode, with a schema version and numbered migrations."""
+
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from service.errors import ServiceError
+
+Arguments = Sequence[Any] | Mapping[str, Any]
+
+
+class Database:
+    """Safe to share between threads, and to open from a second process.
+
+    `migrations[n]` is the SQL that takes the schema from version n to n + 1.
+    """
+
+    def __init__(self, path: Path, migrations: Sequence[str], mode: int = 0o640) -> None:
+        self.path = path
+        self._readers: SimpleQueue[sqlite3.Connection] = SimpleQueue()
+        self._writing = threading.Lock()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not path.exists():
+            # SQLite gives its side files the mode of this one.
+            os.close(os.open(path, os.O_CREAT | os.O_WRONLY, mode))
+        try:
+            self._writer = self._connect()
+            self._writer.execute("PRAGMA journal_mode = WAL")
+            self._writer.execute("PRAGMA journal_size_limit = 16000000")
+            self._migrate(migrations)
+        except sqlite3.Error as error:
+            raise ServiceError(f"{path}: the database cannot be opened: {error}") from None
+
+    def read(self, sql: str, arguments: Arguments = ()) -> list[sqlite3.Row]:
+        try:
+            connection = self._readers.get_nowait()
+        except Empty:
+            connection = self._connect()
+        try:
+            return connection.execute(sql, arguments).fetchall()
+        finally:
+            self._readers.put(connection)
+
+    def value(self, sql: str, arguments: Arguments = ()) -> Any:
+        """The first column of the first row, or None."""
+        rows = self.read(sql, arguments)
+        return rows[0][0] if rows else None
+
+    def stream(self, sql: str, arguments: Arguments = ()) -> Iterator[sqlite3.Row]:
+        """For results too large to hold in memory."""
+        with closing(self._connect()) as connection:
+            yield from connection.execute(sql, arguments)
+
+    @contextmanager
+    def write(self, durable: bool = True) -> Iterator[sqlite3.Connection]:
+        """One transaction. Unless `durable`, it survives a crash but maybe not a power cut."""
+        with self._writing:
+            self._writer.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            self._writer.execute("BEGIN IMMEDIATE")
+            try:
+                yield self._writer
+                self._writer.commit()
+            except BaseException:
+                self._writer.rollback()
+                raise
+
+    def close(self) -> None:
+        while not self._readers.empty():
+            self._readers.get().close()
+        with self._writing:
+            self._writer.close()
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(
+            self.path, timeout=10, isolation_level=None, check_same_thread=False
+        )
+        connection.row_factory = sqlite3.Row
+        connection.execute("PRAGMA foreign_keys = ON")
+        return connection
+
+    def _migrate(self, migrations: Sequence[str]) -> None:
+        if self.value("PRAGMA user_version") == len(migrations):
+            return
+        with self.write() as connection:
+            version = connection.execute("PRAGMA user_version").fetchone()[0]
+            if version > len(migrations):
+                raise ServiceError(
+                    f"{self.path}: a newer fedaoi wrote this database (schema {version}; "
+                    f"this version knows {len(migrations)}). Upgrade fedaoi"
+                )
+            for script in migrations[version:]:
+                for statement in _statements(script):
+                    connection.execute(statement)
+            connection.execute(f"PRAGMA user_version = {len(migrations)}")
+
+
+def _statements(script: str) -> Iterator[str]:
+    # executescript would commit first, and a failed migration must leave nothing behind.
+    statement = ""
+    for piece in script.split(";"):
+        statement += piece + ";"
+        if sqlite3.complete_statement(statement):
+            yield statement
+            statement = ""

@@ -1,0 +1,79 @@
+"""Serves a web application from a thread of its own."""
+
+import errno
+import os
+import socket
+import ssl
+import threading
+import time
+
+import uvicorn
+from fastapi import FastAPI
+
+from service.errors import ServiceError
+from service.web import WebConfig
+
+
+def listen(host: str, port: int, section: str) -> socket.socket:
+    """A listening socket, or a ServiceError that names the setting to change."""
+    try:
+        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        listener = socket.create_server(address, family=family)
+    except (OSError, UnicodeError) as error:
+        number = getattr(error, "errno", None) or 0
+        if number == errno.EADDRINUSE:
+            cause = f"the port is in use; stop the other program or change {section}.port"
+        elif number == errno.EACCES:
+            cause = f"ports below 1024 need CAP_NET_BIND_SERVICE; change {section}.port"
+        elif number <= 0 or number == errno.EADDRNOTAVAIL:
+            cause = f"{section}.host is not an address of this machine"
+        else:
+            cause = os.strerror(number)
+        raise ServiceError(f"cannot listen on {host}:{port}: {cause}") from None
+    # Connections inherit this. Without it, each small reply waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+class WebServer:
+    """Takes the port at once, so that a busy one is reported before any work starts."""
+
+    def __init__(self, app: FastAPI, config: WebConfig) -> None:
+        settings = uvicorn.Config(
+            app,
+            log_config=None,
+            log_level="warning",
+            access_log=False,
+            ws="none",
+            lifespan="off",
+            server_header=False,
+            timeout_graceful_shutdown=2,
+            ssl_certfile=config.tls_certificate,
+            ssl_keyfile=config.tls_key,
+        )
+        try:
+            settings.load()
+        except OSError as error:
+            cause = "not a matching PEM pair" if isinstance(error, ssl.SSLError) else error.strerror
+            raise ServiceError(f"{config.tls_certificate} and {config.tls_key}: {cause}") from None
+        self._socket = listen(config.host, config.port, "web")
+        self._server = uvicorn.Server(settings)
+        self._thread = threading.Thread(
+            target=self._server.run, args=([self._socket],), name="web", daemon=True
+        )
+        host = f"[{config.host}]" if ":" in config.host else config.host
+        scheme = "https" if config.tls_certificate else "http"
+        self.url = f"{scheme}://{host}:{self._socket.getsockname()[1]}"
+
+    def start(self) -> None:
+        self._thread.start()
+        while not self._server.started:
+            if not self._thread.is_alive():
+                raise ServiceError(f"the web server at {self.url} did not start")
+            time.sleep(0.01)
+
+    def stop(self) -> None:
+        self._server.should_exit = True
+        if self._thread.is_alive():
+            self._thread.join(4)
+        self._socket.close()

@@ -1,0 +1,50 @@
+"""The routes that open and close a person's session."""
+
+import threading
+import time
+from collections import deque
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from pydantic import BaseModel, Field
+
+from service.accounts import SESSION_SECONDS, Accounts
+
+FAILURES_A_MINUTE = 10
+
+
+class Credentials(BaseModel):
+    name: str = Field(max_length=64)
+    password: str = Field(max_length=1024)
+
+
+def session_routes(accounts: Accounts, cookie: str) -> APIRouter:
+    router = APIRouter(tags=["sign-in"])
+    failures: deque[tuple[float, str]] = deque(maxlen=10_000)
+    # Hashing is slow on purpose, and must never take every core from inspection.
+    hashing = threading.Lock()
+
+    @router.post("/api/session", status_code=204)
+    def sign_in(credentials: Credentials, request: Request, response: Response) -> None:
+        address = request.client.host if request.client else ""
+        if not hashing.acquire(timeout=3):
+            raise HTTPException(429, "Too many people are signing in. Try again.")
+        try:
+            now = time.monotonic()
+            recent = sum(who == address and now - when < 60 for when, who in failures)
+            if recent >= FAILURES_A_MINUTE:
+                raise HTTPException(429, "Too many wrong passwords. Wait a minute.")
+            session = accounts.sign_in(credentials.name, credentials.password)
+            if session is None:
+                failures.append((now, address))
+                raise HTTPException(401, "The name or the password is wrong.")
+        finally:
+            hashing.release()
+        secure = request.url.scheme == "https"
+        response.set_cookie(cookie, session, SESSION_SECONDS, httponly=True, secure=secure)
+
+    @router.delete("/api/session", status_code=204)
+    def sign_out(request: Request, response: Response) -> None:
+        accounts.sign_out(request.cookies.get(cookie, ""))
+        response.delete_cookie(cookie)
+
+    return router

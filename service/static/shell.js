@@ -1,0 +1,46 @@
+// What every page has: passing messages, the lost-connection banner and sign-out.
+
+import { byId } from "./dom.js";
+
+let toastTimer;
+let probeTimer;
+
+export function toast(message, bad = false) {
+  const node = byId("toast");
+  node.textContent = message;
+  node.classList.toggle("bad", bad);
+  node.hidden = false;
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => (node.hidden = true), bad ? 8000 : 2500);
+}
+
+/** While the banner shows, the service is probed; the window gets "reconnected" on its return. */
+export function showOffline(offline) {
+  const wasOffline = !byId("offline").hidden;
+  byId("offline").hidden = !offline;
+  document.body.classList.toggle("offline", offline);
+  if (offline && !wasOffline) probeTimer = setInterval(probe, 1000);
+  if (!offline && wasOffline) {
+    clearInterval(probeTimer);
+    dispatchEvent(new Event("reconnected"));
+  }
+}
+
+function probe() {
+  fetch("/healthz", { signal: AbortSignal.timeout(900) }).then(
+    () => showOffline(false),
+    () => {},
+  );
+}
+
+// A failed call that the page does not handle itself is shown, never swallowed.
+addEventListener("unhandledrejection", (event) => {
+  if (event.reason?.status === undefined) return;
+  event.preventDefault();
+  if (event.reason.status !== 0) toast(event.reason.message, true);
+});
+
+byId("sign-out")?.addEventListener("click", async () => {
+  await fetch("/api/session", { method: "DELETE" });
+  location.assign("/sign-in");
+});

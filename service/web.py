@@ -1,0 +1,131 @@
+"""The web application that each service adds its own pages and routes to."""
+
+import hashlib
+import sqlite3
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Self
+
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi.staticfiles import StaticFiles
+from jinja2 import Environment, FileSystemLoader
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from pydantic import Field, model_validator
+
+from service.access import Guard, is_loopback
+from service.accounts import Accounts
+from service.config import ConfigPath, Section
+from service.errors import ServiceError
+from service.sign_in import session_routes
+
+_HERE = Path(__file__).parent
+_MAX_BODY_BYTES = 1_000_000
+
+
+class WebConfig(Section):
+    host: str = "127.0.0.1"
+    port: int = Field(default=8080, ge=0, le=65535)
+    sign_in: bool | None = None
+    """Unset, people sign in exactly when `host` is not loopback."""
+    tls_certificate: ConfigPath | None = None
+    tls_key: ConfigPath | None = None
+
+    @property
+    def needs_sign_in(self) -> bool:
+        return bool(self.sign_in) or not is_loopback(self.host)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.sign_in is False and self.needs_sign_in:
+            raise ValueError("sign_in can be false only when host is a loopback address")
+        if (self.tls_certificate is None) != (self.tls_key is None):
+            raise ValueError("tls_certificate and tls_key go together")
+        return self
+
+
+@dataclass(frozen=True)
+class Page:
+    """A link in the navigation bar, shown to those who have the role."""
+
+    path: str
+    title: str
+    role: str = "operator"
+
+
+def create_app(
+    name: str,
+    config: WebConfig,
+    state_dir: Path,
+    *,
+    pages: Sequence[Page],
+    registry: CollectorRegistry,
+    healthy: Callable[[], str | None],
+) -> FastAPI:
+    """`healthy` returns what is wrong with the service, or None."""
+    app = FastAPI(
+        title=f"fedaoi: {name}",
+        version=version("fedaoi"),
+        docs_url=None,  # these two pages load their scripts from the internet
+        redoc_url=None,
+        max_body_size=_MAX_BODY_BYTES,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.name, app.state.pages = name, pages
+    # Browsers share cookies between ports, and one machine may run several services.
+    cookie = "fedaoi_" + hashlib.sha256(bytes(state_dir.absolute())).hexdigest()[:8]
+    accounts = Accounts(state_dir) if config.needs_sign_in else None
+    if accounts:
+        if not accounts.all():
+            raise ServiceError(
+                f"pages on {config.host} need sign-in, and there is no account yet. Add one: "
+                "fedaoi users add NAME --role admin --config FILE"
+            )
+        app.include_router(session_routes(accounts, cookie))
+        add_page(app.router, "/sign-in", _HERE / "templates" / "sign-in.html")
+    app.add_middleware(Guard, accounts=accounts, cookie=cookie)
+    app.mount("/static/shared", StaticFiles(directory=_HERE / "static"))
+    app.add_exception_handler(RequestValidationError, _explain_bad_request)
+    for kind in (OSError, sqlite3.Error):
+        app.add_exception_handler(kind, _explain_storage_fault)
+
+    @app.get("/healthz", tags=["monitoring"], responses={503: {"description": "Not healthy"}})
+    async def health() -> Response:
+        problem = healthy()
+        return JSONResponse({"ok": not problem, "problem": problem}, 503 if problem else 200)
+
+    @app.get("/metrics", tags=["monitoring"])
+    def metrics() -> Response:
+        return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+
+    return app
+
+
+def add_page(router: APIRouter, path: str, template: Path) -> None:
+    """Serve a Jinja template that extends `layout.html`."""
+    loader = FileSystemLoader([template.parent, _HERE / "templates"])
+    page = Environment(loader=loader, autoescape=True).get_template(template.name)
+
+    @router.get(path, include_in_schema=False)
+    async def show(request: Request) -> HTMLResponse:
+        person, state = request.state.person, request.app.state
+        links = [link for link in state.pages if person and person.role.includes(link.role)]
+        return HTMLResponse(page.render(name=state.name, person=person, links=links, path=path))
+
+
+def _explain_bad_request(_: Request, error: Exception) -> Response:
+    assert isinstance(error, RequestValidationError)
+    faults = [
+        f"{'.'.join(map(str, fault['loc'][1:])) or fault['loc'][0]}: "
+        + fault["msg"].removeprefix("Value error, ")
+        for fault in error.errors()[:5]
+    ]
+    return JSONResponse({"detail": "; ".join(faults)}, 422)
+
+
+def _explain_storage_fault(_: Request, error: Exception) -> Response:
+    cause = error.strerror if isinstance(error, OSError) and error.strerror else error
+    return JSONResponse({"detail": f"the disk or the database failed: {cause}"}, 507)

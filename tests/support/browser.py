@@ -1,0 +1,37 @@
+"""Real Chromium, for tests of pages."""
+
+import shutil
+from contextlib import contextmanager
+
+from playwright.sync_api import expect, sync_playwright
+
+_NO_NETWORK_OF_ITS_OWN = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+]
+
+
+@contextmanager
+def chromium():
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert path, "Chromium is not installed; scripts/test installs it"
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path, args=_NO_NETWORK_OF_ITS_OWN)
+        yield browser
+        browser.close()
+
+
+@contextmanager
+def new_page(browser, width=1366, height=768, **options):
+    """A page in a session of its own. An error in any of its scripts fails the test."""
+    context = browser.new_context(viewport={"width": width, "height": height}, **options)
+    page, errors = context.new_page(), []
+    page.on("pageerror", lambda error: errors.append(error))
+    try:
+        yield page
+    finally:
+        context.close()
+    assert not errors

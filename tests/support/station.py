@@ -1,0 +1,114 @@
+"""A real station in this process, and boards to feed it."""
+
+import itertools
+import time
+import uuid
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+
+import httpx
+
+from agent.board import Board
+from agent.config import AgentConfig
+from agent.run import running_agent
+from agent.station import Station
+from boards.boxes import Boxes
+from boards.images import encode_image
+from boards.samples import STARTER_CLASSES
+from boards.synthetic import Design, Look, render
+
+SIZE_WH = (480, 360)
+_serials = itertools.count()
+
+
+def wait_for(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+    return result
+
+
+@cache
+def board_image(seed=0, defects=0):
+    return render(Design.random(3, SIZE_WH), Look.random(0, "deep green"), seed, defects)[0]
+
+
+def board_file(seed=0, defects=0, suffix=".jpg"):
+    return encode_image(board_image(seed, defects), suffix)
+
+
+def defective(seed=0):
+    """With so many defects that any working model fails it."""
+    return board_file(seed, defects=6)
+
+
+def record(verdict="pass", calls=(), **fields):
+    """A board record made without inspecting. `calls` are (label, x, y)."""
+    defects = Boxes.of(
+        [[x, y, x + 20, y + 20] for _, x, y in calls],
+        [label for label, _, _ in calls],
+        [0.9] * len(calls),
+    )
+    usual = {"time": time.time(), "product": "default", "model": "m1", "width": 480, "height": 360}
+    return Board(uid=uuid.uuid4().hex, verdict=verdict, defects=defects, **usual | fields)
+
+
+def stored(store, verdict="pass", calls=(), **fields):
+    """A record with an image, as the station would have stored it."""
+    name = uuid.uuid4().hex
+    image = store.images.add(name, board_file())
+    return store.boards.add(record(verdict, calls, image=image, image_hash=name, **fields))
+
+
+def station_config(folder, **settings):
+    usual = {
+        "name": "line-1",
+        "state_dir": folder / "state",
+        "web": {"port": 0},
+        "inspection": {"threads": 1, "runtime": "onnxruntime"},
+        "labelling": {"sample_passes": 0},
+        "storage": {"min_free_mb": 0},
+        "learning": {"enabled": False},
+    }
+    return AgentConfig.model_validate(usual | settings)
+
+
+@dataclass
+class Running:
+    station: Station
+    url: str
+    http: httpx.Client
+
+    def get(self, path, **parameters):
+        return self.http.get(path, params=parameters).raise_for_status().json()
+
+    def inspect(self, data, **parameters):
+        parameters.setdefault("serial", f"SN-{next(_serials):05}")
+        reply = self.http.post("/api/inspect", content=data, params=parameters)
+        return reply.raise_for_status().json()
+
+    def label(self, board, boxes=(), **more):
+        body = {"base_revision": board["revision"], "boxes": list(boxes), **more}
+        return self.http.put(f"/api/boards/{board['id']}/label", json=body)
+
+    def pass_everything(self):
+        thresholds = dict.fromkeys(STARTER_CLASSES, 0.99999)
+        self.http.put("/api/products/default", json={"thresholds": thresholds}).raise_for_status()
+
+    def alarms(self):
+        return {alarm["name"]: alarm["message"] for alarm in self.get("/api/status")["alarms"]}
+
+    def boards(self, **parameters):
+        """Oldest first."""
+        return self.get("/api/boards", limit=1000, **parameters)["boards"][::-1]
+
+
+@contextmanager
+def running_station(folder, **settings):
+    with (
+        running_agent(station_config(folder, **settings)) as agent,
+        httpx.Client(base_url=agent.url, timeout=60, trust_env=False) as http,
+    ):
+        yield Running(agent.station, agent.url, http)
