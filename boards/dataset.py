@@ -121,7 +121,13 @@ def read_labelled_set(
     if not joined:
         raise DataError(_nothing_usable(path, findings.losses))
     if not labels_only:
-        findings.losses += _unlabelled(tree, index, assembly, goldens)
+        unexplained = (
+            image
+            for image in index.images
+            if not goldens.includes(image)
+            and names.fold(names.stem(image)) not in detector.unreadable
+        )
+        findings.losses += _unlabelled(tree, unexplained, assembly.claimed)
 
     splits = find_splits(tree, index, detector.settings.used)
     if splits and is_settings(tree.scope):
@@ -146,16 +152,14 @@ def _item(name: str, one: Joined, splits: set[str] | None, tree: Tree, goldens: 
     return Item(sample, name, one.size_wh, tuple(sorted(splits or filter(None, [split]))))
 
 
-def _unlabelled(tree: Tree, index: ImageIndex, assembly: Assembly, goldens: Goldens) -> list[str]:
+def _unlabelled(tree: Tree, images: Iterable[str], claimed: set[str]) -> list[str]:
     """Where only some labels were asked for, only the folders that they touch are looked at."""
-    touched = {names.folder_of(image) for image in assembly.claimed}
+    touched = {names.folder_of(image) for image in claimed}
     return [
         f"{tree.show(image)}: no label was found for it, so it is left out "
         "(a clean board needs an empty label)"
-        for image in index.images
-        if image not in assembly.claimed
-        and not goldens.includes(image)
-        and (not tree.scope or names.folder_of(image) in touched)
+        for image in images
+        if image not in claimed and (not tree.scope or names.folder_of(image) in touched)
     ]
 
 

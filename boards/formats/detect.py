@@ -41,6 +41,8 @@ class Detector:
         self._only = only
         self._stems = {names.fold(names.stem(image)) for image in images}
         self.settings = SettingsFinder(tree)
+        self.unreadable: set[str] = set()
+        """The folded stems of files that were reported, whose images need no second report."""
 
     def entries(self) -> Iterator[Entry]:
         tree = self._tree
@@ -56,6 +58,7 @@ class Detector:
                         yield entry
             except Fault as fault:
                 tree.findings.losses.append(f"{fault.at(tree.show(file))}; the file is left out")
+                self.unreadable.add(names.fold(names.stem(own_name(file))))
 
     def _read(self, file: str, suffix: str) -> Iterator[Entry]:
         if suffix == ".txt":
@@ -119,14 +122,13 @@ class Detector:
         elif folder.endswith("_not") or self._has_image(name + deeppcb.TESTED):
             yield deeppcb.read(file, self._tree)
         else:
-            yield from self._read_unpaired_text(file, folder)
+            yield from self._read_unpaired_text(file)
 
-    def _read_unpaired_text(self, file: str, folder: str) -> Iterator[Entry]:
+    def _read_unpaired_text(self, file: str) -> Iterator[Entry]:
         """A table, or a YOLO label that lost its image, or a text about something else."""
         text = self._tree.text(file, limits.TEXT_FILE_BYTES)
         try:
             yield from table.read(text, file, self._tree)
         except NotATable:
-            among_labels = not names.LABEL_FOLDERS.isdisjoint(folder.split("/"))
-            if among_labels or yolo.looks_like_labels(text):
+            if names.among_labels(file) or yolo.looks_like_labels(text):
                 yield yolo.read(file, self._tree, self.settings.for_label(file))

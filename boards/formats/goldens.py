@@ -1,7 +1,7 @@
 """Finding each image's design and its known good board."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from boards.formats import deeppcb, names
 
@@ -12,14 +12,19 @@ class Goldens:
     """`X_temp` is the golden board of `X_test`. In `golden/` or `PCB_USED/`, `A` is that of the
     images `A` and `A_anything`."""
 
-    def __init__(self, images: Iterable[str]) -> None:
+    def __init__(self, images: Sequence[str]) -> None:
         self._in_folder: dict[tuple[str, str], str] = {}
         self._templates: dict[str, str] = {}
+        tested = (image for image in images if names.stem(image).lower().endswith(deeppcb.TESTED))
+        with_pairs = set(map(names.folder_of, tested))
         for image in images:
             if names.is_golden(image):
                 beside = names.folder_of(names.folder_of(image))
                 self._in_folder[beside, names.fold(names.stem(image))] = image
-            elif names.stem(image).lower().endswith(deeppcb.TEMPLATE):
+            elif (
+                names.stem(image).lower().endswith(deeppcb.TEMPLATE)
+                and names.folder_of(image) in with_pairs
+            ):
                 self._templates[names.fold(names.without_image_suffix(image))] = image
 
     def includes(self, image: str) -> bool:

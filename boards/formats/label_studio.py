@@ -24,7 +24,7 @@ from boards.formats.tree import Tree
 
 Record = dict[str, Any]
 
-_UPLOAD_PREFIX = re.compile(r"(^|/)[0-9a-f]{8}-(?=[^/]+$)")
+_UPLOAD_PREFIX = re.compile(r"(^|/)[0-9a-f]{8}-(?=[^/]+$)", re.IGNORECASE)
 _OUTLINES = ("points", "width", "radiusx")
 
 

@@ -69,6 +69,10 @@ def is_stray(name: str) -> bool:
     )
 
 
+def among_labels(file: str) -> bool:
+    return not LABEL_FOLDERS.isdisjoint(folder_of(file).lower().split("/"))
+
+
 def is_golden(image: str) -> bool:
     return folder_of(image).rpartition("/")[2].lower() in GOLDEN_FOLDERS
 

@@ -16,8 +16,8 @@ from boards.formats.yolo_settings import Settings
 
 def is_split_list(file: str) -> bool:
     """`train.txt` and its like, and everything in Pascal VOC's ImageSets."""
-    named = bool(names.split_named(own_name(file))) and names.suffix(file) == ".txt"
-    return named or "imagesets/" in file.lower()
+    named = bool(names.split_named(own_name(file))) and not names.among_labels(file)
+    return names.suffix(file) == ".txt" and (named or "imagesets/" in file.lower())
 
 
 def listed_images(
@@ -34,14 +34,15 @@ def listed_images(
 def find_splits(tree: Tree, index: ImageIndex, settings: list[Settings]) -> dict[str, set[str]]:
     """The splits that `data.yaml` or lists give each image. Folder names are the fallback."""
     splits: dict[str, set[str]] = defaultdict(set)
-    lists = _lists(tree)
+    lists = _lists(tree, index)
     folders: dict[str, set[str]] = defaultdict(set)
-    known = {folder for image in index.images for folder in names.folders_above(image)}
+    known = {names.fold(at): at for image in index.images for at in names.folders_above(image)}
+    texts = {names.fold(file): file for file in tree.files if names.suffix(file) == ".txt"}
     for one in settings:
         for split, places in one.places.items():
             for place in places:
                 if names.suffix(place) == ".txt":
-                    if file := _locate(place, one, set(tree.files)):
+                    if file := _locate(place, one, texts):
                         lists[file] = split
                 elif (folder := _locate(place, one, known)) is not None:
                     folders[folder].add(split)
@@ -59,11 +60,13 @@ def find_splits(tree: Tree, index: ImageIndex, settings: list[Settings]) -> dict
     return splits
 
 
-def _lists(tree: Tree) -> dict[str, str]:
+def _lists(tree: Tree, index: ImageIndex) -> dict[str, str]:
     files = [
         file
         for file in tree.files
-        if names.suffix(file) == ".txt" and names.split_named(own_name(file))
+        if is_split_list(file)
+        and names.split_named(own_name(file))
+        and not index.matching(own_name(file))
     ]
     lowered = {file.lower() for file in files}
     return {
@@ -92,9 +95,8 @@ def describe_unknown(file: str, unknown: list[tuple[str, str]]) -> str:
     return f"{file}, {where}: {line[:80]!r} names no usable image{more}"
 
 
-def _locate(place: str, settings: Settings, known: set[str]) -> str | None:
+def _locate(place: str, settings: Settings, folded: dict[str, str]) -> str | None:
     """The longest end of a path from any machine that exists beside or above the settings."""
-    folded = {names.fold(name): name for name in known}
     parts = names.fold(posixpath.normpath(posixpath.join(settings.base, place))).split("/")
     for start in range(len(parts)):
         for folder in names.folders_above(settings.file):

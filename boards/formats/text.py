@@ -4,6 +4,7 @@ import codecs
 import re
 import unicodedata
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import charset_normalizer
@@ -18,6 +19,7 @@ _BOMS = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 _WINDOWS_ENCODINGS = ["gb18030", "cp950", "cp932", "cp949", "cp1251", "cp1252"]
+_BYTES_TO_GUESS_FROM = 100
 _DECLARATION = re.compile(rb"\s*<\?xml[^>]{0,60}encoding\s*=\s*[\"']([\w-]+)")
 
 
@@ -56,6 +58,10 @@ def _decode(data: bytes) -> tuple[str, str]:
             return data.decode(encoding), ""
         except (ValueError, LookupError):
             continue
+    if not wide and sum(byte > 127 for byte in data[:100_000]) < _BYTES_TO_GUESS_FROM:
+        # A few words give statistics nothing to go on, and most boards are made in China.
+        with suppress(UnicodeDecodeError):
+            return data.decode("gb2312"), "gb2312"
     best = charset_normalizer.from_bytes(data, cp_isolation=_WINDOWS_ENCODINGS).best()
     if wide or best is None:
         raise Fault("the text encoding is unknown or the file is damaged; save it as UTF-8")

@@ -28,10 +28,7 @@ class Tree:
     scope: str
     """The file or folder within the root whose labels are wanted, or "" for all."""
     findings: Findings
-
-    @property
-    def zipped(self) -> bool:
-        return self.root != self.shown_root
+    zipped: bool
 
     def show(self, file: str) -> str:
         return str(self.shown_root / file)
@@ -61,7 +58,7 @@ def open_tree(path: Path) -> Tree:
     else:
         what = UNREAD_SUFFIXES.get(suffix or "", "not a data set; name a folder, zip or label file")
         raise DataError(f"{path}: this is {what}")
-    tree = Tree(root, shown, [], scope, Findings())
+    tree = Tree(root.absolute(), shown, [], scope, Findings(), zipped=suffix == ".zip")
     _list(tree, "", set())
     if suffix in LABEL_SUFFIXES and scope not in tree.files:
         tree.files.append(scope)

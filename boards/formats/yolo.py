@@ -41,8 +41,6 @@ def _label(cell: str, settings: Settings, where: str) -> str:
     index = number(cell, "the class")
     if index < 0 or not index.is_integer():
         raise Fault(f"the class should be a whole number from 0, not {cell}", where)
-    if settings.fault:
-        raise Fault(settings.fault)
     if not settings.names:
         return str(int(index))
     if index not in settings.names:

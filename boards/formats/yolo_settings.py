@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from boards.class_names import tidy
+from boards.errors import DataError
 from boards.formats import limits, names
 from boards.formats.documents import parse_yaml, record
 from boards.formats.entries import Fault, Findings
@@ -32,7 +33,7 @@ class Settings:
     """The `path` that those start from."""
     keypoints: bool = False
     fault: str = ""
-    """Why numbered classes cannot be read with these settings."""
+    """Why the file cannot be read. That matters only once a label needs it."""
 
 
 def is_settings(file: str) -> bool:
@@ -53,8 +54,7 @@ def read_settings(file: str, tree: Tree) -> Settings | None:
     except Fault as fault:
         if is_yaml and Path(file).name.lower() not in _USUAL_YAML and "names" not in text:
             return None
-        tree.findings.losses.insert(0, fault.at(shown))
-        return Settings(file, shown, fault=f"its class names in {shown} cannot be read")
+        return Settings(file, shown, fault=fault.at(shown))
 
 
 def follow_settings(tree: Tree) -> Tree:
@@ -73,7 +73,7 @@ def follow_settings(tree: Tree) -> Tree:
             root = folder.parent
     if root == root.parent:
         return tree
-    return replace(open_tree(root), scope=str((tree.root / tree.scope).absolute()))
+    return replace(open_tree(root), scope=str(tree.root / tree.scope))
 
 
 def _listed_names(text: str) -> dict[int, str]:
@@ -152,7 +152,7 @@ class SettingsFinder:
 
     def _above_the_root(self) -> list[str]:
         """Someone who names `set/train` still means the names in `set/data.yaml`."""
-        root = self._tree.root.absolute()
+        root = self._tree.root
         if self._tree.zipped or not any(map(names.split_named, root.parts[-_LEVELS_ABOVE:])):
             return []
         levels = range(1, _LEVELS_ABOVE + 1)
@@ -170,6 +170,8 @@ class SettingsFinder:
             )
             return Settings()
         first = candidates[0]
+        if first.fault:
+            raise DataError(first.fault)
         for other in candidates[1:]:
             shared = first.names.keys() & other.names.keys()
             if any(tidy(first.names[key]) != tidy(other.names[key]) for key in shared):

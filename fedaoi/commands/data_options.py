@@ -2,15 +2,26 @@
 
 import sys
 from collections.abc import Iterable, Sequence
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from boards.formats.entries import Format
+
 if TYPE_CHECKING:
+    from boards.dataset import LabelledSet
     from boards.samples import Dataset
 
 PROBLEMS_SHOWN = 10
+
+
+class Written(StrEnum):
+    YOLO = Format.YOLO
+    COCO = Format.COCO
+    VOC = Format.VOC
+
 
 Data = Annotated[
     Path,
@@ -37,6 +48,9 @@ ClassMap = Annotated[
         help="Rename a class, or leave it out with OLD=. Repeat it, or give a file of such lines.",
     ),
 ]
+To = Annotated[Written, typer.Option(case_sensitive=False, help="The format to write.")]
+Out = Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder to write to.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
 def load_dataset(
@@ -61,6 +75,15 @@ def load_dataset(
     )
     report_problems(dataset.problems)
     return dataset
+
+
+def save_set(found: "LabelledSet", out: Path, to: Written) -> None:
+    from boards.formats.writing import write_set
+
+    for note in write_set(found, out, Format(to)):
+        print(f"note: {printable(note)}", file=sys.stderr)
+    what = "images" if found.has_images else "images' labels (without the images)"
+    print(f"Wrote {len(found.items):,} {what} with {found.box_counts.total():,} boxes to {out}")
 
 
 def report_problems(problems: Sequence[str]) -> None:

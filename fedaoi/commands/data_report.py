@@ -1,0 +1,68 @@
+"""The report of `fedaoi data check`, as JSON and as text."""
+
+from dataclasses import asdict
+from typing import Any
+
+from boards import checking
+from boards.boxes import Boxes
+from boards.dataset import LabelledSet
+from fedaoi.commands.data_options import printable
+from models.scale import suggest_scale
+
+_PROBLEMS_SHOWN = 25
+
+
+def report_on(found: LabelledSet, scale: float, decode: bool) -> dict[str, Any]:
+    items = found.items
+    with_images = items if found.has_images else ()
+    identical = checking.identical_images(with_images)
+    counts, sizes = found.box_counts, checking.sizes_by_class(found)
+    every_size = checking.box_sizes(Boxes.join([item.sample.boxes for item in items]))
+    return {
+        "formats": list(found.formats),
+        "images": len(items),
+        "boxes": counts.total(),
+        "classes": {name: counts[name] for name in sizes},
+        "box_sizes": {name: asdict(size) for name, size in sizes.items()},
+        "splits": dict(found.split_counts),
+        "clean_images": sum(not len(item.sample.boxes) for item in items),
+        "identical_images": sum(len(group) - 1 for group in identical),
+        "golden_boards": len({item.sample.golden for item in items if item.sample.golden}),
+        "suggested_scale": suggest_scale(every_size.tolist()) if len(every_size) else None,
+        "problems": [
+            *found.losses,
+            *checking.undecodable(with_images if decode else ()),
+            *checking.leaks(items, identical),
+            *found.notes,
+            *checking.repeated_boxes(items),
+            *checking.too_small(items, scale),
+        ],
+    }
+
+
+def print_report(report: dict[str, Any], show_all: bool) -> None:
+    facts = {
+        "Format": ", ".join(report["formats"]),
+        "Images": f"{report['images']:,}, of which {report['clean_images']:,} clean",
+        "Identical copies": report["identical_images"],
+        "Splits": ", ".join(f"{name} {count:,}" for name, count in report["splits"].items()),
+        "Golden boards": report["golden_boards"],
+        "Boxes": f"{report['boxes']:,}",
+        "Suggested scale": report["suggested_scale"],
+    }
+    for name, value in facts.items():
+        if value:
+            print(f"{name:<18}{value}")
+    if report["classes"]:
+        width = max(16, *map(len, report["classes"]))
+        print(f"\n{'Class':<{width}}{'Boxes':>9}{'Smallest':>12}{'Median':>12}{'Largest':>12}")
+        for name, count in report["classes"].items():
+            sizes = "".join(f"{size:>9.0f} px" for size in report["box_sizes"][name].values())
+            print(f"{name:<{width}}{count:>9,}{sizes}")
+    problems = report["problems"]
+    print(f"\nProblems: {len(problems):,}" if problems else "\nNo problems.")
+    shown = problems if show_all else problems[:_PROBLEMS_SHOWN]
+    for problem in shown:
+        print(f"  {printable(problem)}")
+    if len(shown) < len(problems):
+        print(f"  and {len(problems) - len(shown):,} more; --all lists them")
