@@ -81,7 +81,9 @@ def read_dataset(
                 f"{path}: there are no golden boards; put DESIGN.jpg in a folder golden/, "
                 "and start the names of that design's images with DESIGN_"
             )
-        problems.append(f"{path}: {len(lacking):,} images have no golden board, as {lacking[0]}")
+        problems.append(
+            f"{path}: {len(lacking):,} images have no golden board, such as {lacking[0]}"
+        )
     counts = found.box_counts
     classes = tuple(name for name in found.classes if counts[name] or name in matcher.known)
     return Dataset(tuple(samples), classes, tuple(problems))
@@ -115,7 +117,9 @@ def read_labelled_set(
     labels_only = bool(assembly.absent) and not assembly.claimed
     joined = assembly.absent if labels_only else assembly.joined
     if labels_only:
-        findings.notes.append(f"{path}: none of the images was found, as {next(iter(joined))!r}")
+        findings.notes.append(
+            f"{path}: none of the images was found, such as {next(iter(joined))!r}"
+        )
     else:
         findings.losses += assembly.absences
     if not joined:

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from boards.errors import DataError
-from fedaoi.commands import agent, aggregator, data, evaluate, export, inspect, train, users
+from fedaoi.commands import agent, aggregator, data, evaluate, export, inspect, labels, train, users
 from federation.errors import FederationError
 from models.errors import ModelError
 from service.errors import ServiceError
@@ -25,6 +25,7 @@ app.command()(export.export)
 app.command()(agent.agent)
 app.command()(aggregator.aggregator)
 app.add_typer(data.app, name="data")
+app.add_typer(labels.app, name="labels")
 app.add_typer(users.app, name="users")
 
 

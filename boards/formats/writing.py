@@ -8,7 +8,7 @@ import tempfile
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from xml.etree import ElementTree
@@ -134,6 +134,7 @@ def _with_val(placed: list[Placed], notes: list[str]) -> list[Placed]:
 def _write_goldens(placed: Sequence[Placed], folder: Path) -> None:
     """One file a design where names show the design, and otherwise one an image."""
     designs: dict[str, Path] = {}
+    copies: dict[Path, Path] = {}
     for one in placed:
         if golden := one.item.sample.golden:
             group = one.item.sample.group
@@ -141,8 +142,11 @@ def _write_goldens(placed: Sequence[Placed], folder: Path) -> None:
                 one.stem.startswith(f"{group}_") and designs.setdefault(group, golden) == golden
             )
             target = _made(folder / f"{group if shared else one.stem}{golden.suffix.lower()}")
+            if golden in copies:
+                with suppress(OSError):  # A link saves the space, where the disk has links.
+                    target.hardlink_to(copies[golden])
             if not target.exists():
-                shutil.copyfile(golden, target)
+                copies[golden] = shutil.copyfile(golden, target)
 
 
 def _write_yolo(placed: Sequence[Placed], classes: Sequence[str], folder: Path) -> None:

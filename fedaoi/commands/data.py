@@ -21,6 +21,7 @@ from fedaoi.commands.data_options import (
     Written,
     report_problems,
     save_set,
+    with_progress,
 )
 
 if TYPE_CHECKING:
@@ -34,7 +35,10 @@ app = typer.Typer(help="Check, convert and make labelled data sets.", no_args_is
 Only = Annotated[
     Format | None,
     typer.Option(
-        "--from", case_sensitive=False, help="Read only this format, if DATA has several."
+        "--from",
+        case_sensitive=False,
+        metavar="FORMAT",
+        help=f"Where DATA has several, read only one: {', '.join(Format)}.",
     ),
 ]
 
@@ -130,20 +134,15 @@ def synth(
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
     """Make synthetic boards with their labels, and a golden board for each design."""
-    from rich.console import Console
-    from rich.progress import track
-
     from boards.dataset import LabelledSet
     from boards.formats.writing import require_new_folder
     from boards.synthetic_set import Order, synthesise
 
     require_new_folder(out)
     order = Order(boards, designs, defects, clean, _size(size), _starter_classes(classes), seed)
-    console = Console(stderr=True)
     with tempfile.TemporaryDirectory(prefix="fedaoi-synth-") as folder:
-        items = synthesise(order, Path(folder))
-        shown = track(items, "Drawing", boards, console=console, disable=not console.is_terminal)
-        save_set(LabelledSet(tuple(shown), tuple(order.classes)), out, to)
+        items = with_progress(synthesise(order, Path(folder)), "Drawing", boards)
+        save_set(LabelledSet(tuple(items), tuple(order.classes)), out, to)
 
 
 def _size(text: str) -> tuple[int, int]:

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from boards.samples import Dataset
 
 PROBLEMS_SHOWN = 10
+
+Step = TypeVar("Step")
 
 
 class Written(StrEnum):
@@ -82,8 +84,18 @@ def save_set(found: "LabelledSet", out: Path, to: Written) -> None:
 
     for note in write_set(found, out, Format(to)):
         print(f"note: {printable(note)}", file=sys.stderr)
-    what = "images" if found.has_images else "images' labels (without the images)"
-    print(f"Wrote {len(found.items):,} {what} with {found.box_counts.total():,} boxes to {out}")
+    what = f"{len(found.items):,} images with {found.box_counts.total():,} boxes"
+    print(f"Wrote {what if found.has_images else f'only the labels of {what}'} to {out}")
+
+
+def with_progress(steps: Iterable[Step], doing: str, total: int) -> Iterable[Step]:
+    """A progress bar on standard error, when a person is watching."""
+    from rich.console import Console
+    from rich.progress import track
+
+    if not sys.stderr.isatty():
+        return steps
+    return track(steps, doing, total, console=Console(stderr=True), transient=True)
 
 
 def report_problems(problems: Sequence[str]) -> None:

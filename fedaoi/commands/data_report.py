@@ -24,7 +24,7 @@ def report_on(found: LabelledSet, scale: float, decode: bool) -> dict[str, Any]:
         "boxes": counts.total(),
         "classes": {name: counts[name] for name in sizes},
         "box_sizes": {name: asdict(size) for name, size in sizes.items()},
-        "splits": dict(found.split_counts),
+        "splits": dict(found.split_counts.most_common()),
         "clean_images": sum(not len(item.sample.boxes) for item in items),
         "identical_images": sum(len(group) - 1 for group in identical),
         "golden_boards": len({item.sample.golden for item in items if item.sample.golden}),

@@ -1,0 +1,85 @@
+from contextlib import closing
+
+import pytest
+
+from agent.store import Store
+from agent.store.labels import Label
+from boards.boxes import Boxes
+from boards.dataset import read_dataset
+from tests.support.data_commands import Command
+from tests.support.label_sets import BOARDS, CLASSES, deeppcb, put, read, voc
+from tests.support.station import stored
+
+
+@pytest.fixture
+def fedaoi(capsys):
+    return Command(capsys)
+
+
+@pytest.fixture
+def config(tmp_path):
+    text = 'name = "line-1"\nstate_dir = "state"\n[storage]\nmin_free_mb = 10\n'
+    return put(tmp_path / "agent.toml", text)
+
+
+@pytest.fixture
+def store(tmp_path):
+    with closing(Store(tmp_path / "state")) as opened:
+        yield opened
+
+
+def test_importing_twice_adds_nothing_even_in_another_format(fedaoi, config, store, tmp_path):
+    voc(tmp_path / "set")
+    first = fedaoi.json("labels", "import", tmp_path / "set", "--config", config, "--scale", 1.5)
+    assert first == {"added": 3, "already_there": 0, "problems": []}
+    revision = store.labels.revision()
+    fedaoi.run("data", "convert", tmp_path / "set", "--to", "yolo", "--out", tmp_path / "yolo")
+    for source in ("set", "yolo"):
+        again = fedaoi.json("labels", "import", tmp_path / source, "--config", config)
+        assert (again["added"], again["already_there"]) == (0, 3)
+    assert store.labels.revision() == revision
+    samples = [board.sample for board in store.labels.labelled()]
+    assert {(one.covered, one.scale) for one in samples} == {(frozenset(CLASSES), 1.5)}
+
+
+@pytest.mark.parametrize("kind", ["yolo", "coco", "voc"])
+def test_what_went_in_comes_out(fedaoi, config, tmp_path, kind):
+    deeppcb(tmp_path / "set")
+    fedaoi.run("labels", "import", tmp_path / "set", "--config", config, "--with-golden")
+    fedaoi.run("labels", "export", "--config", config, "--to", kind, "--out", tmp_path / "out")
+    boards, problems = read(tmp_path / "out")
+    assert (boards.keys(), problems) == (BOARDS.keys(), "")
+    for name, boxes in BOARDS.items():
+        assert boards[name] == [(label, pytest.approx(box, abs=0.1)) for label, box in boxes]
+    for sample in read_dataset(tmp_path / "out", with_golden=True).samples:
+        template = tmp_path / "set/group1/1" / sample.image.name.replace("_test", "_temp")
+        assert sample.golden.read_bytes() == template.read_bytes()
+
+
+def test_an_unknown_class_stops_the_import_until_the_user_decides(fedaoi, config, store, tmp_path):
+    voc(tmp_path / "set", BOARDS | {"b": [("Dent", (1, 2, 30, 40))]})
+    command = ("labels", "import", tmp_path / "set", "--config", config)
+    assert "no class dent" in fedaoi.run(*command, code=2).err
+    assert store.labels.count() == 0
+    assert fedaoi.json(*command, "--keep-unknown")["added"] == 4
+
+
+def test_an_import_leaves_the_line_its_disk(fedaoi, config, store, tmp_path):
+    voc(tmp_path / "set")
+    put(config, config.read_text().replace("= 10", "= 1_000_000_000"))
+    output = fedaoi.run("labels", "import", tmp_path / "set", "--config", config, code=2)
+    assert "stopped after 0 boards" in output.err
+    assert store.labels.count() == 0
+
+
+def test_export_has_the_latest_label_and_names_a_lost_image(fedaoi, config, store, tmp_path):
+    export = ("labels", "export", "--config", config, "--to", "voc", "--out", tmp_path / "out")
+    assert "no labelled boards" in fedaoi.run(*export, code=2).err
+    kept, lost = stored(store), stored(store)
+    first = store.labels.save(kept, Label("night shift", 1, Boxes.of()), 0)
+    boxes = Boxes.of([[1, 2, 30, 40]], ["spur"])
+    store.labels.save(kept, Label("day shift", 2, boxes), first.revision)
+    store.labels.save(lost, Label("day shift", 3, boxes), 0)
+    store.images.path(lost.image).unlink()
+    assert f"board {lost.id} is left out" in fedaoi.run(*export).err
+    assert read(tmp_path / "out") == ({f"board_{kept.id}": [("spur", (1, 2, 30, 40))]}, "")
