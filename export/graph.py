@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from models.architectures import IMAGE_CHANNELS, golden_channels
+from models.stem import make_plain
 
 OPSET = 17
 
@@ -19,7 +20,9 @@ OPSET = 17
 class _Graph(nn.Module):
     def __init__(self, network: Any, with_golden: bool) -> None:
         super().__init__()
-        network = copy.deepcopy(network).eval().fuse(verbose=False)
+        network = copy.deepcopy(network).eval()
+        make_plain(network.model[0])
+        network.fuse(verbose=False)
         self.layers, self.head = network.model[:-1], network.model[-1]
         self.strides = network.stride.tolist()
         stem = self.layers[0].conv

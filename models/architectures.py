@@ -16,6 +16,7 @@ from models.catalogue import DEFAULT, architecture_named
 from models.classes import CLASS_ROWS
 from models.errors import ModelError
 from models.folder import Weights
+from models.stem import make_edge_stem
 
 IMAGE_CHANNELS = 3
 GOLDEN_CHANNELS = 5
@@ -53,6 +54,8 @@ def build_network(architecture: str, class_count: int, weights: Weights | None =
     config = {**_PCB, "nc": width} if architecture == DEFAULT else f"{architecture}.yaml"
     channels = IMAGE_CHANNELS + GOLDEN_CHANNELS * takes_golden
     network = DetectionModel(config, ch=channels, nc=width, verbose=False)
+    if architecture == DEFAULT:
+        make_edge_stem(network.model[0])
     head = network.model[-1]
     head.nc, head.no = class_count, class_count + 4 * head.reg_max
     for branch in head.cv3:

@@ -12,7 +12,7 @@ from models.runtimes import Runtime
 from models.windows import Window, tiles
 
 COARSE = 4
-"""The coarse pass shrinks each side by this, which brings large defects into the network's range."""
+"""The coarse pass shrinks each side by this, to bring large defects into the network's range."""
 LARGE_PIXELS = 96
 """A defect with a side this long belongs to the coarse pass."""
 PADDING = (114, 114, 114)

@@ -95,7 +95,7 @@ class _Copper:
 def _bump(rng: np.random.Generator, copper: _Copper, edge: _Edge, adds: bool) -> _Mark | None:
     room = edge.gap if adds else edge.width
     height = min(room * rng.uniform(0.35, 0.72), rng.uniform(4, 12))
-    length = float(np.clip(height * np.exp(rng.uniform(0.2, 2)), 4.5, 46))
+    length = float(np.clip(height * np.exp(rng.uniform(0.4, 2.2)), 4.5, 46))
     if height < 1.8 or not copper.is_straight(edge, length + 4):
         return None
     along = np.linspace(-1, 1, 11)
@@ -104,7 +104,7 @@ def _bump(rng: np.random.Generator, copper: _Copper, edge: _Edge, adds: bool) ->
     profile *= 1 + rng.normal(0, rng.choice([0.03, 0.14]), 11)
     out = np.concatenate([[-1], np.minimum(profile * height, room - 1.2), [-1]])
     along = np.concatenate([[-1], along, [1]]) * length / 2
-    margin = 4.6 + 0.07 * length + 0.35 * height + 0.8 * adds
+    margin = 4.5 + 0.07 * length + 0.3 * height + 0.7 * adds
     return _Mark(edge.at(along, out if adds else -out), adds, margin)
 
 
@@ -137,7 +137,7 @@ def _open_circuit(rng: np.random.Generator, copper: _Copper, edge: _Edge) -> _Ma
     if edge.width > 30 or not all(copper.is_straight(e, breadth + 10) for e in (edge, far)):
         return None
     band = _crossing(rng, edge, 1, -edge.width - 1, breadth)
-    return _Mark(band, False, min(4.3 + 0.4 * edge.width, 10.5))
+    return _Mark(band, False, min(4 + 0.33 * edge.width, 9.5))
 
 
 def _short(rng: np.random.Generator, copper: _Copper, edge: _Edge) -> _Mark | None:
@@ -147,7 +147,7 @@ def _short(rng: np.random.Generator, copper: _Copper, edge: _Edge) -> _Mark | No
     band = _crossing(rng, edge, -1.5, edge.gap + 1.5, breadth)
     if copper.distance(band[[0, 3, 4, 7]]).max() > 0.5:
         return None
-    return _Mark(band, True, min(8 + 0.35 * min(edge.width, 14) + 0.4 * edge.gap, 17))
+    return _Mark(band, True, min(7.5 + 0.3 * min(edge.width, 14) + 0.4 * edge.gap, 16))
 
 
 def _blob(rng: np.random.Generator, centre: Point, radius: float) -> Point:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from boards.synthetic.footprints import Footprint, Pad, random_footprint
-from boards.synthetic.routing import Router
+from boards.synthetic.routing import Router, bus
 from boards.synthetic.shapes import (
     FINE,
     Mask,
@@ -38,14 +38,17 @@ class Design:
     @classmethod
     def random(cls, seed: int, size_wh: tuple[int, int] = (640, 480)) -> "Design":
         rng = np.random.default_rng([seed, 1])
-        width = float(np.exp(rng.uniform(np.log(3), np.log(17))))
-        gap = float(np.clip(width * rng.uniform(0.5, 1.5), 3.5, 15))
+        width = float(np.exp(rng.uniform(np.log(3.2), np.log(17))))
+        gap = float(np.clip(width * rng.uniform(0.4, 1.4), 3.2, 15))
         unit = float(np.clip(width * 1.1 + rng.uniform(10, 19), 14, 40))
         border = int(rng.integers(3, 14))
         router = Router(size_wh, border, gap)
+        copper = empty_mask(size_wh)
+        for trace in bus(rng, size_wh, width + gap) if rng.random() < 0.6 else ():
+            router.claim_trace(trace, width)
+            stroke(copper, trace, width)
         footprints = _place(rng, router, size_wh, unit)
         pads = [pad for footprint in footprints for pad in footprint.pads]
-        copper = empty_mask(size_wh)
         grounded, ends, vias = _route(rng, router, copper, pads, width, unit)
         for pad in (*pads, *ends, *vias):
             pad.draw(copper)
@@ -98,7 +101,7 @@ def _route(
 ) -> tuple[list[Pad], list[Pad], list[Pad]]:
     """Draw the traces. Returns the pads left without one, and the traces' end pads and vias."""
     unrouted, ends, vias = [], [], []
-    via_share, teardrops = rng.choice([0, 0.3, 0.8]), rng.random() < 0.25
+    via_share, teardrops = rng.choice([0, 0.3, 0.8]), rng.random() < 0.35
     for net, pad in enumerate(pads, start=1):
         width = usual_width * rng.choice([0.6, 1, 1.7], p=[0.12, 0.76, 0.12])
         width = float(np.clip(width, 2.5, pad.size_wh.min() * 0.9))
@@ -121,10 +124,10 @@ def _pour(rng: np.random.Generator, copper: Mask, border: int, gap: float) -> Ma
     taken = copper.copy()
     cv2.rectangle(taken, (0, 0), taken.shape[::-1], 255, 2 * border * FINE)
     # Growing back from a core removes slivers, as a layout tool's minimum width does.
-    rounding = rng.uniform(1.5, 4)
+    rounding = rng.uniform(0.7, 3.2)
     core = where(distance_from(taken) > gap + rounding)
     _, islands, stats, _ = cv2.connectedComponentsWithStats(core)
-    keep = stats[:, cv2.CC_STAT_AREA] > rng.uniform(300, 1500) * FINE**2
+    keep = stats[:, cv2.CC_STAT_AREA] > rng.uniform(260, 900) * FINE**2
     keep[0] = False
     return where(distance_from(where(keep)[islands]) <= rounding)
 

@@ -106,6 +106,7 @@ def _paint_copper(rng: np.random.Generator, design: Design, look: Look, damaged:
     openings = coverage(design.hatch) * copper
     picture = _tinted(height - openings * 0.7, look.trace - look.laminate, look.laminate)
     relief = _slope(height - openings, look.relief_xy)
+    relief *= 1 + 0.3 * _mottle(rng, design.size_wh, 12)
     if rng.random() < 0.6:
         relief *= 1 - cv2.dilate(np.abs(copper - clean), np.ones((3, 3), np.uint8))
     picture += _tinted(np.maximum(relief, 0), np.full(3, 75.0 * look.glare))
@@ -170,7 +171,7 @@ def _photograph(rng: np.random.Generator, picture: Field, look: Look) -> Image:
         path = start + np.cumsum(rng.normal(0, rng.choice([0.4, 0.4, 0.4, 5]), (4, 2)), axis=0)
         level = int(rng.integers(10, 60))
         cv2.polylines(dust, [path.astype(np.int32)], False, level, 1, cv2.LINE_AA)
-    light = 1 + 0.07 * _mottle(rng, size_wh, 300) + 0.015 * _mottle(rng, size_wh, 14)
+    light = 1 + 0.07 * _mottle(rng, size_wh, 300) + 0.02 * _mottle(rng, size_wh, 10)
     picture = picture * (light * rng.uniform(0.92, 1.08))[..., None] + dust[..., None]
     motion = 1.6 if rng.random() < 0.1 else 1
     picture = cv2.GaussianBlur(picture, (0, 0), sigmaX=look.blur * motion, sigmaY=look.blur)

@@ -29,6 +29,9 @@ class Router:
     def claim_pad(self, pad: Pad, net: int) -> None:
         pad.draw(self._owner, net, self._gap)
 
+    def claim_trace(self, points: Point, width: float) -> None:
+        stroke(self._owner, points, width + 2 * self._gap, _NO_NET)
+
     def route(
         self, rng: np.random.Generator, pad: Pad, net: int, width: float, end_radius: float
     ) -> Point | None:
@@ -36,7 +39,7 @@ class Router:
         x, y = pad.centre.tolist()
         heading, straight, points = pad.heading, 0, [(x, y)]
         side = int(rng.choice([-1, 1]))
-        for wish in rng.random(int(rng.integers(25, 170))).tolist():
+        for wish in rng.random(int(rng.integers(30, 240))).tolist():
             turns = [0] if straight < 3 else [0, side, -side]
             if straight > 8 and wish < 0.025:
                 side = -side if wish < 0.012 else side
@@ -70,3 +73,21 @@ class Router:
         row, column = int(y * FINE), int(x * FINE)
         rows, columns = self._owner.shape
         return 0 <= row < rows and 0 <= column < columns and self._owner[row, column] in (0, net)
+
+
+def bus(rng: np.random.Generator, size_wh: tuple[int, int], pitch: float) -> list[Point]:
+    """Parallel traces that cross the whole board, now and then with room for pour between."""
+    order = [0, 1] if rng.random() < 0.5 else [1, 0]
+    length, breadth = np.array(size_wh)[order]
+    count = int(rng.integers(2, max(3, min(10, breadth / 2.5 / pitch))))
+    offsets = np.cumsum(pitch * np.where(rng.random(count) < 0.25, rng.uniform(1, 2.6, count), 1))
+    # Each leg is long enough for the inner traces to take its bends.
+    spine, slopes = [np.array([-50, rng.uniform(0.15, 0.85) * breadth])], [0]
+    while spine[-1][0] < length + 50:
+        slope = 0 if slopes[-1] else int(rng.choice([-1, 1]))
+        run = rng.uniform(12, 70 if slope else 200) + offsets[-1] / 4
+        spine.append(spine[-1] + run * np.array([1, slope]))
+        slopes.append(slope)
+    bends = np.array(slopes) + np.array([*slopes[1:], 0])
+    mitres = np.column_stack([-bends * math.tan(math.pi / 8), np.ones(len(bends))])
+    return [(np.array(spine) + mitres * at)[:, order] for at in offsets - offsets.mean()]

@@ -12,7 +12,7 @@ from boards.images import Image
 from models.detector import PADDING
 from models.training.pool import View
 
-_WITHOUT_GOLDEN = 0.3
+_WITHOUT_GOLDEN = 0.25
 _VISIBLE = 0.7
 _NOISE = np.random.default_rng(0).normal(0, 16, (512, 512, 3)).astype(np.int8)
 

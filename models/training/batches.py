@@ -14,7 +14,7 @@ from models.training.pool import BoardPool, View
 _COARSE_SHARE = 0.05
 _MISTAKE_SHARE = 0.24
 _BACKGROUND_SHARE = 0.08
-_MINING_EFFORT = 0.4
+_MINING_EFFORT = 0.3
 """Pixels searched for mistakes, for each pixel trained on."""
 _MINED_FROM_STEP = 20
 _SUSPECT = 0.1

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from boards.samples import Sample
 from models.folder import Weights
 from models.training.loop import Hook, OnStep, rate_at
-from models.training.trainer import OptimizerName, Trainer, use_threads
+from models.training.optimizers import OptimizerName
+from models.training.trainer import Trainer, use_threads
 
 ROUND_RATE = 0.002
 

@@ -1,7 +1,6 @@
 """A detector, its optimiser and its boards, ready for the training loop."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal
 
 import cv2
 import numpy as np
@@ -17,9 +16,9 @@ from models.torch_runtime import TorchRuntime
 from models.training.batches import crop_batches
 from models.training.loop import Hook, OnStep, optimizer_state_of, restore_optimizer, run_steps
 from models.training.loss import DetectionLoss
+from models.training.optimizers import OptimizerName, make_optimizer
 from models.training.pool import BoardPool
 
-OptimizerName = Literal["adamw", "sgd"]
 _MAX_GRADIENT_NORM = 20.0
 
 
@@ -33,7 +32,7 @@ class Trainer:
         *,
         scale: float,
         seed: int | Sequence[int],
-        optimizer: OptimizerName = "adamw",
+        optimizer: OptimizerName = "muon",
         momentum: float = 0.9,
         optimizer_state: Weights | None = None,
         device: str = "cpu",
@@ -43,7 +42,7 @@ class Trainer:
         network = build_network(architecture, len(classes), weights)
         self._network = network.to(torch_device(device), memory_format=torch.channels_last)
         self._loss = DetectionLoss(self._network, classes)
-        self._optimizer = _optimizer(self._network, optimizer, momentum)
+        self._optimizer = make_optimizer(self._network, optimizer, momentum)
         restore_optimizer(self._network, self._optimizer, optimizer_state or {})
         self.detector = Detector(TorchRuntime(self._network), classes, shape.stride)
         rng = np.random.default_rng(seed)
@@ -88,17 +87,6 @@ def torch_device(name: str) -> torch.device:
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise ModelError(f"device {name!r} was asked for, but PyTorch finds no such CUDA device")
     return device
-
-
-def _optimizer(network: torch.nn.Module, name: str, momentum: float) -> torch.optim.Optimizer:
-    trainable = [p for p in network.parameters() if p.requires_grad]
-    if name == "sgd":
-        return torch.optim.SGD(trainable, momentum=momentum)
-    groups = [
-        {"params": [p for p in trainable if p.dim() > 1], "weight_decay": 0.05},
-        {"params": [p for p in trainable if p.dim() <= 1], "weight_decay": 0.0},
-    ]
-    return torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
 
 
 def _check_classes(samples: Sequence[Sample], classes: Sequence[str]) -> None:

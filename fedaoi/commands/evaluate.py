@@ -1,0 +1,77 @@
+"""`fedaoi evaluate`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from boards.errors import DataError
+from fedaoi.commands.data_options import (
+    ClassMap,
+    Data,
+    Split,
+    WithGolden,
+    load_dataset,
+    printable,
+    report_problems,
+)
+from fedaoi.commands.model_options import Json, Model, Runtime, Scale, Threads
+
+_COLUMNS = {"precision": "precision", "recall": "recall", "map50": "mAP50", "map50_95": "mAP50-95"}
+
+
+def evaluate(
+    data: Data,
+    model: Model = None,
+    split: Split = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write report.html into this folder.")
+    ] = None,
+    scale: Scale = None,
+    with_golden: WithGolden = False,
+    class_map: ClassMap = None,
+    runtime: Runtime = "onnxruntime",
+    threads: Threads = None,
+    as_json: Json = False,
+) -> None:
+    """Score a model on labelled boards."""
+    from rich.console import Console
+    from rich.progress import track
+
+    from models.evaluation import inspect_samples, outcome_of
+    from models.folder import STARTER, ModelFolder
+    from models.inspector import Inspector
+    from models.metrics import summarise
+
+    folder = ModelFolder.open(model or STARTER)
+    classes = folder.manifest.classes
+    samples = load_dataset(
+        data, split=split, with_golden=with_golden, class_map=class_map, known_classes=classes
+    ).samples
+    if not any(sample.boxes for sample in samples):
+        raise DataError(f"{data}: has no labelled defect to score against")
+    console = Console(stderr=True)
+    shown = track(samples, "inspecting", console=console, disable=not console.is_terminal)
+    results = list(inspect_samples(Inspector(folder, threads, runtime), shown, scale))
+    errors = [f"{s.image.name} counts as missed: {i.reason}" for s, i in results if i.reason]
+    report_problems(errors)
+    summary = summarise([outcome_of(*pair) for pair in results], folder.manifest.thresholds)
+    if report:
+        from models.report import write_report
+
+        print(f"Report: {write_report(report, folder.manifest, results)}", file=sys.stderr)
+    if as_json:
+        print(json.dumps({**summary, "images": len(samples), "errors": len(errors)}))
+    else:
+        _print_table(summary)
+
+
+def _print_table(summary: dict[str, Any]) -> None:
+    rows = [(printable(name), row) for name, row in summary["classes"].items()]
+    rows.append(("all", {**summary, "defects": sum(row["defects"] for _, row in rows)}))
+    width = max(len(name) for name, _ in rows) + 2
+    print(f"{'class':<{width}}{'defects':>8}" + "".join(f"{n:>11}" for n in _COLUMNS.values()))
+    for name, row in rows:
+        print(f"{name:<{width}}{row['defects']:>8}" + "".join(f"{row[k]:>11.3f}" for k in _COLUMNS))

@@ -1,0 +1,54 @@
+"""`fedaoi export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fedaoi.commands.data_options import ClassMap, Split, WithGolden, load_dataset
+from fedaoi.commands.model_options import Out, Scale
+
+
+def export(
+    source: Annotated[
+        Path,
+        typer.Argument(
+            metavar="M_OR_PT", help="A model folder, or an ultralytics .pt that you trust."
+        ),
+    ],
+    out: Out,
+    int8: Annotated[
+        bool, typer.Option("--int8", help="Add INT8 where it is faster and as good. Needs --data.")
+    ] = False,
+    data: Annotated[
+        Path | None, typer.Option(help="Labelled boards to calibrate and check INT8 on.")
+    ] = None,
+    split: Split = None,
+    with_golden: WithGolden = False,
+    class_map: ClassMap = None,
+    scale: Scale = None,
+) -> None:
+    """Write a model folder whose ONNX files are checked against PyTorch."""
+    if int8 != (data is not None):
+        raise typer.BadParameter("--int8 and --data go together")
+
+    from export.folder import export_folder
+    from export.int8 import add_int8
+    from models.starting_point import open_start
+
+    start = open_start(source)
+    dataset = data and load_dataset(
+        data, split=split, with_golden=with_golden, class_map=class_map, known_classes=start.classes
+    )
+    folder = export_folder(
+        start.weights,
+        out,
+        architecture=start.architecture,
+        classes=start.classes,
+        scale=scale or start.scale,
+        thresholds=start.thresholds,
+        parent=start.model_id,
+    )
+    print(f"Model {folder.manifest.id} is in {out}; its ONNX matches PyTorch")
+    if dataset:
+        print(add_int8(folder, dataset.samples).reason)

@@ -1,0 +1,121 @@
+"""`fedaoi inspect`."""
+
+import json
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from boards.errors import DataError
+from fedaoi.commands.data_options import printable
+from fedaoi.commands.model_options import Json, Model, Runtime, Scale, Threads
+
+if TYPE_CHECKING:
+    from models.inspector import Inspection
+
+_EXIT_CODES = {"pass": 0, "fail": 1, "error": 2}
+
+
+def _share(value: float | None) -> float | None:
+    if value is not None and not 0 <= value <= 1:
+        raise typer.BadParameter("must be from 0 to 1")
+    return value
+
+
+def inspect(
+    images: Annotated[list[Path], typer.Argument(metavar="IMAGE_OR_DIR...", show_default=False)],
+    model: Model = None,
+    golden: Annotated[
+        Path | None, typer.Option(metavar="IMAGE", help="A known good board of this product.")
+    ] = None,
+    scale: Scale = None,
+    confidence: Annotated[
+        float | None, typer.Option(callback=_share, help="Replaces all of the model's thresholds.")
+    ] = None,
+    save: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Save each board with its boxes drawn.")
+    ] = None,
+    runtime: Runtime = "onnxruntime",
+    threads: Threads = None,
+    as_json: Json = False,
+) -> None:
+    """Give each board a verdict. Exits 1 if any fails, and 2 if any could not be inspected."""
+    from boards.images import read_image
+    from models.folder import STARTER, ModelFolder
+    from models.golden import Golden
+    from models.inspector import Inspection, Inspector, Recipe
+
+    folder = ModelFolder.open(model or STARTER)
+    thresholds = {} if confidence is None else dict.fromkeys(folder.manifest.classes, confidence)
+    known_good = None
+    if golden:
+        picture = read_image(golden)
+        try:
+            known_good = Golden(picture)
+        except DataError as error:
+            raise DataError(f"{golden}: {error}") from error
+    recipe = Recipe(scale, thresholds, known_good, floor=1)
+    inspector = Inspector(folder, threads, runtime)
+    inspector.warm_up()
+    if save:
+        save.mkdir(parents=True, exist_ok=True)
+    worst = 0
+    for path in list(_files(images)):
+        began = time.perf_counter()
+        if path.is_dir():
+            result = Inspection("error", reason=f"{path}: the folder holds no images")
+        else:
+            result = inspector.inspect_file(path, recipe)
+        milliseconds = round((time.perf_counter() - began) * 1000, 1)
+        print((_json_line if as_json else _line)(path, result, milliseconds), flush=True)
+        if result.verdict == "error":
+            typer.echo(f"fedaoi: {printable(_cause(path, result))}", err=True)
+        elif save:
+            _save(save, path, result)
+        worst = max(worst, _EXIT_CODES[result.verdict])
+    raise typer.Exit(worst)
+
+
+def _files(paths: Sequence[Path]) -> Iterator[Path]:
+    """A folder gives the images anywhere below it, or itself if there are none."""
+    from boards.images import IMAGE_SUFFIXES
+
+    for path in paths:
+        below = [
+            file
+            for file in (sorted(path.rglob("*")) if path.is_dir() else ())
+            if file.suffix.lower() in IMAGE_SUFFIXES
+            and not file.is_dir()
+            and not any(part.startswith(".") for part in file.relative_to(path).parts)
+        ]
+        yield from below or [path]
+
+
+def _cause(path: Path, result: "Inspection") -> str:
+    return f"{path}: {result.reason.removeprefix(f'{path}: ')}"
+
+
+def _json_line(path: Path, result: "Inspection", milliseconds: float) -> str:
+    row = {"image": str(path), "verdict": result.verdict, "milliseconds": milliseconds}
+    reason = {"reason": result.reason} if result.reason else {}
+    return json.dumps({**row, "defects": result.defects.to_json(), **reason})
+
+
+def _line(path: Path, result: "Inspection", milliseconds: float) -> str:
+    found = ", ".join(f"{n} {label}" for label, n in Counter(result.defects.labels).most_common())
+    return printable(f"{result.verdict:<5} {milliseconds:6.0f} ms  {path}  {found}".rstrip())
+
+
+def _save(folder: Path, path: Path, result: "Inspection") -> None:
+    from boards.drawing import draw_boxes
+    from boards.images import encode_image, read_image
+
+    # Never replace a file: it may be another board of the same name, or an input.
+    target, copy = folder / f"{path.stem}.jpg", 1
+    while target.exists():
+        copy += 1
+        target = folder / f"{path.stem}-{copy}.jpg"
+    target.write_bytes(encode_image(draw_boxes(read_image(path), result.defects)))

@@ -1,0 +1,77 @@
+"""`fedaoi train`."""
+
+from typing import Annotated
+
+import typer
+
+from boards.errors import DataError
+from fedaoi.commands.data_options import ClassMap, Data, Split, WithGolden, load_dataset
+from fedaoi.commands.model_options import Out, Scale, Threads, positive
+from models.catalogue import ARCHITECTURES
+
+
+def train(
+    data: Data,
+    out: Out,
+    split: Split = None,
+    source: Annotated[
+        str | None,
+        typer.Option(
+            "--from",
+            metavar="M",
+            help="A model folder, an ultralytics .pt that you trust, or `scratch`. "
+            "Default: the starter model.",
+        ),
+    ] = None,
+    arch: Annotated[str | None, typer.Option(help=", ".join(ARCHITECTURES))] = None,
+    minutes: Annotated[
+        float | None, typer.Option(callback=positive, help="Time to train for. Default: 10.")
+    ] = None,
+    steps: Annotated[int | None, typer.Option(min=1, help="Steps, in place of minutes.")] = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    scale: Scale = None,
+    learning_rate: Annotated[float | None, typer.Option(callback=positive)] = None,
+    device: Annotated[str, typer.Option(help="cpu, cuda or cuda:N.")] = "cpu",
+    threads: Threads = None,
+    int8: Annotated[bool, typer.Option(help="Add INT8 where it is faster and as good.")] = True,
+    with_golden: WithGolden = False,
+    class_map: ClassMap = None,
+) -> None:
+    """Train a model on labelled boards. If interrupted, the same command resumes."""
+    from boards.boxes import Boxes
+    from boards.samples import STARTER_CLASSES
+    from export.target import check_target
+
+    if minutes and steps:
+        raise typer.BadParameter("give --minutes or --steps, not both")
+    check_target(out)
+
+    from fedaoi.model_making import make_model
+    from models.runtimes import usable_cores
+    from models.scale import suggest_scale
+    from models.starting_point import choose_start, random_start
+    from models.training.run import Settings
+    from models.training.trainer import torch_device, use_threads
+
+    torch_device(device)
+    use_threads(threads or min(usable_cores(), 8))
+    start = choose_start(source, arch)
+    known = start.classes if start else STARTER_CLASSES
+    dataset = load_dataset(
+        data, split=split, with_golden=with_golden, class_map=class_map, known_classes=known
+    )
+    boxes = Boxes.join([sample.boxes for sample in dataset.samples])
+    if not boxes:
+        raise DataError(f"{data}: has no labelled defect to learn from")
+    labelled = {*dataset.classes, *boxes.labels}
+    classes = [name for name in known if name in labelled] + sorted(labelled - set(known))
+    start = start.with_classes(classes) if start else random_start(arch, classes, seed)
+    scale = scale or suggest_scale(boxes.sizes_wh.prod(axis=1) ** 0.5)
+    settings = Settings(scale, minutes or Settings.minutes, steps, seed, learning_rate, device)
+    manifest = make_model(start, dataset.samples, settings, out, int8).manifest
+    print(f"Model {manifest.id} is in {out}")
+    if scores := manifest.metrics.get("validation"):
+        print(
+            f"On {scores['boards']} validation boards: mAP50 {scores['map50']:.3f}, "
+            f"precision {scores['precision']:.3f}, recall {scores['recall']:.3f}"
+        )

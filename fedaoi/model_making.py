@@ -1,0 +1,90 @@
+"""Labelled boards to a finished model folder: train, export, fit thresholds, quantise."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
+
+from boards.samples import Sample
+from export.folder import export_folder
+from export.int8 import add_int8
+from models.counts import Counts
+from models.evaluation import inspect_samples, outcome_of
+from models.folder import ModelFolder
+from models.inspector import Inspector
+from models.metrics import summarise
+from models.starting_point import StartingPoint
+from models.training.checkpoint import Checkpoint
+from models.training.curves import save_curves
+from models.training.run import Settings, carve_validation, train
+
+_console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+
+
+def make_model(
+    start: StartingPoint, samples: Sequence[Sample], settings: Settings, out: Path, int8: bool
+) -> ModelFolder:
+    training, validation = carve_validation(samples, settings.seed)
+    _console.print(
+        f"Training {start.architecture} at scale {settings.scale:g} on {len(training)} boards, "
+        f"with {len(validation)} kept for validation"
+    )
+    checkpoint = out.resolve().with_name(f"{out.resolve().name}.checkpoint")
+    checkpoint.parent.mkdir(parents=True, exist_ok=True)
+    trained = _train_with_progress(start, training, validation, settings, checkpoint)
+    facts = {"steps": trained.step, "seconds": round(trained.seconds), "boards": len(training)}
+    folder = export_folder(
+        trained.weights,
+        out,
+        architecture=start.architecture,
+        classes=start.classes,
+        scale=settings.scale,
+        thresholds=start.thresholds,
+        parent=start.model_id,
+        metrics={"training": {**facts, "seed": settings.seed}},
+    )
+    save_curves(trained.curve, out)
+    if int8:
+        _console.print(add_int8(folder, validation or training).reason)
+        folder = ModelFolder.open(out)
+    if validation:
+        folder = _fit_thresholds(folder, validation)
+    checkpoint.unlink()
+    return folder
+
+
+def _train_with_progress(
+    start: StartingPoint,
+    training: Sequence[Sample],
+    validation: Sequence[Sample],
+    settings: Settings,
+    checkpoint: Path,
+) -> Checkpoint:
+    columns = ("{task.description}", BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
+    told = -1
+    with Progress(*columns, console=_console, disable=not _console.is_terminal) as bar:
+        task = bar.add_task("reading boards", total=1)
+
+        def show(done: float, step: int, loss: float) -> None:
+            nonlocal told
+            if told < 0 and step > 1:
+                _console.print(f"Resuming at step {step} from {checkpoint}")
+            bar.update(task, completed=done, description=f"step {step}, loss {loss:.2f}")
+            if int(done * 10) > told and not _console.is_terminal:
+                _console.print(f"{done:4.0%} step {step}, loss {loss:.2f}")
+            told = int(done * 10)
+
+        try:
+            return train(start, training, validation, settings, checkpoint, show)
+        except KeyboardInterrupt:
+            _console.print("Interrupted. Run the same command again to resume.")
+            raise
+
+
+def _fit_thresholds(folder: ModelFolder, validation: Sequence[Sample]) -> ModelFolder:
+    outcomes = [outcome_of(*pair) for pair in inspect_samples(Inspector(folder), validation)]
+    thresholds = Counts.of(outcomes).thresholds(folder.manifest.thresholds)
+    summary = summarise(outcomes, thresholds)
+    scores = {key: round(value, 4) for key, value in summary.items() if key != "classes"}
+    return folder.with_thresholds(thresholds, {"validation": {"boards": len(validation), **scores}})

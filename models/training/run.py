@@ -1,0 +1,133 @@
+"""A whole training run: a budget, checkpoints to resume from, and learning curves."""
+
+import hashlib
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from boards.samples import Sample
+from models.catalogue import architecture_named
+from models.metrics import Outcome, summarise
+from models.starting_point import StartingPoint
+from models.training.checkpoint import Checkpoint
+from models.training.loop import rate_at
+from models.training.pool import BoardPool
+from models.training.trainer import Trainer
+
+_CURVE_POINTS = 10
+_CURVE_BOARDS = 16
+_CHECKPOINT_SECONDS = 20
+_VALIDATION_SHARE, _VALIDATION_MOST = 0.1, 100
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The budget is `steps` where given, else `minutes`. Only steps repeat exactly."""
+
+    scale: float
+    minutes: float = 10
+    steps: int | None = None
+    seed: int = 0
+    learning_rate: float | None = None
+    device: str = "cpu"
+
+    def progress(self, step: int, seconds: float) -> float:
+        return step / self.steps if self.steps else seconds / 60 / self.minutes
+
+
+def carve_validation(samples: Sequence[Sample], seed: int) -> tuple[list[Sample], list[Sample]]:
+    """Training and validation boards. Under ten boards, none can be spared."""
+    count = min(int(len(samples) * _VALIDATION_SHARE), _VALIDATION_MOST)
+    order = np.random.default_rng(seed).permutation(len(samples))
+    return [samples[i] for i in sorted(order[count:])], [samples[i] for i in order[:count]]
+
+
+def train(
+    start: StartingPoint,
+    samples: Sequence[Sample],
+    validation: Sequence[Sample],
+    settings: Settings,
+    checkpoint_path: Path,
+    on_progress: Callable[[float, int, float], None] | None = None,
+) -> Checkpoint:
+    """Train, or go on from `checkpoint_path`. `on_progress` gets share done, step and loss."""
+    run_id = _run_id(start, samples, settings)
+    saved = Checkpoint.load(checkpoint_path, run_id) or Checkpoint(start.weights, {})
+    trainer = Trainer(
+        saved.weights,
+        start.architecture,
+        start.classes,
+        samples,
+        scale=settings.scale,
+        seed=(settings.seed, saved.step),
+        optimizer_state=saved.optimizer_state,
+        device=settings.device,
+    )
+    architecture = architecture_named(start.architecture)
+    score = _scorer(trainer, validation[:_CURVE_BOARDS], settings.scale, architecture.takes_golden)
+    peak = settings.learning_rate or architecture.learning_rate
+    step, curve, losses = saved.step, list(saved.curve), []
+    last_saved = time.monotonic()
+    began = last_saved - saved.seconds
+
+    def progress() -> float:
+        return settings.progress(step, time.monotonic() - began)
+
+    def rates() -> Iterator[float]:
+        while (done := progress()) < 1:
+            yield rate_at(done, peak)
+
+    def snapshot() -> Checkpoint:
+        seconds = time.monotonic() - began
+        return Checkpoint(trainer.weights, trainer.optimizer_state, step, seconds, tuple(curve))
+
+    def on_step(_: int, loss: float) -> None:
+        nonlocal step, last_saved
+        step += 1
+        losses.append(loss)
+        if on_progress:
+            on_progress(min(progress(), 1), step, float(np.mean(losses[-50:])))
+        if progress() * _CURVE_POINTS >= len(curve) + 1:
+            curve.append({"step": step, "loss": float(np.mean(losses)), **score()})
+            losses.clear()
+        if time.monotonic() - last_saved > _CHECKPOINT_SECONDS:
+            snapshot().save(checkpoint_path, run_id)
+            last_saved = time.monotonic()
+
+    try:
+        trainer.run(rates(), on_step=on_step)
+    except KeyboardInterrupt:
+        snapshot().save(checkpoint_path, run_id)
+        raise
+    finished = snapshot()
+    finished.save(checkpoint_path, run_id)
+    return finished
+
+
+def _scorer(
+    trainer: Trainer, samples: Sequence[Sample], scale: float, with_golden: bool
+) -> Callable[[], dict[str, float]]:
+    if not samples:
+        return dict
+    pool = BoardPool(samples, scale, np.random.default_rng(0), with_golden, max_bytes=100_000_000)
+    views = [board.fine for board in pool.boards]
+
+    def score() -> dict[str, float]:
+        detect = trainer.detector.detect_once
+        summary = summarise([Outcome(detect(v.image, v.golden, 0.05), v.boxes) for v in views], {})
+        return {key: summary[key] for key in ("map50", "map50_95")}
+
+    return score
+
+
+def _run_id(start: StartingPoint, samples: Sequence[Sample], settings: Settings) -> str:
+    digest = hashlib.sha256(repr((settings, start.architecture, start.classes)).encode())
+    for name in sorted(start.weights):
+        digest.update(start.weights[name].tobytes())
+    for sample in samples:
+        digest.update(repr((sample.image.name, sample.boxes.labels, bool(sample.golden))).encode())
+        digest.update(sample.boxes.xyxy.tobytes())
+    return digest.hexdigest()
