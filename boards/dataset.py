@@ -13,7 +13,7 @@ from boards.formats.detect import Detector
 from boards.formats.entries import Fault, Findings, Format
 from boards.formats.goldens import Goldens
 from boards.formats.image_index import ImageIndex
-from boards.formats.splits import describe_unknown, find_splits, listed_images
+from boards.formats.splits import describe_unknown, find_splits, is_split_list, listed_images
 from boards.formats.text import decode, read_bytes
 from boards.formats.tree import Tree, open_tree
 from boards.formats.yolo_settings import follow_settings, is_settings
@@ -134,8 +134,13 @@ def read_labelled_set(
         findings.losses += _unlabelled(tree, unexplained, assembly.claimed)
 
     splits = find_splits(tree, index, detector.settings.used)
-    if splits and is_settings(tree.scope):
-        joined = {name: one for name, one in joined.items() if name in splits} or joined
+    if is_settings(tree.scope) and not splits.keys().isdisjoint(joined):
+        if others := [name for name in joined if name not in splits]:
+            findings.losses.append(
+                f"{path}: {len(others):,} labelled images are in none of its splits and are left "
+                f"out, such as {others[0]}; to use them, name the folder instead"
+            )
+        joined = {name: one for name, one in joined.items() if name in splits}
     items = [
         _item(name, one, splits.get(name) or assembly.also_in.get(name), tree, goldens)
         for name, one in sorted(joined.items())
@@ -168,6 +173,10 @@ def _unlabelled(tree: Tree, images: Iterable[str], claimed: set[str]) -> list[st
 
 
 def _nothing_usable(path: Path, losses: list[str]) -> str:
+    if not losses and is_settings(path.name):
+        return f"{path}: its images and labels are neither where it says nor in its own folder"
+    if not losses and is_split_list(path.name):
+        return f"{path}: this lists images; name the data set's folder, and give this as --split"
     if not losses:
         return (
             f"{path}: no labels were found; name the folder that holds both the images and their "

@@ -21,7 +21,7 @@ def read(file: str, tree: Tree) -> Entry:
 
 
 def _marks(file: str, tree: Tree) -> Iterator[Mark]:
-    for where, cells in rows_of_numbers(tree.text(file, limits.TEXT_FILE_BYTES)):
+    for where, cells in rows_of_numbers(tree.text(file, limits.BOX_FILE_BYTES)):
         if len(cells) != 5:
             raise Fault(f"expected x1 y1 x2 y2 type, found {len(cells)} values", where)
         left, top, right, bottom, kind = (number(cell, "each value", where) for cell in cells)

@@ -16,7 +16,7 @@ from boards.formats import (
 )
 from boards.formats.documents import parse_json, parse_xml, record
 from boards.formats.entries import Entry, Fault, Format
-from boards.formats.sidecars import own_name
+from boards.formats.sidecars import own_name, own_names
 from boards.formats.splits import is_split_list
 from boards.formats.table_columns import NotATable
 from boards.formats.tree import UNREAD_SUFFIXES, Tree
@@ -108,16 +108,16 @@ class Detector:
     def _empty(self, kind: Format, file: str) -> Entry:
         if not self._has_image(own_name(file)):
             raise Fault("it is empty")
-        return Entry(kind, file, (own_name(file),), ())
+        return Entry(kind, file, own_names(file), ())
 
     def _has_image(self, name: str) -> bool:
-        return names.fold(names.stem(name)) in self._stems
+        return not self._stems.isdisjoint((names.fold(name), names.fold(names.stem(name))))
 
     def _read_text(self, file: str) -> Iterator[Entry]:
         name, folder = own_name(file), names.folder_of(file).lower()
         if self._has_image(name) and not folder.endswith("_not"):
             yield yolo.read(file, self._tree, self.settings.for_label(file))
-        elif is_settings(file) or is_split_list(file) or name.lower().startswith(_PROSE):
+        elif is_settings(file) or is_split_list(file):
             return
         elif folder.endswith("_not") or self._has_image(name + deeppcb.TESTED):
             yield deeppcb.read(file, self._tree)
@@ -127,8 +127,11 @@ class Detector:
     def _read_unpaired_text(self, file: str) -> Iterator[Entry]:
         """A table, or a YOLO label that lost its image, or a text about something else."""
         text = self._tree.text(file, limits.TEXT_FILE_BYTES)
-        try:
-            yield from table.read(text, file, self._tree)
-        except NotATable:
-            if names.among_labels(file) or yolo.looks_like_labels(text):
-                yield yolo.read(file, self._tree, self.settings.for_label(file))
+        is_label = yolo.looks_like_labels(text)
+        if not is_label and not own_name(file).lower().startswith(_PROSE):
+            try:
+                yield from table.read(text, file, self._tree)
+            except NotATable:
+                is_label = names.among_labels(file)
+        if is_label:
+            yield yolo.read(file, self._tree, self.settings.for_label(file))

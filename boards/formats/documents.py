@@ -14,6 +14,7 @@ from boards.formats.entries import Fault
 from boards.formats.text import number
 
 _TOO_DEEP = f"nested deeper than the limit of {limits.NESTING} levels"
+_LONGEST_VALUE = 10_000
 _BARE_AMPERSAND = re.compile(r"&(?!#?\w{1,40};)")
 
 
@@ -86,6 +87,8 @@ def parse_xml(text: str) -> Element:
     parser.buffer_text = True
     body = text.lstrip()
     blank_lines = text.count("\n", 0, len(text) - len(body))
+    if body.count("<") - body.count("</") > limits.XML_ELEMENTS:
+        raise Fault(f"more than the limit of {limits.XML_ELEMENTS:,} XML elements")
     stack = [Element("", 0, {})]
 
     def start(tag: str, attributes: dict[str, str]) -> None:
@@ -98,7 +101,7 @@ def parse_xml(text: str) -> Element:
         stack.append(element)
 
     def characters(data: str) -> None:
-        if not stack[-1].children:
+        if not stack[-1].children and len(stack[-1].text) < _LONGEST_VALUE:
             stack[-1].text += data
 
     def refuse_entity(*_: object) -> None:

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
+from boards.class_names import tidy
 from boards.formats import limits
 from boards.formats.entries import Corners, Fault, Mark
 
@@ -32,7 +34,7 @@ def fit(marks: Sequence[Mark], frame: Frame) -> Fitted:
     fitted = Fitted([], [], [], [])
     width, height = frame.size_wh
     for mark in marks:
-        if not mark.label.strip(" \t\n_-"):
+        if not _has_name(mark.label):
             raise Fault("the box has no class", mark.where)
         if len(mark.label) > limits.CLASS_NAME_LENGTH:
             raise Fault(f"a class name is over {limits.CLASS_NAME_LENGTH} characters", mark.where)
@@ -40,6 +42,8 @@ def fit(marks: Sequence[Mark], frame: Frame) -> Fitted:
         if min(right - left, bottom - top) < 0.01:
             fitted.losses.append(Fault("the box has no area and is left out", mark.where))
             continue
+        if not mark.relative and max(map(abs, mark.xyxy)) <= _ROUNDING_PX:
+            raise Fault("the positions look like shares of the image, not pixels", mark.where)
         inside = max(left, 0), max(top, 0), min(right, width), min(bottom, height)
         past = max(-left, -top, right - width, bottom - height)
         area = max(inside[2] - inside[0], 0) * max(inside[3] - inside[1], 0)
@@ -54,6 +58,11 @@ def fit(marks: Sequence[Mark], frame: Frame) -> Fitted:
         fitted.xyxy.append(inside)
         fitted.labels.append(mark.label)
     return fitted
+
+
+@lru_cache(maxsize=1024)
+def _has_name(label: str) -> bool:
+    return bool(tidy(label))
 
 
 def _in_pixels(mark: Mark, frame: Frame) -> Corners:

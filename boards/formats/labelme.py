@@ -6,7 +6,7 @@ from typing import Any
 
 from boards.formats.documents import listed, name_of, record
 from boards.formats.entries import Entry, Fault, Format, Mark, Point, around, bounds
-from boards.formats.sidecars import own_name, sidecar_split
+from boards.formats.sidecars import own_names, sidecar_split
 from boards.formats.text import number, stated_size
 
 
@@ -14,7 +14,7 @@ def read(document: dict[str, Any], file: str) -> Entry:
     return Entry(
         Format.LABELME,
         file,
-        images=(own_name(file), name_of(document.get("imagepath"))),
+        images=(*own_names(file), name_of(document.get("imagepath"))),
         marks=_marks(document["shapes"]),
         stated_wh=stated_size(document.get("imagewidth"), document.get("imageheight")),
         split=sidecar_split(file),

@@ -8,5 +8,11 @@ def own_name(file: str) -> str:
     return file.rpartition("/")[2].rpartition(".")[0]
 
 
+def own_names(file: str) -> tuple[str, ...]:
+    """Windows hides suffixes, so `a.jpg.txt` may also belong to an image called `a.jpg.jpg`."""
+    name = own_name(file)
+    return (name, name + names.suffix(name)) if names.is_image(name) else (name,)
+
+
 def sidecar_split(file: str) -> str:
     return names.split_of_folder(names.folder_of(file))

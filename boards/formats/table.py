@@ -36,8 +36,6 @@ class Notation:
 
 def read(text: str, file: str, tree: Tree) -> Iterator[Entry]:
     columns = find_columns(text)
-    if columns.doubt:
-        tree.findings.notes.append(f"{tree.show(file)}: {columns.doubt}")
     by_image: dict[tuple[str, str], list[Row]] = defaultdict(list)
     previous = None
     for row in _rows(text, columns):
@@ -52,6 +50,13 @@ def read(text: str, file: str, tree: Tree) -> Iterator[Entry]:
             tree.findings.losses.append(f"{tree.show(file)}, {row.where}: not a box; left out")
     cells = [row.cells[key] for rows in by_image.values() for row in rows for key in columns.box]
     notation = _notation(cells, columns.delimiter)
+    if columns.plain_xy:
+        # In pixels they mean the corner by custom. As shares, YOLO's centre is just as usual.
+        header, advice = f"line {columns.first_line - 1}", "call them left, top or cx, cy"
+        if notation.relative:
+            raise Fault(f"x and y could be the corner or the centre; {advice}", header)
+        doubt = Fault(f"x and y are read as the top left corner; to be sure, {advice}", header)
+        tree.findings.notes.append(doubt.at(tree.show(file)))
     for (image, split), rows in by_image.items():
         sides = (rows[0].cells.get(key, "") for key in ("image_width", "image_height"))
         size = stated_size(*(re.sub(r"[.,\s'](?=\d{3}$)", "", side) for side in sides))

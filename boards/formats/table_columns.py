@@ -4,11 +4,10 @@ import csv
 import re
 from dataclasses import dataclass
 
-from boards.formats import names
+from boards.formats import limits, names
 from boards.formats.entries import Fault
 from boards.formats.text import is_number
 
-_TITLE_ROWS = 30
 _DELIMITERS = ",;\t| "
 # Spellings without case and punctuation. Where a table has several, the earliest is used.
 _SPELLINGS = {
@@ -46,7 +45,8 @@ class Columns:
     positions: dict[str, int]
     box: tuple[str, ...]
     header: tuple[str, ...] = ()
-    doubt: str = ""
+    plain_xy: bool = False
+    """Whether the columns are just x and y, which may mean the corner or the centre."""
 
     def is_header(self, cells: list[str]) -> bool:
         """Tables that were pasted together repeat their header."""
@@ -60,7 +60,7 @@ def _plain(heading: str) -> str:
 
 def find_columns(text: str) -> Columns:
     near_miss: Fault | None = None
-    for line, row in enumerate(text[:200_000].split("\n")[:_TITLE_ROWS], 1):
+    for line, row in enumerate(text[:200_000].split("\n")[: limits.TITLE_ROWS + 1], 1):
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([row[:50_000]], delimiter=delimiter, skipinitialspace=True), [])
             try:
@@ -95,11 +95,9 @@ def _from_header(cells: list[str], delimiter: str, line: int) -> Columns | None:
         for side in ("width", "height"):
             if side in header and header.index(side) < positions["xmin"]:
                 positions.setdefault(f"image_{side}", header.index(side))
-    doubt = ""
-    if box == _BOXES[-1] and header[positions["xmin"]] == "x":
-        doubt = "x and y are read as the top left corner; if they are the centre, call them cx, cy"
+    plain_xy = box == _BOXES[-1] and header[positions["xmin"]] == "x"
     count = max(at for at, heading in enumerate(header) if heading) + 1
-    return Columns(delimiter, line + 1, count, positions, box, header, doubt)
+    return Columns(delimiter, line + 1, count, positions, box, header, plain_xy)
 
 
 def _without_header(cells: list[str], delimiter: str, line: int) -> Columns | None:

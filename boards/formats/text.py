@@ -9,6 +9,7 @@ from pathlib import Path
 
 import charset_normalizer
 
+from boards.formats import limits
 from boards.formats.entries import Fault
 
 _LARGEST_NUMBER = 1e9
@@ -78,18 +79,21 @@ def numbered_lines(text: str) -> Iterator[tuple[str, str]]:
 
 def rows_of_numbers(text: str) -> Iterator[tuple[str, list[str]]]:
     """The cells of each row of a label file that has no header, past any title rows."""
-    title: tuple[str, str] | None = None
+    titles: list[tuple[str, str]] = []
     started = False
     for where, line in numbered_lines(text):
         cells = _cells(line.partition(" #")[0])
         if started or is_number(cells[0]) or sum(map(is_number, cells)) >= 3:
             started = True
             yield where, cells
+        elif len(titles) < limits.TITLE_ROWS:
+            titles.append((where, line))
         else:
-            title = title or (where, line)
-    if title and not started:
+            break
+    if titles and not started:
         # Such a file must never pass for the empty file of a clean board.
-        raise Fault(f"expected a box, found {title[1][:60]!r}", title[0])
+        where, line = titles[0]
+        raise Fault(f"expected a box, found {line[:60]!r}", where)
 
 
 def _cells(line: str) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from boards.formats.documents import Element
 from boards.formats.entries import Corners, Entry, Fault, Format, Mark, around, bounds, pairs
-from boards.formats.sidecars import own_name, sidecar_split
+from boards.formats.sidecars import own_names, sidecar_split
 from boards.formats.text import number, stated_size
 
 
@@ -15,7 +15,7 @@ def read(root: Element, file: str) -> Entry:
         Format.VOC,
         file,
         # People rename a file together with its image, and <filename> keeps the old name.
-        images=(own_name(file), root.value("filename"), root.value("path")),
+        images=(*own_names(file), root.value("filename"), root.value("path")),
         marks=_marks(root),
         stated_wh=stated_size(size.value("width"), size.value("height")),
         split=sidecar_split(file),

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from boards.formats import limits
 from boards.formats.entries import Corners, Entry, Fault, Format, Mark, around, bounds, pairs
-from boards.formats.sidecars import own_name, sidecar_split
+from boards.formats.sidecars import own_names, sidecar_split
 from boards.formats.text import is_number, number, rows_of_numbers
 from boards.formats.tree import Tree
 from boards.formats.yolo_settings import Settings
@@ -15,18 +15,20 @@ _LARGEST_SHARE = 1.5
 def read(file: str, tree: Tree, settings: Settings) -> Entry:
     marks = _marks(file, tree, settings)
     split = sidecar_split(file)
-    return Entry(Format.YOLO, file, (own_name(file),), marks, split=split)
+    return Entry(Format.YOLO, file, own_names(file), marks, split=split)
 
 
 def looks_like_labels(text: str) -> bool:
     try:
-        return any(sum(map(is_number, cells)) >= 5 for _, cells in rows_of_numbers(text[:1000]))
+        return any(
+            len(row) >= 5 and all(map(is_number, row)) for _, row in rows_of_numbers(text[:1000])
+        )
     except Fault:
         return False
 
 
 def _marks(file: str, tree: Tree, settings: Settings) -> Iterator[Mark]:
-    for where, cells in rows_of_numbers(tree.text(file, limits.TEXT_FILE_BYTES)):
+    for where, cells in rows_of_numbers(tree.text(file, limits.BOX_FILE_BYTES)):
         # Some scripts write the class's name, which may be several words, for its number.
         words = max(1, next((at for at, cell in enumerate(cells) if is_number(cell)), 1))
         label = _label(" ".join(cells[:words]), settings, where)

@@ -18,6 +18,7 @@ from boards.formats.tree import Tree, open_tree
 _LISTS = ("classes.txt", "_classes.txt", "labels.txt", "class_names.txt", "predefined_classes.txt")
 _USUAL_YAML = ("data.yaml", "data.yml", "dataset.yaml", "dataset.yml")
 _LEVELS_ABOVE = 2
+_HEADING = re.compile(r".*:|(.* )?(classes|labels|names|categories)|class|name", re.IGNORECASE)
 # A backslash that is not one of YAML's own escapes for an accented letter.
 _WINDOWS_SLASH = re.compile(r"\\(?!x[0-9A-Fa-f]{2}|u[0-9A-Fa-f]{4}|[\"\n])")
 
@@ -78,6 +79,8 @@ def follow_settings(tree: Tree) -> Tree:
 
 def _listed_names(text: str) -> dict[int, str]:
     lines = [line.strip(",;\"' \t") for _, line in numbered_lines(text)]
+    if lines and _HEADING.fullmatch(lines[0]):
+        del lines[0]
     numbered = [re.fullmatch(r"(\d{1,6})\s*[\s:,;=]\s*(\D.*)", line) for line in lines]
     table = {int(match[1]): match[2] for match in numbered if match}
     # Only 0, 1, 2... are numbers: `0402 resistor` is a name.
@@ -163,8 +166,9 @@ class SettingsFinder:
         above = [one for at in names.folders_above(file) for one in self._in_folder.get(at, [])]
         candidates = above or [one for found in self._in_folder.values() for one in found]
         candidates = [one for one in candidates if one.names or one.fault]
+        notes = self._tree.findings.notes
         if not candidates:
-            self._note(
+            notes.append(
                 f"{self._tree.shown_root}: no data.yaml or classes.txt names the classes, so they "
                 "go by their numbers; add one, or map them as in --class-map 0=short"
             )
@@ -175,9 +179,5 @@ class SettingsFinder:
         for other in candidates[1:]:
             shared = first.names.keys() & other.names.keys()
             if any(tidy(first.names[key]) != tidy(other.names[key]) for key in shared):
-                self._note(f"{other.shown}: its classes differ from {first.shown}, which is used")
+                notes.append(f"{other.shown}: its classes differ from {first.shown}, which is used")
         return first
-
-    def _note(self, note: str) -> None:
-        if note not in self._tree.findings.notes:
-            self._tree.findings.notes.append(note)

@@ -90,6 +90,12 @@ def test_coco_ids_that_do_not_join_up(root):
         read(root)
 
 
+def test_coco_in_shares_is_not_taken_for_specks(root):
+    put_coco(root, [{"bbox": [0.1, 0.1, 0.2, 0.2]}])
+    with pytest.raises(DataError, match="look like shares"):
+        read(root)
+
+
 def put_task(root, *annotations):
     data = {"photo": "/data/local-files/?d=line%201/a.jpg"}
     put(root / "export.json", [{"id": 5, "data": data, "annotations": annotations}])

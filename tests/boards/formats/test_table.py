@@ -55,6 +55,7 @@ def test_x_and_y_say_how_they_were_read(tmp_path):
         ("\n\n" + HEADER + "\na.jpg,short,,,,", "line 5: xmin is missing"),
         (HEADER + 'a.jpg,"short,1,2,30,40\na.jpg,short,1,2,3,4', "line 2: a quotation mark"),
         ("image,class,xmin,ymin,xmax\n", "line 1: the table has no column for ymax"),
+        ("image,class,x,y,w,h\na.jpg,short,0.5,0.5,0.1,0.1", "line 1: x and y could be"),
         ("image,class,class,xmin,ymin,xmax,ymax\n", "line 1: two columns are called class"),
     ],
 )

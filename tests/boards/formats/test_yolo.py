@@ -74,6 +74,7 @@ def test_a_file_of_words_is_not_a_clean_board(root):
         ("pcb.yml", "Names: [\u2018short\u2019, \u2018mousebite\u2019, \u2018open\u2019]"),
         ("classes.txt", "short\r\n\r\nmouse bite\r\nopen\r\n"),
         ("labels/train/classes.txt", "1: mouse_bite\n0: short\n2: open"),
+        ("classes.txt", "Defect classes\nshort\nmouse bite\nopen"),
         ("obj.names", "short\nmouse_bite\nopen"),
     ],
 )
@@ -148,6 +149,13 @@ def test_roboflow_layout_with_any_machines_paths(roboflow, start, named):
     assert found.losses + found.notes == ()
 
 
+def test_naming_the_settings_keeps_to_their_splits_and_says_so(roboflow):
+    settings = put(roboflow / "data.yaml", "train: train/images\nnames: [short, spur]")
+    found = read_labelled_set(settings)
+    assert [item.name for item in found.items] == ["train/images/1.jpg"]
+    assert "2 labelled images are in none of its splits" in found.losses[0]
+
+
 def test_one_split_folder_uses_the_names_above_it(roboflow):
     put(roboflow / "data.yaml", "names: [short, spur]")
     assert read(roboflow / "valid") == ({"1": [("spur", BOX[0][1])]}, "")
@@ -164,6 +172,19 @@ def test_settings_kept_apart_from_the_images(root, tmp_path):
     names = (root / "data.yaml").read_text()
     (root / "data.yaml").unlink()
     assert read(put(tmp_path / "configs/pcb.yaml", f"path: ../set\n{names}")) == (BOARDS, "")
+
+
+def test_a_doubled_suffix(root):
+    (root / "labels/train/a.txt").rename(root / "labels/train/a.jpg.txt")
+    assert read(root) == (BOARDS, "")
+    (root / "images/train/a.jpg").rename(root / "images/train/a.jpg.jpg")
+    assert read(root)[0]["a.jpg"] == BOARDS["a"]
+
+
+@pytest.mark.parametrize("name", ["test1", "license_plate"])
+def test_a_label_that_lost_its_image_is_named_whatever_it_is_called(root, name):
+    put(root / f"labels/train/{name}.txt", "1 0.5 0.5 0.2 0.5")
+    assert f"its image '{name}' was not found" in read(root)[1]
 
 
 def test_two_images_for_one_label_are_ambiguous(root):
