@@ -14,6 +14,7 @@ class Board:
     uid: str
     """Unique everywhere, and known even when the board could not be stored."""
     time: float
+    """Of the verdict, in seconds since 1970."""
     verdict: str
     """pass, fail or error; or imported, for a labelled board that was never inspected here."""
     source: str = ""

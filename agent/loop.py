@@ -32,6 +32,10 @@ class InspectionLoop:
     def backlog(self) -> int:
         return self._captures.qsize()
 
+    @property
+    def running(self) -> bool:
+        return self._thread.is_alive()
+
     def start(self) -> None:
         self._last_turn = time.monotonic()
         self._thread.start()
@@ -42,7 +46,7 @@ class InspectionLoop:
         self._thread.join(_DRAIN_SECONDS + 2)
 
     def problem(self) -> str | None:
-        if not self._thread.is_alive():
+        if not self.running:
             return "The inspection loop is not running."
         if time.monotonic() - self._last_turn > STALLED_SECONDS:
             return "The inspection loop is stuck."

@@ -28,6 +28,7 @@ _CLEAN_SECONDS = 30
 @dataclass(frozen=True)
 class Agent:
     station: Station
+    learning: Learning
     url: str
 
 
@@ -37,6 +38,8 @@ def run(config: AgentConfig, stop: threading.Event) -> None:
         log.info("Station %s is ready at %s", config.name, agent.url)
         notifier.ready(f"Inspecting; pages at {agent.url}")
         while not stop.wait(0.5):
+            if not agent.station.loop.running:
+                raise SystemExit("The inspection loop has ended; its error is logged above.")
             if agent.station.loop.problem() is None:
                 notifier.alive()
         notifier.stopping()
@@ -67,7 +70,7 @@ def running_agent(config: AgentConfig) -> Iterator[Agent]:
             thread.start()
             stack.callback(thread.join, 1)
         stack.callback(stopping.set)
-        yield Agent(station, server.url)
+        yield Agent(station, learning, server.url)
 
 
 def _watch(station: Station, stopping: threading.Event) -> None:

@@ -31,8 +31,11 @@ from agent.store.labels import Label, Labelled
 from agent.trends import Findings, Trends
 from models.folder import ModelFolder
 from models.inspector import LARGE_FAULT, Inspector
+from models.runtimes import usable_cores
 
 log = logging.getLogger(__name__)
+
+_MAX_THREADS = 8
 
 
 class Station:
@@ -133,8 +136,11 @@ class Station:
         return label
 
     def switch_model(self, folder: ModelFolder) -> None:
-        settings = self.config.inspection
-        inspector = Inspector(folder, threads=settings.threads, runtime=settings.runtime)
+        settings, learning = self.config.inspection, self.config.learning
+        # Leaving training its own cores keeps the time to a verdict the same while it runs.
+        spare = usable_cores() - (learning.threads if learning.enabled else 0)
+        threads = settings.threads or min(max(spare, 1), _MAX_THREADS)
+        inspector = Inspector(folder, threads=threads, runtime=settings.runtime)
         inspector.warm_up()
         inspector.self_check()
         self.inspector = inspector  # the loop reads this once for each board
@@ -165,7 +171,7 @@ class Station:
     def _judge(self, capture: Capture) -> Board:
         examined = examine(capture, self.inspector, self.catalogue, self.config)
         milliseconds = round(1000 * (time.monotonic() - capture.started), 1)
-        board = self._queued(replace(examined.board, milliseconds=milliseconds))
+        board = self._queued(replace(examined.board, time=time.time(), milliseconds=milliseconds))
         message = self._mqtt.result(board) if self._mqtt else None
         board = self._recorder.record(replace(examined, board=board), capture.file, message)
         if self.modbus and capture.on_line:

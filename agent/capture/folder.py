@@ -1,5 +1,6 @@
 """A watched folder. It is polled, because network shares send no change notices."""
 
+import logging
 import os
 import sqlite3
 import threading
@@ -15,6 +16,8 @@ from agent.store.images import content_hash
 from boards.errors import DataError
 from boards.images import IMAGE_SUFFIXES, decode_image, read_bytes
 from service.errors import ServiceError
+
+log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.1
 _HUNG_SECONDS = 15
@@ -76,6 +79,9 @@ class FolderSource(Source):
         faults: list[OSError] = []
         found = sorted(self._list(self._folder, faults))
         seen = {path: self._sighting(path, stamp) for _, path, stamp in found}
+        for path in () if faults else self._seen.keys() - seen.keys():
+            if not self._seen[path].done:
+                log.warning("%r was moved or deleted before it was inspected", _text(path))
         # What was inspected on a full disk is known only here, so a hiccup must not erase it.
         self._seen = self._seen | seen if faults else seen
         self._fault = next((_describe(fault) for fault in faults), None)
@@ -149,6 +155,7 @@ class FolderSource(Source):
         try:
             if _current_stamp(path) == stamp:
                 path.unlink()
+                self._boards.forget_file(self._key(path))
             self._delete_fault = None
         except OSError as error:
             self._delete_fault = f"Inspected files cannot be deleted: {error.strerror}."

@@ -44,7 +44,6 @@ class MqttOutput:
         self._stopping = False
         self._thread = threading.Thread(target=self._run, name="results", daemon=True)
         self._client = broker_client(config, f"{config.prefix}-results-{name}")
-        self._client.max_queued_messages_set(1000)
         self._offline = self._message("status", {"online": False})
         self._client.will_set(self._offline.topic, self._offline.payload, qos=1, retain=True)
         self._client.on_connect = self._on_connect

@@ -134,6 +134,10 @@ class Boards:
         with self._database.write(durable=False) as connection:
             _mark(connection, file)
 
+    def forget_file(self, name: bytes) -> None:
+        with self._database.write(durable=False) as connection:
+            connection.execute("DELETE FROM inspected_files WHERE name = ?", (name,))
+
 
 def _mark(connection: sqlite3.Connection, file: FileMark) -> None:
     sql = "INSERT OR REPLACE INTO inspected_files VALUES (?, ?, ?)"
@@ -150,7 +154,9 @@ def _query(search: Search, columns: str = "", join: str = "") -> tuple[str, list
         conditions += [("serial >= ?", search.serial)]
         conditions += [("serial < ?", search.serial + _LAST_CHARACTER)]
         if search.label:
-            called = "EXISTS (SELECT 1 FROM calls WHERE board_id = boards.id AND label = ?)"
+            called = (
+                "verdict = 'fail' AND +boards.id IN (SELECT board_id FROM calls WHERE label = ?)"
+            )
             conditions.append((called, search.label))
     elif search.label:
         tables = "calls INDEXED BY calls_by_label CROSS JOIN boards ON boards.id = calls.board_id"

@@ -22,14 +22,6 @@ SIZE_WH = (480, 360)
 _serials = itertools.count()
 
 
-def wait_for(condition, seconds=30):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.02)
-    return result
-
-
 @cache
 def board_image(seed=0, defects=0):
     return render(Design.random(3, SIZE_WH), Look.random(0, "deep green"), seed, defects)[0]

@@ -43,7 +43,8 @@ export function bindKeys(perform) {
     const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
     const action = KEYS.find(({ keys }) => keys.includes(key))?.action;
     const browsers = (event.ctrlKey || event.metaKey || event.altKey) && action !== "undo";
-    if (!action || browsers || (key === "Enter" && event.target.matches("button, a"))) return;
+    const tabbedTo = key === "Enter" && event.target.matches(":is(header, main) :is(button, a)");
+    if (!action || browsers || tabbedTo) return;
     event.preventDefault();
     // A held Enter must not confirm boards that nobody has looked at.
     if (!event.repeat || REPEATING.includes(action)) perform(action, event);

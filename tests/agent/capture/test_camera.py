@@ -1,0 +1,111 @@
+import threading
+import time
+
+import cv2
+import numpy as np
+import pytest
+import zxingcpp
+
+from agent.capture import feed, serials
+from agent.capture.source import Capture
+from agent.config import SourceConfig
+from agent.loop import MAX_WAITING_FRAMES, InspectionLoop
+from benchmarks.rig.mosquitto import wait_for
+from tests.support.camera import FRAME_WH, StreamCamera, belt
+from tests.support.station import board_image, record, running_station
+
+
+def with_code(frame, text, kind):
+    code = np.array(zxingcpp.create_barcode(text, kind).to_image(scale=3))[:120]
+    frame = frame.copy()
+    frame[40 : 40 + code.shape[0], 90 : 90 + code.shape[1]] = code[..., None]
+    return frame
+
+
+@pytest.mark.parametrize("kind", [zxingcpp.Code128, zxingcpp.QRCode, zxingcpp.DataMatrix])
+def test_serial_from_a_code(kind):
+    assert serials.from_barcode(with_code(belt(board_image()), "SN-42", kind), None) == "SN-42"
+
+
+def test_a_stream_that_stalls_and_returns(tmp_path):
+    picture = with_code(belt(board_image()), "SN-42", zxingcpp.QRCode)
+    source = {"kind": "stream", "trigger": "request", "region": [80, 30, 480, 360]}
+    with (
+        StreamCamera(picture) as camera,
+        running_station(
+            tmp_path, source=source | {"url": camera.url}, serial={"barcode": True}
+        ) as running,
+    ):
+        wait_for(lambda: running.http.get("/api/live.jpg").status_code == 200)
+        board = running.http.post("/api/trigger").json()
+        assert (board["serial"], board["width"], board["height"]) == ("SN-42", 480, 360)
+
+        camera.stalled, stalled_at = True, time.time()
+        wait_for(lambda: "source" in running.alarms())
+        (alarm,) = running.get("/api/status")["alarms"]
+        assert alarm["since"] - stalled_at < 5
+        assert running.http.get("/api/live.jpg").status_code == 503
+        board = running.http.post("/api/trigger?serial=given").json()
+        assert (board["serial"], board["verdict"]) == ("given", "error")
+
+        camera.stalled = False
+        wait_for(lambda: not running.alarms())
+        assert running.http.post("/api/trigger").json()["verdict"] != "error"
+        assert len(running.boards()) == 3
+
+
+def test_a_video_gives_one_verdict_for_each_board(tmp_path):
+    path = tmp_path / "line.avi"
+    video = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), 25, FRAME_WH)
+    for seed in (1, 2):
+        for left in [*[-480] * 8, -300, -100, *[80] * 20, 300, 500, 700]:
+            video.write(belt(board_image(seed), left))
+    video.release()
+    source = {"kind": "video", "path": path, "rest_seconds": 0.2}
+    with running_station(tmp_path, source=source) as running:
+        wait_for(lambda: "ended" in running.alarms().get("source", ""))
+        wait_for(lambda: len(running.boards()) >= 2)
+        assert [board["verdict"] != "error" for board in running.boards()] == [True, True]
+
+
+def test_a_read_that_hangs_for_ever_is_left_behind(monkeypatch):
+    release = threading.Event()
+
+    class Camera:
+        def __init__(self, hangs):
+            self.hangs = hangs
+
+        def read(self):
+            release.wait(None if self.hangs else 0.02)
+            return True, belt()
+
+        def release(self):
+            pass
+
+    cameras = iter([Camera(hangs=True)])
+    monkeypatch.setattr(feed, "open_camera", lambda _: next(cameras, Camera(hangs=False)))
+    monkeypatch.setattr(feed, "_HUNG_SECONDS", 0.2)
+    frames = feed.Feed(SourceConfig(kind="usb"))
+    frames.start()
+    assert wait_for(lambda: frames.replace_hung_reader() or frames.newest())
+    frames.stop()
+    release.set()
+
+
+def test_a_password_stays_out_of_the_cameras_name():
+    config = SourceConfig(kind="stream", url="rtsp://admin:secret@127.0.0.1:554/main?key=secret")
+    assert feed.camera_name(config) == "camera at 127.0.0.1:554"
+
+
+def test_frames_that_come_too_fast_are_errors_not_losses():
+    def judge(capture):
+        return record("error" if capture.error else "pass")
+
+    loop = InspectionLoop(judge, between_boards=lambda: None)
+    captures = [Capture("camera", frame=belt()) for _ in range(MAX_WAITING_FRAMES + 2)]
+    for capture in captures:
+        loop.submit(capture)
+    loop.start()
+    verdicts = [capture.result.result(30).verdict for capture in captures]
+    loop.stop()
+    assert verdicts == ["pass"] * MAX_WAITING_FRAMES + ["error"] * 2

@@ -1,0 +1,141 @@
+import struct
+import threading
+from contextlib import contextmanager
+
+import pytest
+from pymodbus.client import ModbusTcpClient
+from pymodbus.exceptions import ModbusException
+
+from agent.config import ModbusConfig
+from agent.outputs.modbus import ModbusOutput, Register
+from benchmarks.rig.mosquitto import wait_for
+from tests.support.camera import StreamCamera, belt
+from tests.support.station import board_image, defective, record, running_station
+
+MODBUS = {"port": 0, "allow": ["127.0.0.1"], "hold_seconds": 600}
+
+
+class Plc(ModbusTcpClient):
+    def __init__(self, port):
+        super().__init__("127.0.0.1", port=port, timeout=20, retries=0)
+
+    def read(self):
+        values = self.read_holding_registers(Register.HEARTBEAT, count=9).registers
+        return {Register(100 + at).name.lower(): value for at, value in enumerate(values)}
+
+    def ask(self, number, serial=""):
+        text = struct.unpack(">16H", serial.encode().ljust(32, b"\0"))
+        return self.write_registers(Register.TRIGGER, [number, *text])
+
+    def answer(self, number):
+        return wait_for(lambda: (now := self.read())["answered_trigger"] == number and now)
+
+
+@contextmanager
+def bare_output(on_trigger=lambda serial, number: None, **settings):
+    output = ModbusOutput(ModbusConfig(**MODBUS | settings), False, on_trigger)
+    output.start()
+    with Plc(output.port) as plc:
+        yield output, plc
+    output.stop()
+
+
+def test_the_handshake_with_a_camera(tmp_path):
+    with StreamCamera(belt(board_image(1, defects=6))) as camera:
+        source = {"kind": "stream", "url": camera.url, "trigger": "request"}
+        with (
+            running_station(tmp_path, source=source, modbus=MODBUS) as running,
+            Plc(running.station.modbus.port) as plc,
+        ):
+            wait_for(lambda: running.get("/api/status")["live"] and plc.read()["ready"])
+            assert plc.read()["accept"] == 0
+            plc.ask(7, "PLC-001")
+            plc.ask(7, "PLC-001")  # a PLC writes its outputs again on every scan
+            answer = plc.answer(7)
+            assert (answer["accept"], answer["verdict"], answer["result_id"]) == (0, 2, 1)
+            assert answer["defects"] > 0
+
+            running.pass_everything()
+            assert running.inspect(defective(), serial="upload")["verdict"] == "pass"
+            assert plc.read()["accept"] == 0
+            plc.write_register(Register.TRIGGER, 8)
+            answer = plc.answer(8)
+            assert (answer["accept"], answer["verdict"], answer["result_id"]) == (1, 1, 2)
+            assert [board["serial"] for board in running.boards()] == ["PLC-001", "upload", ""]
+
+
+def test_the_heartbeat_stops_with_the_inspection_loop(tmp_path, monkeypatch):
+    with (
+        running_station(tmp_path, modbus=MODBUS) as running,
+        Plc(running.station.modbus.port) as plc,
+    ):
+        first = plc.read()["heartbeat"]
+        wait_for(lambda: plc.read()["heartbeat"] > first + 1)
+
+        stuck, release = threading.Event(), threading.Event()
+        inspect = running.station.inspector.inspect_bytes
+
+        def hang(*arguments):
+            stuck.set()
+            release.wait()
+            return inspect(*arguments)
+
+        monkeypatch.setattr(running.station.inspector, "inspect_bytes", hang)
+        upload = threading.Thread(target=running.inspect, args=(defective(),))
+        upload.start()
+        stuck.wait(30)
+        before = plc.read()["heartbeat"]
+        release.wait(0.7)
+        after = plc.read()["heartbeat"]
+        release.set()
+        upload.join()
+        assert after == before
+
+
+def test_shadow_mode_records_a_fail_and_rejects_nothing(tmp_path):
+    with (
+        running_station(tmp_path, modbus=MODBUS, shadow=True) as running,
+        Plc(running.station.modbus.port) as plc,
+    ):
+        board = running.inspect(defective())
+        assert (board["verdict"], board["shadow"], board["rejected"]) == ("fail", True, False)
+        assert [plc.read()[name] for name in ("accept", "verdict", "shadow")] == [1, 2, 1]
+
+
+def test_a_pass_is_never_taken_for_another_board():
+    with bare_output() as (output, plc):
+        plc.ask(1)
+        output.signal(record("pass"), 1)
+        assert plc.read()["accept"] == 1
+        plc.ask(2)
+        assert plc.read()["accept"] == 0
+        plc.ask(3)
+        output.signal(record("pass"), 2)
+        output.signal(record("pass"), 0)
+        assert plc.read()["accept"] == 0
+        output.signal(record("error"), 3)
+        assert [plc.read()[name] for name in ("answered_trigger", "accept", "verdict")] == [3, 0, 3]
+
+
+def test_a_pass_expires_and_cannot_be_written():
+    with bare_output(hold_seconds=0.1) as (output, plc):
+        output.signal(record("pass"), 0)
+        wait_for(lambda: plc.read()["accept"] == 0)
+        assert plc.read()["verdict"] == 1
+        assert plc.write_register(Register.ACCEPT, 1).isError()
+        assert plc.write_coil(0, True).isError()
+
+
+def test_a_trigger_is_refused_where_nothing_would_answer_it():
+    with bare_output(on_trigger=None) as (_, plc):
+        assert plc.ask(1).isError()
+
+
+def test_only_allowed_addresses_are_served():
+    asked = []
+    with (
+        bare_output(lambda *request: asked.append(request), allow=["127.0.0.2"]) as (_, plc),
+        pytest.raises((ModbusException, ConnectionError)),
+    ):
+        plc.ask(1)
+    assert not asked

@@ -1,0 +1,156 @@
+import time
+
+import pytest
+
+from agent.config import StorageConfig
+from agent.store import Store
+from agent.store.boards import Search
+from agent.store.cleanup import clean_up
+from agent.store.labels import Label, LabelConflict
+from boards.boxes import Boxes
+from boards.errors import DataError
+from boards.samples import Sample
+from tests.support.station import board_file, record, stored
+
+DAY = 86_400
+SPUR = Boxes.of([[10, 10, 30, 30]], ["spur"])
+
+
+@pytest.fixture
+def store(tmp_path):
+    store = Store(tmp_path / "state")
+    yield store
+    store.close()
+
+
+def label(store, board, boxes=SPUR, base=0, author="a"):
+    return store.labels.save(board, Label(author, time.time(), boxes), base)
+
+
+def clean_all(store, **settings):
+    while clean_up(store, StorageConfig(**{"min_free_mb": 0} | settings), time.time()):
+        pass
+
+
+def test_the_correction_trains_and_the_history_stays(store):
+    board = stored(store, "fail", [("spur", 10, 10)], serial="S1")
+    first = label(store, board, author="early")
+    with pytest.raises(LabelConflict):
+        label(store, board, Boxes.of(), base=0)
+    label(store, board, Boxes.of(), base=first.revision, author="late")
+
+    (labelled,) = store.labels.labelled()
+    assert (labelled.key, labelled.revision, len(labelled.sample.boxes)) == ("S1", 2, 0)
+    assert [one.author for one in store.labels.history(board.id)] == ["late", "early"]
+    assert store.quality.by_model(0, "")[0]["false_rejects"] == 1
+
+
+def test_importing_twice_adds_nothing(store, tmp_path):
+    (tmp_path / "a.jpg").write_bytes(board_file(1))
+    (tmp_path / "golden.jpg").write_bytes(board_file(2))
+    sample = Sample(tmp_path / "a.jpg", SPUR, golden=tmp_path / "golden.jpg", group="p")
+    assert [store.labels.import_sample(sample, "import") for _ in range(2)] == [True, False]
+
+    (labelled,) = store.labels.labelled()
+    assert labelled.sample.image.read_bytes() == board_file(1)
+    assert labelled.sample.golden.read_bytes() == board_file(2)
+    assert labelled.sample.boxes.to_json() == SPUR.to_json()
+    assert store.queue.count() == store.alerts.count() == sum(store.quality.totals().values()) == 0
+
+
+def test_a_retest_is_no_first_pass_and_an_error_is_no_first_try(store):
+    for verdict, serial in [("fail", "A"), ("pass", "A"), ("error", "B"), ("pass", "B")]:
+        store.boards.add(record(verdict, serial=serial))
+    store.boards.add(record("pass"))
+    store.boards.add(record("pass"))
+    expected = {"passed": 4, "failed": 1, "errors": 1, "first_passed": 3, "first_failed": 1}
+    assert store.quality.totals() == expected
+
+
+def test_escapes_count_sampled_passes_only(store):
+    label(store, stored(store, sampled=True))
+    label(store, stored(store, sampled=True), Boxes.of())
+    label(store, stored(store))
+    label(store, stored(store, "fail", [("short", 12, 12), ("spur", 200, 200)], model="m2"))
+    newer, older = store.quality.by_model(0, "")
+    assert (older["model"], older["sampled"], older["escapes"], older["missed"]) == ("m1", 2, 1, 2)
+    assert (newer["calls"], newer["false_calls"], newer["false_rejects"]) == (2, 1, 0)
+
+
+def test_the_heat_map_follows_the_product_not_the_frame(store):
+    turned = [[-1, 0, 480], [0, -1, 360]]
+    store.boards.add(record("fail", [("spur", 20, 20)]))
+    store.boards.add(record("fail", [("spur", 440, 320)], to_frame=turned), golden_wh=(480, 360))
+    assert store.quality.heat(0, "default", "") == [{"x": 4, "y": 5, "calls": 2}]
+    assert store.quality.heat(0, "default", "short") == []
+    assert store.quality.pareto(0, "") == [{"label": "spur", "calls": 2}]
+
+
+@pytest.mark.parametrize(
+    ("search", "serials"),
+    [
+        (Search(), ["B'%", "ab-2", "AB-1"]),
+        (Search(serial="ab"), ["ab-2", "AB-1"]),
+        (Search(serial="%"), []),
+        (Search(serial="b'%"), ["B'%"]),
+        (Search(serial="ab", label="short"), ["ab-2"]),
+        (Search(label="spur"), ["ab-2", "AB-1"]),
+        (Search(label="spur", verdict="pass"), []),
+        (Search(label="spur", until=150), ["AB-1"]),
+        (Search(verdict="fail", since=150), ["ab-2"]),
+        (Search(product="other"), ["B'%"]),
+    ],
+)
+def test_search(store, search, serials):
+    store.boards.add(record("fail", [("spur", 1, 1), ("spur", 50, 50)], serial="AB-1", time=100))
+    store.boards.add(record("fail", [("spur", 1, 1), ("short", 50, 50)], serial="ab-2", time=200))
+    store.boards.add(record(serial="B'%", time=300, product="other"))
+    assert [board.serial for board in store.boards.search(search, 10)] == serials
+    assert [row["serial"] for row in store.boards.export(search)] == serials
+
+
+def test_every_fifth_board_labelled_is_a_sampled_pass(store):
+    for number in range(12):
+        stored(store, "fail", priority=number)
+        stored(store, sampled=True, priority=0)
+    order = []
+    for _ in range(10):
+        (board,) = store.queue.head(1, store.labels.revision())
+        order.append("sample" if board.sampled else board.priority)
+        label(store, board)
+    assert order == [11, 10, 9, 8, "sample", 7, 6, 5, 4, "sample"]
+
+
+def test_clean_up_by_age_spares_labelled_boards(store):
+    now = time.time()
+    old_pass, old_fail = (stored(store, kind, time=now - 10 * DAY) for kind in ("pass", "fail"))
+    ancient, labelled = (stored(store, "fail", [("spur", 1, 1)], time=1000) for _ in range(2))
+    label(store, labelled)
+    clean_all(store)
+
+    boards = (old_pass, old_fail, ancient, labelled)
+    assert [store.images.path(b.image).exists() for b in boards] == [False, True, False, True]
+    assert [store.boards.get(b.id) is not None for b in boards] == [True, True, False, True]
+    with pytest.raises(DataError, match="no stored image"):
+        label(store, old_pass)
+
+
+def test_clean_up_for_space_spares_labelled_and_new_boards(store):
+    old, labelled = (stored(store, "fail", time=time.time() - DAY) for _ in range(2))
+    new = stored(store)
+    label(store, labelled)
+    clean_all(store, min_free_mb=10**12)
+    assert [store.images.path(b.image).exists() for b in (old, labelled, new)] == [
+        False,
+        True,
+        True,
+    ]
+
+
+def test_clean_up_removes_nothing_without_the_database(store, tmp_path):
+    image = store.images.path(stored(store, time=1000).image)
+    for path in (tmp_path / "state").glob("station.db*"):
+        path.unlink()
+    clean_all(store, min_free_mb=10**12)
+    clean_all(Store(tmp_path / "state"), min_free_mb=10**12)
+    assert image.exists()

@@ -1,0 +1,140 @@
+"""`fedaoi agent` and `fedaoi users`, as systemd and a person run them."""
+
+import os
+import re
+import select
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+import psutil
+import pytest
+
+from agent.config import AgentConfig
+from benchmarks.rig.mosquitto import wait_for
+from service.config import Section, load_config
+from service.errors import ServiceError
+from tests.support.station import defective, running_station
+
+ROOT = Path(__file__).parents[2]
+FEDAOI = [sys.executable, "-P", "-m", "fedaoi"]
+
+
+def config_file(folder, text=""):
+    path = folder / "station.toml"
+    path.write_text(f'name = "line-1"\nstate_dir = "state"\n{text}')
+    return path
+
+
+def fedaoi(*arguments, typed=""):
+    command = [*FEDAOI, *map(str, arguments)]
+    return subprocess.run(command, input=typed, capture_output=True, text=True, timeout=120)
+
+
+@contextmanager
+def under_systemd(config):
+    """Yields the process, its address, and the socket that systemd would listen on."""
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notices:
+        name = f"fedaoi-test-{os.getpid()}"
+        notices.bind(f"\0{name}")
+        notices.settimeout(30)
+        environment = os.environ | {"NOTIFY_SOCKET": f"@{name}"}
+        process = subprocess.Popen([*FEDAOI, "agent", "--config", config], env=environment)
+        try:
+            wait_for(lambda: process.poll() or select.select([notices], [], [], 0)[0], 120)
+            assert process.poll() is None
+            ready = notices.recv(1000).decode()
+            assert ready.startswith("READY=1")
+            yield process, re.search(r"http://\S+", ready)[0], notices
+        finally:
+            process.kill()
+            process.wait()
+
+
+def test_the_service_with_no_camera_and_no_broker(tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        config = config_file(
+            tmp_path,
+            f"""web = {{port = 0, sign_in = true}}
+            source = {{kind = "usb", device = "{tmp_path}/unplugged"}}
+            mqtt.port = {closed.getsockname()[1]}""",
+        )
+        added = fedaoi("users", "add", "ops", "--config", config, typed="short\n")
+        assert (added.returncode, "at least 8" in added.stderr) == (2, True)
+        token = fedaoi("users", "token", "mes", "--config", config).stdout.strip()
+        with under_systemd(config) as (process, url, notices):
+            headers = {"Authorization": f"Bearer {token}"}
+            http = httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=False)
+            assert http.post("/api/inspect", content=defective()).json()["verdict"] == "fail"
+            wait_for(lambda: "No picture" in http.get("/api/status").text)
+            assert notices.recv(1000) == b"WATCHDOG=1"
+            libraries = [mapped.path for mapped in psutil.Process(process.pid).memory_maps()]
+            assert any("onnxruntime" in path for path in libraries)
+            assert not any("libtorch" in path for path in libraries)
+
+            second = fedaoi("agent", "--config", config)
+            assert (second.returncode, second.stderr.count("\n")) == (2, 1)
+            assert "another running service" in second.stderr
+
+            process.send_signal(signal.SIGTERM)
+            wait_for(lambda: notices.recv(1000) == b"STOPPING=1")
+            assert process.wait(30) == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[web]\nprot = 1", "unknown setting web.prot; did you mean web.port"),
+        ('[source]\nkind = "folder"', "needs a path"),
+        ('[source]\npath = "inbox"', 'path does not apply to kind = "upload"'),
+        ('[source]\nkind = "folder"\npath = "."', "state_dir is inside source.path"),
+        ('[source]\nkind = "stream"\nurl = "camera"', "starts with rtsp://"),
+        ("[serial]\nfile_name_pattern = '('", "regular expression"),
+        ("[modbus]", "modbus.allow is required"),
+        ('[modbus]\nallow = ["plc"]', "modbus.allow"),
+    ],
+)
+def test_a_bad_config_names_its_cause(tmp_path, text, message):
+    with pytest.raises(ServiceError, match=re.escape(message)):
+        load_config(config_file(tmp_path, text), AgentConfig)
+
+
+@pytest.mark.parametrize("section", ["web", "modbus"])
+def test_a_busy_port_names_its_setting(tmp_path, section):
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        settings = {"web": {"port": 0}, "modbus": {"port": 0, "allow": ["127.0.0.1"]}}
+        settings[section]["port"] = other.getsockname()[1]
+        with (
+            pytest.raises(ServiceError, match=f"in use.* {section}.port"),
+            running_station(tmp_path, **settings),
+        ):
+            pass
+
+
+def test_the_example_config_loads_and_the_manual_has_every_setting():
+    load_config(ROOT / "systemd" / "agent.example.toml", AgentConfig)
+    manual = (ROOT / "docs" / "agent-configuration.md").read_text()
+    sections = [AgentConfig] + [
+        kind
+        for name, field in AgentConfig.model_fields.items()
+        for kind in (field.annotation, *getattr(field.annotation, "__args__", ()))
+        if isinstance(kind, type) and issubclass(kind, Section) and name != "learning"
+    ]
+    settings = {name for section in sections for name in section.model_fields}
+    assert {name for name in settings if not re.search(rf"[`.\[]{name}\b", manual)} == set()
+
+
+@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd is not installed")
+def test_the_unit_is_valid_and_hardened(tmp_path):
+    unit = tmp_path / "fedaoi-agent.service"
+    text = (ROOT / "systemd" / unit.name).read_text()
+    unit.write_text(text.replace("/opt/fedaoi/bin/fedaoi", sys.executable))
+    for check in (["verify"], ["security", "--offline=true", "--threshold=25"]):
+        result = subprocess.run(["systemd-analyze", *check, unit], capture_output=True, text=True)
+        assert (result.returncode, unit.name in result.stderr) == (0, False), result.stderr
