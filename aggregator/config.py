@@ -13,18 +13,18 @@ from service.web import WebConfig
 
 
 class RoundsConfig(Section):
-    new_labels: int = Field(20, ge=0)
+    new_labels: int = Field(default=20, ge=0)
     """Open a round once the fleet has this many. 0 turns that off."""
-    every_minutes: float = Field(0, ge=0)
-    pause_seconds: float = Field(60, ge=0)
-    stop_after: int | None = Field(None, ge=0)
+    every_minutes: float = Field(default=0, ge=0)
+    pause_seconds: float = Field(default=60, ge=0)
+    stop_after: int | None = Field(default=None, ge=0)
     """Open no more rounds unasked once this many have made a candidate."""
-    min_sites: int = Field(2, ge=1)
-    fraction: float = Field(1.0, gt=0, le=1)
-    quorum: float = Field(0.5, gt=0, le=1)
-    deadline_seconds: float = Field(1800, gt=0)
-    steps: int = Field(200, ge=1, le=1_000_000)
-    learning_rate: float | None = Field(None, gt=0, le=1)
+    min_sites: int = Field(default=2, ge=1)
+    fraction: float = Field(default=1.0, gt=0, le=1)
+    quorum: float = Field(default=0.5, gt=0, le=1)
+    deadline_seconds: float = Field(default=1800, gt=0)
+    steps: int = Field(default=200, ge=1, le=1_000_000)
+    learning_rate: float | None = Field(default=None, gt=0, le=1)
 
     @property
     def schedule(self) -> rounds.Schedule:
@@ -33,9 +33,9 @@ class RoundsConfig(Section):
 
 
 class GateConfig(Section):
-    min_defects: int = Field(20, ge=1)
-    tolerance: float = Field(0.0, ge=0, le=1)
-    class_tolerance: float = Field(0.05, ge=0, le=1)
+    min_defects: int = Field(default=20, ge=1)
+    tolerance: float = Field(default=0.0, ge=0, le=1)
+    class_tolerance: float = Field(default=0.05, ge=0, le=1)
     approval: gate.Approval = "when_unsure"
 
     @property
@@ -44,10 +44,10 @@ class GateConfig(Section):
 
 
 class UpdatesConfig(Section):
-    max_samples: int = Field(100_000, ge=1)
-    sample_ratio: float = Field(3.0, ge=1)
-    max_norm: float = Field(2.0, gt=0)
-    norm_ratio: float = Field(5.0, gt=1)
+    max_samples: int = Field(default=100_000, ge=1)
+    sample_ratio: float = Field(default=3.0, ge=1)
+    max_norm: float = Field(default=2.0, gt=0)
+    norm_ratio: float = Field(default=5.0, gt=1)
 
     @property
     def limits(self) -> screening.Limits:
@@ -55,7 +55,7 @@ class UpdatesConfig(Section):
 
 
 class FleetWebConfig(WebConfig):
-    port: int = Field(8090, ge=0, le=65535)
+    port: int = Field(default=8090, ge=0, le=65535)
 
 
 def _strategy(table: Any) -> Any:
@@ -67,13 +67,13 @@ def _strategy(table: Any) -> Any:
 
 
 class AggregatorConfig(Section):
-    state_dir: ConfigPath = Field("state", validate_default=True)  # type: ignore[assignment]
+    state_dir: ConfigPath = Field(default="state", validate_default=True)  # type: ignore[assignment]
     model: ConfigPath | None = None
     """The first release, read at the first start only. The starter model unless given."""
     signing_key: ConfigPath
     sites_dir: ConfigPath
     """Holds `<site>.pub` for each enrolled site."""
-    keep_releases: int = Field(50, ge=2)
+    keep_releases: int = Field(default=50, ge=2)
     broker: BrokerConfig = BrokerConfig()
     rounds: RoundsConfig = RoundsConfig()
     strategy: Annotated[Strategy, BeforeValidator(_strategy)] = make_strategy()

@@ -31,6 +31,7 @@ from service.broker import broker_client, certificate_warning
 log = logging.getLogger(__name__)
 
 CHORES_SECONDS = 2.0
+RETRY_SECONDS = 5.0
 STORAGE_FAULTS = (OSError, sqlite3.Error)
 
 
@@ -74,7 +75,7 @@ class Aggregator:
                 except FederationError as error:
                     log.error("%s", error)
                     self._fault = self._fault or str(error)
-                    stop.wait(5)
+                    stop.wait(RETRY_SECONDS)
                 alive()
                 self._endpoint.wait(0.2)
         finally:

@@ -10,12 +10,15 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, Protocol
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from paho.mqtt import client as mqtt
 from pydantic import BaseModel, ValidationError
 
 from federation.errors import FederationError
 from federation.tensors import fingerprint
-from federation.wire.blobs import commit_file
+from federation.wire.blobs import BlobStore, commit_file
 from federation.wire.endpoint import Endpoint
+from federation.wire.link import Link
 from federation.wire.messages import (
     Answer,
     Blob,
@@ -28,6 +31,7 @@ from federation.wire.messages import (
     Trial,
     subject_of,
 )
+from federation.wire.topics import Topics
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +85,10 @@ def _place(task: Order | Trial) -> tuple[int, int]:
 class Member:
     """Nothing here counts on any one message: the aggregator repeats whatever is still undone."""
 
-    def __init__(self, name: str, worker: Worker, file: Path, max_bytes: int) -> None:
+    def __init__(
+        self, name: str, worker: Worker, store: BlobStore, file: Path, max_bytes: int
+    ) -> None:
+        self._store = store
         self._name = name
         self._worker = worker
         self._file = file
@@ -103,7 +110,26 @@ class Member:
         """When the aggregator last spoke, by `time.monotonic`."""
         self.problem: str | None = None
 
-    def may_serve(self, _site: str, digest: str) -> bool:
+    def connect(
+        self,
+        client: mqtt.Client,
+        topics: Topics,
+        key: Ed25519PrivateKey,
+        aggregator_key: Ed25519PublicKey,
+    ) -> Endpoint:
+        """Before `run`."""
+        self._endpoint = Endpoint(
+            Link(client, topics.of("down", self._name, "+")),
+            topics,
+            self._store,
+            sends="up",
+            key=key,
+            sender_key={self._name: aggregator_key}.get,
+            may_serve=self._may_serve,
+        )
+        return self._endpoint
+
+    def _may_serve(self, _site: str, digest: str) -> bool:
         answer = self._memory.answer
         return bool(answer and answer.blob and answer.blob.sha256 == digest)
 
@@ -111,8 +137,8 @@ class Member:
         """Before `run`, for a site that has lost its copy of the release."""
         self._memory = self._memory.model_copy(update={"considered": 0})
 
-    def run(self, endpoint: Endpoint, stop: threading.Event) -> None:
-        self._endpoint = endpoint
+    def run(self, stop: threading.Event) -> None:
+        endpoint = self._endpoint
         endpoint.link.start()
         while not stop.is_set():
             try:
@@ -170,7 +196,7 @@ class Member:
 
     def _intact(self, blob: Blob) -> bool:
         try:
-            return bool(self._endpoint.store.read(blob))
+            return bool(self._store.read(blob))
         except FederationError:
             return False
 
@@ -229,14 +255,14 @@ class Member:
             stage=job.stage,
             fingerprint=model,
             subject=subject,
-            blob=self._endpoint.store.put(result.data) if result else None,
+            blob=self._store.put(result.data) if result else None,
             samples=result.samples if result else 0,
             steps=result.steps if result else 0,
             reason=reason[:500],
         )
         self._remember(answer=answer)
         self._endpoint.send(self._name, answer)
-        self._endpoint.store.sweep([*self._blobs(), *([answer.blob] if answer.blob else [])])
+        self._store.sweep([*self._blobs(), *([answer.blob] if answer.blob else [])])
 
     def _blobs(self) -> list[Blob]:
         release, task = self._memory.release, self._memory.task
@@ -244,7 +270,7 @@ class Member:
 
     def _start_work(self) -> None:
         """Fetch what is needed, then take the release before the task."""
-        memory, store = self._memory, self._endpoint.store
+        memory, store = self._memory, self._store
         jobs: list[tuple[Message, list[Blob], Callable[[threading.Event], Result | None]]] = []
         if memory.task and not memory.answer:
             task = memory.task

@@ -13,12 +13,12 @@ class LocalPlan(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     steps: int = Field(ge=1, le=1_000_000)
-    learning_rate: float | None = Field(None, gt=0)
+    learning_rate: float | None = Field(default=None, gt=0)
     """None leaves it to the model's own training code."""
     optimizer: Literal["adamw", "sgd"] = "adamw"
-    momentum: float = Field(0.0, ge=0, lt=1)
+    momentum: float = Field(default=0.0, ge=0, lt=1)
     """SGD's, from an empty buffer each round."""
-    proximal: float = Field(0.0, ge=0)
+    proximal: float = Field(default=0.0, ge=0)
     """FedProx's mu."""
     controls: bool = False
     """Whether to send SCAFFOLD's control with the update."""

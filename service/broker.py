@@ -19,10 +19,10 @@ EXPIRY_NOTICE = timedelta(days=30)
 
 
 class BrokerConfig(Section):
-    host: str = Field("127.0.0.1", min_length=1)
-    port: int | None = Field(None, ge=1, le=65535)
+    host: str = Field(default="127.0.0.1", min_length=1)
+    port: int | None = Field(default=None, ge=1, le=65535)
     """8883 with TLS and 1883 without, unless given."""
-    prefix: str = Field("fedaoi", pattern=r"^[\w.-]+(/[\w.-]+)*$", max_length=100)
+    prefix: str = Field(default="fedaoi", pattern=r"^[\w.-]+(/[\w.-]+)*$", max_length=100)
     """The start of every topic, so that federations can share a broker."""
     tls: bool = False
     """TLS that trusts the system's authorities. Implied by `ca` and by `certificate`."""
@@ -80,6 +80,7 @@ def broker_client(config: BrokerConfig, client_id: str) -> mqtt.Client:
         client.on_pre_connect = take_up_renewals
     if config.username:
         client.username_pw_set(config.username, _read_password(config.password_file))
+    client.max_inflight_messages_set(10)
     client.reconnect_delay_set(1, 8)
     client.connect_async(*config.address, keepalive=30)
     return client

@@ -11,20 +11,20 @@ from service.config import ConfigPath, Section
 class HoldOutConfig(Section):
     """The boards that are never trained on, and what a new model must do on them."""
 
-    share: float = Field(0.2, gt=0, le=0.5)
-    max_boards: int = Field(200, ge=1)
-    min_defects: int = Field(20, ge=1)
-    tolerance: float = Field(0.01, ge=0, le=1)
-    class_tolerance: float = Field(0.1, ge=0, le=1)
+    share: float = Field(default=0.2, gt=0, le=0.5)
+    max_boards: int = Field(default=200, ge=1)
+    min_defects: int = Field(default=20, ge=1)
+    tolerance: float = Field(default=0.01, ge=0, le=1)
+    class_tolerance: float = Field(default=0.1, ge=0, le=1)
 
 
 class AloneConfig(Section):
     """Rounds of a station that has no broker. In a federation the aggregator sets these."""
 
-    new_labels: int = Field(20, ge=1)
-    pause_seconds: float = Field(60, ge=0)
-    steps: int = Field(300, ge=1, le=100_000)
-    learning_rate: float | None = Field(None, gt=0, le=1)
+    new_labels: int = Field(default=20, ge=1)
+    pause_seconds: float = Field(default=60, ge=0)
+    steps: int = Field(default=300, ge=1, le=100_000)
+    learning_rate: float | None = Field(default=None, gt=0, le=1)
 
 
 class LearningConfig(Section):
@@ -33,16 +33,16 @@ class LearningConfig(Section):
     """With none, the station learns alone."""
     signing_key: ConfigPath | None = None
     aggregator_key: ConfigPath | None = None
-    heartbeat_seconds: float = Field(10, ge=0.1, le=600)
+    heartbeat_seconds: float = Field(default=10, ge=0.1, le=600)
     approval: Literal["always", "when_unsure", "never"] = "when_unsure"
     """When a person must approve a model. Unsure: no hold-out anywhere was large enough."""
-    new_boards: int = Field(400, ge=1)
-    replay_boards: int = Field(200, ge=0)
-    max_steps: int = Field(5000, ge=1)
-    threads: int = Field(1, ge=1, le=256)
-    niceness: int = Field(10, ge=0, le=19)
+    new_boards: int = Field(default=400, ge=1)
+    replay_boards: int = Field(default=200, ge=0)
+    max_steps: int = Field(default=5000, ge=1)
+    threads: int = Field(default=1, ge=1, le=256)
+    niceness: int = Field(default=10, ge=0, le=19)
     int8: bool = True
-    max_model_mb: int = Field(256, ge=1, le=4096)
+    max_model_mb: int = Field(default=256, ge=1, le=4096)
     hold_out: HoldOutConfig = HoldOutConfig()
     alone: AloneConfig = AloneConfig()
 

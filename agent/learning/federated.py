@@ -17,9 +17,7 @@ from federation.errors import FederationError
 from federation.member import Decline, Member, Result
 from federation.tensors import fingerprint
 from federation.wire.blobs import BlobStore
-from federation.wire.endpoint import Endpoint
 from federation.wire.keys import read_private_key, read_public_key
-from federation.wire.link import Link
 from federation.wire.messages import ModelFiles, News, Order, Release, Status, Trial
 from federation.wire.topics import Topics, check_site_name
 from models.errors import ModelError
@@ -49,24 +47,20 @@ class Federated:
         self._saved = Saved(folder / "federated.json", _State())
         self._saving = threading.Lock()
         self._store = BlobStore(folder / "blobs")
-        self._member = Member(name, self, folder / "member.json", config.max_model_mb << 20)
+        max_bytes = config.max_model_mb << 20
+        self._member = Member(name, self, self._store, folder / "member.json", max_bytes)
         self._connected_at = time.monotonic()
-        topics = Topics(config.broker.prefix)
-        aggregator_key = read_public_key(config.aggregator_key)
-        self._endpoint = Endpoint(
-            Link(broker_client(config.broker, name), topics.of("down", name, "+")),
-            topics,
-            self._store,
-            sends="up",
-            key=read_private_key(config.signing_key),
-            sender_key={name: aggregator_key}.get,
-            may_serve=self._member.may_serve,
+        self._endpoint = self._member.connect(
+            broker_client(config.broker, name),
+            Topics(config.broker.prefix),
+            read_private_key(config.signing_key),
+            read_public_key(config.aggregator_key),
         )
         if workshop.lineup.alarm:
             self._member.consider_again()
 
     def run(self, stop: threading.Event) -> None:
-        self._member.run(self._endpoint, stop)
+        self._member.run(stop)
 
     def alarms(self) -> dict[str, str | None]:
         problem, now = self._endpoint.link.problem, time.monotonic()

@@ -14,10 +14,10 @@ from federation.tensors import Tensors, labelled, section
 
 class FedAdam(FedAvg):
     name: ClassVar[str] = "fedadam"
-    server_rate: float = Field(0.01, gt=0)
-    beta1: float = Field(0.9, ge=0, lt=1)
-    beta2: float = Field(0.99, ge=0, lt=1)
-    tau: float = Field(1e-3, gt=0)
+    server_rate: float = Field(default=0.01, gt=0)
+    beta1: float = Field(default=0.9, ge=0, lt=1)
+    beta2: float = Field(default=0.99, ge=0, lt=1)
+    tau: float = Field(default=1e-3, gt=0)
 
     def step(self, delta: Tensors, memory: Tensors) -> tuple[Tensors, Tensors]:
         first, second = section(memory, "first"), section(memory, "second")

@@ -18,7 +18,7 @@ class FedAvg(BaseModel):
     name: ClassVar[str] = "fedavg"
     optimizer: Literal["adamw", "sgd"] = "adamw"
     """The sites' optimiser."""
-    sgd_momentum: float = Field(0.9, ge=0, lt=1)
+    sgd_momentum: float = Field(default=0.9, ge=0, lt=1)
 
     def plan(self, steps: int, learning_rate: float | None = None) -> LocalPlan:
         """What the sites are told to do."""

@@ -10,8 +10,8 @@ from federation.tensors import Tensors, labelled, section
 
 class FedAvgM(FedAvg):
     name: ClassVar[str] = "fedavgm"
-    beta: float = Field(0.5, ge=0, lt=1)
-    server_rate: float = Field(1.0, gt=0)
+    beta: float = Field(default=0.5, ge=0, lt=1)
+    server_rate: float = Field(default=1.0, gt=0)
 
     def step(self, delta: Tensors, memory: Tensors) -> tuple[Tensors, Tensors]:
         before = section(memory, "velocity")

@@ -14,7 +14,7 @@ from federation.tensors import Array, Shapes
 
 class TrimmedMean(FedAvg):
     name: ClassVar[str] = "trimmed_mean"
-    trim: float = Field(0.2, gt=0, lt=0.5)
+    trim: float = Field(default=0.2, gt=0, lt=0.5)
     """The share of sites dropped at each end, rounded up so that small fleets are covered."""
 
     def pool(self, shapes: Shapes, folder: Path | None) -> Pool:

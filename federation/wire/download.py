@@ -11,6 +11,7 @@ from federation.wire.messages import MAX_BATCH, Blob, Want
 
 MIN_PATIENCE = 1.0
 MAX_PATIENCE = 30.0
+RETRY_SIZE_EVERY = 100
 
 
 class Download:
@@ -27,6 +28,8 @@ class Download:
         self._missing = self._read_missing()
         self._asked: list[int] = []
         self._batch = MAX_BATCH
+        self._lossy_batch = MAX_BATCH + 1
+        self._clean_batches = 0
         self._patience = MIN_PATIENCE
         self._heard_at = -math.inf
 
@@ -47,7 +50,7 @@ class Download:
         if self._asked:
             if now - self._heard_at < self._patience:
                 return None
-            self._batch = max(1, self._batch // 2)
+            self._resize(lost=True)
             self._patience = min(MAX_PATIENCE, 2 * self._patience)
         self._asked = list(islice(self._missing, self._batch))
         self._heard_at = now
@@ -78,9 +81,18 @@ class Download:
         self._heard_at = now
         # Chunks come in the order asked, so the last one shows at once whether any were lost.
         if self._asked and index == self._asked[-1]:
-            lost = any(asked in self._missing for asked in self._asked)
-            self._batch = max(1, self._batch // 2) if lost else min(MAX_BATCH, self._batch + 1)
+            self._resize(lost=any(asked in self._missing for asked in self._asked))
             self._asked = []
+
+    def _resize(self, lost: bool) -> None:
+        if lost:
+            self._lossy_batch, self._clean_batches = self._batch, 0
+            self._batch = max(1, self._batch // 2)
+            return
+        self._clean_batches += 1
+        # A full queue drops a batch's tail, which costs a timeout, so that size is seldom retried.
+        if self._batch + 1 < self._lossy_batch or self._clean_batches % RETRY_SIZE_EVERY == 0:
+            self._batch = min(MAX_BATCH, self._batch + 1)
 
     def _finish(self) -> None:
         self._missing = dict.fromkeys(range(self._count))

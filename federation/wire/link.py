@@ -31,7 +31,6 @@ class Link:
         self.problem: str | None = "not connected yet"
         """None while connected and subscribed."""
         client.suppress_exceptions = True
-        client.max_inflight_messages_set(IN_FLIGHT)
         client.on_socket_open = self._on_socket_open
         client.on_connect = self._on_connect
         client.on_connect_fail = self._on_connect_fail

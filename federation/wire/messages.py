@@ -98,13 +98,13 @@ class Bulletin(Message):
     round: Count
     stage: Stage | None
     """What the sites are asked for in that round just now, if anything."""
-    news: tuple[News, ...] = Field((), max_length=20)
+    news: tuple[News, ...] = Field(default=(), max_length=20)
     roll_call: bool = False
 
 
 class Status(Message):
     online: bool = True
-    heartbeat_seconds: float = Field(10, gt=0, le=600)
+    heartbeat_seconds: float = Field(default=10, gt=0, le=600)
     software: Word = ""
     model: Word = ""
     release: Count = 0

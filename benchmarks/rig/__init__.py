@@ -1,0 +1,1 @@
+"""A federation on loopback, for benchmarks and tests."""

@@ -1,0 +1,142 @@
+"""Stand-ins for a station: one with labels but no line, and one that only speaks the protocol."""
+
+import json
+import threading
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import safetensors.numpy
+
+from benchmarks.rig.deployment import Deployment
+from boards.samples import Sample
+from federation.compression import pack
+from federation.member import Member, Result
+from federation.tensors import Layout, Tensors
+from federation.update import Update
+from federation.wire.blobs import BlobStore
+from federation.wire.keys import read_private_key, read_public_key
+from federation.wire.messages import Blob, News, Order, Release, Status, Trial
+from federation.wire.topics import Topics
+from models.counts import BINS, ClassCounts, Counts
+from models.folder import ModelFolder
+from service.broker import BrokerConfig, broker_client
+
+
+@dataclass(frozen=True)
+class Labelled:
+    sample: Sample
+    key: str
+    revision: int
+    sampled_pass: bool = False
+
+
+class LabelsOnlyStation:
+    """Records every model that learning puts on its line."""
+
+    def __init__(self, samples: Iterable[Sample] = ()) -> None:
+        self.boards: list[Labelled] = []
+        self.models: list[ModelFolder] = []
+        self.alarms: dict[str, str] = {}
+        self.label(samples)
+
+    def label(self, samples: Iterable[Sample]) -> None:
+        first = len(self.boards) + 1
+        new = [Labelled(s, s.image.stem, revision) for revision, s in enumerate(samples, first)]
+        self.boards = self.boards + new
+
+    def labelled_boards(self) -> list[Labelled]:
+        return self.boards
+
+    def label_revision(self) -> int:
+        return len(self.boards)
+
+    def switch_model(self, folder: ModelFolder) -> None:
+        self.models.append(folder)
+
+    def raise_alarm(self, name: str, message: str) -> None:
+        self.alarms[name] = message
+
+    def clear_alarm(self, name: str) -> None:
+        self.alarms.pop(name, None)
+
+
+def made_up_counts(found: int, defects: int = 40, label: str = "short") -> Counts:
+    true = (0,) * (BINS - 1) + (found,)
+    return Counts(boards=defects, classes={label: ClassCounts(defects=defects, true=true)})
+
+
+class ScriptedSite:
+    """A station's own protocol code, with Gaussian noise for training and set counts for scoring.
+
+    Noise is the hardest kind of update to compress.
+    """
+
+    def __init__(self, deployment: Deployment, name: str, samples: int = 50) -> None:
+        self.name = name
+        self.samples = samples
+        self.heartbeat_seconds = 10.0
+        self.found = (31, 30)
+        """Of 40 defects, how many the candidate and the release are said to find."""
+        self.may_train, self.may_score = threading.Event(), threading.Event()
+        self.may_train.set()
+        self.may_score.set()
+        self.orders: list[Order] = []
+        self.releases: list[Release] = []
+        self.news: tuple[News, ...] = ()
+        keys, folder = deployment.enrol(name), deployment.folder / name
+        self.store = BlobStore(folder / "blobs")
+        self.member = Member(name, self, self.store, folder / "member.json", 1 << 30)
+        self.endpoint = self.member.connect(
+            broker_client(BrokerConfig(port=deployment.port), name),
+            Topics(),
+            read_private_key(keys["signing_key"]),
+            read_public_key(keys["aggregator_key"]),
+        )
+
+    def status(self) -> Status:
+        return Status(
+            heartbeat_seconds=self.heartbeat_seconds,
+            model=self.releases[-1].model.id if self.releases else "",
+            samples=self.samples,
+            label_revision=self.samples,
+        )
+
+    def hear(self, news: tuple[News, ...]) -> None:
+        self.news = news
+
+    def tensors(self, blob: Blob) -> Tensors:
+        return safetensors.numpy.load(self.store.read(blob))
+
+    def update(self, head: Tensors, order: Order) -> Update:
+        rng, layout = np.random.default_rng(zlib.crc32(self.name.encode())), Layout.of(head)
+        noise = {
+            name: rng.standard_normal(shape, np.float32) / 1000
+            for name, shape in layout.shapes.items()
+        }
+        delta = noise | {name: noise[name] * head[name] for name in layout.statistics}
+        control = {name: noise[name] for name in layout.trainable} if order.plan.controls else {}
+        return Update(self.name, self.samples, order.plan.steps, delta, control)
+
+    def train(self, order: Order, cancelled: threading.Event) -> Result:
+        self.orders.append(order)
+        _hold(self.may_train, cancelled)
+        head = self.tensors(order.head)
+        update = self.update(head, order)
+        return Result(pack(update, Layout.of(head)), update.samples, update.steps)
+
+    def score(self, trial: Trial, cancelled: threading.Event) -> Result:
+        _hold(self.may_score, cancelled)
+        candidate, release = (made_up_counts(found).to_json() for found in self.found)
+        # A count of boards of its own keeps each site's ballot a distinct file, as real ones are.
+        candidate["boards"] = zlib.crc32(self.name.encode()) % 10**6
+        return Result(json.dumps({"candidate": candidate, "release": release}).encode())
+
+    def consider(self, release: Release, cancelled: threading.Event) -> None:
+        self.releases.append(release)
+
+
+def _hold(go: threading.Event, cancelled: threading.Event) -> None:
+    while not (go.wait(0.05) or cancelled.is_set()):
+        pass
