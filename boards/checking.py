@@ -1,6 +1,7 @@
 """What is in a data set, and what in it would mislead training or scoring."""
 
 import hashlib
+import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -17,6 +18,7 @@ from boards.images import read_image
 SMALLEST_DEFECT_PX = 8
 """One cell of the detector's finest grid."""
 
+_GLIMPSE_BYTES = 8192
 _ROBOFLOW_COPY = re.compile(r"\.rf\.[0-9a-f]{32}$")
 
 
@@ -75,9 +77,16 @@ def _describe(boxes: Boxes, at: int | np.integer) -> str:
 
 
 def identical_images(items: Sequence[Item]) -> list[list[Item]]:
-    """Groups of files with the same bytes. Only files of equal length are read."""
-    same_length = _groups(items, lambda item: item.sample.image.stat().st_size)
-    return [group for candidates in same_length for group in _groups(candidates, _digest)]
+    """Groups of files with the same bytes. Only those that look alike are read in full."""
+    return [group for alike in _groups(items, _glimpse) for group in _groups(alike, _digest)]
+
+
+def _glimpse(item: Item) -> tuple[int, int]:
+    """Length alone would not do: all BMP files from one camera have the same."""
+    with item.sample.image.open("rb") as file:
+        length = file.seek(0, os.SEEK_END)
+        file.seek(length // 2)
+        return length, hash(file.read(_GLIMPSE_BYTES))
 
 
 def _digest(item: Item) -> bytes:

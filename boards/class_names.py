@@ -54,10 +54,15 @@ class ClassMatcher:
             if starter := _STARTER.get(_key(name)):
                 self._names.setdefault(_key(starter), name)
         self._seen: dict[str, str] = {}
+        self._used_rules: set[str | None] = set()
 
     def match(self, name: str) -> str:
         if name not in self._seen:
-            _, wanted = self._map.get(_key(name), (name, name))
+            # Reports show the usual name, so a rule for it also covers its aliases.
+            keys = _key(name), _key(_STARTER.get(_key(name), name))
+            rule = next(filter(self._map.__contains__, keys), None)
+            self._used_rules.add(rule)
+            wanted = name if rule is None else self._map[rule][1]
             if _key(wanted) not in self._names:
                 wanted = _STARTER.get(_key(wanted), wanted)
             self._seen[name] = self._names.setdefault(_key(wanted), tidy(wanted))
@@ -65,8 +70,7 @@ class ClassMatcher:
 
     def unused_rules(self) -> list[str]:
         """Names in the user's map that matched nothing, which are likely typing errors."""
-        seen = {_key(name) for name in self._seen}
-        return [old for key, (old, _) in self._map.items() if key not in seen]
+        return [old for key, (old, _) in self._map.items() if key not in self._used_rules]
 
 
 def parse_class_map(rules: Iterable[str]) -> dict[str, str]:

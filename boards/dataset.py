@@ -206,7 +206,7 @@ def _class_notes(path: Path, found: LabelledSet, matcher: ClassMatcher, dropped:
     ]
     if unknown:
         notes.append(
-            f"{path}: classes that the model does not know are kept as new ones: "
+            f"{path}: classes unknown to the model: "
             f"{', '.join(sorted(unknown))}; to rename one, use --class-map OLD=NEW"
         )
     return notes

@@ -26,6 +26,11 @@ def test_a_new_class_gets_one_name():
     assert {matcher.match(name) for name in ("cold joint", "ColdJoint")} == {"cold_joint"}
 
 
+def test_a_rule_for_the_usual_name_covers_its_aliases():
+    matcher = ClassMatcher(class_map={"spurious_copper": "spur"})
+    assert (matcher.match("copper"), matcher.unused_rules()) == ("spur", [])
+
+
 def test_a_models_own_classes_beat_the_aliases():
     matcher = ClassMatcher(["Copper", "spurious_copper", "OPEN"])
     names = ["copper", "Spurious copper", "open_circuit", "opens"]

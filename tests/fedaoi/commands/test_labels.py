@@ -1,11 +1,18 @@
+import shutil
 from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
 
+from agent import exchange
+from agent.config import AgentConfig
+from agent.learning.lineup import Entry, Lineup
 from agent.store import Store
 from agent.store.labels import Label
 from boards.boxes import Boxes
 from boards.dataset import read_dataset
+from models.folder import STARTER
+from service.config import load_config
 from tests.support.data_commands import Command
 from tests.support.label_sets import BOARDS, CLASSES, deeppcb, put, read, voc
 from tests.support.station import stored
@@ -62,6 +69,17 @@ def test_an_unknown_class_stops_the_import_until_the_user_decides(fedaoi, config
     assert "no class dent" in fedaoi.run(*command, code=2).err
     assert store.labels.count() == 0
     assert fedaoi.json(*command, "--keep-unknown")["added"] == 4
+
+
+def test_classes_come_from_the_model_that_is_live_now(config):
+    settings = load_config(config, AgentConfig)
+    lineup = Lineup(settings.state_dir / "learning", STARTER, Mock())
+    assert exchange.live_model(settings).path == STARTER
+    newer = shutil.copytree(STARTER, lineup.new_folder())
+    assert lineup.offer(
+        Entry(id="new", folder=newer.name, source="a test"), lineup.live.manifest.id
+    )
+    assert exchange.live_model(settings).path == newer
 
 
 def test_an_import_leaves_the_line_its_disk(fedaoi, config, store, tmp_path):
