@@ -5,7 +5,18 @@ import sys
 import typer
 
 from boards.errors import DataError
-from fedaoi.commands import agent, aggregator, data, evaluate, export, inspect, labels, train, users
+from fedaoi.commands import (
+    agent,
+    aggregator,
+    data,
+    demo,
+    evaluate,
+    export,
+    inspect,
+    labels,
+    train,
+    users,
+)
 from federation.errors import FederationError
 from models.errors import ModelError
 from service.errors import ServiceError
@@ -18,6 +29,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(demo.demo)
 app.command()(inspect.inspect)
 app.command()(train.train)
 app.command()(evaluate.evaluate)

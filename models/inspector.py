@@ -26,7 +26,7 @@ from models.errors import ModelError
 from models.folder import GOLDEN_ONNX, PLAIN_ONNX, ModelFolder, int8_name
 from models.golden import Golden
 from models.golden.alignment import Affine
-from models.golden.differences import LARGE_FAULT, changed_cells, large_faults, unexplained
+from models.golden.differences import LARGE_FAULT, changed_cells, large_faults
 from models.runtimes import open_runtime
 from models.windows import changed_windows
 
@@ -150,15 +150,14 @@ class Inspector:
             return self._plain.detect(image, None, floor), None
         pose = recipe.golden.locate(image, scale)
         golden = recipe.golden.laid_over(image, pose, scale)
-        difference = unexplained(image, golden)
         windows = None
         if recipe.skip_unchanged:
-            windows = changed_windows(changed_cells(difference), size_wh)
+            windows = changed_windows(changed_cells(image, golden), size_wh)
         if self._paired:
             found = self._paired.detect(image, golden, floor, windows)
         else:
             found = self._plain.detect(image, None, floor, windows)
-        return Boxes.join([large_faults(difference), found]), pose
+        return Boxes.join([large_faults(image, golden), found]), pose
 
 
 def _decoded(data: bytes, name: str, scale: float) -> tuple[Image, tuple[int, int]]:

@@ -15,9 +15,9 @@ Affine = NDArray[np.float64]
 
 _SEARCH_SIDE = 400
 _REFINE_SIDE = 1800
-_SURE = 0.85
+_SURE = 0.9
 _ENOUGH = 0.42
-_MIN_IN_VIEW = 0.85
+_MIN_IN_VIEW = 0.8
 
 
 class AlignmentError(DataError):
@@ -66,8 +66,12 @@ class Aligner:
         score, pose = self._best(
             [*guesses, *(self._track_search(search, g) for g in guesses)], search
         )
-        if score < _SURE and (matched := self._match_features(search)) is not None:
-            score, pose = self._best([pose, matched, self._track_search(search, matched)], search)
+        if score < _SURE:
+            # Tracking can lock onto the wrong one of a row of pads, so look at the whole frame.
+            guesses = [self._shifted(search, guess) for guess in guesses]
+            guesses += self._match_features(search)
+            tracked = [self._track_search(search, guess) for guess in guesses]
+            score, pose = self._best([pose, *guesses, *tracked], search)
         if score < _ENOUGH:
             raise AlignmentError(
                 f"the frame does not align with the golden board (match {max(score, 0):.0%}): "
@@ -96,21 +100,27 @@ class Aligner:
     def _track_search(self, frame: _Level, pose: Affine) -> Affine:
         return _track(self._search, frame, self._corners, pose, levels=2)
 
-    def _match_features(self, frame: _Level) -> Affine | None:
+    def _shifted(self, frame: _Level, pose: Affine) -> Affine:
+        seen = _pulled_back(frame.detail, pose, size_of(self._search.detail), 128)
+        ours, theirs = (image.astype(np.float32) - 128 for image in (self._search.detail, seen))
+        shift = np.array(cv2.phaseCorrelate(ours, theirs)[0])
+        return np.column_stack([pose[:, :2], pose[:, 2] + pose[:, :2] @ np.nan_to_num(shift)])
+
+    def _match_features(self, frame: _Level) -> list[Affine]:
         """The slow way, for a board at any angle or far from its usual place."""
         sift = cv2.SIFT.create(1500)
         (ours, our_codes), (theirs, their_codes) = (
             sift.detectAndCompute(level.detail, None) for level in (self._search, frame)
         )
         if min(len(ours), len(theirs)) < 8:
-            return None
+            return []
         matches = cv2.BFMatcher(crossCheck=True).match(our_codes, their_codes)
         if len(matches) < 8:
-            return None
+            return []
         source = np.array([ours[match.queryIdx].pt for match in matches])
         target = np.array([theirs[match.trainIdx].pt for match in matches])
         pose = cv2.estimateAffinePartial2D(source, target, maxIters=5000)[0]
-        return np.asarray(pose, float) if _plausible(pose) else None
+        return [np.asarray(pose, float)] if _plausible(pose) else []
 
     def _best(self, poses: list[Affine], frame: _Level) -> tuple[float, Affine]:
         return max(((self._score(pose, frame), pose) for pose in poses), key=lambda pair: pair[0])

@@ -1,0 +1,88 @@
+"""Keys and config files for the demo's services."""
+
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from fedaoi.demo.supply import SiteSupply
+from federation.wire.keys import new_key_pair
+from service.files import write_atomically
+
+_HURRIED_SECONDS, _LEISURELY_SECONDS = 12, 30
+"""Before the first round and between rounds, with and without a set number of rounds."""
+
+
+def aggregator_config(
+    folder: Path,
+    model: Path,
+    ports: tuple[int, int],
+    sites: int,
+    rounds: int | None,
+    steps: int,
+) -> Path:
+    """`ports` are the broker's and the page's."""
+    _make_keys(folder / "aggregator.key", folder / "aggregator.pub")
+    schedule = {
+        "new_labels": 0,
+        "every_minutes": (_HURRIED_SECONDS if rounds else _LEISURELY_SECONDS) / 60,
+        "pause_seconds": 0,
+        "min_sites": sites,
+        "steps": steps,
+        **({"stop_after": rounds} if rounds else {}),
+    }
+    settings = {
+        "state_dir": "aggregator",
+        "model": str(model),
+        "signing_key": "aggregator.key",
+        "sites_dir": "sites",
+        "broker": {"port": ports[0]},
+        "web": {"port": ports[1]},
+        "rounds": schedule,
+        # Hold-outs are small here, and nobody stands by to approve.
+        "gate": {"min_defects": 10, "class_tolerance": 0.1, "approval": "never"},
+    }
+    return _write(folder / "aggregator.toml", settings)
+
+
+def agent_config(
+    folder: Path, name: str, model: Path, ports: tuple[int, int], supply: SiteSupply
+) -> Path:
+    _make_keys(folder / f"{name}.key", folder / "sites" / f"{name}.pub")
+    (folder / name / "inbox").mkdir(parents=True)
+    golden = {"golden": str(supply.golden.resolve())} if supply.golden else {}
+    settings = {
+        "name": name,
+        "state_dir": f"{name}/state",
+        "model": str(model),
+        "source": {
+            "kind": "folder",
+            "path": f"{name}/inbox",
+            "settle_seconds": 0.1,
+            "delete_inspected": True,
+        },
+        "inspection": {"threads": 1, **golden},
+        "labelling": {"sample_passes": 1.0},
+        "storage": {"min_free_mb": 100},
+        "web": {"port": ports[1]},
+        "learning": {
+            "signing_key": f"{name}.key",
+            "aggregator_key": "aggregator.pub",
+            "broker": {"port": ports[0]},
+            "heartbeat_seconds": 1,
+            "approval": "never",
+            "int8": False,
+        },
+    }
+    return _write(folder / f"{name}.toml", settings)
+
+
+def _make_keys(private_path: Path, public_path: Path) -> None:
+    private, public = new_key_pair()
+    write_atomically(private_path, private, 0o600)
+    write_atomically(public_path, public)
+
+
+def _write(path: Path, settings: dict[str, Any]) -> Path:
+    path.write_text(tomli_w.dumps(settings), "utf-8")
+    return path

@@ -1,0 +1,201 @@
+"""Starting the demo, telling what happens in it, and scoring the outcome."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from aggregator.records import Records
+from boards.boxes import Boxes
+from boards.samples import Sample
+from fedaoi.demo.configs import agent_config, aggregator_config
+from fedaoi.demo.line import Line
+from fedaoi.demo.processes import Processes, free_ports
+from fedaoi.demo.supply import Supply
+from models.evaluation import inspect_samples, outcome_of
+from models.folder import STARTER, ModelFolder
+from models.inspector import Inspector
+from models.metrics import summarise
+from models.scale import suggest_scale
+from service.errors import ServiceError
+
+log = logging.getLogger(__name__)
+
+_FIRST_PAGE_PORT = 8090
+_START_SECONDS = 120
+_SWITCH_SECONDS = 60
+_MOST_ABANDONED = 3
+
+
+class Stopped(Exception):
+    """Ctrl-C or SIGTERM."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    folder: Path
+    model: Path
+    supply: Supply
+    rounds: int | None
+    steps: int
+
+
+def first_model(folder: Path, samples: Sequence[Sample]) -> Path:
+    """The starter, or a copy of it with these boards' classes and scale."""
+    starter = ModelFolder.open(STARTER)
+    manifest, boxes = starter.manifest, Boxes.join([sample.boxes for sample in samples])
+    extra = sorted(set(boxes.labels) - set(manifest.classes))
+    scale = suggest_scale(boxes.sizes_wh.prod(axis=1) ** 0.5)
+    if not extra and scale == manifest.scale:
+        return STARTER
+    from export.folder import export_folder
+    from models.classes import remap_classes
+
+    classes = [*manifest.classes, *extra]
+    return export_folder(
+        remap_classes(starter.load_weights(), manifest.classes, classes),
+        folder / "first-model",
+        architecture=manifest.architecture,
+        classes=classes,
+        scale=scale,
+        thresholds=manifest.thresholds,
+    ).path
+
+
+def run_demo(plan: Plan, stop: threading.Event) -> dict[str, Any]:
+    """Runs for `plan.rounds` and returns the summary, or until stopped, which raises."""
+    with Processes(plan.folder) as processes:
+        watch = _Watch(processes, _start(plan, processes), stop)
+        watch.wait(lambda: all(map(_answers, watch.lines)), _START_SECONDS, "stations to start")
+        state_dir = plan.folder / "aggregator"
+        watch.wait((state_dir / "aggregator.db").exists, _START_SECONDS, "the aggregator to start")
+        before = [line.call("/api/status")["model"] for line in watch.lines]
+        with closing(Records(state_dir)) as records:
+            with _running(watch.lines):
+                watch.follow(records, plan.rounds)
+                statuses = [line.call("/api/status") for line in watch.lines]
+            last = records.release_folder(records.releases(1)[0].message.sequence)
+    test = plan.supply.test_boards()
+    log.info("Scoring the first and the last model on %d boards that no station saw", len(test))
+    return {
+        "rounds": plan.rounds,
+        "map50_before": _map50(plan.model, test),
+        "map50_after": _map50(last, test),
+        "agents": [
+            {
+                "name": line.name,
+                "boards_inspected": status["boards_inspected"],
+                "model_before": model,
+                "model_after": status["model"],
+            }
+            for line, model, status in zip(watch.lines, before, statuses, strict=True)
+        ],
+    }
+
+
+def _start(plan: Plan, processes: Processes) -> list[Line]:
+    folder, sites = plan.folder, plan.supply.sites
+    fleet_port, *ports = free_ports(len(sites) + 1, _FIRST_PAGE_PORT)
+    (broker_port,) = free_ports(1)
+    processes.start("broker", "fedaoi.demo.broker", broker_port)
+    lines = []
+    for number, (port, supply) in enumerate(zip(ports, sites, strict=True), start=1):
+        name = f"line-{number}"
+        config = agent_config(folder, name, plan.model, (broker_port, port), supply)
+        processes.start(name, "fedaoi", "agent", "--config", config)
+        lines.append(Line(name, port, folder / name / "inbox", supply))
+        log.info("Station %s: %s", name, lines[-1].url)
+    config = aggregator_config(
+        folder, plan.model, (broker_port, fleet_port), len(sites), plan.rounds, plan.steps
+    )
+    processes.start("aggregator", "fedaoi", "aggregator", "--config", config)
+    log.info("Fleet:          http://127.0.0.1:%d", fleet_port)
+    log.info("A script labels from ground truth, and leaves some boards to you. Ctrl-C stops all.")
+    return lines
+
+
+@contextmanager
+def _running(lines: Sequence[Line]) -> Iterator[None]:
+    stop = threading.Event()
+    threads = [threading.Thread(target=line.run, args=(stop,), daemon=True) for line in lines]
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        for thread in threads:
+            thread.join()
+
+
+class _Watch:
+    def __init__(self, processes: Processes, lines: list[Line], stop: threading.Event) -> None:
+        self._processes, self.lines, self._stop = processes, lines, stop
+        self._told: set[str] = set()
+
+    def wait(self, done: Callable[[], bool], seconds: float, what: str) -> None:
+        deadline = time.monotonic() + seconds
+        while not done():
+            if time.monotonic() > deadline:
+                raise ServiceError(f"the demo waited {seconds:g} seconds for {what}")
+            self._pause()
+
+    def follow(self, records: Records, rounds: int | None) -> None:
+        """Tell the news until the rounds are over and the stations have the last release."""
+        while not (rounds and (state := records.state()) and state.candidates >= rounds):
+            self._tell_news(records)
+            self._pause()
+        deadline = time.monotonic() + _SWITCH_SECONDS
+        # A station may keep its old model, when the new one is worse on its own boards.
+        while time.monotonic() < deadline:
+            if self._tell_news(records) == {records.releases(1)[0].message.model.id}:
+                return
+            self._pause()
+
+    def _tell_news(self, records: Records) -> set[str]:
+        """Returns the models that the stations run."""
+        recent = records.rounds(_MOST_ABANDONED)
+        for record in reversed(recent):
+            self._tell(f"Round {record.number}: the stations fine-tune")
+            if record.outcome:
+                self._tell(f"Round {record.number}: {record.outcome}. {record.reason}".strip())
+        if [record.outcome for record in recent] == ["abandoned"] * _MOST_ABANDONED:
+            raise ServiceError(f"the demo's rounds keep failing: {recent[0].reason}")
+        models = set()
+        for line in self.lines:
+            status = line.call("/api/status")
+            models.add(status["model"])
+            self._tell(f"Station {line.name} inspects with model {status['model']}")
+            if status["alerts"]:
+                self._tell(f"Station {line.name} raised its first alert")
+        return models
+
+    def _tell(self, news: str) -> None:
+        if news not in self._told:
+            self._told.add(news)
+            log.info("%s", news)
+
+    def _pause(self) -> None:
+        if self._stop.wait(0.5):
+            raise Stopped
+        self._processes.check()
+        for line in self.lines:
+            if line.failure:
+                raise ServiceError(f"the demo's script for {line.name} failed: {line.failure}")
+
+
+def _answers(line: Line) -> bool:
+    try:
+        line.call("/api/status")
+    except OSError:
+        return False
+    return True
+
+
+def _map50(model: Path, samples: Sequence[Sample]) -> float:
+    results = inspect_samples(Inspector(ModelFolder.open(model)), samples)
+    return round(summarise([outcome_of(*pair) for pair in results], {})["map50"], 4)
