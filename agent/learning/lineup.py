@@ -8,7 +8,7 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError
 
 from agent.learning.port import Station
 from agent.learning.saved import Record, Saved
@@ -191,3 +191,13 @@ class Lineup:
                 resets=self.state.resets + 1,
                 note="rolled back at the station",
             )
+
+
+def live_folder(state_dir: Path, first: Path) -> Path:
+    """Where the live model is, for another process. It changes nothing."""
+    folder = state_dir / "learning"
+    try:
+        live = _State.model_validate_json((folder / "lineup.json").read_bytes()).live
+    except (OSError, ValidationError):
+        return first
+    return folder / "models" / live.folder if live and live.folder else first

@@ -44,6 +44,13 @@ def starter_with(path, weights, classes=None):
     return folder.updated(hashes=hashes, classes=classes, thresholds=dict.fromkeys(classes, 0.3))
 
 
+def nudged_starter(path, number):
+    """Inspects exactly as the starter does, under an id of its own for each `number`."""
+    weights = ModelFolder.open(STARTER).load_weights()
+    name = next(name for name in sorted(weights) if name.endswith("running_mean"))
+    return starter_with(path, weights | {name: weights[name] + number})
+
+
 class _Finished:
     def __init__(self, path):
         self.result = lambda: path

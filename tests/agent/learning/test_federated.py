@@ -1,0 +1,106 @@
+"""What a station does with a release whose signature was good. The checks are all real."""
+
+import threading
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+
+from agent.learning.config import LearningConfig
+from agent.learning.federated import Federated
+from agent.learning.lineup import Lineup
+from agent.learning.workshop import Workshop
+from benchmarks.rig.deployment import Deployment
+from benchmarks.rig.mosquitto import free_port
+from benchmarks.rig.sites import LabelsOnlyStation
+from federation.errors import FederationError
+from federation.tensors import fingerprint
+from federation.wire.blobs import BlobStore
+from federation.wire.messages import ModelFiles, Release
+from models.folder import MANIFEST, PLAIN_ONNX, STARTER, file_hash
+from tests.support.federation import nudged_starter, synthetic_samples
+
+
+class Site:
+    def __init__(self, folder, samples, name="north", **settings):
+        settings |= {"niceness": 0, "hold_out": {"share": 0.5}}
+        keys = Deployment(folder, free_port()).enrol("north")
+        config = LearningConfig.model_validate({"int8": False} | keys | settings)
+        self.station = LabelsOnlyStation(samples)
+        self.lineup = Lineup(folder, STARTER, self.station)
+        self.federated = Federated(name, Workshop(config, name, folder, self.station, self.lineup))
+        self.store = BlobStore(folder / "blobs")
+
+    def consider(self, model, rollback=False, **claims):
+        manifest = model.manifest
+        truth = {
+            "id": manifest.id,
+            "fingerprint": fingerprint(manifest.architecture, manifest.classes),
+        }
+        files = self.store.put_files(model.path, [MANIFEST, *manifest.hashes])
+        files = ModelFiles(files=files, **truth | claims)
+        release = Release(sequence=2, model=files, rollback=rollback)
+        self.federated.consider(release, threading.Event())
+        return self.lineup.state.events[0].text
+
+
+@pytest.fixture(scope="module")
+def samples(tmp_path_factory):
+    return synthetic_samples(tmp_path_factory.mktemp("boards"), 20)
+
+
+@pytest.fixture
+def model(tmp_path):
+    return nudged_starter(tmp_path / "new", 1)
+
+
+def rehashed(model):
+    hashes = {name: file_hash(model.path / name) for name in model.manifest.hashes}
+    return model.updated(hashes=hashes)
+
+
+def test_a_release_no_worse_on_the_hold_out_goes_live_as_the_stations_own(tmp_path, samples, model):
+    site = Site(tmp_path, samples, int8=True)
+    site.consider(model)
+    (live,) = site.station.models
+    assert live.manifest.id == model.manifest.id and live.path != model.path
+    assert "int8" in live.manifest.metrics
+
+
+def test_a_worse_release_is_refused_unless_it_is_a_rollback(tmp_path, samples, model):
+    site = Site(tmp_path, samples)
+    half_blind = model.updated(scale=0.25)
+    assert "below the best release" in site.consider(half_blind)
+    assert site.station.models == []
+    assert site.federated.status().note.startswith("release 2 refused: mAP50 is")
+    assert "fleet was rolled back" in site.consider(half_blind, rollback=True)
+    assert len(site.station.models) == 1 and site.federated.status().note == ""
+
+
+def test_broken_releases_never_reach_the_line_even_with_no_labels(tmp_path, model):
+    site = Site(tmp_path, [])
+    assert "not the model, architecture and classes" in site.consider(model, fingerprint="0" * 64)
+
+    graph = onnx.load(model.path / PLAIN_ONNX)
+    for tensor in graph.graph.initializer:
+        if list(tensor.dims) == [len(model.manifest.classes)]:
+            tensor.CopyFrom(numpy_helper.from_array(np.full(tensor.dims, -1e4, "f"), tensor.name))
+    onnx.save(graph, model.path / PLAIN_ONNX)
+    assert "does not match its hash" in site.consider(model)
+    assert "scores everything as zero" in site.consider(rehashed(model))
+
+    (model.path / PLAIN_ONNX).write_bytes(b"not a graph")
+    assert "is refused" in site.consider(rehashed(model))
+    assert site.station.models == []
+
+
+def test_under_change_control_a_sound_release_waits(tmp_path, model):
+    site = Site(tmp_path, [], approval="always")
+    assert "needs approval" in site.consider(model)
+    assert site.station.models == [] and site.lineup.state.waiting.id == model.manifest.id
+
+
+def test_a_name_that_cannot_be_a_topic_is_explained(tmp_path):
+    with pytest.raises(FederationError, match="'Line 1' cannot name a site"):
+        Site(tmp_path, [], name="Line 1")

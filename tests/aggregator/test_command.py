@@ -1,0 +1,74 @@
+"""`fedaoi aggregator` as a user and as systemd meet it."""
+
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from aggregator.config import AggregatorConfig
+from benchmarks.rig.deployment import Deployment, to_toml
+from benchmarks.rig.mosquitto import free_port
+from fedaoi.commands.aggregator import aggregator
+from federation.errors import FederationError
+from models.errors import ModelError
+from service.config import load_config
+from service.errors import ServiceError
+
+SYSTEMD = Path(__file__).parents[2] / "systemd"
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"round": {"steps": 5}}, "unknown setting round; did you mean rounds"),
+        ({"rounds": {"quorum": 2}}, "rounds.quorum: should be less than or equal to 1"),
+        ({"strategy": {"name": "fedmagic"}}, "strategy: no strategy is called fedmagic"),
+        ({"strategy": {"name": "median", "mu": 1}}, "median has no setting mu"),
+        ({"broker": {"host": "broker.example"}}, "plain text; .* allow_plaintext"),
+        ({"broker": {"ca": "gone.pem"}}, r"gone\.pem: not a usable CA certificate: No such"),
+        ({"signing_key": "aggregator.pub"}, r"aggregator\.pub: not an unencrypted Ed25519 private"),
+        ({"sites_dir": "nowhere"}, "nowhere: the folder of sites' public keys does not exist"),
+        ({"model": "nowhere"}, "nowhere: no such model folder"),
+    ],
+)
+def test_a_bad_config_gets_one_plain_message(tmp_path, monkeypatch, settings, message):
+    for name in ("configure_logging", "stop_on_signals"):
+        monkeypatch.setattr(f"service.lifecycle.{name}", lambda: None)
+    config = tmp_path / "aggregator.toml"
+    config.write_text(to_toml(Deployment(tmp_path, free_port()).aggregator_settings(**settings)))
+    with pytest.raises((ServiceError, FederationError, ModelError), match=message):
+        aggregator(config)
+
+
+def test_with_no_broker_it_tells_systemd_it_is_alive_and_stops_cleanly(tmp_path, monkeypatch):
+    deployment = Deployment(tmp_path, free_port())
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind("")
+        systemd.settimeout(120)
+        monkeypatch.setenv("NOTIFY_SOCKET", "@" + systemd.getsockname()[1:].decode())
+        with deployment.launch("aggregator", deployment.aggregator_settings()) as process:
+            try:
+                assert systemd.recv(200).startswith(b"READY=1")
+                assert [systemd.recv(200) for _ in range(2)] == [b"WATCHDOG=1"] * 2
+                assert "libtorch" not in Path(f"/proc/{process.pid}/maps").read_text()
+            finally:
+                process.terminate()
+    assert process.returncode == 0
+
+
+def test_the_example_config_loads():
+    config = load_config(SYSTEMD / "aggregator.example.toml", AggregatorConfig)
+    assert config.broker.encrypted and config.strategy.name == "fedavg"
+
+
+@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd-analyze")
+def test_the_unit_is_valid_and_hardened(tmp_path):
+    unit = tmp_path / "fedaoi-aggregator.service"
+    text = (SYSTEMD / unit.name).read_text()
+    unit.write_text(text.replace("/opt/fedaoi/bin/fedaoi", sys.executable))
+    for check in (["verify"], ["security", "--offline=true", "--threshold=25"]):
+        result = subprocess.run(["systemd-analyze", *check, unit], capture_output=True, text=True)
+        assert result.returncode == 0 and unit.name not in result.stderr, result

@@ -1,0 +1,32 @@
+import os
+import signal
+import time
+from functools import partial
+
+import pytest
+
+from service.job import Job, JobFailed, JobKilled, report_progress
+
+
+def test_a_job_runs_elsewhere_at_low_priority_and_its_printing_is_harmless():
+    jobs = [Job(os.getpid), Job(partial(os.nice, 0), niceness=5), Job(partial(print, "noise"))]
+    assert jobs[0].result() != os.getpid()
+    assert jobs[1].result() == min(19, os.nice(0) + 5)
+    assert jobs[2].result() is None
+
+
+def test_progress_reaches_the_parent():
+    job = Job(partial(report_progress, "half"))
+    assert (job.result(), job.progress) == (None, "half")
+
+
+def test_an_error_a_crash_and_a_cancellation_are_told_apart():
+    with pytest.raises(JobFailed, match="invalid literal"):
+        Job(partial(int, "seven")).result()
+    with pytest.raises(JobKilled, match="status -9"):
+        Job(partial(signal.raise_signal, signal.SIGKILL)).result()
+    job = Job(partial(time.sleep, 600))
+    assert not job.wait(0.1)
+    job.cancel()
+    with pytest.raises(JobKilled):
+        job.result()
