@@ -1,5 +1,6 @@
 """JSON, XML and YAML, parsed within limits and with keys in lower case."""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -19,12 +20,23 @@ _BARE_AMPERSAND = re.compile(r"&(?!#?\w{1,40};)")
 
 
 def parse_json(text: str) -> Any:
+    """Parsed twice: one parser holds the nesting limit, and the other shows repeated keys."""
     try:
-        return pydantic_core.from_json(text.encode(errors="replace"))
+        pydantic_core.from_json(text.encode(errors="replace"))
     except ValueError as error:
         cause, _, place = str(error).rpartition(" at line ")
         cause = _TOO_DEEP if "recursion" in cause else f"not valid JSON: {cause}"
         raise Fault(cause, f"line {place.replace(' column', ', column')}") from None
+    return json.loads(text, object_pairs_hook=_without_repeats)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """In files merged by hand, a second list of boxes would silently replace the first."""
+    table: dict[str, Any] = {}
+    for key, value in pairs:
+        if table.setdefault(key, value) is not value and table[key] != value:
+            raise Fault(f"the key {key[:40]!r} is given twice in one object")
+    return table
 
 
 def record(value: object, what: str, where: str = "") -> dict[str, Any]:

@@ -58,8 +58,7 @@ def read(text: str, file: str, tree: Tree) -> Iterator[Entry]:
         doubt = Fault(f"x and y are read as the top left corner; to be sure, {advice}", header)
         tree.findings.notes.append(doubt.at(tree.show(file)))
     for (image, split), rows in by_image.items():
-        sides = (rows[0].cells.get(key, "") for key in ("image_width", "image_height"))
-        size = stated_size(*(re.sub(r"[.,\s'](?=\d{3}$)", "", side) for side in sides))
+        size = _image_size(rows[0], notation)
         marks = _marks(rows, columns, notation)
         split = split or names.split_of_file(file)
         yield Entry(Format.CSV, file, (image,), marks, rows[0].where, size, split=split)
@@ -124,6 +123,20 @@ def _position(cell: str, key: str, notation: Notation, where: str) -> float:
     elif "," in plain and "." in plain:
         plain = plain.replace(min(",.", key=plain.index), "")
     return number(plain, key, where)
+
+
+def _image_size(row: Row, notation: Notation) -> tuple[int, int] | None:
+    def value(key: str) -> float:
+        return _position(row.cells.get(key, ""), key, notation, row.where)
+
+    try:
+        width, height = value("image_width"), value("image_height")
+        is_the_boxs = (
+            bool(row.cells.get("xmax")) and abs(value("xmax") - value("xmin") - width) <= 1
+        )
+    except Fault:
+        return None
+    return None if is_the_boxs else stated_size(width, height)
 
 
 def _marks(rows: list[Row], columns: Columns, notation: Notation) -> Iterator[Mark]:

@@ -91,9 +91,9 @@ def _from_header(cells: list[str], delimiter: str, line: int) -> Columns | None:
         raise Fault(f"the table has no column for {' or '.join(missing)}", f"line {line}")
     if twice := [key for key in needed if header.count(header[positions[key]]) > 1]:
         raise Fault(f"two columns are called {cells[positions[twice[0]]]}", f"line {line}")
-    if box == _CORNERS:  # Beside four corners, width and height are the image's.
+    if box == _CORNERS:  # Beside four corners, width and height are mostly the image's.
         for side in ("width", "height"):
-            if side in header and header.index(side) < positions["xmin"]:
+            if side in header:
                 positions.setdefault(f"image_{side}", header.index(side))
     plain_xy = box == _BOXES[-1] and header[positions["xmin"]] == "x"
     count = max(at for at, heading in enumerate(header) if heading) + 1

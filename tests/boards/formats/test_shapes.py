@@ -96,6 +96,12 @@ def test_coco_in_shares_is_not_taken_for_specks(root):
         read(root)
 
 
+def test_a_second_list_does_not_replace_the_first(root):
+    put(root / "a.json", '{"shapes": [{"label": "spur"}], "shapes": []}')
+    with pytest.raises(DataError, match="'shapes' is given twice"):
+        read(root)
+
+
 def put_task(root, *annotations):
     data = {"photo": "/data/local-files/?d=line%201/a.jpg"}
     put(root / "export.json", [{"id": 5, "data": data, "annotations": annotations}])

@@ -28,6 +28,7 @@ def read_table(folder, text, name="boxes.csv"):
         "Defect Type,Left (px),Top (px),Width (px),Height (px),File Name\nshort,1000,20.5,200,40,a",
         "image,label,x_center,y_center,w,h\na.jpg,short,0.55,0.405,0.1,0.4",
         "filename,width,height,class,xmin,ymin,xmax,ymax\na.jpg,2000,100,short,1000,20.5,1200,60.5",
+        "image,class,x1,y1,x2,y2,width,height\na.jpg,short,1000,20.5,1200,60.5,200,40",
         "a.jpg,1000,20.5,1200,60.5,short",
     ],
 )
