@@ -6,7 +6,7 @@ import sqlite3
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -29,6 +29,7 @@ from agent.store import Store
 from agent.store.cleanup import free_mb
 from agent.store.labels import Label, Labelled
 from agent.trends import Findings, Trends
+from boards.errors import DataError
 from models.folder import ModelFolder
 from models.inspector import LARGE_FAULT, Inspector
 from models.runtimes import usable_cores
@@ -65,6 +66,8 @@ class Station:
         self._running = ExitStack()
 
     def start(self) -> None:
+        with suppress(DataError):  # a lost golden board is then each verdict's reason
+            self.catalogue.prepare(self.catalogue.active)
         self._running.callback(self._recorder.catch_up, last_chance=True)
         for part in (self._mqtt, self.modbus, self.loop, self.source):
             if part:
@@ -147,9 +150,13 @@ class Station:
         log.info("Inspecting with model %s", folder.manifest.id)
 
     def labelled_boards(self) -> Sequence[Labelled]:
-        # A broken or wrong board would teach the detector that its damage is background.
-        labelled = self.store.labels.labelled()
-        return [board for board in labelled if LARGE_FAULT not in board.sample.boxes.labels]
+        # A broken board would teach that its damage is background, and a picture that could not
+        # be inspected cannot be aligned or scored either.
+        return [
+            board
+            for board in self.store.labels.labelled()
+            if board.verdict != "error" and LARGE_FAULT not in board.sample.boxes.labels
+        ]
 
     def label_revision(self) -> int:
         return self.store.labels.revision()
@@ -165,7 +172,7 @@ class Station:
         if config.is_camera:
             return CameraSource(config, self.config.state_dir, self.loop.submit)
         if config.kind == "folder":
-            return FolderSource(config, self.store.boards, self.loop.submit)
+            return FolderSource(config, self.store, self.loop.submit)
         return Source()
 
     def _judge(self, capture: Capture) -> Board:

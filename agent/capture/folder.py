@@ -11,7 +11,8 @@ from pathlib import Path
 
 from agent.capture.source import Capture, Source, Submit
 from agent.config import SourceConfig
-from agent.store.boards import Boards, FileMark
+from agent.store import Store
+from agent.store.boards import FileMark
 from agent.store.images import content_hash
 from boards.errors import DataError
 from boards.images import IMAGE_SUFFIXES, decode_image, read_bytes
@@ -35,11 +36,12 @@ class _Sighting:
 
 
 class FolderSource(Source):
-    def __init__(self, config: SourceConfig, boards: Boards, submit: Submit) -> None:
+    def __init__(self, config: SourceConfig, store: Store, submit: Submit) -> None:
         assert config.path is not None
         self._config = config
         self._folder = config.path
-        self._boards = boards
+        self._boards = store.boards
+        self._images = store.images
         self._submit = submit
         self._seen: dict[Path, _Sighting] = {}
         self._fault: str | None = None
@@ -149,10 +151,11 @@ class FolderSource(Source):
         board = capture.result.result()
         sighting.done = True
         if self._config.delete_inspected and board.id and board.image:
-            self._delete(path, sighting.stamp)
+            self._delete(path, sighting.stamp, board.image)
 
-    def _delete(self, path: Path, stamp: str) -> None:
+    def _delete(self, path: Path, stamp: str, copy: str) -> None:
         try:
+            self._images.secure(copy)
             if _current_stamp(path) == stamp:
                 path.unlink()
                 self._boards.forget_file(self._key(path))

@@ -52,6 +52,7 @@ class Labelled:
     serial: str
     source: str
     author: str
+    verdict: str
 
 
 class Labels:
@@ -65,6 +66,10 @@ class Labels:
     def count(self) -> int:
         """The number of boards that have a label."""
         return int(self._database.value("SELECT count(*) FROM boards WHERE revision > 0"))
+
+    def author(self, revision: int) -> str | None:
+        sql = "SELECT author FROM labels WHERE revision = ?"
+        return self._database.value(sql, (revision,)) if revision else None
 
     def history(self, board_id: int) -> list[Label]:
         """Newest first."""
@@ -132,7 +137,8 @@ class Labels:
 
     def labelled(self) -> list[Labelled]:
         """Every labelled board with its latest label, oldest label first."""
-        sql = """SELECT labels.*, image, image_hash, golden, product, scale, serial, source, sampled
+        sql = """SELECT labels.*, image, image_hash, golden, product, scale, serial, source,
+                        sampled, verdict
                  FROM labels CROSS JOIN boards
                  ON boards.id = board_id AND boards.revision = labels.revision
                  ORDER BY labels.revision"""
@@ -165,6 +171,7 @@ class Labels:
             serial=row["serial"],
             source=row["source"],
             author=label.author,
+            verdict=row["verdict"],
         )
 
 

@@ -51,7 +51,9 @@ def search_boards(
 ) -> dict[str, Any]:
     """Newest first; a search by serial is in falling order of serial."""
     found = station.store.boards.search(search, limit + 1, offset)
-    return {"boards": [board.to_json() for board in found[:limit]], "more": len(found) > limit}
+    author = station.store.labels.author
+    boards = [board.to_json() | {"labelled_by": author(board.revision)} for board in found[:limit]]
+    return {"boards": boards, "more": len(found) > limit}
 
 
 @router.get("/boards.csv", response_class=Response)

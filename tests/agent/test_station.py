@@ -72,6 +72,14 @@ def test_a_label_trains_with_the_calls_that_it_cleared(running):
     assert running.get("/api/queue")["waiting"] == running.get("/api/status")["alerts"] == 0
 
 
+def test_broken_and_uninspected_boards_are_labelled_but_do_not_train(running):
+    broken = running.inspect(defective())
+    dark = running.inspect(encode_image(np.zeros((200, 200, 3), np.uint8)))
+    assert running.label(broken, [BOX | {"label": "large_fault"}]).is_success
+    assert running.label(dark, []).is_success
+    assert running.station.labelled_boards() == []
+
+
 def test_bad_requests_are_refused_with_their_cause(running):
     board = running.inspect(defective())
     for reply, cause in [

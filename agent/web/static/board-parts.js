@@ -25,11 +25,11 @@ export function verdictBadge(verdict) {
   return el("span", { class: `badge ${tone}` }, `${sign} ${text}`);
 }
 
-/** What is wrong with a board in a few words, such as "2 × spur, short". */
+/** What is wrong with a board in a few words, such as "spur (2), short". */
 export function summary(board) {
   const counts = new Map();
   for (const { label } of board.defects) counts.set(label, (counts.get(label) ?? 0) + 1);
-  const parts = [...counts].map(([label, n]) => (n > 1 ? `${n} × ${words(label)}` : words(label)));
+  const parts = [...counts].map(([label, n]) => (n > 1 ? `${words(label)} (${n})` : words(label)));
   return parts.join(", ") || board.reason;
 }
 

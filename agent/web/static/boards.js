@@ -29,9 +29,9 @@ async function search(from = 0) {
     parts.verdictBadge(board.verdict),
     parts.summary(board),
     el("code", {}, board.model),
-    board.revision ? "Yes" : "",
+    board.labelled_by,
   ]);
-  const headings = ["Time", "Board", "Product", "Verdict", "Found", "Model", "Labelled"];
+  const headings = ["Time", "Board", "Product", "Verdict", "Found", "Model", "Labelled by"];
   fill(byId("results"), table(headings, rows, "No board matches."));
   byId("range").textContent = rows.length ? `${count(from + 1)} to ${count(from + rows.length)}` : "";
   byId("earlier").disabled = from === 0;
@@ -52,7 +52,7 @@ async function showDetail(id) {
     Time: `${when(board.time)}${board.shadow ? ", in shadow mode" : ""}`,
     Source: board.source,
     Product: board.product,
-    Found: board.defects.map((box, index) => `${index + 1} ${words(box.label)}`).join(", "),
+    Found: board.defects.map((box, index) => `#${index + 1} ${words(box.label)}`).join(", "),
     Cause: board.reason,
     Model: board.model && `${board.model} at scale ${board.scale ?? "–"}, ${board.milliseconds} ms`,
     Thresholds: thresholds.map(([name, value]) => `${words(name)} ${value.toFixed(2)}`).join(", "),

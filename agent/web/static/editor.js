@@ -174,13 +174,13 @@ export class BoxEditor extends EventTarget {
 
   #draw() {
     const pixel = 1 / this.viewer.zoom;
-    const shapes = this.boxes.map(({ label, xyxy, cleared }, index) => {
+    const shapes = this.boxes.map(({ label, xyxy, cleared, doubt }, index) => {
       const selected = index === this.selected;
       const handles = CORNERS.map(([x, y]) =>
         rectangle([xyxy[x], xyxy[y], xyxy[x], xyxy[y]], { class: "handle" }, 3.5 * pixel),
       );
       const y = xyxy[1] > 24 * pixel ? xyxy[1] - 8 * pixel : xyxy[3] + 18 * pixel;
-      const text = cleared ? "false call" : words(label);
+      const text = cleared ? (doubt ? "?" : "false call") : words(label);
       return svg(
         "g",
         { class: `mark ${selected ? "selected" : ""} ${cleared ? "cleared" : ""}` },

@@ -1,7 +1,7 @@
 // What the labelling page shows around the board: heading, box list, classes and history.
 
 import { byId, el, fill } from "../shared/dom.js";
-import { percent, plural, when, words } from "../shared/format.js";
+import { count, percent, plural, when, words } from "../shared/format.js";
 import { boardName, crop, imageAddress, verdictBadge } from "./board-parts.js";
 
 const MAX_LISTED = 40;
@@ -10,6 +10,10 @@ function whyQueued(board) {
   if (board.labels.length) return "Labelled before: saving makes a correction";
   if (board.sampled) return "Picked by chance: look for anything that the model missed";
   return board.verdict === "pass" && board.near_misses.length ? "Passed narrowly" : board.reason;
+}
+
+export function showWaiting(boards) {
+  byId("waiting").textContent = `${count(boards)} waiting`;
 }
 
 export function showBoard(board) {
@@ -60,7 +64,7 @@ export function showBoxes(board, editor, classes, { choose, setClass }) {
   fill(byId("classes"), buttons);
 }
 
-function describe({ cleared, doubt, confidence }) {
+function describe({ called, cleared, doubt, confidence }) {
   if (cleared) return doubt ? "nearly called; F if it is real" : "false call";
-  return confidence < 1 ? `model's call, ${percent(confidence, 0)}` : "labelled";
+  return called ? `model's call, ${percent(confidence, 0)}` : "labelled";
 }

@@ -2,12 +2,11 @@
 
 import { get, post, put } from "../shared/api.js";
 import { byId, fill, svg } from "../shared/dom.js";
-import { count } from "../shared/format.js";
 import { toast } from "../shared/shell.js";
 import { boardName, imageAddress, loadImage, outline } from "./board-parts.js";
 import { BoxEditor } from "./editor.js";
 import { bindKeys } from "./label-keys.js";
-import { showBoard, showBoxes } from "./label-panel.js";
+import { showBoard, showBoxes, showWaiting } from "./label-panel.js";
 import { Viewer } from "./viewer.js";
 
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
@@ -41,7 +40,7 @@ async function exclusively(job) {
 
 async function openNext() {
   const { waiting, boards } = await get("/api/queue", { tab, limit: Math.min(500, skipped.size + 3) });
-  byId("waiting").textContent = `${count(waiting)} waiting`;
+  showWaiting(waiting);
   const [next, afterThat] = boards.filter(({ id }) => !skipped.has(id));
   if (next) await open(next.id);
   else show(null, waiting ? "The boards that wait are skipped, or open elsewhere." : "Nothing is waiting. New boards will appear here.");
@@ -226,3 +225,4 @@ setInterval(() => (board ? sayPresent() : exclusively(openNext)), 3000);
 const asked = Number(new URLSearchParams(location.search).get("board"));
 showState();
 exclusively(() => (asked ? open(asked) : openNext()));
+if (asked) get("/api/status").then(({ waiting }) => showWaiting(waiting));

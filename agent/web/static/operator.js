@@ -149,7 +149,7 @@ function alertRow(board) {
       el("b", {}, `${sign} ${parts.summary(board)}`),
       el("small", {}, `${when(board.time)} · ${parts.boardName(board)}`),
     ),
-    el("button", { onclick: () => acknowledge(board), "aria-label": "Acknowledge" }, "OK"),
+    el("button", { onclick: () => acknowledge(board) }, "Seen"),
   );
 }
 

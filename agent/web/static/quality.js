@@ -51,11 +51,20 @@ function showYield({ over_time: slots, since, until, step }) {
   const chart = lineChart([{ name: "Yield", points }], {
     xRange: [since, until],
     yRange: [floor, 1],
+    xTicks: roundTimes(since, until),
     xLabel: (seconds) => new Date(1000 * seconds).toLocaleString([], format),
     yLabel: (share) => percent(share, 0),
     width: byId("yield").clientWidth,
   });
   fill(byId("yield"), slots.length ? chart : el("p", { class: "empty" }, "No boards in this period."));
+}
+
+/** Four to eight moments that are round on the local clock. */
+function roundTimes(since, until) {
+  const minutes = [15, 120, 240, 1440, 7200, 21600].find((gap) => until - since < 480 * gap);
+  const [gap, zone] = [60 * minutes, 60 * new Date().getTimezoneOffset()];
+  const first = Math.ceil((since - zone) / gap) * gap + zone;
+  return Array.from({ length: Math.floor((until - first) / gap) + 1 }, (_, n) => first + n * gap);
 }
 
 function showPareto(classes) {

@@ -3,6 +3,7 @@
 import { fill, svg } from "../shared/dom.js";
 
 const MAX_ZOOM = 24;
+const EDGE_PIXELS = 40; // how far past the image's edge the view may go, to reach a box there
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 export class Viewer extends EventTarget {
@@ -80,8 +81,11 @@ export class Viewer extends EventTarget {
 
   #apply() {
     this.#fitted = false;
-    this.centre = this.centre.map((at, axis) => clamp(at, 0, this.size[axis]));
     const [width, height] = this.#screenSize().map((side) => side / this.zoom);
+    this.centre = [width, height].map((span, axis) => {
+      const margin = Math.min(span / 2 - EDGE_PIXELS / this.zoom, this.size[axis] / 2);
+      return clamp(this.centre[axis], margin, this.size[axis] - margin);
+    });
     const corner = `${this.centre[0] - width / 2} ${this.centre[1] - height / 2}`;
     this.node.setAttribute("viewBox", `${corner} ${width} ${height}`);
     this.dispatchEvent(new Event("view"));

@@ -16,7 +16,7 @@ class Watcher:
         self.captures = []
         self.store = Store(tmp_path / "state")
         settings = {"kind": "folder", "path": tmp_path / "in", "settle_seconds": 0} | settings
-        self.source = FolderSource(SourceConfig(**settings), self.store.boards, self._submit)
+        self.source = FolderSource(SourceConfig(**settings), self.store, self._submit)
 
     def _submit(self, capture):
         self.captures.append(capture)

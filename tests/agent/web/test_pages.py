@@ -85,7 +85,7 @@ def test_an_alert_arrives_and_is_acknowledged(page, running):
     running.pass_everything()
     running.inspect(board_file())
     expect(page.locator("#verdict")).to_contain_text("Pass")
-    page.locator(".alert").get_by_label("Acknowledge").click()
+    page.locator(".alert").get_by_role("button", name="Seen").click()
     expect(page.locator(".alert")).to_have_count(0)
     assert running.get(f"/api/boards/{board['id']}")["acknowledged"]["name"] == "local user"
 
