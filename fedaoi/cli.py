@@ -12,8 +12,10 @@ from fedaoi.commands import (
     demo,
     evaluate,
     export,
+    fleet,
     inspect,
     labels,
+    provision,
     train,
     users,
 )
@@ -36,6 +38,9 @@ app.command()(evaluate.evaluate)
 app.command()(export.export)
 app.command()(agent.agent)
 app.command()(aggregator.aggregator)
+app.command()(fleet.status)
+app.add_typer(fleet.app, name="fleet")
+app.add_typer(provision.app, name="provision")
 app.add_typer(data.app, name="data")
 app.add_typer(labels.app, name="labels")
 app.add_typer(users.app, name="users")

@@ -1,0 +1,1 @@
+"""The station's model page and its routes."""

@@ -1,0 +1,71 @@
+"""What people may see of the fleet and do to it, from the page or the command line."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, FastAPI, Query, Request, Response
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, ConfigDict, Field
+
+from aggregator.records import KEEP_ROUNDS
+from aggregator.service import Aggregator
+from federation.errors import FederationError
+from models.errors import ModelError
+from service.access import Admin
+
+
+class _Body(BaseModel):
+    # A misspelt key must not turn a rollback into one to another release.
+    model_config = ConfigDict(extra="forbid")
+
+
+class Candidate(_Body):
+    """Named, so that nobody approves a model that arrived after they had looked."""
+
+    model: str = Field(max_length=64)
+
+
+class Rollback(_Body):
+    release: int | None = Field(default=None, strict=True)
+
+
+class NewClass(_Body):
+    name: str = Field(max_length=200)
+
+
+def add_fleet_routes(app: FastAPI, aggregator: Aggregator) -> None:
+    router = APIRouter(prefix="/api", tags=["fleet"])
+
+    @router.get("/status")
+    def status(rounds: Annotated[int, Query(ge=1, le=KEEP_ROUNDS)] = 30) -> dict[str, Any]:
+        return aggregator.status(rounds)
+
+    @router.post("/rounds", status_code=202)
+    def open_round(_: Admin) -> dict[str, Any]:
+        aggregator.open_round()
+        return {}
+
+    @router.post("/classes", status_code=202)
+    def add_class(_: Admin, new: NewClass) -> dict[str, Any]:
+        aggregator.add_class(new.name)
+        return {}
+
+    @router.post("/candidate/approve")
+    def approve(person: Admin, candidate: Candidate) -> dict[str, int]:
+        return {"release": aggregator.approve(candidate.model, person.name)}
+
+    @router.post("/candidate/reject")
+    def reject(person: Admin, candidate: Candidate) -> dict[str, Any]:
+        aggregator.reject(candidate.model, person.name)
+        return {}
+
+    @router.post("/rollback")
+    def roll_back(person: Admin, rollback: Rollback) -> dict[str, int]:
+        return {"release": aggregator.roll_back(rollback.release, person.name)}
+
+    app.include_router(router)
+    for kind in (FederationError, ModelError):
+        app.add_exception_handler(kind, _explain)
+
+
+def _explain(_: Request, error: Exception) -> Response:
+    return JSONResponse({"detail": str(error)}, 409)

@@ -1,0 +1,144 @@
+// The fleet page: keeps its parts up to date, and holds what an admin may do.
+
+import { get, post } from "../shared/api.js";
+import { byId, el, fill, table } from "../shared/dom.js";
+import { count, plural, when, words } from "../shared/format.js";
+import { toast } from "../shared/shell.js";
+import { showAccuracy } from "./accuracy.js";
+import { badge, score } from "./parts.js";
+import { accepted, outcomeOf, showRounds } from "./rounds.js";
+import { showSites } from "./sites.js";
+
+const POLL_MILLISECONDS = 2000;
+const MOST_ROUNDS = 1000;
+const mayAct = document.querySelector("main").hasAttribute("data-may-act");
+const shown = new Map();
+let depth = 30;
+let history = { mark: "" };
+
+/** Rebuilding a button between press and release would swallow the click. */
+function whenChanged(show, data) {
+  if (shown.get(show) === JSON.stringify(data)) return;
+  shown.set(show, JSON.stringify(data));
+  show(data);
+}
+
+// A large fleet's history is heavy, so it is fetched only when a round or a release is new.
+async function fetchStatus() {
+  const status = await get("/api/status", { rounds: 1 });
+  const mark = [depth, status.rounds[0]?.number, status.releases[0].sequence, status.waiting?.model].join();
+  if (mark !== history.mark) {
+    const full = await get("/api/status", { rounds: depth });
+    history = { mark, rounds: full.rounds, releases: full.releases };
+    return full;
+  }
+  return { ...status, rounds: [...status.rounds, ...history.rounds.slice(1)], releases: history.releases };
+}
+
+async function refresh() {
+  const status = await fetchStatus();
+  const { rounds, releases, messages_rejected: rejected } = status;
+  showFigures(status);
+  showNextRound(status);
+  whenChanged(showSites, { sites: status.sites, releases });
+  whenChanged(showAlarms, status.alarms);
+  whenChanged(showWaiting, status.waiting);
+  whenChanged(showRounds, rounds);
+  whenChanged(showAccuracy, rounds);
+  whenChanged(showReleases, releases);
+  whenChanged(showClasses, [status.classes, status.classes_requested]);
+  byId("rejections").textContent = rejected ? `${plural(rejected, "message")} refused. The last: ${status.last_rejection}` : "";
+  byId("older").hidden = depth === MOST_ROUNDS || Math.max(rounds.length, releases.length) < depth;
+}
+
+async function act(question, path, body, done) {
+  if (question && !confirm(question)) return false;
+  await post(path, body);
+  toast(done);
+  await refresh();
+  return true;
+}
+
+function showAlarms(alarms) {
+  const row = ([name, text]) => el("p", { class: "notice bad" }, el("b", {}, `▲ ${words(name)}: `), text);
+  fill(byId("alarms"), Object.entries(alarms).map(row));
+}
+
+function showWaiting(waiting) {
+  if (!waiting) return void fill(byId("waiting"));
+  const { model, round, reason } = waiting;
+  const approve = () => act(`Release ${model} to every site?`, "/api/candidate/approve", { model }, "Released.");
+  const reject = () => act(`Drop ${model}? Training starts again from the release.`, "/api/candidate/reject", { model }, "Rejected.");
+  const about = el("div", { class: "grow" }, el("b", {}, `The candidate of round ${round} needs approval`), el("p", {}, el("code", {}, model), " · ", reason));
+  const buttons = mayAct && [el("button", { onclick: reject }, "Reject"), el("button", { class: "primary", onclick: approve }, "Approve")];
+  fill(byId("waiting"), el("div", { class: "notice row" }, about, buttons));
+}
+
+/** The newest score of this very model, as a candidate or as the release that one was held to. */
+function accuracyOf(model, rounds, releases) {
+  for (const { number, candidate, pooled, ended } of rounds.filter((round) => round.pooled)) {
+    if (candidate === model) return pooled.candidate_map50;
+    const rival = releases.find((release) => release.time < ended && release.round !== number);
+    if (rival?.model === model) return pooled.release_map50;
+  }
+  return null;
+}
+
+function showFigures({ sites, rounds, releases, new_labels: labels, strategy }) {
+  const figure = (name, value, note) => el("div", { class: "card" }, el("h2", {}, name), el("b", {}, value), el("small", {}, note));
+  const enrolled = sites.filter((site) => site.enrolled);
+  const [release, round] = [releases[0], rounds[0]];
+  const current = enrolled.filter((site) => site.model === release.model).length;
+  const parts = round && { training: round.updates, judging: round.ballots }[round.phase];
+  const answered = parts ? ` ${accepted(parts)} of ${Object.keys(parts).length} done` : "";
+  fill(
+    byId("figures"),
+    figure("Sites online", `${enrolled.filter((site) => site.online).length} of ${enrolled.length}`, `${current} on the newest release`),
+    figure("Release", release.sequence, el("code", {}, release.model)),
+    figure("mAP50", score(accuracyOf(release.model, rounds, releases)), "of the release, on all hold-outs"),
+    figure("Round", round?.number ?? "–", round ? outcomeOf(round) + answered : strategy),
+    figure("New labels", count(labels), "not yet learned from"),
+  );
+}
+
+function showNextRound({ round_requested: requested, sites, min_sites: needed }) {
+  const ready = sites.filter((site) => site.online && site.samples).length;
+  const wait = ready < needed ? `A round needs ${plural(needed, "site")} online with labels, and has ${ready}.` : "";
+  byId("next-round").textContent = `${requested ? "A round is requested. " : ""}${wait}`;
+  byId("open-round")?.toggleAttribute("disabled", requested);
+}
+
+function showReleases(releases) {
+  const row = ({ sequence, model, time, reason, round, kept }, index) => {
+    const question = `Roll every site back to the model of release ${sequence}? A round in progress is abandoned.`;
+    const rollBack = () => act(question, "/api/rollback", { release: sequence }, "Rolled back.");
+    const button = el("button", { onclick: rollBack, "aria-label": `Roll back to release ${sequence}` }, "Roll back to this");
+    return [
+      el("b", {}, sequence),
+      el("code", {}, model),
+      when(time),
+      round ? `round ${round}: ${reason}` : reason,
+      index === 0 ? badge("Newest") : mayAct && kept && model !== releases[0].model && button,
+    ];
+  };
+  fill(byId("releases"), table(["Release", "Model", "Made", "Why", ""], releases.map(row)));
+}
+
+function showClasses([classes, requested]) {
+  fill(byId("classes"), classes.map((name) => badge(words(name))), requested.map((name) => badge(`${words(name)} (adding)`, "requested")));
+}
+
+byId("open-round")?.addEventListener("click", () => act("", "/api/rounds", undefined, "A round is requested."));
+byId("add-class")?.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  const name = new FormData(event.target).get("name");
+  const question = `Add the class “${name}” at every site? It cannot be removed.`;
+  if (await act(question, "/api/classes", { name }, "It is added between rounds.")) event.target.reset();
+});
+byId("older").addEventListener("click", () => {
+  depth = Math.min(MOST_ROUNDS, 4 * depth);
+  refresh();
+});
+
+const poll = () => refresh().finally(() => setTimeout(poll, POLL_MILLISECONDS));
+poll();

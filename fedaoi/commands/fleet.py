@@ -1,0 +1,135 @@
+"""`fedaoi status` and `fedaoi fleet`: see and steer a running aggregator, from its machine."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from aggregator.web.client import Client
+from federation.errors import FederationError
+
+app = typer.Typer(help="Steer a running aggregator, from its own machine.", no_args_is_help=True)
+
+INSTALLED = Path("/etc/fedaoi/aggregator.toml")
+Config = Annotated[Path, typer.Option(help="The aggregator's config file.")]
+Model = Annotated[
+    str | None, typer.Argument(help="The candidate's id, to be sure that it is the one you saw.")
+]
+
+
+def status(
+    config: Config = INSTALLED,
+    rounds: Annotated[int, typer.Option(min=1, max=1000, help="How many to show.")] = 5,
+    round_number: Annotated[
+        int | None, typer.Option("--round", min=1, help="Show this round in full instead.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print everything, as JSON.")] = False,
+) -> None:
+    """Show the fleet's sites, rounds, accuracy and releases."""
+    from fedaoi.commands import fleet_report
+
+    client = _client(config)
+    if round_number is None:
+        fleet = client.get(f"status?rounds={rounds}") | {"page": client.get("page")}
+        if as_json:
+            typer.echo(json.dumps(fleet))
+        else:
+            fleet_report.show_fleet(fleet)
+        return
+    newest = [record["number"] for record in client.get("status?rounds=1")["rounds"]]
+    # One more than needed, in case a round opens between the two requests.
+    depth = min(1000, max(1, max(newest, default=0) - round_number + 2))
+    found = [
+        r for r in client.get(f"status?rounds={depth}")["rounds"] if r["number"] == round_number
+    ]
+    if not found:
+        raise FederationError(f"there is no record of round {round_number}")
+    if as_json:
+        typer.echo(json.dumps(found[0]))
+    else:
+        fleet_report.show_round(found[0])
+
+
+@app.command()
+def open_round(config: Config = INSTALLED) -> None:
+    """Open a round, whatever the schedule says."""
+    client = _client(config)
+    fleet = client.get("status?rounds=1")
+    client.post("rounds")
+    ready = sum(site["online"] and site["samples"] > 0 for site in fleet["sites"])
+    if ready < fleet["min_sites"]:
+        when = f"once enough sites are online with labels: {ready} of {fleet['min_sites']} are"
+    elif fleet["rounds"] and fleet["rounds"][0]["phase"] != "ended":
+        when = f"after round {fleet['rounds'][0]['number']}"
+    else:
+        when = "now"
+    typer.echo(f"A round opens {when}.")
+
+
+@app.command()
+def approve(model: Model = None, config: Config = INSTALLED) -> None:
+    """Release the candidate that is waiting for a person."""
+    client = _client(config)
+    model = model or _waiting(client)
+    release = client.post("candidate/approve", model=model)["release"]
+    typer.echo(f"Model {model} is release {release}.")
+
+
+@app.command()
+def reject(model: Model = None, config: Config = INSTALLED) -> None:
+    """Drop the candidate that is waiting. Training starts again from the release."""
+    client = _client(config)
+    model = model or _waiting(client)
+    client.post("candidate/reject", model=model)
+    typer.echo(f"Model {model} is rejected.")
+
+
+@app.command()
+def roll_back(
+    release: Annotated[
+        int | None, typer.Argument(help="Its number. The one before the newest unless given.")
+    ] = None,
+    config: Config = INSTALLED,
+) -> None:
+    """Send every site the model of an earlier release, under a new number."""
+    client = _client(config)
+    number = client.post("rollback", release=release)["release"]
+    made = next(r for r in client.get("status?rounds=3")["releases"] if r["sequence"] == number)
+    typer.echo(f"Release {number} is model {made['model']}: {made['reason']}.")
+    typer.echo("A station that is pinned, or that needs approval, waits for its own admin.")
+
+
+@app.command()
+def add_class(
+    name: Annotated[str, typer.Argument(help="Such as solder_bridge. It cannot be removed.")],
+    config: Config = INSTALLED,
+) -> None:
+    """Append a class. It reaches every site as a release, and is learned from their labels."""
+    _client(config).post("classes", name=name)
+    typer.echo("The class is added between rounds, as a new release.")
+
+
+def _waiting(client: Client) -> str:
+    waiting = client.get("status?rounds=1")["waiting"]
+    if not waiting:
+        raise FederationError("no candidate is waiting for approval")
+    return str(waiting["model"])
+
+
+def _client(config: Path) -> Client:
+    from pydantic import ConfigDict, Field
+
+    from service.config import ConfigPath, Section, load_config
+
+    class Place(Section):
+        """The rest is left unread, so that a config caught mid-edit does not stop a rollback."""
+
+        model_config = ConfigDict(extra="ignore")
+        state_dir: ConfigPath = Field(default=Path("state"), validate_default=True)
+        sites_dir: ConfigPath | None = None
+
+    place = load_config(config, Place)
+    if place.sites_dir is None:
+        raise FederationError(f"{config} is not an aggregator's config: it has no sites_dir")
+    return Client(place.state_dir)

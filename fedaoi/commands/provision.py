@@ -1,0 +1,184 @@
+"""`fedaoi provision`: keys, certificates and a config folder for each machine."""
+
+import json
+import shlex
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from federation.errors import FederationError
+
+app = typer.Typer(
+    help="Make a federation's keys, certificates and configs, and add, renew or revoke sites.",
+    no_args_is_help=True,
+)
+
+DAYS = 730
+RELOAD = "and reload Mosquitto"
+
+Folder = Annotated[Path, typer.Argument(help="The federation's provisioning folder.")]
+Sites = Annotated[list[str], typer.Argument(help="Names of sites.")]
+Days = Annotated[int, typer.Option(min=1, max=7300, help="How long certificates last.")]
+
+
+@app.command()
+def init(
+    folder: Folder,
+    sites: Sites,
+    broker: Annotated[
+        list[str] | None,
+        typer.Option(help="The broker's host name or address. Repeat it for each that sites use."),
+    ] = None,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The broker's TLS port.")] = 8883,
+    days: Days = DAYS,
+    prefix: Annotated[str, typer.Option(help="The start of every MQTT topic.")] = "fedaoi",
+    existing_broker: Annotated[
+        bool,
+        typer.Option("--existing-broker", help="Use passwords, on a TLS broker that you have."),
+    ] = False,
+    broker_ca: Annotated[
+        Path | None, typer.Option(help="That broker's CA certificate, if it is not a public one.")
+    ] = None,
+    local: Annotated[
+        bool, typer.Option("--local", help="For a trial: everything runs here, from FOLDER.")
+    ] = False,
+) -> None:
+    """Make a new federation, with a folder each for its broker, its aggregator and its sites."""
+    from pydantic import ValidationError
+
+    from fedaoi.provision.folder import create, read_trusted
+    from fedaoi.provision.ledger import Setup, tidy_host
+    from service.broker import BrokerConfig
+
+    if not broker and (existing_broker or not local):
+        raise FederationError("give --broker HOST, or --local for a trial on this machine")
+    if broker and local and not existing_broker:
+        raise FederationError("--local puts the broker on 127.0.0.1, so leave --broker out")
+    if broker_ca and not existing_broker:
+        raise FederationError("--broker-ca goes with --existing-broker")
+    try:
+        BrokerConfig(prefix=prefix)
+    except ValidationError:
+        raise FederationError(f"{prefix!r} cannot start a topic; try plant/fedaoi") from None
+    setup = Setup(
+        hosts=tuple(dict.fromkeys(map(tidy_host, broker or ["127.0.0.1"]))),
+        port=port,
+        prefix=prefix,
+        existing_broker=existing_broker,
+        broker_ca=read_trusted(broker_ca) if broker_ca else None,
+        local=local,
+    )
+    create(folder, setup, sites, days)
+
+    def at(path: str) -> str:
+        return shlex.quote(str(folder / path))
+
+    if existing_broker:
+        steps = [f"Add {at('broker/passwords')} and {at('broker/acl')} to the broker's own lists."]
+    elif local:
+        steps = [f"mosquitto -c {at('broker/mosquitto.conf')}"]
+    else:
+        steps = [f"Copy {at('broker')} to the broker, as /etc/mosquitto/fedaoi."]
+    if local:
+        steps.append(f"fedaoi aggregator --config {at('aggregator/aggregator.toml')}")
+        steps += [f"fedaoi agent --config {at(f'sites/{name}/agent.toml')}" for name in sites]
+    else:
+        steps.append(f"Copy {at('aggregator')} to the aggregator, as /etc/fedaoi.")
+        steps.append(f"Give each site its own folder from {at('sites')}, as /etc/fedaoi.")
+        steps.append(f"Keep {at('authority')} to yourself, and back it up.")
+    _report(f"Made a federation of {', '.join(sites)}", steps)
+
+
+@app.command()
+def add(folder: Folder, sites: Sites, days: Days = DAYS) -> None:
+    """Add sites. A site that was revoked comes back with new keys."""
+    from fedaoi.provision.folder import opened
+
+    with opened(folder) as fleet:
+        returning = set(sites) & set(fleet.ledger.revoked)
+        fleet.add(sites, days)
+    steps = [f"Give {fleet.folder_of(name)} to {name}, as /etc/fedaoi." for name in sites]
+    steps += [f"Copy {folder}/aggregator/sites/{name}.pub to the aggregator." for name in sites]
+    if fleet.ledger.setup.existing_broker or returning:
+        steps.append(_update_broker(folder, fleet.ledger.setup.existing_broker))
+    _report(f"Added {', '.join(sites)}", steps)
+
+
+@app.command()
+def renew(
+    folder: Folder,
+    names: Annotated[list[str], typer.Argument(help="Sites, aggregator, broker or authority.")],
+    days: Days = DAYS,
+) -> None:
+    """Issue new certificates for the same keys or, with an existing broker, new passwords."""
+    from fedaoi.provision.folder import opened
+    from fedaoi.provision.ledger import AUTHORITY, BROKER
+
+    with opened(folder) as fleet:
+        fleet.renew(names, days)
+    passwords, steps = fleet.ledger.setup.existing_broker, []
+    for name in names:
+        place = fleet.folder_of(name)
+        if passwords:
+            steps.append(f"Copy {place}/password to {name}, and restart it.")
+        elif name == AUTHORITY:
+            steps.append("Copy the new ca.pem in each machine's folder to that machine.")
+        elif name == BROKER:
+            steps.append(f"Copy {place}/tls.pem to the broker, {RELOAD}.")
+        else:
+            steps.append(f"Copy {place}/tls.pem to {name}. It needs no restart.")
+    if passwords or AUTHORITY in names:
+        steps.append(_update_broker(folder, passwords))
+    _report(f"Renewed {', '.join(names)}", steps)
+
+
+@app.command()
+def revoke(folder: Folder, sites: Sites) -> None:
+    """Put sites out of the federation. They keep the models that they have."""
+    from fedaoi.provision.folder import opened
+
+    with opened(folder) as fleet:
+        fleet.revoke(sites)
+    steps = [f"Delete sites/{name}.pub at the aggregator, if it runs on a copy." for name in sites]
+    steps.append(_update_broker(folder, fleet.ledger.setup.existing_broker))
+    _report(f"Revoked {', '.join(sites)}", steps)
+
+
+@app.command("list")
+def list_identities(
+    folder: Folder, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False
+) -> None:
+    """Show who has an identity, and when each certificate ends."""
+    from fedaoi.provision.folder import opened
+    from service.broker import EXPIRY_NOTICE
+
+    with opened(folder) as fleet:
+        ledger = fleet.ledger
+    rows = []
+    for name, identity in ledger.identities.items():
+        state, ends = "valid", None
+        if identity.certificate:
+            end = identity.parsed_certificate().not_valid_after_utc
+            if end - datetime.now(UTC) <= EXPIRY_NOTICE:
+                state = "expired" if end <= datetime.now(UTC) else "expiring"
+            ends = f"{end:%Y-%m-%d}"
+        rows.append({"name": name, "state": state, "ends": ends})
+    rows += [{"name": name, "state": "revoked", "ends": None} for name in ledger.revoked]
+    if as_json:
+        typer.echo(json.dumps(rows))
+        return
+    width = max(map(len, [*ledger.identities, *ledger.revoked]))
+    for row in rows:
+        typer.echo(f"{row['name']:{width}}  {row['state']:8}  {row['ends'] or ''}".rstrip())
+
+
+def _update_broker(folder: Path, passwords: bool) -> str:
+    if passwords:
+        return f"Bring the broker's lists into line with passwords and acl in {folder}/broker."
+    return f"Copy revoked.pem and acl from {folder}/broker to the broker, {RELOAD}."
+
+
+def _report(done: str, steps: list[str]) -> None:
+    typer.echo("\n  ".join([f"{done}. Next:", *steps]))

@@ -1,0 +1,1 @@
+"""Identities for a federation, and a ready config folder for each of its machines."""

@@ -1,0 +1,139 @@
+"""The federation's certificate authority."""
+
+import ipaddress
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric.types import CertificatePublicKeyTypes
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+
+from federation.errors import FederationError
+
+PEM = serialization.Encoding.PEM
+AUTHORITY_DAYS = 20 * 365
+# A line-side box whose clock is some hours slow must not find its certificate "not yet valid".
+BACKDATE = timedelta(days=1)
+
+Key = ec.EllipticCurvePrivateKey
+
+
+def new_key() -> Key:
+    return ec.generate_private_key(ec.SECP256R1())
+
+
+def key_bytes(key: Key) -> bytes:
+    return key.private_bytes(PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+
+
+@dataclass(frozen=True)
+class Authority:
+    key: Key
+    certificate: x509.Certificate
+
+    @classmethod
+    def around(cls, key: Key) -> "Authority":
+        """The name follows from the key, so a renewed authority vouches for all that it signed."""
+        identifier = x509.SubjectKeyIdentifier.from_public_key(key.public_key())
+        name = _name(f"fedaoi authority {identifier.digest.hex()[:12]}")
+        builder = (
+            _builder(name, name, key.public_key(), _in_days(AUTHORITY_DAYS))
+            .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
+            .add_extension(_usage(authority=True), critical=True)
+        )
+        return cls(key, builder.sign(key, hashes.SHA256()))
+
+    @classmethod
+    def read(cls, key_file: Path, certificate: x509.Certificate) -> "Authority":
+        try:
+            key = serialization.load_pem_private_key(key_file.read_bytes(), password=None)
+        except (ValueError, TypeError, UnsupportedAlgorithm):
+            key = None
+        if not isinstance(key, Key) or key.public_key() != certificate.public_key():
+            raise FederationError(f"{key_file}: not the private key of this federation's authority")
+        return cls(key, certificate)
+
+    def issue(
+        self, name: str, key: CertificatePublicKeyTypes, days: int, hosts: Sequence[str] = ()
+    ) -> x509.Certificate:
+        """With hosts, for a server only; without, for a client only. So no site can be a broker."""
+        end = min(_in_days(days), self.certificate.not_valid_after_utc)
+        purpose = ExtendedKeyUsageOID.SERVER_AUTH if hosts else ExtendedKeyUsageOID.CLIENT_AUTH
+        builder = (
+            _builder(_name(name), self.certificate.subject, key, end)
+            .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
+            .add_extension(_usage(authority=False), critical=True)
+            .add_extension(x509.ExtendedKeyUsage([purpose]), critical=False)
+            .add_extension(self._identifier, critical=False)
+        )
+        if hosts:
+            names = x509.SubjectAlternativeName(map(_host_name, hosts))
+            builder = builder.add_extension(names, critical=False)
+        return builder.sign(self.key, hashes.SHA256())
+
+    def revocation_list(self, revoked: Iterable[tuple[int, datetime]]) -> bytes:
+        """It lasts as long as the authority: a broker with an outdated list refuses everyone."""
+        builder = (
+            x509.CertificateRevocationListBuilder()
+            .issuer_name(self.certificate.subject)
+            .last_update(datetime.now(UTC) - BACKDATE)
+            .next_update(self.certificate.not_valid_after_utc)
+            .add_extension(self._identifier, critical=False)
+        )
+        for serial, time in revoked:
+            entry = x509.RevokedCertificateBuilder().serial_number(serial).revocation_date(time)
+            builder = builder.add_revoked_certificate(entry.build())
+        return builder.sign(self.key, hashes.SHA256()).public_bytes(PEM)
+
+    @property
+    def _identifier(self) -> x509.AuthorityKeyIdentifier:
+        return x509.AuthorityKeyIdentifier.from_issuer_public_key(self.key.public_key())
+
+
+def _in_days(days: int) -> datetime:
+    return datetime.now(UTC) + timedelta(days=days)
+
+
+def _name(common_name: str) -> x509.Name:
+    return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, common_name)])
+
+
+def _host_name(host: str) -> x509.GeneralName:
+    try:
+        return x509.IPAddress(ipaddress.ip_address(host))
+    except ValueError:
+        return x509.DNSName(host)
+
+
+def _builder(
+    subject: x509.Name, issuer: x509.Name, key: CertificatePublicKeyTypes, end: datetime
+) -> x509.CertificateBuilder:
+    return (
+        x509.CertificateBuilder()
+        .subject_name(subject)
+        .issuer_name(issuer)
+        .public_key(key)
+        .serial_number(x509.random_serial_number())
+        .not_valid_before(datetime.now(UTC) - BACKDATE)
+        .not_valid_after(end)
+        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key), critical=False)
+    )
+
+
+def _usage(authority: bool) -> x509.KeyUsage:
+    return x509.KeyUsage(
+        digital_signature=not authority,
+        key_cert_sign=authority,
+        crl_sign=authority,
+        content_commitment=False,
+        key_encipherment=False,
+        data_encipherment=False,
+        key_agreement=False,
+        encipher_only=False,
+        decipher_only=False,
+    )

@@ -1,0 +1,238 @@
+"""A provisioning folder: `authority/` stays with the operator, and each other goes to a machine."""
+
+import fcntl
+import os
+import re
+import secrets
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+
+from cryptography import x509
+
+from fedaoi.provision import configs, mosquitto
+from fedaoi.provision.authority import PEM, Authority, key_bytes, new_key
+from fedaoi.provision.ledger import (
+    AUTHORITY,
+    BROKER,
+    NOT_SITES,
+    Identity,
+    Ledger,
+    Revocation,
+    Setup,
+)
+from federation.errors import FederationError
+from federation.wire.keys import new_key_pair
+from federation.wire.topics import AGGREGATOR, check_site_name
+from service.files import sync_folder, write_atomically
+
+LEDGER = Path(AUTHORITY, "ledger.json")
+PUBLIC, SECRET = 0o644, 0o600
+
+
+class Provisioning:
+    """A change checks all its names first, and one that was cut short can be run again."""
+
+    def __init__(self, folder: Path, ledger: Ledger) -> None:
+        self.folder = folder
+        self.ledger = ledger
+        self._setup = ledger.setup
+
+    def folder_of(self, name: str) -> Path:
+        return self.folder / name if name in NOT_SITES else self.folder / "sites" / name
+
+    def begin(self, sites: Sequence[str], days: int, final_place: Path) -> None:
+        if not self._setup.existing_broker:
+            key = new_key()
+            self._write(AUTHORITY, "ca.key", key_bytes(key), SECRET)
+            self._adopt(Authority.around(key))
+            self._admit(BROKER, days)
+            self._write(
+                BROKER, "mosquitto.conf", mosquitto.config(self._setup, final_place / BROKER)
+            )
+        self._admit(AGGREGATOR, days)
+        self._write(AGGREGATOR, "aggregator.toml", configs.aggregator(self._setup, len(sites)))
+        self.add(sites, days)
+
+    def add(self, sites: Sequence[str], days: int) -> None:
+        for name in sites:
+            check_site_name(name)
+            if name in NOT_SITES or sites.count(name) > 1:
+                raise FederationError(f"the name {name} is reserved, or is given twice")
+            if name in self.ledger.identities:
+                self._publish()
+                raise FederationError(f"{name} is a site already; for new keys, revoke it first")
+        for name in sites:
+            self._admit(name, days)
+            self._write(name, "aggregator.pub", self._signing_key(AGGREGATOR))
+            if not (self.folder_of(name) / "agent.toml").exists():
+                self._write(name, "agent.toml", configs.agent(self._setup, name))
+        self._publish()
+
+    def renew(self, names: Sequence[str], days: int) -> None:
+        """A certificate keeps its key, so that no secret need travel. A password is replaced."""
+        self._check_known(names)
+        for name in sorted(set(names), key=lambda name: name != AUTHORITY):
+            if name == AUTHORITY:
+                self._adopt(Authority.around(self._authority.key))
+                for holder in self.ledger.identities.keys() - {AUTHORITY}:
+                    self._write_trust(holder)
+            elif self._setup.existing_broker:
+                self._give_password(name)
+            else:
+                self._certify(name, days)
+        self._publish()
+
+    def revoke(self, sites: Sequence[str]) -> None:
+        ledger = self.ledger
+        self._check_known([name for name in sites if name not in ledger.revoked])
+        if others := set(sites) & set(NOT_SITES):
+            raise FederationError(f"the {min(others)} is not a site, and cannot be revoked")
+        for name in sites:
+            if identity := ledger.identities.pop(name, None):
+                entry = Revocation(name=name, time=datetime.now(UTC), serials=identity.serials)
+                ledger.revocations.append(entry)
+        self._publish()
+
+    def _check_known(self, names: Sequence[str]) -> None:
+        for name in names:
+            if name in self.ledger.revoked:
+                raise FederationError(f"{name} was revoked; add it again to give it new keys")
+            if name not in self.ledger.identities:
+                known = ", ".join(sorted(self.ledger.identities))
+                raise FederationError(f"nothing here is called {name!r}; there are: {known}")
+
+    @cached_property
+    def _authority(self) -> Authority:
+        certificate = self.ledger.identities[AUTHORITY].parsed_certificate()
+        return Authority.read(self.folder_of(AUTHORITY) / "ca.key", certificate)
+
+    def _adopt(self, authority: Authority) -> None:
+        self._authority = authority
+        self.ledger.identities[AUTHORITY] = Identity(certificate=_text(authority.certificate))
+
+    def _signing_key(self, name: str) -> str:
+        return self.ledger.identities[name].signing_key or ""
+
+    def _admit(self, name: str, days: int) -> None:
+        self.ledger.identities[name] = identity = Identity()
+        if self._setup.existing_broker:
+            self._give_password(name)
+        else:
+            self._certify(name, days)
+        self._write_trust(name)
+        if name != BROKER:
+            private, public = new_key_pair()
+            self._write(name, "signing.key", private, SECRET)
+            identity.signing_key = public.decode()
+
+    def _write_trust(self, name: str) -> None:
+        own = self.ledger.identities.get(AUTHORITY)
+        if trusted := own.certificate if own else self._setup.broker_ca:
+            self._write(name, "ca.pem", trusted)
+
+    def _certify(self, name: str, days: int) -> None:
+        authority, identity = self._authority, self.ledger.identities[name]
+        renewing = identity.certificate is not None
+        if authority.certificate.not_valid_after_utc <= datetime.now(UTC):
+            raise FederationError(f"the authority has expired; renew {AUTHORITY} first")
+        if renewing:
+            public_key = identity.parsed_certificate().public_key()
+        else:
+            key = new_key()
+            self._write(name, "tls.key", key_bytes(key), SECRET)
+            public_key = key.public_key()
+        hosts = self._setup.hosts if name == BROKER else ()
+        certificate = authority.issue(name, public_key, days, hosts)
+        identity.certificate = _text(certificate)
+        identity.serials += (f"{certificate.serial_number:x}",)
+        if renewing:
+            # On record before it exists on disk, or a later revocation could miss it.
+            self.ledger.write(self.folder / LEDGER)
+        self._write(name, "tls.pem", identity.certificate)
+
+    def _give_password(self, name: str) -> None:
+        password = secrets.token_urlsafe(32)
+        self._write(name, "password", password + "\n", SECRET)
+        self.ledger.identities[name].password_hash = mosquitto.password_hash(password)
+
+    def _publish(self) -> None:
+        """Save the ledger, then bring the broker's and the aggregator's lists into line with it."""
+        ledger, roster = self.ledger, self.folder_of(AGGREGATOR) / "sites"
+        if self._setup.existing_broker:
+            entry = "passwords", mosquitto.password_file(ledger).encode()
+        else:
+            serials = [(int(s, 16), item.time) for item in ledger.revocations for s in item.serials]
+            entry = "revoked.pem", self._authority.revocation_list(serials)
+        self._make_folder(AUTHORITY)
+        ledger.write(self.folder / LEDGER)
+        self._write(BROKER, *entry, SECRET)
+        self._write(BROKER, "acl", mosquitto.access_list(ledger), SECRET)
+        self._make_folder(AGGREGATOR)
+        roster.mkdir(exist_ok=True)
+        for name in ledger.revoked:
+            (roster / f"{name}.pub").unlink(missing_ok=True)
+        for name in ledger.sites:
+            self._write(AGGREGATOR, f"sites/{name}.pub", self._signing_key(name))
+        sync_folder(roster)
+
+    def _make_folder(self, owner: str) -> Path:
+        self.folder_of(owner).mkdir(0o700, parents=True, exist_ok=True)
+        return self.folder_of(owner)
+
+    def _write(self, owner: str, file: str, content: str | bytes, mode: int = PUBLIC) -> None:
+        path = self._make_folder(owner) / file
+        data = content.encode() if isinstance(content, str) else content
+        if not (path.exists() and path.read_bytes() == data):
+            write_atomically(path, data, mode)
+
+
+def create(folder: Path, setup: Setup, sites: Sequence[str], days: int) -> None:
+    """The folder appears whole or not at all."""
+    folder = folder.resolve()
+    if (folder / LEDGER).exists():
+        raise FederationError(f"{folder} holds a federation already; use add, renew or revoke")
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise FederationError(f"{folder} exists and is not an empty folder")
+    if setup.local and re.search(r"[\x00-\x1f]", str(folder)):
+        raise FederationError("Mosquitto cannot read a path that has a control character in it")
+    if folder == Path.cwd():
+        raise FederationError("name a new folder to make, as in `fedaoi provision init fleet`")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".provision-") as scratch:
+        draft = Path(scratch, "draft")
+        draft.mkdir(0o700)
+        Provisioning(draft, Ledger(setup=setup)).begin(sites, days, folder)
+        draft.replace(folder)
+    sync_folder(folder.parent)
+
+
+@contextmanager
+def opened(folder: Path) -> Iterator[Provisioning]:
+    """One at a time, so that no change overwrites another's entry in the ledger."""
+    if not (folder / LEDGER).is_file():
+        raise FederationError(f"{folder} has no {LEDGER}; `fedaoi provision init` makes one")
+    handle = os.open(folder / AUTHORITY, os.O_RDONLY)
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX)
+        yield Provisioning(folder, Ledger.read(folder / LEDGER))
+    finally:
+        os.close(handle)
+
+
+def read_trusted(path: Path) -> str:
+    """The certificates alone: the file may also hold a key, which must not spread."""
+    data = path.read_bytes()
+    try:
+        if b"-----BEGIN" in data:
+            return "".join(map(_text, x509.load_pem_x509_certificates(data)))
+        return _text(x509.load_der_x509_certificate(data))
+    except ValueError:
+        raise FederationError(f"{path}: not a certificate in PEM or DER") from None
+
+
+def _text(certificate: x509.Certificate) -> str:
+    return certificate.public_bytes(PEM).decode()

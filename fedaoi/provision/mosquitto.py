@@ -1,0 +1,76 @@
+"""The broker's config, access list and password file, as Mosquitto 2 reads them."""
+
+import base64
+import getpass
+import hashlib
+import secrets
+from pathlib import Path
+
+from fedaoi.provision.ledger import Ledger, Setup
+from federation.wire.envelope import MAX_MESSAGE_BYTES
+from federation.wire.topics import AGGREGATOR, Topics
+
+INSTALLED_AT = Path("/etc/mosquitto/fedaoi")
+_TOPIC_ROOM = 1000
+# Mosquitto's own count, and the only one that 2.0 takes. The passwords are long and random.
+_ITERATIONS = 101
+
+
+def config(setup: Setup, folder: Path) -> str:
+    """Mosquitto starts relative paths at its working directory, so these are absolute."""
+    home = folder if setup.local else INSTALLED_AT
+    listener = f"listener {setup.port}"
+    if setup.local:
+        # Started as root, Mosquitto would become a user who cannot read this folder.
+        listener = f"user {getpass.getuser()}\n{listener} {setup.hosts[0]}"
+    return f"""\
+# The broker of a fedaoi federation. Its files are expected in {home}.
+{listener}
+set_tcp_nodelay true
+max_packet_size {MAX_MESSAGE_BYTES + _TOPIC_ROOM}
+# The protocol retains nothing, so no site need be able to park data here.
+retain_available false
+
+# Every client shows a certificate of the federation's authority.
+tls_version tlsv1.2
+cafile {home / "ca.pem"}
+certfile {home / "tls.pem"}
+keyfile {home / "tls.key"}
+crlfile {home / "revoked.pem"}
+require_certificate true
+allow_anonymous false
+
+# The name in it is the client's user name, and also its id, so that none can oust another.
+use_identity_as_username true
+use_username_as_clientid true
+acl_file {home / "acl"}
+"""
+
+
+def access_list(ledger: Ledger) -> str:
+    topics = Topics(ledger.setup.prefix)
+    text = f"""\
+# Written by fedaoi provision, which replaces it when a site is revoked or added again.
+# A site writes under its own name, and reads only what is addressed to it.
+pattern write {topics.of("up", "%u", "+")}
+pattern read {topics.of("down", "%u", "+")}
+
+user {AGGREGATOR}
+topic read {topics.of("up", "+", "+")}
+topic write {topics.of("down", "+", "+")}
+"""
+    for site in ledger.revoked:
+        text += "\n# Revoked. This also silences a connection that is already open.\n"
+        text += f"user {site}\ntopic deny {topics.prefix}/#\n"
+    return text
+
+
+def password_hash(password: str) -> str:
+    salt = secrets.token_bytes(12)
+    digest = hashlib.pbkdf2_hmac("sha512", password.encode(), salt, _ITERATIONS)
+    return f"$7${_ITERATIONS}${base64.b64encode(salt).decode()}${base64.b64encode(digest).decode()}"
+
+
+def password_file(ledger: Ledger) -> str:
+    identities = sorted(ledger.identities.items())
+    return "".join(f"{name}:{identity.password_hash}\n" for name, identity in identities)
