@@ -1,10 +1,18 @@
 """A station's config file."""
 
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, IPvAnyNetwork, NonNegativeInt, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    IPvAnyNetwork,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from agent.learning.config import LearningConfig
 from service.broker import BrokerConfig
@@ -26,7 +34,7 @@ _SETTINGS_OF_KIND = {
 class SourceConfig(Section):
     kind: Literal["upload", "folder", "usb", "stream", "video"] = "upload"
     path: ConfigPath | None = None
-    device: NonNegativeInt | Annotated[str, Field(pattern="^/")] = 0
+    device: int | str = 0
     url: str = ""
     resolution: tuple[PositiveInt, PositiveInt] | None = None
     exposure: float | None = None
@@ -45,6 +53,23 @@ class SourceConfig(Section):
     @property
     def is_camera(self) -> bool:
         return self.kind in ("usb", "stream", "video")
+
+    @field_validator("device", mode="before")
+    @classmethod
+    def _index_or_path(cls, device: Any) -> Any:
+        if str(device).isdecimal():
+            return int(device)
+        if not (isinstance(device, str) and device.startswith("/")):
+            raise ValueError('should be an index such as 0, or a path such as "/dev/video0"')
+        return device
+
+    @field_validator("resolution", "region", mode="before")
+    @classmethod
+    def _count_numbers(cls, numbers: Any, info: ValidationInfo) -> Any:
+        parts = ["left", "top", "width", "height"][0 if info.field_name == "region" else 2 :]
+        if not (isinstance(numbers, list | tuple) and len(numbers) == len(parts)):
+            raise ValueError(f"should be [{', '.join(parts)}], in pixels")
+        return numbers
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -93,8 +118,15 @@ class StorageConfig(Section):
 class ModbusConfig(Section):
     host: str = "127.0.0.1"
     port: int = Field(default=5020, ge=0, le=65535)
-    allow: tuple[IPvAnyNetwork, ...] = Field(min_length=1)
+    allow: tuple[IPvAnyNetwork, ...]
     hold_seconds: float = Field(default=5, gt=0)
+
+    @field_validator("allow", mode="before")
+    @classmethod
+    def _one_or_more(cls, allow: Any) -> Any:
+        if not allow:
+            raise ValueError("should list the PLC's address")
+        return [allow] if isinstance(allow, str) else allow
 
 
 class AgentConfig(Section):

@@ -14,6 +14,9 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks.station_rig import defective_boards, spread, station
 
+OFFLINE = [
+    f"--disable-{part}" for part in ("background-networking", "component-update", "sync", "quic")
+]
 # A task queued from an animation frame runs just after that frame is painted.
 NOTE_PAINTS = """() => {
   window.painted = {};
@@ -34,7 +37,7 @@ def main() -> None:
         station(Path(folder)) as (agent, http),
         sync_playwright() as playwright,
     ):
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
         page = browser.new_page(viewport={"width": 1920, "height": 1080})
         page.goto(agent.url)
         page.get_by_text("Waiting for the first board").wait_for()

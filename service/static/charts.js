@@ -36,7 +36,12 @@ export function lineChart(series, { xRange, yRange, xLabel, yLabel, xTicks, widt
         const note = svg("title", {}, point.note ?? `${xLabel(point.x)}: ${yLabel(point.y)}`);
         return svg("circle", { cx: x(point.x), cy: y(point.y), r: 3 }, note);
       });
-    return svg("g", { class: `series series-${index % 6}` }, svg("path", { d: steps.join("") }), dots);
+    return svg(
+      "g",
+      { class: `series series-${index % 6}` },
+      svg("path", { d: steps.join("") }),
+      dots,
+    );
   });
   const legend = series.map(({ name }, index) =>
     el("span", { class: `series-${index % 6}` }, "● ", name),

@@ -27,11 +27,20 @@ export function svg(tag, attributes = {}, ...children) {
 
 export function table(headings, rows, whenEmpty = "Nothing yet.") {
   if (!rows.length) return el("p", { class: "empty" }, whenEmpty);
-  const line = (tag, cells) => el("tr", {}, cells.map((cell) => el(tag, {}, cell)));
+  const line = (tag, cells) =>
+    el(
+      "tr",
+      {},
+      cells.map((cell) => el(tag, {}, cell)),
+    );
   return el(
     "table",
     {},
     el("thead", {}, line("th", headings)),
-    el("tbody", {}, rows.map((cells) => line("td", cells))),
+    el(
+      "tbody",
+      {},
+      rows.map((cells) => line("td", cells)),
+    ),
   );
 }

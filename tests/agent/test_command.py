@@ -96,6 +96,8 @@ def test_the_service_with_no_camera_and_no_broker(tmp_path):
         ('[source]\nkind = "folder"\npath = "."', "state_dir is inside source.path"),
         ('[source]\nkind = "stream"\nurl = "camera"', "starts with rtsp://"),
         ("[serial]\nfile_name_pattern = '('", "regular expression"),
+        ('[source]\nkind = "usb"\ndevice = "video0"', "should be an index such as 0"),
+        ("[source]\nregion = [1, 2, 3]", "should be [left, top, width, height]"),
         ("[modbus]", "modbus.allow is required"),
         ('[modbus]\nallow = ["plc"]', "modbus.allow"),
     ],

@@ -1,15 +1,20 @@
 """A network camera on loopback, and pictures of a belt."""
 
+import itertools
+import struct
 import threading
 import time
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.client import parse_headers
+from http.server import ThreadingHTTPServer
+from socketserver import StreamRequestHandler
 
 import numpy as np
 
-from boards.images import encode_image
+from boards.images import encode_image, encoded_size
 
-FRAME_WH = (640, 420)
+FRAME_WH = (640, 416)
+_QUALITY = 95
 
 
 def belt(board=None, left=80, level=70):
@@ -26,35 +31,18 @@ def belt(board=None, left=80, level=70):
 class StreamCamera:
     """Serves its picture as MJPEG. While `stalled`, connections stay open and silent."""
 
-    def __init__(self, picture):
-        self.show(picture)
-        self.stalled = False
-        self._closed = False
-        camera = self
+    def __init__(self, picture, scheme="http"):
+        self.jpeg = encode_image(picture, quality=_QUALITY)
+        self.stalled = self.closed = False
+        handler = {"http": _HttpHandler, "rtsp": _RtspHandler}[scheme]
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), handler)
+        self._server.camera = self
+        self.url = f"{scheme}://127.0.0.1:{self._server.server_port}/video"
 
-        class Handler(BaseHTTPRequestHandler):
-            def do_GET(self):
-                with suppress(OSError):
-                    self.send_response(200)
-                    self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
-                    self.end_headers()
-                    camera._stream(self.wfile)
-
-            def log_message(self, *_):
-                pass
-
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}/video"
-
-    def show(self, picture):
-        self._jpeg = encode_image(picture, quality=95)
-
-    def _stream(self, output):
-        while not self._closed:
+    def frames(self):
+        while not self.closed:
             if not self.stalled:
-                jpeg = self._jpeg
-                head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(jpeg)}\r\n\r\n"
-                output.write(head.encode() + jpeg + b"\r\n")
+                yield self.jpeg
             time.sleep(0.05)
 
     def __enter__(self):
@@ -62,6 +50,52 @@ class StreamCamera:
         return self
 
     def __exit__(self, *_):
-        self._closed = True
+        self.closed = True
         self._server.shutdown()
         self._server.server_close()
+
+
+class _HttpHandler(StreamRequestHandler):
+    def handle(self):
+        kind = "multipart/x-mixed-replace; boundary=frame"
+        with suppress(OSError):
+            self.rfile.readline()
+            self.wfile.write(f"HTTP/1.0 200 OK\r\nContent-Type: {kind}\r\n\r\n".encode())
+            for jpeg in self.server.camera.frames():
+                head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(jpeg)}\r\n\r\n"
+                self.wfile.write(head.encode() + jpeg + b"\r\n")
+
+
+class _RtspHandler(StreamRequestHandler):
+    """Just enough RTSP for one JPEG track over TCP (RFC 2326 and RFC 2435)."""
+
+    def handle(self):
+        with suppress(OSError):
+            while (request := self.rfile.readline()) and self._answer(request.split()[0]):
+                pass
+            numbers = itertools.count()
+            for index, jpeg in enumerate(self.server.camera.frames()):
+                self.wfile.write(b"".join(_rtp_packets(jpeg, 4500 * index, numbers)))
+
+    def _answer(self, method):
+        sequence = parse_headers(self.rfile)["CSeq"]
+        track = "v=0\r\ns=camera\r\nt=0 0\r\nm=video 0 RTP/AVP 26\r\na=control:track\r\n"
+        body = track if method == b"DESCRIBE" else ""
+        self.wfile.write(
+            f"RTSP/1.0 200 OK\r\nCSeq: {sequence}\r\nSession: 1\r\n"
+            "Transport: RTP/AVP/TCP;unicast;interleaved=0-1\r\n"
+            f"Content-Length: {len(body)}\r\n\r\n{body}".encode()
+        )
+        return method != b"PLAY"
+
+
+def _rtp_packets(jpeg, clock, numbers, size=8000):
+    scan = jpeg[jpeg.index(b"\xff\xda") + 14 : -2]
+    blocks_wh = [side // 8 for side in encoded_size(jpeg, "frame")]
+    for offset in range(0, len(scan), size):
+        last = offset + size >= len(scan)
+        packet = struct.pack(">BBHII", 0x80, 26 | last << 7, next(numbers) % 65536, clock, 1)
+        packet += (
+            struct.pack(">I4B", offset, 1, _QUALITY, *blocks_wh) + scan[offset : offset + size]
+        )
+        yield struct.pack(">cBH", b"$", 0, len(packet)) + packet

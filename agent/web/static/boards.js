@@ -33,20 +33,34 @@ async function search(from = 0) {
   ]);
   const headings = ["Time", "Board", "Product", "Verdict", "Found", "Model", "Labelled by"];
   fill(byId("results"), table(headings, rows, "No board matches."));
-  byId("range").textContent = rows.length ? `${count(from + 1)} to ${count(from + rows.length)}` : "";
+  byId("range").textContent = rows.length
+    ? `${count(from + 1)} to ${count(from + rows.length)}`
+    : "";
   byId("earlier").disabled = from === 0;
   byId("later").disabled = !more;
 }
 
 async function showDetail(id) {
   const board = await get(`/api/boards/${id}`);
-  fill(byId("detail-heading"), parts.verdictBadge(board.verdict), el("h1", {}, parts.boardName(board)));
+  fill(
+    byId("detail-heading"),
+    parts.verdictBadge(board.verdict),
+    el("h1", {}, parts.boardName(board)),
+  );
   const missing = el("p", { class: "empty" }, "No image is stored.");
-  fill(byId("detail-picture"), board.has_image ? parts.picture(board, parts.imageAddress(board)) : missing);
+  fill(
+    byId("detail-picture"),
+    board.has_image ? parts.picture(board, parts.imageAddress(board)) : missing,
+  );
   const review = byId("review");
   if (review) Object.assign(review, { hidden: !board.has_image, href: `/label?board=${id}` });
   const labelLine = ({ author, time, boxes, note }) =>
-    el("div", {}, `${author}, ${when(time)}: ${plural(boxes.length, "defect")}`, note && ` (${note})`);
+    el(
+      "div",
+      {},
+      `${author}, ${when(time)}: ${plural(boxes.length, "defect")}`,
+      note && ` (${note})`,
+    );
   const thresholds = Object.entries(board.thresholds);
   const facts = {
     Time: `${when(board.time)}${board.shadow ? ", in shadow mode" : ""}`,
@@ -57,11 +71,15 @@ async function showDetail(id) {
     Model: board.model && `${board.model} at scale ${board.scale ?? "–"}, ${board.milliseconds} ms`,
     Thresholds: thresholds.map(([name, value]) => `${words(name)} ${value.toFixed(2)}`).join(", "),
     "Golden board": board.golden ?? "none",
-    Acknowledged: board.acknowledged && `${board.acknowledged.name}, ${when(board.acknowledged.time)}`,
+    Acknowledged:
+      board.acknowledged && `${board.acknowledged.name}, ${when(board.acknowledged.time)}`,
     Labels: board.labels.length && board.labels.map(labelLine),
   };
   const known = Object.entries(facts).filter(([, value]) => value);
-  fill(byId("facts"), known.map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]));
+  fill(
+    byId("facts"),
+    known.map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]),
+  );
   byId("detail").showModal();
 }
 

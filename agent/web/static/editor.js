@@ -6,7 +6,12 @@ import { words } from "../shared/format.js";
 import { outline, rectangle } from "./board-parts.js";
 
 const MIN_SIDE = 2;
-const CORNERS = [[0, 1], [2, 1], [2, 3], [0, 3]]; // indices into xyxy
+const CORNERS = [
+  [0, 1],
+  [2, 1],
+  [2, 3],
+  [0, 3],
+]; // indices into xyxy
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const distance = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]);
 const area = ([left, top, right, bottom]) => (right - left) * (bottom - top);
@@ -129,13 +134,17 @@ export class BoxEditor extends EventTarget {
       const near = Math.min(reach, distance(corners[0], corners[2]) / 3);
       const held = corners.findIndex((corner) => distance(corner, start) <= near);
       const fixed = corners[(held + 2) % 4];
-      if (held >= 0) return this.#drag(start, (point) => (this.box.xyxy = this.#between(fixed, point)));
+      if (held >= 0)
+        return this.#drag(start, (point) => (this.box.xyxy = this.#between(fixed, point)));
     }
     const index = this.#boxAt(start, reach / 2);
     if (index < 0) return null;
     this.select(index);
     const { xyxy } = this.box;
-    return this.#drag(start, ([x, y]) => (this.box.xyxy = this.#moved(xyxy, x - start[0], y - start[1])));
+    return this.#drag(
+      start,
+      ([x, y]) => (this.box.xyxy = this.#moved(xyxy, x - start[0], y - start[1])),
+    );
   }
 
   /** The smallest box under a point, so that one inside another can be reached. */

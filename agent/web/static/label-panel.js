@@ -23,11 +23,19 @@ export function showBoard(board) {
     board && [
       verdictBadge(board.verdict),
       el("h1", {}, boardName(board)),
-      el("span", { class: "muted" }, [when(board.time), whyQueued(board)].filter(Boolean).join(" · ")),
+      el(
+        "span",
+        { class: "muted" },
+        [when(board.time), whyQueued(board)].filter(Boolean).join(" · "),
+      ),
     ],
   );
   const line = ({ author, time, boxes }) =>
-    el("div", {}, `${author}, ${when(time)}: ${boxes.length ? plural(boxes.length, "defect") : "good"}`);
+    el(
+      "div",
+      {},
+      `${author}, ${when(time)}: ${boxes.length ? plural(boxes.length, "defect") : "good"}`,
+    );
   fill(byId("history"), board?.labels.map(line));
 }
 

@@ -39,11 +39,20 @@ async function exclusively(job) {
 }
 
 async function openNext() {
-  const { waiting, boards } = await get("/api/queue", { tab, limit: Math.min(500, skipped.size + 3) });
+  const { waiting, boards } = await get("/api/queue", {
+    tab,
+    limit: Math.min(500, skipped.size + 3),
+  });
   showWaiting(waiting);
   const [next, afterThat] = boards.filter(({ id }) => !skipped.has(id));
   if (next) await open(next.id);
-  else show(null, waiting ? "The boards that wait are skipped, or open elsewhere." : "Nothing is waiting. New boards will appear here.");
+  else
+    show(
+      null,
+      waiting
+        ? "The boards that wait are skipped, or open elsewhere."
+        : "Nothing is waiting. New boards will appear here.",
+    );
   if (afterThat) loadImage(imageAddress(afterThat));
 }
 
@@ -65,7 +74,8 @@ function show(next, message = "") {
   showGolden();
   viewer.show(board && imageAddress(board), board?.width ?? 1, board?.height ?? 1);
   const boxes = board ? startingBoxes(board) : [];
-  if (board) classes = [...new Set([...board.classes, "large_fault", ...boxes.map((box) => box.label)])];
+  if (board)
+    classes = [...new Set([...board.classes, "large_fault", ...boxes.map((box) => box.label)])];
   editor.label ||= classes[0] ?? "";
   editor.newSide = 32 / (board?.scale ?? 1);
   editor.load(boxes);
@@ -83,7 +93,10 @@ function startingBoxes({ labels: [label], defects, near_misses: nearMisses }) {
 function showGolden() {
   byId("golden-well").hidden = !(board?.golden && wantGolden);
   if (!board?.golden) return;
-  const [[a, c, e], [b, d, f]] = board.to_frame ?? [[1, 0, 0], [0, 1, 0]];
+  const [[a, c, e], [b, d, f]] = board.to_frame ?? [
+    [1, 0, 0],
+    [0, 1, 0],
+  ];
   const href = `/api/boards/${board.id}/golden?v=${board.golden}`;
   const transform = `matrix(${a} ${b} ${c} ${d} ${e} ${f})`;
   fill(byId("golden"), svg("image", { href, transform }), svg("g", { class: "mark cleared" }));
@@ -126,9 +139,13 @@ async function moveOn() {
 }
 
 async function showConflict() {
-  const { revision, labels: [theirs] } = await get(`/api/boards/${board.id}`);
+  const {
+    revision,
+    labels: [theirs],
+  } = await get(`/api/boards/${board.id}`);
   const found = theirs.boxes.length ? `defects: ${theirs.boxes.length}` : "good";
-  byId("conflict-text").textContent = `Not saved: ${theirs.author} has just labelled this board (${found}).`;
+  byId("conflict-text").textContent =
+    `Not saved: ${theirs.author} has just labelled this board (${found}).`;
   byId("conflict").hidden = false;
   byId("take-theirs").onclick = () => exclusively(() => open(board.id));
   byId("keep-mine").onclick = () => exclusively(() => save(revision));
@@ -144,7 +161,8 @@ function choose(index) {
 function setClass(label) {
   if (!label) return;
   editor.label = label;
-  if (editor.box && !editor.drawing) editor.change(() => Object.assign(editor.box, { label, cleared: false }));
+  if (editor.box && !editor.drawing)
+    editor.change(() => Object.assign(editor.box, { label, cleared: false }));
   else editor.select(-1);
 }
 
@@ -152,7 +170,9 @@ const actions = {
   save: () => exclusively(save),
   good() {
     editor.change(() => {
-      editor.boxes = editor.boxes.filter((box) => box.called).map((box) => ({ ...box, cleared: true }));
+      editor.boxes = editor.boxes
+        .filter((box) => box.called)
+        .map((box) => ({ ...box, cleared: true }));
     });
     exclusively(save);
   },
@@ -168,7 +188,8 @@ const actions = {
     }),
   back: () => visited.length && exclusively(() => open(visited.pop())),
   classByKey: ({ key }) => setClass(classes[key - 1]),
-  nextClass: () => setClass(classes[(classes.indexOf(editor.box?.label ?? editor.label) + 1) % classes.length]),
+  nextClass: () =>
+    setClass(classes[(classes.indexOf(editor.box?.label ?? editor.label) + 1) % classes.length]),
   next: () => choose(editor.selected + (lookedAtBox || !editor.box ? 1 : 0)),
   previous: () => choose(Math.max(editor.selected, 0) - 1),
   draw: () => editor.setDrawing(!editor.drawing),
@@ -199,7 +220,12 @@ const WITHOUT_A_BOARD = ["help", "back"];
 
 function showState() {
   showBoxes(board, editor, classes, { choose, setClass });
-  const useless = { undo: !editor.edited, falseCall: !editor.box, back: !visited.length, golden: !board?.golden };
+  const useless = {
+    undo: !editor.edited,
+    falseCall: !editor.box,
+    back: !visited.length,
+    golden: !board?.golden,
+  };
   const pressed = { draw: editor.drawing, golden: !byId("golden-well").hidden };
   for (const button of document.querySelectorAll("[data-action]")) {
     const { action } = button.dataset;
@@ -207,11 +233,17 @@ function showState() {
     if (action in pressed) button.setAttribute("aria-pressed", pressed[action]);
   }
   const marks = byId("golden").querySelector("g");
-  if (marks) fill(marks, editor.boxes.map((box) => outline(box.xyxy)));
+  if (marks)
+    fill(
+      marks,
+      editor.boxes.map((box) => outline(box.xyxy)),
+    );
 }
 
 editor.addEventListener("change", showState);
-viewer.addEventListener("view", () => byId("golden").setAttribute("viewBox", byId("view").getAttribute("viewBox")));
+viewer.addEventListener("view", () =>
+  byId("golden").setAttribute("viewBox", byId("view").getAttribute("viewBox")),
+);
 bindKeys((action, event) => {
   if (!busy && (board || WITHOUT_A_BOARD.includes(action))) actions[action](event);
 });

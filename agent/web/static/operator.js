@@ -111,7 +111,11 @@ function show() {
 }
 
 function showVerdict() {
-  const { sign, text, tone } = parts.VERDICTS[last?.verdict] ?? { sign: "", text: "Ready", tone: "" };
+  const { sign, text, tone } = parts.VERDICTS[last?.verdict] ?? {
+    sign: "",
+    text: "Ready",
+    tone: "",
+  };
   byId("verdict").className = `card ${tone}`;
   const details = last
     ? [el("b", {}, parts.boardName(last)), el("span", {}, parts.summary(last) || "No defects")]

@@ -60,7 +60,12 @@ function showSettings() {
   Object.assign(byId("scale"), { value: product.scale ?? "", placeholder: catalogue.model.scale });
   const fields = Object.entries(catalogue.model.thresholds).map(([name, usual]) => {
     const limits = { type: "number", min: 0.001, max: 0.999, step: "any" };
-    const input = el("input", { ...limits, name, value: product.thresholds[name], placeholder: usual.toFixed(2) });
+    const input = el("input", {
+      ...limits,
+      name,
+      value: product.thresholds[name],
+      placeholder: usual.toFixed(2),
+    });
     return el("label", { class: "setting" }, words(name), input);
   });
   fill(byId("thresholds"), fields);
@@ -89,7 +94,11 @@ async function recentBoard(name) {
 async function changeGolden(request) {
   product = await request;
   await showPicture();
-  toast(editor.boxes.length ? "Saved. Check that the ignore zones still fit." : "Saved the golden board.");
+  toast(
+    editor.boxes.length
+      ? "Saved. Check that the ignore zones still fit."
+      : "Saved the golden board.",
+  );
 }
 
 function startDrawing(label) {
@@ -102,7 +111,8 @@ async function suggestScale([left, top, right, bottom]) {
   const pixels = Math.round(Math.sqrt((right - left) * (bottom - top)));
   const { scale } = await get(`${route()}/scale`, { defect_pixels: pixels });
   byId("scale").value = scale;
-  byId("scale-advice").textContent = `A defect of ${pixels} pixels suggests ${scale}. Save to use it.`;
+  byId("scale-advice").textContent =
+    `A defect of ${pixels} pixels suggests ${scale}. Save to use it.`;
   typed = true;
 }
 
@@ -165,7 +175,10 @@ byId("golden-file").addEventListener("change", async ({ target }) => {
   target.value = "";
   if (file) await changeGolden(put(`${route()}/golden`, file));
 });
-onClick("golden-remove", () => confirm("Inspect without a golden board?") && changeGolden(remove(`${route()}/golden`)));
+onClick(
+  "golden-remove",
+  () => confirm("Inspect without a golden board?") && changeGolden(remove(`${route()}/golden`)),
+);
 onClick("zone-draw", () => startDrawing(ZONE));
 onClick("zone-remove", () => editor.removeSelected());
 onClick("measure", () => {

@@ -13,7 +13,10 @@ const total = (rows, key) => rows.reduce((sum, row) => sum + row[key], 0);
 async function refresh() {
   showHeat();
   const quality = await get("/api/quality", filters());
-  byId("export").href = address("/api/boards.csv", { since: quality.since, product: filters().product });
+  byId("export").href = address("/api/boards.csv", {
+    since: quality.since,
+    product: filters().product,
+  });
   showFigures(quality);
   showYield(quality);
   showPareto(quality.pareto);
@@ -22,10 +25,14 @@ async function refresh() {
 
 function showFigures({ over_time: slots, models }) {
   const sum = (key) => total(slots, key);
-  const figure = (name, value) => el("div", { class: "card" }, el("h2", {}, name), el("b", {}, value));
+  const figure = (name, value) =>
+    el("div", { class: "card" }, el("h2", {}, name), el("b", {}, value));
   fill(
     byId("figures"),
-    figure("First-pass yield", percent(sum("first_passed") / (sum("first_passed") + sum("first_failed")))),
+    figure(
+      "First-pass yield",
+      percent(sum("first_passed") / (sum("first_passed") + sum("first_failed"))),
+    ),
     figure("Boards", count(sum("passed") + sum("failed") + sum("errors"))),
     figure("Failed", count(sum("failed"))),
     figure("Not inspected", count(sum("errors"))),
@@ -56,7 +63,10 @@ function showYield({ over_time: slots, since, until, step }) {
     yLabel: (share) => percent(share, 0),
     width: byId("yield").clientWidth,
   });
-  fill(byId("yield"), slots.length ? chart : el("p", { class: "empty" }, "No boards in this period."));
+  fill(
+    byId("yield"),
+    slots.length ? chart : el("p", { class: "empty" }, "No boards in this period."),
+  );
 }
 
 /** Four to eight moments that are round on the local clock. */
@@ -74,11 +84,17 @@ function showPareto(classes) {
     const note = `${count(calls)} · ${percent(running / total(classes, "calls"), 0)} cumulative`;
     return { name: words(label), value: calls, note };
   });
-  fill(byId("pareto"), rows.length ? barChart(rows) : el("p", { class: "empty" }, "No defects in this period."));
+  fill(
+    byId("pareto"),
+    rows.length ? barChart(rows) : el("p", { class: "empty" }, "No defects in this period."),
+  );
 }
 
 function showModels({ models, live_model: live }) {
-  const rate = (part, whole) => [el("b", {}, percent(part / whole)), el("small", {}, ` ${count(part)} of ${count(whole)}`)];
+  const rate = (part, whole) => [
+    el("b", {}, percent(part / whole)),
+    el("small", {}, ` ${count(part)} of ${count(whole)}`),
+  ];
   const rows = models.map((row) => [
     [el("code", {}, row.model), " ", row.model === live && el("span", { class: "badge" }, "Live")],
     count(row.reviewed),
@@ -87,13 +103,22 @@ function showModels({ models, live_model: live }) {
     rate(row.escapes, row.sampled),
     count(row.missed),
   ]);
-  const headings = ["Model", "Boards reviewed", "False rejects", "False calls", "Escapes", "Defects missed"];
+  const headings = [
+    "Model",
+    "Boards reviewed",
+    "False rejects",
+    "False calls",
+    "Escapes",
+    "Defects missed",
+  ];
   fill(byId("models"), table(headings, rows, "No board of this period has been labelled yet."));
 }
 
 async function showHeat() {
   const heat = await get("/api/quality/heat", { ...filters(), label: byId("heat-class").value });
-  const href = heat.golden ? goldenAddress(heat.product, heat.golden) : heat.board && imageAddress(heat.board, 1280);
+  const href = heat.golden
+    ? goldenAddress(heat.product, heat.golden)
+    : heat.board && imageAddress(heat.board, 1280);
   const backdrop = href && (await loadImage(href));
   const [width, height] = backdrop ? [backdrop.naturalWidth, backdrop.naturalHeight] : [400, 300];
   const most = Math.max(1, ...heat.cells.map((cell) => cell.calls));

@@ -27,11 +27,12 @@ def test_serial_from_a_code(kind):
     assert serials.from_barcode(with_code(belt(board_image()), "SN-42", kind), None) == "SN-42"
 
 
-def test_a_stream_that_stalls_and_returns(tmp_path):
+@pytest.mark.parametrize("scheme", ["http", "rtsp"])
+def test_a_stream_that_stalls_and_returns(tmp_path, scheme):
     picture = with_code(belt(board_image()), "SN-42", zxingcpp.QRCode)
     source = {"kind": "stream", "trigger": "request", "region": [80, 30, 480, 360]}
     with (
-        StreamCamera(picture) as camera,
+        StreamCamera(picture, scheme) as camera,
         running_station(
             tmp_path, source=source | {"url": camera.url}, serial={"barcode": True}
         ) as running,

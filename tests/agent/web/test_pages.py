@@ -76,7 +76,11 @@ def drag(page, start, end):
 def test_an_alert_arrives_and_is_acknowledged(page, running):
     page.goto(running.url)
     expect(page.locator("#verdict")).to_contain_text("Ready")
+    page.evaluate("OscillatorNode.prototype.stop = () => (document.body.dataset.beeped = 1), 0")
+    page.get_by_role("button", name="Sound off").click()
+    expect(page.locator("#sound")).to_have_text("Sound on")
     board = running.inspect(defective(), serial=MARKUP)
+    expect(page.locator("body")).to_have_attribute("data-beeped", "1")
     expect(page.locator("#verdict")).to_contain_text("Fail")
     expect(page.locator(".alert")).to_contain_text(MARKUP)
     expect(page.locator("#picture .mark")).to_have_count(len(board["defects"]))
@@ -197,6 +201,17 @@ def test_labelling_by_touch(browser, running):
         page.goto(f"{running.url}/label")
         shows(page, "A")
         page.get_by_role("button", name="False call").tap()
+        x, y = on_screen(page, 240, 180)
+        fingers = page.context.new_cdp_session(page)
+        for kind, apart in [
+            ("touchStart", 40),
+            ("touchMove", 70),
+            ("touchMove", 100),
+            ("touchEnd", 0),
+        ]:
+            points = [{"x": x + side * apart, "y": y} for side in (-1, 1) if apart]
+            fingers.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+        wait_for(lambda: page.locator("#view image").bounding_box()["width"] > 1900)
         page.get_by_role("button", name="Draw").tap()
         page.touchscreen.tap(*on_screen(page, 240, 180))
         page.locator("#classes").get_by_text("pin hole").tap()
