@@ -1,5 +1,6 @@
 """The aggregator's config file."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
@@ -67,7 +68,7 @@ def _strategy(table: Any) -> Any:
 
 
 class AggregatorConfig(Section):
-    state_dir: ConfigPath = Field(default="state", validate_default=True)  # type: ignore[assignment]
+    state_dir: ConfigPath = Field(default=Path("state"), validate_default=True)
     model: ConfigPath | None = None
     """The first release, read at the first start only. The starter model unless given."""
     signing_key: ConfigPath

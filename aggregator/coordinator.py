@@ -15,7 +15,7 @@ from federation.tensors import fingerprint
 from federation.wire.endpoint import Endpoint
 from federation.wire.messages import Answer, Blob, Bulletin, Message, Order, Stage, Status
 from models.folder import ModelFolder
-from service.job import Job, JobFailed, JobKilled
+from service.job import Job, JobFailed, JobInterrupted
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,9 @@ class Coordinator:
         self._recent = records.rounds(RECENT_ROUNDS)
         self._saved_release = self.registry.release.message.sequence
         self._counted_bytes = self._bytes()
-        self._idle_since = time.monotonic()
+        # The schedule counts from the last round, so that restarts cannot put it off for ever.
+        last = max([self.registry.release.time, *(r.ended or 0 for r in self._recent)])
+        self._idle_since = time.monotonic() - max(0.0, time.time() - last)
         self._running: RunningRound | None = None
         self._class_export: tuple[tuple[str, ...], Job[Path]] | None = None
         self.problem: str | None = None
@@ -78,6 +80,19 @@ class Coordinator:
             self._running, self._idle_since = None, time.monotonic()
             self.registry.tidy(self._config.keep_releases)
 
+    def behind(self) -> str | None:
+        """Sites ignore numbers that they have seen, which would otherwise go unexplained."""
+        release = self.registry.release.message.sequence
+        number = self._recent[0].number if self._recent else 0
+        for site in self._fleet.online():
+            status = self._fleet.status(site)
+            if status.release > release or status.round > number:
+                return (
+                    f"{site} has seen release {status.release} and round {status.round}, but this "
+                    f"aggregator is at {release} and {number}: is its state_dir an old copy?"
+                )
+        return None
+
     def may_serve(self, site: str, digest: str) -> bool:
         task = self._running.task(site) if self._running else None
         blobs = [*self.registry.release.message.model.files.values(), *(task.blobs if task else ())]
@@ -120,7 +135,11 @@ class Coordinator:
             to_brief |= running.changed
             running.changed.clear()
         else:
-            moved = self._append_classes() if self._classes_pending() else self._open_round()
+            moved = (
+                self._append_classes()
+                if self.registry.state.classes_requested
+                else self._open_round()
+            )
         self.brief(self._fleet.online() if moved else filter(self._fleet.is_online, to_brief))
 
     def _set_aside(self, site: str, answer: Answer) -> None:
@@ -197,9 +216,6 @@ class Coordinator:
             updates={site: Part(correction=corrections.get(site)) for site in sites},
         )
 
-    def _classes_pending(self) -> bool:
-        return bool(self.registry.state.classes_requested)
-
     def _append_classes(self) -> bool:
         """New classes start silent and the others are untouched, so there is nothing to judge."""
         registry, state = self.registry, self.registry.state
@@ -214,7 +230,7 @@ class Coordinator:
         try:
             registry.append_classes(registry.shelve(ModelFolder.open(job.result())), classes)
             self.problem = None
-        except (JobFailed, JobKilled) as error:
+        except (JobFailed, JobInterrupted) as error:
             self.problem = f"{', '.join(state.classes_requested)} could not be added: {error}"
             log.error("%s", self.problem)
             state.classes_requested = ()

@@ -19,7 +19,7 @@ from federation.engine import Aggregation
 from federation.rounds import share_of
 from federation.wire.messages import Answer, Order, Outcome, Trial
 from models.folder import ModelFolder
-from service.job import JobFailed, JobKilled
+from service.job import JobFailed, JobInterrupted
 
 log = logging.getLogger(__name__)
 
@@ -107,11 +107,11 @@ class Exporting:
             return
         try:
             round.candidate = registry.shelve(ModelFolder.open(self._job.result()))
-        except JobKilled as error:
+        except JobInterrupted as error:
             if self._tries < self.TRIES:
                 self._start()
             else:
-                end(round, "abandoned", f"the export was killed {self._tries} times: {error}")
+                end(round, "abandoned", f"the export was cut short {self._tries} times: {error}")
         except JobFailed as error:
             registry.reset_head()
             end(round, "abandoned", f"the export failed, so the head is reset: {error}")

@@ -3,7 +3,7 @@
 import logging
 import time
 
-from aggregator.phases import PHASES, Context, Exporting, Phase, accepted, end
+from aggregator.phases import PHASES, Context, Exporting, Judging, Phase, Training, accepted, end
 from aggregator.records import Round
 from federation.errors import FederationError
 from federation.rounds import next_move
@@ -122,7 +122,7 @@ class RunningRound:
                 return False
             self._stop_waiting()
             if move == "close":
-                phase.finish()
+                self._finish(phase)
             else:
                 end(record, "abandoned", f"{good} sites finished {before}; {phase.quorum} must")
         if record.phase == before:
@@ -131,6 +131,13 @@ class RunningRound:
         if record.phase != "ended":
             self._enter_phase()
         return True
+
+    def _finish(self, phase: Training | Judging) -> None:
+        try:
+            phase.finish()
+        except FederationError as error:
+            self._context.registry.reset_head()
+            end(self.record, "abandoned", f"the head is reset, because {error}")
 
     def _stop_waiting(self) -> None:
         for part in self.record.parts.values():

@@ -24,6 +24,7 @@ from federation.wire.endpoint import Endpoint
 from federation.wire.keys import Roster, read_private_key
 from federation.wire.link import Link
 from federation.wire.topics import AGGREGATOR, Topics
+from models.errors import ModelError
 from models.folder import STARTER
 from models.inspector import LARGE_FAULT
 from service.broker import broker_client, certificate_warning
@@ -95,6 +96,8 @@ class Aggregator:
             except STORAGE_FAULTS as error:
                 self._fault = f"the disk or the database failed: {error}"
                 raise FederationError(self._fault) from None
+            except ModelError as error:
+                raise FederationError(str(error)) from None
 
     def _step(self) -> None:
         link, fleet, now = self._endpoint.link, self._fleet, time.monotonic()
@@ -111,11 +114,15 @@ class Aggregator:
         self._endpoint.flush()
 
     def alarms(self) -> dict[str, str]:
+        link = self._endpoint.link
         found = {
             "storage": self._fault,
-            "broker": self._endpoint.link.problem,
-            "certificate": certificate_warning(self.config.broker),
+            "broker": link.problem,
+            "certificate": certificate_warning(
+                self.config.broker, broker_ends=link.certificate_ends
+            ),
             "site_keys": "; ".join(self._fleet.roster.problems),
+            "behind": self._coordinator.behind(),
             "new_class": self._coordinator.problem,
         }
         return {name: text for name, text in found.items() if text}

@@ -31,9 +31,9 @@ from benchmarks.rig.mosquitto import Mosquitto, wait_for
 from benchmarks.rig.sites import LabelsOnlyStation, made_up_counts
 from boards.samples import Sample
 from federation.compression import pack, size_limit, unpack
-from federation.member import Result
 from federation.tensors import Layout
 from federation.wire.messages import Order, Release, Trial
+from federation.worker import Result
 from models.folder import ModelFolder
 
 Value = TypeVar("Value")

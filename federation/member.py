@@ -3,12 +3,9 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from paho.mqtt import client as mqtt
@@ -24,7 +21,6 @@ from federation.wire.messages import (
     Blob,
     Bulletin,
     Message,
-    News,
     Order,
     Release,
     Status,
@@ -32,6 +28,7 @@ from federation.wire.messages import (
     subject_of,
 )
 from federation.wire.topics import Topics
+from federation.worker import Decline, Result, Worker
 
 log = logging.getLogger(__name__)
 
@@ -40,36 +37,9 @@ RETRY_SECONDS = 2.0
 STAGES = ("training", "judging")
 
 
-@dataclass(frozen=True)
-class Result:
-    data: bytes
-    samples: int = 0
-    steps: int = 0
-
-
-class Decline(FederationError):
-    """The site will not do this task. The message goes to the aggregator: name no board in it."""
-
-
-class Worker(Protocol):
-    """The last three run one at a time, off the protocol's thread, with their files in the store.
-
-    They should give up soon after `cancelled` is set. An error other than Decline means try again.
-    """
-
-    def status(self) -> Status: ...
-
-    def hear(self, news: tuple[News, ...]) -> None: ...
-
-    def train(self, order: Order, cancelled: threading.Event) -> Result: ...
-
-    def score(self, trial: Trial, cancelled: threading.Event) -> Result: ...
-
-    def consider(self, release: Release, cancelled: threading.Event) -> None: ...
-
-
 class _Memory(BaseModel):
     format_version: Literal[1] = 1
+    aggregator_key: str = ""
     release: Release | None = None
     considered: int = 0
     task: Order | Trial | None = None
@@ -108,7 +78,12 @@ class Member:
         self._reported: Status | None = None
         self.heard_at: float | None = None
         """When the aggregator last spoke, by `time.monotonic`."""
-        self.problem: str | None = None
+        self._fault: str | None = None
+        self._work_problem: str | None = None
+
+    @property
+    def problem(self) -> str | None:
+        return self._fault or self._work_problem
 
     def connect(
         self,
@@ -117,7 +92,10 @@ class Member:
         key: Ed25519PrivateKey,
         aggregator_key: Ed25519PublicKey,
     ) -> Endpoint:
-        """Before `run`."""
+        """Before `run`. Another aggregator's key means another federation, with its own numbers."""
+        identity = aggregator_key.public_bytes_raw().hex()
+        if self._memory.aggregator_key != identity:
+            self._memory = _Memory(aggregator_key=identity)
         self._endpoint = Endpoint(
             Link(client, topics.of("down", self._name, "+")),
             topics,
@@ -143,10 +121,11 @@ class Member:
         while not stop.is_set():
             try:
                 self._step()
+                self._fault = None
                 endpoint.wait(0.5)
             except Exception as error:
                 log.exception("Federation failed for now; inspection goes on")
-                self.problem = f"Federation failed: {error}"
+                self._fault = f"Federation failed: {error}"
                 stop.wait(5)
         if self._running:
             self._running[2].set()
@@ -232,12 +211,14 @@ class Member:
         except Exception as error:
             self._failed(job, error)
         else:
-            self.problem = None
+            self._work_problem = None
             self._finish(job, result)
 
     def _failed(self, job: Message, error: Exception) -> None:
-        self.problem = f"Work on the aggregator's {type(job).__name__.lower()} failed: {error}"
-        log.warning("%s", self.problem)
+        self._work_problem = (
+            f"Work on the aggregator's {type(job).__name__.lower()} failed: {error}"
+        )
+        log.warning("%s", self._work_problem)
         self._failures += 1
         self._retry_at = time.monotonic() + min(600, RETRY_SECONDS * 2 ** min(self._failures, 10))
         if self._failures >= TRIES and not isinstance(job, Release):
@@ -271,31 +252,36 @@ class Member:
     def _start_work(self) -> None:
         """Fetch what is needed, then take the release before the task."""
         memory, store = self._memory, self._store
-        jobs: list[tuple[Message, list[Blob], Callable[[threading.Event], Result | None]]] = []
-        if memory.task and not memory.answer:
-            task = memory.task
-            work = self._worker.train if isinstance(task, Order) else self._worker.score
-            jobs.append((task, task.blobs, partial(work, task)))
+        jobs: list[tuple[Order | Trial | Release, list[Blob]]] = []
         if memory.release and memory.release.sequence > memory.considered:
-            release = memory.release
-            files = list(release.model.files.values())
-            # A release that keeps failing must not keep the site out of rounds.
-            place = len(jobs) if self._failures else 0
-            jobs.insert(place, (release, files, partial(self._worker.consider, release)))
+            jobs.append((memory.release, list(memory.release.model.files.values())))
+        if memory.task and not memory.answer:
+            jobs.append((memory.task, memory.task.blobs))
+        if self._failures:
+            jobs.reverse()  # A release that keeps failing must not keep the site out of rounds.
         self._endpoint.stop_fetching(keep=self._blobs().__contains__)
-        for job, blobs, call in jobs:
+        for job, blobs in jobs:
             if objection := self._objection(job, blobs):
-                self.problem = f"The aggregator's {type(job).__name__.lower()}: {objection}"
-                self._finish(job, None, objection)
+                self._work_problem = f"The aggregator's {type(job).__name__.lower()}: {objection}"
+                if not isinstance(job, Release):  # That one waits for the limit to be raised.
+                    self._finish(job, None, objection)
                 continue
             missing = [blob for blob in blobs if not store.has(blob)]
             for blob in missing:
                 self._endpoint.fetch(self._name, blob)
             if not missing and self._running is None and time.monotonic() >= self._retry_at:
                 cancelled = threading.Event()
-                future = self._executor.submit(call, cancelled)
+                future = self._executor.submit(self._work, job, cancelled)
                 future.add_done_callback(lambda _: self._endpoint.wake())
                 self._running = job, future, cancelled
+
+    def _work(self, job: Order | Trial | Release, cancelled: threading.Event) -> Result | None:
+        if isinstance(job, Order):
+            return self._worker.train(job, cancelled)
+        if isinstance(job, Trial):
+            return self._worker.score(job, cancelled)
+        self._worker.consider(job, cancelled)
+        return None
 
     def _objection(self, job: Message, blobs: list[Blob]) -> str | None:
         size = sum(blob.size for blob in blobs) // (2 if isinstance(job, Trial) else 1)

@@ -115,20 +115,36 @@ def _read_password(path: Path | None) -> str | None:
         raise ServiceError(f"{path}: cannot read the broker password: {cause}") from None
 
 
-def certificate_warning(config: BrokerConfig, now: datetime | None = None) -> str | None:
-    """An alarm's text, if this machine's certificate or its CA's ends within 30 days."""
+def _ends(path: Path) -> list[datetime]:
+    try:
+        return [c.not_valid_after_utc for c in x509.load_pem_x509_certificates(path.read_bytes())]
+    except (OSError, ValueError):
+        return []
+
+
+def certificate_ends(config: BrokerConfig) -> int:
+    """The Unix time at which this machine's certificate ends, or 0 if that is not known."""
+    ends = _ends(config.certificate) if config.certificate else []
+    return int(min(ends).timestamp()) if ends else 0
+
+
+def certificate_warning(
+    config: BrokerConfig, now: datetime | None = None, broker_ends: int | None = None
+) -> str | None:
+    """An alarm's text, if this machine's certificate, its CA's or the broker's ends in 30 days."""
     now = now or datetime.now(UTC)
-    for path in (config.certificate, config.ca):
-        if path is None:
-            continue
-        try:
-            certificates = x509.load_pem_x509_certificates(path.read_bytes())
-        except (OSError, ValueError):
-            return f"The certificate {path} cannot be read."
-        ends = [certificate.not_valid_after_utc for certificate in certificates]
-        # A chain lasts as long as its shortest link, a bundle of authorities as its longest.
-        end = min(ends) if path == config.certificate else max(ends)
+    ends: dict[str, datetime | None] = {}
+    # A chain lasts as long as its shortest link, and a bundle of authorities as its longest.
+    if config.certificate:
+        ends[f"The certificate {config.certificate}"] = min(_ends(config.certificate), default=None)
+    if config.ca:
+        ends[f"The certificate {config.ca}"] = max(_ends(config.ca), default=None)
+    if broker_ends:
+        ends["The broker's certificate"] = datetime.fromtimestamp(broker_ends, UTC)
+    for subject, end in ends.items():
+        if end is None:
+            return f"{subject} cannot be read."
         if end - now <= EXPIRY_NOTICE:
             tense = "expired" if end <= now else "expires"
-            return f"The certificate {path} {tense} on {end:%Y-%m-%d}. Renew it."
+            return f"{subject} {tense} on {end:%Y-%m-%d}. Renew it."
     return None

@@ -24,8 +24,8 @@ class JobFailed(ServiceError):
     """The function raised an error."""
 
 
-class JobKilled(ServiceError):
-    """The child ended without an answer, so another try may well succeed."""
+class JobInterrupted(ServiceError):
+    """The child was killed, or ran out of disk or memory, so another try may succeed."""
 
 
 class Job(Generic[Result]):
@@ -66,8 +66,10 @@ class Job(Generic[Result]):
     def result(self) -> Result:
         self.wait()
         if self._answer is None:
-            raise JobKilled(f"the child process ended with status {self._process.returncode}")
+            raise JobInterrupted(f"the child process ended with status {self._process.returncode}")
         kind, value = self._answer
+        if kind == "interrupted":
+            raise JobInterrupted(value)
         if kind == "error":
             raise JobFailed(value)
         return value
@@ -105,6 +107,8 @@ def serve(niceness: int) -> None:
         call = pickle.load(sys.stdin.buffer)
         threading.Thread(target=_exit_with_parent, daemon=True).start()
         _tell("result", call())
+    except (OSError, MemoryError) as error:
+        _tell("interrupted", str(error) or "out of memory")
     except Exception as error:
         if not type(error).__module__.endswith(".errors"):
             traceback.print_exc()

@@ -14,15 +14,16 @@ from agent.learning.saved import Record, Saved
 from agent.learning.workshop import Workshop, entry_for
 from federation import gate
 from federation.errors import FederationError
-from federation.member import Decline, Member, Result
+from federation.member import Member
 from federation.tensors import fingerprint
 from federation.wire.blobs import BlobStore
 from federation.wire.keys import read_private_key, read_public_key
 from federation.wire.messages import ModelFiles, News, Order, Release, Status, Trial
 from federation.wire.topics import Topics, check_site_name
+from federation.worker import Decline, Result
 from models.errors import ModelError
 from models.folder import ModelFolder
-from service.broker import broker_client, certificate_warning
+from service.broker import broker_client, certificate_ends, certificate_warning
 from service.job import JobFailed
 
 OUTAGE_SECONDS = 15
@@ -50,6 +51,7 @@ class Federated:
         max_bytes = config.max_model_mb << 20
         self._member = Member(name, self, self._store, folder / "member.json", max_bytes)
         self._connected_at = time.monotonic()
+        self._certificate_ends = certificate_ends(config.broker)
         self._endpoint = self._member.connect(
             broker_client(config.broker, name),
             Topics(config.broker.prefix),
@@ -63,7 +65,9 @@ class Federated:
         self._member.run(stop)
 
     def alarms(self) -> dict[str, str | None]:
-        problem, now = self._endpoint.link.problem, time.monotonic()
+        link, now = self._endpoint.link, time.monotonic()
+        problem = link.problem
+        self._certificate_ends = certificate_ends(self._broker)
         if problem is None:
             self._connected_at = now
         outage = now - self._connected_at > OUTAGE_SECONDS
@@ -71,7 +75,7 @@ class Federated:
             "broker": f"No new models can arrive: {problem}. Inspection goes on."
             if outage
             else None,
-            "certificate": certificate_warning(self._broker),
+            "certificate": certificate_warning(self._broker, broker_ends=link.certificate_ends),
             "learning": self._member.problem,
         }
 
@@ -95,6 +99,7 @@ class Federated:
             model=workshop.lineup.live.manifest.id,
             samples=min(boards, workshop.config.new_boards + workshop.config.replay_boards),
             label_revision=revision,
+            certificate_ends=self._certificate_ends,
             activity=workshop.activity,
             note=workshop.lineup.state.note[:500],
         )

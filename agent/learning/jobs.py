@@ -1,5 +1,6 @@
 """The heavy work. Each function here runs in a child process, and only those import torch."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -120,7 +121,11 @@ def examine(
     if calibration:
         from export.int8 import add_int8
 
-        add_int8(ModelFolder.open(path), calibration)
+        try:
+            add_int8(ModelFolder.open(path), calibration)
+        except Exception:
+            # INT8 only saves time, so it must not keep a sound model off the line.
+            logging.getLogger(__name__).exception("The model stays in float: INT8 failed")
     counts = score([path, live], hold_out, threads)
     folder = ModelFolder.open(path)
     folder.with_thresholds(counts[0].thresholds(folder.manifest.thresholds))

@@ -12,13 +12,14 @@ import safetensors.numpy
 from benchmarks.rig.deployment import Deployment
 from boards.samples import Sample
 from federation.compression import pack
-from federation.member import Member, Result
+from federation.member import Member
 from federation.tensors import Layout, Tensors
 from federation.update import Update
 from federation.wire.blobs import BlobStore
 from federation.wire.keys import read_private_key, read_public_key
 from federation.wire.messages import Blob, News, Order, Release, Status, Trial
 from federation.wire.topics import Topics
+from federation.worker import Result
 from models.counts import BINS, ClassCounts, Counts
 from models.folder import ModelFolder
 from service.broker import BrokerConfig, broker_client

@@ -43,6 +43,9 @@ class Download:
         missing = [index for index in range(self._count) if flags[index : index + 1] != b"\1"]
         return dict.fromkeys(missing or [0])
 
+    def discard(self) -> None:
+        self._partial.unlink(missing_ok=True)
+
     def is_flowing(self, now: float) -> bool:
         return bool(self._asked) and now - self._heard_at < MIN_PATIENCE
 

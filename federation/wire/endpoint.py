@@ -64,7 +64,8 @@ class Endpoint:
             self._downloads[site, blob.sha256] = Download(self.store, blob, site)
 
     def stop_fetching(self, keep: Callable[[Blob], bool] = lambda _: False) -> None:
-        self._downloads = {key: d for key, d in self._downloads.items() if keep(d.blob)}
+        for key in [key for key, download in self._downloads.items() if not keep(download.blob)]:
+            self._downloads.pop(key).discard()
 
     def wait(self, seconds: float) -> None:
         self.link.wake.wait(seconds)

@@ -2,6 +2,7 @@
 
 import logging
 import socket
+import ssl
 import sys
 import threading
 from collections import deque
@@ -30,6 +31,8 @@ class Link:
         self.connections = 0
         self.problem: str | None = "not connected yet"
         """None while connected and subscribed."""
+        self.certificate_ends: int | None = None
+        """The Unix time at which the broker's certificate ends, as of the last connection."""
         client.suppress_exceptions = True
         client.on_socket_open = self._on_socket_open
         client.on_connect = self._on_connect
@@ -67,6 +70,8 @@ class Link:
 
     def _on_socket_open(self, _client: mqtt.Client, _data: Any, connection: Any) -> None:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if isinstance(connection, ssl.SSLSocket) and (certificate := connection.getpeercert()):
+            self.certificate_ends = ssl.cert_time_to_seconds(str(certificate["notAfter"]))
 
     def _on_connect(self, client: mqtt.Client, _data: Any, _flags: Any, code: Any, _: Any) -> None:
         if code.is_failure:
@@ -93,7 +98,7 @@ class Link:
 
     def _on_message(self, _client: Any, _data: Any, message: mqtt.MQTTMessage) -> None:
         if len(self._inbox) < MAX_INBOX and len(message.payload) <= MAX_MESSAGE_BYTES:
-            self._inbox.append((message.topic, message.payload))
+            self._inbox.append((message.topic, bytes(message.payload)))
             self.wake.set()
 
     def _on_publish(self, *_: Any) -> None:

@@ -112,6 +112,8 @@ class Status(Message):
     round: Count = 0
     samples: Count = 0
     label_revision: Count = 0
+    certificate_ends: Count = 0
+    """The Unix time at which the site's TLS certificate ends, or 0 with none."""
     activity: Word = ""
     note: Text = ""
     """Why the site does not run that release, if it does not."""

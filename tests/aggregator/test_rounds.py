@@ -1,5 +1,6 @@
 """Rounds through a real Mosquitto, with scripted sites."""
 
+import shutil
 import sqlite3
 from dataclasses import replace
 
@@ -7,10 +8,11 @@ import numpy as np
 import pytest
 
 from aggregator.records import Records
+from benchmarks.rig.deployment import Deployment
 from benchmarks.rig.mosquitto import wait_for
 from benchmarks.rig.sites import ScriptedSite
-from federation.member import Result
 from federation.wire.messages import Answer, Blob
+from federation.worker import Result
 from tests.support.federation import needs_mosquitto, running_federation, skip_exports
 
 pytestmark = needs_mosquitto
@@ -183,3 +185,23 @@ def test_after_a_failed_write_nothing_unsaved_is_kept_or_announced(federation, m
     assert len(failures) == 2 and 2 not in failures[-1]
     assert_weighted_mean(federation, sites)
     assert aggregator.alarms() == {}
+
+
+def test_lost_state_raises_an_alarm_and_a_new_federation_starts_from_its_own_numbers(federation):
+    sites = [federation.start_site(name) for name in ("north", "south")]
+    federation.start_aggregator()
+    federation.run_round()
+    wait_for(lambda: all(site.releases[1:] for site in sites))
+    federation.stop("aggregator")
+    shutil.rmtree(federation.deployment.state_dir)
+    aggregator = federation.start_aggregator()
+    assert "has seen release 2" in wait_for(lambda: aggregator.alarms().get("behind"))
+
+    for name in ("aggregator", "north", "south"):
+        federation.stop(name)
+    (federation.deployment.folder / "aggregator.key").unlink()
+    federation.deployment = Deployment(federation.deployment.folder, federation.broker.port)
+    for name in ("north", "south"):
+        federation.start_site(name)
+    federation.start_aggregator()
+    assert federation.run_round()["release"] == 2

@@ -43,3 +43,8 @@ def test_a_certificate_is_warned_of_in_its_last_30_days(tmp_path, days, words):
     path.write_bytes(builder.sign(key, None).public_bytes(Encoding.PEM))
     warning = certificate_warning(BrokerConfig(certificate=path, key=path), END - timedelta(days))
     assert warning == (words and f"The certificate {path} {words} 2040-06-30. Renew it.")
+
+
+def test_the_brokers_own_certificate_is_warned_of_too():
+    warning = certificate_warning(BrokerConfig(), END - timedelta(3), int(END.timestamp()))
+    assert warning == "The broker's certificate expires on 2040-06-30. Renew it."

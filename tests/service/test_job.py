@@ -2,10 +2,11 @@ import os
 import signal
 import time
 from functools import partial
+from pathlib import Path
 
 import pytest
 
-from service.job import Job, JobFailed, JobKilled, report_progress
+from service.job import Job, JobFailed, JobInterrupted, report_progress
 
 
 def test_a_job_runs_elsewhere_at_low_priority_and_its_printing_is_harmless():
@@ -23,10 +24,12 @@ def test_progress_reaches_the_parent():
 def test_an_error_a_crash_and_a_cancellation_are_told_apart():
     with pytest.raises(JobFailed, match="invalid literal"):
         Job(partial(int, "seven")).result()
-    with pytest.raises(JobKilled, match="status -9"):
+    with pytest.raises(JobInterrupted, match="status -9"):
         Job(partial(signal.raise_signal, signal.SIGKILL)).result()
+    with pytest.raises(JobInterrupted, match="No space left"):
+        Job(partial(Path("/dev/full").write_bytes, b"weights")).result()
     job = Job(partial(time.sleep, 600))
     assert not job.wait(0.1)
     job.cancel()
-    with pytest.raises(JobKilled):
+    with pytest.raises(JobInterrupted):
         job.result()
