@@ -130,7 +130,7 @@ class ModbusOutput:
         if rising and self._on_trigger:
             with self._lock:
                 self._asked, self._result = number, _Result()
-            self._on_trigger(_take_serial(registers), number)
+            self._on_trigger(_serial_in(registers), number)
         return None
 
     def _outputs(self) -> dict[Register, int]:
@@ -164,11 +164,9 @@ class ModbusOutput:
         await server.shutdown()
 
 
-def _take_serial(registers: list[int]) -> str:
-    """Also blanks the registers, so that the next board cannot inherit this serial."""
+def _serial_in(registers: list[int]) -> str:
     span = slice(Register.SERIAL, Register.SERIAL + SERIAL_REGISTERS)
     text = struct.pack(f">{SERIAL_REGISTERS}H", *registers[span])
-    registers[span] = [0] * SERIAL_REGISTERS
     return text.partition(b"\0")[0].decode("latin-1")
 
 

@@ -58,7 +58,7 @@ def test_the_handshake_with_a_camera(tmp_path):
             running.pass_everything()
             assert running.inspect(defective(), serial="upload")["verdict"] == "pass"
             assert plc.read()["accept"] == 0
-            plc.write_register(Register.TRIGGER, 8)
+            plc.ask(8)
             answer = plc.answer(8)
             assert (answer["accept"], answer["verdict"], answer["result_id"]) == (1, 1, 2)
             assert [board["serial"] for board in running.boards()] == ["PLC-001", "upload", ""]
