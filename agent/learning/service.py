@@ -6,13 +6,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from fastapi import APIRouter
-
 from agent.learning.alone import Alone
 from agent.learning.config import LearningConfig
 from agent.learning.federated import Federated
 from agent.learning.lineup import Lineup
 from agent.learning.port import Station
+from agent.learning.web.routes import model_router
 from agent.learning.workshop import Workshop
 from federation.errors import FederationError
 from models.folder import STARTER, ModelFolder
@@ -44,7 +43,7 @@ class Learning:
             self._mode = Federated(name, self._workshop) if config.broker else Alone(self._workshop)
         self._stop = threading.Event()
         self._threads: list[threading.Thread] = []
-        self.router = APIRouter()
+        self.router = model_router(self)
 
     def live_model(self) -> ModelFolder:
         return self._lineup.live

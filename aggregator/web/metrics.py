@@ -12,6 +12,7 @@ from prometheus_client.core import (
 )
 
 from aggregator.service import Aggregator
+from aggregator.web.overview import overview
 from federation.wire.messages import Outcome
 
 _RECENT_ROUNDS = 10
@@ -36,7 +37,7 @@ class _FleetCollector:
         self._aggregator = aggregator
 
     def collect(self) -> Iterator[Metric]:
-        status = self._aggregator.status(_RECENT_ROUNDS)
+        status = overview(self._aggregator, _RECENT_ROUNDS)
         yield from _of_the_fleet(status)
         yield from _of_sites(status)
         yield from _of_rounds(status["rounds"])

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from aggregator.records import KEEP_ROUNDS
 from aggregator.service import Aggregator
+from aggregator.web.overview import overview
 from federation.errors import FederationError
 from models.errors import ModelError
 from service.access import Admin
@@ -37,7 +38,7 @@ def add_fleet_routes(app: FastAPI, aggregator: Aggregator) -> None:
 
     @router.get("/status")
     def status(rounds: Annotated[int, Query(ge=1, le=KEEP_ROUNDS)] = 30) -> dict[str, Any]:
-        return aggregator.status(rounds)
+        return overview(aggregator, rounds)
 
     @router.post("/rounds", status_code=202)
     def open_round(_: Admin) -> dict[str, Any]:

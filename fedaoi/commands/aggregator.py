@@ -12,6 +12,7 @@ def aggregator(
     """Run rounds over MQTT, gate each candidate and release those that pass."""
     from aggregator.config import AggregatorConfig
     from aggregator.service import Aggregator
+    from aggregator.web.app import serving
     from service.config import load_config
     from service.lifecycle import configure_logging, lock_state_dir, stop_on_signals
     from service.notify import Notifier
@@ -21,6 +22,7 @@ def aggregator(
     stop, notifier = stop_on_signals(), Notifier()
     with lock_state_dir(settings.state_dir):
         service = Aggregator(settings)
-        notifier.ready()
-        service.run(stop, notifier.alive)
-        notifier.stopping()
+        with serving(service) as url:
+            notifier.ready(f"Pages at {url}")
+            service.run(stop, notifier.alive)
+            notifier.stopping()

@@ -1,7 +1,7 @@
 """The federation's certificate authority."""
 
 import ipaddress
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -76,19 +76,23 @@ class Authority:
             builder = builder.add_extension(names, critical=False)
         return builder.sign(self.key, hashes.SHA256())
 
-    def revocation_list(self, revoked: Iterable[tuple[int, datetime]]) -> bytes:
-        """It lasts as long as the authority: a broker with an outdated list refuses everyone."""
+    def revocation_list(self, revoked: Sequence[tuple[int, datetime]]) -> bytes:
+        """The same bytes for the same entries, so that the broker's copy changes only with them.
+
+        It lasts as long as the authority: a broker with an outdated list refuses everyone.
+        """
+        times = [time - BACKDATE for _, time in revoked]
         builder = (
             x509.CertificateRevocationListBuilder()
             .issuer_name(self.certificate.subject)
-            .last_update(datetime.now(UTC) - BACKDATE)
+            .last_update(max([self.certificate.not_valid_before_utc, *times]))
             .next_update(self.certificate.not_valid_after_utc)
             .add_extension(self._identifier, critical=False)
         )
         for serial, time in revoked:
             entry = x509.RevokedCertificateBuilder().serial_number(serial).revocation_date(time)
             builder = builder.add_revoked_certificate(entry.build())
-        return builder.sign(self.key, hashes.SHA256()).public_bytes(PEM)
+        return builder.sign(self.key, hashes.SHA256(), ecdsa_deterministic=True).public_bytes(PEM)
 
     @property
     def _identifier(self) -> x509.AuthorityKeyIdentifier:

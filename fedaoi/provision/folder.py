@@ -63,7 +63,7 @@ class Provisioning:
             if name in NOT_SITES or sites.count(name) > 1:
                 raise FederationError(f"the name {name} is reserved, or is given twice")
             if name in self.ledger.identities:
-                self._publish()
+                self._publish()  # in case it was this very command that was cut short
                 raise FederationError(f"{name} is a site already; for new keys, revoke it first")
         for name in sites:
             self._admit(name, days)
@@ -151,7 +151,7 @@ class Provisioning:
         identity.serials += (f"{certificate.serial_number:x}",)
         if renewing:
             # On record before it exists on disk, or a later revocation could miss it.
-            self.ledger.write(self.folder / LEDGER)
+            self._save_ledger()
         self._write(name, "tls.pem", identity.certificate)
 
     def _give_password(self, name: str) -> None:
@@ -167,8 +167,7 @@ class Provisioning:
         else:
             serials = [(int(s, 16), item.time) for item in ledger.revocations for s in item.serials]
             entry = "revoked.pem", self._authority.revocation_list(serials)
-        self._make_folder(AUTHORITY)
-        ledger.write(self.folder / LEDGER)
+        self._save_ledger()
         self._write(BROKER, *entry, SECRET)
         self._write(BROKER, "acl", mosquitto.access_list(ledger), SECRET)
         self._make_folder(AGGREGATOR)
@@ -178,6 +177,9 @@ class Provisioning:
         for name in ledger.sites:
             self._write(AGGREGATOR, f"sites/{name}.pub", self._signing_key(name))
         sync_folder(roster)
+
+    def _save_ledger(self) -> None:
+        self._write(AUTHORITY, LEDGER.name, self.ledger.model_dump_json(indent=1), SECRET)
 
     def _make_folder(self, owner: str) -> Path:
         self.folder_of(owner).mkdir(0o700, parents=True, exist_ok=True)

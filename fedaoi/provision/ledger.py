@@ -11,7 +11,6 @@ from pydantic import BaseModel, ValidationError
 
 from federation.errors import FederationError
 from federation.wire.topics import AGGREGATOR
-from service.files import write_atomically
 
 AUTHORITY, BROKER = "authority", "broker"
 NOT_SITES = (AUTHORITY, BROKER, AGGREGATOR)
@@ -77,9 +76,6 @@ class Ledger(BaseModel):
                 raise FederationError(f"{path}: a newer fedaoi wrote this. Upgrade") from None
             raise FederationError(f"{path} is damaged; restore it from a backup") from None
         return ledger
-
-    def write(self, path: Path) -> None:
-        write_atomically(path, self.model_dump_json(indent=1).encode(), 0o600)
 
 
 def tidy_host(text: str) -> str:

@@ -1,0 +1,73 @@
+"""The fleet page in Chromium."""
+
+from playwright.sync_api import expect
+
+from service.accounts import Accounts, Role
+from tests.support.browser import chromium, new_page
+from tests.support.federation import needs_mosquitto
+
+pytestmark = needs_mosquitto
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+def sign_in(page, url, name):
+    page.goto(url)
+    page.get_by_label("Name").fill(name)
+    page.get_by_label("Password").fill("long enough")
+    page.get_by_role("button", name="Sign in").click()
+
+
+def test_an_admin_follows_and_steers_the_fleet_and_an_operator_only_looks(federation, served):
+    accounts = Accounts(federation.deployment.state_dir)
+    for role in (Role.ADMIN, Role.OPERATOR):
+        accounts.add_person(role, role, "long enough")
+    # A site may have any name, even one that every JavaScript object has.
+    north, other = (federation.start_site(name) for name in ("north", "constructor"))
+    status = other.status
+    other.status = lambda: status().model_copy(update={"note": MARKUP})
+    served.start(gate={"approval": "always"}, web={"port": 0, "sign_in": True})
+    north.found = other.found = (20, 30)
+    refused = federation.run_round()
+    north.found, other.found = (38, 30), (34, 30)
+
+    with chromium() as browser, new_page(browser) as page, new_page(browser) as onlooker:
+        page.on("dialog", lambda dialog: dialog.accept())
+        sign_in(page, served.url, "admin")
+        expect(page.locator("#figures")).to_contain_text("2 of 2")
+        expect(page.locator("#sites")).to_contain_text(MARKUP)
+        expect(page.locator("#rounds")).to_contain_text(refused["reason"])
+
+        page.get_by_role("button", name="Open a round").click()
+        expect(page.locator("#waiting")).to_contain_text("round 2 needs approval")
+        sign_in(onlooker, served.url, "operator")
+        expect(onlooker.locator("#waiting")).to_contain_text("round 2 needs approval")
+        assert set(onlooker.locator("main button:visible").all_inner_texts()) == {"Details"}
+
+        page.get_by_role("button", name="Approve").click()
+        expect(page.locator("#releases")).to_contain_text("round 2: approved by admin")
+        scores = federation.latest_round()
+        expect(page.locator("#figures")).to_contain_text(
+            f"{scores['pooled']['candidate_map50']:.3f}"
+        )
+
+        north_scores = f"{scores['accuracy']['north']['candidate']['short']:.3f}"
+        page.locator("#chart-site").select_option(label="Each site")
+        page.locator("#chart-class").select_option("short")
+        expect(page.locator("#chart")).to_contain_text(f"north, round 2: {north_scores}")
+        page.get_by_label("Details of round 2").click()
+        expect(page.locator("#round tr", has_text="north").last).to_contain_text(north_scores)
+        page.get_by_role("button", name="Close").click()
+
+        page.get_by_label("Roll back to release 1").click()
+        expect(page.locator("#releases")).to_contain_text("rolled back to release 1 by admin")
+
+        page.get_by_label("New class").fill("short")
+        page.get_by_role("button", name="Add").click()
+        expect(page.locator("#toast")).to_contain_text("already a class called short")
+        page.get_by_label("New class").fill("Solder bridge")
+        page.get_by_role("button", name="Add").click()
+        expect(page.locator("#classes")).to_contain_text("solder bridge")
+
+        served.stack.close()
+        expect(page.locator("#offline")).to_be_visible()

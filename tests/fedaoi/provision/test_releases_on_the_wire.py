@@ -1,0 +1,76 @@
+"""A station takes only what the aggregator signed, even from a broker that misbehaves.
+
+The aggregator's TLS certificate, without its signing key, gives the test a broker's powers.
+"""
+
+import json
+
+from agent.learning.service import Learning
+from benchmarks.rig.mosquitto import wait_for
+from benchmarks.rig.sites import LabelsOnlyStation
+from federation.wire.envelope import seal
+from federation.wire.keys import read_private_key
+from federation.wire.messages import Blob, ModelFiles, Release
+from federation.wire.topics import Topics
+from models.folder import STARTER, ModelFolder
+from tests.support.federation import needs_mosquitto
+
+pytestmark = needs_mosquitto
+
+
+def test_tampered_forged_and_replayed_releases_are_refused(fleet):
+    fleet.init("north", "south")
+    fleet.start_broker()
+    config, station = fleet.agent_config("north"), LabelsOnlyStation()
+    topic = Topics().of("down", "north", "release")
+    genuine_key = read_private_key(fleet.aggregator_config().signing_key)
+    sites_key = read_private_key(fleet.agent_config("south").learning.signing_key)
+    broker = fleet.probe("aggregator").subscribe("#")
+
+    def release(sequence, model_id):
+        files = {"manifest.json": Blob(sha256="0" * 64, size=1)}
+        return Release(
+            sequence=sequence, model=ModelFiles(id=model_id, fingerprint="0" * 64, files=files)
+        )
+
+    def highest_release_reported():
+        reports = [data for name, data in broker.messages if name.endswith("/status")]
+        return reports and json.loads(reports[-1][65:])["release"]
+
+    def refusal_of(payload):
+        before = learning.status()["messages_rejected"]
+        broker.publish(topic, payload)
+        wait_for(lambda: learning.status()["messages_rejected"] > before)
+        return learning.status()["last_rejection"]
+
+    def start():
+        broker.messages.clear()
+        started = Learning(config.learning, "north", config.state_dir, station)
+        started.start()
+        wait_for(lambda: broker.messages)
+        return started
+
+    earlier = seal(genuine_key, topic, release(4, "aaaaaaaaaaaa"))
+    current = seal(genuine_key, topic, release(5, ModelFolder.open(STARTER).manifest.id))
+    later = release(6, "bbbbbbbbbbbb")
+    learning = start()
+    try:
+        broker.publish(topic, current)
+        wait_for(lambda: highest_release_reported() == 5)
+
+        for payload in (
+            earlier.replace(b'"sequence":4', b'"sequence":9'),
+            seal(genuine_key, topic, later).replace(b"bbbbbbbbbbbb", b"cccccccccccc"),
+            seal(sites_key, topic, later),
+            seal(genuine_key, Topics().of("down", "south", "release"), later),
+        ):
+            assert "signature does not match" in refusal_of(payload)
+        assert refusal_of(earlier) == "release 4 is not after 5"
+
+        learning.stop()
+        learning = start()
+        assert refusal_of(earlier) == "release 4 is not after 5"
+        assert highest_release_reported() == 5
+        assert station.models == []
+    finally:
+        learning.stop()

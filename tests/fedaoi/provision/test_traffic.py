@@ -1,0 +1,150 @@
+"""Every message of a real round is recorded at the broker, and every byte accounted for."""
+
+import hashlib
+import json
+import zlib
+from collections import defaultdict
+from contextlib import ExitStack
+
+import httpx
+import safetensors.numpy
+
+from agent.run import running_agent
+from benchmarks.rig.mosquitto import wait_for
+from boards.images import decode_image, encode_image
+from boards.synthetic import Design, Look, render
+from federation.wire.envelope import SIGNATURE_BYTES, Chunk
+from federation.wire.messages import DOWN, UP
+from models.counts import Counts
+from models.folder import STARTER, ModelFolder
+from tests.support.federation import needs_mosquitto
+from tests.support.provisioned import last_round
+from tests.support.station import Running
+
+pytestmark = needs_mosquitto
+
+SITES = ("northworks", "southworks")
+BOARDS = 10
+ANY_RESULT = {"min_defects": 1, "tolerance": 1, "class_tolerance": 1}
+
+
+def start_station(stack, fleet, site):
+    config = fleet.agent_config(site)
+    hold_out = config.learning.hold_out.model_copy(update=ANY_RESULT | {"share": 0.5})
+    quick = {"heartbeat_seconds": 1, "niceness": 0, "int8": False, "hold_out": hold_out}
+    sections = {
+        "learning": config.learning.model_copy(update=quick),
+        "storage": config.storage.model_copy(update={"min_free_mb": 0}),
+        "inspection": config.inspection.model_copy(update={"threads": 1, "runtime": "onnxruntime"}),
+    }
+    agent = stack.enter_context(running_agent(config.model_copy(update=sections)))
+    http = stack.enter_context(httpx.Client(base_url=agent.url, timeout=60, trust_env=False))
+    return Running(agent.station, agent.url, http)
+
+
+def label_boards(station, seed):
+    """Returns what must stay at the site, in the forms in which it might leave."""
+    design, look = Design.random(seed, (320, 256)), Look.random(seed)
+    private = {b"Technician Seven"}
+    for index in range(BOARDS):
+        image, boxes = render(design, look, index, defects=3)
+        data, serial, name = (
+            encode_image(image),
+            f"SERIAL-{seed}-{index}",
+            f"photo{seed}{index}.jpg",
+        )
+        board = station.inspect(data, serial=serial, name=name)
+        corners = (boxes.xyxy.round() + 0.375).astype("float32")
+        labels = [
+            {"label": n, "xyxy": c} for n, c in zip(boxes.labels, corners.tolist(), strict=True)
+        ]
+        station.label(board, labels, author="Technician Seven").raise_for_status()
+        pixels = decode_image(data, name)[128, 100:132].tobytes()
+        private |= {serial.encode(), name.encode(), data[:11], data[2000:2032], pixels}
+        private |= {hashlib.sha256(data).hexdigest().encode(), *(box.tobytes() for box in corners)}
+        private |= {f"{box[0]},{box[1]}".encode() for box in corners}
+    return private
+
+
+def take_apart(recording):
+    """Signed messages as (direction, site, JSON), and whole files by (direction, hash)."""
+    messages, pieces = [], defaultdict(dict)
+    for topic, payload in recording:
+        _, direction, site, kind = topic.split("/")
+        if kind == "chunk":
+            chunk = Chunk.from_bytes(payload)
+            assert pieces[direction, chunk.sha256].setdefault(chunk.index, chunk.data) == chunk.data
+            continue
+        body = payload[1 + SIGNATURE_BYTES :]
+        known = (UP if direction == "up" else DOWN)[kind].model_validate_json(body)
+        assert known.model_dump_json().encode() == body, "a field beyond the protocol's"
+        messages.append((direction, site, json.loads(body)))
+    files = {key: b"".join(data for _, data in sorted(p.items())) for key, p in pieces.items()}
+    assert all(hashlib.sha256(data).hexdigest() == digest for (_, digest), data in files.items())
+    return messages, files
+
+
+def test_only_weights_and_counts_leave_a_site(fleet):
+    fleet.init(*SITES, "recorder")
+    (fleet.folder / "aggregator/sites/recorder.pub").unlink()
+    with (fleet.folder / "broker/acl").open("a") as acl:
+        acl.write("\nuser recorder\ntopic read #\n")
+    fleet.start_broker()
+    recorder = fleet.probe("recorder").subscribe("#")
+    with ExitStack() as stack:
+        rounds = {"new_labels": 2 * BOARDS, "pause_seconds": 0, "steps": 2}
+        aggregator = fleet.start_aggregator(stack, rounds=rounds, gate=ANY_RESULT)
+        stations = [start_station(stack, fleet, site) for site in SITES]
+        private = set().union(*map(label_boards, stations, range(len(SITES))))
+        record = last_round(aggregator, 1)
+        assert record["outcome"] == "released", record
+        for station in stations:
+            wait_for(lambda s=station: s.get("/api/status")["model"] == record["candidate"], 120)
+        counted = sum(site["bytes_received"] for site in aggregator.status()["sites"])
+
+    wait_for(
+        lambda: sum(len(data) for name, data in recorder.messages if "/up/" in name) >= counted
+    )
+    messages, files = take_apart(list(recorder.messages))
+    answers = {m["blob"]["sha256"]: m["stage"] for way, _, m in messages if m.get("blob")}
+    sent_up = {digest: data for (way, digest), data in files.items() if way == "up"}
+    assert sent_up.keys() == answers.keys()
+    assert sorted(answers.values()) == ["judging", "judging", "training", "training"]
+
+    starter = ModelFolder.open(STARTER)
+    readable = [payload for _, payload in recorder.messages] + list(files.values())
+    for digest, data in sent_up.items():
+        if answers[digest] == "training":
+            readable.append(zlib.decompress(data))
+            check_only_weights(data, starter.load_weights())
+        else:
+            check_only_counts(data, starter.manifest.classes)
+    everything = b"".join(readable)
+    assert b"northworks" not in everything and record["candidate"].encode() in everything
+    assert [secret for secret in private if secret in everything] == []
+
+    # Nothing that goes down names a site, and the release holds no score or count at all.
+    assert b"southworks" not in everything
+    release = ModelFolder.open(aggregator.config.state_dir / "releases" / "2")
+    assert not release.manifest.metrics
+    assert ("down", release.manifest.hashes["model.onnx"]) in files
+
+
+def check_only_weights(data, weights):
+    inflater = zlib.decompressobj()
+    plain = inflater.decompress(data)
+    tensors = safetensors.numpy.load(plain)
+    assert not inflater.unused_data and safetensors.numpy.save(tensors) == plain
+    for name, tensor in tensors.items():
+        weight = weights[name.removeprefix("s/").removeprefix("d/")]
+        one_scale_a_block = (-(-weight.size // 256),)
+        assert tensor.shape == (one_scale_a_block if name.startswith("s/") else weight.shape)
+
+
+def check_only_counts(data, classes):
+    ballot = json.loads(data)
+    assert ballot.keys() == {"candidate", "release"}
+    for table in ballot.values():
+        counts = Counts.from_json(table)
+        assert counts.to_json() == table and counts.classes.keys() <= set(classes)
+        assert sum(counts.defects.values()) > 0
