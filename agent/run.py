@@ -1,5 +1,6 @@
 """Puts the station, its learning and its pages together, and keeps them running."""
 
+import gc
 import logging
 import sqlite3
 import threading
@@ -55,6 +56,10 @@ def running_agent(config: AgentConfig) -> Iterator[Agent]:
         learning = Learning(config.learning, config.name, config.state_dir, station, first_model)
         server = WebServer(station_app(station, learning.router), config.web)
         station.switch_model(learning.live_model())
+
+        # Otherwise each full collection walks every imported module, and some board waits for it.
+        gc.freeze()
+        stack.callback(gc.unfreeze)
 
         # They stop in reverse: no new work arrives while the last boards get their verdicts.
         stack.callback(station.stop)

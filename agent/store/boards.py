@@ -29,7 +29,7 @@ class FileMark:
 @dataclass(frozen=True)
 class Search:
     serial: str = ""
-    """Serials that start with this, in any case."""
+    """The start of a serial, in any case; or of the file name, for boards that have none."""
     verdict: str = ""
     product: str = ""
     label: str = ""
@@ -62,8 +62,8 @@ def record_board(
     connection: sqlite3.Connection, board: Board, golden_wh: tuple[int, int] | None = None
 ) -> Board:
     """Insert an inspected board with its alert and its share of the totals."""
-    sql = """SELECT 1 FROM boards INDEXED BY boards_by_serial
-             WHERE serial = ? AND product = ? AND verdict IN ('pass', 'fail') LIMIT 1"""
+    sql = """SELECT 1 FROM boards INDEXED BY boards_by_name
+             WHERE name = ? AND product = ? AND verdict IN ('pass', 'fail') LIMIT 1"""
     retest = board.serial and connection.execute(sql, (board.serial, board.product)).fetchone()
     board = insert_board(connection, board)
     tally(connection, board, first=not retest)
@@ -149,10 +149,10 @@ def _query(search: Search, columns: str = "", join: str = "") -> tuple[str, list
     conditions: list[tuple[str, Any]] = []
     timed, order = "boards", "ORDER BY boards.time DESC"
     if search.serial:
-        tables = "boards INDEXED BY boards_by_serial"
-        order = "ORDER BY serial DESC, boards.time DESC"
-        conditions += [("serial >= ?", search.serial)]
-        conditions += [("serial < ?", search.serial + _LAST_CHARACTER)]
+        tables = "boards INDEXED BY boards_by_name"
+        order = "ORDER BY name DESC, boards.time DESC"
+        conditions += [("name >= ?", search.serial)]
+        conditions += [("name < ?", search.serial + _LAST_CHARACTER)]
         if search.label:
             called = (
                 "verdict = 'fail' AND +boards.id IN (SELECT board_id FROM calls WHERE label = ?)"

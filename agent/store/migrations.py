@@ -8,7 +8,8 @@ MIGRATIONS = [
         time REAL NOT NULL,
         verdict TEXT NOT NULL,
         source TEXT NOT NULL,
-        serial TEXT NOT NULL COLLATE NOCASE,
+        serial TEXT NOT NULL,
+        name TEXT COLLATE NOCASE AS (iif(serial != '', serial, source)) STORED,
         product TEXT NOT NULL,
         reason TEXT NOT NULL,
         defects TEXT NOT NULL,
@@ -29,7 +30,7 @@ MIGRATIONS = [
         revision INTEGER NOT NULL  -- of its latest label; 0 while it has none
     );
     CREATE INDEX boards_by_time ON boards (time);
-    CREATE INDEX boards_by_serial ON boards (serial, time, verdict, product);
+    CREATE INDEX boards_by_name ON boards (name, time, verdict, product);
     CREATE INDEX boards_by_verdict ON boards (verdict, time);
     CREATE INDEX boards_by_product ON boards (product, time, verdict);
     CREATE INDEX boards_waiting ON boards (sampled, priority) WHERE priority IS NOT NULL;

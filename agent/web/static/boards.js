@@ -83,9 +83,9 @@ async function showDetail(id) {
   byId("detail").showModal();
 }
 
-form.addEventListener("submit", (event) => {
-  event.preventDefault();
-  search();
+// A hand scanner ends with Enter, and its next code should replace this one.
+form.elements.serial.addEventListener("keydown", ({ key, target }) => {
+  if (key === "Enter") target.select();
 });
 form.addEventListener("change", ({ target }) => target.name !== "serial" && search());
 form.elements.serial.addEventListener("input", () => search());

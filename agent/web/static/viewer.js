@@ -83,7 +83,8 @@ export class Viewer extends EventTarget {
     this.#fitted = false;
     const [width, height] = this.#screenSize().map((side) => side / this.zoom);
     this.centre = [width, height].map((span, axis) => {
-      const margin = Math.min(span / 2 - EDGE_PIXELS / this.zoom, this.size[axis] / 2);
+      if (span > this.size[axis] - 1) return this.size[axis] / 2;
+      const margin = span / 2 - EDGE_PIXELS / this.zoom;
       return clamp(this.centre[axis], margin, this.size[axis] - margin);
     });
     const corner = `${this.centre[0] - width / 2} ${this.centre[1] - height / 2}`;

@@ -109,6 +109,11 @@ def test_search(store, search, serials):
     assert [row["serial"] for row in store.boards.export(search)] == serials
 
 
+def test_a_board_with_no_serial_is_found_by_its_file_name(store):
+    store.boards.add(record(source="Panel 7.jpg"))
+    assert len(store.boards.search(Search(serial="panel"), 10)) == 1
+
+
 def test_every_fifth_board_labelled_is_a_sampled_pass(store):
     for number in range(12):
         stored(store, "fail", priority=number)
