@@ -38,8 +38,8 @@ class Recorder:
     def problem(self) -> str | None:
         if self._waiting:
             return (
-                f"Verdicts cannot be stored ({self._database_fault}). Inspection goes on, and "
-                f"the last {len(self._waiting)} wait in memory. Free some space; do not restart."
+                f"Verdicts cannot be stored ({self._database_fault}). Inspection goes on, with "
+                f"{len(self._waiting):,} held in memory. Free some space, and do not restart."
             )
         if self._image_fault:
             return f"Images cannot be stored ({self._image_fault}). Inspection goes on."

@@ -2,11 +2,12 @@
 
 import gc
 import logging
+import os
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 
 from agent.config import AgentConfig
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 
 _CHECK_SECONDS = 0.25
 _CLEAN_SECONDS = 30
+_RESERVE_BYTES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -51,11 +53,16 @@ def run(config: AgentConfig, stop: threading.Event) -> None:
 def running_agent(config: AgentConfig) -> Iterator[Agent]:
     with ExitStack() as stack:
         stack.enter_context(lock_state_dir(config.state_dir))
+        # Opening a database takes a little room, so some is held back for a start on a full disk.
+        reserve = config.state_dir / "reserve"
+        reserve.unlink(missing_ok=True)
         station = Station(config, stack.enter_context(closing(Store(config.state_dir))))
         first_model = config.model or STARTER
         learning = Learning(config.learning, config.name, config.state_dir, station, first_model)
         server = WebServer(station_app(station, learning.router), config.web)
         station.switch_model(learning.live_model())
+        with suppress(OSError):
+            reserve.write_bytes(os.urandom(_RESERVE_BYTES))
 
         # Otherwise each full collection walks every imported module, and some board waits for it.
         gc.freeze()
