@@ -43,12 +43,13 @@ def federate(
         received = Aggregation(strategy, run.head, plan)
         exact = Aggregation(strategy, run.unrounded, plan, NO_LIMITS)
         for site, samples in enumerate(sites):
+            seed = 1000 * options.seed + len(sites) * number + site
             tuned = fine_tune(
                 run.head.weights,
                 manifest.architecture,
                 manifest.classes,
                 samples,
-                Plan(plan.steps, seed=1000 * options.seed + len(sites) * number + site),
+                Plan(plan.steps, optimizer=plan.optimizer, seed=seed),
                 scale=manifest.scale,
                 optimizer_state=optimizer_states.get(site),
             )

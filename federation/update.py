@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from federation.errors import FederationError
 from federation.tensors import Tensors
 
+Optimizer = Literal["adamw", "muon", "sgd"]
+
 
 class LocalPlan(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
@@ -15,7 +17,7 @@ class LocalPlan(BaseModel):
     steps: int = Field(ge=1, le=1_000_000)
     learning_rate: float | None = Field(default=None, gt=0)
     """None leaves it to the model's own training code."""
-    optimizer: Literal["adamw", "sgd"] = "adamw"
+    optimizer: Optimizer = "muon"
     momentum: float = Field(default=0.0, ge=0, lt=1)
     """SGD's, from an empty buffer each round."""
     proximal: float = Field(default=0.0, ge=0)

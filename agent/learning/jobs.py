@@ -22,7 +22,7 @@ from models.inspector import Inspector
 from service.files import write_atomically
 from service.job import report_progress
 
-SGD_RATE = 0.002
+SGD_RATE = 0.04
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def _train(lesson: Lesson, weights: Tensors, local: LocalRound) -> Tensors:
 
     plan = lesson.plan
     # FedNova's count of effort supposes that SGD's momentum starts empty.
-    keeps_state = plan.optimizer == "adamw"
+    keeps_state = plan.optimizer != "sgd"
     rate = plan.learning_rate or (ROUND_RATE if keeps_state else SGD_RATE)
     try:
         state = safetensors.numpy.load_file(lesson.optimizer_file) if keeps_state else None

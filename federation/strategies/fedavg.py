@@ -1,13 +1,13 @@
 """FedAvg (McMahan et al., 2017): move the head by the sample-weighted mean of the deltas."""
 
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from federation.pools import Pool, RunningMean
 from federation.tensors import Shapes, Tensors
-from federation.update import LocalPlan
+from federation.update import LocalPlan, Optimizer
 
 
 class FedAvg(BaseModel):
@@ -16,7 +16,7 @@ class FedAvg(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     name: ClassVar[str] = "fedavg"
-    optimizer: Literal["adamw", "sgd"] = "adamw"
+    optimizer: Optimizer = "muon"
     """The sites' optimiser."""
     sgd_momentum: float = Field(default=0.9, ge=0, lt=1)
 

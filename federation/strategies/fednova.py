@@ -1,17 +1,18 @@
 """FedNova (Wang et al., 2020): a site that takes more steps gets no more say for it.
 
-It is derived for SGD, so sites use that by default. With AdamW, whose steps are all of about one
-size, the effort is the plain number of steps. When all sites take equal steps it is FedAvg.
+It is derived for SGD, so sites use that by default. With AdamW or Muon, whose steps are all of
+about one size, the effort is the plain number of steps. With equal steps it is FedAvg.
 """
 
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 from federation.strategies.fedavg import FedAvg
+from federation.update import Optimizer
 
 
 class FedNova(FedAvg):
     name: ClassVar[str] = "fednova"
-    optimizer: Literal["adamw", "sgd"] = "sgd"
+    optimizer: Optimizer = "sgd"
 
     def effort(self, steps: int) -> float:
         """How many times a constant gradient would be applied, momentum included."""

@@ -15,7 +15,7 @@ from federation.update import LocalPlan
 
 class FedProx(FedAvg):
     name: ClassVar[str] = "fedprox"
-    mu: float = Field(default=0.1, ge=0)
+    mu: float = Field(default=0.01, ge=0)
 
     def plan(self, steps: int, learning_rate: float | None = None) -> LocalPlan:
         return super().plan(steps, learning_rate).model_copy(update={"proximal": self.mu})

@@ -4,24 +4,24 @@ It departs from the paper in two ways. A site's control c_i is its round's mean 
 the paper's (x - y) / (K lr) is wrong under momentum. And the server keeps every c_i and hands
 out c - c_i, so that the two ends cannot disagree after a crash or a refused update.
 
-It is derived for SGD, so sites use that by default. With AdamW the correction is added before
-Adam rescales the gradient, and the paper's guarantees no longer hold.
+It is derived for SGD, so sites use that by default. With AdamW or Muon the correction is added
+before they rescale the gradient, and the paper's guarantees no longer hold.
 """
 
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import numpy as np
 
 from federation.pools import RunningMean
 from federation.strategies.fedavg import FedAvg
 from federation.tensors import Shapes, Tensors
-from federation.update import LocalPlan, Update
+from federation.update import LocalPlan, Optimizer, Update
 
 
 class Scaffold(FedAvg):
     name: ClassVar[str] = "scaffold"
-    optimizer: Literal["adamw", "sgd"] = "sgd"
+    optimizer: Optimizer = "sgd"
 
     def plan(self, steps: int, learning_rate: float | None = None) -> LocalPlan:
         return super().plan(steps, learning_rate).model_copy(update={"controls": True})
