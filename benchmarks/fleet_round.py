@@ -51,10 +51,12 @@ def peak_mb(pid: int) -> float:
     return sum(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) / 1024
 
 
-def measure(count: int, strategy: str, model: Path, folder: Path) -> dict[str, Any]:
+def measure(options: argparse.Namespace, folder: Path) -> dict[str, Any]:
+    count, strategy, model = options.sites, options.strategy, options.model.absolute()
+    limits = f"max_packet_size 131072\nmax_queued_messages {options.queue}"
     spawn = multiprocessing.get_context("spawn")
     names, done = [f"site{number:03}" for number in range(count)], spawn.Event()
-    with Mosquitto(folder, "max_packet_size 131072") as broker, ExitStack() as stack:
+    with Mosquitto(folder, limits) as broker, ExitStack() as stack:
         deployment = Deployment(folder, broker.port)
         for name in names:
             deployment.enrol(name)
@@ -103,12 +105,13 @@ def main() -> None:
     parser.add_argument("--sites", type=int, default=200)
     parser.add_argument("--strategy", default="fedavg")
     parser.add_argument("--model", type=Path, default=STARTER)
+    parser.add_argument("--queue", type=int, default=1000, help="the broker's, for each client")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
     if options.sites < 1:
         parser.error("--sites must be 1 or more")
     with tempfile.TemporaryDirectory(prefix="fedaoi-fleet-") as folder:
-        result = measure(options.sites, options.strategy, options.model.absolute(), Path(folder))
+        result = measure(options, Path(folder))
     print(json.dumps(result) if options.json else "\n".join(f"{k}: {v}" for k, v in result.items()))
 
 

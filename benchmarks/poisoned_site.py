@@ -143,6 +143,7 @@ def measure(options: argparse.Namespace, folder: Path) -> dict[str, Any]:
             {
                 "outcome": record.outcome,
                 "reason": record.reason,
+                "hold_out_defects": [sum(a.defects.values()) for a in record.accuracy.values()],
                 "poisoner": record.updates["poisoner"].standing,
             }
             for record in reversed(records.rounds())

@@ -103,6 +103,13 @@ def judge(
 
     finding = pooled()
     if len(gains) < 3:
+        # Small sites take a release on trust, so one or two voters may not speak for many of them.
+        silent = [ballot for site, ballot in ballots.items() if site not in gains]
+        if finding.verdict == "pass" and len(silent) > len(gains):
+            doubt = compare(pool(silent), rules, Shortfall())
+            if doubt.verdict == "fail":
+                reason = f"most sites abstain, and on their boards together {doubt.reason}"
+                return replace(finding, verdict="abstain", reason=reason)
         return finding
     if finding.verdict == "pass":
         harmed = sum(gain < -max(rules.class_tolerance, rules.tolerance) for gain in gains.values())

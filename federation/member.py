@@ -260,6 +260,7 @@ class Member:
         if self._failures:
             jobs.reverse()  # A release that keeps failing must not keep the site out of rounds.
         self._endpoint.stop_fetching(keep=self._blobs().__contains__)
+        is_next = self._running is None and time.monotonic() >= self._retry_at
         for job, blobs in jobs:
             if objection := self._objection(job, blobs):
                 self._work_problem = f"The aggregator's {type(job).__name__.lower()}: {objection}"
@@ -269,11 +270,12 @@ class Member:
             missing = [blob for blob in blobs if not store.has(blob)]
             for blob in missing:
                 self._endpoint.fetch(self._name, blob)
-            if not missing and self._running is None and time.monotonic() >= self._retry_at:
+            if is_next and not missing:
                 cancelled = threading.Event()
                 future = self._executor.submit(self._work, job, cancelled)
                 future.add_done_callback(lambda _: self._endpoint.wake())
                 self._running = job, future, cancelled
+            is_next = False
 
     def _work(self, job: Order | Trial | Release, cancelled: threading.Event) -> Result | None:
         if isinstance(job, Order):

@@ -205,3 +205,26 @@ def test_lost_state_raises_an_alarm_and_a_new_federation_starts_from_its_own_num
         federation.start_site(name)
     federation.start_aggregator()
     assert federation.run_round()["release"] == 2
+
+
+def test_a_site_fetches_nothing_over_its_size_limit_and_says_so(federation):
+    for name in ("north", "south"):
+        federation.start_site(name)
+    small = federation.start_site("small")
+    small.member._max_bytes = 1000
+    federation.start_aggregator()
+    record = federation.run_round()
+    assert record["outcome"] == "released"
+    assert "over this site's limit of 1000" in record["updates"]["small"]["reason"]
+    assert small.releases == [] and not any(small.store.folder.iterdir())
+
+
+def test_a_station_takes_the_release_before_it_trains_again(federation):
+    class Counting(ScriptedSite):
+        def train(self, order, cancelled):
+            self.seen = (*self.seen, self.releases[-1].sequence)
+            return super().train(order, cancelled)
+
+    site = federation.start_site("north", kind=Counting, seen=())
+    federation.start_aggregator({"every_minutes": 1e-6, "stop_after": 3, "min_sites": 1})
+    assert wait_for(lambda: len(site.seen) == 3 and site.seen) == (1, 2, 3)

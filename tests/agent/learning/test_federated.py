@@ -10,16 +10,17 @@ from onnx import numpy_helper
 from agent.learning.config import LearningConfig
 from agent.learning.federated import Federated
 from agent.learning.lineup import Lineup
+from agent.learning.service import Learning
 from agent.learning.workshop import Workshop
 from benchmarks.rig.deployment import Deployment
-from benchmarks.rig.mosquitto import free_port
+from benchmarks.rig.mosquitto import Mosquitto, free_port, wait_for
 from benchmarks.rig.sites import LabelsOnlyStation
 from federation.errors import FederationError
 from federation.tensors import fingerprint
 from federation.wire.blobs import BlobStore
 from federation.wire.messages import ModelFiles, Release
 from models.folder import MANIFEST, PLAIN_ONNX, STARTER, file_hash
-from tests.support.federation import nudged_starter, synthetic_samples
+from tests.support.federation import needs_mosquitto, nudged_starter, synthetic_samples
 
 
 class Site:
@@ -104,3 +105,19 @@ def test_under_change_control_a_sound_release_waits(tmp_path, model):
 def test_a_name_that_cannot_be_a_topic_is_explained(tmp_path):
     with pytest.raises(FederationError, match="'Line 1' cannot name a site"):
         Site(tmp_path, [], name="Line 1")
+
+
+@needs_mosquitto
+def test_an_unreachable_broker_is_an_alarm_that_clears_itself(tmp_path, monkeypatch):
+    monkeypatch.setattr("agent.learning.federated.OUTAGE_SECONDS", 0.2)
+    monkeypatch.setattr("agent.learning.service.ALARM_SECONDS", 0.05)
+    broker, station = Mosquitto(tmp_path), LabelsOnlyStation()
+    config = LearningConfig.model_validate(Deployment(tmp_path, broker.port).enrol("north"))
+    learning = Learning(config, "north", tmp_path, station)
+    learning.start()
+    try:
+        wait_for(lambda: "Connection refused" in station.alarms.get("broker", ""))
+        with broker:
+            wait_for(lambda: not station.alarms)
+    finally:
+        learning.stop()
