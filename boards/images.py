@@ -30,6 +30,7 @@ _BLANK_SPREAD = 12
 
 # MAX_PIXELS is the limit, and its message says more than this warning does.
 warnings.filterwarnings("ignore", category=Pillow.DecompressionBombWarning)
+warnings.filterwarnings("ignore", "Corrupt EXIF data", module="PIL")
 
 
 def read_bytes(path: Path) -> bytes:

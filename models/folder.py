@@ -1,6 +1,7 @@
 """A model is a folder: a manifest, the weights, and ONNX files."""
 
 import hashlib
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,8 +68,9 @@ class ModelFolder:
             hint = "; convert it with `fedaoi export`" if path.suffix == ".pt" else ""
             raise ModelError(f"{path}: not a model folder, as it has no {MANIFEST}{hint}")
         try:
-            # People edit thresholds by hand, and some editors add a byte-order mark.
-            text = (path / MANIFEST).read_text("utf-8-sig", errors="replace")
+            # People edit thresholds by hand, and editors on Windows choose other encodings.
+            data = (path / MANIFEST).read_bytes()
+            text = data.decode(json.detect_encoding(data), errors="replace")
             manifest = Manifest.model_validate_json(text)
             for name, expected in manifest.hashes.items():
                 if file_hash(path / name) != expected:

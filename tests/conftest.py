@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+# Tests train on tiny batches beside real servers, where more threads only wait for each other.
+os.environ["OMP_NUM_THREADS"] = "1"
+
 ROOT = Path(__file__).parent.parent
 
 

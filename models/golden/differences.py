@@ -14,7 +14,7 @@ from models.windows import CELL
 LARGE_FAULT = "large_fault"
 
 _NOTICEABLE = 7
-_CLEAR = 14
+_CLEAR, _GLINT = 9, 0.09
 _LARGE_AREA = 64 * 64
 _LONG_SIDE, _LONG_AREA = 160, 800
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
@@ -36,7 +36,8 @@ def large_faults(frame: Image, golden: Image) -> Boxes:
     """Differences too wide or too long for the detector to be trusted with."""
     ours, theirs = halved(golden), halved(frame)
     difference = _strongest(cv2.max(_beyond(ours, theirs), _beyond(theirs, ours)))
-    clear = (difference > _CLEAR).astype(np.uint8)
+    # Bright metal glints differently on every board, so the allowance grows with brightness.
+    clear = (cv2.addWeighted(difference, 1, _strongest(ours), -_GLINT, 0) > _CLEAR).astype(np.uint8)
     # Forgiving edges cuts a missing patch of traces into strips: rejoin them.
     joined = cv2.morphologyEx(clear, cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
     solid = cv2.morphologyEx(joined, cv2.MORPH_OPEN, np.ones((2, 2), np.uint8))

@@ -6,13 +6,14 @@ import numpy as np
 from boards.images import Image, size_of
 
 _GRID = 40
+_SHADOW = 1.2
 
 
 def relit(golden: Image, frame: Image) -> Image:
     """Apply a smooth gain to each channel of an aligned golden board.
 
-    The gain is only quadratic in position and fitted robustly, so that it cannot explain away a
-    broken corner as a shadow.
+    The gain is a robust quadratic in position, with at most a fifth more or less for local
+    shadows, so that it cannot explain away a broken corner.
     """
     ours, theirs = (_thumbnail(image).reshape(-1, 3).astype(float) for image in (golden, frame))
     y, x = (axis.ravel() for axis in np.mgrid[-1 : 1 : _GRID * 1j, -1 : 1 : _GRID * 1j])
@@ -27,6 +28,10 @@ def relit(golden: Image, frame: Image) -> Image:
             excess = theirs[:, channel] - ours[:, channel]
             fit = np.linalg.solve(weighted @ design + 300 * np.eye(6), weighted @ excess)
             gains[:, channel] = 1 + terms @ fit
+    shadows = (theirs.sum(axis=1) + 12) / ((ours * gains).sum(axis=1) + 12)
+    # The median follows a shadow and passes over a defect.
+    shadows = cv2.medianBlur(shadows.reshape(_GRID, _GRID).astype(np.float32), 5)
+    gains *= cv2.blur(shadows.clip(1 / _SHADOW, _SHADOW), (3, 3)).reshape(-1, 1)
     field = (gains.clip(0.5, 1.99) * 128).round().astype(np.uint8).reshape(_GRID, _GRID, 3)
     lit = cv2.multiply(golden, cv2.resize(field, size_of(golden)), scale=1 / 128)
     return np.asarray(lit, np.uint8)

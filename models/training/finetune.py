@@ -9,14 +9,14 @@ from models.training.loop import Hook, OnStep, rate_at
 from models.training.optimizers import OptimizerName
 from models.training.trainer import Trainer, use_threads
 
-ROUND_RATE = 0.002
+ROUND_RATE = 0.003
 
 
 @dataclass(frozen=True)
 class Plan:
     steps: int
     learning_rate: float = ROUND_RATE
-    optimizer: OptimizerName = "adamw"
+    optimizer: OptimizerName = "muon"
     momentum: float = 0.9
     """For SGD."""
     seed: int = 0
