@@ -152,11 +152,7 @@ class Judging:
         round.pooled = ballots.accuracy(list(self._ballots.values()))
         state.candidates += 1
         if finding.verdict == "fail":
-            state.streak, reason = state.streak.after_refusal(finding.gain), finding.reason
-            if state.streak.exhausted:
-                registry.reset_head()
-                reason += "; the head returns to the release"
-            end(round, "refused", reason)
+            end(round, "refused", finding.reason + registry.count_refusal(finding.gain))
             return
         model = self._trial.candidate
         trusted = [ballot for site, ballot in self._ballots.items() if site != finding.overruled]

@@ -19,6 +19,7 @@ from federation.update import Update
 from federation.wire.blobs import BlobStore
 from federation.wire.messages import Answer, Blob, ModelFiles, Release
 from models.classes import remap_classes
+from models.errors import ModelError
 from models.folder import MANIFEST, WEIGHTS, ModelFolder
 from service.job import Job
 
@@ -55,9 +56,9 @@ class Registry:
         message = self.release.message
         folder = self._records.release_folder(message.sequence)
         try:
-            self.store.lay_out(message.model.files, folder)
-        except FederationError:
             self.shelve(ModelFolder.open(folder))
+        except ModelError:
+            self.store.lay_out(message.model.files, folder)
 
     def shelve(self, folder: ModelFolder) -> ModelFiles:
         manifest = folder.manifest
@@ -104,6 +105,14 @@ class Registry:
     def reset_head(self) -> None:
         self._mend()
         self.restart_head(self.release_weights(self.state.classes))
+
+    def count_refusal(self, gain: float) -> str:
+        """Returns words to add to the round's reason."""
+        self.state.streak = self.state.streak.after_refusal(gain)
+        if not self.state.streak.exhausted:
+            return ""
+        self.reset_head()
+        return "; the head returns to the release"
 
     def release_weights(self, classes: Sequence[str]) -> Blob:
         weights = self.release.message.model.files[WEIGHTS]

@@ -124,7 +124,11 @@ class RunningRound:
             if move == "close":
                 self._finish(phase)
             else:
-                end(record, "abandoned", f"{good} sites finished {before}; {phase.quorum} must")
+                reason = f"{good} sites finished {before}, and the quorum is {phase.quorum}"
+                if any(part.standing in ("declined", "refused") for part in parts.values()):
+                    # A head that sites cannot work with never reaches the gate, and must not stay.
+                    reason += self._context.registry.count_refusal(gain=-1)
+                end(record, "abandoned", reason)
         if record.phase == before:
             return False
         self.close()

@@ -8,6 +8,7 @@ from benchmarks.rig.mosquitto import wait_for
 from federation.errors import FederationError
 from federation.wire.envelope import seal
 from federation.wire.keys import read_private_key
+from federation.worker import Decline
 from models.classes import CLASS_ROWS
 from tests.support.federation import needs_mosquitto
 
@@ -33,6 +34,21 @@ def test_refused_heads_move_on_until_the_third_refusal_resets_them(federation, s
     # The same updates give the same candidate only if the server's momentum is gone too.
     assert records[3]["candidate"] == records[0]["candidate"]
     assert [release.sequence for release in sites[0].releases] == [1]
+
+
+def test_a_head_that_no_site_can_train_from_is_reset_too(federation, sites):
+    def decline(order, cancelled):
+        raise Decline("training diverged")
+
+    federation.start_aggregator()
+    for site in sites:
+        site.found = (20, 30)
+    federation.run_round()
+    sites[0].train = decline
+    assert ["head returns" in federation.run_round()["reason"] for _ in range(2)] == [False, True]
+    del sites[0].train
+    federation.run_round()
+    assert sites[1].orders[-1].head == sites[1].orders[0].head
 
 
 def test_one_site_cannot_veto_and_no_figures_go_out_with_the_release(federation, sites):
@@ -135,3 +151,7 @@ def test_old_files_go_and_damaged_ones_are_mended(federation, sites):
         blob.write_bytes(b"rot")
     federation.start_aggregator()
     assert federation.run_round()["release"] == 4
+    federation.stop("aggregator")
+    (state_dir / "releases/4/model.onnx").write_bytes(b"rot")
+    federation.start_aggregator()
+    assert federation.released_weights(4)
