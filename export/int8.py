@@ -15,6 +15,7 @@ import onnx
 from boards.errors import DataError
 from boards.images import Image, read_image, size_of
 from boards.samples import Sample
+from export.packed_stem import STEM, pack_stem
 from models.detector import padded
 from models.evaluation import inspect_samples, outcome_of
 from models.folder import GOLDEN_ONNX, PLAIN_ONNX, ModelFolder, file_hash, int8_name
@@ -103,12 +104,20 @@ def _quantise(source: Path, target: Path, pairs: Sequence[Pair]) -> None:
 
     # The last convolution of each branch and the decoding stay float: 256 levels are too few
     # for scores.
-    nodes = onnx.load(source).graph.node
+    model = onnx.load(source)
+    packed = pack_stem(model)
+    nodes = model.graph.node
     body = [n.name for n in nodes if n.name.startswith(("/layers.", "/cv")) and not _is_last(n)]
+    if not packed:
+        # Nor do they suffice for an image and its golden board's difference in one tensor.
+        body = [name for name in body if not name.startswith(STEM)]
+    # Pixels keep their own 256 levels, however dark the boards at hand are.
+    pixels = next(node for node in nodes if node.op_type == "Conv").input[0]
+    whole_range = {"rmin": np.float32(0), "rmax": np.float32(255)}
     logging.disable(logging.WARNING)  # The quantiser advises steps that do not apply here.
     try:
         quantize_static(
-            source,
+            model,
             target,
             Reader(),
             quant_format=QuantFormat.QDQ,
@@ -118,6 +127,7 @@ def _quantise(source: Path, target: Path, pairs: Sequence[Pair]) -> None:
             reduce_range=True,
             activation_type=QuantType.QUInt8,
             weight_type=QuantType.QInt8,
+            extra_options={"TensorQuantOverrides": {pixels: [whole_range]} if packed else {}},
         )
     finally:
         logging.disable(logging.NOTSET)

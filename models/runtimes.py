@@ -24,6 +24,7 @@ def import_onnxruntime() -> Any:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
+    onnxruntime.set_default_logger_severity(3)
     return onnxruntime
 
 

@@ -25,7 +25,7 @@ def main(out: Path = Path("runs/starter"), boards: int = 1200, steps: int = 24_0
             for seed in range(boards)
         ]
         start = random_start(None, STARTER_CLASSES, seed=0)
-        make_model(start, samples, Settings(scale=1, steps=steps), out, int8=False)
+        make_model(start, samples, Settings(scale=1, steps=steps), out, int8=True)
 
 
 if __name__ == "__main__":
