@@ -16,6 +16,7 @@ from fedaoi.commands import (
     inspect,
     labels,
     provision,
+    study,
     train,
     users,
 )
@@ -36,6 +37,7 @@ app.command()(inspect.inspect)
 app.command()(train.train)
 app.command()(evaluate.evaluate)
 app.command()(export.export)
+app.command()(study.study)
 app.command()(agent.agent)
 app.command()(aggregator.aggregator)
 app.command()(fleet.status)

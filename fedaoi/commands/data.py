@@ -1,4 +1,4 @@
-"""`fedaoi data`: check, convert and make labelled data sets."""
+"""`fedaoi data`: check, convert, make and partition labelled data sets."""
 
 import json
 import re
@@ -23,6 +23,7 @@ from fedaoi.commands.data_options import (
     save_set,
     with_progress,
 )
+from fedaoi.commands.data_partition import partition
 
 if TYPE_CHECKING:
     from boards.dataset import LabelledSet
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 PROBLEMS_FOUND = 1
 _SIDES = range(256, 4097)
 
-app = typer.Typer(help="Check, convert and make labelled data sets.", no_args_is_help=True)
+app = typer.Typer(help="Check, convert, make and partition labelled data.", no_args_is_help=True)
 
 Only = Annotated[
     Format | None,
@@ -143,6 +144,9 @@ def synth(
     with tempfile.TemporaryDirectory(prefix="fedaoi-synth-") as folder:
         items = with_progress(synthesise(order, Path(folder)), "Drawing", boards)
         save_set(LabelledSet(tuple(items), tuple(order.classes)), out, to)
+
+
+app.command()(partition)
 
 
 def _size(text: str) -> tuple[int, int]:

@@ -1,0 +1,49 @@
+"""The local and centralized arms: one set of boards, trained as `fedaoi train` does."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from fedaoi.study import state
+from fedaoi.study.plan import Run
+from fedaoi.study.scoring import curve_stops, score, starting_point
+from federation.tensors import labelled, section
+from models.catalogue import architecture_named
+from models.training.loop import rate_at
+from models.training.trainer import Trainer
+
+_STEPS_A_CHECKPOINT = 100
+
+
+def train_alone(run: Run, folder: Path) -> state.Record:
+    (boards,) = run.sites.values()
+    model = starting_point(run, run.classes)
+    saved = state.load_checkpoint(folder / state.CHECKPOINT)
+    record, tensors = saved or (state.Record(), labelled(model.weights, "weights"))
+    began = time.monotonic() - record.seconds
+    trainer = Trainer(
+        section(tensors, "weights"),
+        model.architecture,
+        model.classes,
+        boards,
+        scale=run.scale,
+        seed=(run.seed, record.steps),
+        optimizer_state=section(tensors, "optimizer"),
+    )
+    peak = architecture_named(model.architecture).learning_rate
+    scored = curve_stops(run.steps, run.training.curve_points)
+    for stop in sorted({*scored, *range(0, run.steps, _STEPS_A_CHECKPOINT)}):
+        if stop <= record.steps:
+            continue
+        trainer.run([rate_at(step / run.steps, peak) for step in range(record.steps, stop)])
+        record.steps = stop
+        if stop in scored:
+            record.note_scores(score(run, replace(model, weights=trainer.weights), folder))
+        record.seconds = time.monotonic() - began
+        tensors = labelled(trainer.weights, "weights")
+        tensors |= labelled(trainer.optimizer_state, "optimizer")
+        state.save_checkpoint(folder / state.CHECKPOINT, record, tensors)
+        state.save_progress(folder, record.steps, record.seconds)
+    if run.arm == "centralized":
+        record.bytes_up = sum(sample.image.stat().st_size for sample in boards)
+    return record

@@ -1,0 +1,148 @@
+"""A study's boards: read, kept apart for testing, and dealt to sites."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from boards.class_names import ClassMatcher
+from boards.dataset import read_dataset
+from boards.errors import DataError
+from boards.partition import partition
+from boards.partition.camera import Camera
+from boards.partition.dealing import site_name
+from boards.samples import Dataset, Sample
+from fedaoi.study.config import ArrivalConfig, DataConfig, StudyConfig
+from fedaoi.study.fingerprints import fingerprint_of
+
+Boards = tuple[Sample, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Material:
+    train: Boards
+    test: Boards
+    classes: tuple[str, ...]
+    problems: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Newcomer:
+    round: int
+    site: str
+    classes: tuple[str, ...]
+    designs: tuple[str, ...]
+    boards: Boards = ()
+
+    def includes(self, sample: Sample) -> bool:
+        return sample.group in self.designs or not set(self.classes).isdisjoint(sample.boxes.labels)
+
+
+@dataclass(frozen=True, eq=False)
+class Deal:
+    """One seed's boards."""
+
+    sites: dict[str, Boards]
+    test: Boards
+    newcomer: Newcomer | None
+    pooled: Boards
+    """All that the sites have in the end, with shared boards counted once."""
+
+    @property
+    def final_sites(self) -> dict[str, Boards]:
+        return joined(self.sites, self.newcomer)
+
+
+def joined(sites: dict[str, Boards], newcomer: Newcomer | None) -> dict[str, Boards]:
+    if newcomer is None or not newcomer.boards:
+        return sites
+    return sites | {newcomer.site: sites.get(newcomer.site, ()) + newcomer.boards}
+
+
+def read_material(data: DataConfig, folder: Path, known_classes: Sequence[str]) -> Material:
+    def at(text: str) -> Path:
+        return folder / Path(text.strip().replace("\\", "/")).expanduser()
+
+    def read(path: str, split: str | None) -> Dataset:
+        is_name = split and re.fullmatch(r"\w+", split) and not at(split).is_file()
+        return read_dataset(
+            at(path),
+            split=(Path(split) if is_name else at(split)) if split else None,
+            with_golden=data.with_golden,
+            class_map=data.class_map,
+            known_classes=known_classes,
+        )
+
+    found = read(data.path, data.train)
+    train, problems = found.samples, list(found.problems)
+    if data.test or data.test_path:
+        tested = read(data.test_path or data.path, data.test)
+        test = tested.samples
+        problems += tested.problems
+    else:
+        # One draw for all seeds, so that every run meets the same test.
+        order = np.random.default_rng(0).permutation(len(train))
+        test = tuple(train[i] for i in sorted(order[: max(1, round(len(train) * data.test_share))]))
+    # By content, since a copy of a test board under another name would flatter every arm.
+    held = {fingerprint_of(sample.image) for sample in test}
+    kept = tuple(sample for sample in train if fingerprint_of(sample.image) not in held)
+    if data.train and (data.test or data.test_path) and len(kept) < len(train):
+        problems.append(f"{len(train) - len(kept):,} training boards are test boards: left out")
+    for boards, purpose in ((kept, "train on"), (test, "test on")):
+        if not any(sample.boxes for sample in boards):
+            raise DataError(f"{at(data.path)}: no labelled defect is left to {purpose}")
+    labels = {label for sample in kept + test for label in sample.boxes.labels}
+    return Material(kept, test, tuple(sorted(labels)), tuple(dict.fromkeys(problems)))
+
+
+def deal_material(material: Material, config: StudyConfig, seed: int, scratch: Path) -> Deal:
+    """`scratch` takes the pictures of a partition by camera."""
+    train, test, newcomer = material.train, material.test, None
+    if config.arrival:
+        train, newcomer = _hold_back(material, config.arrival, seed)
+    scheme = config.partition
+    dealt = partition(train, scheme, seed)
+    sites = {site_name(n): tuple(train[i] for i in site) for n, site in enumerate(dealt.sites)}
+    if scheme.kind == "camera":
+        count = max(scheme.sites, config.arrival.site if config.arrival else 0)
+        cameras = {site_name(n): Camera.of_site(n, seed, scheme.strength) for n in range(count)}
+
+        def retaken(name: str, boards: Boards) -> Boards:
+            return tuple(cameras[name].retake(sample, scratch) for sample in boards)
+
+        sites = {name: retaken(name, boards) for name, boards in sites.items()}
+        test = sum((retaken(name, test[n::count]) for n, name in enumerate(cameras)), ())
+        if newcomer:
+            newcomer = replace(newcomer, boards=retaken(newcomer.site, newcomer.boards))
+    every = {sample for boards in joined(sites, newcomer).values() for sample in boards}
+    pooled = sorted(every, key=lambda sample: fingerprint_of(sample.image))
+    return Deal(sites, test, newcomer, tuple(pooled))
+
+
+def _hold_back(material: Material, arrival: ArrivalConfig, seed: int) -> tuple[Boards, Newcomer]:
+    classes = tuple(map(ClassMatcher(material.classes).match, arrival.classes))
+    designs = sorted({sample.group for sample in material.train} - {""})
+    for noun, asked, there in (
+        ("class", classes, material.classes),
+        ("design", arrival.designs, designs),
+    ):
+        if unknown := [name for name in asked if name not in there]:
+            others = ", ".join(there) or "none"
+            raise DataError(f"arrival: the data has no {noun} {unknown[0]}; it has {others}")
+    newcomer = Newcomer(arrival.round, site_name(arrival.site - 1), classes, arrival.designs)
+    late = [sample for sample in material.train if newcomer.includes(sample)]
+    if len(late) < max(arrival.boards):
+        raise DataError(
+            f"arrival: {max(arrival.boards)} boards are asked for, and there are {len(late)}"
+        )
+    if {newcomer.includes(sample) for sample in material.test if sample.boxes} != {True, False}:
+        raise DataError("arrival: the test set needs boards of the newcomer, and others too")
+    earlier = [sample for sample in material.train if not newcomer.includes(sample)]
+    if classes:
+        # As at a station, boards labelled before a class was added say nothing about it.
+        covered = frozenset(material.classes) - set(classes)
+        earlier = [replace(sample, covered=covered) for sample in earlier]
+    order = np.random.default_rng([seed, 1]).permutation(len(late))[: max(arrival.boards)]
+    return tuple(earlier), replace(newcomer, boards=tuple(late[i] for i in order))

@@ -1,0 +1,146 @@
+"""From a study file to its runs. A run holds all that its process needs."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from boards.partition.quotas import apportion
+from fedaoi.study.config import Arm, Method, StudyConfig, TrainingConfig
+from fedaoi.study.fingerprints import fingerprint_boards
+from fedaoi.study.material import Boards, Deal, Material, Newcomer
+from models.catalogue import DEFAULT
+from models.folder import STARTER, ModelFolder
+from models.scale import suggest_scale
+
+
+@dataclass(frozen=True)
+class Start:
+    architecture: str
+    folder: Path | None = None
+    """None means random weights."""
+    model_id: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    arm: Arm
+    seed: int
+    start: Start
+    classes: tuple[str, ...]
+    scale: float
+    sites: dict[str, Boards]
+    test: Boards
+    steps: int
+    training: TrainingConfig
+    newcomer: Newcomer | None = None
+    method: Method | None = None
+    trunk: "Run | None" = None
+    """The run without the newcomer. This one takes over its rounds before the arrival."""
+
+    @property
+    def site(self) -> str | None:
+        return next(iter(self.sites)) if self.arm == "local" else None
+
+    @property
+    def new_boards(self) -> int | None:
+        return len(self.newcomer.boards) if self.method and self.newcomer else None
+
+    @property
+    def title(self) -> str:
+        parts = [self.arm, self.method.title if self.method else self.site]
+        if self.start.architecture != DEFAULT:
+            parts.append(self.start.architecture)
+        if self.new_boards is not None:
+            parts.append(f"{self.new_boards} new boards")
+        return ", ".join(filter(None, [*parts, f"seed {self.seed}"]))
+
+    @property
+    def round_steps(self) -> list[int]:
+        return apportion(self.steps, np.ones(self.training.rounds)).tolist()
+
+    @property
+    def inherited_steps(self) -> int:
+        if self.trunk is None or self.newcomer is None:
+            return 0
+        return sum(self.round_steps[: self.newcomer.round - 1])
+
+    @cached_property
+    def name(self) -> str:
+        """Its folder. Other boards or settings give another, so that results never mix."""
+        facts: list[object] = [self.seed, self.start.model_id, self.classes, self.scale, self.steps]
+        facts += [self.training.curve_points, *map(fingerprint_boards, self.sites.values())]
+        facts.append(fingerprint_boards(self.test))
+        if self.method:
+            facts += [self.method, self.method.strategy(), self.training.rounds]
+            facts.append(self.training.site_steps)
+        if new := self.newcomer:
+            facts += [new.round, new.site, new.classes, new.designs, fingerprint_boards(new.boards)]
+        digest = hashlib.sha256(repr([self.title, *facts]).encode()).hexdigest()
+        return f"{re.sub('[^a-z0-9]+', '-', self.title.lower())}-{digest[:10]}"
+
+
+def starts_of(config: StudyConfig) -> list[Start]:
+    def opened(path: Path) -> Start:
+        manifest = ModelFolder.open(path).manifest
+        return Start(manifest.architecture, path.absolute(), manifest.id)
+
+    model = config.model
+    if model.folder:
+        return [opened(model.folder)]
+    return [
+        opened(STARTER) if (name, model.start) == (DEFAULT, "starter") else Start(name)
+        for name in model.architectures
+    ]
+
+
+def share_out(steps: int, sites: dict[str, Boards], training: TrainingConfig) -> dict[str, int]:
+    """Every site takes at least one step, and together they take exactly `steps`."""
+    weights = [len(boards) if training.site_steps == "by_size" else 1 for boards in sites.values()]
+    return dict(zip(sites, (1 + apportion(steps - len(sites), weights)).tolist(), strict=True))
+
+
+def plan_runs(config: StudyConfig, material: Material, deals: Sequence[Deal]) -> list[Run]:
+    sides = np.concatenate([sample.boxes.sizes_wh.prod(axis=1) ** 0.5 for sample in material.train])
+    scale, training = config.model.scale or suggest_scale(sides), config.training
+    runs: list[Run] = []
+    for seed, deal in enumerate(deals):
+        for start in starts_of(config):
+            pooled = Run(
+                arm="centralized",
+                seed=seed,
+                start=start,
+                classes=material.classes,
+                scale=scale,
+                sites={"all": deal.pooled},
+                test=deal.test,
+                steps=training.steps,
+                training=training,
+                newcomer=deal.newcomer,
+            )
+            every = [*_federated(pooled, deal, config), pooled, *_local(pooled, deal)]
+            runs += [run for run in every if run.arm in config.arms]
+    return runs
+
+
+def _local(pooled: Run, deal: Deal) -> Iterator[Run]:
+    shares = share_out(pooled.steps, deal.final_sites, pooled.training)
+    for name, boards in deal.final_sites.items():
+        steps = pooled.steps if pooled.training.local_steps == "all" else shares[name]
+        yield replace(pooled, arm="local", sites={name: boards}, steps=steps)
+
+
+def _federated(pooled: Run, deal: Deal, config: StudyConfig) -> Iterator[Run]:
+    for method in config.strategies:
+        run = replace(pooled, arm="federated", sites=deal.sites, method=method)
+        if not (deal.newcomer and config.arrival):
+            yield run
+            continue
+        yield (trunk := replace(run, newcomer=replace(deal.newcomer, boards=())))
+        for count in sorted(config.arrival.boards):
+            newcomer = replace(deal.newcomer, boards=deal.newcomer.boards[:count])
+            yield replace(run, newcomer=newcomer, trunk=trunk)

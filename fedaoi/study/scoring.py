@@ -1,0 +1,85 @@
+"""A run's weights on the test boards, by way of ONNX and the inspector, as on the line."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from export.folder import export_folder
+from fedaoi.study.material import Newcomer
+from fedaoi.study.plan import Run
+from models.evaluation import inspect_samples, outcome_of
+from models.inspector import Inspector
+from models.metrics import Outcome, summarise
+from models.mistakes import confusion_matrix
+from models.starting_point import StartingPoint, open_start, random_start
+
+
+def starting_point(run: Run, classes: Sequence[str]) -> StartingPoint:
+    if run.start.folder is None:
+        return random_start(run.start.architecture, classes, run.seed)
+    return open_start(run.start.folder).with_classes(classes)
+
+
+def curve_stops(total: int, points: int) -> list[int]:
+    """Evenly spaced counts of steps or rounds, ending with the last."""
+    return sorted({-(-total * point // points) for point in range(1, points + 1)})
+
+
+def score(run: Run, model: StartingPoint, folder: Path) -> dict[str, Any]:
+    """Thresholds stay those of the first model: none is fitted to the test boards."""
+    exported = export_folder(
+        model.weights,
+        folder / "model",
+        architecture=model.architecture,
+        classes=model.classes,
+        scale=run.scale,
+        thresholds=model.thresholds,
+        parent=model.model_id,
+    )
+    thresholds = exported.manifest.thresholds
+    results = list(inspect_samples(Inspector(exported, 1, "onnxruntime"), run.test))
+    outcomes = [outcome_of(*pair) for pair in results]
+    scores = summarise(outcomes, thresholds)
+    by_design: dict[str, list[Outcome]] = {}
+    for sample, outcome in zip(run.test, outcomes, strict=True):
+        if sample.group and sample.boxes:
+            by_design.setdefault(sample.group, []).append(outcome)
+    scores["designs"] = {
+        name: summarise(by_design[name], {})["map50"] for name in sorted(by_design)
+    }
+    scores["confusion"] = confusion_matrix(outcomes, run.classes, thresholds).tolist()
+    scores["errors"] = [f"{s.image.name}: {i.reason}" for s, i in results if i.verdict == "error"]
+    if run.newcomer:
+        scores |= _old_and_new(run, run.newcomer, outcomes)
+    return scores
+
+
+def _old_and_new(run: Run, newcomer: Newcomer, outcomes: Sequence[Outcome]) -> dict[str, Any]:
+    def part(late: bool, boards: Sequence[Outcome]) -> Mapping[str, float]:
+        classes = summarise(boards, {})["classes"]
+        return {
+            name: row["map50"]
+            for name, row in classes.items()
+            if not newcomer.classes or (name in newcomer.classes) == late
+        }
+
+    groups = [sample.group for sample in run.test]
+    scores: dict[str, Any] = {}
+    for key, late in (("earlier", False), ("newcomer", True)):
+        mine = [
+            (group, outcome)
+            for group, outcome in zip(groups, outcomes, strict=True)
+            if not newcomer.designs or (group in newcomer.designs) == late
+        ]
+        classes = part(late, [outcome for _, outcome in mine])
+        designs = {
+            name: part(late, [outcome for group, outcome in mine if group == name])
+            for name in sorted({group for group, _ in mine} - {""})
+        }
+        scores[key] = {
+            "map50": fmean(classes.values() or [0.0]),
+            "classes": classes,
+            "designs": {name: fmean(rows.values()) for name, rows in designs.items() if rows},
+        }
+    return scores

@@ -1,0 +1,82 @@
+"""What a run keeps in its folder: how far it is, a checkpoint, and at last its result."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from federation.tensors import Tensors
+from service.files import write_atomically
+
+FORMAT = 1
+CHECKPOINT = "checkpoint.safetensors"
+BEFORE_ARRIVAL = "before-arrival.safetensors"
+_RESULT, _PROGRESS = "result.json", "progress.json"
+
+
+@dataclass
+class Record:
+    """What a run has done so far."""
+
+    steps: int = 0
+    rounds: int = 0
+    seconds: float = 0.0
+    bytes_up: int = 0
+    bytes_down: int = 0
+    curve: list[dict[str, Any]] = field(default_factory=list)
+    refusals: list[str] = field(default_factory=list)
+    scores: dict[str, Any] = field(default_factory=dict)
+    """The latest."""
+    before_arrival: dict[str, Any] | None = None
+
+    def note_scores(self, scores: dict[str, Any]) -> None:
+        self.scores = scores
+        parts = {part: scores[part]["map50"] for part in ("earlier", "newcomer") if part in scores}
+        self.curve.append({"step": self.steps, "map50": scores["map50"], **parts})
+
+
+def save_checkpoint(path: Path, record: Record, tensors: Tensors) -> None:
+    notes = {"format": str(FORMAT), "record": json.dumps(asdict(record))}
+    write_atomically(path, save(tensors, notes))
+
+
+def load_checkpoint(path: Path) -> tuple[Record, Tensors] | None:
+    """None if it is missing or damaged, and the run then starts again."""
+    try:
+        with safe_open(path, "numpy") as file:
+            notes = file.metadata() or {}
+            if notes.get("format") != str(FORMAT):
+                return None
+            tensors = {name: file.get_tensor(name) for name in list(file.keys())}
+        return Record(**json.loads(notes["record"])), tensors
+    except (OSError, SafetensorError, ValueError, TypeError):
+        return None
+
+
+def save_result(folder: Path, record: Record) -> None:
+    write_atomically(folder / _RESULT, json.dumps({"format": FORMAT, **asdict(record)}).encode())
+    (folder / CHECKPOINT).unlink(missing_ok=True)
+
+
+def load_result(folder: Path) -> Record | None:
+    try:
+        stored = json.loads((folder / _RESULT).read_bytes())
+        return Record(**stored) if stored.pop("format") == FORMAT else None
+    except (OSError, ValueError, TypeError, KeyError, AttributeError):
+        return None
+
+
+def save_progress(folder: Path, steps: int, seconds: float) -> None:
+    (draft := folder / f".{_PROGRESS}").write_text(json.dumps([steps, seconds]))
+    draft.replace(folder / _PROGRESS)
+
+
+def load_progress(folder: Path) -> tuple[int, float]:
+    try:
+        steps, seconds = json.loads((folder / _PROGRESS).read_bytes())
+        return int(steps), float(seconds)
+    except (OSError, ValueError, TypeError):
+        return 0, 0.0
