@@ -109,4 +109,5 @@ def areas(xyxy: Floats) -> Floats:
 def iou(a_xyxy: Floats, b_xyxy: Floats) -> Floats:
     """The (A, B) intersection over union of each pair of boxes."""
     shared = intersections(a_xyxy, b_xyxy)
-    return shared / np.maximum(areas(a_xyxy)[:, None] + areas(b_xyxy)[None] - shared, 1e-9)
+    union = areas(a_xyxy)[:, None] + areas(b_xyxy)[None] - shared
+    return shared / np.maximum(union, 1e-9, dtype=np.float32)

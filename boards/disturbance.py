@@ -18,7 +18,7 @@ def disturb(image: Image, boxes: Boxes, seed: int) -> tuple[Image, Boxes]:
     affine = cv2.getRotationMatrix2D(
         (width / 2, height / 2), rng.uniform(-2, 2), rng.uniform(0.99, 1.01)
     )
-    affine[:, 2] += rng.uniform(-20, 20, 2)
+    affine[:, 2] = affine[:, 2] + rng.uniform(-20, 20, 2)
     moved = cv2.warpAffine(image, affine, (width, height), borderMode=cv2.BORDER_REPLICATE)
     across, down = (np.linspace(-1, 1, n) * rng.uniform(-0.1, 0.1) for n in (width, height))
     light = (rng.uniform(0.85, 1.15) * (1 + across + down[:, None])).astype(np.float32)

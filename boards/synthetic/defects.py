@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from boards.boxes import Boxes, intersections
 from boards.errors import DataError
@@ -87,7 +88,7 @@ class _Copper:
         line = edge.at(np.linspace(-length / 2, length / 2, 5), np.zeros(5))
         return bool(np.abs(self.distance(line)).max() < 1.3) and not self.hides(line)
 
-    def _cells(self, points: Point) -> tuple[Point, Point]:
+    def _cells(self, points: Point) -> tuple[NDArray[np.int_], NDArray[np.int_]]:
         cells = np.clip(np.round(points * FINE), 0, np.array(self._mask.shape[::-1]) - 1)
         return cells[:, 1].astype(int), cells[:, 0].astype(int)
 

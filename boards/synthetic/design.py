@@ -100,7 +100,9 @@ def _route(
     unit: float,
 ) -> tuple[list[Pad], list[Pad], list[Pad]]:
     """Draw the traces. Returns the pads left without one, and the traces' end pads and vias."""
-    unrouted, ends, vias = [], [], []
+    unrouted: list[Pad] = []
+    ends: list[Pad] = []
+    vias: list[Pad] = []
     via_share, teardrops = rng.choice([0, 0.3, 0.8]), rng.random() < 0.35
     for net, pad in enumerate(pads, start=1):
         width = usual_width * rng.choice([0.6, 1, 1.7], p=[0.12, 0.76, 0.12])
@@ -129,7 +131,7 @@ def _pour(rng: np.random.Generator, copper: Mask, border: int, gap: float) -> Ma
     _, islands, stats, _ = cv2.connectedComponentsWithStats(core)
     keep = stats[:, cv2.CC_STAT_AREA] > rng.uniform(260, 900) * FINE**2
     keep[0] = False
-    return where(distance_from(where(keep)[islands]) <= rounding)
+    return where(distance_from(where(keep)[np.asarray(islands, np.int32)]) <= rounding)
 
 
 def _join_to_pour(

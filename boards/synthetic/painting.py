@@ -175,13 +175,13 @@ def _photograph(rng: np.random.Generator, picture: Field, look: Look) -> Image:
     picture = picture * (light * rng.uniform(0.92, 1.08))[..., None] + dust[..., None]
     motion = 1.6 if rng.random() < 0.1 else 1
     picture = cv2.GaussianBlur(picture, (0, 0), sigmaX=look.blur * motion, sigmaY=look.blur)
-    picture += (rng.standard_normal(dust.shape, np.float32) * look.noise)[..., None]
+    picture = picture + (rng.standard_normal(dust.shape, np.float32) * look.noise)[..., None]
     return np.clip(picture, 0, 255).astype(np.uint8)
 
 
 def _scan(rng: np.random.Generator, design: Design, damaged: Damage) -> Image:
     """A thresholded line scan: black copper on white, with ragged edges."""
     copper = cv2.GaussianBlur(coverage(damaged.copper & ~_holes(design)), (0, 0), 0.8)
-    copper += _mottle(rng, design.size_wh, 2.5) * rng.uniform(0.02, 0.09)
+    copper = copper + _mottle(rng, design.size_wh, 2.5) * rng.uniform(0.02, 0.09)
     white = (copper < rng.uniform(0.4, 0.6)).astype(np.uint8) * 255
     return np.asarray(cv2.cvtColor(white, cv2.COLOR_GRAY2BGR), np.uint8)

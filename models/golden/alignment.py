@@ -131,7 +131,7 @@ class Aligner:
         ours, theirs = (
             image[self._detailed].astype(np.float32) - 128 for image in (self._search.detail, seen)
         )
-        return float(ours @ theirs / max(np.linalg.norm(ours) * np.linalg.norm(theirs), 1))
+        return float(ours @ theirs) / max(float(np.linalg.norm(ours) * np.linalg.norm(theirs)), 1)
 
     def _share_in_view(self, pose: Affine, frame: _Level) -> float:
         inside = _pulled_back(np.ones_like(frame.detail), pose, size_of(self._search.detail), 0)

@@ -63,7 +63,7 @@ def rate_at(progress: float, peak: float, warm_up: float = 0.03) -> float:
 def optimizer_state_of(module: nn.Module, optimizer: torch.optim.Optimizer) -> Weights:
     """The state as named arrays, which safetensors can hold."""
     return {
-        f"{name}/{key}": value.cpu().numpy().copy()
+        f"{type(optimizer).__name__}.{name}/{key}": value.cpu().numpy().copy()
         for name, parameter in module.named_parameters()
         for key, value in optimizer.state.get(parameter, {}).items()
         if value is not None
@@ -71,13 +71,13 @@ def optimizer_state_of(module: nn.Module, optimizer: torch.optim.Optimizer) -> W
 
 
 def restore_optimizer(module: nn.Module, optimizer: torch.optim.Optimizer, state: Weights) -> None:
-    """Tensors whose shape has changed since, as when a class is added, start afresh."""
+    """Another kind of optimiser starts afresh, as do tensors that an added class has reshaped."""
     by_parameter: dict[str, Weights] = {}
     for path, value in state.items():
         name, _, key = path.partition("/")
         by_parameter.setdefault(name, {})[key] = value
     for name, parameter in module.named_parameters():
-        saved = by_parameter.get(name, {})
+        saved = by_parameter.get(f"{type(optimizer).__name__}.{name}", {})
         if not saved or any(v.shape != parameter.shape for k, v in saved.items() if k != "step"):
             continue
         optimizer.state[parameter] = {
