@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
@@ -49,7 +50,7 @@ def init(
     from pydantic import ValidationError
 
     from fedaoi.provision.folder import create, read_trusted
-    from fedaoi.provision.ledger import Setup, tidy_host
+    from fedaoi.provision.ledger import Setup, tidy_hosts
     from service.broker import BrokerConfig
 
     if not broker and (existing_broker or not local):
@@ -63,7 +64,7 @@ def init(
     except ValidationError:
         raise FederationError(f"{prefix!r} cannot start a topic; try plant/fedaoi") from None
     setup = Setup(
-        hosts=tuple(dict.fromkeys(map(tidy_host, broker or ["127.0.0.1"]))),
+        hosts=tidy_hosts(broker or ["127.0.0.1"]),
         port=port,
         prefix=prefix,
         existing_broker=existing_broker,
@@ -78,7 +79,9 @@ def init(
     if existing_broker:
         steps = [f"Add {at('broker/passwords')} and {at('broker/acl')} to the broker's own lists."]
     elif local:
-        steps = [f"mosquitto -c {at('broker/mosquitto.conf')}"]
+        # Debian keeps it in a folder that is on root's PATH only.
+        program = "mosquitto" if shutil.which("mosquitto") else "/usr/sbin/mosquitto"
+        steps = [f"{program} -c {at('broker/mosquitto.conf')}"]
     else:
         steps = [f"Copy {at('broker')} to the broker, as /etc/mosquitto/fedaoi."]
     if local:
@@ -111,12 +114,19 @@ def renew(
     folder: Folder,
     names: Annotated[list[str], typer.Argument(help="Sites, aggregator, broker or authority.")],
     days: Days = DAYS,
+    broker: Annotated[
+        list[str] | None, typer.Option(help="For a broker that has moved: each of its names now.")
+    ] = None,
 ) -> None:
     """Issue new certificates for the same keys or, with an existing broker, new passwords."""
     from fedaoi.provision.folder import opened
-    from fedaoi.provision.ledger import AUTHORITY, BROKER
+    from fedaoi.provision.ledger import AUTHORITY, BROKER, tidy_hosts
 
+    if broker and BROKER not in names:
+        raise FederationError("--broker goes with renewing the broker")
     with opened(folder) as fleet:
+        if broker:
+            fleet.ledger.setup.hosts = tidy_hosts(broker)
         fleet.renew(names, days)
     passwords, steps = fleet.ledger.setup.existing_broker, []
     for name in names:
@@ -129,6 +139,8 @@ def renew(
             steps.append(f"Copy {place}/tls.pem to the broker, {RELOAD}.")
         else:
             steps.append(f"Copy {place}/tls.pem to {name}. It needs no restart.")
+    if broker:
+        steps.append("Change the broker's host in each config that names an old one.")
     if passwords or AUTHORITY in names:
         steps.append(_update_broker(folder, passwords))
     _report(f"Renewed {', '.join(names)}", steps)

@@ -32,7 +32,7 @@ aggregator_key = "aggregator.pub"
 {_broker(setup, name)}"""
 
 
-def aggregator(setup: Setup, sites: int) -> str:
+def aggregator(setup: Setup) -> str:
     return f"""\
 # The aggregator. docs/federation.md lists every setting.
 # Relative paths start at this file's folder.
@@ -42,7 +42,7 @@ sites_dir = "sites"         # a site is enrolled while this holds its <name>.pub
 
 [rounds]
 new_labels = 20             # across the fleet
-min_sites = {1 if sites == 1 else 2}
+min_sites = 2               # in a round of two, each can work out the other's update
 
 [strategy]
 name = "fedavg"             # "median" or "trimmed_mean" where a site may misbehave

@@ -54,7 +54,7 @@ class Provisioning:
                 BROKER, "mosquitto.conf", mosquitto.config(self._setup, final_place / BROKER)
             )
         self._admit(AGGREGATOR, days)
-        self._write(AGGREGATOR, "aggregator.toml", configs.aggregator(self._setup, len(sites)))
+        self._write(AGGREGATOR, "aggregator.toml", configs.aggregator(self._setup))
         self.add(sites, days)
 
     def add(self, sites: Sequence[str], days: int) -> None:

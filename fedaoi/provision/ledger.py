@@ -78,7 +78,11 @@ class Ledger(BaseModel):
         return ledger
 
 
-def tidy_host(text: str) -> str:
+def tidy_hosts(texts: list[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(_tidy_host, texts)))
+
+
+def _tidy_host(text: str) -> str:
     host = text.strip().lower()
     try:
         address = ipaddress.ip_address(host.removeprefix("[").removesuffix("]"))

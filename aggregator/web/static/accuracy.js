@@ -43,6 +43,16 @@ function chosenLines() {
   return [line("Candidate", site, label, "candidate"), line("Release", site, label, "release")];
 }
 
+/** Four round steps, as small as will hold every score. */
+function rangeOf(scores) {
+  const [lowest, highest] = [100 * Math.min(1, ...scores), 100 * Math.max(0, ...scores)];
+  for (const step of [2, 5, 10, 20]) {
+    const floor = Math.min(step * Math.floor(lowest / step), 100 - 4 * step);
+    if (highest <= floor + 4 * step) return [floor / 100, (floor + 4 * step) / 100];
+  }
+  return [0, 1];
+}
+
 function draw() {
   siteChoice.hidden = classChoice.hidden = !judged.length;
   if (!judged.length) {
@@ -50,13 +60,12 @@ function draw() {
     return;
   }
   const lines = chosenLines();
-  const lowest = Math.min(1, ...lines.flatMap(({ points }) => points.map(({ y }) => y ?? 1)));
   const numbers = judged.map((round) => round.number);
   const width = byId("chart").clientWidth;
   const every = Math.ceil((90 * numbers.length) / width);
   const chart = lineChart(lines, {
     xRange: [numbers[0] - 0.25, numbers.at(-1) + 0.25],
-    yRange: [[0.8, 0.6, 0.2, 0].find((level) => level <= lowest), 1],
+    yRange: rangeOf(lines.flatMap(({ points }) => points.map(({ y }) => y).filter((y) => y != null))),
     xTicks: numbers.filter((_, index) => index % every === 0),
     xLabel: (number) => `Round ${number}`,
     yLabel: (value) => value.toFixed(2),

@@ -60,7 +60,7 @@ async function act(question, path, body, done) {
 }
 
 function showAlarms(alarms) {
-  const row = ([name, text]) => el("p", { class: "notice bad" }, el("b", {}, `▲ ${words(name)}: `), text);
+  const row = ([name, text]) => el("p", { class: "notice bad" }, el("b", {}, `▲ Alarm, ${words(name)}: `), text);
   fill(byId("alarms"), Object.entries(alarms).map(row));
 }
 
@@ -95,7 +95,7 @@ function showFigures({ sites, rounds, releases, new_labels: labels, strategy }) 
     byId("figures"),
     figure("Sites online", `${enrolled.filter((site) => site.online).length} of ${enrolled.length}`, `${current} on the newest release`),
     figure("Release", release.sequence, el("code", {}, release.model)),
-    figure("mAP50", score(accuracyOf(release.model, rounds, releases)), "of the release, on all hold-outs"),
+    figure("Accuracy", score(accuracyOf(release.model, rounds, releases)), "the release's mAP50, all hold-outs"),
     figure("Round", round?.number ?? "–", round ? outcomeOf(round) + answered : strategy),
     figure("New labels", count(labels), "not yet learned from"),
   );

@@ -6,7 +6,7 @@ export const badge = (text, tone = "") => el("span", { class: `badge ${tone}` },
 
 export const score = (value) => (value == null ? "–" : value.toFixed(3));
 
-/** A site names its own classes and is named by its owner, so no key is taken on trust. */
+/** A site or a class may be called `constructor`, which every object inherits. */
 export const own = (object, key) => (object && Object.hasOwn(object, key) ? object[key] : undefined);
 
 export function bytes(size) {

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from benchmarks.rig.mosquitto import wait_for
-from fedaoi.provision.folder import create
+from fedaoi.provision.folder import create, opened
 from fedaoi.provision.ledger import Setup
 from tests.support.federation import needs_mosquitto, skip_exports
 from tests.support.provisioned import last_round
@@ -97,6 +97,19 @@ def test_only_this_federations_sites_get_in(fleet):
     assert not fleet.probe("north", **credentials(fleet.folder / "broker")).connections
     assert not fleet.probe("north", ca=other / "sites/north/ca.pem").connections
     assert fleet.probe("north").connections
+
+
+def test_a_site_whose_certificate_ended_gets_back_in_once_renewed_with_no_restart(fleet):
+    with_certificates(fleet)
+    with opened(fleet.folder) as provisioning:
+        provisioning.renew(["north"], days=-0.5)
+    assert "expired" in fleet.provision("list").out
+    link = fleet.start_scripted_site("north").endpoint.link
+    assert "the broker at" in wait_for(lambda: link.problem != "not connected yet" and link.problem)
+
+    fleet.provision("renew", "north")
+
+    wait_for(lambda: link.problem is None)
 
 
 def test_a_password_is_checked_and_can_be_replaced(fleet, tmp_path):

@@ -115,6 +115,17 @@ def test_a_site_can_be_renewed_and_revoked_after_its_folder_was_handed_over(flee
     assert {entry.serial_number for entry in revoked} == {first.serial_number, second.serial_number}
 
 
+def test_a_broker_can_move(fleet):
+    fleet.provision("init", "north", "--broker", "old.example.com")
+    fleet.provision("renew", "broker", "--broker", "new.example.com")
+    fleet.provision("add", "south")
+
+    policy = PolicyBuilder().store(Store([certificate(fleet, "sites/north/ca.pem")]))
+    verifier = policy.build_server_verifier(x509.DNSName("new.example.com"))
+    assert verifier.verify(certificate(fleet, "broker/tls.pem"), [])
+    assert fleet.broker_config("south").host == "new.example.com"
+
+
 def test_a_renewed_authority_still_vouches_for_the_broker(fleet):
     fleet.init("north")
     before = certificate(fleet, "sites/north/ca.pem")

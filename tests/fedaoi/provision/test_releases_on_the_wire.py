@@ -3,12 +3,13 @@
 The aggregator's TLS certificate, without its signing key, gives the test a broker's powers.
 """
 
+import hashlib
 import json
 
 from agent.learning.service import Learning
 from benchmarks.rig.mosquitto import wait_for
 from benchmarks.rig.sites import LabelsOnlyStation
-from federation.wire.envelope import seal
+from federation.wire.envelope import SIGNATURE_BYTES, Chunk, seal
 from federation.wire.keys import read_private_key
 from federation.wire.messages import Blob, ModelFiles, Release
 from federation.wire.topics import Topics
@@ -16,6 +17,9 @@ from models.folder import STARTER, ModelFolder
 from tests.support.federation import needs_mosquitto
 
 pytestmark = needs_mosquitto
+
+MANIFEST = b'{"the": "signed bytes"}'
+DIGEST = hashlib.sha256(MANIFEST).hexdigest()
 
 
 def test_tampered_forged_and_replayed_releases_are_refused(fleet):
@@ -28,20 +32,25 @@ def test_tampered_forged_and_replayed_releases_are_refused(fleet):
     broker = fleet.probe("aggregator").subscribe("#")
 
     def release(sequence, model_id):
-        files = {"manifest.json": Blob(sha256="0" * 64, size=1)}
+        files = {"manifest.json": Blob(sha256=DIGEST, size=len(MANIFEST))}
         return Release(
             sequence=sequence, model=ModelFiles(id=model_id, fingerprint="0" * 64, files=files)
         )
 
     def highest_release_reported():
         reports = [data for name, data in broker.messages if name.endswith("/status")]
-        return reports and json.loads(reports[-1][65:])["release"]
+        return reports and json.loads(reports[-1][1 + SIGNATURE_BYTES :])["release"]
 
     def refusal_of(payload):
         before = learning.status()["messages_rejected"]
         broker.publish(topic, payload)
         wait_for(lambda: learning.status()["messages_rejected"] > before)
         return learning.status()["last_rejection"]
+
+    def answer_a_request_with(data):
+        broker.messages.clear()
+        wait_for(lambda: any(name.endswith("/want") for name, _ in broker.messages))
+        broker.publish(Topics().of("down", "north", "chunk"), Chunk(DIGEST, 0, data).to_bytes())
 
     def start():
         broker.messages.clear()
@@ -71,6 +80,12 @@ def test_tampered_forged_and_replayed_releases_are_refused(fleet):
         learning = start()
         assert refusal_of(earlier) == "release 4 is not after 5"
         assert highest_release_reported() == 5
+
+        # A file that was altered on the way is asked for again. Only the true one is opened.
+        answer_a_request_with(MANIFEST.upper())
+        answer_a_request_with(MANIFEST)
+        kept = config.state_dir / "learning" / "blobs" / DIGEST
+        assert wait_for(lambda: kept.exists() and kept.read_bytes()) == MANIFEST
         assert station.models == []
     finally:
         learning.stop()

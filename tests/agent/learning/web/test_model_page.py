@@ -42,6 +42,10 @@ def test_approving_pinning_and_rolling_back_change_what_inspects(tmp_path, monke
         expect(live).to_have_text(FIRST.manifest.id)
         expect(page.locator("#detail")).to_contain_text("0 of the 20 new labels")
         expect(page.get_by_role("button", name="Roll back")).to_be_disabled()
+        expect(page.get_by_role("button", name="Train now")).to_be_disabled()
+        page.get_by_label("New class").fill("Short")
+        page.get_by_role("button", name="Add").click()
+        expect(page.locator("#toast")).to_contain_text("already a class called short")
 
         second = offer(agent, 2, needs_approval=True)
         expect(page.locator("#notices")).to_contain_text("<b>better</b> on 40 defects")
