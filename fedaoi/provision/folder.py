@@ -207,6 +207,7 @@ def create(folder: Path, setup: Setup, sites: Sequence[str], days: int) -> None:
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".provision-") as scratch:
         draft = Path(scratch, "draft")
         draft.mkdir(0o700)
+        (draft / ".gitignore").write_text("# Private keys do not belong in a repository.\n*\n")
         Provisioning(draft, Ledger(setup=setup)).begin(sites, days, folder)
         draft.replace(folder)
     sync_folder(folder.parent)
