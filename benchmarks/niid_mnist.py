@@ -71,7 +71,7 @@ def small_cnn() -> nn.Module:
     features += [nn.Conv2d(6, 16, 5), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten()]
     head = [nn.Linear(256, 120), nn.ReLU(), nn.Linear(120, 84), nn.ReLU(), nn.Linear(84, 10)]
     # Pooling is several times faster in this layout.
-    return nn.Sequential(*features, *head).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return nn.Sequential(*features, *head).to(memory_format=torch.channels_last)
 
 
 def _weights(network: nn.Module) -> Tensors:

@@ -68,6 +68,7 @@ def study(
         _lock(stack, out)
         failures = _complete(runs, out / "runs", workers, ray)
         results = gather(config, deals, runs, out / "runs", failures)
+        (out / "report.html").unlink(missing_ok=True)
         write_results(results, out)
         if results["runs"]:
             from fedaoi.study.report import write_report
@@ -166,4 +167,7 @@ def _print_summary(summary: list[dict[str, Any]]) -> None:
         share = line["share_of_centralized"]
         cells = [with_spread(line["map50"]), with_spread(line["map50_95"])]
         cells.append("" if share is None else f"{share:.1%}")
-        print(f"{printable(line['title']):<{width}}" + "".join(f"{cell:>16}" for cell in cells))
+        print(
+            f"{printable(line['title']):<{width}}"
+            + "".join(f"{cell:>16}" for cell in cells).rstrip()
+        )

@@ -1,6 +1,6 @@
 """The federated arm: a station's own training job and the aggregator's engine, with no broker."""
 
-import tempfile
+import shutil
 import time
 from contextlib import nullcontext
 from dataclasses import replace
@@ -25,8 +25,12 @@ from models.training.finetune import ROUND_RATE
 
 
 def federate(run: Run, method: Method, folder: Path) -> state.Record:
-    with tempfile.TemporaryDirectory(prefix="fedaoi-study-") as scratch:
-        return _Federation(run, method, folder, Path(scratch)).finish()
+    # A killed run leaves optimiser state here that is ahead of its checkpoint.
+    shutil.rmtree(scratch := folder / "scratch", ignore_errors=True)
+    scratch.mkdir()
+    record = _Federation(run, method, folder, scratch).finish()
+    shutil.rmtree(scratch)
+    return record
 
 
 class _Federation:

@@ -8,6 +8,7 @@ from typing import Any
 from export.folder import export_folder
 from fedaoi.study.material import Newcomer
 from fedaoi.study.plan import Run
+from models.errors import ModelError
 from models.evaluation import inspect_samples, outcome_of
 from models.inspector import Inspector
 from models.metrics import Outcome, summarise
@@ -18,7 +19,10 @@ from models.starting_point import StartingPoint, open_start, random_start
 def starting_point(run: Run, classes: Sequence[str]) -> StartingPoint:
     if run.start.folder is None:
         return random_start(run.start.architecture, classes, run.seed)
-    return open_start(run.start.folder).with_classes(classes)
+    start = open_start(run.start.folder)
+    if start.model_id != run.start.model_id:
+        raise ModelError(f"{run.start.folder}: the model was replaced while the study ran")
+    return start.with_classes(classes)
 
 
 def curve_stops(total: int, points: int) -> list[int]:

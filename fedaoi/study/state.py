@@ -14,6 +14,7 @@ from service.files import write_atomically
 FORMAT = 1
 CHECKPOINT = "checkpoint.safetensors"
 BEFORE_ARRIVAL = "before-arrival.safetensors"
+_PARTS = ("earlier", "newcomer")
 _RESULT, _PROGRESS = "result.json", "progress.json"
 
 
@@ -34,7 +35,7 @@ class Record:
 
     def note_scores(self, scores: dict[str, Any]) -> None:
         self.scores = scores
-        parts = {part: scores[part]["map50"] for part in ("earlier", "newcomer") if part in scores}
+        parts = {key: part["map50"] for key, part in scores.items() if key in _PARTS}
         self.curve.append({"step": self.steps, "map50": scores["map50"], **parts})
 
 

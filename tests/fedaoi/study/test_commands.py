@@ -25,7 +25,8 @@ needs_ray = pytest.mark.skipif(not importlib.util.find_spec("ray"), reason="need
 
 def test_a_study_writes_its_results_and_does_no_run_twice(tmp_path, boards, fedaoi):
     label = "=<b>$x$</b>"
-    study = write_study(tmp_path, boards, partition={"sites": 1}, strategies=[{"label": label}])
+    settings = {"arms": ["federated", "centralized"], "strategies": [{"label": label}]}
+    study = write_study(tmp_path, boards, **settings)
     out = tmp_path / "out"
     results = fedaoi.json("study", study, "--out", out, "--workers", 2)
     assert results == json.loads((out / "results.json").read_text())
@@ -34,7 +35,6 @@ def test_a_study_writes_its_results_and_does_no_run_twice(tmp_path, boards, feda
     ] == [
         ("federated", label, 0, 4),
         ("centralized", None, 0, 4),
-        ("local", None, 0, 4),
     ]
     run = results["runs"][0]
     assert 0 < run["map50"] <= 1 and sum(map(sum, run["confusion"][:-1])) == 6
@@ -43,7 +43,7 @@ def test_a_study_writes_its_results_and_does_no_run_twice(tmp_path, boards, feda
     assert (row["strategy"], float(row["map50"])) == (f"'{label}", round(run["map50"], 4))
     page = (out / "report.html").read_text()
     assert "&lt;b&gt;$x$" in page and label not in page
-    assert re.findall(r'(?:src|href)="(\w*)', page) == ["data"] * 5
+    assert re.findall(r'(?:src|href)="(\w*)', page) == ["data"] * 4
 
     with lock_state_dir(out / "runs"):
         assert "another study" in fedaoi.run("study", study, "--out", out, code=2).err

@@ -1,5 +1,7 @@
 """Runs in this process, a few steps each."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,7 @@ from fedaoi.study import alone, federated, remedies, state
 from fedaoi.study.summary import rows_of, summarise_arrival, summarise_rows
 from fedaoi.study.worker import perform
 from federation.update import Update
+from models.errors import ModelError
 from models.folder import STARTER, ModelFolder
 from tests.support.studies import CLASSES, planned
 
@@ -98,6 +101,12 @@ def test_frozen_statistics_stay_while_the_weights_learn(tmp_path, boards, scored
     start, end = ModelFolder.open(STARTER).load_weights(), scored[0].weights
     moved = {name for name in start if not np.array_equal(start[name], end[name])}
     assert "model.1.conv.weight" in moved and not any("running" in name for name in moved)
+
+
+def test_a_first_model_that_was_replaced_stops_the_run(tmp_path, boards):
+    run = planned(tmp_path, boards)[0]
+    with pytest.raises(ModelError, match="was replaced"):
+        perform(replace(run, start=replace(run.start, model_id="another")), tmp_path / "run")
 
 
 def test_remedies_go_by_the_classes_that_a_site_lacks(tmp_path, boards):
