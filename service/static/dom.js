@@ -44,3 +44,14 @@ export function table(headings, rows, whenEmpty = "Nothing yet.") {
     ),
   );
 }
+
+export const badge = (text, tone = "") => el("span", { class: `badge ${tone}` }, text);
+
+const shown = new Map();
+
+/** Show data only if it is new: rebuilding a button between press and release swallows a click. */
+export function whenChanged(show, data) {
+  if (shown.get(show) === JSON.stringify(data)) return;
+  shown.set(show, JSON.stringify(data));
+  show(data);
+}

@@ -4,12 +4,7 @@ import { post } from "../shared/api.js";
 import { byId, el, fill } from "../shared/dom.js";
 import { when } from "../shared/format.js";
 
-let shown = "";
-
 export function showAlarms(alarms) {
-  // Rebuilding a button between press and release would swallow the click.
-  if (shown === JSON.stringify(alarms)) return;
-  shown = JSON.stringify(alarms);
   fill(byId("alarms"), alarms.map(alarmRow));
 }
 

@@ -1,7 +1,7 @@
 // The pieces that several pages use to show a board.
 
 import { address } from "../shared/api.js";
-import { el, svg } from "../shared/dom.js";
+import { badge, el, svg } from "../shared/dom.js";
 import { words } from "../shared/format.js";
 
 export const VERDICTS = {
@@ -22,7 +22,7 @@ export const goldenAddress = (name, golden) =>
 
 export function verdictBadge(verdict) {
   const { sign, text, tone } = VERDICTS[verdict];
-  return el("span", { class: `badge ${tone}` }, `${sign} ${text}`);
+  return badge(`${sign} ${text}`, tone);
 }
 
 /** What is wrong with a board in a few words, such as "spur (2), short". */

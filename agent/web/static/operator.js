@@ -1,7 +1,7 @@
 // The operator's screen. Verdicts are pushed; after any gap the page fetches the present again.
 
 import { get, post } from "../shared/api.js";
-import { byId, el, fill } from "../shared/dom.js";
+import { byId, el, fill, whenChanged } from "../shared/dom.js";
 import { count, percent, when, words } from "../shared/format.js";
 import { showOffline, toast } from "../shared/shell.js";
 import { showAlarms } from "./alarm-bar.js";
@@ -92,7 +92,7 @@ function takeBoard(board) {
 }
 
 function takeState(state) {
-  showAlarms(state.alarms);
+  whenChanged(showAlarms, state.alarms);
   const unheard = state.alarms.filter((alarm) => !alarm.acknowledged_by).map(({ name }) => name);
   if (unheard.some((name) => !sounding.has(name))) beep(3);
   sounding = new Set(unheard);
