@@ -1,27 +1,19 @@
 // The fleet page: keeps its parts up to date, and holds what an admin may do.
 
 import { get, post } from "../shared/api.js";
-import { byId, el, fill, table } from "../shared/dom.js";
+import { badge, byId, el, fill, table, whenChanged } from "../shared/dom.js";
 import { count, plural, when, words } from "../shared/format.js";
 import { toast } from "../shared/shell.js";
 import { showAccuracy } from "./accuracy.js";
-import { badge, score } from "./parts.js";
+import { score } from "./parts.js";
 import { accepted, outcomeOf, showRounds } from "./rounds.js";
 import { showSites } from "./sites.js";
 
 const POLL_MILLISECONDS = 2000;
 const MOST_ROUNDS = 1000;
 const mayAct = document.querySelector("main").hasAttribute("data-may-act");
-const shown = new Map();
 let depth = 30;
 let history = { mark: "" };
-
-/** Rebuilding a button between press and release would swallow the click. */
-function whenChanged(show, data) {
-  if (shown.get(show) === JSON.stringify(data)) return;
-  shown.set(show, JSON.stringify(data));
-  show(data);
-}
 
 // A large fleet's history is heavy, so it is fetched only when a round or a release is new.
 async function fetchStatus() {

@@ -2,8 +2,6 @@
 
 import { el } from "../shared/dom.js";
 
-export const badge = (text, tone = "") => el("span", { class: `badge ${tone}` }, text);
-
 export const score = (value) => (value == null ? "–" : value.toFixed(3));
 
 /** A site or a class may be called `constructor`, which every object inherits. */

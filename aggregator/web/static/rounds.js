@@ -1,8 +1,8 @@
 // The list of rounds, and one round in full.
 
-import { byId, el, fill, table } from "../shared/dom.js";
+import { badge, byId, el, fill, table } from "../shared/dom.js";
 import { count, percent, plural, when, words } from "../shared/format.js";
-import { badge, bytes, change, duration, own } from "./parts.js";
+import { bytes, change, duration, own } from "./parts.js";
 
 let rounds = [];
 let opened = null;

@@ -1,8 +1,8 @@
 // Each site: whether it is there, and what it runs.
 
-import { byId, el, fill, table } from "../shared/dom.js";
+import { badge, byId, el, fill, table } from "../shared/dom.js";
 import { count, when } from "../shared/format.js";
-import { badge, bytes } from "./parts.js";
+import { bytes } from "./parts.js";
 
 const MANY = 8;
 let latest;

@@ -1,7 +1,7 @@
 // The model on the line, the one that waits, and what learning is doing.
 
 import { get, post, put } from "../shared/api.js";
-import { byId, el, fill, table } from "../shared/dom.js";
+import { badge, byId, el, fill, table, whenChanged } from "../shared/dom.js";
 import { count, percent, plural, when, words } from "../shared/format.js";
 import { toast } from "../shared/shell.js";
 
@@ -21,15 +21,6 @@ const UPDATES = {
   late: "Too late",
 };
 const mayAct = document.querySelector("main").hasAttribute("data-may-act");
-const badge = (text, tone = "") => el("span", { class: `badge ${tone}` }, text);
-const shown = new Map();
-
-/** Rebuilding a button between press and release would swallow the click. */
-function whenChanged(show, data) {
-  if (shown.get(show) === JSON.stringify(data)) return;
-  shown.set(show, JSON.stringify(data));
-  show(data);
-}
 
 async function refresh() {
   const status = await get("/api/model");
