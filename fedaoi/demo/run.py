@@ -197,5 +197,5 @@ def _answers(line: Line) -> bool:
 
 
 def _map50(model: Path, samples: Sequence[Sample]) -> float:
-    results = inspect_samples(Inspector(ModelFolder.open(model)), samples)
+    results = inspect_samples(Inspector(ModelFolder.open(model), int8=False), samples)
     return round(summarise([outcome_of(*pair) for pair in results], {})["map50"], 4)
