@@ -15,17 +15,19 @@ from agent.learning.saved import Record, Saved
 from federation.errors import FederationError
 from federation.gate import Shortfall
 from models.errors import ModelError
-from models.folder import ModelFolder
+from models.folder import MANIFEST, ModelFolder, file_hash
+from service.files import write_atomically
 
 log = logging.getLogger(__name__)
 
 KEEP_EVENTS = 50
+FIRST = "the first model"
 
 
 class Entry(BaseModel):
     id: str
-    folder: str | None
-    """Its name under `models/`. None for the first model, which stays where the config says."""
+    folder: str
+    """Its name under `models/`."""
     source: str
     finding: str = ""
     shortfall: Shortfall = Shortfall()
@@ -42,6 +44,8 @@ class _State(Record):
     live: Entry | None = None
     previous: Entry | None = None
     waiting: Entry | None = None
+    first: str = ""
+    """The hash of the configured first model's manifest, when it was last copied."""
     pinned: bool = False
     resets: int = 0
     """Counts the times that a person turned a model down. Learning alone then starts afresh."""
@@ -52,10 +56,11 @@ class _State(Record):
 class Lineup:
     """Safe from any thread. The line switches first, so a model that fails is never recorded."""
 
-    def __init__(self, folder: Path, first: Path, station: Station) -> None:
+    def __init__(
+        self, folder: Path, first: Path, station: Station, change_control: bool = False
+    ) -> None:
         self._models = folder / "models"
         self._models.mkdir(parents=True, exist_ok=True)
-        self._first = first
         self._station = station
         self._lock = threading.RLock()
         self._saved = Saved(folder / "lineup.json", _State())
@@ -64,7 +69,9 @@ class Lineup:
             # The lost record may have held a pin, so nothing changes until a person has looked.
             self._alarm = "The record of models was damaged. The first model is live, and pinned."
             self._record(self._alarm, pinned=True)
-        self.live = self._open_first_sound()
+        self._drop_damaged()
+        self._take_up_first(first, change_control)
+        self.live = self._open(self.live_entry)
 
     @property
     def state(self) -> _State:
@@ -74,27 +81,42 @@ class Lineup:
     def alarm(self) -> str:
         return self._alarm
 
-    def _open(self, entry: Entry | None) -> ModelFolder:
-        return ModelFolder.open(
-            self._models / entry.folder if entry and entry.folder else self._first
-        )
+    def _open(self, entry: Entry) -> ModelFolder:
+        return ModelFolder.open(self._models / entry.folder)
 
-    def _open_first_sound(self) -> ModelFolder:
-        while True:
+    def _drop_damaged(self) -> None:
+        while self.state.live:
             try:
-                return self._open(self.state.live)
+                self._open(self.state.live)
+                return
             except ModelError as error:
-                if self.state.live is None or self.state.live.folder is None:
-                    raise
                 self._alarm = f"An older model is live, because the newer one is damaged: {error}"
                 self._record(self._alarm, live=self.state.previous, previous=None)
 
+    def _take_up_first(self, path: Path, change_control: bool) -> None:
+        """The line runs a copy, so that an upgrade cannot change its model unseen."""
+        live = self.state.live
+        if live and any(entry and entry.source != FIRST for entry in (live, self.state.waiting)):
+            return
+        manifest, mark = ModelFolder.open(path).manifest, file_hash(path / MANIFEST)
+        if live and mark == self.state.first:
+            return
+        copy = self.new_folder()
+        for name in (MANIFEST, *manifest.hashes):
+            write_atomically(copy / name, (path / name).read_bytes())
+        entry = Entry(id=manifest.id, folder=copy.name, source=FIRST, needs_approval=change_control)
+        changed = f"The configured model has changed, to {entry.id}"
+        if live is None:
+            self._saved.change(live=entry, first=mark)
+        elif change_control or self.state.pinned:
+            self._record(f"{changed}, and waits", waiting=entry, first=mark)
+        else:
+            self._record(f"{changed}, and is live", live=entry, previous=live, first=mark)
+
     @property
     def live_entry(self) -> Entry:
-        live = self.state.live
-        if live and live.folder:
-            return live
-        return Entry(id=self.live.manifest.id, folder=None, source="the first model", time=0)
+        assert self.state.live
+        return self.state.live
 
     def _record(self, text: str, **changes: Any) -> None:
         log.info("%s", text)
@@ -200,4 +222,4 @@ def live_folder(state_dir: Path, first: Path) -> Path:
         live = _State.model_validate_json((folder / "lineup.json").read_bytes()).live
     except (OSError, ValidationError):
         return first
-    return folder / "models" / live.folder if live and live.folder else first
+    return folder / "models" / live.folder if live else first

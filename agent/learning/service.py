@@ -36,7 +36,7 @@ class Learning:
         folder = state_dir / "learning"
         self._config = config
         self._station = station
-        self._lineup = Lineup(folder, first_model or STARTER, station)
+        self._lineup = Lineup(folder, first_model or STARTER, station, config.approval == "always")
         self._workshop = Workshop(config, name, folder, station, self._lineup)
         self._mode: Federated | Alone | None = None
         if config.enabled:

@@ -84,8 +84,12 @@ class Link:
         self._fail(f"cannot be reached: {sys.exception() or 'no answer'}")
 
     def _on_disconnect(self, *_: Any) -> None:
-        if "refused the connection" not in (self.problem or ""):
-            self._fail("closed the connection")
+        if "refused the connection" in (self.problem or ""):
+            return
+        # Under TLS 1.3 a certificate is turned down only after the handshake seems complete.
+        at_once = self.problem is not None and self.certificate_ends is not None
+        hint = "; it may not accept this machine's certificate" if at_once else ""
+        self._fail(f"closed the connection{hint}")
 
     def _on_subscribe(self, _client: Any, _data: Any, _id: int, codes: Any, _: Any) -> None:
         if codes[0].is_failure:

@@ -125,7 +125,9 @@ def test_a_round_survives_kill_9_of_everything_in_every_phase(tmp_path):
             kill_and_restart(agent, aggregator, broker)
             (record,) = records.rounds()
             wait_for(lambda: status_of(http).get("model") == record.candidate.id)
-            wait_for(lambda: '"live": {' in (tmp_path / "line/learning/lineup.json").read_text())
+            wait_for(
+                lambda: record.candidate.id in (tmp_path / "line/learning/lineup.json").read_text()
+            )
             broker.kill()
             kill_and_restart(agent)
             status = wait_for(lambda: status_of(http))

@@ -11,7 +11,7 @@ from agent.learning.workshop import Workshop
 from benchmarks.rig.mosquitto import wait_for
 from benchmarks.rig.sites import LabelsOnlyStation
 from federation.errors import FederationError
-from models.folder import STARTER, WEIGHTS
+from models.folder import WEIGHTS
 from tests.support.federation import nudged_starter, synthetic_samples
 
 
@@ -67,5 +67,5 @@ def test_the_gate_refuses_worse_models_and_the_third_refusal_resets_the_head(tmp
             learning.request_round()
             found = outcomes(learning, count)
     assert found == ["released", "refused", "refused", "refused"]
-    assert [head == STARTER / WEIGHTS for head in heads] == [True, False, False, True]
+    assert [head.name == WEIGHTS for head in heads] == [True, False, False, True]
     assert len(station.models) == 1

@@ -88,3 +88,19 @@ def test_a_damaged_record_stops_neither_the_line_nor_change_control(restart, tmp
     lineup = restart()
     assert lineup.live.manifest.id == FIRST and lineup.state.pinned and lineup.alarm
     assert (tmp_path / "learning/lineup.damaged").read_text() == "{"
+
+
+@pytest.mark.parametrize("change_control", [False, True])
+def test_a_changed_first_model_is_recorded_and_obeys_change_control(tmp_path, change_control):
+    def start_on(number):
+        first = nudged_starter(tmp_path / "first", number)
+        lineup = Lineup(tmp_path / "learning", first.path, LabelsOnlyStation(), change_control)
+        return lineup, first.manifest.id
+
+    (_, old), (lineup, new) = start_on(1), start_on(2)
+    assert lineup.live.manifest.id == (old if change_control else new)
+    assert f"has changed, to {new}" in lineup.state.events[0].text
+    if change_control:
+        lineup.approve(new, "ana")
+    learned = offer(start_on(2)[0], 3)
+    assert start_on(4)[0].live.manifest.id == learned
