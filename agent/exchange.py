@@ -4,10 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
-
 from agent.config import AgentConfig
-from agent.learning.lineup import Entry
+from agent.learning.lineup import live_folder
 from agent.store import Store
 from agent.store.labels import Labelled
 from boards.dataset import Item, LabelledSet
@@ -25,19 +23,9 @@ class Imported:
     problems: list[str] = field(default_factory=list)
 
 
-class _Lineup(BaseModel):
-    live: Entry | None = None
-
-
 def live_model(config: AgentConfig) -> ModelFolder:
     """The model on the line, found without touching a running station's records."""
-    folder = config.state_dir / "learning"
-    try:
-        live = _Lineup.model_validate_json((folder / "lineup.json").read_bytes()).live
-    except (FileNotFoundError, ValidationError):
-        live = None
-    first = config.model or STARTER
-    return ModelFolder.open(folder / "models" / live.folder if live and live.folder else first)
+    return ModelFolder.open(live_folder(config.state_dir, config.model or STARTER))
 
 
 def product_scale(store: Store, config: AgentConfig) -> float | None:

@@ -74,7 +74,7 @@ def test_an_unknown_class_stops_the_import_until_the_user_decides(fedaoi, config
 def test_classes_come_from_the_model_that_is_live_now(config):
     settings = load_config(config, AgentConfig)
     lineup = Lineup(settings.state_dir / "learning", STARTER, Mock())
-    assert exchange.live_model(settings).path == STARTER
+    assert exchange.live_model(settings).path == lineup.live.path
     newer = shutil.copytree(STARTER, lineup.new_folder())
     assert lineup.offer(
         Entry(id="new", folder=newer.name, source="a test"), lineup.live.manifest.id
