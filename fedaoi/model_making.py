@@ -49,7 +49,7 @@ def make_model(
         _console.print(add_int8(folder, validation or training).reason)
         folder = ModelFolder.open(out)
     if validation:
-        folder = _fit_thresholds(folder, validation)
+        folder = fit_thresholds(folder, validation)
     checkpoint.unlink()
     return folder
 
@@ -82,7 +82,7 @@ def _train_with_progress(
             raise
 
 
-def _fit_thresholds(folder: ModelFolder, validation: Sequence[Sample]) -> ModelFolder:
+def fit_thresholds(folder: ModelFolder, validation: Sequence[Sample]) -> ModelFolder:
     outcomes = [outcome_of(*pair) for pair in inspect_samples(Inspector(folder), validation)]
     thresholds = Counts.of(outcomes).thresholds(folder.manifest.thresholds)
     summary = summarise(outcomes, thresholds)

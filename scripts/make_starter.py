@@ -10,7 +10,7 @@ import typer
 
 from boards.samples import STARTER_CLASSES
 from boards.synthetic.collection import write_varied_board
-from fedaoi.model_making import make_model
+from fedaoi.model_making import fit_thresholds, make_model
 from models.starting_point import random_start
 from models.training.run import Settings
 from models.training.trainer import use_threads
@@ -25,7 +25,13 @@ def main(out: Path = Path("runs/starter"), boards: int = 1200, steps: int = 24_0
             for seed in range(boards)
         ]
         start = random_start(None, STARTER_CLASSES, seed=0)
-        make_model(start, samples, Settings(scale=1, steps=steps), out, int8=True)
+        folder = make_model(start, samples, Settings(scale=1, steps=steps), out, int8=True)
+        # Training boards are crowded with defects. A line's are not, so false calls weigh more.
+        sparse = [
+            write_varied_board(Path(scratch), seed, with_golden=seed % 5 < 2, defects=1)
+            for seed in range(boards, boards + 250)
+        ]
+        fit_thresholds(folder, sparse)
 
 
 if __name__ == "__main__":

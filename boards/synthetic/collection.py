@@ -9,15 +9,19 @@ from boards.synthetic.design import Design
 from boards.synthetic.look import Look
 from boards.synthetic.painting import render
 
-_DEFECTS = 16
 _LARGE_EVERY = 6
 
 
 def write_varied_board(
-    folder: Path, seed: int, classes: Sequence[str] = STARTER_CLASSES, with_golden: bool = True
+    folder: Path,
+    seed: int,
+    classes: Sequence[str] = STARTER_CLASSES,
+    with_golden: bool = True,
+    defects: int = 16,
 ) -> Sample:
     design, look = Design.random(seed), Look.random(seed)
-    image, boxes = render(design, look, 2 * seed, _DEFECTS, classes, seed % _LARGE_EVERY == 0)
+    large = defects > 1 and seed % _LARGE_EVERY == 0
+    image, boxes = render(design, look, 2 * seed, defects, classes, large)
     suffix, quality = ".png" if look.binarised else ".jpg", 72 + seed * 7 % 25
     path, golden = folder / f"{seed}{suffix}", folder / f"{seed}-clean{suffix}"
     path.write_bytes(encode_image(image, suffix, quality))

@@ -68,7 +68,8 @@ def train(
     )
     architecture = architecture_named(start.architecture)
     score = _scorer(trainer, validation[:_CURVE_BOARDS], settings.scale, architecture.takes_golden)
-    peak = settings.learning_rate or architecture.learning_rate
+    # Half the rate keeps more of what an earlier model knows.
+    peak = settings.learning_rate or architecture.learning_rate * (0.5 if start.model_id else 1)
     step, curve, losses = saved.step, list(saved.curve), []
     last_saved = time.monotonic()
     began = last_saved - saved.seconds
