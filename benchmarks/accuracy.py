@@ -1,0 +1,128 @@
+"""The detector's accuracy on public data. Prints one line of JSON.
+
+python -m benchmarks.accuracy random|unseen|deeppcb|starter
+"""
+
+import json
+import time
+from collections.abc import Sequence
+from enum import StrEnum
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from benchmarks.rig.commands import fedaoi, public_data
+from boards.boxes import Boxes
+from boards.dataset import read_dataset
+from boards.disturbance import disturb
+from boards.images import read_image
+from boards.samples import Sample
+from models.evaluation import FLOOR, outcome_of
+from models.folder import STARTER, ModelFolder
+from models.golden import Golden
+from models.inspector import Inspector, Recipe
+from models.metrics import summarise
+
+_PHOTOS_OF_EACH_CLEAN_BOARD = 10
+
+
+class Task(StrEnum):
+    RANDOM = "random"
+    UNSEEN = "unseen"
+    DEEPPCB = "deeppcb"
+    STARTER = "starter"
+
+
+def main(
+    task: Task,
+    steps: int = 15_000,
+    threads: int = 1,
+    runs: Path = Path("runs"),
+    reuse: bool = False,
+) -> None:
+    """With --reuse, score the model that an earlier run left under --runs."""
+    data = public_data()
+    if task == Task.STARTER:
+        print(json.dumps(_starter(data)))
+        return
+    boards: list[object] = [data / "hripcb"]
+    splits = [data / "splits" / f"{task}-{part}.txt" for part in ("train", "test")]
+    if task == Task.DEEPPCB:
+        boards = [data / "deeppcb", "--with-golden"]
+        splits = [data / "deeppcb" / name for name in ("trainval.txt", "test.txt")]
+    model, result = runs / task, {}
+    if not reuse:
+        began = time.monotonic()
+        budget = ("--steps", steps, "--threads", threads)
+        trained = fedaoi("train", *boards, "--split", splits[0], "--out", model, *budget)
+        minutes = round((time.monotonic() - began) / 60, 1)
+        result = {"steps": steps, "minutes": minutes, "peak_mb": trained.peak_mb}
+    scores = fedaoi("evaluate", *boards, "--split", splits[1], "--model", model, "--json").output
+    result |= _brief(json.loads(scores))
+    if task != Task.DEEPPCB:
+        inspector = Inspector(ModelFolder.open(model))
+        test = read_dataset(data / "hripcb", split=splits[1], with_golden=True).samples
+        result["false_calls_a_clean_board"] = _false_calls(inspector, test, with_golden=False)
+    print(json.dumps({"task": task, **result}))
+
+
+def _starter(data: Path) -> dict[str, Any]:
+    inspector = Inspector(ModelFolder.open(STARTER))
+    result: dict[str, Any] = {"task": "starter", "model": inspector.folder.manifest.id}
+    for name in ("random", "unseen"):
+        split = data / "splits" / f"{name}-test.txt"
+        alone = fedaoi("evaluate", data / "hripcb", "--split", split, "--json").output
+        test = read_dataset(data / "hripcb", split=split, with_golden=True).samples
+        result[name] = {
+            "alone": _brief(json.loads(alone)),
+            "golden": _disturbed(inspector, test, skip_unchanged=True),
+            "golden_no_skipping": _disturbed(inspector, test, skip_unchanged=False),
+            "golden_false_calls_a_clean_board": _false_calls(inspector, test, with_golden=True),
+        }
+    return result
+
+
+@cache
+def _golden(path: Path) -> Golden:
+    return Golden(read_image(path))
+
+
+def _disturbed(
+    inspector: Inspector, samples: Sequence[Sample], skip_unchanged: bool
+) -> dict[str, Any]:
+    outcomes, errors, seconds = [], 0, 0.0
+    for seed, sample in enumerate(samples):
+        assert sample.golden
+        image, boxes = disturb(read_image(sample.image), sample.boxes, seed)
+        recipe = Recipe(golden=_golden(sample.golden), floor=FLOOR, skip_unchanged=skip_unchanged)
+        began = time.perf_counter()
+        inspection = inspector.inspect(image, recipe)
+        seconds += time.perf_counter() - began
+        errors += inspection.verdict == "error"
+        outcomes.append(outcome_of(Sample(sample.image, boxes), inspection))
+    summary = summarise(outcomes, inspector.folder.manifest.thresholds)
+    return {**_brief({**summary, "errors": errors}), "ms": round(1000 * seconds / len(samples))}
+
+
+def _false_calls(inspector: Inspector, samples: Sequence[Sample], with_golden: bool) -> float:
+    """On fresh photos of the clean board of each design among `samples`."""
+    calls: list[int] = []
+    for path in sorted({sample.golden for sample in samples if sample.golden}):
+        golden = _golden(path)
+        for _ in range(_PHOTOS_OF_EACH_CLEAN_BOARD):
+            photo = disturb(golden.image, Boxes.of(), seed=len(calls))[0]
+            inspection = inspector.inspect(photo, Recipe(golden=golden if with_golden else None))
+            calls.append(len(inspection.defects) + (inspection.verdict == "error"))
+    return round(sum(calls) / len(calls), 3)
+
+
+def _brief(summary: dict[str, Any]) -> dict[str, Any]:
+    scores = {key: round(value, 3) for key, value in summary.items() if key != "classes"}
+    by_class = {name: round(row["map50"], 3) for name, row in summary["classes"].items()}
+    return {**scores, "map50_by_class": by_class}
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,45 @@
+import shutil
+
+import pytest
+
+from export import int8
+from export.int8 import add_int8, judge
+from models.evaluation import count_samples
+from models.folder import STARTER, ModelFolder
+from models.inspector import Inspector
+from tests.support.boards import write_samples
+
+
+@pytest.mark.parametrize(
+    ("speed_up", "int8_map50", "used"), [(1.5, 0.895, True), (1.5, 0.885, False), (1.0, 0.9, False)]
+)
+def test_int8_must_be_faster_and_within_a_point(speed_up, int8_map50, used):
+    assert judge(speed_up, 0.9, int8_map50).used is used
+
+
+def test_int8_files_are_listed_and_run_only_once_they_pass(tmp_path, monkeypatch):
+    samples = write_samples(tmp_path, 8, with_golden=True)
+    folder = ModelFolder.open(shutil.copytree(STARTER, tmp_path / "model"))
+    # Which is faster depends on the processor, and 40 defects measure mAP50 only roughly.
+    monkeypatch.setattr(int8, "_MIN_SPEED_UP", 0)
+    monkeypatch.setattr(int8, "MAX_LOSS", 0.08)
+    assert add_int8(folder, samples).used
+    folder = ModelFolder.open(folder.path)
+    assert {"model.int8.onnx", "golden.int8.onnx"} <= set(folder.manifest.hashes)
+    quantised, exact = (
+        count_samples(Inspector(folder, 1, int8=on), samples) for on in (True, False)
+    )
+    assert quantised != exact
+    assert quantised.map50 > 0.7
+
+    monkeypatch.setattr(int8, "_MIN_SPEED_UP", 1000)
+    assert not add_int8(folder, samples).used
+    assert not [name for name in ModelFolder.open(folder.path).manifest.hashes if "int8" in name]
+    assert not list(folder.path.glob("*.int8.onnx"))
+
+
+def test_too_few_defects_prove_nothing(tmp_path):
+    folder = ModelFolder.open(shutil.copytree(STARTER, tmp_path / "model"))
+    report = add_int8(folder, write_samples(tmp_path, 1))
+    assert not report.used
+    assert "at least 10" in report.reason

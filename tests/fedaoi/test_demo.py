@@ -1,0 +1,54 @@
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from boards.boxes import Boxes
+from boards.errors import DataError
+from boards.samples import Sample
+from fedaoi.demo.supply import dealt_supply
+
+DEMO = [sys.executable, "-P", "-m", "fedaoi", "demo"]
+
+
+def test_a_round_runs_through_real_processes(tmp_path):
+    arguments = ["--rounds", "1", "--steps", "5", "--json", "--keep", tmp_path / "state"]
+    done = subprocess.run([*DEMO, *arguments], capture_output=True, text=True, timeout=400)
+    assert done.returncode == 0, done.stderr
+    summary = json.loads(done.stdout)
+    assert summary["rounds"] == 1
+    assert min(summary["map50_before"], summary["map50_after"]) > 0.5
+    assert [agent["boards_inspected"] > 0 for agent in summary["agents"]] == [True, True]
+    assert "first alert" in done.stderr
+    # Five steps may or may not make a better model; the stations must follow the gate either way.
+    released = "Round 1: released" in done.stderr
+    assert released or "Round 1: refused" in done.stderr
+    assert released == (summary["map50_after"] != summary["map50_before"])
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_no_process_outlives_the_demo(tmp_path, ending):
+    command = [*DEMO, "--agents", "1", "--keep", tmp_path / "state"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as demo:
+        assert any("inspects with" in line for line in demo.stderr)
+        children = psutil.Process(demo.pid).children(recursive=True)
+        demo.send_signal(ending)
+        assert demo.wait(60) == (0 if ending == signal.SIGINT else -ending)
+    assert len(children) >= 3
+    left = psutil.wait_procs(children, timeout=20)[1]
+    assert [child for child in left if child.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def test_no_agent_sees_a_test_board_or_anothers():
+    samples = [Sample(Path(f"{n}.jpg"), Boxes.of()) for n in range(50)]
+    supply = dealt_supply(samples, sites=2, seed=0, with_golden=False)
+    seen = [{next(site.boards)[0] for _ in range(100)} for site in supply.sites]
+    groups = [*seen, set(supply.test_boards())]
+    assert [len(group) for group in groups] == [20, 20, 10]
+    assert set().union(*groups) == set(samples)
+    with pytest.raises(DataError, match="at least 5"):
+        dealt_supply(samples, sites=11, seed=0, with_golden=False)
