@@ -182,7 +182,7 @@ class Station:
         message = self._mqtt.result(board) if self._mqtt else None
         board = self._recorder.record(replace(examined, board=board), capture.file, message)
         if self.modbus and capture.on_line:
-            self.modbus.signal(board, capture.plc_trigger)
+            self.modbus.signal(board, capture.plc_ticket)
         self.last_board = board
         self._inspected += 1
         self.events.publish("board", board.to_json())

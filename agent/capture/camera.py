@@ -50,9 +50,9 @@ class CameraSource(Source):
         message = f"The picture from {self._name} is black. Is the light off or the lens covered?"
         return self.feed.problem() or (message if dark else None)
 
-    def request(self, serial: str = "", plc_trigger: int = 0) -> Future[Board]:
+    def request(self, serial: str = "", plc_ticket: int = 0) -> Future[Board]:
         """Inspect the first frame read after now. There is a verdict even if none comes."""
-        capture = Capture(self._name, serial=serial, plc_trigger=plc_trigger)
+        capture = Capture(self._name, serial=serial, plc_ticket=plc_ticket)
         try:
             self._requests.submit(self._answer, capture)
         except RuntimeError:

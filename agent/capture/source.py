@@ -23,7 +23,8 @@ class Capture:
     product: str = ""
     """Empty for the product that is on the line."""
     file: FileMark | None = None
-    plc_trigger: int = 0
+    plc_ticket: int = 0
+    """Which of the PLC's requests this answers; 0 if the PLC did not ask."""
     on_line: bool = True
     """False for a picture from elsewhere, whose verdict must not move the line's boards."""
     started: float = field(default_factory=time.monotonic)

@@ -55,7 +55,10 @@ class _Result:
 
 
 class ModbusOutput:
-    """`on_trigger(serial, number)` is None where boards are not inspected on request."""
+    """`on_trigger(serial, ticket)` is None where boards are not inspected on request.
+
+    A PLC may use a trigger number again, so each request gets a ticket, which never repeats.
+    """
 
     def __init__(
         self, config: ModbusConfig, shadow: bool, on_trigger: Callable[[str, int], object] | None
@@ -65,7 +68,8 @@ class ModbusOutput:
         self._on_trigger = on_trigger
         self._lock = threading.Lock()
         self._result = _Result()
-        self._result_id = self._heartbeat = self._asked = self._alarms = 0
+        self._result_id = self._heartbeat = self._alarms = 0
+        self._ticket = self._unanswered = 0
         self._ready_until = 0.0
         self._refused: set[str] = set()
         self._socket = listen(config.host, config.port, "modbus")
@@ -88,12 +92,12 @@ class ModbusOutput:
         self._ready_until = time.monotonic() + 5 if ready else 0.0
         self._alarms = alarms
 
-    def signal(self, board: Board, trigger: int) -> None:
+    def signal(self, board: Board, ticket: int) -> None:
         with self._lock:
             # A late answer, or another caller's board, must not be taken for the one asked about.
-            if trigger != self._asked and (trigger or self._result.trigger != self._asked):
+            if ticket != (self._ticket if self._unanswered else 0):
                 return
-            self._asked = trigger
+            trigger, self._unanswered = self._unanswered, 0
             until = 0.0 if board.rejected else time.monotonic() + self._config.hold_seconds
             code = VERDICT_CODES[board.verdict]
             self._result = _Result(trigger, until, code, min(len(board.defects), 65535))
@@ -129,8 +133,9 @@ class ModbusOutput:
         registers[address : address + count] = written
         if rising and self._on_trigger:
             with self._lock:
-                self._asked, self._result = number, _Result()
-            self._on_trigger(_serial_in(registers), number)
+                self._ticket += 1
+                self._unanswered, self._result = number, _Result()
+            self._on_trigger(_serial_in(registers), self._ticket)
         return None
 
     def _outputs(self) -> dict[Register, int]:

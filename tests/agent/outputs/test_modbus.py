@@ -32,7 +32,7 @@ class Plc(ModbusTcpClient):
 
 
 @contextmanager
-def bare_output(on_trigger=lambda serial, number: None, **settings):
+def bare_output(on_trigger=lambda serial, ticket: None, **settings):
     output = ModbusOutput(ModbusConfig(**MODBUS | settings), False, on_trigger)
     output.start()
     with Plc(output.port) as plc:
@@ -115,6 +115,17 @@ def test_a_pass_is_never_taken_for_another_board():
         assert plc.read()["accept"] == 0
         output.signal(record("error"), 3)
         assert [plc.read()[name] for name in ("answered_trigger", "accept", "verdict")] == [3, 0, 3]
+
+
+def test_a_late_pass_does_not_answer_a_trigger_number_that_is_used_again():
+    tickets = []
+    with bare_output(lambda _, ticket: tickets.append(ticket)) as (output, plc):
+        for number in (1, 0, 1):
+            plc.ask(number)
+        output.signal(record("pass"), tickets[0])
+        assert [plc.read()[name] for name in ("answered_trigger", "accept")] == [0, 0]
+        output.signal(record("fail"), tickets[1])
+        assert [plc.read()[name] for name in ("answered_trigger", "accept", "verdict")] == [1, 0, 2]
 
 
 def test_a_pass_expires_and_cannot_be_written():
