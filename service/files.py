@@ -4,6 +4,8 @@ import os
 import tempfile
 from pathlib import Path
 
+from service.errors import ServiceError
+
 
 def write_atomically(path: Path, data: bytes, mode: int = 0o644) -> None:
     """Replace `path` with `data`, on disk before returning. Missing folders are created."""
@@ -31,3 +33,16 @@ def sync_folder(folder: Path) -> None:
         os.fsync(handle)
     finally:
         os.close(handle)
+
+
+def require_owner(state_dir: Path) -> None:
+    """For commands that write in a service's folder. One that is not there yet is fine."""
+    if state_dir.exists() and state_dir.stat().st_uid != os.geteuid():
+        try:
+            owner = state_dir.owner()
+        except KeyError:  # a container's or another machine's user
+            owner = f"user {state_dir.stat().st_uid}"
+        raise ServiceError(
+            f"{state_dir} belongs to {owner}; run this command as that user, "
+            "or it would leave files that the service cannot use"
+        )

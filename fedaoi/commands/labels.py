@@ -1,7 +1,6 @@
 """`fedaoi labels`: import a labelled set into a station, and export the station's labels."""
 
 import json
-import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -26,6 +25,7 @@ from fedaoi.commands.data_options import (
     with_progress,
 )
 from service.errors import ServiceError
+from service.files import require_owner
 
 if TYPE_CHECKING:
     from agent.config import AgentConfig
@@ -124,13 +124,8 @@ def _settings(config: Path) -> "AgentConfig":
 def _open_store(settings: "AgentConfig") -> "Store":
     from agent.store import Store
 
-    folder = settings.state_dir
-    if folder.exists() and folder.stat().st_uid != os.geteuid():
-        raise ServiceError(
-            f"{folder} belongs to {folder.owner()}; run this command as that user, "
-            "or it would leave files that the station cannot change"
-        )
-    return Store(folder)
+    require_owner(settings.state_dir)
+    return Store(settings.state_dir)
 
 
 def _while_there_is_room(

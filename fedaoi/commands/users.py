@@ -1,6 +1,5 @@
 """`fedaoi users`: who may sign in to a station or an aggregator."""
 
-import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +7,7 @@ from typing import Annotated
 import typer
 
 from service.accounts import Accounts, Role
-from service.errors import ServiceError
+from service.files import require_owner
 
 app = typer.Typer(
     help="Manage who may sign in. Changes reach a running service at once.", no_args_is_help=True
@@ -63,11 +62,7 @@ def _accounts(config: Path) -> Accounts:
         state_dir: ConfigPath
 
     state_dir = load_config(config, AnyService).state_dir
-    if state_dir.exists() and state_dir.stat().st_uid != os.geteuid():
-        raise ServiceError(
-            f"{state_dir} belongs to {state_dir.owner()}; run this command as that user, "
-            "or the service could not read the accounts"
-        )
+    require_owner(state_dir)
     return Accounts(state_dir)
 
 

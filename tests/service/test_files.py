@@ -1,8 +1,10 @@
 import os
+import pwd
 
 import pytest
 
-from service.files import write_atomically
+from service.errors import ServiceError
+from service.files import require_owner, write_atomically
 
 
 def test_replaces_the_content_with_the_mode_asked_for(tmp_path):
@@ -26,3 +28,13 @@ def test_a_failed_write_keeps_the_old_content_and_leaves_nothing(tmp_path, monke
         write_atomically(path, b"new")
     assert path.read_bytes() == b"old"
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_another_users_folder_is_refused_even_if_that_user_has_no_name(tmp_path, monkeypatch):
+    require_owner(tmp_path)
+    owner = os.geteuid()
+    monkeypatch.setattr(os, "geteuid", lambda: owner + 1)
+    require_owner(tmp_path / "not made yet")
+    monkeypatch.setattr(pwd, "getpwuid", {}.__getitem__)
+    with pytest.raises(ServiceError, match=f"belongs to user {owner}; run this command as"):
+        require_owner(tmp_path)
