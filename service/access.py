@@ -18,6 +18,7 @@ from service.accounts import Accounts, Person, Role
 
 _AT_THE_MACHINE = Person("local user", Role.ADMIN, signed_in=False)
 _PUBLIC_PATHS = ("/sign-in", "/api/session", "/healthz")
+_PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
 _RESPONSE_HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'; "
@@ -47,6 +48,9 @@ def foreign_reason(method: str, headers: Mapping[str, str], sign_in: bool) -> st
     # Any site can point a name of its own at 127.0.0.1, and would then share our origin.
     if not sign_in and not is_loopback(host_name):
         return "without sign-in, this service answers only as localhost; set web.sign_in"
+    # A proxy on this machine may call us localhost, and would hand admin rights to its network.
+    if not sign_in and any(name in headers for name in _PROXY_HEADERS):
+        return "requests through a proxy need sign-in; set web.sign_in"
     following_a_link = method == "GET" and headers.get("sec-fetch-mode") == "navigate"
     elsewhere = headers.get("sec-fetch-site") in ("cross-site", "same-site")
     if origin.lower() != host.lower() or (elsewhere and not following_a_link):

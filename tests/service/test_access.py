@@ -40,7 +40,8 @@ def small_app(folder, config):
 @contextmanager
 def serving(folder, verify=False, **settings):
     config = WebConfig(port=0, **settings)
-    server = WebServer(small_app(folder, config), config)
+    # The application decides by the configured host, but tests listen on loopback alone.
+    server = WebServer(small_app(folder, config), config.model_copy(update={"host": "127.0.0.1"}))
     server.start()
     with httpx.Client(base_url=server.url, verify=verify, trust_env=False, timeout=30) as http:
         yield http
@@ -65,6 +66,27 @@ def test_only_loopback_goes_without_sign_in(tmp_path):
         WebConfig(host="0.0.0.0", sign_in=False)
     with pytest.raises(ServiceError, match="fedaoi users add"):
         small_app(tmp_path, WebConfig(host="0.0.0.0"))
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "192.0.2.7", "localhost.example"])
+def test_a_host_beyond_loopback_asks_everyone_to_sign_in(tmp_path, accounts, host):
+    with serving(tmp_path, host=host) as http:
+        http.headers["Host"] = "station.example"
+        for headers in ({}, {"Host": "localhost"}, {"Authorization": "Bearer "}):
+            assert http.post("/label", headers=headers).status_code == 401
+        assert signed_in(http).status_code == 204
+        assert http.post("/label", headers={"Origin": "http://station.example"}).json() == "Tech"
+        assert http.post("/label", headers={"Origin": "http://other.example"}).status_code == 403
+
+
+def test_requests_through_a_proxy_need_sign_in(tmp_path, accounts):
+    proxied = {"X-Forwarded-For": "192.0.2.7"}
+    with serving(tmp_path) as http:
+        reply = http.post("/remove", headers=proxied)
+        assert (reply.status_code, "set web.sign_in" in reply.text) == (403, True)
+    with serving(tmp_path, sign_in=True) as http:
+        signed_in(http)
+        assert http.post("/label", headers=proxied).json() == "Tech"
 
 
 def test_other_origins_are_refused(tmp_path):
