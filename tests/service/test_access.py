@@ -72,7 +72,7 @@ def test_only_loopback_goes_without_sign_in(tmp_path):
 def test_a_host_beyond_loopback_asks_everyone_to_sign_in(tmp_path, accounts, host):
     with serving(tmp_path, host=host) as http:
         http.headers["Host"] = "station.example"
-        for headers in ({}, {"Host": "localhost"}, {"Authorization": "Bearer "}):
+        for headers in ({}, {"Host": "localhost"}, {"Authorization": "Bearer"}):
             assert http.post("/label", headers=headers).status_code == 401
         assert signed_in(http).status_code == 204
         assert http.post("/label", headers={"Origin": "http://station.example"}).json() == "Tech"
