@@ -25,8 +25,8 @@ _TRIGGER = {"trigger", "delay_seconds", "rest_seconds", "board_share", "motion_s
 _SETTINGS_OF_KIND = {
     "upload": set[str](),
     "folder": {"path", "settle_seconds", "give_up_seconds", "delete_inspected"},
-    "usb": {"device", "resolution", "exposure", *_TRIGGER},
-    "stream": {"url", *_TRIGGER},
+    "usb": {"device", "resolution", "exposure", "frozen_seconds", *_TRIGGER},
+    "stream": {"url", "frozen_seconds", *_TRIGGER},
     "video": {"path", *_TRIGGER},
 }
 
@@ -43,6 +43,8 @@ class SourceConfig(Section):
     trigger: Literal["motion", "request"] = "motion"
     delay_seconds: float = Field(default=0.1, ge=0, le=10)
     """From a request to its frame: a picture reaches us later than it was taken."""
+    frozen_seconds: float = Field(default=4.5, ge=0, le=3600)
+    """A live sensor's noise changes the picture sooner than this. 0 turns the check off."""
     rest_seconds: float = Field(default=0.3, gt=0, le=60)
     board_share: Share = 0.15
     motion_share: Share = 0.01

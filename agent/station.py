@@ -108,7 +108,7 @@ class Station:
             **counts,
             "boards_inspected": self._inspected,
             "backlog": self.loop.backlog,
-            "live": self.camera and self.camera.feed.newest() is not None,
+            "live": self.camera and self.camera.live_frame() is not None,
         }
 
     def check(self) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from agent.board import Board
 from agent.capture import motion
-from agent.capture.feed import Feed, VideoFeed, camera_name
+from agent.capture.feed import Feed, Frame, VideoFeed, camera_name
 from agent.capture.source import Capture, Source, Submit
 from agent.config import SourceConfig
 from boards.errors import DataError
@@ -30,6 +30,9 @@ class CameraSource(Source):
         if self._belt_file.exists():
             self._empty_belt = motion.thumbnail(read_image(self._belt_file))
         self._dark_since: float | None = None
+        self._checks_freezing = config.kind != "video" and config.frozen_seconds > 0
+        self._frozen = False
+        self._answered_picture: float | None = None
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._watch, name="trigger", daemon=True)
         self._requests = ThreadPoolExecutor(1, "request")
@@ -44,11 +47,18 @@ class CameraSource(Source):
         self._thread.join(1)
         self.feed.stop()
 
+    def live_frame(self) -> Frame | None:
+        return None if self._frozen else self.feed.newest()
+
     def problem(self) -> str | None:
+        if no_picture := self.feed.problem():
+            return no_picture
         since = self._dark_since
-        dark = since is not None and time.monotonic() - since > 3
-        message = f"The picture from {self._name} is black. Is the light off or the lens covered?"
-        return self.feed.problem() or (message if dark else None)
+        if since is not None and time.monotonic() - since > 3:
+            return f"The picture from {self._name} is black. Is the light off or the lens covered?"
+        if self._frozen:
+            return f"The picture from {self._name} is frozen. Restart the camera."
+        return None
 
     def request(self, serial: str = "", plc_ticket: int = 0) -> Future[Board]:
         """Inspect the first frame read after now. There is a verdict even if none comes."""
@@ -68,10 +78,28 @@ class CameraSource(Source):
 
     def _answer(self, capture: Capture) -> None:
         earliest = capture.started + self._config.delay_seconds
-        if frame := self.feed.after(earliest, earliest + _FRAME_WAIT_SECONDS - time.monotonic()):
-            self._submit(replace(capture, frame=frame.image))
-        else:
+        frame = self.feed.after(earliest, earliest + _FRAME_WAIT_SECONDS - time.monotonic())
+        if frame is None:
             self._submit(replace(capture, error=f"no picture came from {self._name}"))
+            return
+        # A frozen picture of a good board would pass every board after it.
+        repeated = self._checks_freezing and frame.first_seen == self._answered_picture
+        self._answered_picture = frame.first_seen
+        if repeated or self._unchanged_too_long(frame):
+            self._submit(replace(capture, error=f"the picture from {self._name} is frozen"))
+        else:
+            self._submit(replace(capture, frame=frame.image))
+
+    def _unchanged_too_long(self, frame: Frame) -> bool:
+        unchanged = frame.seconds - frame.first_seen
+        return self._checks_freezing and unchanged > self._config.frozen_seconds
+
+    def _shows_frozen_board(self, frame: Frame) -> bool:
+        """Compression can smooth all noise from an empty belt, so that proves nothing."""
+        if not self._unchanged_too_long(frame):
+            return False
+        share = motion.board_share(motion.thumbnail(frame.image), self._empty_belt)
+        return share >= self._config.board_share
 
     def _watch(self) -> None:
         scene, seconds = motion.Scene(), 0.0
@@ -81,6 +109,7 @@ class CameraSource(Source):
             if frame is None:
                 continue
             seconds = frame.seconds
+            self._frozen = self._shows_frozen_board(frame)
             if self.takes_requests:
                 self._stop.wait(0.25)
                 continue

@@ -21,6 +21,7 @@ _OPEN_MILLISECONDS = 5000
 _READ_MILLISECONDS = 3000
 _HUNG_SECONDS = 12.0
 _MAX_READERS = 8
+_SAMPLED = np.s_[::5, ::5]  # enough pixels to see a sensor's noise
 _V4L2_MANUAL_EXPOSURE = 1
 
 
@@ -29,6 +30,8 @@ class Frame:
     image: Image
     seconds: float
     """On the monotonic clock, when it was read."""
+    first_seen: float
+    """When this very picture was first read, if the frames since then have all repeated it."""
 
 
 def camera_name(config: SourceConfig) -> str:
@@ -136,9 +139,12 @@ class Feed:
             self._publish(np.asarray(image, np.uint8))
 
     def _publish(self, image: Image) -> None:
-        self._last_step = time.monotonic()
+        self._last_step = first_seen = now = time.monotonic()
+        image, before = crop(image, self._config.region), self._newest
+        if before and np.array_equal(image[_SAMPLED], before.image[_SAMPLED]):
+            first_seen = before.first_seen
         with self._changed:
-            self._newest = Frame(crop(image, self._config.region), self._last_step)
+            self._newest = Frame(image, now, first_seen)
             self._fault = ""
             self._changed.notify_all()
 

@@ -61,7 +61,7 @@ async def events(station: TheStation) -> StreamingResponse:
 @router.get("/live.jpg", response_class=Response)
 def live_view(station: TheStation) -> Response:
     """The camera's newest frame, or 503 when it is not live."""
-    frame = station.camera.feed.newest() if station.camera else None
+    frame = station.camera.live_frame() if station.camera else None
     if frame is None:
         raise HTTPException(503, "there is no live picture")
     image = rescale(frame.image, min(1.0, _LIVE_VIEW_PIXELS / max(frame.image.shape)))

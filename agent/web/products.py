@@ -118,7 +118,7 @@ def take_golden(
         if image is None:
             raise DataError("that board has no stored image")
         return _set_golden(station, name, read_bytes(station.store.images.path(image)))
-    frame = station.camera.feed.newest() if station.camera else None
+    frame = station.camera.live_frame() if station.camera else None
     if frame is None:
         raise HTTPException(409, "there is no live picture")
     return _set_golden(station, name, encode_image(frame.image, ".png"))

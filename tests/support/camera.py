@@ -29,20 +29,27 @@ def belt(board=None, left=80, level=70):
 
 
 class StreamCamera:
-    """Serves its picture as MJPEG. While `stalled`, connections stay open and silent."""
+    """Serves its picture as MJPEG, with a flicker for a sensor's noise unless it is `frozen`.
+
+    While `stalled`, connections stay open and silent.
+    """
 
     def __init__(self, picture, scheme="http"):
-        self.jpeg = encode_image(picture, quality=_QUALITY)
-        self.stalled = self.closed = False
+        self.show(picture)
+        self.stalled = self.frozen = self.closed = False
         handler = {"http": _HttpHandler, "rtsp": _RtspHandler}[scheme]
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), handler)
         self._server.camera = self
         self.url = f"{scheme}://127.0.0.1:{self._server.server_port}/video"
 
+    def show(self, picture):
+        self._jpegs = [encode_image(one, quality=_QUALITY) for one in (picture, picture | 1)]
+
     def frames(self):
+        flicker = itertools.cycle((0, 1))
         while not self.closed:
             if not self.stalled:
-                yield self.jpeg
+                yield self._jpegs[0 if self.frozen else next(flicker)]
             time.sleep(0.05)
 
     def __enter__(self):

@@ -55,6 +55,46 @@ def test_a_stream_that_stalls_and_returns(tmp_path, scheme):
         assert len(running.boards()) == 3
 
 
+def unchanged_for(running, seconds):
+    frame = running.station.camera.feed.newest()
+    return frame and frame.seconds - frame.first_seen > seconds
+
+
+def test_a_frozen_picture_is_an_alarm_unless_the_belt_is_empty(tmp_path):
+    source = {"kind": "stream", "trigger": "request", "frozen_seconds": 0.3}
+    with (
+        StreamCamera(belt()) as camera,
+        running_station(tmp_path, source=source | {"url": camera.url}) as running,
+    ):
+        camera.frozen = True
+        wait_for(lambda: unchanged_for(running, 1))
+        assert running.station.source.problem() is None
+
+        camera.show(belt(board_image()))
+        wait_for(lambda: "frozen" in running.alarms().get("source", ""))
+        assert running.http.get("/api/live.jpg").status_code == 503
+        board = running.http.post("/api/trigger").json()
+        assert (board["verdict"], "frozen" in board["reason"]) == ("error", True)
+
+        camera.frozen = False
+        wait_for(lambda: not running.alarms())
+        assert running.http.post("/api/trigger").json()["verdict"] != "error"
+
+
+@pytest.mark.parametrize(("frozen_seconds", "second"), [(3600, "error"), (0, "pass")])
+def test_one_frozen_picture_does_not_pass_two_boards(tmp_path, frozen_seconds, second):
+    source = {"kind": "stream", "trigger": "request", "frozen_seconds": frozen_seconds}
+    with (
+        StreamCamera(belt(board_image())) as camera,
+        running_station(tmp_path, source=source | {"url": camera.url}) as running,
+    ):
+        running.pass_everything()
+        camera.frozen = True
+        wait_for(lambda: unchanged_for(running, 0.2))
+        verdicts = [running.http.post("/api/trigger").json()["verdict"] for _ in range(2)]
+        assert verdicts == ["pass", second]
+
+
 def test_a_video_gives_one_verdict_for_each_board(tmp_path):
     path = tmp_path / "line.avi"
     video = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), 25, FRAME_WH)
