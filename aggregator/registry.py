@@ -41,7 +41,10 @@ class Registry:
             self._begin(ModelFolder.open(first))
 
     def _begin(self, folder: ModelFolder) -> None:
-        model, manifest = self.shelve(folder), folder.manifest
+        """Only float ONNX is released: each station quantises on its own boards."""
+        manifest, copy = folder.manifest, self._open(self.shelve(folder))
+        floats = {name: digest for name, digest in manifest.hashes.items() if ".int8." not in name}
+        model = self.shelve(copy.updated(hashes=floats, metrics={}))
         self.state = State(
             architecture=manifest.architecture,
             classes=tuple(manifest.classes),

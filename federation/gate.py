@@ -15,6 +15,7 @@ Approval = Literal["always", "when_unsure", "never"]
 
 RARE = "the rarer classes together"
 ROUNDING = 1e-9
+SITE_NOISE = 0.01
 REFUSALS_BEFORE_RESET = 3
 
 
@@ -112,9 +113,9 @@ def judge(
                 return replace(finding, verdict="abstain", reason=reason)
         return finding
     if finding.verdict == "pass":
-        harmed = sum(gain < -max(rules.class_tolerance, rules.tolerance) for gain in gains.values())
+        harmed = sum(gain < -rules.tolerance - SITE_NOISE for gain in gains.values())
         if 2 * harmed > len(gains):
-            reason = f"it is clearly worse at {harmed} of {len(gains)} sites"
+            reason = f"it is worse at {harmed} of {len(gains)} sites"
             return replace(finding, verdict="fail", reason=reason)
         return finding
     content = sum(gain >= -rules.tolerance - ROUNDING for gain in gains.values())

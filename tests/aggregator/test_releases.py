@@ -59,6 +59,7 @@ def test_one_site_cannot_veto_and_no_figures_go_out_with_the_release(federation,
     release = wait_for(lambda: sites[0].releases[1:])[0]
     manifest = (federation.deployment.state_dir / "releases/2/manifest.json").read_text()
     assert json.loads(manifest)["metrics"] == {}
+    assert not any("int8" in name for name in sites[0].releases[0].model.files)
     assert "contrary" not in manifest + release.model_dump_json() + repr(sites[0].news)
     assert json.loads(json.dumps(aggregator.status()))["releases"][0]["round"] == 1
 

@@ -75,7 +75,8 @@ def test_a_gain_pays_off_a_shortfall_but_is_not_saved_up():
         ([(10**6, -0.01), (50, 0.1), (50, 0.1)], "pass", "0"),
         ([(50, 0.02), (50, -0.01), (50, -0.5)], "fail", None),
         ([(50, 0.01)] * 3 + [(50, -0.3)] * 2, "fail", None),
-        ([(10**6, 0.5), (50, -0.2), (50, -0.2)], "fail", None),
+        ([(50, 0.5), (50, -0.02), (50, -0.02)], "fail", None),
+        ([(50, 0.5), (50, -0.005), (50, -0.005)], "pass", None),
     ],
 )
 def test_the_fleet(sites, verdict, overruled):

@@ -40,12 +40,15 @@ def starter_with(path, weights, classes=None):
     folder = ModelFolder.open(shutil.copytree(STARTER, path))
     safetensors.numpy.save_file(weights, path / WEIGHTS)
     classes = classes or folder.manifest.classes
-    hashes = folder.manifest.hashes | {WEIGHTS: file_hash(path / WEIGHTS)}
-    return folder.updated(hashes=hashes, classes=classes, thresholds=dict.fromkeys(classes, 0.3))
+    floats = [name for name in folder.manifest.hashes if ".int8." not in name]
+    hashes = {name: file_hash(path / name) for name in floats}
+    return folder.updated(
+        hashes=hashes, classes=classes, thresholds=dict.fromkeys(classes, 0.3), metrics={}
+    )
 
 
 def nudged_starter(path, number):
-    """Inspects exactly as the starter does, under an id of its own for each `number`."""
+    """Inspects as the starter does in float, under an id of its own for each `number`."""
     weights = ModelFolder.open(STARTER).load_weights()
     name = next(name for name in sorted(weights) if name.endswith("running_mean"))
     return starter_with(path, weights | {name: weights[name] + number})

@@ -25,7 +25,7 @@ def jobs_in_this_process(monkeypatch):
 def learning_alone(folder, station, **hold_out):
     alone = {"new_labels": 12, "pause_seconds": 0, "steps": 2}
     config = LearningConfig(int8=False, alone=alone, hold_out={"share": 0.4, **hold_out})
-    learning = Learning(config, "line-1", folder, station)
+    learning = Learning(config, "line-1", folder, station, nudged_starter(folder / "first", 0).path)
     learning.start()
     try:
         yield learning

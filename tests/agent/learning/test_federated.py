@@ -19,7 +19,7 @@ from federation.errors import FederationError
 from federation.tensors import fingerprint
 from federation.wire.blobs import BlobStore
 from federation.wire.messages import ModelFiles, Release
-from models.folder import MANIFEST, PLAIN_ONNX, STARTER, file_hash
+from models.folder import MANIFEST, PLAIN_ONNX, file_hash
 from tests.support.federation import needs_mosquitto, nudged_starter, synthetic_samples
 
 
@@ -29,7 +29,7 @@ class Site:
         keys = Deployment(folder, free_port()).enrol("north")
         config = LearningConfig.model_validate({"int8": False} | keys | settings)
         self.station = LabelsOnlyStation(samples)
-        self.lineup = Lineup(folder, STARTER, self.station)
+        self.lineup = Lineup(folder, nudged_starter(folder / "first", 0).path, self.station)
         self.federated = Federated(name, Workshop(config, name, folder, self.station, self.lineup))
         self.store = BlobStore(folder / "blobs")
 
