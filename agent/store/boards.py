@@ -4,17 +4,16 @@ import json
 import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
-from typing import Any
 
 from agent.board import Board
 from agent.store.outbox import Message, enqueue
 from agent.store.quality import tally
+from agent.store.search import Search, query
 from boards.boxes import Boxes
 from service.database import Database
 
 _COLUMNS = [field.name for field in fields(Board)]
 _INSERT = f"INSERT INTO boards ({', '.join(_COLUMNS)}) VALUES (:{', :'.join(_COLUMNS)})"
-_LAST_CHARACTER = "\U0010ffff"
 
 
 @dataclass(frozen=True)
@@ -24,17 +23,6 @@ class FileMark:
     name: bytes
     stamp: str
     hash: str
-
-
-@dataclass(frozen=True)
-class Search:
-    serial: str = ""
-    """The start of a serial, in any case; or of the file name, for boards that have none."""
-    verdict: str = ""
-    product: str = ""
-    label: str = ""
-    since: float | None = None
-    until: float | None = None
 
 
 def board_from_row(row: sqlite3.Row) -> Board:
@@ -113,13 +101,14 @@ class Boards:
         return next(map(board_from_row, self._database.read(sql)), None)
 
     def search(self, search: Search, limit: int, offset: int = 0) -> list[Board]:
-        sql, arguments = _query(search)
+        sql, arguments = query(self._database, search)
         rows = self._database.read(f"{sql} LIMIT ? OFFSET ?", [*arguments, limit, offset])
         return [board_from_row(row) for row in rows]
 
     def export(self, search: Search) -> Iterator[sqlite3.Row]:
         """Every match, with the columns of its latest label as `label_*`."""
-        sql, arguments = _query(
+        sql, arguments = query(
+            self._database,
             search,
             ", author AS label_author, boxes AS label_boxes, note AS label_note",
             "LEFT JOIN labels ON labels.revision = boards.revision",
@@ -142,41 +131,3 @@ class Boards:
 def _mark(connection: sqlite3.Connection, file: FileMark) -> None:
     sql = "INSERT OR REPLACE INTO inspected_files VALUES (?, ?, ?)"
     connection.execute(sql, (file.name, file.stamp, file.hash))
-
-
-def _query(search: Search, columns: str = "", join: str = "") -> tuple[str, list[Any]]:
-    """Each search walks one index in its own order, so a page never waits for a sort."""
-    conditions: list[tuple[str, Any]] = []
-    timed, order = "boards", "ORDER BY boards.time DESC"
-    if search.serial:
-        tables = "boards INDEXED BY boards_by_name"
-        order = "ORDER BY name DESC, boards.time DESC"
-        conditions += [("name >= ?", search.serial)]
-        conditions += [("name < ?", search.serial + _LAST_CHARACTER)]
-        if search.label:
-            called = (
-                "verdict = 'fail' AND +boards.id IN (SELECT board_id FROM calls WHERE label = ?)"
-            )
-            conditions.append((called, search.label))
-    elif search.label:
-        tables = "calls INDEXED BY calls_by_label CROSS JOIN boards ON boards.id = calls.board_id"
-        timed, order = "calls", "ORDER BY calls.time DESC"
-        first_call = """calls.rowid = (SELECT min(rowid) FROM calls AS twin
-            INDEXED BY calls_by_board WHERE twin.board_id = calls.board_id AND twin.label = ?)"""
-        conditions += [("calls.label = ?", search.label), (first_call, search.label)]
-        # Only failed boards have calls, so any other verdict is answered without a scan.
-        conditions += [("? IN ('', 'fail')", search.verdict)]
-    elif search.product:
-        tables = "boards INDEXED BY boards_by_product"
-    else:
-        tables = f"boards INDEXED BY boards_by_{'verdict' if search.verdict else 'time'}"
-    optional = [
-        ("verdict = ?", search.verdict or None),
-        (f"{timed}.product = ?", search.product or None),
-        (f"{timed}.time >= ?", search.since),
-        (f"{timed}.time < ?", search.until),
-    ]
-    conditions += [(clause, value) for clause, value in optional if value is not None]
-    where = " AND ".join(clause for clause, _ in conditions) or "1"
-    sql = f"SELECT boards.*{columns} FROM {tables} {join} WHERE {where} {order}"
-    return sql, [value for _, value in conditions]

@@ -125,5 +125,9 @@ MIGRATIONS = [
         topic TEXT NOT NULL,
         payload TEXT NOT NULL
     );
+    """,
     """
+    DROP INDEX boards_by_time;
+    CREATE INDEX boards_by_time ON boards (time, name);
+    """,
 ]

@@ -13,7 +13,7 @@ from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic import FiniteFloat
 
-from agent.store.boards import Search
+from agent.store.search import Search
 from agent.web.parameters import TheBoard, TheStation
 from agent.web.pictures import picture_response
 

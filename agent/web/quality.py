@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
 
-from agent.store.boards import Search
 from agent.store.quality import HEAT_CALLS, HEAT_CELLS, SLOT_SECONDS, slot_of
+from agent.store.search import Search
 from agent.web.parameters import TheStation
 
 router = APIRouter(tags=["quality"])

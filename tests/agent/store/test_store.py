@@ -1,12 +1,15 @@
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 
 from agent.config import StorageConfig
 from agent.store import Store
-from agent.store.boards import Search
+from agent.store.boards import record_board
 from agent.store.cleanup import clean_up
 from agent.store.labels import Label, LabelConflict
+from agent.store.search import Search, query
 from boards.boxes import Boxes
 from boards.errors import DataError
 from boards.samples import Sample
@@ -94,6 +97,10 @@ def test_the_heat_map_follows_the_product_not_the_frame(store):
         (Search(serial="%"), []),
         (Search(serial="b'%"), ["B'%"]),
         (Search(serial="ab", label="short"), ["ab-2"]),
+        (Search(serial="ab", until=150), ["AB-1"]),
+        (Search(serial="ab", since=250), []),
+        (Search(serial="ab", verdict="pass"), []),
+        (Search(serial="ab", product="default", since=50), ["ab-2", "AB-1"]),
         (Search(label="spur"), ["ab-2", "AB-1"]),
         (Search(label="spur", verdict="pass"), []),
         (Search(label="spur", until=150), ["AB-1"]),
@@ -101,12 +108,33 @@ def test_the_heat_map_follows_the_product_not_the_frame(store):
         (Search(product="other"), ["B'%"]),
     ],
 )
-def test_search(store, search, serials):
+@pytest.mark.parametrize("few", [0, 1, 100])
+def test_search(store, search, serials, few, monkeypatch):
+    monkeypatch.setattr("agent.store.search.FEW", few)
     store.boards.add(record("fail", [("spur", 1, 1), ("spur", 50, 50)], serial="AB-1", time=100))
     store.boards.add(record("fail", [("spur", 1, 1), ("short", 50, 50)], serial="ab-2", time=200))
     store.boards.add(record(serial="B'%", time=300, product="other"))
     assert [board.serial for board in store.boards.search(search, 10)] == serials
     assert [row["serial"] for row in store.boards.export(search)] == serials
+
+
+@pytest.mark.parametrize(
+    "rare", [{"verdict": "error"}, {"label": "spur"}, {"product": "old"}, {"until": 1.5}]
+)
+def test_a_rare_filter_spares_the_walk_over_every_serial(store, rare, monkeypatch):
+    monkeypatch.setattr("agent.store.search.FEW", 10)
+    with store.database.write() as connection:
+        record_board(connection, record("error", serial="SN-0000", product="old", time=0))
+        record_board(connection, record("fail", [("spur", 1, 1)], serial="SN-0001", time=1))
+        for number in range(2, 500):
+            record_board(connection, record(serial=f"SN-{number:04}", time=number))
+    steps = []
+    with closing(sqlite3.connect(store.database.path)) as connection:
+        connection.execute("SELECT 1 FROM boards LIMIT 1")  # loads the schema
+        connection.set_progress_handler(lambda: steps.append(1), 1)
+        found = connection.execute(*query(store.database, Search("SN", **rare))).fetchall()
+    assert len(found) == (2 if "until" in rare else 1)
+    assert len(steps) < 500
 
 
 def test_a_board_with_no_serial_is_found_by_its_file_name(store):
