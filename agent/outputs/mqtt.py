@@ -40,6 +40,7 @@ class MqttOutput:
         self._last_sent = 0
         self._last_connected = time.monotonic()
         self._refusal = ""
+        self._dropping = False
         self._wake = threading.Event()
         self._stopping = False
         self._thread = threading.Thread(target=self._run, name="results", daemon=True)
@@ -65,11 +66,15 @@ class MqttOutput:
         self._client.disconnect()
 
     def problem(self) -> str | None:
-        if time.monotonic() - self._last_connected < _ALARM_AFTER_SECONDS:
+        away = time.monotonic() - self._last_connected >= _ALARM_AFTER_SECONDS
+        if not (away or self._dropping):
             return None
         host, port = self._config.address
-        cause = self._refusal or "cannot be reached"
-        return f"The plant's broker at {host}:{port} {cause}. Results are kept until it is back."
+        cause = (self._refusal or "cannot be reached") if away else "is not taking results"
+        fate = "Results are kept until it is back"
+        if self._dropping:
+            fate = "Too many are waiting, so the oldest messages are being dropped"
+        return f"The plant's broker at {host}:{port} {cause}. {fate}."
 
     def result(self, board: Board) -> Message:
         described = board.to_json()
@@ -125,6 +130,8 @@ class MqttOutput:
                 self._send_status()
                 with suppress(sqlite3.Error):  # the disk alarm tells of this
                     self._send_outbox()
+            with suppress(sqlite3.Error):
+                self._dropping = self._outbox.is_full()
 
     def _send_status(self) -> None:
         message = self._message("status", {"online": True, **self._status()})

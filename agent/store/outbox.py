@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from service.database import Database
 
+MAX_MESSAGES = 200_000
+
 
 @dataclass(frozen=True)
 class Message:
@@ -14,9 +16,13 @@ class Message:
 
 
 def enqueue(connection: sqlite3.Connection, message: Message) -> None:
-    """Called in the transaction that stores what the message tells of."""
+    """Called in the transaction that stores what the message tells of.
+
+    The oldest give way, so that a broker that never returns cannot fill the disk.
+    """
     sql = "INSERT INTO outbox (topic, payload) VALUES (?, ?)"
-    connection.execute(sql, (message.topic, message.payload))
+    number = connection.execute(sql, (message.topic, message.payload)).lastrowid
+    connection.execute("DELETE FROM outbox WHERE id <= ? - ?", (number, MAX_MESSAGES))
 
 
 class Outbox:
@@ -25,6 +31,11 @@ class Outbox:
 
     def count(self) -> int:
         return int(self._database.value("SELECT count(*) FROM outbox"))
+
+    def is_full(self) -> bool:
+        # Messages leave from the front alone, so the two ends tell without counting.
+        sql = "SELECT (SELECT max(id) FROM outbox) - (SELECT min(id) FROM outbox) + 1"
+        return bool((self._database.value(sql) or 0) >= MAX_MESSAGES)
 
     def after(self, message_id: int, limit: int) -> Sequence[tuple[int, Message]]:
         sql = "SELECT * FROM outbox WHERE id > ? ORDER BY id LIMIT ?"

@@ -73,3 +73,15 @@ def test_results_outlast_an_outage_and_a_restart(tmp_path, broker, monkeypatch):
         wait_for(lambda: len(heard("result")) == len(sent))
         assert [result["uid"] for result in heard("result")] == sent
         wait_for(lambda: running.station.store.outbox.count() == 0)
+
+
+def test_a_long_outage_drops_the_oldest_messages_and_says_so(tmp_path, broker, monkeypatch):
+    monkeypatch.setattr("agent.store.outbox.MAX_MESSAGES", 3)
+    with running_station(tmp_path, mqtt={"port": broker.port}) as running:
+        sent = [running.inspect(b"")["uid"] for _ in range(5)]
+        wait_for(lambda: "being dropped" in running.alarms().get("plant broker", ""))
+        kept = running.station.store.outbox.after(0, 10)
+        assert [json.loads(message.payload)["uid"] for _, message in kept] == sent[2:]
+        assert len(running.boards()) == 5
+        with broker:
+            wait_for(lambda: "plant broker" not in running.alarms())
