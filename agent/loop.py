@@ -8,11 +8,13 @@ from queue import Empty, SimpleQueue
 
 from agent.board import Board
 from agent.capture.source import Capture
+from agent.containment import Containment
 
 MAX_WAITING_FRAMES = 8
 STALLED_SECONDS = 30.0
 _IDLE_SECONDS = 0.2
 _DRAIN_SECONDS = 2.0
+_FAULT = "the station's software failed on this board; the log has the details"
 
 
 class InspectionLoop:
@@ -23,6 +25,8 @@ class InspectionLoop:
     ) -> None:
         self._judge = judge
         self._between_boards = between_boards
+        self.judging = Containment("Giving a verdict")
+        self.upkeep = Containment("The work between boards")
         self._captures: SimpleQueue[Capture] = SimpleQueue()
         self._stop_by: float | None = None
         self._last_turn = time.monotonic()
@@ -62,13 +66,23 @@ class InspectionLoop:
     def _run(self) -> None:
         while self._stop_by is None or self.backlog:
             self._last_turn = time.monotonic()
-            self._between_boards()
+            with self.upkeep:
+                self._between_boards()
             try:
                 capture = self._captures.get(timeout=_IDLE_SECONDS)
             except Empty:
                 continue
             if self._stop_by and time.monotonic() > self._stop_by:
                 capture = replace(capture, error="the station stopped before inspecting it")
-            board = self._judge(capture)
-            if capture.result.set_running_or_notify_cancel():
+            board = self._try(capture) or self._try(replace(capture, error=_FAULT))
+            if not capture.result.set_running_or_notify_cancel():
+                continue
+            if board:
                 capture.result.set_result(board)
+            else:
+                capture.result.set_exception(RuntimeError(_FAULT))
+
+    def _try(self, capture: Capture) -> Board | None:
+        with self.judging:
+            return self._judge(capture)
+        return None

@@ -11,6 +11,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 
 from agent.config import AgentConfig
+from agent.containment import Containment
 from agent.learning.service import Learning
 from agent.station import Station
 from agent.store import Store
@@ -86,8 +87,11 @@ def running_agent(config: AgentConfig) -> Iterator[Agent]:
 
 
 def _watch(station: Station, stopping: threading.Event) -> None:
+    checking = Containment("Checking for alarms")
     while not stopping.wait(_CHECK_SECONDS):
-        station.check()
+        with checking:
+            station.check()
+        station.alarms.set("checks", checking.problem)
         station.events.publish("state", station.state())  # pages take silence for a lost link
 
 

@@ -18,6 +18,7 @@ from agent.capture.folder import FolderSource
 from agent.capture.source import Capture, Source
 from agent.catalogue import Catalogue
 from agent.config import AgentConfig
+from agent.containment import Containment
 from agent.events import Events
 from agent.examine import examine
 from agent.loop import InspectionLoop
@@ -28,6 +29,7 @@ from agent.recorder import Recorder
 from agent.store import Store
 from agent.store.cleanup import free_mb
 from agent.store.labels import Label, Labelled
+from agent.store.outbox import Message
 from agent.trends import Findings, Trends
 from boards.errors import DataError
 from models.folder import ModelFolder
@@ -60,6 +62,7 @@ class Station:
         self._recorder = Recorder(store)
         self._trends: dict[str, Trends] = defaultdict(lambda: Trends(config.alarms))
         self._findings = Findings()
+        self._reporting = Containment("Reporting a verdict")
         self._mqtt = config.mqtt and MqttOutput(config.mqtt, config.name, store.outbox, self.state)
         on_trigger = self.camera.request if self.camera and self.camera.takes_requests else None
         self.modbus = config.modbus and ModbusOutput(config.modbus, config.shadow, on_trigger)
@@ -122,6 +125,8 @@ class Station:
         self.alarms.set("disk", self._recorder.problem() or self._disk_problem())
         self.alarms.set("plant broker", self._mqtt.problem() if self._mqtt else None)
         self.alarms.set("inspection", self.loop.problem())
+        steps = (self.loop.judging, self.loop.upkeep, self._reporting)
+        self.alarms.set("software", next(filter(None, (step.problem for step in steps)), None))
 
     def switch_product(self, name: str) -> None:
         self.catalogue.activate(name)
@@ -181,6 +186,11 @@ class Station:
         board = self._queued(replace(examined.board, time=time.time(), milliseconds=milliseconds))
         message = self._mqtt.result(board) if self._mqtt else None
         board = self._recorder.record(replace(examined, board=board), capture.file, message)
+        with self._reporting:  # the verdict is on record, and must not be given a second time
+            self._report(board, capture, message)
+        return board
+
+    def _report(self, board: Board, capture: Capture, message: Message | None) -> None:
         if self.modbus and capture.on_line:
             self.modbus.signal(board, capture.plc_ticket)
         self.last_board = board
@@ -195,7 +205,6 @@ class Station:
             self._findings = self._trends[board.product].add(board)
         if board.verdict == "error":
             log.warning("Not inspected: %r: %r", board.serial or board.source, board.reason)
-        return board
 
     def _queued(self, board: Board) -> Board:
         if board.verdict == "error":

@@ -11,6 +11,7 @@ from agent.capture import motion
 from agent.capture.feed import Feed, Frame, VideoFeed, camera_name
 from agent.capture.source import Capture, Source, Submit
 from agent.config import SourceConfig
+from agent.containment import Containment
 from boards.errors import DataError
 from boards.images import encode_image, read_image
 from service.files import write_atomically
@@ -33,6 +34,8 @@ class CameraSource(Source):
         self._checks_freezing = config.kind != "video" and config.frozen_seconds > 0
         self._frozen = False
         self._answered_picture: float | None = None
+        self._scene = motion.Scene()
+        self._watching = Containment("Watching the camera")
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._watch, name="trigger", daemon=True)
         self._requests = ThreadPoolExecutor(1, "request")
@@ -58,7 +61,7 @@ class CameraSource(Source):
             return f"The picture from {self._name} is black. Is the light off or the lens covered?"
         if self._frozen:
             return f"The picture from {self._name} is frozen. Restart the camera."
-        return None
+        return self._watching.problem
 
     def request(self, serial: str = "", plc_ticket: int = 0) -> Future[Board]:
         """Inspect the first frame read after now. There is a verdict even if none comes."""
@@ -102,27 +105,32 @@ class CameraSource(Source):
         return share >= self._config.board_share
 
     def _watch(self) -> None:
-        scene, seconds = motion.Scene(), 0.0
+        seconds = 0.0
         while not self._stop.is_set():
-            self.feed.replace_hung_reader()
             frame = self.feed.after(seconds, timeout=0.25)
-            if frame is None:
-                continue
-            seconds = frame.seconds
-            self._frozen = self._shows_frozen_board(frame)
-            if self.takes_requests:
-                self._stop.wait(0.25)
-                continue
-            picture = motion.thumbnail(frame.image)
-            # A dark belt that was taught as empty is no fault.
-            dark = motion.is_dark(picture)
-            if dark and self._empty_belt is not None:
-                dark = not motion.is_dark(self._empty_belt)
-            self._dark_since = (self._dark_since or seconds) if dark else None
-            if dark:
-                continue  # with the light off, an inspected board may well be still there
-            scene, event = motion.advance(scene, picture, seconds, self._config, self._empty_belt)
-            if event is motion.Event.ARRIVED:
-                self._submit(Capture(self._name, frame=frame.image))
-            elif event is motion.Event.PASSED_THROUGH:
-                self._submit(Capture(self._name, error="a board went by without coming to rest"))
+            seconds = frame.seconds if frame else seconds
+            with self._watching:
+                self.feed.replace_hung_reader()
+                if frame:
+                    self._look_at(frame)
+
+    def _look_at(self, frame: Frame) -> None:
+        self._frozen = self._shows_frozen_board(frame)
+        if self.takes_requests:
+            self._stop.wait(0.25)
+            return
+        picture = motion.thumbnail(frame.image)
+        # A dark belt that was taught as empty is no fault.
+        dark = motion.is_dark(picture)
+        if dark and self._empty_belt is not None:
+            dark = not motion.is_dark(self._empty_belt)
+        self._dark_since = (self._dark_since or frame.seconds) if dark else None
+        if dark:
+            return  # with the light off, an inspected board may well be still there
+        self._scene, event = motion.advance(
+            self._scene, picture, frame.seconds, self._config, self._empty_belt
+        )
+        if event is motion.Event.ARRIVED:
+            self._submit(Capture(self._name, frame=frame.image))
+        elif event is motion.Event.PASSED_THROUGH:
+            self._submit(Capture(self._name, error="a board went by without coming to rest"))

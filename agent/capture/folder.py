@@ -11,11 +11,12 @@ from pathlib import Path
 
 from agent.capture.source import Capture, Source, Submit
 from agent.config import SourceConfig
+from agent.containment import Containment
 from agent.store import Store
 from agent.store.boards import FileMark
 from agent.store.images import content_hash
 from boards.errors import DataError
-from boards.images import IMAGE_SUFFIXES, decode_image, read_bytes
+from boards.images import IMAGE_SUFFIXES, OTHER_PICTURE_SUFFIXES, decode_image, read_bytes
 from service.errors import ServiceError
 
 log = logging.getLogger(__name__)
@@ -23,8 +24,6 @@ log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.1
 _HUNG_SECONDS = 15
 _RETRY_SECONDS = 0.5
-# Pictures that the reader refuses. They get an error verdict, so that none is lost in silence.
-_OTHER_PICTURES = {".gif", ".webp", ".heic", ".avif", ".jp2", ".jxl", ".ppm", ".pgm"}
 
 
 @dataclass
@@ -47,6 +46,7 @@ class FolderSource(Source):
         self._fault: str | None = None
         self._delete_fault: str | None = None
         self._busy_since: float | None = None
+        self._watching = Containment("Watching the folder")
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, name="folder", daemon=True)
         if self._folder.is_file():
@@ -63,15 +63,17 @@ class FolderSource(Source):
         since = self._busy_since
         if since is not None and time.monotonic() - since > _HUNG_SECONDS:
             return f"The folder {_text(self._folder)} does not answer. Check the network share."
-        return self._fault or self._delete_fault
+        return self._watching.problem or self._fault or self._delete_fault
 
     def _run(self) -> None:
         pause = 0.0
         while not self._stop.wait(pause):
-            try:
-                scan_seconds = self.poll()
-            except sqlite3.Error as error:
-                self._fault, scan_seconds = f"Cannot tell which files are new: {error}", 1
+            scan_seconds = 0.25
+            with self._watching:
+                try:
+                    scan_seconds = self.poll()
+                except sqlite3.Error as error:
+                    self._fault, scan_seconds = f"Cannot tell which files are new: {error}", 1
             # A folder of many thousand files must not take a core from inspection.
             pause = max(_POLL_SECONDS, 4 * scan_seconds)
 
@@ -134,6 +136,8 @@ class FolderSource(Source):
             decode_image(data, name, scale=0.125)
         except DataError as fault:
             error = _text(fault)
+        except Exception as fault:  # one such file must not hold up those behind it
+            error = f"{name}: reading failed: {fault!r}"
         if _current_stamp(path) != sighting.stamp:
             return
         if error and time.monotonic() - sighting.since < self._config.give_up_seconds:
@@ -148,8 +152,8 @@ class FolderSource(Source):
         capture = Capture(name, data=None if error else data, error=error, file=mark)
         self._busy_since = None
         self._submit(capture)
-        board = capture.result.result()
         sighting.done = True
+        board = capture.result.result()
         if self._config.delete_inspected and board.id and board.image:
             self._delete(path, sighting.stamp, board.image)
 
@@ -169,7 +173,7 @@ class FolderSource(Source):
 
 def _is_picture(path: Path) -> bool:
     suffix = path.suffix.lower()
-    return suffix in IMAGE_SUFFIXES or suffix in _OTHER_PICTURES
+    return suffix in IMAGE_SUFFIXES or suffix in OTHER_PICTURE_SUFFIXES
 
 
 def _stamp(status: os.stat_result) -> str:
