@@ -123,7 +123,9 @@ class Station:
         self.alarms.set("repeat", findings.repeat)
         self.alarms.set("yield", findings.falling_yield)
         self.alarms.set("disk", self._recorder.problem() or self._disk_problem())
-        self.alarms.set("plant broker", self._mqtt.problem() if self._mqtt else None)
+        if self._mqtt:
+            self.alarms.set("plant broker", self._mqtt.problem())
+            self.alarms.set("plant certificate", self._mqtt.certificate_problem)
         self.alarms.set("inspection", self.loop.problem())
         steps = (self.loop.judging, self.loop.upkeep, self._reporting)
         self.alarms.set("software", next(filter(None, (step.problem for step in steps)), None))

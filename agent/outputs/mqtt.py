@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import ssl
 import threading
 import time
 from collections import deque
@@ -16,11 +17,12 @@ from paho.mqtt.reasoncodes import ReasonCode
 from agent.board import Board
 from agent.store.labels import Label
 from agent.store.outbox import Message, Outbox
-from service.broker import BrokerConfig, broker_client
+from service.broker import BrokerConfig, broker_client, certificate_warning
 
 FORMAT_VERSION = 1
 _IN_FLIGHT = 10
 _ALARM_AFTER_SECONDS = 30
+_CERTIFICATE_CHECK_SECONDS = 60
 _RESULT_FIELDS = (
     *("uid", "time", "serial", "product", "source", "verdict", "rejected", "shadow", "reason"),
     *("defects", "model", "thresholds", "golden", "milliseconds"),
@@ -41,6 +43,9 @@ class MqttOutput:
         self._last_connected = time.monotonic()
         self._refusal = ""
         self._dropping = False
+        self.certificate_problem: str | None = None
+        self._broker_certificate_ends: int | None = None
+        self._next_certificate_check = 0.0
         self._wake = threading.Event()
         self._stopping = False
         self._thread = threading.Thread(target=self._run, name="results", daemon=True)
@@ -112,9 +117,13 @@ class MqttOutput:
         return self._client.publish(message.topic, message.payload, qos=1, retain=retain)
 
     def _on_connect(
-        self, _client: Client, _data: Any, _flags: Any, reason: ReasonCode, _: Any
+        self, client: Client, _data: Any, _flags: Any, reason: ReasonCode, _: Any
     ) -> None:
         self._refusal = f"refuses this station ({reason})" if reason.is_failure else ""
+        connection = client.socket()
+        if isinstance(connection, ssl.SSLSocket) and (certificate := connection.getpeercert()):
+            self._broker_certificate_ends = ssl.cert_time_to_seconds(str(certificate["notAfter"]))
+            self._next_certificate_check = 0.0
         self._published_status = None  # the broker may have published the last will meanwhile
         self._wake.set()
 
@@ -132,6 +141,13 @@ class MqttOutput:
                     self._send_outbox()
             with suppress(sqlite3.Error):
                 self._dropping = self._outbox.is_full()
+            self._check_certificates()
+
+    def _check_certificates(self) -> None:
+        if time.monotonic() >= self._next_certificate_check:
+            self._next_certificate_check = time.monotonic() + _CERTIFICATE_CHECK_SECONDS
+            warning = certificate_warning(self._config, broker_ends=self._broker_certificate_ends)
+            self.certificate_problem = warning and f"Link to the plant's broker: {warning}"
 
     def _send_status(self) -> None:
         message = self._message("status", {"online": True, **self._status()})

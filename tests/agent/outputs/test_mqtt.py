@@ -1,13 +1,16 @@
+import getpass
 import json
 import socket
 from contextlib import contextmanager
 
 import pytest
+from cryptography.hazmat.primitives.serialization import Encoding
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
 from agent.outputs import mqtt
-from benchmarks.rig.mosquitto import Mosquitto, wait_for
+from benchmarks.rig.mosquitto import Mosquitto, free_port, wait_for
+from fedaoi.provision.authority import Authority, key_bytes, new_key
 from tests.support.federation import needs_mosquitto
 from tests.support.station import defective, running_station
 
@@ -85,3 +88,21 @@ def test_a_long_outage_drops_the_oldest_messages_and_says_so(tmp_path, broker, m
         assert len(running.boards()) == 5
         with broker:
             wait_for(lambda: "plant broker" not in running.alarms())
+
+
+def test_the_brokers_certificate_is_an_alarm_before_it_expires(tmp_path):
+    authority, key, port = Authority.around(new_key()), new_key(), free_port()
+    certificate = authority.issue("plant", key.public_key(), days=10, hosts=["127.0.0.1"])
+    (tmp_path / "ca.pem").write_bytes(authority.certificate.public_bytes(Encoding.PEM))
+    (tmp_path / "tls.pem").write_bytes(certificate.public_bytes(Encoding.PEM))
+    (tmp_path / "tls.key").write_bytes(key_bytes(key))
+    listener = (
+        f"user {getpass.getuser()}\nlistener {port} 127.0.0.1\n"
+        f"certfile {tmp_path / 'tls.pem'}\nkeyfile {tmp_path / 'tls.key'}"
+    )
+    with (
+        Mosquitto(tmp_path / "broker", listener),
+        running_station(tmp_path, mqtt={"port": port, "ca": tmp_path / "ca.pem"}) as running,
+    ):
+        message = wait_for(lambda: running.alarms().get("plant certificate"))
+        assert f"expires on {certificate.not_valid_after_utc:%Y-%m-%d}" in message
