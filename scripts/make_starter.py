@@ -25,7 +25,9 @@ def main(out: Path = Path("runs/starter"), boards: int = 1200, steps: int = 24_0
             for seed in range(boards)
         ]
         start = random_start(None, STARTER_CLASSES, seed=0)
-        folder = make_model(start, samples, Settings(scale=1, steps=steps), out, int8=True)
+        folder = make_model(
+            start, samples, Settings(scale=1, steps=steps, rehearse=False), out, int8=True
+        )
         # Training boards are crowded with defects. A line's are not, so false calls weigh more.
         sparse = [
             write_varied_board(Path(scratch), seed, with_golden=seed % 5 < 2, defects=1)

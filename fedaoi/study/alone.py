@@ -28,6 +28,7 @@ def train_alone(run: Run, folder: Path) -> state.Record:
         boards,
         scale=run.scale,
         seed=(run.seed, record.steps),
+        planned_steps=run.steps,
         optimizer_state=section(tensors, "optimizer"),
     )
     peak = architecture_named(model.architecture).learning_rate

@@ -1,6 +1,6 @@
 """Which crops the network learns from: defects, its own mistakes, and plain background."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -9,9 +9,10 @@ from boards.images import size_of
 from models.catalogue import Architecture
 from models.detector import Detector
 from models.training.augment import Crop, crop_at
-from models.training.pool import BoardPool, View
+from models.training.pool import Board, BoardPool, View
 
-_COARSE_SHARE = 0.05
+_COARSE_SHARE = 0.04
+_REHEARSED_CROPS, _LARGE_SHARE = 2, 0.12
 _MISTAKE_SHARE = 0.24
 _BACKGROUND_SHARE = 0.08
 _MINING_EFFORT = 0.3
@@ -23,10 +24,17 @@ _STEPS_A_TURN = 4
 
 
 def crop_batches(
-    pool: BoardPool, detector: Detector, architecture: Architecture, rng: np.random.Generator
+    pool: BoardPool,
+    rehearsal: Sequence[Board],
+    detector: Detector,
+    architecture: Architecture,
+    rng: np.random.Generator,
 ) -> Iterator[list[Crop]]:
     """Endless batches. `detector` runs the network that is being trained."""
     side, count = architecture.crop, architecture.batch
+    rehearsed = _REHEARSED_CROPS if rehearsal else 0
+    drawn = _Sources([board.fine for board in rehearsal])
+    drawn_large = _Sources([board.coarse for board in rehearsal if board.coarse.boxes])
     credit, step = 0.0, 0
     while True:
         step += 1
@@ -38,18 +46,19 @@ def crop_batches(
             for view in (board.fine, board.coarse):
                 _mine(view, detector, with_golden=rng.random() < 0.5)
                 credit -= view.image.size / 3
-        fine = [board.fine for board in pool.boards]
-        coarse = [board.coarse for board in pool.boards]
-        sources = [_Sources(fine), _Sources(coarse)]
-        yield [
-            crop_at(rng, *sources[rng.random() < _COARSE_SHARE].pick(rng), side)
-            for _ in range(count)
+        fine = _Sources([board.fine for board in pool.boards])
+        coarse = _Sources([board.coarse for board in pool.boards])
+        sources = [coarse if x < _COARSE_SHARE else fine for x in rng.random(count - rehearsed)]
+        sources += [
+            drawn_large if x < _LARGE_SHARE and drawn_large.views else drawn
+            for x in rng.random(rehearsed)
         ]
+        yield [crop_at(rng, *source.pick(rng), side) for source in sources]
 
 
 class _Sources:
     def __init__(self, views: list[View]) -> None:
-        self._all = views
+        self.views = views
         self._labelled = [view for view in views if view.boxes.labels]
         self._mistaken = [view for view in views if view.mistakes or view.false_calls.labels]
 
@@ -62,13 +71,13 @@ class _Sources:
             view = views[rng.integers(len(views))]
             points = view.boxes.centres_xy
         else:
-            view = self._all[rng.integers(len(self._all))]
+            view = self.views[rng.integers(len(self.views))]
             points = rng.random((1, 2)) * size_of(view.image)
         return view, points[rng.integers(len(points))]
 
     def _with_defects(self, rng: np.random.Generator) -> list[View]:
         # A handful of defects shown at every step would be learnt by heart.
-        return self._labelled if rng.random() < len(self._labelled) * 10 / len(self._all) else []
+        return self._labelled if rng.random() < len(self._labelled) * 10 / len(self.views) else []
 
 
 def _mine(view: View, detector: Detector, with_golden: bool) -> None:

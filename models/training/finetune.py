@@ -52,6 +52,7 @@ def fine_tune(
         samples,
         scale=scale,
         seed=plan.seed,
+        planned_steps=plan.steps,
         optimizer=plan.optimizer,
         momentum=plan.momentum,
         optimizer_state=optimizer_state,

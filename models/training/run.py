@@ -17,6 +17,7 @@ from models.training.loop import rate_at
 from models.training.pool import BoardPool
 from models.training.trainer import Trainer
 
+_STEPS_A_MINUTE = 1000
 _CURVE_POINTS = 10
 _CURVE_BOARDS = 16
 _CHECKPOINT_SECONDS = 20
@@ -33,6 +34,11 @@ class Settings:
     seed: int = 0
     learning_rate: float | None = None
     device: str = "cpu"
+    rehearse: bool = True
+
+    @property
+    def planned_steps(self) -> int:
+        return self.steps or int(self.minutes * _STEPS_A_MINUTE)
 
     def progress(self, step: int, seconds: float) -> float:
         return step / self.steps if self.steps else seconds / 60 / self.minutes
@@ -63,6 +69,7 @@ def train(
         samples,
         scale=settings.scale,
         seed=(settings.seed, saved.step),
+        planned_steps=settings.planned_steps if settings.rehearse else 0,
         optimizer_state=saved.optimizer_state,
         device=settings.device,
     )

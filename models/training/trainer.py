@@ -18,11 +18,14 @@ from models.training.loop import Hook, OnStep, optimizer_state_of, restore_optim
 from models.training.loss import DetectionLoss
 from models.training.optimizers import OptimizerName, make_optimizer
 from models.training.pool import BoardPool
+from models.training.rehearsal import rehearsal_boards
 
 _MAX_GRADIENT_NORM = 20.0
 
 
 class Trainer:
+    """`planned_steps` sets how many synthetic boards are rehearsed beside `samples`."""
+
     def __init__(
         self,
         weights: Weights,
@@ -32,6 +35,7 @@ class Trainer:
         *,
         scale: float,
         seed: int | Sequence[int],
+        planned_steps: int = 0,
         optimizer: OptimizerName = "muon",
         momentum: float = 0.9,
         optimizer_state: Weights | None = None,
@@ -47,7 +51,8 @@ class Trainer:
         self.detector = Detector(TorchRuntime(self._network), classes, shape.stride)
         rng = np.random.default_rng(seed)
         pool = BoardPool(samples, scale, rng, shape.takes_golden)
-        self._batches = crop_batches(pool, self.detector, shape, rng)
+        rehearsal = rehearsal_boards(shape, classes, planned_steps, rng)
+        self._batches = crop_batches(pool, rehearsal, self.detector, shape, rng)
 
     def run(
         self, rates: Iterable[float], hook: Hook | None = None, on_step: OnStep | None = None

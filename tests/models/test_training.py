@@ -8,7 +8,7 @@ from boards.boxes import Boxes
 from boards.images import read_image
 from boards.samples import STARTER_CLASSES
 from models.architectures import build_network
-from models.catalogue import DEFAULT
+from models.catalogue import ARCHITECTURES, DEFAULT
 from models.classes import remap_classes
 from models.errors import ModelError
 from models.folder import STARTER
@@ -19,6 +19,7 @@ from models.training.finetune import Plan, fine_tune
 from models.training.loop import run_steps
 from models.training.loss import DetectionLoss
 from models.training.pool import BoardPool, View
+from models.training.rehearsal import rehearsal_boards
 from models.training.run import Settings, carve_validation, train
 from models.training.trainer import Trainer, use_threads
 from tests.support.boards import write_samples
@@ -154,3 +155,13 @@ def test_validation_boards_are_not_trained_on():
 def test_a_label_that_the_model_lacks_is_named(samples):
     with pytest.raises(ModelError, match="no class called"):
         Trainer(START.weights, DEFAULT, list("abcdefg"), samples, scale=1, seed=0)
+
+
+def test_rehearsal_draws_only_classes_that_it_knows_and_says_nothing_of_others():
+    shape, rng = ARCHITECTURES[DEFAULT], np.random.default_rng(0)
+    boards = rehearsal_boards(shape, ["spur", "scratch"], 50, rng)
+    assert len(boards) == 2
+    for view in (board.fine for board in boards):
+        assert set(view.boxes.labels) == view.covered == {"spur"}
+        assert view.golden is not None
+    assert rehearsal_boards(shape, ["scratch"], 50, rng) == []
