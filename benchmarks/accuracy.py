@@ -11,14 +11,16 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import typer
 
 from benchmarks.rig.commands import fedaoi, public_data
-from boards.boxes import Boxes
+from boards.boxes import Boxes, intersections
 from boards.dataset import read_dataset
 from boards.disturbance import disturb
 from boards.images import read_image
 from boards.samples import Sample
+from boards.synthetic import Design, Look, render
 from models.evaluation import FLOOR, outcome_of
 from models.folder import STARTER, ModelFolder
 from models.golden import Golden
@@ -64,6 +66,7 @@ def main(
     if task != Task.DEEPPCB:
         inspector = Inspector(ModelFolder.open(model))
         test = read_dataset(data / "hripcb", split=splits[1], with_golden=True).samples
+        result["golden"] = _disturbed(inspector, test, skip_unchanged=True)
         result["false_calls_a_clean_board"] = _false_calls(inspector, test, with_golden=False)
     print(json.dumps({"task": task, **result}))
 
@@ -81,7 +84,21 @@ def _starter(data: Path) -> dict[str, Any]:
             "golden_no_skipping": _disturbed(inspector, test, skip_unchanged=False),
             "golden_false_calls_a_clean_board": _false_calls(inspector, test, with_golden=True),
         }
-    return result
+    return result | {"large_synthetic_defects": _large_defects(inspector)}
+
+
+def _large_defects(inspector: Inspector) -> dict[str, Any]:
+    """The share of boards with one defect of 100 px or more that get a call on it."""
+    caught = []
+    for seed in range(2_000_000, 2_000_060):
+        design, look = Design.random(seed), Look.random(seed)
+        image, truth = render(design, look, seed, defects=1, large=True)
+        if truth and truth.sizes_wh.max() >= 100:
+            recipes = (Recipe(), Recipe(golden=Golden(render(design, look, seed + 1)[0])))
+            calls = [inspector.inspect(image, recipe).defects for recipe in recipes]
+            caught.append([intersections(found.xyxy, truth.xyxy).any() for found in calls])
+    alone, golden = np.mean(caught, axis=0).round(2).tolist()
+    return {"boards": len(caught), "alone": alone, "golden": golden}
 
 
 @cache

@@ -1,14 +1,17 @@
 """The one image reader. Whatever it returns is whole, upright, 8-bit and BGR."""
 
 import io
+import math
+import re
 import warnings
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import cv2
 import numpy as np
+import simplejpeg
 from numpy.typing import NDArray
-from PIL import ExifTags, ImageOps
+from PIL import ExifTags, ImageFile, ImageOps
 from PIL import Image as Pillow
 
 from boards.errors import DataError
@@ -16,17 +19,20 @@ from boards.errors import DataError
 Image = NDArray[np.uint8]
 
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff"})
+OTHER_PICTURE_SUFFIXES = frozenset(
+    {".gif", ".webp", ".heic", ".avif", ".jp2", ".jxl", ".ppm", ".pgm"}
+)
+"""Pictures that the reader refuses. Among boards they get an error, so that none is overlooked."""
 MAX_PIXELS = 120_000_000
 MAX_FILE_BYTES = 1_000_000_000
 
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF")
-_REDUCED = {
-    8: cv2.IMREAD_REDUCED_COLOR_8,
-    4: cv2.IMREAD_REDUCED_COLOR_4,
-    2: cv2.IMREAD_REDUCED_COLOR_2,
-    1: cv2.IMREAD_COLOR,
-}
-_BLANK_SPREAD = 12
+# For each EXIF orientation: whether to transpose, then how to flip, in OpenCV's code.
+_TURNS = {2: (0, 1), 3: (0, -1), 4: (0, 0), 5: (1, None), 6: (1, 1), 7: (1, -1), 8: (1, 0)}
+_HARMLESS = re.compile(r"\b\d{1,2} extraneous bytes|JFIF revision|Invalid SOS parameters")
+"""Faults that some cameras write into every sound picture."""
+_BLANK_SHARE = 0.001
+_BLANK_SPREAD = 8
 
 # MAX_PIXELS is the limit, and its message says more than this warning does.
 warnings.filterwarnings("ignore", category=Pillow.DecompressionBombWarning)
@@ -67,17 +73,22 @@ def decode_image(data: bytes, name: str, scale: float = 1.0) -> Image:
     if size_wh[0] * size_wh[1] > MAX_PIXELS:
         raise DataError(f"{name}: at scale {scale:g} it is over {MAX_PIXELS:,} pixels")
     if header.format in ("JPEG", "MPO") and header.mode in ("RGB", "L"):
-        return _resized(_decode_jpeg(data, name, scale), size_wh)
+        image = _decode_jpeg(data, name, header.size, scale)
+        return _resized(_upright(image, _orientation(header)), size_wh)
     try:
-        ImageOps.exif_transpose(header, in_place=True)
-        return _resized(_to_bgr(header), size_wh)
+        if _has_more_pages(header):
+            raise DataError(f"{name}: the TIFF has several pages; save each board as a file")
+        return _resized(_decode_other(header, data), size_wh)
     except (OSError, ValueError, SyntaxError, EOFError) as error:
         raise DataError(f"{name}: the image is truncated or damaged ({error})") from error
 
 
 def encode_image(image: Image, suffix: str = ".jpg", quality: int = 90) -> bytes:
     options = [cv2.IMWRITE_JPEG_QUALITY, quality] if suffix in (".jpg", ".jpeg") else []
-    return cv2.imencode(suffix, image, options)[1].tobytes()
+    done, encoded = cv2.imencode(suffix, image, options)
+    if not done:
+        raise DataError(f"{image.shape[1]}x{image.shape[0]} pixels do not fit a {suffix} file")
+    return encoded.tobytes()
 
 
 def size_of(image: NDArray[np.generic]) -> tuple[int, int]:
@@ -99,7 +110,8 @@ def blank_reason(image: Image) -> str | None:
     sampled = cv2.resize(image, (width // step, height // step), interpolation=cv2.INTER_NEAREST)
     # Smoothing removes sensor noise; the difference of two blurs removes vignetting.
     fine = cv2.blur(sampled, (3, 3))
-    if cv2.absdiff(fine, cv2.blur(fine, (25, 25))).max() >= _BLANK_SPREAD:
+    detail = cv2.cvtColor(cv2.absdiff(fine, cv2.blur(fine, (25, 25))), cv2.COLOR_BGR2GRAY)
+    if np.count_nonzero(detail >= _BLANK_SPREAD) > _BLANK_SHARE * detail.size:
         return None
     level = sampled.mean()
     if level < 40:
@@ -109,7 +121,7 @@ def blank_reason(image: Image) -> str | None:
     return "the image is blank: no board is in view"
 
 
-def _open(file: BinaryIO, name: str) -> Pillow.Image:
+def _open(file: BinaryIO, name: str) -> ImageFile.ImageFile:
     if not file.read(1):
         raise DataError(f"{name}: the file is empty")
     file.seek(0)
@@ -128,34 +140,70 @@ def _open(file: BinaryIO, name: str) -> Pillow.Image:
     return header
 
 
-def _upright_size(header: Pillow.Image) -> tuple[int, int]:
+def _orientation(header: Pillow.Image) -> int:
     # Pillow turns a TIFF's size by itself, and decodes a whole PNG to look for late EXIF data.
     if header.format == "TIFF" or "exif" not in header.info:
-        return header.size
-    turned = header.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-    return (header.height, header.width) if turned else header.size
+        return 1
+    return header.getexif().get(ExifTags.Base.Orientation, 1)
 
 
-def _decode_jpeg(data: bytes, name: str, scale: float) -> Image:
+def _upright_size(header: Pillow.Image) -> tuple[int, int]:
+    return (header.height, header.width) if _orientation(header) in (5, 6, 7, 8) else header.size
+
+
+def _decode_jpeg(data: bytes, name: str, size_wh: tuple[int, int], scale: float) -> Image:
+    """Strictly: OpenCV and Pillow both paint the lost part of a damaged JPEG grey, and go on."""
     # libjpeg can drop frequencies while decoding, which is faster than shrinking afterwards.
-    reduction = next((n for n in _REDUCED if n * scale <= 1.001), 1)
-    image = cv2.imdecode(np.frombuffer(data, np.uint8), _REDUCED[reduction])
-    # A copy that stopped half way into a preallocated file decodes, but has no end marker.
-    if image is None or data.rfind(b"\xff\xd9") < data.find(b"\xff\xda"):
-        raise DataError(f"{name}: the JPEG is truncated or damaged")
-    return np.asarray(image, np.uint8)
+    reduction = next((n for n in (8, 4, 2) if n * scale <= 1.001), 1)
+    width, height = (math.ceil(side / reduction) for side in size_wh)
+    try:
+        return simplejpeg.decode_jpeg(data, "BGR", min_width=width, min_height=height)
+    except ValueError as error:
+        if _HARMLESS.search(str(error)) and b"\xff\xd9" in data[-4096:]:
+            flags = cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
+            image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
+            # Strict decoding stops at the first fault, so a harmless one may hide a grey end.
+            if image is not None and not (image[-1, -1] == 128).all():
+                return np.asarray(image, np.uint8)
+        raise DataError(f"{name}: the JPEG is truncated or damaged ({error})") from error
 
 
-def _to_bgr(picture: Pillow.Image) -> Image:
+def _upright(image: Image, orientation: int) -> Image:
+    transposed, flip = _TURNS.get(orientation, (0, None))
+    turned = cv2.transpose(image) if transposed else image
+    return np.asarray(turned if flip is None else cv2.flip(turned, flip), np.uint8)
+
+
+def _decode_other(picture: ImageFile.ImageFile, data: bytes) -> Image:
+    deep_colour = picture.mode.startswith("RGB") and ";16" in str(picture.tile[0].args)
+    ImageOps.exif_transpose(picture, in_place=True)
+    if deep_colour:  # Pillow would keep only the top 8 bits.
+        deep = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+        if deep is not None:
+            return _eight_bit(deep)
     if picture.mode.startswith(("I", "F")):
-        grey = np.asarray(picture)
-        # Cameras put 10 or 12 bits into 16-bit files, so the depth is read from the values.
-        top = next((n for n in (1, 255, 1023, 4095, 16383) if grey.max() <= n), 65535)
-        eight_bit = cv2.convertScaleAbs(grey.astype(np.float32), alpha=255 / top)
-        return np.asarray(cv2.cvtColor(eight_bit, cv2.COLOR_GRAY2BGR), np.uint8)
-    if picture.mode != "RGB":
-        picture = picture.convert("RGBA" if picture.has_transparency_data else "RGB")
-    return np.asarray(cv2.cvtColor(np.asarray(picture), cv2.COLOR_RGB2BGR), np.uint8)
+        grey = _eight_bit(np.asarray(picture))
+        return np.asarray(cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR), np.uint8)
+    mode = "RGBA" if picture.has_transparency_data else "RGB"
+    colour = picture if picture.mode == mode else picture.convert(mode)
+    return np.asarray(cv2.cvtColor(np.asarray(colour), cv2.COLOR_RGB2BGR), np.uint8)
+
+
+def _eight_bit(values: NDArray[Any]) -> Image:
+    # Cameras put 10 or 12 bits into 16-bit files, so the depth is read from the values.
+    top = next((n for n in (1, 255, 1023, 4095, 16383) if values.max() <= n), 65535)
+    return np.asarray(cv2.convertScaleAbs(values.astype(np.float32), alpha=255 / top), np.uint8)
+
+
+def _has_more_pages(picture: ImageFile.ImageFile) -> bool:
+    """A smaller second page is only a preview."""
+    if picture.format != "TIFF" or not getattr(picture, "is_animated", False):
+        return False
+    first = picture.size
+    picture.seek(1)
+    more = picture.width * 2 > first[0]
+    picture.seek(0)
+    return more
 
 
 def _resized(image: Image, size_wh: tuple[int, int]) -> Image:

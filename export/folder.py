@@ -19,12 +19,14 @@ from models.errors import ModelError
 from models.folder import (
     DEFAULT_THRESHOLD,
     GOLDEN_ONNX,
+    MANIFEST,
     PLAIN_ONNX,
     WEIGHTS,
     Manifest,
     ModelFolder,
     Weights,
     file_hash,
+    int8_name,
 )
 
 
@@ -68,18 +70,19 @@ def export_folder(
         )
         ModelFolder.write(draft, manifest)
         _flush(draft)
-        if target.exists():
-            _keep_other_files(target, draft)
-            target.rename(Path(scratch) / "replaced")
-        draft.rename(target)
+        _swap_in(draft, target)
     return ModelFolder(out, manifest)
 
 
-def _keep_other_files(old: Path, draft: Path) -> None:
-    """Notes and reports that someone put beside a model outlive it."""
-    for entry in old.iterdir():
-        if not (draft / entry.name).exists() and not entry.name.endswith(".onnx"):
-            shutil.move(entry, draft)
+def _swap_in(draft: Path, target: Path) -> None:
+    """An earlier model is replaced file by file, so that whatever lies beside it stays."""
+    if not target.exists():
+        draft.rename(target)
+        return
+    for path in sorted(draft.iterdir(), key=lambda path: path.name == MANIFEST):
+        shutil.move(path, target / path.name)
+    for name in (PLAIN_ONNX, GOLDEN_ONNX):
+        (target / int8_name(name)).unlink(missing_ok=True)
 
 
 def _flush(folder: Path) -> None:

@@ -1,9 +1,10 @@
 """From a board at working scale to one box for each defect."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from boards.boxes import Boxes, Floats, iou
 from boards.images import Image, size_of
@@ -35,16 +36,20 @@ class Detector:
         golden: Image | None,
         floor: float,
         windows: Sequence[Window] | None = None,
+        thresholds: Mapping[str, float] | None = None,
     ) -> Boxes:
-        """Both passes, best score first. `golden` is already aligned to `image`."""
+        """Both passes, best first. `golden` is already aligned to `image`.
+
+        A class that reaches its threshold wins over one that scores higher and misses its own.
+        """
         boxes, scores = self._cells(image, golden, floor, windows)
         small_golden = None if golden is None else coarse(golden)
         large, large_scores = self._cells(coarse(image), small_golden, floor)
         large = large * COARSE
         keep = (large[:, 2:] - large[:, :2]).max(axis=1) >= LARGE_PIXELS
-        merged = self._merge(
-            np.vstack([boxes, large[keep]]), np.vstack([scores, large_scores[keep]])
-        )
+        boxes, scores = np.vstack([boxes, large[keep]]), np.vstack([scores, large_scores[keep]])
+        limits = np.array([(thresholds or {}).get(name, 0) for name in self._classes])
+        merged = self._merge(boxes, scores, limits)
         return merged.clipped(size_of(image))
 
     def detect_once(self, image: Image, golden: Image | None, floor: float) -> Boxes:
@@ -77,13 +82,14 @@ class Detector:
         left, top, right, bottom = window.xyxy
         return padded(image[top:bottom, left:right], self._stride)
 
-    def _merge(self, boxes: Floats, scores: Floats) -> Boxes:
+    def _merge(self, boxes: Floats, scores: Floats, limits: ArrayLike = 0) -> Boxes:
         """Suppression across classes, each kept box being the mean of the cells that agree."""
-        best = scores.max(axis=1)
-        order = np.argsort(-best, kind="stable")[:_MAX_CELLS]
-        boxes, scores, best = boxes[order], scores[order], best[order]
+        ranks = scores + (scores >= np.asarray(limits))
+        order = np.argsort(-ranks.max(axis=1), kind="stable")[:_MAX_CELLS]
+        boxes, rank, rows = boxes[order], ranks[order].max(axis=1), ranks[order].argmax(axis=1)
+        best = scores[order, rows]
         xywh = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
-        kept = np.array(cv2.dnn.NMSBoxes(xywh.tolist(), best.tolist(), 0, _SAME_DEFECT), int)
+        kept = np.array(cv2.dnn.NMSBoxes(xywh.tolist(), rank.tolist(), 0, _SAME_DEFECT), int)
         kept = kept[:_MAX_BOXES]
         voted = boxes[kept]
         for start in range(0, len(kept), 64):
@@ -91,7 +97,7 @@ class Detector:
             votes = (iou(group, boxes) > _SAME_BOX) * best
             total = votes.sum(axis=1, keepdims=True)
             np.divide(votes @ boxes, total, out=group, where=total > 0)
-        labels = [self._classes[index] for index in scores[kept].argmax(axis=1)]
+        labels = [self._classes[index] for index in rows[kept]]
         return Boxes.of(voted, labels, best[kept])
 
 

@@ -123,7 +123,7 @@ class Inspector:
         }
         try:
             image, full_size_wh = load(scale)
-            found, pose = self._find(image, scale, recipe, min(recipe.floor, *thresholds.values()))
+            found, pose = self._find(image, scale, recipe, thresholds)
         except (DataError, ModelError) as error:
             return Inspection("error", reason=str(error), thresholds=thresholds)
         except Exception as error:  # Whatever went wrong, the line needs a verdict.
@@ -140,23 +140,24 @@ class Inspector:
         return Inspection(verdict, found[flagged], "", thresholds, found[~flagged], pose)
 
     def _find(
-        self, image: Image, scale: float, recipe: Recipe, floor: float
+        self, image: Image, scale: float, recipe: Recipe, thresholds: Mapping[str, float]
     ) -> tuple[Boxes, Affine | None]:
         if min(size_wh := size_of(image)) < _SMALLEST_SIDE:
             raise DataError(f"the image is only {size_wh[0]}x{size_wh[1]} at scale {scale:g}")
         if reason := blank_reason(image):
             raise DataError(reason)
+        floor = min(recipe.floor, *thresholds.values())
         if recipe.golden is None:
-            return self._plain.detect(image, None, floor), None
+            return self._plain.detect(image, None, floor, None, thresholds), None
         pose = recipe.golden.locate(image, scale)
         golden = recipe.golden.laid_over(image, pose, scale)
         windows = None
         if recipe.skip_unchanged:
             windows = changed_windows(changed_cells(image, golden), size_wh)
         if self._paired:
-            found = self._paired.detect(image, golden, floor, windows)
+            found = self._paired.detect(image, golden, floor, windows, thresholds)
         else:
-            found = self._plain.detect(image, None, floor, windows)
+            found = self._plain.detect(image, None, floor, windows, thresholds)
         return Boxes.join([large_faults(image, golden), found]), pose
 
 
@@ -165,7 +166,7 @@ def _decoded(data: bytes, name: str, scale: float) -> tuple[Image, tuple[int, in
 
 
 def _ignored(found: Boxes, zones: Boxes) -> np.ndarray:
-    """Boxes that lie mostly in zones. A large fault merely centred on one still counts."""
-    covered = intersections(found.xyxy, zones.xyxy).sum(axis=1)
+    """Boxes that lie mostly in a zone. A large fault merely centred on one still counts."""
+    covered = intersections(found.xyxy, zones.xyxy).max(axis=1, initial=0)
     share = np.array([0.9 if label == LARGE_FAULT else 0.5 for label in found.labels])
     return covered > share * areas(found.xyxy)

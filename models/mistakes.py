@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boards.boxes import Boxes
+from boards.samples import Sample
+from models.inspector import Inspection
 from models.metrics import Outcome, match
 
 _SAME_PLACE = np.array([0.1])
@@ -45,3 +47,16 @@ def trade_off(outcomes: Sequence[Outcome], thresholds: NDArray[Any]) -> NDArray[
     calls = scores >= thresholds[:, None]
     escapes = sum(len(outcome.truth) for outcome in outcomes) - (calls & real).sum(axis=1)
     return np.column_stack([escapes, (calls & ~real).sum(axis=1)]) / len(outcomes)
+
+
+def rates_a_board(results: Sequence[tuple[Sample, Inspection]]) -> dict[str, float]:
+    """From the verdicts themselves, so that calls of every kind count, large faults too."""
+    escapes = false_calls = 0
+    for sample, inspection in results:
+        pairs = pair_up(inspection.defects, sample.boxes)
+        escapes += len(sample.boxes) - int((pairs >= 0).sum())
+        false_calls += int((pairs < 0).sum())
+    return {
+        "escapes_a_board": escapes / len(results),
+        "false_calls_a_board": false_calls / len(results),
+    }

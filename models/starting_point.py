@@ -9,7 +9,7 @@ from models.architectures import build_network, initial_weights, weights_of
 from models.catalogue import ARCHITECTURES, DEFAULT, architecture_named
 from models.classes import remap_classes
 from models.errors import ModelError
-from models.folder import STARTER, ModelFolder, Weights
+from models.folder import STARTER, Manifest, ModelFolder, Weights
 
 SCRATCH = "scratch"
 
@@ -21,7 +21,12 @@ class StartingPoint:
     weights: Weights
     scale: float = 1.0
     thresholds: dict[str, float] = field(default_factory=dict)
-    model_id: str | None = None
+    manifest: Manifest | None = None
+    """Of the model folder that it came from."""
+
+    @property
+    def model_id(self) -> str | None:
+        return self.manifest.id if self.manifest else None
 
     def with_classes(self, classes: Sequence[str]) -> "StartingPoint":
         weights = remap_classes(self.weights, self.classes, classes)
@@ -56,7 +61,7 @@ def open_start(path: Path) -> StartingPoint:
         folder.load_weights(),
         manifest.scale,
         manifest.thresholds,
-        manifest.id,
+        manifest,
     )
 
 

@@ -44,6 +44,7 @@ def evaluate(
     from models.folder import STARTER, ModelFolder
     from models.inspector import Inspector
     from models.metrics import summarise
+    from models.mistakes import rates_a_board
 
     folder = ModelFolder.open(model or STARTER)
     classes = folder.manifest.classes
@@ -57,7 +58,10 @@ def evaluate(
     results = list(inspect_samples(Inspector(folder, threads, runtime), shown, scale))
     errors = [f"{s.image.name} counts as missed: {i.reason}" for s, i in results if i.reason]
     report_problems(errors)
+    if len(errors) == len(samples):
+        raise DataError(f"{data}: none of its boards could be inspected")
     summary = summarise([outcome_of(*pair) for pair in results], folder.manifest.thresholds)
+    summary |= rates_a_board(results)
     if report:
         from models.report import write_report
 
@@ -75,3 +79,8 @@ def _print_table(summary: dict[str, Any]) -> None:
     print(f"{'class':<{width}}{'defects':>8}" + "".join(f"{n:>11}" for n in _COLUMNS.values()))
     for name, row in rows:
         print(f"{name:<{width}}{row['defects']:>8}" + "".join(f"{row[k]:>11.3f}" for k in _COLUMNS))
+    print(
+        "A board: {escapes_a_board:.2f} escapes, {false_calls_a_board:.2f} false calls".format(
+            **summary
+        )
+    )

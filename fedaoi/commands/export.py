@@ -40,6 +40,7 @@ def export(
     dataset = data and load_dataset(
         data, split=split, with_golden=with_golden, class_map=class_map, known_classes=start.classes
     )
+    metrics = start.manifest.metrics if start.manifest else {}
     folder = export_folder(
         start.weights,
         out,
@@ -47,7 +48,8 @@ def export(
         classes=start.classes,
         scale=scale or start.scale,
         thresholds=start.thresholds,
-        parent=start.model_id,
+        parent=start.manifest.parent if start.manifest else None,
+        metrics={key: value for key, value in metrics.items() if key != "int8"},
     )
     print(f"Model {folder.manifest.id} is in {out}; its ONNX matches PyTorch")
     if dataset:

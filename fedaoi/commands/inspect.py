@@ -66,7 +66,7 @@ def inspect(
     for path in list(_files(images)):
         began = time.perf_counter()
         if path.is_dir():
-            result = Inspection("error", reason=f"{path}: the folder holds no images")
+            result = Inspection("error", reason=f"{path}: no image can be found in this folder")
         else:
             result = inspector.inspect_file(path, recipe)
         milliseconds = round((time.perf_counter() - began) * 1000, 1)
@@ -74,24 +74,36 @@ def inspect(
         if result.verdict == "error":
             typer.echo(f"fedaoi: {printable(_cause(path, result))}", err=True)
         elif save:
-            _save(save, path, result)
+            try:
+                _save(save, path, result)
+            except (DataError, OSError) as error:
+                typer.echo(printable(f"fedaoi: {path} was not saved: {error}"), err=True)
+                worst = _EXIT_CODES["error"]
         worst = max(worst, _EXIT_CODES[result.verdict])
     raise typer.Exit(worst)
 
 
 def _files(paths: Sequence[Path]) -> Iterator[Path]:
-    """A folder gives the images anywhere below it, or itself if there are none."""
-    from boards.images import IMAGE_SUFFIXES
-
+    """A folder gives the pictures anywhere below it, or itself if there are none."""
     for path in paths:
-        below = [
-            file
-            for file in (sorted(path.rglob("*")) if path.is_dir() else ())
-            if file.suffix.lower() in IMAGE_SUFFIXES
-            and not file.is_dir()
-            and not any(part.startswith(".") for part in file.relative_to(path).parts)
-        ]
-        yield from below or [path]
+        yield from (path.is_dir() and list(_pictures_below(path, set()))) or [path]
+
+
+def _pictures_below(folder: Path, visited: set[Path]) -> Iterator[Path]:
+    """A folder that cannot be listed comes out as itself, and so gets an error."""
+    from boards.images import IMAGE_SUFFIXES, OTHER_PICTURE_SUFFIXES
+
+    visited.add(folder.resolve())
+    try:
+        entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+    except OSError:
+        yield folder
+        return
+    for entry in entries:
+        if entry.is_dir():
+            yield from () if entry.resolve() in visited else _pictures_below(entry, visited)
+        elif entry.suffix.lower() in IMAGE_SUFFIXES | OTHER_PICTURE_SUFFIXES:
+            yield entry
 
 
 def _cause(path: Path, result: "Inspection") -> str:

@@ -5,7 +5,14 @@ from typing import Annotated
 import typer
 
 from boards.errors import DataError
-from fedaoi.commands.data_options import ClassMap, Data, Split, WithGolden, load_dataset
+from fedaoi.commands.data_options import (
+    ClassMap,
+    Data,
+    Split,
+    WithGolden,
+    load_dataset,
+    report_problems,
+)
 from fedaoi.commands.model_options import Out, Scale, Threads, positive
 from models.catalogue import ARCHITECTURES
 
@@ -34,6 +41,7 @@ def train(
     device: Annotated[str, typer.Option(help="cpu, cuda or cuda:N.")] = "cpu",
     threads: Threads = None,
     int8: Annotated[bool, typer.Option(help="Add INT8 where it is faster and as good.")] = True,
+    rehearse: Annotated[bool, typer.Option(help="Mix in some synthetic boards.")] = True,
     with_golden: WithGolden = False,
     class_map: ClassMap = None,
 ) -> None:
@@ -65,13 +73,18 @@ def train(
         raise DataError(f"{data}: has no labelled defect to learn from")
     labelled = {*dataset.classes, *boxes.labels}
     classes = [name for name in known if name in labelled] + sorted(labelled - set(known))
+    if start and (dropped := [name for name in start.classes if name not in labelled]):
+        report_problems([f"{data} has no {', '.join(dropped)}: the new model will not find those"])
     start = start.with_classes(classes) if start else random_start(arch, classes, seed)
     scale = scale or suggest_scale(boxes.sizes_wh.prod(axis=1) ** 0.5)
-    settings = Settings(scale, minutes or Settings.minutes, steps, seed, learning_rate, device)
+    settings = Settings(
+        scale, minutes or Settings.minutes, steps, seed, learning_rate, device, rehearse
+    )
     manifest = make_model(start, dataset.samples, settings, out, int8).manifest
     print(f"Model {manifest.id} is in {out}")
     if scores := manifest.metrics.get("validation"):
         print(
-            f"On {scores['boards']} validation boards: mAP50 {scores['map50']:.3f}, "
+            f"On {scores['boards']} validation boards, which also set its thresholds: "
+            f"mAP50 {scores['map50']:.3f}, "
             f"precision {scores['precision']:.3f}, recall {scores['recall']:.3f}"
         )

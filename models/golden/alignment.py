@@ -17,7 +17,8 @@ _SEARCH_SIDE = 400
 _REFINE_SIDE = 1800
 _SURE = 0.9
 _ENOUGH = 0.42
-_MIN_IN_VIEW = 0.8
+_MIN_IN_VIEW = 0.9
+_MOST_BEYOND = 0.5
 
 
 class AlignmentError(DataError):
@@ -30,6 +31,10 @@ class _Level:
 
     detail: NDArray[Any]
     factor: float
+
+    @property
+    def detailed(self) -> NDArray[np.bool_]:
+        return np.abs(self.detail.astype(np.int16) - 128) > 5
 
     @classmethod
     def of(cls, grey: NDArray[Any], factor: float) -> "_Level":
@@ -51,9 +56,7 @@ class Aligner:
             _Level.of(grey, _halvings(max(grey.shape), side))
             for side in (_SEARCH_SIDE, _REFINE_SIDE)
         )
-        self._detailed = (
-            cv2.absdiff(self._search.detail, np.full_like(self._search.detail, 128)) > 5
-        )
+        self._detailed = self._search.detailed
         corners = cv2.goodFeaturesToTrack(self._search.detail, 150, 0.01, 8)
         if corners is None or self._detailed.sum() < 30:
             raise DataError("the golden board has too little detail to align frames to")
@@ -77,8 +80,7 @@ class Aligner:
                 f"the frame does not align with the golden board (match {max(score, 0):.0%}): "
                 "is it the right product?"
             )
-        if (seen := self._share_in_view(pose, search)) < _MIN_IN_VIEW:
-            raise AlignmentError(f"only {seen:.0%} of the board is in the frame")
+        self._check_coverage(pose, search)
         fine = _Level.of(grey, self._fine.factor)
         zoom = fine.factor / search.factor
         start = rescaled(pose, zoom)
@@ -133,9 +135,15 @@ class Aligner:
         )
         return float(ours @ theirs) / max(float(np.linalg.norm(ours) * np.linalg.norm(theirs)), 1)
 
-    def _share_in_view(self, pose: Affine, frame: _Level) -> float:
+    def _check_coverage(self, pose: Affine, frame: _Level) -> None:
+        """Refuse a board partly out of the frame, and a frame that holds a second one."""
         inside = _pulled_back(np.ones_like(frame.detail), pose, size_of(self._search.detail), 0)
-        return float(inside[self._detailed].mean())
+        # Either share alone misjudges some pictures: one with a wide margin, or with few features.
+        if (seen := max(inside.mean(), inside[self._detailed].mean())) < _MIN_IN_VIEW:
+            raise AlignmentError(f"only {seen:.0%} of the board is in the frame")
+        covered = cv2.warpAffine(np.ones_like(self._search.detail), pose, size_of(frame.detail))
+        if (frame.detailed & (covered == 0)).sum() > _MOST_BEYOND * self._detailed.sum():
+            raise AlignmentError("the frame shows much beyond the golden board: a second board?")
 
 
 def rescaled(pose: Affine, zoom: float) -> Affine:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from boards.boxes import Boxes
+from boards.boxes import Boxes, intersections
 from boards.images import Image
 from models.detector import halved
 from models.windows import CELL
@@ -15,6 +15,7 @@ LARGE_FAULT = "large_fault"
 
 _NOTICEABLE = 7
 _CLEAR, _GLINT = 9, 0.09
+_STARK, _CHIP_AREA = 60, 400
 _LARGE_AREA = 64 * 64
 _LONG_SIDE, _LONG_AREA = 160, 800
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
@@ -41,11 +42,23 @@ def large_faults(frame: Image, golden: Image) -> Boxes:
     # Forgiving edges cuts a missing patch of traces into strips: rejoin them.
     joined = cv2.morphologyEx(clear, cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
     solid = cv2.morphologyEx(joined, cv2.MORPH_OPEN, np.ones((2, 2), np.uint8))
-    stats = cv2.connectedComponentsWithStats(solid)[2][1:]
-    corners, sizes, areas = stats[:, :2] * 2, stats[:, 2:4] * 2, stats[:, 4] * 4
-    long = (sizes.max(axis=1, initial=0) >= _LONG_SIDE) & (areas >= _LONG_AREA)
-    xyxy = np.hstack([corners, corners + sizes])[(areas >= _LARGE_AREA) | long]
-    return Boxes.of(xyxy, [LARGE_FAULT] * len(xyxy))
+    xyxy, areas = _patches(solid)
+    long = ((xyxy[:, 2:] - xyxy[:, :2]).max(axis=1, initial=0) >= _LONG_SIDE) & (
+        areas >= _LONG_AREA
+    )
+    wide = xyxy[(areas >= _LARGE_AREA) | long]
+    # Coloured mask never glints, so there a stark change counts sooner: a chipped corner, say.
+    coloured = _strongest(ours) > cv2.add(~_strongest(~ours), 30)
+    stark = ((difference > _STARK) & coloured).astype(np.uint8)
+    xyxy, areas = _patches(cv2.morphologyEx(stark, cv2.MORPH_OPEN, _NEIGHBOURS))
+    chips = xyxy[(areas >= _CHIP_AREA) & ~intersections(xyxy, wide).any(axis=1)]
+    return Boxes.of([*wide, *chips], [LARGE_FAULT] * (len(wide) + len(chips)))
+
+
+def _patches(mask: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The box and area of each connected patch of a half-size mask, at full size."""
+    stats = cv2.connectedComponentsWithStats(mask)[2][1:].astype(np.float32)
+    return np.hstack([stats[:, :2], stats[:, :2] + stats[:, 2:4]]) * 2, stats[:, 4] * 4
 
 
 def _beyond(image: Image, other: Image) -> NDArray[Any]:

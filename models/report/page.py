@@ -16,7 +16,7 @@ from models.evaluation import outcome_of
 from models.folder import Manifest
 from models.inspector import Inspection
 from models.metrics import Outcome, summarise
-from models.mistakes import called, confusion_matrix, pair_up
+from models.mistakes import called, confusion_matrix, pair_up, rates_a_board
 from models.report import plots
 
 _PICTURES = 18
@@ -63,8 +63,7 @@ def write_report(
         summary=summary,
         thresholds=thresholds,
         boards=len(results),
-        escapes_a_board=matrix[:, -1].sum() / len(results),
-        false_calls_a_board=matrix[-1].sum() / len(results),
+        **rates_a_board(results),
         confusion=plots.confusion_plot(matrix, classes),
         precision_recall=plots.precision_recall_plot(outcomes, list(summary["classes"])),
         trade_off=plots.trade_off_plot(outcomes),

@@ -11,7 +11,7 @@ from tests.support.boards import board
 
 RGB = np.zeros((64, 96, 3), np.uint8)
 RGB[:32, :48] = (200, 40, 20)
-RGB[32:, 48:] = (20, 40, 200)
+RGB[32:, 64:] = (20, 40, 200)
 GREY = RGB[..., 0]
 
 
@@ -55,11 +55,14 @@ def test_grey_of_any_depth_keeps_its_levels(values, kind):
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF"])
-@pytest.mark.parametrize(("orientation", "turns"), [(1, 0), (3, 2), (6, -1), (8, 1)])
-def test_exif_rotation_is_applied(tmp_path, kind, orientation, turns):
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_exif_rotation_is_applied(tmp_path, kind, orientation):
     (exif := Image.Exif())[274] = orientation
     (path := tmp_path / "плата 1").write_bytes(saved(Image.fromarray(RGB), kind, exif=exif))
-    upright = np.rot90(RGB, turns)
+    mirrored = orientation in (2, 4, 5, 7)
+    upright = np.rot90(
+        RGB[:, ::-1] if mirrored else RGB, [0, 0, 2, 2, 1, -1, -1, 1][orientation - 1]
+    )
     assert_close(read_image(path), upright)
     assert image_size(path) == upright.shape[1::-1]
     assert_close(read_image(path, 0.5), upright[::2, ::2])
@@ -80,10 +83,49 @@ def test_truncated_files_are_refused(suffix, kept):
         decode_image(data[: int(len(data) * kept)], "cut.file")
 
 
-def test_a_half_copied_jpeg_in_a_preallocated_file_is_refused():
-    data = encode_image(board()[0])
-    with pytest.raises(DataError, match="truncated"):
-        decode_image(data[: len(data) // 2].ljust(len(data), b"\0"), "x")
+JPEG = encode_image(board()[0])
+HALF = len(JPEG) // 2
+
+
+def with_padding(data):
+    """As some cameras write it."""
+    return data.replace(b"\xff\xda", b"\0\0\xff\xda", 1)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        JPEG[:HALF].ljust(len(JPEG), b"\0"),
+        JPEG[:HALF] + b"\xff\xd9",
+        JPEG[:HALF] + JPEG[HALF + 1400 :],
+        with_padding(JPEG[:HALF] + b"\xff\xd9"),
+    ],
+    ids=["preallocated", "closed early", "lost packet", "padded and closed early"],
+)
+def test_a_jpeg_with_a_part_lost_is_refused(data):
+    with pytest.raises(DataError, match="truncated or damaged"):
+        decode_image(data, "x")
+
+
+def test_a_cameras_padding_is_no_damage():
+    assert np.array_equal(decode_image(with_padding(JPEG) + b"end", "x"), decode_image(JPEG, "x"))
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+@pytest.mark.parametrize("gain", [16, 257])
+def test_deep_colour_keeps_its_levels(suffix, gain):
+    assert_close(
+        decode_image(encode_image(RGB[..., ::-1].astype(np.uint16) * gain, suffix), "x"), RGB
+    )
+
+
+def test_a_tiff_may_hold_a_preview_but_no_second_board():
+    page = Image.fromarray(RGB)
+    assert_close(
+        decode_image(saved(page, "TIFF", append_images=[page.reduce(4)], save_all=True), "x"), RGB
+    )
+    with pytest.raises(DataError, match="several pages"):
+        decode_image(saved(page, "TIFF", append_images=[page], save_all=True), "x")
 
 
 def test_missing_empty_foreign_and_oversized_files_name_their_cause(tmp_path, monkeypatch):
@@ -101,6 +143,7 @@ def test_missing_empty_foreign_and_oversized_files_name_their_cause(tmp_path, mo
 def test_noisy_vignetted_blank_frames_are_recognised(level, cause):
     vignette = 1 - 0.15 * np.linspace(-1, 1, 640)[:, None] ** 2
     frame = level * vignette + np.random.default_rng(0).normal(0, 4, (480, 640, 3))
+    frame[100:102, 100:102] = 255
     assert cause in blank_reason(frame.clip(0, 255).astype(np.uint8))
 
 

@@ -94,8 +94,19 @@ def test_the_wrong_product_is_an_error(layout):
     assert "does not align" in result.reason
 
 
-def test_a_board_half_out_of_the_frame_is_an_error():
-    assert starter().inspect(CLEAN[:, :500], RECIPE).verdict == "error"
+def test_a_chipped_corner_fails():
+    image = CLEAN.copy()
+    cv2.fillConvexPoly(image, np.array([[0, 0], [62, 0], [0, 62]]), LOOK.conveyor.tolist())
+    assert LARGE_FAULT in starter().inspect(disturb(image, Boxes.of(), 1)[0], RECIPE).defects.labels
+
+
+@pytest.mark.parametrize(
+    ("frame", "cause"),
+    [(CLEAN[:, :800], "of the board is in"), (np.hstack([CLEAN, CLEAN]), "second board")],
+    ids=["partly out of view", "two boards"],
+)
+def test_what_the_golden_board_does_not_cover_is_an_error(frame, cause):
+    assert cause in starter().inspect(frame, RECIPE).reason
 
 
 def test_ignore_zones_follow_the_board_at_any_scale():

@@ -6,8 +6,10 @@ import pytest
 from boards.boxes import Boxes, iou
 from boards.images import encode_image, rescale
 from models import windows
+from models.detector import Detector
 from models.evaluation import FLOOR
 from models.folder import STARTER, ModelFolder
+from models.golden import Golden
 from models.inspector import Inspector, Recipe
 from models.metrics import Outcome, summarise
 from models.scale import suggest_scale
@@ -68,10 +70,24 @@ def test_the_coarse_pass_finds_defects_too_large_for_the_fine_one():
         image, truth = board(3, 1, layout=layout, large=True)
         if truth.sizes_wh.max() > 130:
             result = starter().inspect(image)
+            golden = Golden(board(4, 0, layout=layout)[0])
+            assert starter().inspect(image, Recipe(golden=golden)).verdict == "fail"
             found = Boxes.join([result.defects, result.near_misses])
             overlaps.append(iou(found.xyxy, truth.xyxy).max(initial=0))
     assert len(overlaps) >= 3
     assert np.median(overlaps) > 0.6
+
+
+def test_a_class_under_its_threshold_cannot_hide_one_over_its_own():
+    class Scores:
+        def run(self, *_):
+            return np.float32([[2, 2, 20, 20], [3, 3, 21, 21]]), np.float32(
+                [[0.75, 0.1], [0.72, 0.7]]
+            )
+
+    detector = Detector(Scores(), ["spur", "short"], 16)
+    found = detector.detect(board()[0], None, 0.1, thresholds={"spur": 0.8, "short": 0.5})
+    assert (found.labels, found.confidence[0]) == (("short",), pytest.approx(0.7))
 
 
 def test_thresholds_and_ignore_zones_decide_the_verdict():

@@ -34,7 +34,8 @@ def write(path, defects):
 
 def test_train_then_evaluate_then_export(fedaoi, data, tmp_path):
     out = tmp_path / "model"
-    fedaoi.run("train", data, "--out", out, "--steps", 10, "--no-int8", "--threads", 1)
+    output = fedaoi.run("train", data, "--out", out, "--steps", 10, "--no-int8", "--threads", 1)
+    assert "pin_hole: the new model will not find those" in output.err
     manifest = ModelFolder.open(out).manifest
     assert (manifest.classes, manifest.scale) == (("short", "spur"), 1)
     assert manifest.parent == ModelFolder.open(STARTER).manifest.id
@@ -70,6 +71,16 @@ def test_inspect_does_every_board_and_exits_with_the_worst_verdict(fedaoi, tmp_p
     assert set(rows[1]["defects"][0]) == {"label", "confidence", "xyxy"}
     assert "gone.png: No such file" in output.err
     assert read_image(tmp_path / "out" / "bad.jpg").shape == read_image(bad).shape
+
+
+def test_inspect_overlooks_no_picture_in_a_folder(fedaoi, tmp_path):
+    elsewhere, folder = write(tmp_path / "elsewhere" / "a.jpg", 5).parent, tmp_path / "in"
+    folder.mkdir()
+    (folder / "link").symlink_to(elsewhere)
+    (folder / "loop").symlink_to(folder)
+    (folder / "phone.webp").write_bytes(b"RIFF")
+    lines = fedaoi.run("inspect", folder, code=2).out.splitlines()
+    assert [line.split()[0] for line in lines] == ["fail", "error"]
 
 
 @pytest.mark.parametrize(
