@@ -27,6 +27,7 @@ from models.golden import Golden
 from models.inspector import Inspector, Recipe
 from models.metrics import summarise
 
+_STEPS = {"random": 21_000, "unseen": 10_000, "deeppcb": 10_000}
 _PHOTOS_OF_EACH_CLEAN_BOARD = 10
 
 
@@ -39,13 +40,13 @@ class Task(StrEnum):
 
 def main(
     task: Task,
-    steps: int = 15_000,
+    steps: int | None = None,
     threads: int = 1,
     runs: Path = Path("runs"),
     reuse: bool = False,
 ) -> None:
     """With --reuse, score the model that an earlier run left under --runs."""
-    data = public_data()
+    data, steps = public_data(), steps or _STEPS.get(task)
     if task == Task.STARTER:
         print(json.dumps(_starter(data)))
         return
@@ -68,6 +69,7 @@ def main(
         test = read_dataset(data / "hripcb", split=splits[1], with_golden=True).samples
         result["golden"] = _disturbed(inspector, test, skip_unchanged=True)
         result["false_calls_a_clean_board"] = _false_calls(inspector, test, with_golden=False)
+        result["golden_false_calls_a_clean_board"] = _false_calls(inspector, test, with_golden=True)
     print(json.dumps({"task": task, **result}))
 
 

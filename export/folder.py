@@ -40,6 +40,7 @@ def export_folder(
     thresholds: Mapping[str, float],
     parent: str | None = None,
     metrics: Mapping[str, Any] | None = None,
+    golden_graph: bool = True,
 ) -> ModelFolder:
     """Write the folder beside `out` and move it there once verified, replacing an older model."""
     check_target(out)
@@ -48,7 +49,7 @@ def export_folder(
             raise ModelError(f"tensor {name} holds values that are not finite")
     network = build_network(architecture, len(classes), weights)
     graphs = {PLAIN_ONNX: False}
-    if architecture_named(architecture).takes_golden:
+    if golden_graph and architecture_named(architecture).takes_golden:
         graphs[GOLDEN_ONNX] = True
     target = out.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -79,10 +80,11 @@ def _swap_in(draft: Path, target: Path) -> None:
     if not target.exists():
         draft.rename(target)
         return
-    for path in sorted(draft.iterdir(), key=lambda path: path.name == MANIFEST):
-        shutil.move(path, target / path.name)
-    for name in (PLAIN_ONNX, GOLDEN_ONNX):
-        (target / int8_name(name)).unlink(missing_ok=True)
+    written = sorted((path.name for path in draft.iterdir()), key=MANIFEST.__eq__)
+    for name in written:
+        shutil.move(draft / name, target / name)
+    for name in {GOLDEN_ONNX, int8_name(GOLDEN_ONNX), int8_name(PLAIN_ONNX)} - set(written):
+        (target / name).unlink(missing_ok=True)
 
 
 def _flush(folder: Path) -> None:

@@ -43,6 +43,8 @@ def make_model(
         thresholds=start.thresholds,
         parent=start.model_id,
         metrics={"training": {**facts, "seed": settings.seed}},
+        # Having seen golden boards only in rehearsal, the network does better on real ones without.
+        golden_graph=any(sample.golden for sample in training),
     )
     save_curves(trained.curve, out)
     if int8:

@@ -34,6 +34,7 @@ def export(
 
     from export.folder import export_folder
     from export.int8 import add_int8
+    from models.folder import GOLDEN_ONNX
     from models.starting_point import open_start
 
     start = open_start(source)
@@ -50,6 +51,7 @@ def export(
         thresholds=start.thresholds,
         parent=start.manifest.parent if start.manifest else None,
         metrics={key: value for key, value in metrics.items() if key != "int8"},
+        golden_graph=start.manifest is None or GOLDEN_ONNX in start.manifest.hashes,
     )
     print(f"Model {folder.manifest.id} is in {out}; its ONNX matches PyTorch")
     if dataset:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boards.boxes import Boxes, areas
-from boards.images import Image
+from boards.images import Image, size_of
 from models.detector import PADDING
 from models.training.pool import View
 
@@ -43,6 +43,24 @@ def crop_at(rng: np.random.Generator, view: View, point_xy: NDArray[Any], side: 
     if view.unjudged:
         unjudged = Boxes.join([unjudged, view.unjudged.warped(affine)])
     return Crop(image, golden, inside[shown >= _VISIBLE], unjudged, view.covered)
+
+
+def retaken(rng: np.random.Generator, view: View) -> tuple[Image, Image | None, NDArray[Any]]:
+    """The whole board and its golden board as in another photograph, and the affine back."""
+    width, height = size_of(view.image)
+    affine = cv2.getRotationMatrix2D(
+        (width / 2, height / 2), rng.uniform(-2, 2), rng.uniform(0.98, 1.02)
+    )
+    affine[:, 2] = affine[:, 2] + rng.uniform(-8, 8, 2)
+    gain, blur = rng.uniform(0.8, 1.25), rng.uniform(0.2, 0.8)
+
+    def retake(image: Image) -> Image:
+        moved = cv2.warpAffine(image, affine, (width, height), borderMode=cv2.BORDER_REPLICATE)
+        lit = cv2.convertScaleAbs(cv2.GaussianBlur(moved, (3, 3), blur), alpha=gain)
+        return np.asarray(lit, np.uint8)
+
+    golden = None if view.golden is None else retake(view.golden)
+    return retake(view.image), golden, cv2.invertAffineTransform(affine)
 
 
 def _pose(rng: np.random.Generator, point_xy: NDArray[Any], side: int) -> NDArray[Any]:

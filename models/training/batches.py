@@ -8,14 +8,14 @@ from boards.boxes import intersections, iou
 from boards.images import size_of
 from models.catalogue import Architecture
 from models.detector import Detector
-from models.training.augment import Crop, crop_at
+from models.training.augment import Crop, crop_at, retaken
 from models.training.pool import Board, BoardPool, View
 
 _COARSE_SHARE = 0.04
 _REHEARSED_CROPS, _LARGE_SHARE = 2, 0.12
 _MISTAKE_SHARE = 0.24
 _BACKGROUND_SHARE = 0.08
-_MINING_EFFORT = 0.3
+_MINING_EFFORT = 0.4
 """Pixels searched for mistakes, for each pixel trained on."""
 _MINED_FROM_STEP = 20
 _SUSPECT = 0.1
@@ -44,7 +44,7 @@ def crop_batches(
         if credit > 0 and step >= _MINED_FROM_STEP:
             board = pool.boards[rng.integers(len(pool.boards))]
             for view in (board.fine, board.coarse):
-                _mine(view, detector, with_golden=rng.random() < 0.5)
+                _mine(rng, view, detector)
                 credit -= view.image.size / 3
         fine = _Sources([board.fine for board in pool.boards])
         coarse = _Sources([board.coarse for board in pool.boards])
@@ -80,9 +80,12 @@ class _Sources:
         return self._labelled if rng.random() < len(self._labelled) * 10 / len(self.views) else []
 
 
-def _mine(view: View, detector: Detector, with_golden: bool) -> None:
+def _mine(rng: np.random.Generator, view: View, detector: Detector) -> None:
     """Note where the network calls what is not there, and what it misses."""
-    found = detector.detect_once(view.image, view.golden if with_golden else None, _SUSPECT)
+    # Many false calls show only when the board lies a little differently, or in other light.
+    image, golden, to_view = retaken(rng, view)
+    found = detector.detect_once(image, golden if rng.random() < 0.5 else None, _SUSPECT)
+    found = found.warped(to_view)
     if view.covered is not None:
         found = found[[label in view.covered for label in found.labels]]
     overlaps = iou(found.xyxy, view.boxes.xyxy)

@@ -18,7 +18,7 @@ from models.golden.board import lay_over
 
 log = logging.getLogger(__name__)
 
-POOL_BYTES = 500_000_000
+POOL_BYTES = 350_000_000
 _LONGEST_FINE = 120
 
 

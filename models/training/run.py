@@ -120,7 +120,7 @@ def _scorer(
 ) -> Callable[[], dict[str, float]]:
     if not samples:
         return dict
-    pool = BoardPool(samples, scale, np.random.default_rng(0), with_golden, max_bytes=100_000_000)
+    pool = BoardPool(samples, scale, np.random.default_rng(0), with_golden, max_bytes=60_000_000)
     views = [board.fine for board in pool.boards]
 
     def score() -> dict[str, float]:
