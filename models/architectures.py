@@ -89,16 +89,22 @@ def golden_channels(image: Tensor, golden: Tensor) -> Tensor:
 def network_input(
     network: Any, images: Tensor, goldens: Tensor | None = None, present: Tensor | None = None
 ) -> Tensor:
-    """From uint8 BGR (B, H, W, 3) to what the network takes. `present` (B,) masks the goldens."""
-    image = images.flip(3).permute(0, 3, 1, 2).float() / 255
-    if network.model[0].conv.in_channels == IMAGE_CHANNELS:
+    """From uint8 BGR (B, H, W, 3) to what the network takes. `present` (B,) masks the goldens.
+
+    Without goldens their blank channels are left off, and the stem skips them.
+    """
+    image = _planes(images)
+    if goldens is None or network.model[0].conv.in_channels == IMAGE_CHANNELS:
         return image
-    if goldens is None:
-        return nn.functional.pad(image, (0, 0, 0, 0, 0, GOLDEN_CHANNELS))
-    extra = golden_channels(image, goldens.flip(3).permute(0, 3, 1, 2).float() / 255)
+    extra = golden_channels(image, _planes(goldens))
     if present is not None:
         extra = extra * present.view(-1, 1, 1, 1)
     return torch.cat([image, extra], dim=1)
+
+
+def _planes(images: Tensor) -> Tensor:
+    # Arithmetic across colours is several times faster on whole planes than on interleaved ones.
+    return torch.stack(images.unbind(3)[::-1], dim=1).float().div_(255)
 
 
 def _is_row_weight(name: str) -> bool:

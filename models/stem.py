@@ -23,7 +23,7 @@ class EdgeConv(nn.Conv2d):
     def forward(self, x: Tensor) -> Tensor:
         # bfloat16 has too few digits for a faint edge on a bright mask.
         with torch.autocast("cpu", enabled=False):
-            edges = self._conv_forward(x, self.centred_weight(), None)
+            edges = self._conv_forward(x, self.centred_weight()[:, : x.shape[1]], None)
         return edges.bfloat16() if torch.is_autocast_enabled("cpu") else edges
 
 

@@ -18,6 +18,7 @@ from models.training.augment import crop_at
 from models.training.finetune import Plan, fine_tune
 from models.training.loop import run_steps
 from models.training.loss import DetectionLoss
+from models.training.optimizers import orthogonalised
 from models.training.pool import BoardPool, View
 from models.training.rehearsal import rehearsal_boards
 from models.training.run import Settings, carve_validation, train
@@ -51,6 +52,15 @@ def test_the_loop_steps_any_module_and_lets_a_hook_change_gradients():
     assert module.weight.item() == pytest.approx(1 - 0.3 - 0.03)
     with pytest.raises(ModelError, match="diverged at step 1"):
         run_steps(module, lambda m, x: m(x).sum() / 0, batches, optimizer, [0.1])
+
+
+@pytest.mark.parametrize("shape", [(32, 288), (64, 48)])
+def test_orthogonalising_keeps_directions_and_evens_out_their_lengths(shape):
+    matrix = 50 * torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    left, _, right = torch.linalg.svd(matrix, full_matrices=False)
+    lengths = left.T @ orthogonalised(matrix) @ right.T
+    assert torch.allclose(lengths, lengths.diag().diag(), atol=0.01)
+    assert 0.6 < lengths.diag().min() < lengths.diag().max() < 1.25
 
 
 def test_boxes_and_the_golden_board_follow_every_crop():
