@@ -27,7 +27,7 @@ from models.golden import Golden
 from models.inspector import Inspector, Recipe
 from models.metrics import summarise
 
-_STEPS = {"random": 21_000, "unseen": 10_000, "deeppcb": 10_000}
+_MINUTES = {"random": 27.0, "unseen": 14.0, "deeppcb": 22.0}
 _PHOTOS_OF_EACH_CLEAN_BOARD = 10
 
 
@@ -40,13 +40,13 @@ class Task(StrEnum):
 
 def main(
     task: Task,
-    steps: int | None = None,
+    minutes: float | None = None,
     threads: int = 1,
     runs: Path = Path("runs"),
     reuse: bool = False,
 ) -> None:
     """With --reuse, score the model that an earlier run left under --runs."""
-    data, steps = public_data(), steps or _STEPS.get(task)
+    data = public_data()
     if task == Task.STARTER:
         print(json.dumps(_starter(data)))
         return
@@ -58,10 +58,11 @@ def main(
     model, result = runs / task, {}
     if not reuse:
         began = time.monotonic()
-        budget = ("--steps", steps, "--threads", threads)
+        budget = ("--minutes", minutes or _MINUTES[task], "--threads", threads)
         trained = fedaoi("train", *boards, "--split", splits[0], "--out", model, *budget)
-        minutes = round((time.monotonic() - began) / 60, 1)
-        result = {"steps": steps, "minutes": minutes, "peak_mb": trained.peak_mb}
+        taken = round((time.monotonic() - began) / 60, 1)
+        result = {"minutes": taken, "peak_mb": trained.peak_mb}
+    result["steps"] = ModelFolder.open(model).manifest.metrics["training"]["steps"]
     scores = fedaoi("evaluate", *boards, "--split", splits[1], "--model", model, "--json").output
     result |= _brief(json.loads(scores))
     if task != Task.DEEPPCB:
