@@ -96,7 +96,7 @@ class Alone:
         # If this round fails, the next starts from the live model: the head may be the cause.
         self._change(head_of="")
         path, source = self._lineup.new_folder(), f"round {number}"
-        workshop.run(f"training for {source}", partial(jobs.make_model, lesson, live, path), stop)
+        workshop.train(source, partial(jobs.make_model, lesson, live, path), stop)
         finding = workshop.examine(path, self._rules, stop)
         write_atomically(self._head, (path / WEIGHTS).read_bytes())
         streak, outcome = gate.Streak(), self._decide(path, source, finding, manifest.id)

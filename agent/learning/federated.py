@@ -131,7 +131,7 @@ class Federated:
             raise Decline("the site has no labelled boards to train on")
         correction = self._store.path(order.correction) if order.correction else None
         call = partial(jobs.make_update, lesson, correction)
-        data = self._workshop.run(f"training for round {order.round}", call, cancelled)
+        data = self._workshop.train(f"round {order.round}", call, cancelled)
         with self._saving:
             self._saved.change(sent=(order.round, revision))
         return Result(data, len(lesson.samples), lesson.plan.steps)

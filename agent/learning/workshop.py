@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from agent.learning import jobs, selection
+from agent.learning import jobs, selection, turns
 from agent.learning.config import LearningConfig
 from agent.learning.lineup import Entry, Lineup
 from agent.learning.port import Station
@@ -76,6 +76,18 @@ class Workshop:
             return job.result()
         finally:
             self._job, self.activity = None, ""
+
+    def train(self, what: str, call: Callable[[], Result], cancelled: threading.Event) -> Result:
+        """Only training takes turns: a rollback must not wait for another station's round."""
+        try:
+            with turns.training_turn() as try_to_take:
+                while not try_to_take():
+                    self.activity = "waiting for another station to finish training"
+                    if cancelled.wait(0.2):
+                        raise Cancelled(f"training for {what} was cancelled")
+                return self.run(f"training for {what}", call, cancelled)
+        finally:
+            self.activity = ""
 
     def lesson(
         self,

@@ -1,0 +1,28 @@
+"""Stations on one machine take turns to train, so that inspection keeps its cores."""
+
+import fcntl
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+LOCK_VARIABLE = "FEDAOI_TRAINING_LOCK"
+
+
+@contextmanager
+def training_turn() -> Iterator[Callable[[], bool]]:
+    """Yields a function that tries for the turn. It ends with the block, or with the process."""
+    path = os.environ.get(LOCK_VARIABLE)
+    if not path:
+        yield lambda: True
+        return
+    with Path(path).open("a") as file:
+
+        def try_to_take() -> bool:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return False
+            return True
+
+        yield try_to_take
