@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from aggregator.phases import Context, end
-from aggregator.records import Part, Records, Round
+from aggregator.records import CatchUp, Part, Records, Round
 from aggregator.running_round import RunningRound
 from federation.errors import FederationError
 from federation.rounds import choose_sites, reason_to_open
@@ -20,6 +20,7 @@ from service.job import Job, JobFailed, JobInterrupted
 log = logging.getLogger(__name__)
 
 RECENT_ROUNDS = 10
+MAX_LOST_NUMBERS = 1_000_000
 STAGES: dict[str, Stage] = {"training": "training", "judging": "judging"}
 
 
@@ -80,16 +81,46 @@ class Coordinator:
             self._running, self._idle_since = None, time.monotonic()
             self.registry.tidy(self._config.keep_releases)
 
+    @property
+    def _last_round(self) -> int:
+        return max(self._recent[0].number if self._recent else 0, self.registry.state.lost_round)
+
+    def catch_up(self) -> None:
+        """What a restore does, for records that were lost or put back by other means."""
+        state = self.registry.state
+        state.catch_up = CatchUp(release=self.registry.last_sequence, round=self._last_round)
+        self._save()
+        self.brief(self._fleet.roster.keys, roll_call=True)
+
+    def _skip_lost_numbers(self, site: str, status: Status) -> None:
+        """A site is believed once, and only so far, or it could use up all the numbers."""
+        registry, state = self.registry, self.registry.state
+        start = state.catch_up
+        if start is None or site in start.heard:
+            return
+        start.heard += (site,)
+        if 0 < status.release - start.release <= MAX_LOST_NUMBERS:
+            log.info("%s has seen release %d; new ones come after it", site, status.release)
+            state.lost_release = max(state.lost_release, status.release)
+            if start.release < registry.release.message.sequence <= status.release:
+                registry.renumber(f"renumbered, as {site} saw release {status.release} earlier")
+        if 0 < status.round - start.round <= MAX_LOST_NUMBERS:
+            state.lost_round = max(state.lost_round, status.round)
+            if self._running and self._running.record.number <= status.round:
+                self._running.abandon(f"{site} saw a round of this number before the restore")
+                state.round_requested = True
+        self._save()
+
     def behind(self) -> str | None:
         """Sites ignore numbers that they have seen, which would otherwise go unexplained."""
-        release = self.registry.release.message.sequence
-        number = self._recent[0].number if self._recent else 0
+        release, number = self.registry.last_sequence, self._last_round
         for site in self._fleet.online():
             status = self._fleet.status(site)
             if status.release > release or status.round > number:
                 return (
                     f"{site} has seen release {status.release} and round {status.round}, but this "
-                    f"aggregator is at {release} and {number}: is its state_dir an old copy?"
+                    f"aggregator is at {release} and {number}. If its state_dir is new or an old "
+                    "copy, run `fedaoi fleet catch-up`."
                 )
         return None
 
@@ -103,7 +134,7 @@ class Coordinator:
         release, running = self.registry.release.message, self._running
         for site in sites:
             bulletin = Bulletin(
-                round=self._recent[0].number if self._recent else 0,
+                round=self._last_round,
                 stage=STAGES.get(running.record.phase) if running else None,
                 news=tuple(record.news_for(site) for record in self._recent),
                 roll_call=roll_call,
@@ -120,6 +151,7 @@ class Coordinator:
         to_brief = set()
         for site, message in messages:
             if isinstance(message, Status):
+                self._skip_lost_numbers(site, message)
                 self._fleet.hear(site, message)
                 to_brief.add(site)
             elif isinstance(message, Answer):
@@ -199,7 +231,7 @@ class Coordinator:
             registry.reset_head()
             corrections = {}
         order = Order(
-            round=self._recent[0].number + 1 if self._recent else 1,
+            round=self._last_round + 1,
             lineage=state.head.lineage,
             architecture=state.architecture,
             classes=state.classes,

@@ -111,6 +111,16 @@ class HeadFiles(BaseModel):
     lineage: int = 0
 
 
+class CatchUp(BaseModel):
+    """After a restore, sites may have seen numbers that these records have lost."""
+
+    release: int
+    round: int
+    """Where the records stood."""
+    heard: tuple[str, ...] = ()
+    """The sites that have said since then how far they got."""
+
+
 class State(BaseModel):
     architecture: str
     classes: tuple[str, ...]
@@ -125,6 +135,21 @@ class State(BaseModel):
     """Each site's label revision at the last round that moved the head."""
     round_requested: bool = False
     classes_requested: tuple[str, ...] = ()
+    catch_up: CatchUp | None = None
+    lost_release: int = 0
+    lost_round: int = 0
+    """The highest of those numbers. New ones start above them."""
+
+    def blobs(self, release: Released) -> list[Blob]:
+        """The files that must be kept between rounds."""
+        named = [
+            self.head.weights,
+            self.head.memory,
+            *(answer.blob for answer in self.head.controls.values()),
+            *release.message.model.files.values(),
+            *(self.waiting.model.files.values() if self.waiting else ()),
+        ]
+        return [blob for blob in named if blob]
 
 
 class Records:

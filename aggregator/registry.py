@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -157,9 +157,20 @@ class Registry:
         log.info("Release %d is model %s: %s", message.sequence, message.model.id, reason)
         return Released(message=message, classes=classes, reason=reason)
 
+    @property
+    def last_sequence(self) -> int:
+        return max(self.release.message.sequence, self.state.lost_release)
+
+    def renumber(self, reason: str) -> None:
+        """The same release under a new number, for a site that would ignore its present one."""
+        release = self.release
+        message = release.message.model_copy(update={"sequence": self.last_sequence + 1})
+        self.release = self._lay_out(message, reason)
+        self.release.previous, self.release.round = release.previous, release.round
+
     def publish(self, model: ModelFiles, reason: str, round_number: int | None = None) -> Released:
         previous = self.release.message.sequence
-        self.release = self._lay_out(Release(sequence=previous + 1, model=model), reason)
+        self.release = self._lay_out(Release(sequence=self.last_sequence + 1, model=model), reason)
         self.release.previous, self.release.round = previous, round_number
         self.state.waiting, self.state.streak = None, Streak()
         return self.release
@@ -190,7 +201,7 @@ class Registry:
 
     def roll_back(self, target: Released, reason: str) -> Released:
         model = self.shelve(ModelFolder.open(self._records.release_folder(target.message.sequence)))
-        message = Release(sequence=self.release.message.sequence + 1, model=model, rollback=True)
+        message = Release(sequence=self.last_sequence + 1, model=model, rollback=True)
         self.release = self._lay_out(message, reason)
         self.release.previous = target.previous
         self.state.waiting, self.state.shortfall = None, Shortfall()
@@ -199,18 +210,11 @@ class Registry:
 
     def tidy(self, keep_releases: int) -> None:
         """Between rounds, and only after saving: remove files that the state does not name."""
-        head, waiting = self.state.head, self.state.waiting
-        blobs: Iterable[Blob | None] = [
-            head.weights,
-            head.memory,
-            *(answer.blob for answer in head.controls.values()),
-            *self.release.message.model.files.values(),
-            *(waiting.model.files.values() if waiting else ()),
-        ]
-        self.store.sweep([blob for blob in blobs if blob])
-        sequence = self.release.message.sequence
-        for folder in self._records.release_folder(sequence).parent.glob("[0-9]*"):
-            if folder.name.isdigit() and int(folder.name) <= sequence - keep_releases:
+        self.store.sweep(self.state.blobs(self.release))
+        # By count, because the numbers have a gap after a restore.
+        oldest = self._records.releases(keep_releases)[-1].message.sequence
+        for folder in self._records.release_folder(oldest).parent.glob("[0-9]*"):
+            if folder.name.isdigit() and int(folder.name) < oldest:
                 shutil.rmtree(folder, ignore_errors=True)
 
 

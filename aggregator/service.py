@@ -145,6 +145,12 @@ class Aggregator:
             coordinator.request(round=True)
         self._endpoint.wake()
 
+    def catch_up(self) -> None:
+        """Number new releases and rounds above those that the sites say they have seen."""
+        with self._changing() as coordinator:
+            coordinator.catch_up()
+        self._endpoint.wake()
+
     def add_class(self, name: str) -> None:
         """It is added between rounds, and reaches stations as a release."""
         with self._changing() as coordinator:

@@ -63,6 +63,11 @@ def add_fleet_routes(app: FastAPI, aggregator: Aggregator) -> None:
     def roll_back(person: Admin, rollback: Rollback) -> dict[str, int]:
         return {"release": aggregator.roll_back(rollback.release, person.name)}
 
+    @router.post("/catch-up", status_code=202)
+    def catch_up(_: Admin) -> dict[str, Any]:
+        aggregator.catch_up()
+        return {}
+
     app.include_router(router)
     for kind in (FederationError, ModelError):
         app.add_exception_handler(kind, _explain)

@@ -110,6 +110,13 @@ def add_class(
     typer.echo("The class is added between rounds, as a new release.")
 
 
+@app.command()
+def catch_up(config: Config = INSTALLED) -> None:
+    """After losing the state folder, number releases and rounds above those that sites saw."""
+    _client(config).post("catch-up")
+    typer.echo("Each site is asked how far it got. One that is offline is asked when it returns.")
+
+
 def _waiting(client: Client) -> str:
     waiting = client.get("status?rounds=1")["waiting"]
     if not waiting:

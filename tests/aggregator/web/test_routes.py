@@ -14,6 +14,7 @@ ACTIONS = {
     "/api/candidate/approve": {"model": "abc"},
     "/api/candidate/reject": {"model": "abc"},
     "/api/rollback": {},
+    "/api/catch-up": {},
 }
 
 
