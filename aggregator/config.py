@@ -9,7 +9,7 @@ from federation import gate, rounds, screening
 from federation.errors import FederationError
 from federation.strategies import Strategy, make_strategy
 from service.broker import BrokerConfig
-from service.config import ConfigPath, Section
+from service.config import ConfigPath, SecretPath, Section
 from service.web import WebConfig
 
 
@@ -71,7 +71,7 @@ class AggregatorConfig(Section):
     state_dir: ConfigPath = Field(default=Path("state"), validate_default=True)
     model: ConfigPath | None = None
     """The first release, read at the first start only. The starter model unless given."""
-    signing_key: ConfigPath
+    signing_key: SecretPath
     sites_dir: ConfigPath
     """Holds `<site>.pub` for each enrolled site."""
     keep_releases: int = Field(default=50, ge=2)

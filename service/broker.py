@@ -12,7 +12,7 @@ from paho.mqtt import client as mqtt
 from paho.mqtt.enums import CallbackAPIVersion
 from pydantic import Field, model_validator
 
-from service.config import ConfigPath, Section
+from service.config import ConfigPath, SecretPath, Section
 from service.errors import ServiceError
 
 EXPIRY_NOTICE = timedelta(days=30)
@@ -28,9 +28,9 @@ class BrokerConfig(Section):
     """TLS that trusts the system's authorities. Implied by `ca` and by `certificate`."""
     ca: ConfigPath | None = None
     certificate: ConfigPath | None = None
-    key: ConfigPath | None = None
+    key: SecretPath | None = None
     username: str | None = None
-    password_file: ConfigPath | None = None
+    password_file: SecretPath | None = None
     allow_plaintext: bool = False
 
     @property
@@ -62,19 +62,24 @@ def _is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
+def tls_context(config: BrokerConfig) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.minimum_version = ssl.TLSVersion.TLSv1_2
+    _load_certificates(context, config)
+    return context
+
+
 def broker_client(config: BrokerConfig, client_id: str) -> mqtt.Client:
     """A client that connects, and keeps reconnecting, once its loop is started."""
     client = mqtt.Client(CallbackAPIVersion.VERSION2, client_id, protocol=mqtt.MQTTv311)
     if config.encrypted:
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        context.minimum_version = ssl.TLSVersion.TLSv1_2
-        _load_certificates(context, config)
+        context = tls_context(config)
         client.tls_set_context(context)
 
         def take_up_renewals(*_: object) -> None:
             # A renewal caught half written leaves the earlier certificate in use.
             with suppress(ServiceError):
-                _load_certificates(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), config)
+                tls_context(config)
                 _load_certificates(context, config)
 
         client.on_pre_connect = take_up_renewals

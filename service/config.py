@@ -1,6 +1,7 @@
 """Config files: TOML checked against pydantic models, with errors that name key and cause."""
 
 import difflib
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -89,6 +90,22 @@ def _anchor(path: Path, info: ValidationInfo) -> Path:
 
 ConfigPath = Annotated[Path, BeforeValidator(_respell_path), AfterValidator(_anchor)]
 """A path that, when relative, starts at the config file's folder. Defaults are taken as given."""
+
+
+def _credential(path: Path) -> Path:
+    folder = os.environ.get("CREDENTIALS_DIRECTORY")
+    if folder and path == Path(path.name):
+        copy = Path(folder, path)
+        # The units put this word in the place of each file that a machine lacks.
+        if copy.is_file() and copy.read_bytes() != b"absent":
+            return copy
+    return path
+
+
+SecretPath = Annotated[
+    Path, BeforeValidator(_respell_path), AfterValidator(_credential), AfterValidator(_anchor)
+]
+"""As `ConfigPath`, but a bare file name means systemd's credential of that name, if any."""
 
 
 def load_config(path: Path, model: type[Model]) -> Model:

@@ -4,6 +4,7 @@ import fcntl
 import logging
 import os
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from service.errors import ServiceError
 
+LOCK = "service.lock"
 _SYSLOG_PRIORITY = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4, logging.ERROR: 3}
 
 
@@ -22,9 +24,23 @@ class _JournalFormatter(logging.Formatter):
         return "\n".join(f"<{priority}>{line}" for line in super().format(record).splitlines())
 
 
+def _writes_to_journal() -> bool:
+    """A desktop's terminal inherits the variable too, so it is compared with the stream."""
+    if "JOURNAL_STREAM" not in os.environ:
+        return False
+    stream = os.fstat(2)
+    return os.environ["JOURNAL_STREAM"] == f"{stream.st_dev}:{stream.st_ino}"
+
+
+def print_error(text: str) -> None:
+    """A command's last words, which the journal files as an error."""
+    prefix = f"<{_SYSLOG_PRIORITY[logging.ERROR]}>" if _writes_to_journal() else ""
+    print(prefix + text.replace("\n", "\n" + prefix), file=sys.stderr)
+
+
 def configure_logging() -> None:
     handler = logging.StreamHandler()
-    if "JOURNAL_STREAM" in os.environ:
+    if _writes_to_journal():
         handler.setFormatter(_JournalFormatter())
     else:
         handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)-7s %(message)s", "%X"))
@@ -44,11 +60,21 @@ def stop_on_signals() -> threading.Event:
     return stop
 
 
+def is_running(folder: Path) -> bool:
+    """Whether a service holds this state folder."""
+    try:
+        with (folder / LOCK).open() as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
 @contextmanager
 def lock_state_dir(folder: Path) -> Iterator[None]:
     """Keep a second service out of this folder. The lock ends with the process, however it dies."""
     folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "service.lock").open("a") as file:
+    with (folder / LOCK).open("a") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

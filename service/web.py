@@ -18,7 +18,7 @@ from pydantic import Field, model_validator
 
 from service.access import Guard, is_loopback
 from service.accounts import Accounts
-from service.config import ConfigPath, Section
+from service.config import ConfigPath, SecretPath, Section
 from service.errors import ServiceError
 from service.sign_in import session_routes
 
@@ -32,7 +32,7 @@ class WebConfig(Section):
     sign_in: bool | None = None
     """Unset, people sign in exactly when `host` is not loopback."""
     tls_certificate: ConfigPath | None = None
-    tls_key: ConfigPath | None = None
+    tls_key: SecretPath | None = None
 
     @property
     def needs_sign_in(self) -> bool:

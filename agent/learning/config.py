@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from service.broker import BrokerConfig
-from service.config import ConfigPath, Section
+from service.config import ConfigPath, SecretPath, Section
 
 
 class HoldOutConfig(Section):
@@ -31,7 +31,7 @@ class LearningConfig(Section):
     enabled: bool = True
     broker: BrokerConfig | None = None
     """With none, the station learns alone."""
-    signing_key: ConfigPath | None = None
+    signing_key: SecretPath | None = None
     aggregator_key: ConfigPath | None = None
     heartbeat_seconds: float = Field(default=10, ge=0.1, le=600)
     approval: Literal["always", "when_unsure", "never"] = "when_unsure"
