@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 
 DAYS = 730
+INSTALL = "for scripts/install"
 RELOAD = "and reload Mosquitto"
 
 Folder = Annotated[Path, typer.Argument(help="The federation's provisioning folder.")]
@@ -88,8 +89,8 @@ def init(
         steps.append(f"fedaoi aggregator --config {at('aggregator/aggregator.toml')}")
         steps += [f"fedaoi agent --config {at(f'sites/{name}/agent.toml')}" for name in sites]
     else:
-        steps.append(f"Copy {at('aggregator')} to the aggregator, as /etc/fedaoi.")
-        steps.append(f"Give each site its own folder from {at('sites')}, as /etc/fedaoi.")
+        steps.append(f"Copy {at('aggregator')} to the aggregator, {INSTALL}.")
+        steps.append(f"Give each site its own folder from {at('sites')}, {INSTALL}.")
         steps.append(f"Keep {at('authority')} to yourself, and back it up.")
     _report(f"Made a federation of {', '.join(sites)}", steps)
 
@@ -102,7 +103,7 @@ def add(folder: Folder, sites: Sites, days: Days = DAYS) -> None:
     with opened(folder) as fleet:
         returning = set(sites) & set(fleet.ledger.revoked)
         fleet.add(sites, days)
-    steps = [f"Give {fleet.folder_of(name)} to {name}, as /etc/fedaoi." for name in sites]
+    steps = [f"Give {fleet.folder_of(name)} to {name}, {INSTALL}." for name in sites]
     steps += [f"Copy {folder}/aggregator/sites/{name}.pub to the aggregator." for name in sites]
     if fleet.ledger.setup.existing_broker or returning:
         steps.append(_update_broker(folder, fleet.ledger.setup.existing_broker))
@@ -156,6 +157,24 @@ def revoke(folder: Folder, sites: Sites) -> None:
     steps = [f"Delete sites/{name}.pub at the aggregator, if it runs on a copy." for name in sites]
     steps.append(_update_broker(folder, fleet.ledger.setup.existing_broker))
     _report(f"Revoked {', '.join(sites)}", steps)
+
+
+@app.command()
+def place(
+    folder: Annotated[Path, typer.Argument(help="This machine's folder from the provisioning.")],
+    instance: Annotated[
+        bool, typer.Option("--instance", help="As one of several stations on this machine.")
+    ] = False,
+    group: Annotated[str, typer.Option(help="The service's group.")] = "fedaoi",
+    root: Annotated[Path, typer.Option(help="Put /etc/fedaoi under this folder.")] = Path("/"),
+) -> None:
+    """Copy a config folder to where its systemd unit reads it, and print the unit's name."""
+    from fedaoi.provision.placing import place_config
+
+    placed = place_config(folder, root, group, instance)
+    kept = "is there already, and is left as it is"
+    typer.echo(f"{placed.config} {'is in place' if placed.is_new else kept}.", err=True)
+    typer.echo(placed.unit)
 
 
 @app.command("list")

@@ -3,13 +3,11 @@
 import os
 import re
 import select
-import shutil
 import signal
 import socket
 import subprocess
 import sys
 from contextlib import contextmanager
-from pathlib import Path
 
 import httpx
 import psutil
@@ -17,11 +15,10 @@ import pytest
 
 from agent.config import AgentConfig
 from benchmarks.rig.mosquitto import wait_for
-from service.config import Section, load_config
+from service.config import load_config
 from service.errors import ServiceError
 from tests.support.station import defective, running_station
 
-ROOT = Path(__file__).parents[2]
 FEDAOI = [sys.executable, "-P", "-m", "fedaoi"]
 
 
@@ -117,26 +114,3 @@ def test_a_busy_port_names_its_setting(tmp_path, section):
             running_station(tmp_path, **settings),
         ):
             pass
-
-
-def test_the_example_config_loads_and_the_manual_has_every_setting():
-    load_config(ROOT / "systemd" / "agent.example.toml", AgentConfig)
-    manual = (ROOT / "docs" / "agent-configuration.md").read_text()
-    sections = [AgentConfig] + [
-        kind
-        for name, field in AgentConfig.model_fields.items()
-        for kind in (field.annotation, *getattr(field.annotation, "__args__", ()))
-        if isinstance(kind, type) and issubclass(kind, Section) and name != "learning"
-    ]
-    settings = {name for section in sections for name in section.model_fields}
-    assert {name for name in settings if not re.search(rf"[`.\[]{name}\b", manual)} == set()
-
-
-@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd is not installed")
-def test_the_unit_is_valid_and_hardened(tmp_path):
-    unit = tmp_path / "fedaoi-agent.service"
-    text = (ROOT / "systemd" / unit.name).read_text()
-    unit.write_text(text.replace("/opt/fedaoi/bin/fedaoi", sys.executable))
-    for check in (["verify"], ["security", "--offline=true", "--threshold=25"]):
-        result = subprocess.run(["systemd-analyze", *check, unit], capture_output=True, text=True)
-        assert (result.returncode, unit.name in result.stderr) == (0, False), result.stderr

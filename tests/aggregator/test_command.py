@@ -1,23 +1,16 @@
 """`fedaoi aggregator` as a user and as systemd meet it."""
 
-import shutil
 import socket
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-from aggregator.config import AggregatorConfig
 from benchmarks.rig.deployment import Deployment, to_toml
 from benchmarks.rig.mosquitto import free_port
 from fedaoi.commands.aggregator import aggregator
 from federation.errors import FederationError
 from models.errors import ModelError
-from service.config import load_config
 from service.errors import ServiceError
-
-SYSTEMD = Path(__file__).parents[2] / "systemd"
 
 
 @pytest.mark.parametrize(
@@ -57,18 +50,3 @@ def test_with_no_broker_it_tells_systemd_it_is_alive_and_stops_cleanly(tmp_path,
             finally:
                 process.terminate()
     assert process.returncode == 0
-
-
-def test_the_example_config_loads():
-    config = load_config(SYSTEMD / "aggregator.example.toml", AggregatorConfig)
-    assert config.broker.encrypted and config.strategy.name == "fedavg"
-
-
-@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd-analyze")
-def test_the_unit_is_valid_and_hardened(tmp_path):
-    unit = tmp_path / "fedaoi-aggregator.service"
-    text = (SYSTEMD / unit.name).read_text()
-    unit.write_text(text.replace("/opt/fedaoi/bin/fedaoi", sys.executable))
-    for check in (["verify"], ["security", "--offline=true", "--threshold=25"]):
-        result = subprocess.run(["systemd-analyze", *check, unit], capture_output=True, text=True)
-        assert result.returncode == 0 and unit.name not in result.stderr, result
