@@ -8,8 +8,10 @@ from boards.errors import DataError
 from fedaoi.commands import (
     agent,
     aggregator,
+    backup,
     data,
     demo,
+    doctor,
     evaluate,
     export,
     fleet,
@@ -23,6 +25,7 @@ from fedaoi.commands import (
 from federation.errors import FederationError
 from models.errors import ModelError
 from service.errors import ServiceError
+from service.lifecycle import print_error
 
 BAD_INPUT = 2
 
@@ -40,6 +43,9 @@ app.command()(export.export)
 app.command()(study.study)
 app.command()(agent.agent)
 app.command()(aggregator.aggregator)
+app.command()(doctor.doctor)
+app.command()(backup.backup)
+app.command()(backup.restore)
 app.command()(fleet.status)
 app.add_typer(fleet.app, name="fleet")
 app.add_typer(provision.app, name="provision")
@@ -57,10 +63,10 @@ def main() -> None:
     try:
         app(prog_name="fedaoi")
     except (DataError, FederationError, ModelError, ServiceError) as error:
-        print(f"fedaoi: {error}", file=sys.stderr)
+        print_error(f"fedaoi: {error}")
         sys.exit(BAD_INPUT)
     except OSError as error:
         if error.filename is None:
             raise
-        print(f"fedaoi: {error.filename}: {error.strerror}", file=sys.stderr)
+        print_error(f"fedaoi: {error.filename}: {error.strerror}")
         sys.exit(BAD_INPUT)

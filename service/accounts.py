@@ -56,6 +56,9 @@ class Accounts:
     def __init__(self, state_dir: Path) -> None:
         self._database = Database(state_dir / "accounts.db", _MIGRATIONS, mode=0o600)
 
+    def close(self) -> None:
+        self._database.close()
+
     def all(self) -> list[Person]:
         return self._people("SELECT * FROM accounts ORDER BY name")
 

@@ -66,7 +66,7 @@ class Feed:
         self._changed = threading.Condition()
         self._readers: list[threading.Thread] = []
         self._started = self._last_step = time.monotonic()
-        self._fault = ""
+        self.fault = ""
         self._stop = threading.Event()
         # The alarm says what is wrong once; OpenCV would say it at every retry.
         cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
@@ -96,7 +96,7 @@ class Feed:
     def problem(self) -> str | None:
         if self.newest() or time.monotonic() - self._started < STALE_SECONDS:
             return None
-        advice = self._fault or "Check its cable and power"
+        advice = self.fault or "Check its cable and power"
         return f"No picture from {camera_name(self._config)}. {advice}."
 
     def replace_hung_reader(self) -> None:
@@ -121,7 +121,7 @@ class Feed:
             try:
                 self._read(camera)
             except (DataError, cv2.error) as error:
-                self._fault = str(error).strip()
+                self.fault = str(error).strip()
             finally:
                 camera.release()
             self._stop.wait(0.5)
@@ -145,7 +145,7 @@ class Feed:
             first_seen = before.first_seen
         with self._changed:
             self._newest = Frame(image, now, first_seen)
-            self._fault = ""
+            self.fault = ""
             self._changed.notify_all()
 
 
@@ -179,6 +179,6 @@ class VideoFeed(Feed):
                 self._publish(np.asarray(image, np.uint8))
                 self._stop.wait(due - time.monotonic())
         except DataError as error:
-            self._fault = str(error)
+            self.fault = str(error)
         finally:
             self._video.release()

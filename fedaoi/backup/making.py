@@ -1,0 +1,130 @@
+"""Copies a state folder that is in use, in an order that leaves the copy consistent."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+
+from agent.config import AgentConfig
+from aggregator.records import Records
+from fedaoi.backup import databases
+from fedaoi.backup.archive import Manifest, Writer, writing
+from fedaoi.services import ServiceConfig, database_of, name_of, service_of
+from service.errors import ServiceError
+from service.lifecycle import LOCK
+
+TRIES = 5
+_PASSING = {LOCK, "reserve", "scratch", "trial"}
+_SIDE_FILES = ("-wal", "-shm", "-journal", ".part", ".tmp", ".sock")
+
+
+def back_up(config: ServiceConfig, out: Path, labelled_only: bool = False) -> Manifest:
+    state_dir = config.state_dir
+    if not database_of(config).exists():
+        raise ServiceError(f"{state_dir}: nothing to back up, as the service has never run there")
+    if out.exists():
+        raise ServiceError(f"{out}: exists already")
+    if not out.parent.is_dir():
+        raise ServiceError(f"{out.parent}: no such folder")
+    if out.resolve().is_relative_to(state_dir.resolve()):
+        raise ServiceError(f"{out}: lies inside the folder that it would back up")
+    manifest = Manifest(service=service_of(config), name=name_of(config))
+    try:
+        with (
+            tempfile.TemporaryDirectory(dir=out.parent, prefix=".backup-") as scratch,
+            writing(out, Path(scratch), manifest) as archive,
+        ):
+            staged = Path(scratch, "state")
+            if isinstance(config, AgentConfig):
+                _station(state_dir, staged, archive, labelled_only)
+            else:
+                _aggregator(state_dir, staged)
+            for name in _files(staged):
+                archive.add(staged / name, name)
+    except OSError as error:
+        raise ServiceError(f"{error.filename or out}: {error.strerror}") from None
+    return manifest
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    def unless_gone(error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError):
+            raise error
+
+    for parent, folders, files in os.walk(folder, onerror=unless_gone, followlinks=True):
+        folders[:] = sorted(filter(_lasts, folders))
+        yield from (Path(parent, name).relative_to(folder) for name in filter(_lasts, files))
+
+
+def _lasts(name: str) -> bool:
+    return name not in _PASSING and not name.endswith(_SIDE_FILES)
+
+
+def _stage(folder: Path, staged: Path) -> None:
+    """All but the databases."""
+    for name in _files(folder):
+        if name.suffix != ".db":
+            (staged / name).parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileNotFoundError):
+                shutil.copy2(folder / name, staged / name)
+
+
+def _snapshot_databases(state_dir: Path, staged: Path) -> None:
+    staged.mkdir(exist_ok=True)
+    for path in state_dir.glob("*.db"):
+        databases.snapshot(path, staged / path.name)
+
+
+def _station(state_dir: Path, staged: Path, archive: Writer, labelled_only: bool) -> None:
+    """Models name labels and labels name images, so they are taken in that order."""
+    _stage_learning(state_dir / "learning", staged / "learning")
+    _snapshot_databases(state_dir, staged)
+    with databases.opened(staged / "station.db") as copy, copy:
+        sql = "SELECT image, id FROM boards WHERE image IS NOT NULL AND revision = 0"
+        unlabelled = dict(copy.execute(sql).fetchall())
+        for name in _files(state_dir):
+            if name.parts[0] == "learning" or name.suffix == ".db":
+                continue
+            wanted = not (labelled_only and str(name) in unlabelled)
+            if wanted and archive.add(state_dir / name, name):
+                unlabelled.pop(str(name), None)
+        # As clean-up does for each image that it removes, perhaps while this ran.
+        copy.executemany(
+            "UPDATE boards SET image = NULL, priority = NULL WHERE id = ?",
+            [(board_id,) for board_id in unlabelled.values()],
+        )
+
+
+def _stage_learning(folder: Path, staged: Path) -> None:
+    """A model that the records name stays until they change, so a change means another try."""
+
+    def records() -> dict[Path, bytes]:
+        return {path: path.read_bytes() for path in folder.glob("*.json")}
+
+    for _ in range(TRIES):
+        before = records()
+        _stage(folder, staged)
+        if records() == before:
+            return
+        shutil.rmtree(staged)
+    raise ServiceError(f"{folder}: its models kept changing; try again")
+
+
+def _aggregator(state_dir: Path, staged: Path) -> None:
+    """Files are written before the database names them, but a round's end may sweep them."""
+    for _ in range(TRIES):
+        _snapshot_databases(state_dir, staged)
+        _stage(state_dir, staged)
+        if not (lacking := _lacking(staged)):
+            return
+        shutil.rmtree(staged)
+    raise ServiceError(f"{state_dir / lacking[0]}: is missing, so the backup would not be whole")
+
+
+def _lacking(staged: Path) -> list[Path]:
+    with closing(Records(staged)) as records:
+        state, releases = records.state(), records.releases(1)
+    needed = [Path("blobs", blob.sha256) for blob in state.blobs(releases[0])] if state else []
+    return [name for name in needed if not (staged / name).exists()]

@@ -1,0 +1,98 @@
+"""Puts a backup in the place of a state folder, which is kept beside it."""
+
+import itertools
+import os
+import shutil
+import tempfile
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from agent.config import AgentConfig
+from agent.store import Store
+from aggregator.phases import end
+from aggregator.records import CatchUp, Records
+from fedaoi.backup.archive import Manifest, reading
+from fedaoi.services import ServiceConfig, name_of, service_of
+from service.accounts import Accounts
+from service.errors import ServiceError
+from service.files import sync_folder
+from service.lifecycle import LOCK, is_running, lock_state_dir
+
+
+@dataclass(frozen=True)
+class Restored:
+    manifest: Manifest
+    replaced: Path | None
+    """Where the earlier state now lies, if there was any."""
+
+
+def restore(config: ServiceConfig, backup: Path) -> Restored:
+    state_dir = config.state_dir.resolve()
+    with reading(backup) as archive, ExitStack() as stack:
+        manifest = archive.manifest
+        if (manifest.service, manifest.name) != (service_of(config), name_of(config)):
+            raise ServiceError(
+                f"{backup}: is a backup of {manifest.name}, and the config is {name_of(config)}'s"
+            )
+        if is_running(state_dir):
+            raise ServiceError(f"{state_dir}: its service is running. Stop it, then restore")
+        if state_dir.is_mount():
+            raise ServiceError(f"{state_dir}: is a mount point. Mount that disk one folder higher")
+        state_dir.parent.mkdir(parents=True, exist_ok=True)
+        if archive.size > shutil.disk_usage(state_dir.parent).free:
+            raise ServiceError(f"{state_dir.parent}: needs {archive.size / 1e6:,.0f} MB free")
+        if state_dir.exists():
+            stack.enter_context(lock_state_dir(state_dir))
+        scratch = tempfile.TemporaryDirectory(dir=state_dir.parent, prefix=".restore-")
+        draft = Path(stack.enter_context(scratch), "state")
+        draft.mkdir(0o750)
+        archive.extract(draft)
+        try:
+            _prepare(config, draft)
+        except ServiceError as error:
+            raise ServiceError(str(error).replace(str(draft), str(backup))) from None
+        stack.enter_context(lock_state_dir(draft))
+        return Restored(manifest, _swap(draft, state_dir))
+
+
+def _prepare(config: ServiceConfig, draft: Path) -> None:
+    """Opening the databases migrates them, and refuses those of a newer fedaoi."""
+    Accounts(draft).close()
+    if isinstance(config, AgentConfig):
+        Store(draft).close()
+        return
+    with closing(Records(draft)) as records:
+        state, rounds = records.state(), records.rounds(1)
+        if state is None:
+            return
+        state.catch_up = CatchUp(
+            release=max(records.releases(1)[0].message.sequence, state.lost_release),
+            round=max([state.lost_round, *(record.number for record in rounds)]),
+        )
+        for record in rounds:
+            if record.phase != "ended":
+                end(record, "abandoned", "the aggregator was restored from a backup")
+                record.ended = record.opened
+        records.save(state, *rounds)
+
+
+def _swap(draft: Path, state_dir: Path) -> Path | None:
+    replaced = None
+    owner = state_dir.stat() if state_dir.exists() and os.geteuid() == 0 else None
+    for path in (*draft.rglob("*"), draft):
+        handle = os.open(path, os.O_RDONLY)
+        try:
+            if owner:
+                os.fchown(handle, owner.st_uid, owner.st_gid)
+            os.fsync(handle)
+        finally:
+            os.close(handle)
+    if state_dir.exists() and any(path.name != LOCK for path in state_dir.iterdir()):
+        names = (state_dir.with_name(f"{state_dir.name}.replaced-{n}") for n in itertools.count(1))
+        replaced = state_dir.rename(next(name for name in names if not name.exists()))
+    else:
+        (state_dir / LOCK).unlink(missing_ok=True)
+    draft.rename(state_dir)
+    sync_folder(state_dir.parent)
+    return replaced

@@ -1,0 +1,99 @@
+"""Whether a broker can be reached, can be trusted, and lets this machine in."""
+
+import socket
+import ssl
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+from paho.mqtt.enums import MQTTErrorCode
+from paho.mqtt.reasoncodes import ReasonCode
+
+from fedaoi.doctor.finding import Finding
+from fedaoi.doctor.keys import COPY_AGAIN, RENEW
+from service.broker import BrokerConfig, broker_client, certificate_warning, tls_context
+from service.errors import ServiceError
+
+PATIENCE_SECONDS = 10.0
+_REFUSAL_SECONDS = 1.0
+_TURNED_AWAY = (
+    "This machine's certificate may have ended or been revoked: see `fedaoi provision list`. "
+    "Or that port is not the one for this kind of connection, with TLS or without."
+)
+
+
+def check_broker(
+    check: str, broker: BrokerConfig, client_id: str, running: bool
+) -> Iterator[Finding]:
+    """Signing in under a running service's name would disconnect it, so that is left out."""
+    place = "{}:{}".format(*broker.address)
+    try:
+        ends = _shake_hands(broker)
+        refusal = None if running else _sign_in(broker, client_id)
+    except ServiceError as error:
+        yield Finding(check, "failed", f"{place} was not tried: {error}", COPY_AGAIN)
+        return
+    except (OSError, UnicodeError) as error:
+        cause, remedy = _explain(error)
+        yield Finding(check, "failed", f"{place} {cause}", remedy)
+        return
+    if refusal:
+        remedy = "Check username and password_file against the broker's list of users."
+        yield Finding(check, "failed", f"{place} refused the connection: {refusal}", remedy)
+    elif running:
+        yield Finding(check, "ok", f"{place} answers. Sign-in is not tried while the service runs")
+    else:
+        yield Finding(check, "ok", f"{place} lets this machine in")
+    if warning := certificate_warning(BrokerConfig(), broker_ends=ends):
+        yield Finding(check, "warning", warning, RENEW)
+
+
+def _shake_hands(broker: BrokerConfig) -> int | None:
+    """The Unix time at which the broker's certificate ends, if it has one."""
+    context = tls_context(broker) if broker.encrypted else None
+    with socket.create_connection(broker.address, PATIENCE_SECONDS) as connection:
+        if context is None:
+            return None
+        with context.wrap_socket(connection, server_hostname=broker.host) as secured:
+            certificate = secured.getpeercert() or {}
+            # Under TLS 1.3 a certificate is turned down only after the handshake seems complete.
+            secured.settimeout(_REFUSAL_SECONDS)
+            with suppress(TimeoutError):
+                if not secured.recv(1):
+                    raise ConnectionResetError
+            return ssl.cert_time_to_seconds(str(certificate["notAfter"]))
+
+
+def _sign_in(broker: BrokerConfig, client_id: str) -> str | None:
+    """The broker's reason, if it refuses."""
+    answers: list[ReasonCode] = []
+    client = broker_client(broker, client_id)
+    client.on_connect = lambda _client, _data, _flags, code, _: answers.append(code)
+    client.reconnect()
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    try:
+        while not answers:
+            if client.loop(0.1) != MQTTErrorCode.MQTT_ERR_SUCCESS and not answers:
+                raise ConnectionResetError
+            if time.monotonic() > deadline:
+                raise TimeoutError
+    finally:
+        client.disconnect()
+    return str(answers[0]) if answers[0].is_failure else None
+
+
+def _explain(error: Exception) -> tuple[str, str]:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"is not trusted: {error.verify_message}", (
+            "Check that host is a name in the broker's certificate, that ca is this "
+            "federation's, and this machine's clock."
+        )
+    if isinstance(error, ssl.SSLError):
+        cause = (error.reason or "TLS failed").lower().replace("_", " ")
+        return f"closed the connection: {cause}", _TURNED_AWAY
+    if isinstance(error, ConnectionResetError | BrokenPipeError):
+        return "closed the connection", _TURNED_AWAY
+    if isinstance(error, socket.gaierror | UnicodeError):
+        return "cannot be looked up", "Check the spelling of host, and this machine's DNS."
+    cause = getattr(error, "strerror", None) or "no answer"
+    return f"cannot be reached: {cause}", "Start the broker, or check host, port and the firewall."

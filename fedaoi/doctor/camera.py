@@ -1,0 +1,81 @@
+"""Whether pictures can reach a station."""
+
+import math
+import os
+import time
+from pathlib import Path
+
+from agent.capture import motion
+from agent.capture.feed import Feed, VideoFeed, camera_name
+from agent.config import SourceConfig
+from boards.errors import DataError
+from fedaoi.doctor.finding import Finding
+from fedaoi.doctor.permissions import ServiceUser
+
+PATIENCE_SECONDS = 10.0
+_LOOK_AT = {
+    "usb": "Close other programs that use it, and check source.device.",
+    "stream": "Check source.url, with its user and password, in a video player.",
+    "video": "Check source.path.",
+}
+
+
+def check_source(source: SourceConfig, user: ServiceUser, running: bool) -> Finding:
+    if source.kind == "upload":
+        return Finding("camera", "ok", "None is configured; boards are uploaded")
+    if source.kind == "folder":
+        return _check_folder(source, user)
+    if source.kind == "usb":
+        device = source.device
+        path = Path(f"/dev/video{device}" if isinstance(device, int) else device)
+        if not path.exists():
+            present = ", ".join(map(str, sorted(Path("/dev/v4l/by-id").glob("*"))))
+            remedy = f"Set source.device to one of {present}." if present else "Plug the camera in."
+            return _failed(f"{path} does not exist", remedy)
+        if not user.may(os.R_OK | os.W_OK, path):
+            remedy = f"Run `sudo usermod --append --groups video {user.name}`, and start it again."
+            return _failed(f"{user.name} may not open {path}", remedy)
+        if running:
+            found = f"{path} is there. The station holds it, so see its page for the picture"
+            return Finding("camera", "ok", found)
+    return _check_picture(source)
+
+
+def _failed(found: str, remedy: str) -> Finding:
+    return Finding("camera", "failed", found, remedy)
+
+
+def _check_folder(source: SourceConfig, user: ServiceUser) -> Finding:
+    folder = source.path
+    assert folder
+    if not folder.is_dir():
+        return _failed(f"{folder} is not a folder", "Mount the share, or correct source.path.")
+    if not user.may(os.R_OK | os.X_OK, folder):
+        return _failed(f"{user.name} may not list {folder}", "Give that user read access.")
+    if source.delete_inspected and not user.may(os.W_OK, folder):
+        remedy = "Give that user write access, or turn source.delete_inspected off."
+        return _failed(f"{user.name} may not delete from {folder}", remedy)
+    return Finding("camera", "ok", f"{folder} can be watched")
+
+
+def _check_picture(source: SourceConfig) -> Finding:
+    name, remedy = camera_name(source), _LOOK_AT[source.kind]
+    try:
+        feed = VideoFeed(source) if source.kind == "video" else Feed(source)
+    except DataError as error:
+        return _failed(str(error), remedy)
+    feed.start()
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (frame := feed.after(-math.inf, 0.1)) and not feed.fault:
+        if time.monotonic() > deadline:
+            break
+    feed.stop()
+    if frame is None and feed.fault:
+        remedy = "Make source.resolution and source.region fit the camera."
+        return _failed(f"{name}: {feed.fault}", remedy)
+    if frame is None:
+        return _failed(f"No picture from {name}", f"Check its cable and power. {remedy}")
+    if motion.is_dark(motion.thumbnail(frame.image)):
+        remedy = "Unless that is the empty belt, check the light, the lens cap and the exposure."
+        return Finding("camera", "warning", f"The picture from {name} is black", remedy)
+    return Finding("camera", "ok", f"{name} gives {frame.image.shape[1]}x{frame.image.shape[0]}")

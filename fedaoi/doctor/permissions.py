@@ -1,0 +1,57 @@
+"""What the service's user may open, which is not what root may."""
+
+import os
+import pwd
+from collections.abc import Iterator
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from fedaoi.doctor.finding import Finding
+from fedaoi.provision.placing import CREDENTIALS
+from fedaoi.services import ServiceConfig
+
+
+class ServiceUser:
+    """Under sudo, the owner of the state folder. Otherwise, whoever runs the command."""
+
+    def __init__(self, state_dir: Path) -> None:
+        as_owner = os.geteuid() == 0 and state_dir.exists()
+        self._id = state_dir.stat().st_uid if as_owner else os.geteuid()
+        try:
+            account = pwd.getpwuid(self._id)
+            self.name = account.pw_name
+            self._groups = os.getgrouplist(account.pw_name, account.pw_gid)
+        except KeyError:
+            self.name, self._groups = str(self._id), [self._id]
+
+    def may(self, mode: int, path: Path) -> bool:
+        if self._id == os.geteuid():
+            return os.access(path, mode)
+        group, groups = os.getegid(), os.getgroups()
+        try:
+            os.setgroups(self._groups)
+            os.setegid(self._groups[0])
+            os.seteuid(self._id)
+            return os.access(path, mode, effective_ids=True)
+        finally:
+            os.seteuid(0)
+            os.setegid(group)
+            os.setgroups(groups)
+
+
+def check_permissions(file: Path, config: ServiceConfig, user: ServiceUser) -> Finding:
+    loaded_by_systemd = {file.absolute().parent / name for name in CREDENTIALS}
+    for path in (file, *_paths(config)):
+        if path not in loaded_by_systemd and os.path.lexists(path) and not user.may(os.R_OK, path):
+            remedy = f"Give the group {user.name} read access to it, and to the folders above it."
+            return Finding("permissions", "failed", f"{user.name} cannot read {path}", remedy)
+    return Finding("permissions", "ok", f"{user.name} can read the config and the files it names")
+
+
+def _paths(section: BaseModel) -> Iterator[Path]:
+    for _, value in section:
+        if isinstance(value, Path):
+            yield value
+        elif isinstance(value, BaseModel):
+            yield from _paths(value)

@@ -1,0 +1,241 @@
+"""Backups of running services, and what restoring them brings back."""
+
+import json
+import shutil
+import sqlite3
+import zipfile
+from contextlib import closing
+
+import pytest
+
+from agent.store import Store
+from benchmarks.rig.deployment import to_toml
+from benchmarks.rig.mosquitto import wait_for
+from fedaoi.backup import making
+from fedaoi.backup.archive import Writer
+from fedaoi.backup.restoring import restore
+from models.folder import ModelFolder
+from service.accounts import Accounts, Role
+from tests.support.data_commands import Command
+from tests.support.federation import needs_mosquitto, running_federation, skip_exports
+from tests.support.station import defective, running_station, station_config, stored
+
+
+@pytest.fixture
+def command(capsys, monkeypatch):
+    monkeypatch.setattr("os.nice", lambda _: 0)  # it would slow every later test
+    return Command(capsys)
+
+
+def config_in(folder, name="line-1"):
+    folder.mkdir(exist_ok=True)
+    (folder / "agent.toml").write_text(to_toml({"name": name, "state_dir": "state"}))
+    return folder / "agent.toml"
+
+
+def test_a_running_station_comes_back_with_its_labels_images_accounts_and_model(tmp_path, command):
+    config, whole, small = config_in(tmp_path), tmp_path / "whole.zip", tmp_path / "small.zip"
+    with closing(Accounts(tmp_path / "state")) as accounts:
+        accounts.add_machine("mes", Role.OPERATOR)
+    with running_station(tmp_path) as line:
+        boards = [line.inspect(defective(seed)) for seed in range(2)]
+        line.label(boards[0]).raise_for_status()
+        line.http.put("/api/model/pin", json={"pinned": True}).raise_for_status()
+        command.run("backup", whole, "--config", config)
+        command.run("backup", small, "--config", config, "--labelled-only")
+        line.inspect(defective(2))
+        assert "is running" in command.run("restore", whole, "--config", config, code=2).err
+    assert whole.stat().st_mode & 0o777 == 0o600
+
+    assert "state.replaced-1" in command.run("restore", whole, "--config", config).out
+    with closing(Store(tmp_path / "state.replaced-1")) as replaced:
+        assert replaced.boards.latest().id == 3
+    assert (tmp_path / "state" / "accounts.db").stat().st_mode & 0o777 == 0o600
+    assert "mes" in command.run("users", "list", "--config", config).out
+    with running_station(tmp_path) as line:
+        assert [board["serial"] for board in line.boards()] == [b["serial"] for b in boards]
+        assert line.get("/api/model")["pinned"] and line.alarms() == {}
+        store = line.station.store
+        assert store.images.path(store.boards.get(2).image).read_bytes() == defective(1)
+
+    command.run("restore", small, "--config", config_in(tmp_path / "new machine"))
+    with closing(Store(tmp_path / "new machine" / "state")) as store:
+        (labelled,) = store.labels.labelled()
+        assert labelled.sample.image.read_bytes() == defective(0)
+        assert store.boards.get(2).image is None
+
+
+def test_changes_during_a_backup_leave_it_consistent(tmp_path, monkeypatch):
+    config, add, stage = station_config(tmp_path), Writer.add, making._stage
+    learning = config.state_dir / "learning"
+    (learning / "models" / "old").mkdir(parents=True)
+    (learning / "models" / "old" / "weights").touch()
+    (learning / "lineup.json").write_text("old")
+
+    def stage_then_switch_models(folder, staged):
+        stage(folder, staged)
+        if (learning / "models" / "old").exists():
+            (learning / "models" / "old").rename(learning / "models" / "new")
+            (learning / "lineup.json").write_text("new")
+
+    with closing(Store(config.state_dir)) as store:
+        cleaned_up = store.images.path(stored(store).image)
+
+        def clean_up_then_add(archive, path, name):
+            cleaned_up.unlink(missing_ok=True)
+            return add(archive, path, name)
+
+        monkeypatch.setattr(making, "_stage", stage_then_switch_models)
+        monkeypatch.setattr(Writer, "add", clean_up_then_add)
+        making.back_up(config, tmp_path / "backup.zip")
+    restore(config, tmp_path / "backup.zip")
+    assert [path.name for path in (learning / "models").iterdir()] == ["new"]
+    assert (learning / "lineup.json").read_text() == "new"
+    with closing(Store(config.state_dir)) as store:
+        assert store.boards.latest().image is None
+
+
+def rewritten(change):
+    def spoil(path):
+        with zipfile.ZipFile(path) as archive:
+            files = {name: archive.read(name) for name in archive.namelist()}
+        manifest = json.loads(files["backup.json"])
+        change(files, manifest)
+        with zipfile.ZipFile(path, "w") as archive:
+            for name, data in (files | {"backup.json": json.dumps(manifest)}).items():
+                archive.writestr(name, data)
+
+    return spoil
+
+
+def newer_schema(files, _):
+    database = bytearray(files["state/station.db"])
+    database[60:64] = (999).to_bytes(4)  # user_version, in SQLite's header
+    files["state/station.db"] = bytes(database)
+
+
+def escaping(files, _):
+    files["state/../../escaped"] = files.pop("state/station.db")
+
+
+def flip_a_bit(path):
+    data = bytearray(path.read_bytes())
+    data[2000] ^= 1
+    path.write_bytes(data)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda path: path.write_bytes(path.read_bytes()[:-200]), "damaged, or not a backup"),
+        (flip_a_bit, "Bad CRC"),
+        (lambda path: zipfile.ZipFile(path, "w").close(), "not a backup that fedaoi made"),
+        (lambda path: path.unlink(), "No such file"),
+        (rewritten(lambda files, _: files.pop("state/station.db")), "of its"),
+        (rewritten(lambda _, manifest: manifest.update(format_version=2)), "a newer fedaoi"),
+        (rewritten(lambda _, manifest: manifest.update(name="line-2")), "a backup of line-2"),
+        (rewritten(newer_schema), "a newer fedaoi"),
+        (rewritten(escaping), "outside the state folder"),
+    ],
+)
+def test_a_bad_backup_is_refused_and_costs_nothing(tmp_path, command, spoil, message):
+    config, backup = config_in(tmp_path), tmp_path / "backup.zip"
+    with closing(Store(tmp_path / "state")) as store:
+        stored(store)
+        command.run("backup", backup, "--config", config)
+        stored(store)
+    spoil(backup)
+    error = command.run("restore", backup, "--config", config, code=2).err
+    assert message in error and error.count("\n") == 1
+    assert {path.name for path in tmp_path.iterdir()} <= {"agent.toml", "backup.zip", "state"}
+    with closing(Store(tmp_path / "state")) as store:
+        assert store.boards.latest().id == 2
+
+
+def test_a_backup_that_cannot_be_made_leaves_no_file(tmp_path, command):
+    def refusal(out):
+        return command.run("backup", out, "--config", config_in(tmp_path), code=2).err
+
+    assert "never run" in refusal(tmp_path / "a.zip")
+    Store(tmp_path / "state").close()
+    assert "exists already" in refusal(tmp_path / "agent.toml")
+    assert "lies inside" in refusal(tmp_path / "state")
+    with closing(sqlite3.connect(tmp_path / "state" / "station.db")) as database:
+        database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    with (tmp_path / "state" / "station.db").open("r+b") as file:
+        file.seek(3 * 4096)
+        file.write(b"\xff" * 4096)
+    assert "station.db: " in refusal(tmp_path / "a.zip")
+    assert {path.name for path in tmp_path.iterdir()} == {"agent.toml", "state"}
+
+
+@pytest.fixture
+def federation(tmp_path, monkeypatch):
+    skip_exports(monkeypatch, tmp_path / "exported")
+    monkeypatch.setattr("aggregator.fleet.ROLL_CALL_SECONDS", 0.5)
+    with running_federation(tmp_path) as running:
+        yield running
+
+
+def wait_for_release(site, sequence):
+    wait_for(lambda: site.releases and site.releases[-1].sequence == sequence)
+
+
+@needs_mosquitto
+def test_a_restored_aggregator_passes_the_numbers_of_a_site_that_returns_late(federation, tmp_path):
+    rounds, backup = {"min_sites": 1}, tmp_path / "backup.zip"
+    ahead = federation.start_site("ahead", held=True)
+    config = federation.start_aggregator(rounds).config
+    federation.open_round()
+    making.back_up(config, backup)
+    ahead.may_train.set()
+    federation.wait_ended()
+    assert federation.run_round()["release"] == 3
+    wait_for_release(ahead, 3)
+    for name in ("ahead", "aggregator"):
+        federation.stop(name)
+
+    restore(config, backup)
+    other = federation.start_site("other")
+    aggregator = federation.start_aggregator(rounds, keep_releases=4)
+    assert federation.latest_round()["outcome"] == "abandoned"
+    assert federation.run_round()["release"] == 2
+    wait_for_release(other, 2)
+    ahead = federation.start_site("ahead")
+    for site in (ahead, other):
+        wait_for_release(site, 4)
+    assert ahead.releases[-1].model == other.releases[-2].model
+    record = federation.run_round()
+    assert (record["number"], record["release"], len(record["updates"])) == (3, 5, 2)
+    assert aggregator.alarms() == {}
+    ModelFolder.open(config.state_dir / "releases" / "1")  # the gap costs no kept release
+
+
+@needs_mosquitto
+def test_an_aggregator_that_lost_everything_catches_up_but_not_with_a_wild_claim(federation):
+    rounds = {"min_sites": 1}
+    site = federation.start_site("north")
+    federation.start_aggregator(rounds)
+    federation.run_round()
+    wait_for_release(site, 2)
+    federation.stop("aggregator")
+    shutil.rmtree(federation.deployment.state_dir)
+    aggregator = federation.start_aggregator(rounds)
+    assert "fedaoi fleet catch-up" in wait_for(lambda: aggregator.alarms().get("behind"))
+    aggregator.catch_up()
+    wait_for(lambda: "behind" not in aggregator.alarms())
+    assert site.releases[-1].sequence == 2  # the older model is not forced on the line
+
+    wild = federation.start_site("wild", samples=0)
+    wait_for_release(wild, 1)
+    aggregator.catch_up()
+    federation.stop("wild")
+    memory = federation.deployment.folder / "wild" / "member.json"
+    memory.write_text(memory.read_text().replace('"sequence":1', f'"sequence":{2**53 - 1}'))
+    federation.start_site("wild", samples=0)
+    wait_for(lambda: "behind" in aggregator.alarms())
+    aggregator.catch_up()
+    wait_for(lambda: "wild" in aggregator._coordinator.registry.state.catch_up.heard)
+    aggregator.open_round()
+    wait_for_release(site, 3)
+    assert site.orders[-1].round == 2
