@@ -55,7 +55,8 @@ def main(
     if task == Task.DEEPPCB:
         boards = [data / "deeppcb", "--with-golden"]
         splits = [data / "deeppcb" / name for name in ("trainval.txt", "test.txt")]
-    model, result = runs / task, {}
+    model = runs / task
+    result: dict[str, Any] = {}
     if not reuse:
         began = time.monotonic()
         budget = ("--minutes", minutes or _MINUTES[task], "--threads", threads)

@@ -110,4 +110,4 @@ def iou(a_xyxy: Floats, b_xyxy: Floats) -> Floats:
     """The (A, B) intersection over union of each pair of boxes."""
     shared = intersections(a_xyxy, b_xyxy)
     union = areas(a_xyxy)[:, None] + areas(b_xyxy)[None] - shared
-    return shared / np.maximum(union, 1e-9, dtype=np.float32)
+    return np.divide(shared, np.maximum(union, 1e-9), dtype=np.float32)
