@@ -41,8 +41,9 @@ class Job(Generic[Result]):
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"OMP_NUM_THREADS": str(threads), "OPENBLAS_NUM_THREADS": "1"},
-            # Ctrl-C in a terminal is the parent's to handle.
-            start_new_session=True,
+            # Ctrl-C in a terminal is the parent's to handle. A new session would do that too, but
+            # Linux may share processors equally between sessions, whatever their niceness.
+            process_group=0,
         )
         self._talker = threading.Thread(target=self._talk, args=(request,), name="job", daemon=True)
         self._talker.start()
