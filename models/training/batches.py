@@ -4,22 +4,20 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from boards.boxes import intersections, iou
 from boards.images import size_of
 from models.catalogue import Architecture
 from models.detector import Detector
-from models.training.augment import Crop, crop_at, retaken
+from models.training.augment import Crop, crop_at
+from models.training.mining import Mistakes
 from models.training.pool import Board, BoardPool, View
 
 _COARSE_SHARE = 0.04
 _REHEARSED_CROPS, _LARGE_SHARE = 2, 0.12
 _MISTAKE_SHARE = 0.24
-_BACKGROUND_SHARE = 0.08
+_CLEARED_SHARE = _BACKGROUND_SHARE = 0.1
 _MINING_EFFORT = 0.4
 """Pixels searched for mistakes, for each pixel trained on."""
 _MINED_FROM_STEP = 20
-_SUSPECT = 0.1
-_MISTAKES_KEPT = 12
 _STEPS_A_TURN = 4
 
 
@@ -35,7 +33,7 @@ def crop_batches(
     rehearsed = _REHEARSED_CROPS if rehearsal else 0
     drawn = _Sources([board.fine for board in rehearsal])
     drawn_large = _Sources([board.coarse for board in rehearsal if board.coarse.boxes])
-    credit, step = 0.0, 0
+    mistakes, credit, step = Mistakes(side), 0.0, 0
     while True:
         step += 1
         if step % _STEPS_A_TURN == 0:
@@ -44,11 +42,18 @@ def crop_batches(
         if credit > 0 and step >= _MINED_FROM_STEP:
             board = pool.boards[rng.integers(len(pool.boards))]
             for view in (board.fine, board.coarse):
-                _mine(rng, view, detector)
+                mistakes.search(rng, view, detector)
                 credit -= view.image.size / 3
         fine = _Sources([board.fine for board in pool.boards])
         coarse = _Sources([board.coarse for board in pool.boards])
-        sources = [coarse if x < _COARSE_SHARE else fine for x in rng.random(count - rehearsed)]
+        sources: list[_Sources | Mistakes] = [
+            coarse
+            if x < _COARSE_SHARE
+            else mistakes
+            if mistakes and x > 1 - _MISTAKE_SHARE
+            else fine
+            for x in rng.random(count - rehearsed)
+        ]
         sources += [
             drawn_large if x < _LARGE_SHARE and drawn_large.views else drawn
             for x in rng.random(rehearsed)
@@ -60,13 +65,13 @@ class _Sources:
     def __init__(self, views: list[View]) -> None:
         self.views = views
         self._labelled = [view for view in views if view.boxes.labels]
-        self._mistaken = [view for view in views if view.mistakes or view.false_calls.labels]
+        self._cleared = [view for view in views if view.false_calls.labels]
 
     def pick(self, rng: np.random.Generator) -> tuple[View, np.ndarray]:
         draw = rng.random()
-        if draw < _MISTAKE_SHARE and self._mistaken:
-            view = self._mistaken[rng.integers(len(self._mistaken))]
-            points = np.array([*view.mistakes, *view.false_calls.centres_xy])
+        if draw < _CLEARED_SHARE and self._cleared:
+            view = self._cleared[rng.integers(len(self._cleared))]
+            points = view.false_calls.centres_xy
         elif draw < 1 - _BACKGROUND_SHARE and (views := self._with_defects(rng)):
             view = views[rng.integers(len(views))]
             points = view.boxes.centres_xy
@@ -78,20 +83,3 @@ class _Sources:
     def _with_defects(self, rng: np.random.Generator) -> list[View]:
         # A handful of defects shown at every step would be learnt by heart.
         return self._labelled if rng.random() < len(self._labelled) * 10 / len(self.views) else []
-
-
-def _mine(rng: np.random.Generator, view: View, detector: Detector) -> None:
-    """Note where the network calls what is not there, and what it misses."""
-    # Many false calls show only when the board lies a little differently, or in other light.
-    image, golden, to_view = retaken(rng, view)
-    found = detector.detect_once(image, golden if rng.random() < 0.5 else None, _SUSPECT)
-    found = found.warped(to_view)
-    if view.covered is not None:
-        found = found[[label in view.covered for label in found.labels]]
-    overlaps = iou(found.xyxy, view.boxes.xyxy)
-    false = overlaps.max(axis=1, initial=0) < 0.1
-    false &= ~intersections(found.xyxy, view.unjudged.xyxy).any(axis=1)
-    same = np.array(found.labels, str)[:, None] == np.array(view.boxes.labels, str)
-    best = ((overlaps > 0.3) * same * found.confidence[:, None]).max(axis=0, initial=0)
-    points = [*found.centres_xy[false][:_MISTAKES_KEPT], *view.boxes.centres_xy[best < 0.3]]
-    view.mistakes[:] = [(float(x), float(y)) for x, y in points]

@@ -3,7 +3,7 @@
 import logging
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -33,8 +33,6 @@ class View:
     """Defects that belong to the other pass: neither right nor wrong to call here."""
     covered: frozenset[str] | None
     false_calls: Boxes
-    mistakes: list[tuple[float, float]] = field(default_factory=list)
-    """Where the network last went wrong on it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +60,6 @@ class BoardPool:
         self._waiting = deque(rng.permutation(len(samples)).tolist())
         self._held: deque[int] = deque()
         self._poses: dict[int, Affine | None] = {}
-        self._mistakes: dict[int, tuple[list, list]] = {}
         self._read_golden = lru_cache(maxsize=8)(read_image)
         self._bytes = 0
         self.boards: deque[Board] = deque()
@@ -99,10 +96,9 @@ class BoardPool:
         longest = boxes.sizes_wh.max(axis=1)
         fits, large = longest <= _LONGEST_FINE, longest >= LARGE_PIXELS
         borderline = ~large & (longest >= LARGE_PIXELS * 0.7)
-        fine_mistakes, coarse_mistakes = self._mistakes.setdefault(index, ([], []))
         small = boxes.moved(1 / COARSE)
         return Board(
-            View(image, golden, boxes[fits], boxes[~fits], sample.covered, cleared, fine_mistakes),
+            View(image, golden, boxes[fits], boxes[~fits], sample.covered, cleared),
             View(
                 coarse(image),
                 None if golden is None else coarse(golden),
@@ -110,7 +106,6 @@ class BoardPool:
                 small[borderline],
                 sample.covered,
                 cleared[cleared.sizes_wh.max(axis=1) >= LARGE_PIXELS].moved(1 / COARSE),
-                coarse_mistakes,
             ),
         )
 

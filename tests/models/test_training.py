@@ -1,4 +1,6 @@
+from collections import Counter
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from models.errors import ModelError
 from models.folder import STARTER
 from models.metrics import Outcome, summarise
 from models.starting_point import open_start
+from models.training import mining
 from models.training.augment import crop_at
 from models.training.finetune import Plan, fine_tune
 from models.training.loop import run_steps
@@ -61,6 +64,27 @@ def test_orthogonalising_keeps_directions_and_evens_out_their_lengths(shape):
     lengths = left.T @ orthogonalised(matrix) @ right.T
     assert torch.allclose(lengths, lengths.diag().diag(), atol=0.01)
     assert 0.6 < lengths.diag().min() < lengths.diag().max() < 1.25
+
+
+def test_false_calls_and_misses_are_kept_as_patches_and_surer_calls_come_up_more(monkeypatch):
+    monkeypatch.setattr(mining, "retaken", lambda _, view: (view.image, None, np.eye(2, 3)))
+    image = np.zeros((600, 900, 3), np.uint8)
+    spots = {"found": (100, 100), "missed": (880, 580), "sure": (450, 300), "unsure": (700, 90)}
+    boxes = {name: (x - 16, y - 16, x + 16, y + 16) for name, (x, y) in spots.items()}
+    shades = dict(zip((60, 120, 180, 240), spots, strict=True))
+    for shade, name in shades.items():
+        left, top, right, bottom = boxes[name]
+        image[top:bottom, left:right] = shade
+    truth = Boxes.of([boxes["found"], boxes["missed"]], "aa")
+    calls = Boxes.of([boxes["found"], boxes["sure"], boxes["unsure"]], "aaa", [0.9, 0.8, 0.15])
+    view, rng = View(image, None, truth, Boxes.of(), None, Boxes.of()), np.random.default_rng(2)
+    mistakes = mining.Mistakes(96)
+    mistakes.search(rng, view, SimpleNamespace(detect_once=lambda *_: calls))
+    picked = Counter()
+    for patch, (x, y) in (mistakes.pick(rng) for _ in range(500)):
+        picked[name := shades[patch.image[int(y), int(x), 0]]] += 1
+        assert (np.abs(patch.boxes.centres_xy - (x, y)).max(axis=1) < 1).any() == (name == "missed")
+    assert picked["sure"] > picked["missed"] > picked["unsure"] > picked["found"] == 0
 
 
 def test_boxes_and_the_golden_board_follow_every_crop():
