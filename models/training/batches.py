@@ -69,6 +69,7 @@ class _Sources:
 
     def pick(self, rng: np.random.Generator) -> tuple[View, np.ndarray]:
         draw = rng.random()
+        points: np.ndarray
         if draw < _CLEARED_SHARE and self._cleared:
             view = self._cleared[rng.integers(len(self._cleared))]
             points = view.false_calls.centres_xy
