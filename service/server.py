@@ -6,6 +6,7 @@ import socket
 import ssl
 import threading
 import time
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
@@ -13,12 +14,14 @@ from fastapi import FastAPI
 from service.errors import ServiceError
 from service.web import WebConfig
 
+_BOOT_SECONDS = 60
+
 
 def listen(host: str, port: int, section: str) -> socket.socket:
     """A listening socket, or a ServiceError that names the setting to change."""
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        listener = socket.create_server(address, family=family)
+        listener = _bind(address, family)
     except (OSError, UnicodeError) as error:
         number = getattr(error, "errno", None) or 0
         if number == errno.EADDRINUSE:
@@ -33,6 +36,19 @@ def listen(host: str, port: int, section: str) -> socket.socket:
     # Connections inherit this. Without it, each small reply waits 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
+
+
+def _bind(address: Any, family: int) -> socket.socket:
+    """At boot, systemd may start a service before the network has given it its address."""
+    by_systemd = os.environ.get("SYSTEMD_EXEC_PID") == str(os.getpid())
+    deadline = time.monotonic() + _BOOT_SECONDS * by_systemd
+    while True:
+        try:
+            return socket.create_server(address, family=family)
+        except OSError as error:
+            if error.errno != errno.EADDRNOTAVAIL or time.monotonic() >= deadline:
+                raise
+        time.sleep(0.5)
 
 
 class WebServer:
