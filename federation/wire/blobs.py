@@ -44,9 +44,14 @@ class BlobStore:
 
     def put(self, data: bytes) -> Blob:
         blob = Blob(sha256=hashlib.sha256(data).hexdigest(), size=len(data))
+        if self.has(blob) and digest_of(self.path(blob)) == blob.sha256:
+            return blob  # so that a service can start on a full disk
         partial = self.folder / f"{blob.sha256}.{uuid.uuid4().hex}.part"
-        partial.write_bytes(data)
-        commit_file(partial, self.path(blob))
+        try:
+            partial.write_bytes(data)
+            commit_file(partial, self.path(blob))
+        finally:
+            partial.unlink(missing_ok=True)
         return blob
 
     def put_files(self, folder: Path, names: Collection[str]) -> dict[str, Blob]:
