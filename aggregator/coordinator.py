@@ -191,6 +191,7 @@ class Coordinator:
 
     def _new_round(self, trigger: str, sites: list[str]) -> Round:
         registry, state, config = self.registry, self.registry.state, self._config
+        registry.mend()  # sites could never finish fetching a damaged file of the release
         try:
             head = registry.head()
             corrections = {s: registry.put(c) for s in sites if (c := head.correction(s))}

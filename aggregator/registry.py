@@ -36,7 +36,7 @@ class Registry:
         if state := records.state():
             self.state = state
             self.release = records.releases(1)[0]
-            self._mend()
+            self.mend()
         else:
             self._begin(ModelFolder.open(first))
 
@@ -54,7 +54,7 @@ class Registry:
         self.release = self._lay_out(Release(sequence=1, model=model), "the first model")
         self._records.save(self.state, self.release)
 
-    def _mend(self) -> None:
+    def mend(self) -> None:
         """The release is on disk twice, as a folder and in the store, so one can mend the other."""
         message = self.release.message
         folder = self._records.release_folder(message.sequence)
@@ -106,7 +106,7 @@ class Registry:
         self.state.streak = Streak()
 
     def reset_head(self) -> None:
-        self._mend()
+        self.mend()
         self.restart_head(self.release_weights(self.state.classes))
 
     def count_refusal(self, gain: float) -> str:

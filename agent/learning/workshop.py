@@ -17,6 +17,7 @@ from federation import gate
 from federation.errors import FederationError
 from federation.update import LocalPlan
 from models.counts import Counts
+from models.errors import ModelError
 from models.folder import ModelFolder
 from service.job import Job
 
@@ -114,8 +115,16 @@ class Workshop:
         config, live, ledger = self.config, self.lineup.live, self.lineup.live_entry.shortfall
         boards = self._split().training[:CALIBRATION_BOARDS] if config.int8 else []
         calibration = [board.sample for board in boards if board.sample.image.exists()]
-        call = partial(jobs.examine, path, live.path, self._hold_out(), calibration, config.threads)
+        try:
+            rival, damage = ModelFolder.open(live.path).path, None
+        except ModelError as error:
+            # The line runs on from memory, and the new model is the way out, not the culprit.
+            rival, damage = path, error
+        call = partial(jobs.examine, path, rival, self._hold_out(), calibration, config.threads)
         new, old = self.run("checking a new model", call, cancelled)
+        if damage:
+            reason = f"it could not be compared with the live model: {damage}"
+            return gate.Finding("abstain", reason, shortfall=ledger)
         scores = gate.Comparison(new.defects, new.average_precision(), old.average_precision())
         return gate.compare(scores, rules, ledger)
 

@@ -156,3 +156,10 @@ def test_old_files_go_and_damaged_ones_are_mended(federation, sites):
     (state_dir / "releases/4/model.onnx").write_bytes(b"rot")
     federation.start_aggregator()
     assert federation.released_weights(4)
+
+
+def test_a_release_damaged_while_running_is_mended_before_sites_are_asked(federation, sites):
+    federation.start_aggregator()
+    for blob in (federation.deployment.state_dir / "blobs").iterdir():
+        blob.write_bytes(b"rot")
+    assert federation.run_round()["release"] == 2

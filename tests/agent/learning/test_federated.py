@@ -96,6 +96,13 @@ def test_broken_releases_never_reach_the_line_even_with_no_labels(tmp_path, mode
     assert site.station.models == []
 
 
+def test_damage_to_the_live_model_is_not_held_against_a_release(tmp_path, samples, model):
+    site = Site(tmp_path, samples[:4])
+    (site.lineup.live.path / PLAIN_ONNX).write_bytes(b"rot")
+    assert "could not be compared with the live model" in site.consider(model)
+    assert site.lineup.live.manifest.id == model.manifest.id
+
+
 def test_under_change_control_a_sound_release_waits(tmp_path, model):
     site = Site(tmp_path, [], approval="always")
     assert "needs approval" in site.consider(model)
