@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Literal
 
@@ -133,6 +134,9 @@ class Records:
     def __init__(self, state_dir: Path) -> None:
         self._state_dir = state_dir
         self._database = Database(state_dir / "aggregator.db", MIGRATIONS)
+
+    def checked(self) -> AbstractContextManager[None]:
+        return self._database.checked()
 
     def state(self) -> State | None:
         text = self._database.value("SELECT json FROM state")

@@ -46,7 +46,8 @@ class Aggregator:
         link = Link(broker_client(config.broker, AGGREGATOR), topics.of("up", "+", "+"))
         self._lock = threading.Lock()
         self._records = Records(config.state_dir)
-        self._fleet = Fleet(roster, self._records.sites())
+        with self._records.checked():
+            self._fleet = Fleet(roster, self._records.sites())
         self._endpoint = Endpoint(
             link,
             topics,

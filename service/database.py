@@ -13,6 +13,16 @@ from service.errors import ServiceError
 
 Arguments = Sequence[Any] | Mapping[str, Any]
 
+_CHECK_SECONDS = 3.0
+
+
+def is_damage(error: sqlite3.Error) -> bool:
+    return _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def _code(error: sqlite3.Error) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
 
 class Database:
     """Safe to share between threads, and to open from a second process.
@@ -34,7 +44,38 @@ class Database:
             self._writer.execute("PRAGMA journal_size_limit = 16000000")
             self._migrate(migrations)
         except sqlite3.Error as error:
-            raise ServiceError(f"{path}: the database cannot be opened: {error}") from None
+            raise self._refusal(error, is_damage(error)) from None
+
+    @contextmanager
+    def checked(self) -> Iterator[None]:
+        """Around a service's first reads: it must not start to write into a damaged file.
+
+        The search for damage is cut short in a large file, because the line is waiting.
+        """
+        try:
+            if self._finds_damage():
+                raise self._refusal("it is damaged", damaged=True)
+            yield
+        except sqlite3.Error as error:
+            raise self._refusal(error, is_damage(error)) from None
+
+    def _finds_damage(self) -> bool:
+        with closing(self._connect()) as connection:
+            timer = threading.Timer(_CHECK_SECONDS, connection.interrupt)
+            timer.start()
+            try:
+                return bool(connection.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok")
+            except sqlite3.Error as error:
+                if _code(error) != sqlite3.SQLITE_INTERRUPT:
+                    raise
+                return False
+            finally:
+                timer.cancel()
+                timer.join()
+
+    def _refusal(self, cause: object, damaged: bool) -> ServiceError:
+        remedy = ". Restore a backup; see docs/reliability.md" if damaged else ""
+        return ServiceError(f"{self.path}: the database cannot be opened: {cause}{remedy}")
 
     def read(self, sql: str, arguments: Arguments = ()) -> list[sqlite3.Row]:
         try:

@@ -50,3 +50,16 @@ def test_a_failed_transaction_is_undone(tmp_path):
         connection.execute("DELETE FROM parts")
         connection.execute("DELETE FROM nothing")
     assert database.value("SELECT count(*) FROM parts") == 1
+
+
+def test_damage_beyond_the_header_is_found_before_a_service_writes(tmp_path):
+    database = first_version(tmp_path / "a.db")
+    with database.checked():
+        database.close()
+    with (tmp_path / "a.db").open("r+b") as file:
+        file.seek(2 * 4096)
+        file.write(b"\xa5" * 4096)
+    database = Database(tmp_path / "a.db", [FIRST])
+    assert database.value("SELECT name FROM parts") == "pad"
+    with pytest.raises(ServiceError, match=r"a\.db: .*Restore a backup"), database.checked():
+        pass
