@@ -99,7 +99,10 @@ def _clean(station: Station, stopping: threading.Event) -> None:
     pause = 1.0
     while not stopping.wait(pause):
         try:
-            more = clean_up(station.store, station.config.storage, time.time())
+            station.ages.note()
+            more = clean_up(
+                station.store, station.config.storage, time.time(), station.ages.last_older_than
+            )
         except (OSError, sqlite3.Error) as error:
             log.warning("Clean-up failed: %s", error)
             more = False

@@ -27,6 +27,7 @@ from agent.outputs.modbus import ModbusOutput
 from agent.outputs.mqtt import MqttOutput
 from agent.recorder import Recorder
 from agent.store import Store
+from agent.store.ages import Ages
 from agent.store.cleanup import free_mb
 from agent.store.labels import Label, Labelled
 from agent.store.outbox import Message
@@ -51,15 +52,18 @@ class Station:
         self.store = store
         self.events = Events()
         self.alarms = Alarms(on_change=self._announce_state)
-        self.catalogue = Catalogue(store, config.inspection)
+        with store.database.checked():
+            store.labels.reconcile_copies()
+            self.catalogue = Catalogue(store, config.inspection)
+            self.last_board = store.boards.latest()
+            totals = store.quality.totals()
+            self.ages = Ages(store.database, config.storage)
+            self._recorder = Recorder(store)
         self.metrics = Metrics(self.status)
         self.loop = InspectionLoop(self._judge, self._between_boards)
         self.source = self._open_source()
         self.camera = self.source if isinstance(self.source, CameraSource) else None
-        self.last_board = store.boards.latest()
-        totals = store.quality.totals()
         self._inspected = totals["passed"] + totals["failed"] + totals["errors"]
-        self._recorder = Recorder(store)
         self._trends: dict[str, Trends] = defaultdict(lambda: Trends(config.alarms))
         self._findings = Findings()
         self._reporting = Containment("Reporting a verdict")
@@ -179,7 +183,7 @@ class Station:
         if config.is_camera:
             return CameraSource(config, self.config.state_dir, self.loop.submit)
         if config.kind == "folder":
-            return FolderSource(config, self.store, self.loop.submit)
+            return FolderSource(config, self.store, self.loop.submit, self._recorder.file_mark)
         return Source()
 
     def _judge(self, capture: Capture) -> Board:

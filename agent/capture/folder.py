@@ -5,7 +5,8 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.1
 _HUNG_SECONDS = 15
 _RETRY_SECONDS = 0.5
+_FORGET_SECONDS = 60
 
 
 @dataclass
@@ -35,13 +37,22 @@ class _Sighting:
 
 
 class FolderSource(Source):
-    def __init__(self, config: SourceConfig, store: Store, submit: Submit) -> None:
+    def __init__(
+        self,
+        config: SourceConfig,
+        store: Store,
+        submit: Submit,
+        file_mark: Callable[[bytes], FileMark | None] | None = None,
+    ) -> None:
+        """`file_mark` replaces the store's, to count verdicts that it does not have yet."""
         assert config.path is not None
         self._config = config
         self._folder = config.path
         self._boards = store.boards
         self._images = store.images
         self._submit = submit
+        self._file_mark = file_mark or store.boards.file_mark
+        self._forget_at = 0.0
         self._seen: dict[Path, _Sighting] = {}
         self._fault: str | None = None
         self._delete_fault: str | None = None
@@ -89,6 +100,8 @@ class FolderSource(Source):
         # What was inspected on a full disk is known only here, so a hiccup must not erase it.
         self._seen = self._seen | seen if faults else seen
         self._fault = next((_describe(fault) for fault in faults), None)
+        if seen and not faults:  # an empty folder may be a share that is not mounted
+            self._forget_old_files()
         scan_seconds = time.thread_time() - started
         for path, sighting in seen.items():
             now = time.monotonic()
@@ -98,6 +111,12 @@ class FolderSource(Source):
                 self._take(path, sighting)
         self._busy_since = None
         return scan_seconds
+
+    def _forget_old_files(self) -> None:
+        if time.monotonic() >= self._forget_at:
+            self._forget_at = time.monotonic() + _FORGET_SECONDS
+            with suppress(sqlite3.Error):  # the disk alarm tells of this
+                self._boards.forget_old_files({self._key(path) for path in self._seen})
 
     def _list(self, folder: Path, faults: list[OSError]) -> Iterator[tuple[int, Path, str]]:
         try:
@@ -125,8 +144,14 @@ class FolderSource(Source):
         known = self._seen.get(path)
         if known and known.stamp == stamp:
             return known
-        mark = self._boards.file_mark(self._key(path))
-        return _Sighting(stamp, time.monotonic(), done=mark is not None and mark.stamp == stamp)
+        mark = self._file_mark(key := self._key(path))
+        if mark is None or mark.stamp != stamp:
+            return _Sighting(stamp, time.monotonic(), done=False)
+        # A crash may have come between a verdict and the deletion of its file.
+        copy = self._boards.image_of_file(key) if self._config.delete_inspected else None
+        if copy and self._images.holds(copy, mark.hash):
+            self._delete(path, stamp, copy)
+        return _Sighting(stamp, time.monotonic(), done=True)
 
     def _take(self, path: Path, sighting: _Sighting) -> None:
         name = _text(path.relative_to(self._folder))
@@ -144,7 +169,7 @@ class FolderSource(Source):
             sighting.next_try = time.monotonic() + _RETRY_SECONDS  # its writer may have paused
             return
         mark = FileMark(self._key(path), sighting.stamp, content_hash(data or b""))
-        earlier = self._boards.file_mark(mark.name)
+        earlier = self._file_mark(mark.name)
         if data and earlier and earlier.hash == mark.hash:  # touched, or copied in again
             sighting.done = True
             self._boards.mark_file(mark)
@@ -162,7 +187,8 @@ class FolderSource(Source):
             self._images.secure(copy)
             if _current_stamp(path) == stamp:
                 path.unlink()
-                self._boards.forget_file(self._key(path))
+                with suppress(sqlite3.Error):  # the mark then goes with its verdict
+                    self._boards.forget_file(self._key(path))
             self._delete_fault = None
         except OSError as error:
             self._delete_fault = f"Inspected files cannot be deleted: {error.strerror}."

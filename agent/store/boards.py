@@ -2,8 +2,9 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 from agent.board import Board
 from agent.store.outbox import Message, enqueue
@@ -12,6 +13,7 @@ from agent.store.search import Search, query
 from boards.boxes import Boxes
 from service.database import Database
 
+_BATCH = 500  # a verdict may be waiting for the database
 _COLUMNS = [field.name for field in fields(Board)]
 _INSERT = f"INSERT INTO boards ({', '.join(_COLUMNS)}) VALUES (:{', :'.join(_COLUMNS)})"
 
@@ -26,6 +28,10 @@ class FileMark:
 
 
 def board_from_row(row: sqlite3.Row) -> Board:
+    return board_from_values(dict(row))
+
+
+def board_from_values(row: Mapping[str, Any]) -> Board:
     values = {name: row[name] for name in _COLUMNS}
     for name in ("defects", "near_misses"):
         values[name] = Boxes.from_json(json.loads(values[name]))
@@ -36,14 +42,18 @@ def board_from_row(row: sqlite3.Row) -> Board:
     return Board(**values)
 
 
-def insert_board(connection: sqlite3.Connection, board: Board) -> Board:
-    encoded = {
+def values_of(board: Board) -> dict[str, Any]:
+    """By column."""
+    return vars(board) | {
         "defects": json.dumps(board.defects.to_json()),
         "near_misses": json.dumps(board.near_misses.to_json()),
         "thresholds": json.dumps(dict(board.thresholds), separators=(",", ":")),
         "to_frame": json.dumps(board.to_frame),
     }
-    return replace(board, id=connection.execute(_INSERT, vars(board) | encoded).lastrowid)
+
+
+def insert_board(connection: sqlite3.Connection, board: Board) -> Board:
+    return replace(board, id=connection.execute(_INSERT, values_of(board)).lastrowid)
 
 
 def record_board(
@@ -87,7 +97,7 @@ class Boards:
         with self._database.write(durable=file is not None) as connection:
             board = record_board(connection, board, golden_wh)
             if file:
-                _mark(connection, file)
+                _mark(connection, file, board.id)
             if message:
                 enqueue(connection, message)
         return board
@@ -95,6 +105,11 @@ class Boards:
     def get(self, board_id: int) -> Board | None:
         rows = self._database.read("SELECT * FROM boards WHERE id = ?", (board_id,))
         return board_from_row(rows[0]) if rows else None
+
+    def stored_as(self, board: Board) -> Board | None:
+        """The record of a verdict that is known from elsewhere."""
+        sql = "SELECT * FROM boards WHERE time = ? AND uid = ?"
+        return next(map(board_from_row, self._database.read(sql, (board.time, board.uid))), None)
 
     def latest(self) -> Board | None:
         sql = "SELECT * FROM boards WHERE verdict != 'imported' ORDER BY id DESC LIMIT 1"
@@ -116,8 +131,14 @@ class Boards:
         return self._database.stream(sql, arguments)
 
     def file_mark(self, name: bytes) -> FileMark | None:
-        rows = self._database.read("SELECT * FROM inspected_files WHERE name = ?", (name,))
+        sql = "SELECT name, stamp, hash FROM inspected_files WHERE name = ?"
+        rows = self._database.read(sql, (name,))
         return FileMark(*rows[0]) if rows else None
+
+    def image_of_file(self, name: bytes) -> str | None:
+        sql = """SELECT image FROM inspected_files JOIN boards ON id = board_id
+                 WHERE inspected_files.name = ?"""
+        return self._database.value(sql, (name,))
 
     def mark_file(self, file: FileMark) -> None:
         with self._database.write(durable=False) as connection:
@@ -127,7 +148,19 @@ class Boards:
         with self._database.write(durable=False) as connection:
             connection.execute("DELETE FROM inspected_files WHERE name = ?", (name,))
 
+    def forget_old_files(self, present: Collection[bytes]) -> None:
+        """Those that are gone from the folder, and whose verdicts have aged out."""
+        sql = "SELECT name FROM inspected_files WHERE board_id IS NULL"
+        gone = [(name,) for (name,) in self._database.stream(sql) if name not in present]
+        for start in range(0, len(gone), _BATCH):
+            with self._database.write(durable=False) as connection:
+                sql = "DELETE FROM inspected_files WHERE name = ?"
+                connection.executemany(sql, gone[start : start + _BATCH])
 
-def _mark(connection: sqlite3.Connection, file: FileMark) -> None:
-    sql = "INSERT OR REPLACE INTO inspected_files VALUES (?, ?, ?)"
-    connection.execute(sql, (file.name, file.stamp, file.hash))
+
+def _mark(connection: sqlite3.Connection, file: FileMark, board_id: int | None = None) -> None:
+    connection.execute(
+        """INSERT INTO inspected_files VALUES (:name, :stamp, :hash, :board_id) ON CONFLICT DO
+           UPDATE SET stamp = :stamp, hash = :hash, board_id = ifnull(:board_id, board_id)""",
+        vars(file) | {"board_id": board_id},
+    )

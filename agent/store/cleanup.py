@@ -3,15 +3,17 @@
 So a lost or replaced database, which names nothing, cannot cost an image.
 """
 
+import math
 import shutil
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from agent.config import StorageConfig
 from agent.store import Store
+from agent.store.ages import DAY
 
-_DAY = 86_400
 _BATCH = 50  # small, because a verdict may be waiting for the database
 _ALWAYS_KEPT_SECONDS = 3600
 _LEAST_VALUABLE_FIRST = ("pass", "error", "fail")
@@ -21,32 +23,41 @@ def free_mb(folder: Path) -> float:
     return shutil.disk_usage(folder).free / 1e6
 
 
-def clean_up(store: Store, config: StorageConfig, now: float) -> bool:
-    """Do a small share of the work. True if there may be more."""
+def clean_up(
+    store: Store, config: StorageConfig, now: float, last_older_than: Callable[[float], float]
+) -> bool:
+    """Do a small share of the work. True if there may be more.
+
+    A board must be old by the clock and by `Ages` too, or a clock that jumps would take them all.
+    """
     if not store.database.path.exists():
         return False
     for verdict in _LEAST_VALUABLE_FIRST:
         passed = verdict == "pass"
         days = config.keep_passed_images_days if passed else config.keep_failed_images_days
-        if _remove_images(store, verdict, now - min(days, config.keep_records_days) * _DAY):
+        age = min(days, config.keep_records_days) * DAY
+        if _remove_images(store, verdict, now - age, last_older_than(age)):
             return True
-    if _remove_records(store, now - config.keep_records_days * _DAY):
+    age = config.keep_records_days * DAY
+    if _remove_records(store, now - age, last_older_than(age)):
         return True
     # Starting well above the alarm's level keeps the alarm for when removing does not help.
+    # For want of room, being old by either count is enough.
     return free_mb(store.images.state_dir) < 1.5 * config.min_free_mb and any(
-        _remove_images(store, verdict, now - _ALWAYS_KEPT_SECONDS)
+        _remove_images(store, verdict, now - _ALWAYS_KEPT_SECONDS, math.inf)
+        or _remove_images(store, verdict, math.inf, last_older_than(_ALWAYS_KEPT_SECONDS))
         for verdict in _LEAST_VALUABLE_FIRST
     )
 
 
-def _remove_images(store: Store, verdict: str, before: float) -> bool:
+def _remove_images(store: Store, verdict: str, before: float, last_id: float) -> bool:
     sql = """SELECT id, image FROM boards INDEXED BY boards_removable
-             WHERE verdict = ? AND time < ? AND image IS NOT NULL AND revision = 0
+             WHERE verdict = ? AND time < ? AND id <= ? AND image IS NOT NULL AND revision = 0
              ORDER BY time LIMIT ?"""
     # Inside the transaction, so that no label can arrive between choosing and removing;
     # files first, because on a full disk the update needs the room.
     with store.database.write(durable=False) as connection:
-        rows = connection.execute(sql, (verdict, before, _BATCH)).fetchall()
+        rows = connection.execute(sql, (verdict, before, last_id, _BATCH)).fetchall()
         paths = [store.images.path(row["image"]) for row in rows]
         for path in paths:
             path.unlink(missing_ok=True)
@@ -61,9 +72,10 @@ def _remove_images(store: Store, verdict: str, before: float) -> bool:
     return bool(rows)
 
 
-def _remove_records(store: Store, before: float) -> bool:
-    sql = "SELECT id FROM boards WHERE time < ? AND revision = 0 AND image IS NULL LIMIT ?"
-    ids = [tuple(row) for row in store.database.read(sql, (before, _BATCH))]
+def _remove_records(store: Store, before: float, last_id: float) -> bool:
+    sql = """SELECT id FROM boards INDEXED BY boards_by_time
+             WHERE time < ? AND id <= ? AND revision = 0 AND image IS NULL LIMIT ?"""
+    ids = [tuple(row) for row in store.database.read(sql, (before, last_id, _BATCH))]
     if ids:
         with store.database.write(durable=False) as connection:
             connection.executemany("DELETE FROM boards WHERE id = ? AND revision = 0", ids)

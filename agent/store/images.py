@@ -40,6 +40,12 @@ class Images:
             raise
         return name
 
+    def holds(self, name: str, expected_hash: str) -> bool:
+        try:
+            return content_hash(self.path(name).read_bytes()) == expected_hash
+        except OSError:
+            return False
+
     def secure(self, name: str) -> None:
         """Make sure that a power cut cannot take this image."""
         path = self.path(name)

@@ -1,23 +1,28 @@
 """Labels with their whole history. A board's latest label is the one that trains."""
 
 import json
+import logging
 import sqlite3
 import time
 import uuid
+from collections.abc import Mapping
 from dataclasses import astuple, dataclass, field, replace
 from typing import Any
 
 from agent.board import Board
 from agent.review import judge
 from agent.store.alerts import acknowledge_range
-from agent.store.boards import insert_board
+from agent.store.boards import Boards, board_from_row, insert_board, record_board
 from agent.store.images import Images, content_hash
+from agent.store.label_copies import LabelCopies, copy_name
 from agent.store.outbox import Message, enqueue
 from boards.boxes import Boxes
 from boards.errors import DataError
 from boards.images import encoded_size, read_bytes
 from boards.samples import Sample
 from service.database import Database
+
+log = logging.getLogger(__name__)
 
 
 class LabelConflict(Exception):
@@ -59,6 +64,7 @@ class Labels:
     def __init__(self, database: Database, images: Images) -> None:
         self._database = database
         self._images = images
+        self._copies = LabelCopies(images.state_dir / "labels")
 
     def revision(self) -> int:
         return int(self._database.value("SELECT max(revision) FROM labels") or 0)
@@ -91,16 +97,41 @@ class Labels:
             if row["revision"] != base_revision:
                 raise LabelConflict
             label = _insert_label(connection, board, label)
-            acknowledge_range(connection, board.id, board.id, label.author)
-            if board.verdict in ("pass", "fail"):
-                about = (board.id, board.time, board.product, board.model, board.verdict)
-                connection.execute(
-                    "INSERT OR REPLACE INTO reviews VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                    (*about, board.sampled, *astuple(judge(board.defects, label.boxes))),
-                )
             if message:
                 enqueue(connection, message)
+        self._copy(board, label.revision)
         return label
+
+    def reconcile_copies(self) -> None:
+        """At start. Whichever of the database and the copies lacks a label gets it."""
+        sql = """SELECT uid, labels.time, labels.revision, id
+                 FROM labels CROSS JOIN boards ON id = board_id"""
+        stored = {copy_name(uid, at): ids for uid, at, *ids in self._database.stream(sql)}
+        copied = self._copies.names()
+        for name in stored.keys() - copied:
+            revision, board_id = stored[name]
+            (row,) = self._database.read("SELECT * FROM boards WHERE id = ?", (board_id,))
+            self._copy(board_from_row(row), revision)
+        lost = filter(None, map(self._copies.read, copied - stored.keys()))
+        in_order = sorted(lost, key=lambda copy: copy[1]["revision"])
+        if count := sum(self._bring_back(board, _label_from_row(row)) for board, row in in_order):
+            log.warning("%d labels that the database lacked are back, from their copies", count)
+
+    def _copy(self, board: Board, revision: int) -> None:
+        (row,) = self._database.read("SELECT * FROM labels WHERE revision = ?", (revision,))
+        self._copies.write(copy_name(board.uid, row["time"]), board, dict(row))
+
+    def _bring_back(self, board: Board, label: Label) -> bool:
+        if not (board.image and self._images.path(board.image).exists()):
+            return False
+        stored = Boards(self._database).stored_as(board)
+        with self._database.write(durable=False) as connection:
+            insert = insert_board if board.verdict == "imported" else record_board
+            stored = stored or insert(connection, replace(board, id=None))
+            # A backup may have left out the image, which had no label then.
+            connection.execute("UPDATE boards SET image = ? WHERE id = ?", (board.image, stored.id))
+            _insert_label(connection, stored, label)
+        return True
 
     def import_sample(self, sample: Sample, author: str) -> bool:
         """Copy in a labelled image. False, and no change, if that image has a label here."""
@@ -132,7 +163,8 @@ class Labels:
             if connection.execute(known, (image_hash,)).fetchone():
                 self._images.path(image).unlink()
                 return False
-            _insert_label(connection, insert_board(connection, board), label)
+            label = _insert_label(connection, insert_board(connection, board), label)
+        self._copy(board, label.revision)
         return True
 
     def labelled(self) -> list[Labelled]:
@@ -183,13 +215,20 @@ def _insert_label(connection: sqlite3.Connection, board: Board, label: Label) ->
            VALUES (:board_id, :time, :author, :note, :boxes, :false_calls, :covered)""",
         values | encoded | {"board_id": board.id},
     ).lastrowid
-    assert revision is not None
+    assert revision is not None and board.id is not None
     sql = "UPDATE boards SET revision = ?, priority = NULL WHERE id = ?"
     connection.execute(sql, (revision, board.id))
+    acknowledge_range(connection, board.id, board.id, label.author)
+    if board.verdict in ("pass", "fail"):
+        about = (board.id, board.time, board.product, board.model, board.verdict)
+        connection.execute(
+            "INSERT OR REPLACE INTO reviews VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (*about, board.sampled, *astuple(judge(board.defects, label.boxes))),
+        )
     return replace(label, revision=revision)
 
 
-def _label_from_row(row: sqlite3.Row) -> Label:
+def _label_from_row(row: sqlite3.Row | Mapping[str, Any]) -> Label:
     covered = json.loads(row["covered"])
     return Label(
         author=row["author"],

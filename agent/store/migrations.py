@@ -130,4 +130,15 @@ MIGRATIONS = [
     DROP INDEX boards_by_time;
     CREATE INDEX boards_by_time ON boards (time, name);
     """,
+    """
+    -- NULL once the verdict has aged out, after which the mark lasts only as long as its file.
+    ALTER TABLE inspected_files ADD COLUMN board_id INTEGER REFERENCES boards ON DELETE SET NULL;
+    CREATE INDEX inspected_files_by_board ON inspected_files (board_id);
+
+    CREATE TABLE milestones (
+        seconds REAL PRIMARY KEY,  -- by the station's own count
+        time REAL NOT NULL,
+        board_id INTEGER NOT NULL
+    ) WITHOUT ROWID;
+    """,
 ]

@@ -5,6 +5,8 @@ import pytest
 from agent.capture.folder import FolderSource
 from agent.config import SourceConfig
 from agent.store import Store
+from agent.store.boards import FileMark
+from agent.store.images import content_hash
 from benchmarks.rig.mosquitto import wait_for
 from tests.support.station import board_file, record, running_station, stored
 
@@ -105,3 +107,33 @@ def test_each_file_has_one_verdict_across_a_restart(tmp_path, inbox):
         assert sorted(errors) == [("77", False), ("78", False), ("79", True), ("80", False)]
         assert "truncated" in running.boards(serial="79")[0]["reason"]
         assert running.get("/api/status")["boards_inspected"] == 4
+
+
+def inspected(store, path, data):
+    """A file whose verdict is stored, as a crash just after that leaves it."""
+    path.write_bytes(data)
+    status = path.stat()
+    stamp = f"{status.st_size}@{status.st_mtime_ns}"
+    mark = FileMark(path.name.encode(), stamp, content_hash(data))
+    return store.boards.add(record(image=store.images.add(path.stem, data)), file=mark)
+
+
+def test_a_deletion_that_a_crash_prevented_is_made_up_for_if_the_copy_is_whole(tmp_path, inbox):
+    watcher = Watcher(tmp_path, delete_inspected=True)
+    inspected(watcher.store, inbox / "a.jpg", board_file(1))
+    torn = inspected(watcher.store, inbox / "b.jpg", board_file(2))
+    watcher.store.images.path(torn.image).write_bytes(b"")
+    assert watcher.poll() == []
+    assert [path.name for path in inbox.iterdir()] == ["b.jpg"]
+
+
+def test_a_file_is_forgotten_once_it_and_its_verdict_are_both_gone(tmp_path, inbox):
+    watcher = Watcher(tmp_path)
+    store, names = watcher.store, ("both.jpg", "file.jpg", "verdict.jpg")
+    both, _, verdict = (inspected(store, inbox / name, board_file()) for name in names)
+    with store.database.write() as connection:
+        connection.execute("DELETE FROM boards WHERE id IN (?, ?)", (both.id, verdict.id))
+    for name in names[:2]:
+        (inbox / name).unlink()
+    assert watcher.poll() == []
+    assert [bool(store.boards.file_mark(name.encode())) for name in names] == [False, True, True]

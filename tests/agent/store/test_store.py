@@ -31,7 +31,10 @@ def label(store, board, boxes=SPUR, base=0, author="a"):
 
 
 def clean_all(store, **settings):
-    while clean_up(store, StorageConfig(**{"min_free_mb": 0} | settings), time.time()):
+    config = StorageConfig(**{"min_free_mb": 0} | settings)
+    # As a station that has run for years would count them.
+    sql = "SELECT ifnull(max(id), 0) FROM boards WHERE time < unixepoch() - ?"
+    while clean_up(store, config, time.time(), lambda age: store.database.value(sql, (age,))):
         pass
 
 

@@ -1,0 +1,45 @@
+"""A second copy of every label, with its board, in a small file of its own.
+
+A backup is always older than the last label. These files bring back the rest.
+"""
+
+import json
+import logging
+from pathlib import Path
+from typing import Any
+
+from agent.board import Board
+from agent.store.boards import board_from_values, values_of
+from service.files import write_atomically
+
+log = logging.getLogger(__name__)
+
+Values = dict[str, Any]
+
+
+def copy_name(uid: str, labelled_at: float) -> str:
+    return f"{uid}-{labelled_at:.6f}.json"
+
+
+class LabelCopies:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def names(self) -> set[str]:
+        return {path.name for path in self._folder.glob("*.json")}
+
+    def write(self, name: str, board: Board, label: Values) -> None:
+        """The label is in the database already, and the next start makes up for a failure here."""
+        content = {"format_version": 1, "board": values_of(board), "label": label}
+        try:
+            write_atomically(self._folder / name, json.dumps(content).encode(), 0o640)
+        except OSError as error:
+            log.warning("A label has no second copy yet: %s", error.strerror)
+
+    def read(self, name: str) -> tuple[Board, Values] | None:
+        try:
+            content = json.loads((self._folder / name).read_bytes())
+            return board_from_values(content["board"]), content["label"]
+        except (OSError, ValueError, KeyError, TypeError):
+            log.warning("%s cannot be read, and is left out", self._folder / name)
+            return None
