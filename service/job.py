@@ -5,8 +5,10 @@ Arguments and results are pickled over private pipes between this process and it
 
 import os
 import pickle
+import shutil
 import subprocess
 import sys
+import tempfile
 import threading
 import traceback
 from collections.abc import Callable
@@ -36,11 +38,16 @@ class Job(Generic[Result]):
         request = pickle.dumps(call)
         self.progress: Any = None
         self._answer: tuple[str, Any] | None = None
+        # The child never exits in the way that would clear its temporary files away.
+        self._scratch = tempfile.TemporaryDirectory(
+            prefix="fedaoi-job-", ignore_cleanup_errors=True
+        )
+        environment = {"OMP_NUM_THREADS": str(threads), "OPENBLAS_NUM_THREADS": "1"}
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "service.job", str(niceness)],
+            [sys.executable, "-P", "-m", "service.job", str(niceness), self._scratch.name],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | {"OMP_NUM_THREADS": str(threads), "OPENBLAS_NUM_THREADS": "1"},
+            env=os.environ | environment | {"TMPDIR": self._scratch.name},
             # Ctrl-C in a terminal is the parent's to handle.
             start_new_session=True,
         )
@@ -57,6 +64,7 @@ class Job(Generic[Result]):
                 self.progress = answer[1]
             self._answer = answer
         self._process.wait()
+        self._scratch.cleanup()
 
     def wait(self, seconds: float | None = None) -> bool:
         """Whether the job has ended."""
@@ -90,12 +98,13 @@ def _tell(kind: str, value: Any) -> None:
         _to_parent.flush()
 
 
-def _exit_with_parent() -> None:
+def _exit_with_parent(scratch: str) -> None:
     os.read(0, 1)
+    shutil.rmtree(scratch, ignore_errors=True)
     os._exit(1)
 
 
-def serve(niceness: int) -> None:
+def serve(niceness: int, scratch: str) -> None:
     global _to_parent
     os.nice(niceness)
     # If memory runs out, the kernel should take this process and not the service.
@@ -105,7 +114,7 @@ def serve(niceness: int) -> None:
     os.dup2(2, 1)
     try:
         call = pickle.load(sys.stdin.buffer)
-        threading.Thread(target=_exit_with_parent, daemon=True).start()
+        threading.Thread(target=_exit_with_parent, args=(scratch,), daemon=True).start()
         _tell("result", call())
     except (OSError, MemoryError) as error:
         _tell("interrupted", str(error) or "out of memory")
@@ -120,4 +129,4 @@ if __name__ == "__main__":
     # By its own name, so that `report_progress` in the job sees the same module.
     from service import job
 
-    job.serve(int(sys.argv[1]))
+    job.serve(int(sys.argv[1]), sys.argv[2])

@@ -1,5 +1,6 @@
 import os
 import signal
+import tempfile
 import time
 from functools import partial
 from pathlib import Path
@@ -33,3 +34,9 @@ def test_an_error_a_crash_and_a_cancellation_are_told_apart():
     job.cancel()
     with pytest.raises(JobInterrupted):
         job.result()
+
+
+def test_a_job_leaves_no_temporary_files(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    left = Path(Job(partial(tempfile.mkdtemp)).result())
+    assert left.is_relative_to(tmp_path) and list(tmp_path.iterdir()) == []
