@@ -54,12 +54,14 @@ class Deployment:
             **settings,
         }
 
-    def launch(self, service: str, settings: Mapping[str, Any]) -> subprocess.Popen[bytes]:
-        """`fedaoi aggregator` or `fedaoi agent`, as a process of its own."""
+    def launch(
+        self, service: str, settings: Mapping[str, Any], **options: Any
+    ) -> subprocess.Popen[bytes]:
+        """`fedaoi aggregator` or `fedaoi agent`, as a process of its own. `options` are Popen's."""
         config = self.folder / f"{settings.get('name', service)}.toml"
         config.write_text(to_toml(settings))
         command = [sys.executable, "-P", "-m", "fedaoi", service, "--config", str(config)]
-        return subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        return subprocess.Popen(command, stdout=subprocess.DEVNULL, **options)
 
 
 @contextmanager

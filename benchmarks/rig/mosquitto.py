@@ -44,12 +44,21 @@ class Mosquitto:
         program = find_mosquitto()
         if program is None:
             raise RuntimeError("Mosquitto is not installed: sudo apt-get install mosquitto")
-        self._process = subprocess.Popen([program, "-c", self._config])
+        with self._config.with_suffix(".log").open("ab") as log:
+            self._process = subprocess.Popen([program, "-c", self._config], stderr=log)
         wait_for(self._is_listening, 30)
 
     def _is_listening(self) -> bool:
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    def stop(self) -> None:
+        self._process.terminate()
+        self._process.wait()
 
     def kill(self) -> None:
         self._process.kill()

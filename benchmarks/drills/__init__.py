@@ -1,0 +1,1 @@
+"""Failures done on purpose to real processes. See docs/reliability.md."""

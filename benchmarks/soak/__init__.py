@@ -1,0 +1,1 @@
+"""A long run that looks for growth. See docs/reliability.md."""

@@ -1,0 +1,25 @@
+"""The rule that says whether a quantity has levelled off."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+
+RULE = (
+    "The first third of the run is warm-up. A quantity is level if its median over the last third\n"
+    "exceeds its median over the middle third by no more than the allowance."
+)
+
+
+@dataclass(frozen=True)
+class Levels:
+    middle: float
+    last: float
+    peak: float
+
+    @classmethod
+    def of(cls, samples: Sequence[float]) -> "Levels":
+        third = len(samples) // 3
+        return cls(median(samples[-2 * third : -third]), median(samples[-third:]), max(samples))
+
+    def is_level(self, allowance: float) -> bool:
+        return self.last - self.middle <= allowance
