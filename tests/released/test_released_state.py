@@ -1,0 +1,124 @@
+"""What a released version wrote must open, whole, in every later one."""
+
+import hashlib
+import json
+import tarfile
+from contextlib import closing
+from pathlib import Path
+
+import httpx
+import pytest
+
+from agent.config import AgentConfig
+from agent.run import running_agent
+from agent.store import Store
+from aggregator.config import AggregatorConfig
+from aggregator.service import Aggregator
+from aggregator.web.app import serving
+from benchmarks.rig.deployment import Deployment, in_thread
+from benchmarks.rig.line import specimen
+from benchmarks.rig.mosquitto import Mosquitto, wait_for
+from models.folder import ModelFolder
+from models.inspector import Inspector
+from tests.support.federation import needs_mosquitto
+
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/state.tar.xz"))
+FOR_EVER = {f"keep_{what}_days": 1e5 for what in ("passed_images", "failed_images", "records")}
+WEB = {"port": 0, "sign_in": True}
+
+
+@pytest.fixture(params=RELEASES, ids=lambda path: path.name)
+def expected(request, tmp_path):
+    with tarfile.open(request.param / "state.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    return json.loads((request.param / "expected.json").read_text())
+
+
+def as_then(now, then):
+    """Without the fields that later versions have added."""
+    if isinstance(then, dict) and isinstance(now, dict):
+        return {key: as_then(now[key], value) for key, value in then.items() if key in now}
+    if isinstance(then, list) and isinstance(now, list) and len(now) == len(then):
+        return list(map(as_then, now, then))
+    return now
+
+
+def assert_serves(http, path, then):
+    assert as_then(http.get(path).raise_for_status().json(), then) == then
+
+
+def signed_in(url, expected, service):
+    token = {"Authorization": f"Bearer {expected['tokens'][service]}"}
+    http = httpx.Client(base_url=url, timeout=60, trust_env=False)
+    assert http.get("/api/status").status_code == 401
+    assert http.get("/api/status", headers=token).is_success
+    http.post("/api/session", json={"name": "ana", "password": expected["password"]})
+    return closing(http)
+
+
+def test_the_first_release_is_here():
+    assert "0.1.0" in [path.name for path in RELEASES]
+
+
+def test_every_model_loads_and_finds_defects(expected, tmp_path):
+    models = [ModelFolder.open(path.parent) for path in tmp_path.rglob("manifest.json")]
+    assert {model.manifest.id for model in models} == {
+        release["model"] for release in expected["fleet"]["releases"]
+    }
+    assert tmp_path / "model" in [model.path for model in models]
+    for model in models:
+        assert model.load_weights()
+        assert Inspector(model, 1).inspect_bytes(specimen(1).data, "board").verdict == "fail"
+
+
+def test_results_still_wait_and_the_labels_copies_can_rebuild_the_labels(expected, tmp_path):
+    def labels(store):
+        return [(board.source, board.sample.boxes.to_json()) for board in store.labels.labelled()]
+
+    with closing(Store(tmp_path / "station")) as store:
+        waiting = [json.loads(message.payload)["uid"] for _, message in store.outbox.after(0, 99)]
+        assert waiting[-3:] == [board["uid"] for board in expected["boards"][2::-1]]
+        before = labels(store)
+    for path in (tmp_path / "station").glob("station.db*"):
+        path.unlink()
+    with closing(Store(tmp_path / "station")) as store:
+        store.labels.reconcile_copies()
+        assert labels(store) == before != []
+
+
+@needs_mosquitto
+def test_both_services_start_serve_everything_and_know_each_other(expected, tmp_path):
+    with Mosquitto(tmp_path) as broker:
+        deployment = Deployment(tmp_path, broker.port)
+        fleet = Aggregator(AggregatorConfig.model_validate(deployment.aggregator_settings(web=WEB)))
+        station = {
+            "name": "line",
+            "state_dir": tmp_path / "station",
+            "inspection": {"threads": 1, "runtime": "onnxruntime"},
+            "storage": FOR_EVER | {"min_free_mb": 0},
+            "web": WEB,
+            "learning": deployment.enrol("line"),
+        }
+        with (
+            serving(fleet) as url,
+            in_thread(fleet.run),
+            running_agent(AgentConfig.model_validate(station)) as agent,
+            signed_in(url, expected, "aggregator") as fleet_http,
+            signed_in(agent.url, expected, "station") as http,
+        ):
+            assert len(http.get("/api/boards").json()["boards"]) == len(expected["boards"])
+            for board in expected["boards"]:
+                assert_serves(http, f"/api/boards/{board['id']}", board)
+            for path, digest in expected["pictures"].items():
+                assert hashlib.sha256(http.get(path).content).hexdigest() == digest
+            assert_serves(http, "/api/products", expected["products"] | {"source": "upload"})
+            assert_serves(http, "/api/model", expected["model"])
+            assert_serves(fleet_http, "/api/status", expected["fleet"])
+
+            board = http.post("/api/inspect", content=specimen(1).data).json()
+            assert (board["verdict"], board["product"]) == ("fail", "Mk 2")
+            assert board["model"] == expected["model"]["live"]["id"]
+            # Each hears the other only if all four keys still load and match.
+            wait_for(lambda: agent.learning.status()["aggregator_heard_seconds_ago"])
+            wait_for(lambda: fleet.status()["sites"][0]["online"])
+            assert fleet.alarms() == {} and fleet.status()["messages_rejected"] == 0
