@@ -36,6 +36,7 @@ from boards.errors import DataError
 from models.folder import ModelFolder
 from models.inspector import LARGE_FAULT, Inspector
 from models.runtimes import usable_cores
+from service.memory import release_freed_memory
 
 log = logging.getLogger(__name__)
 
@@ -158,6 +159,7 @@ class Station:
         inspector.warm_up()
         inspector.self_check()
         self.inspector = inspector  # the loop reads this once for each board
+        release_freed_memory()  # or each of the first several models adds some megabytes
         log.info("Inspecting with model %s", folder.manifest.id)
 
     def labelled_boards(self) -> Sequence[Labelled]:
