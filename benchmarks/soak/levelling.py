@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import median
+from statistics import fmean
 
 RULE = (
-    "The first third of the run is warm-up. A quantity is level if its median over the last third\n"
-    "exceeds its median over the middle third by no more than the allowance."
+    "The first third of the run is warm-up. A quantity is level if its mean over the last third\n"
+    "exceeds its mean over the middle third by no more than the allowance."
 )
 
 
@@ -19,7 +19,7 @@ class Levels:
     @classmethod
     def of(cls, samples: Sequence[float]) -> "Levels":
         third = len(samples) // 3
-        return cls(median(samples[-2 * third : -third]), median(samples[-third:]), max(samples))
+        return cls(fmean(samples[-2 * third : -third]), fmean(samples[-third:]), max(samples))
 
     def is_level(self, allowance: float) -> bool:
         return self.last - self.middle <= allowance
