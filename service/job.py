@@ -13,7 +13,7 @@ import threading
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from typing import IO, Any, Generic, TypeVar
+from typing import IO, Any, Generic, NoReturn, TypeVar
 
 from service.errors import ServiceError
 
@@ -98,7 +98,7 @@ def _tell(kind: str, value: Any) -> None:
         _to_parent.flush()
 
 
-def _exit_with_parent(scratch: str) -> None:
+def _exit_with_parent(scratch: str) -> NoReturn:
     os.read(0, 1)
     shutil.rmtree(scratch, ignore_errors=True)
     os._exit(1)
@@ -113,7 +113,10 @@ def serve(niceness: int, scratch: str) -> None:
     _to_parent = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     try:
-        call = pickle.load(sys.stdin.buffer)
+        try:
+            call = pickle.load(sys.stdin.buffer)
+        except (EOFError, pickle.UnpicklingError):  # the parent died while it was sending this
+            _exit_with_parent(scratch)
         threading.Thread(target=_exit_with_parent, args=(scratch,), daemon=True).start()
         _tell("result", call())
     except (OSError, MemoryError) as error:

@@ -1,5 +1,8 @@
 import os
+import pickle
 import signal
+import subprocess
+import sys
 import tempfile
 import time
 from functools import partial
@@ -40,3 +43,10 @@ def test_a_job_leaves_no_temporary_files(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     left = Path(Job(partial(tempfile.mkdtemp)).result())
     assert left.is_relative_to(tmp_path) and list(tmp_path.iterdir()) == []
+
+
+def test_a_child_whose_parent_died_in_mid_request_tidies_up_and_leaves_quietly(tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    command = [sys.executable, "-m", "service.job", "0", scratch]
+    child = subprocess.run(command, input=pickle.dumps(os.getpid)[:-3], capture_output=True)
+    assert (child.stderr, scratch.exists()) == (b"", False)
