@@ -1,7 +1,7 @@
 """A station, an aggregator, the fleet's broker and the plant's, as real processes on loopback."""
 
-import getpass
 import os
+import pwd
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
@@ -78,7 +78,9 @@ def running_plant(
     environment: Mapping[str, str] | None = None,
 ) -> Iterator[Plant]:
     """`station` and `fleet` replace tables of the two configs."""
-    state, inbox, user = state or folder, folder / "inbox", f"user {getpass.getuser()}"
+    state, inbox = state or folder, folder / "inbox"
+    # Started as root, Mosquitto would become a user who cannot write here.
+    user = f"user {pwd.getpwuid(os.geteuid()).pw_name}"
     inbox.mkdir(parents=True)
     (temporary := folder / "tmp").mkdir()
     environment = {**os.environ, "TMPDIR": str(temporary), **(environment or {})}
