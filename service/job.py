@@ -48,8 +48,9 @@ class Job(Generic[Result]):
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | environment | {"TMPDIR": self._scratch.name},
-            # Ctrl-C in a terminal is the parent's to handle.
-            start_new_session=True,
+            # Ctrl-C in a terminal is the parent's to handle. A new session would do that too, but
+            # Linux may share processors equally between sessions, whatever their niceness.
+            process_group=0,
         )
         self._talker = threading.Thread(target=self._talk, args=(request,), name="job", daemon=True)
         self._talker.start()
