@@ -1,11 +1,10 @@
 """Files that rot on disk: models on both services, then both databases."""
 
-import sqlite3
 import subprocess
-from contextlib import closing
 from pathlib import Path
 
 from benchmarks.drills.drill import Drill, records_of, say
+from benchmarks.rig.commands import fedaoi
 from benchmarks.rig.daemon import Daemon
 from benchmarks.rig.plant import Plant
 
@@ -47,9 +46,9 @@ def run_model(drill: Drill) -> None:
 
 def run_database(drill: Drill) -> None:
     with drill.staged() as (plant, line):
-        ledger, backup = line.ledger, drill.folder / "backup.db"
+        ledger, backup = line.ledger, drill.folder / "station.zip"
         station = plant.state / "station/station.db"
-        _copy(station, backup)
+        fedaoi("backup", backup, "--config", plant.agent.config)
         goal = len(ledger.labels) + 4
         drill.expect("labels newer than the backup", lambda: len(ledger.labels) >= goal)
         with line.paused():
@@ -63,15 +62,10 @@ def run_database(drill: Drill) -> None:
         say(f"{len(ledger.written_off)} unlabelled records newer than the backup are gone")
 
         fleet = plant.state / "aggregator/aggregator.db"
+        backup = drill.folder / "aggregator.zip"
+        fedaoi("backup", backup, "--config", plant.aggregator.config)
         drill.stop(plant.aggregator)
-        _copy(fleet, backup)
         _spoil_and_restore(drill, plant.aggregator, fleet, backup)
-
-
-def _copy(database: Path, to: Path) -> None:
-    to.unlink(missing_ok=True)
-    with closing(sqlite3.connect(database)) as source, closing(sqlite3.connect(to)) as target:
-        source.backup(target)
 
 
 def _spoil_and_restore(drill: Drill, daemon: Daemon, database: Path, backup: Path) -> None:
@@ -88,7 +82,5 @@ def _spoil_and_restore(drill: Drill, daemon: Daemon, database: Path, backup: Pat
         drill.fail(f"the {daemon.name} ended with status {status} and {len(lines)} lines of text")
     if database.read_bytes() != damaged:
         drill.fail(f"the {daemon.name} wrote into its damaged database")
-    for path in database.parent.glob(f"{database.name}*"):
-        path.unlink()
-    backup.rename(database)
+    fedaoi("restore", backup, "--config", daemon.config)
     daemon.start()

@@ -30,6 +30,7 @@ class Daemon:
     ) -> None:
         self.name = name
         self.settings = settings
+        self.config = deployment.folder / f"{settings.get('name', name)}.toml"
         self.log = deployment.folder / f"{name}.log"
         url = f"http://127.0.0.1:{settings['web']['port']}"
         self.http = httpx.Client(base_url=url, timeout=60, trust_env=False)

@@ -16,7 +16,7 @@ from service.errors import ServiceError
 from service.lifecycle import LOCK
 
 TRIES = 5
-_PASSING = {LOCK, "reserve", "scratch", "trial"}
+_PASSING = {LOCK, "overflow", "reserve", "scratch", "trial"}
 _SIDE_FILES = ("-wal", "-shm", "-journal", ".part", ".tmp", ".sock")
 
 

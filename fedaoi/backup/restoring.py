@@ -13,6 +13,7 @@ from agent.store import Store
 from aggregator.phases import end
 from aggregator.records import CatchUp, Records
 from fedaoi.backup.archive import Manifest, reading
+from fedaoi.backup.salvage import salvage
 from fedaoi.services import ServiceConfig, name_of, service_of
 from service.accounts import Accounts
 from service.errors import ServiceError
@@ -52,6 +53,8 @@ def restore(config: ServiceConfig, backup: Path) -> Restored:
             _prepare(config, draft)
         except ServiceError as error:
             raise ServiceError(str(error).replace(str(draft), str(backup))) from None
+        if isinstance(config, AgentConfig):
+            salvage(state_dir, draft)
         stack.enter_context(lock_state_dir(draft))
         return Restored(manifest, _swap(draft, state_dir))
 

@@ -65,6 +65,20 @@ def test_a_running_station_comes_back_with_its_labels_images_accounts_and_model(
         assert store.boards.get(2).image is None
 
 
+def test_labels_newer_than_the_backup_outlive_a_lost_database(tmp_path, command):
+    config, backup = config_in(tmp_path), tmp_path / "backup.zip"
+    with running_station(tmp_path) as line:
+        earlier = line.inspect(defective(0))
+        command.run("backup", backup, "--config", config, "--labelled-only")
+        for board in (earlier, line.inspect(defective(1))):
+            line.label(board).raise_for_status()
+    (tmp_path / "state" / "station.db").write_bytes(b"rot" * 5000)
+    command.run("restore", backup, "--config", config)
+    with running_station(tmp_path) as line:
+        images = {item.sample.image.read_bytes() for item in line.station.store.labels.labelled()}
+    assert images == {defective(0), defective(1)}
+
+
 def test_changes_during_a_backup_leave_it_consistent(tmp_path, monkeypatch):
     config, add, stage = station_config(tmp_path), Writer.add, making._stage
     learning = config.state_dir / "learning"
