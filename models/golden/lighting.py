@@ -7,6 +7,7 @@ from boards.images import Image, size_of
 
 _GRID = 40
 _SHADOW = 1.2
+_BEYOND_LIGHT = 110.0
 
 
 def relit(golden: Image, frame: Image) -> Image:
@@ -15,7 +16,7 @@ def relit(golden: Image, frame: Image) -> Image:
     The gain is a robust quadratic in position, with at most a fifth more or less for local
     shadows, so that it cannot explain away a broken corner.
     """
-    ours, theirs = (_thumbnail(image).reshape(-1, 3).astype(float) for image in (golden, frame))
+    ours, theirs = (image.reshape(-1, 3).astype(float) for image in _thumbnails(golden, frame))
     y, x = (axis.ravel() for axis in np.mgrid[-1 : 1 : _GRID * 1j, -1 : 1 : _GRID * 1j])
     terms = np.column_stack([np.ones_like(x), x, y, x * y, x * x, y * y])
     gains = np.tile(np.median((theirs + 4) / (ours + 4), axis=0), (len(x), 1))
@@ -37,6 +38,10 @@ def relit(golden: Image, frame: Image) -> Image:
     return np.asarray(lit, np.uint8)
 
 
-def _thumbnail(image: Image) -> Image:
-    sampled = cv2.resize(image, (_GRID * 8, _GRID * 8), interpolation=cv2.INTER_NEAREST)
-    return np.asarray(cv2.resize(sampled, (_GRID, _GRID), interpolation=cv2.INTER_AREA), np.uint8)
+def _thumbnails(golden: Image, frame: Image) -> list[np.ndarray]:
+    """Without the pixels that differ starkly: slightly wider traces are not a shadow."""
+    side = _GRID * 8
+    pair = [cv2.resize(i, (side, side), interpolation=cv2.INTER_NEAREST) for i in (golden, frame)]
+    alike = cv2.inRange(cv2.absdiff(*pair), np.zeros(3), np.full(3, _BEYOND_LIGHT))
+    kept = (cv2.bitwise_and(image, image, mask=alike) for image in pair)
+    return [cv2.resize(image, (_GRID, _GRID), interpolation=cv2.INTER_AREA) for image in kept]

@@ -7,7 +7,8 @@ from boards.disturbance import disturb
 from boards.errors import DataError
 from boards.images import rescale
 from models.golden import Golden
-from models.golden.differences import changed_cells
+from models.golden.differences import changed_cells, large_faults
+from models.golden.lighting import relit
 from models.inspector import LARGE_FAULT, Recipe
 from models.windows import changed_windows
 from tests.support.boards import LOOK, board, starter
@@ -53,6 +54,13 @@ def test_other_light_and_glints_are_no_large_fault(seed):
     result = starter().inspect(photo(seed)[0], RECIPE)
     assert result.verdict != "error"
     assert LARGE_FAULT not in result.defects.labels
+
+
+def test_a_scan_with_slightly_wider_traces_is_no_large_fault():
+    golden, frame = np.full((2, 640, 640, 3), 255, np.uint8)
+    for left in range(100, 400, 24):
+        golden[:, left : left + 10] = frame[:, left - 1 : left + 11] = 0
+    assert not large_faults(frame, relit(golden, frame))
 
 
 def test_skipping_unchanged_regions_loses_no_defect():
