@@ -6,6 +6,7 @@ import numpy as np
 from boards.errors import DataError
 from boards.images import Image, blank_reason, rescale, size_of
 from models.golden.alignment import Affine, Aligner
+from models.golden.bending import bent
 from models.golden.lighting import relit
 
 
@@ -32,7 +33,7 @@ class Golden:
 
 
 def lay_over(golden: Image, frame: Image, pose: Affine) -> Image:
-    """The golden board moved and lit to match `frame`. Beyond its edges it shows the frame."""
+    """The golden board moved, lit and bent to match `frame`, which it shows beyond its edges."""
     size_wh = size_of(frame)
     moved = cv2.warpAffine(golden, pose, size_wh, borderMode=cv2.BORDER_REPLICATE)
     lit = relit(np.asarray(moved, np.uint8), frame)
@@ -40,4 +41,4 @@ def lay_over(golden: Image, frame: Image, pose: Affine) -> Image:
     outline = np.array([[0, 0, 1], [right, 0, 1], [right, bottom, 1], [0, bottom, 1]]) @ pose.T
     beyond = np.ones(frame.shape[:2], np.uint8)
     cv2.fillConvexPoly(beyond, outline.round().astype(np.int32), 0)
-    return np.asarray(cv2.copyTo(frame, beyond, lit), np.uint8)
+    return bent(np.asarray(cv2.copyTo(frame, beyond, lit), np.uint8), frame)

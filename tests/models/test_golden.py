@@ -7,6 +7,7 @@ from boards.disturbance import disturb
 from boards.errors import DataError
 from boards.images import rescale
 from models.golden import Golden
+from models.golden.bending import bent
 from models.golden.differences import changed_cells, large_faults
 from models.golden.lighting import relit
 from models.inspector import LARGE_FAULT, Recipe
@@ -61,6 +62,22 @@ def test_a_scan_with_slightly_wider_traces_is_no_large_fault():
     for left in range(100, 400, 24):
         golden[:, left : left + 10] = frame[:, left - 1 : left + 11] = 0
     assert not large_faults(frame, relit(golden, frame))
+
+
+def test_the_golden_board_follows_a_bowed_board():
+    y, x = np.indices(CLEAN.shape[:2], np.float32)
+    bowed = x + 3 * np.sin(y / 110), y + 3 * np.sin(x / 150)
+    frame = cv2.remap(CLEAN, *bowed, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    assert cv2.absdiff(bent(CLEAN, frame), frame).mean() < cv2.absdiff(CLEAN, frame).mean() / 4
+    assert starter().inspect(frame, RECIPE).verdict == "pass"
+
+
+@pytest.mark.parametrize("shape", [(64, 64), (65, 3001), (3001, 64)])
+def test_a_board_of_any_shape_is_bent(shape):
+    blobs = np.random.default_rng(0).integers(256, size=(shape[0] // 6, shape[1] // 6, 3))
+    golden = cv2.resize(blobs.astype(np.uint8), shape[::-1])
+    frame = np.roll(golden, 2, axis=1)
+    assert cv2.absdiff(bent(golden, frame), frame).mean() < cv2.absdiff(golden, frame).mean() / 2
 
 
 def test_skipping_unchanged_regions_loses_no_defect():

@@ -1,0 +1,34 @@
+"""Following the few pixels by which a bowed board, a lens or a scanner departs from one pose."""
+
+import cv2
+import numpy as np
+
+from boards.images import Image, size_of
+
+_REACH = 4
+_SMOOTHNESS = 20
+"""In pixels: so much wider than a defect that the golden board cannot bend to imitate one."""
+_SIDES, _MOST_PIXELS = range(64, 32_767), 8_000_000
+_SHRUNK = 8
+_APART, _SHARE_APART = 25, 0.004
+"""The search takes as long as the network, so frames with fewer pixels apart go without."""
+
+
+def bent(golden: Image, frame: Image) -> Image:
+    """An aligned golden board, moved locally by at most `_REACH` pixels each way."""
+    width, height = size_of(frame)
+    if width not in _SIDES or height not in _SIDES or width * height > _MOST_PIXELS:
+        return golden
+    theirs, ours = (cv2.pyrDown(cv2.cvtColor(i, cv2.COLOR_BGR2GRAY)) for i in (frame, golden))
+    if (cv2.absdiff(theirs, ours) > _APART).mean() < _SHARE_APART:
+        return golden
+    search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+    search.setFinestScale(0)
+    search.setVariationalRefinementIterations(0)
+    flow = np.clip(2 * search.calc(theirs, ours, np.empty(0)), -_REACH, _REACH)
+    flow = cv2.resize(flow, (width // _SHRUNK, height // _SHRUNK), interpolation=cv2.INTER_AREA)
+    flow = cv2.resize(cv2.GaussianBlur(flow, (0, 0), _SMOOTHNESS / _SHRUNK), (width, height))
+    x = flow[..., 0] + np.arange(width, dtype=np.float32)
+    y = flow[..., 1] + np.arange(height, dtype=np.float32)[:, None]
+    moved = cv2.remap(golden, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return np.asarray(moved, np.uint8)
