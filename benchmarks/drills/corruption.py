@@ -1,6 +1,8 @@
 """Files that rot on disk: models on both services, then both databases."""
 
+import sqlite3
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 from benchmarks.drills.drill import Drill, records_of, say
@@ -69,6 +71,9 @@ def run_database(drill: Drill) -> None:
 
 
 def _spoil_and_restore(drill: Drill, daemon: Daemon, database: Path, backup: Path) -> None:
+    # Pages that the write-ahead log still holds would be read from there, undamaged.
+    with closing(sqlite3.connect(database)) as connection:
+        connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     _spoil(database)
     damaged, logged = database.read_bytes(), daemon.log.stat().st_size
     daemon.start()
