@@ -94,7 +94,9 @@ def _stock(scratch: Path, openvino: bool) -> dict[str, Run]:
         YOLO(f"{name}.yaml").save(weights := scratch / f"{name}.pt")
         files = {"PyTorch": weights}
         for kind, label in [("onnx", "ONNX"), *[("openvino", "OpenVINO")] * openvino]:
-            files[label] = YOLO(weights).export(format=kind, dynamic=True, simplify=False)
+            # Simplifying needs onnxslim, and onnxruntime folds the same constants on loading.
+            options = {"simplify": False} if kind == "onnx" else {}
+            files[label] = YOLO(weights).export(format=kind, dynamic=True, **options)
         title = f"ultralytics YOLO{name[4:]}" + (f" at {side}" if side else "")
         for label, file in files.items():
             contenders[f"{title}, {label}"] = contender(YOLO(file, task="detect"), side)
