@@ -39,8 +39,9 @@ def aggregator_config(
         "broker": {"port": ports[0]},
         "web": {"port": ports[1]},
         "rounds": schedule,
-        # Hold-outs are small here, and nobody stands by to approve.
-        "gate": {"min_defects": 10, "class_tolerance": 0.1, "approval": "never"},
+        # Hold-outs are so small here that one defect moves a class's score by a tenth, and nobody
+        # stands by to approve.
+        "gate": {"min_defects": 10, "class_tolerance": 0.25, "approval": "never"},
     }
     return _write(folder / "aggregator.toml", settings)
 
