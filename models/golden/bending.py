@@ -10,6 +10,7 @@ _SMOOTHNESS = 20
 """In pixels: so much wider than a defect that the golden board cannot bend to imitate one."""
 _SIDES, _MOST_PIXELS = range(64, 32_767), 8_000_000
 _SHRUNK = 8
+_LEFT_APART = 0.75
 _APART, _SHARE_APART = 25, 0.004
 """The search takes as long as the network, so frames with fewer pixels apart go without."""
 
@@ -19,8 +20,8 @@ def bent(golden: Image, frame: Image) -> Image:
     width, height = size_of(frame)
     if width not in _SIDES or height not in _SIDES or width * height > _MOST_PIXELS:
         return golden
-    theirs, ours = (cv2.pyrDown(cv2.cvtColor(i, cv2.COLOR_BGR2GRAY)) for i in (frame, golden))
-    if (cv2.absdiff(theirs, ours) > _APART).mean() < _SHARE_APART:
+    theirs, ours = _half_grey(frame), _half_grey(golden)
+    if (apart := _share_apart(theirs, ours)) < _SHARE_APART:
         return golden
     search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
     search.setFinestScale(0)
@@ -31,4 +32,14 @@ def bent(golden: Image, frame: Image) -> Image:
     x = flow[..., 0] + np.arange(width, dtype=np.float32)
     y = flow[..., 1] + np.arange(height, dtype=np.float32)[:, None]
     moved = cv2.remap(golden, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    return np.asarray(moved, np.uint8)
+    # Where bending explains little, the difference is a defect or focus, and it would only blur it.
+    helps = _share_apart(theirs, _half_grey(moved)) < apart * _LEFT_APART
+    return np.asarray(moved, np.uint8) if helps else golden
+
+
+def _half_grey(image: np.ndarray) -> np.ndarray:
+    return cv2.pyrDown(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY))
+
+
+def _share_apart(one: np.ndarray, other: np.ndarray) -> float:
+    return float((cv2.absdiff(one, other) > _APART).mean())
