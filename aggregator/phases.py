@@ -18,6 +18,7 @@ from federation.compression import size_limit
 from federation.engine import Aggregation
 from federation.rounds import share_of
 from federation.wire.messages import Answer, Order, Outcome, Trial
+from models.classes import class_rows
 from models.folder import ModelFolder
 from service.job import JobFailed, JobInterrupted
 
@@ -46,13 +47,14 @@ class Training:
     def __init__(self, context: Context, round: Round) -> None:
         self._context, self._round = context, round
         config, registry = context.config, context.registry
-        plan = round.order.plan
+        plan, head = round.order.plan, registry.head()
         self._aggregation = Aggregation(
             config.strategy,
-            registry.head(),
+            head,
             plan,
             config.updates.limits,
             spool_folder=config.state_dir,
+            class_rows=class_rows(head.weights),
         )
         self.max_bytes = size_limit(self._aggregation.layout, plan.controls)
         self.quorum = share_of(len(round.updates), config.rounds.quorum, config.rounds.min_sites)

@@ -17,6 +17,7 @@ from federation.update import Refused, Update
 BLOCK = 256
 LEVELS = 127
 HEADER_BYTES_A_TENSOR = 2048
+_MIX = "m/classes"
 
 
 def pack(update: Update, layout: Layout) -> bytes:
@@ -28,6 +29,8 @@ def pack(update: Update, layout: Layout) -> bytes:
             tensors[name] = value
         else:
             tensors[name], tensors[f"s/{name}"] = _quantise(value)
+    if update.class_mix is not None:
+        tensors[_MIX] = np.asarray(update.class_mix, np.float32)
     return zlib.compress(safetensors.numpy.save(tensors))
 
 
@@ -60,7 +63,9 @@ def unpack(data: bytes, site: str, samples: int, steps: int, limit: int) -> Upda
         for name, value in stored.items()
         if not name.startswith("s/")
     }
-    return Update(site, samples, steps, section(values, "d"), section(values, "c"))
+    return Update(
+        site, samples, steps, section(values, "d"), section(values, "c"), values.get(_MIX)
+    )
 
 
 def _restore(site: str, name: str, value: Array, scales: Array | None) -> Array:

@@ -9,13 +9,14 @@ for _ in range(rounds):
     head = aggregation.finish().head
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from federation import screening
+from federation.class_rows import ClassRows, pool_by_class
 from federation.errors import FederationError
 from federation.screening import Limits, Size
 from federation.strategies import Strategy
@@ -71,7 +72,9 @@ class Aggregation:
         limits: Limits | None = None,
         layout: Layout | None = None,
         spool_folder: Path | None = None,
+        class_rows: Collection[str] = (),
     ) -> None:
+        """`class_rows` names the tensors that have one row for each class."""
         self._strategy = strategy
         self._head = head
         self._plan = plan
@@ -80,6 +83,8 @@ class Aggregation:
         self._spool_folder = spool_folder
         self._pool = strategy.pool(self.layout.shapes, spool_folder)
         self._entries: dict[str, _Entry] = {}
+        self._row_shapes = {n: self.layout.trainable[n] for n in class_rows if strategy.by_class}
+        self._rows: dict[str, ClassRows] = {}
 
     def add(self, update: Update, reload: Reload | None = None) -> None:
         """Pool an update or raise Refused. Given a way to read it again, it is not kept."""
@@ -87,6 +92,8 @@ class Aggregation:
             raise Refused(update.site, "repeated: its update is already counted")
         size = screening.screen(update, self._head.weights, self.layout, self._plan, self._limits)
         effort = self._strategy.effort(update.steps)
+        if self._row_shapes:
+            self._rows[update.site] = ClassRows.of(update, self._row_shapes, effort)
         self._pour(update, effort, update.samples)
         self._entries[update.site] = _Entry(
             update.samples,
@@ -119,14 +126,15 @@ class Aggregation:
                 self._pour(entries[site].reload(), entries[site].effort, weight)
         total = sum(weights.values())
         shares = {site: weight / total for site, weight in weights.items()}
-        head = self._moved(sum(share * entries[site].effort for site, share in shares.items()))
+        pooled = self._pool.result() | (pool_by_class(self._rows, weights) if self._rows else {})
+        effort = sum(share * entries[site].effort for site, share in shares.items())
+        head = self._moved(pooled, effort)
         if self._plan.controls:
             head = self._with_controls(head, samples, enrolled)
         self.close()
         return Aggregate(head, shares, {site: str(error) for site, error in refused.items()})
 
-    def _moved(self, effort: float) -> Head:
-        pooled = self._pool.result()
+    def _moved(self, pooled: Tensors, effort: float) -> Head:
         delta = {name: pooled[name] * effort for name in self.layout.trainable}
         move, memory = self._strategy.step(delta, self._head.memory)
         weights = dict(self._head.weights)

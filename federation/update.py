@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from federation.errors import FederationError
-from federation.tensors import Tensors
+from federation.tensors import Array, Tensors
 
 Optimizer = Literal["adamw", "muon", "sgd"]
 
@@ -34,6 +34,8 @@ class Update:
     delta: Tensors
     """The site's weights less the head's, for every tensor of the layout."""
     control: Tensors = field(default_factory=dict)
+    class_mix: Array | None = None
+    """Each class's share of the defects that the site trained on."""
 
 
 class Refused(FederationError):

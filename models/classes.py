@@ -8,7 +8,11 @@ import numpy as np
 from models.folder import Weights
 
 CLASS_ROWS = re.compile(r"\.cv3\.\d+\.2\.(weight|bias)$")
-"""Matches the tensors that have one row for each class."""
+
+
+def class_rows(weights: Weights) -> list[str]:
+    """The tensors that have one row for each class."""
+    return [name for name in weights if CLASS_ROWS.search(name)]
 
 
 def remap_classes(
@@ -22,8 +26,7 @@ def remap_classes(
     row_of = {name: index for index, name in enumerate(old_classes)}
     order = [row_of.get(name, len(old_classes)) for name in new_classes]
     remapped = dict(weights)
-    for name, rows in weights.items():
-        if CLASS_ROWS.search(name):
-            fresh = rows.mean(axis=0, keepdims=True) - name.endswith("bias")
-            remapped[name] = np.concatenate([rows, fresh])[order]
+    for name in class_rows(weights):
+        fresh = weights[name].mean(axis=0, keepdims=True) - name.endswith("bias")
+        remapped[name] = np.concatenate([weights[name], fresh])[order]
     return remapped

@@ -1,10 +1,12 @@
 """The heavy work. Each function here runs in a child process, and only those import torch."""
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
@@ -77,7 +79,9 @@ def make_update(lesson: Lesson, correction: Path | None) -> bytes:
     shift = safetensors.numpy.load_file(correction) if correction else None
     local = LocalRound(lesson.plan, head, shift)
     update = local.update("", _train(lesson, head, local), len(lesson.samples), lesson.plan.steps)
-    return pack(update, Layout.of(head))
+    defects = Counter(label for sample in lesson.samples for label in sample.boxes.labels)
+    mix = np.array([defects[name] for name in lesson.classes]) / max(defects.total(), 1)
+    return pack(replace(update, class_mix=mix), Layout.of(head))
 
 
 def make_model(lesson: Lesson, parent: ModelFolder, out: Path) -> None:

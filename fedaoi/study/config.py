@@ -85,7 +85,6 @@ class Method(Section):
     """The last round's learning rate, as a share of the first's."""
     synthetic_boards: int = Field(default=0, ge=0, le=1000)
     mask_absent_classes: bool = False
-    weigh_head_by_class: bool = False
     freeze_statistics_from: int | None = Field(default=None, ge=1)
 
     @model_validator(mode="after")

@@ -20,7 +20,7 @@ from federation.compression import size_limit, unpack
 from federation.engine import Aggregation, Head
 from federation.tensors import Layout, Tensors, labelled, section
 from federation.update import LocalPlan, Refused, Update
-from models.classes import remap_classes
+from models.classes import class_rows, remap_classes
 from models.training.finetune import ROUND_RATE
 
 
@@ -84,10 +84,14 @@ class _Federation:
         frozen = number >= (self._method.freeze_statistics_from or number + 1)
         with remedies.frozen_statistics() if frozen else nullcontext():
             updates = [self._train(site, steps, number) for site, steps in shares.items()]
-        if self._method.weigh_head_by_class:
-            updates = remedies.weighed_by_class(updates, self._sites, self._model.classes)
         plan = self._plan(max(shares.values()), number)
-        aggregation = Aggregation(self._strategy, self._head, plan, spool_folder=self._scratch)
+        aggregation = Aggregation(
+            self._strategy,
+            self._head,
+            plan,
+            spool_folder=self._scratch,
+            class_rows=class_rows(self._head.weights),
+        )
         refusals = []
         for update in updates:
             try:

@@ -19,6 +19,8 @@ class FedAvg(BaseModel):
     optimizer: Optimizer = "muon"
     """The sites' optimiser."""
     sgd_momentum: float = Field(default=0.9, ge=0, lt=1)
+    by_class: bool = True
+    """Whether the head's row for a class is weighed by each site's share of that class."""
 
     def plan(self, steps: int, learning_rate: float | None = None) -> LocalPlan:
         """What the sites are told to do."""

@@ -5,7 +5,7 @@ BatchNorm statistics get the median too: under a mean they would be the way in.
 
 from functools import partial
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from federation.tensors import Shapes
 
 class Median(FedAvg):
     name: ClassVar[str] = "median"
+    by_class: Literal[False] = False
 
     def pool(self, shapes: Shapes, folder: Path | None) -> Pool:
         return Spool(shapes, partial(np.median, axis=0), folder)

@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -14,6 +14,7 @@ from federation.tensors import Array, Shapes
 
 class TrimmedMean(FedAvg):
     name: ClassVar[str] = "trimmed_mean"
+    by_class: Literal[False] = False
     trim: float = Field(default=0.2, gt=0, lt=0.5)
     """The share of sites dropped at each end, rounded up so that small fleets are covered."""
 

@@ -46,14 +46,12 @@ def crop_batches(
                 credit -= view.image.size / 3
         fine = _Sources([board.fine for board in pool.boards])
         coarse = _Sources([board.coarse for board in pool.boards])
-        sources: list[_Sources | Mistakes] = [
-            coarse
-            if x < _COARSE_SHARE
-            else mistakes
-            if mistakes and x > 1 - _MISTAKE_SHARE
-            else fine
-            for x in rng.random(count - rehearsed)
-        ]
+        sources: list[_Sources | Mistakes] = []
+        for draw in rng.random(count - rehearsed):
+            if mistakes and draw > 1 - _MISTAKE_SHARE:
+                sources.append(mistakes)
+            else:
+                sources.append(coarse if draw < _COARSE_SHARE else fine)
         sources += [
             drawn_large if x < _LARGE_SHARE and drawn_large.views else drawn
             for x in rng.random(rehearsed)

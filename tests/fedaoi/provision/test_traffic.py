@@ -7,6 +7,7 @@ from collections import defaultdict
 from contextlib import ExitStack
 
 import httpx
+import pytest
 import safetensors.numpy
 
 from agent.run import running_agent
@@ -116,7 +117,7 @@ def test_only_weights_and_counts_leave_a_site(fleet):
     for digest, data in sent_up.items():
         if answers[digest] == "training":
             readable.append(zlib.decompress(data))
-            check_only_weights(data, starter.load_weights())
+            check_only_weights(data, starter.load_weights(), starter.manifest.classes)
         else:
             check_only_counts(data, starter.manifest.classes)
     everything = b"".join(readable)
@@ -130,11 +131,13 @@ def test_only_weights_and_counts_leave_a_site(fleet):
     assert ("down", release.manifest.hashes["model.onnx"]) in files
 
 
-def check_only_weights(data, weights):
+def check_only_weights(data, weights, classes):
     inflater = zlib.decompressobj()
     plain = inflater.decompress(data)
     tensors = safetensors.numpy.load(plain)
     assert not inflater.unused_data and safetensors.numpy.save(tensors) == plain
+    mix = tensors.pop("m/classes")
+    assert mix.shape == (len(classes),) and mix.sum() == pytest.approx(1)
     for name, tensor in tensors.items():
         weight = weights[name.removeprefix("s/").removeprefix("d/")]
         one_scale_a_block = (-(-weight.size // 256),)

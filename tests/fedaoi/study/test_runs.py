@@ -8,7 +8,7 @@ import pytest
 from fedaoi.study import alone, federated, remedies, state
 from fedaoi.study.summary import rows_of, summarise_arrival, summarise_rows
 from fedaoi.study.worker import perform
-from federation.update import Update
+from models.classes import class_rows
 from models.errors import ModelError
 from models.folder import STARTER, ModelFolder
 from tests.support.studies import CLASSES, planned
@@ -89,7 +89,7 @@ def test_a_new_class_and_site_join_in_mid_run(tmp_path, boards, scored):
 
 
 def test_frozen_statistics_stay_while_the_weights_learn(tmp_path, boards, scored):
-    method = {"freeze_statistics_from": 1, "synthetic_boards": 1, "weigh_head_by_class": True}
+    method = {"freeze_statistics_from": 1, "synthetic_boards": 1}
     (run,) = planned(
         tmp_path,
         boards,
@@ -101,6 +101,15 @@ def test_frozen_statistics_stay_while_the_weights_learn(tmp_path, boards, scored
     start, end = ModelFolder.open(STARTER).load_weights(), scored[0].weights
     moved = {name for name in start if not np.array_equal(start[name], end[name])}
     assert "model.1.conv.weight" in moved and not any("running" in name for name in moved)
+
+
+def test_by_default_only_the_class_rows_differ_from_the_plain_mean(tmp_path, boards, scored):
+    plain = {"label": "plain", "options": {"by_class": False}}
+    tables = {"partition": {"kind": "classes"}, "training": {"steps": 2, "rounds": 1}}
+    for run in planned(tmp_path, boards, arms="federated", strategies=["fedavg", plain], **tables):
+        perform(run, tmp_path / run.name)
+    one, other = (model.weights for model in scored)
+    assert [name for name in one if not np.array_equal(one[name], other[name])] == class_rows(one)
 
 
 def test_a_first_model_that_was_replaced_stops_the_run(tmp_path, boards):
@@ -117,17 +126,6 @@ def test_remedies_go_by_the_classes_that_a_site_lacks(tmp_path, boards):
     assert {sample.covered for sample in remedies.masked(own)} == {frozenset([label])}
     (drawn,) = remedies.synthetic(own, [*CLASSES, "dent"], range(1), tmp_path)
     assert set(drawn.boxes.labels) == set(CLASSES) - {label}
-
-    rows = "model.9.cv3.0.2.bias"
-    updates = [
-        Update(site, len(run.sites[site]), 1, {rows: np.full(3, n + 1.0), "other": np.ones(3)})
-        for n, site in enumerate(run.sites)
-    ]
-    weighed = remedies.weighed_by_class(updates, run.sites, run.classes)
-    mean = np.average([u.delta[rows] for u in weighed], 0, [u.samples for u in weighed])
-    for n, own in enumerate(run.sites.values()):
-        assert mean[run.classes.index(own[0].boxes.labels[0])] == pytest.approx(n + 1)
-    assert all((update.delta["other"] == 1).all() for update in weighed)
 
 
 def entry(arm, seed, map50, new_boards=None, **more):
