@@ -28,7 +28,7 @@ from models.errors import ModelError
 from models.training.loop import run_steps
 from service.files import write_atomically
 
-SITES, BATCH, RATE = 10, 64, 0.01
+SITES, BATCH = 10, 64
 PARTITIONS = {
     "iid": Scheme(kind="iid", sites=SITES),
     "dirichlet": Scheme(kind="dirichlet_by_class", sites=SITES, alpha=0.5),
@@ -93,13 +93,14 @@ def _accuracy(network: nn.Module, test: Digits) -> float:
 
 
 def federate(
-    train: Digits, test: Digits, scheme: Scheme, strategy: Strategy, epochs: int, seed: int
+    train: Digits, test: Digits, scheme: Scheme, strategy: Strategy, options: argparse.Namespace
 ) -> Iterator[float]:
     """The test accuracy after each round, without end."""
+    epochs, rate, seed = options.epochs, options.rate, options.seed
     torch.manual_seed(seed)
     sites = deal([str(label) for label in train.labels.tolist()], scheme, seed).sites
     steps = [epochs * math.ceil(len(rows) / BATCH) for rows in sites]
-    network, plan = small_cnn(), strategy.plan(max(steps), RATE)
+    network, plan = small_cnn(), strategy.plan(max(steps), rate)
     head = Head(_weights(network))
     while True:
         aggregation = Aggregation(strategy, head, plan, NO_LIMITS)
@@ -107,7 +108,7 @@ def federate(
             _load(network, head.weights)
             local = LocalRound(plan, head.weights, head.correction(str(site)))
             optimizer = torch.optim.SGD(network.parameters(), momentum=plan.momentum)
-            batches, rates = train.batches(torch.tensor(rows)), repeat(RATE, steps[site])
+            batches, rates = train.batches(torch.tensor(rows)), repeat(rate, steps[site])
             run_steps(network, _loss, batches, optimizer, rates, local.hook)
             aggregation.add(local.update(str(site), _weights(network), len(rows), steps[site]))
         head = aggregation.finish().head
@@ -118,12 +119,10 @@ def federate(
 def cell(train: Digits, test: Digits, row: str, column: str, options: argparse.Namespace) -> str:
     """One cell of the table. A finished one is read back from the output folder."""
     settings = f"{options.rounds}x{options.epochs}-{len(train.labels)}-images-seed-{options.seed}"
-    path = options.out / f"{row}-{column}-{settings}.json"
+    path = options.out / f"{row}-{column}-{settings}-rate-{options.rate}.json"
     if not path.exists():
         curve: list[float] = []
-        rounds = federate(
-            train, test, PARTITIONS[row], STRATEGIES[column], options.epochs, options.seed
-        )
+        rounds = federate(train, test, PARTITIONS[row], STRATEGIES[column], options)
         try:
             for number in range(1, options.rounds + 1):
                 curve.append(next(rounds))
@@ -145,12 +144,15 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--out", type=Path, required=True, help="name it again to resume")
     parser.add_argument("--rounds", type=int, default=20)
     parser.add_argument("--epochs", type=int, default=1)
+    parser.add_argument("--rate", type=float, default=0.01)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--partitions", nargs="+", choices=PARTITIONS, default=list(PARTITIONS))
     parser.add_argument("--strategies", nargs="+", choices=STRATEGIES, default=list(STRATEGIES))
     options = parser.parse_args(arguments)
     if min(options.rounds, options.epochs) < 1:
         parser.error("--rounds and --epochs are at least 1")
+    if not 0 < options.rate <= 1:
+        parser.error("--rate is above 0 and at most 1")
     try:
         with np.load(options.data) as data:
             train, test = (Digits.of(data[f"x_{x}"], data[f"y_{x}"]) for x in ("train", "test"))
