@@ -159,7 +159,7 @@ def _print_plan(runs: Sequence["Run"], as_json: bool) -> None:
 
 
 def _print_summary(summary: list[dict[str, Any]]) -> None:
-    from fedaoi.study.summary import with_spread
+    from fedaoi.study.summary import caution, with_spread
 
     width = max(len(line["title"]) for line in summary)
     print(f"{'arm':<{width}}{'mAP50':>16}{'mAP50-95':>16}{'of centralized':>16}")
@@ -171,3 +171,5 @@ def _print_summary(summary: list[dict[str, Any]]) -> None:
             f"{printable(line['title']):<{width}}"
             + "".join(f"{cell:>16}" for cell in cells).rstrip()
         )
+    if doubt := caution(summary):
+        print(doubt, file=sys.stderr)

@@ -10,7 +10,7 @@ from rich.filesize import decimal
 
 from boards.partition.bubbles import bubble_plot
 from fedaoi.study.config import StudyConfig
-from fedaoi.study.summary import METRICS, Entry, Row, rows_of, with_spread
+from fedaoi.study.summary import METRICS, Entry, Row, caution, rows_of, with_spread
 from models.report.plots import confusion_plot, figure_url, plain
 from service.files import write_atomically
 
@@ -31,6 +31,7 @@ def write_report(results: Entry, config: StudyConfig, out: Path) -> Path:
         config=config,
         rows=rows,
         metrics=METRICS,
+        caution=caution(results["summary"]),
         bubbles=figure_url(bubble_plot(results["partitions"][0])),
         curves=figure_url(_curves(rows, panels, config.training.local_steps == "share")),
         confusions={

@@ -9,6 +9,7 @@ from fedaoi.study.config import ARMS
 
 Entry = dict[str, Any]
 METRICS = {"map50": "mAP50", "map50_95": "mAP50-95", "precision": "Precision", "recall": "Recall"}
+_PLAUSIBLE_SHARE = 1.02
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,17 @@ def summarise_rows(rows: Sequence[Row]) -> list[Entry]:
             }
         )
     return summary
+
+
+def caution(summary: Sequence[Entry]) -> str | None:
+    """Why the figures should not be taken at their word, if they should not."""
+    shares = (line["share_of_centralized"] for line in summary)
+    if all(share is None or share <= _PLAUSIBLE_SHARE for share in shares):
+        return None
+    return (
+        "Pooling the data did not come first, which is rare. "
+        "Before relying on these figures, try more steps, seeds or test boards."
+    )
 
 
 def summarise_arrival(rows: Sequence[Row], enough: float) -> list[Entry]:

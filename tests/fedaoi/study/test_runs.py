@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from fedaoi.study import alone, federated, remedies, state
-from fedaoi.study.summary import rows_of, summarise_arrival, summarise_rows
+from fedaoi.study.summary import caution, rows_of, summarise_arrival, summarise_rows
 from fedaoi.study.worker import perform
 from models.classes import class_rows
 from models.errors import ModelError
@@ -141,6 +141,12 @@ def test_sites_are_averaged_before_the_spread_over_seeds():
     assert local["map50"] == pytest.approx({"mean": 0.5, "sd": 0.02**0.5})
     assert together["gain_over_local"] == pytest.approx(0.1)
     assert together["share_of_centralized"] == pytest.approx(0.75)
+
+
+@pytest.mark.parametrize(("pooled", "doubted"), [(0.7, True), (0.79, False), (None, False)])
+def test_a_clear_lead_over_pooling_is_doubted(pooled, doubted):
+    runs = [entry("federated", 0, 0.8), *([entry("centralized", 0, pooled)] if pooled else [])]
+    assert bool(caution(summarise_rows(rows_of(runs)))) == doubted
 
 
 def test_an_arrival_tells_boards_needed_gain_and_forgetting():
