@@ -184,6 +184,8 @@ def test_rounds_go_on_as_sites_come_and_go_with_no_restart(fleet, set_up, monkey
     if set_up is with_passwords:
         fleet.broker.reload()
     sites["east"] = fleet.start_scripted_site("east")
+    # The broker reloads in its own time, and must not read the revocation too.
+    wait_for(lambda: sites["east"].releases)
     fleet.provision("revoke", "south")
     wait_for(
         lambda: (
