@@ -10,19 +10,12 @@ import numpy as np
 
 from boards.boxes import Boxes, areas, intersections
 from boards.errors import DataError
-from boards.images import (
-    Image,
-    blank_reason,
-    decode_image,
-    encoded_size,
-    read_bytes,
-    rescale,
-    size_of,
-)
+from boards.images import Image, decode_image, encoded_size, read_bytes, rescale, size_of
 from boards.synthetic import Design, Look, render
 from models.catalogue import architecture_named
 from models.detector import Detector
 from models.errors import ModelError
+from models.fitness import check_alone
 from models.folder import GOLDEN_ONNX, PLAIN_ONNX, ModelFolder, int8_name
 from models.golden import Golden
 from models.golden.alignment import Affine
@@ -35,7 +28,6 @@ __all__ = ["LARGE_FAULT", "Inspection", "Inspector", "Recipe", "Verdict"]
 log = logging.getLogger(__name__)
 
 Verdict = Literal["pass", "fail", "error"]
-_SMALLEST_SIDE = 32
 
 
 @dataclass(frozen=True)
@@ -142,18 +134,15 @@ class Inspector:
     def _find(
         self, image: Image, scale: float, recipe: Recipe, thresholds: Mapping[str, float]
     ) -> tuple[Boxes, Affine | None]:
-        if min(size_wh := size_of(image)) < _SMALLEST_SIDE:
-            raise DataError(f"the image is only {size_wh[0]}x{size_wh[1]} at scale {scale:g}")
-        if reason := blank_reason(image):
-            raise DataError(reason)
         floor = min(recipe.floor, *thresholds.values())
         if recipe.golden is None:
+            check_alone(image, scale)
             return self._plain.detect(image, None, floor, None, thresholds), None
-        pose = recipe.golden.locate(image, scale)
+        pose = recipe.golden.admit(image, scale)
         golden = recipe.golden.laid_over(image, pose, scale)
         windows = None
         if recipe.skip_unchanged:
-            windows = changed_windows(changed_cells(image, golden), size_wh)
+            windows = changed_windows(changed_cells(image, golden), size_of(image))
         if self._paired:
             found = self._paired.detect(image, golden, floor, windows, thresholds)
         else:

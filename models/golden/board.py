@@ -5,6 +5,7 @@ import numpy as np
 
 from boards.errors import DataError
 from boards.images import Image, blank_reason, rescale, size_of
+from models.fitness import check_frame
 from models.golden.alignment import Affine, Aligner
 from models.golden.bending import bent
 from models.golden.lighting import relit
@@ -20,6 +21,11 @@ class Golden:
     def locate(self, frame: Image, scale: float = 1.0) -> Affine:
         """Where this board lies in `frame`, both at `scale`. Raises `AlignmentError`."""
         return self._at(scale)[1].locate(frame)
+
+    def admit(self, frame: Image, scale: float = 1.0) -> Affine:
+        """`locate`, for a frame that is fit to judge. Raises `UnfitPicture` for one that is not."""
+        check_frame(frame, scale)
+        return self.locate(frame, scale)
 
     def laid_over(self, frame: Image, pose: Affine, scale: float = 1.0) -> Image:
         return lay_over(self._at(scale)[0], frame, pose)
