@@ -4,6 +4,7 @@ import io
 import math
 import re
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -66,21 +67,33 @@ def encoded_size(data: bytes, name: str) -> tuple[int, int]:
     return _upright_size(_open(io.BytesIO(data), name))
 
 
-def decode_image(data: bytes, name: str, scale: float = 1.0) -> Image:
-    """Decode with each side multiplied by `scale`. `name` is for error messages."""
+def decode_image(
+    data: bytes, name: str, scale: float = 1.0, check_pixels: Callable[[Image], None] | None = None
+) -> Image:
+    """Decode with each side multiplied by `scale`. `name` is for error messages.
+
+    `check_pixels` is shown the picture before it is resampled, and may raise. Only a JPEG in
+    colour has been reduced by then.
+    """
     header = _open(io.BytesIO(data), name)
     size_wh = scaled_size(_upright_size(header), scale)
     if size_wh[0] * size_wh[1] > MAX_PIXELS:
         raise DataError(f"{name}: at scale {scale:g} it is over {MAX_PIXELS:,} pixels")
     if header.format in ("JPEG", "MPO") and header.mode in ("RGB", "L"):
         image = _decode_jpeg(data, name, header.size, scale)
+        if check_pixels:
+            reduced_grey = size_of(image) != header.size and _is_grey(image)
+            check_pixels(_decode_jpeg(data, name, header.size, 1) if reduced_grey else image)
         return _resized(_upright(image, _orientation(header)), size_wh)
     try:
         if _has_more_pages(header):
             raise DataError(f"{name}: the TIFF has several pages; save each board as a file")
-        return _resized(_decode_other(header, data), size_wh)
+        image = _decode_other(header, data)
     except (OSError, ValueError, SyntaxError, EOFError) as error:
         raise DataError(f"{name}: the image is truncated or damaged ({error})") from error
+    if check_pixels:
+        check_pixels(image)
+    return _resized(image, size_wh)
 
 
 def encode_image(image: Image, suffix: str = ".jpg", quality: int = 90) -> bytes:
@@ -166,6 +179,10 @@ def _decode_jpeg(data: bytes, name: str, size_wh: tuple[int, int], scale: float)
             if image is not None and not (image[-1, -1] == 128).all():
                 return np.asarray(image, np.uint8)
         raise DataError(f"{name}: the JPEG is truncated or damaged ({error})") from error
+
+
+def _is_grey(image: Image) -> bool:
+    return bool(np.ptp(image[::32, ::32], axis=2).max() <= 2)
 
 
 def _upright(image: Image, orientation: int) -> Image:

@@ -15,7 +15,7 @@ from boards.synthetic import Design, Look, render
 from models.catalogue import architecture_named
 from models.detector import Detector
 from models.errors import ModelError
-from models.fitness import check_alone
+from models.fitness import check_alone, check_mosaic
 from models.folder import GOLDEN_ONNX, PLAIN_ONNX, ModelFolder, int8_name
 from models.golden import Golden
 from models.golden.alignment import Affine
@@ -95,7 +95,7 @@ class Inspector:
                 raise ModelError(f"{self.folder.path}: the model scores everything as zero")
 
     def inspect(self, image: Image, recipe: Recipe | None = None) -> Inspection:
-        return self._guarded(lambda scale: (rescale(image, scale), size_of(image)), recipe)
+        return self._guarded(lambda scale: _rescaled(image, scale), recipe)
 
     def inspect_bytes(self, data: bytes, name: str, recipe: Recipe | None = None) -> Inspection:
         return self._guarded(lambda scale: _decoded(data, name, scale), recipe)
@@ -150,8 +150,13 @@ class Inspector:
         return Boxes.join([large_faults(image, golden), found]), pose
 
 
+def _rescaled(image: Image, scale: float) -> tuple[Image, tuple[int, int]]:
+    check_mosaic(image)  # Rescaling would hide the mosaic.
+    return rescale(image, scale), size_of(image)
+
+
 def _decoded(data: bytes, name: str, scale: float) -> tuple[Image, tuple[int, int]]:
-    return decode_image(data, name, scale), encoded_size(data, name)
+    return decode_image(data, name, scale, check_mosaic), encoded_size(data, name)
 
 
 def _ignored(found: Boxes, zones: Boxes) -> np.ndarray:

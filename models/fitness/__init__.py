@@ -4,6 +4,7 @@ from models.fitness.alone import check_alone
 from models.fitness.errors import UnfitPicture
 from models.fitness.frame import check_frame, check_size
 from models.fitness.measures import Measures, measure
+from models.fitness.mosaic import check_mosaic
 from models.fitness.norms import Norms
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "UnfitPicture",
     "check_alone",
     "check_frame",
+    "check_mosaic",
     "check_size",
     "measure",
 ]
