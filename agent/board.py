@@ -41,6 +41,8 @@ class Board:
     image: str | None = None
     image_hash: str | None = None
     revision: int = 0
+    reference: str | None = None
+    """The version of the product's reference that judged it."""
 
     @property
     def rejected(self) -> bool:

@@ -25,7 +25,7 @@ _ALARM_AFTER_SECONDS = 30
 _CERTIFICATE_CHECK_SECONDS = 60
 _RESULT_FIELDS = (
     *("uid", "time", "serial", "product", "source", "verdict", "rejected", "shadow", "reason"),
-    *("defects", "model", "thresholds", "golden", "milliseconds"),
+    *("defects", "model", "thresholds", "golden", "milliseconds", "reference"),
 )
 
 

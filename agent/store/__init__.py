@@ -4,6 +4,7 @@ from pathlib import Path
 
 from agent.store.alerts import Alerts
 from agent.store.boards import Boards
+from agent.store.good_boards import GoodBoards
 from agent.store.images import Images
 from agent.store.labels import Labels
 from agent.store.migrations import MIGRATIONS
@@ -11,6 +12,7 @@ from agent.store.outbox import Outbox
 from agent.store.products import Products
 from agent.store.quality import Quality
 from agent.store.queue import LabelQueue
+from agent.store.references import References
 from service.database import Database
 
 
@@ -25,6 +27,8 @@ class Store:
         self.labels = Labels(self.database, self.images)
         self.queue = LabelQueue(self.database)
         self.products = Products(self.database)
+        self.good_boards = GoodBoards(self.database, self.images)
+        self.references = References(self.database, self.images.state_dir)
         self.quality = Quality(self.database)
         self.outbox = Outbox(self.database)
 

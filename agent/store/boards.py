@@ -32,7 +32,8 @@ def board_from_row(row: sqlite3.Row) -> Board:
 
 
 def board_from_values(row: Mapping[str, Any]) -> Board:
-    values = {name: row[name] for name in _COLUMNS}
+    # Overflow entries and label copies that an earlier version wrote lack the newer fields.
+    values = {name: row[name] for name in _COLUMNS if name in row}
     for name in ("defects", "near_misses"):
         values[name] = Boxes.from_json(json.loads(values[name]))
     for name in ("thresholds", "to_frame"):

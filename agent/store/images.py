@@ -14,7 +14,8 @@ def content_hash(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def _suffix(data: bytes) -> str:
+def suffix_of(data: bytes) -> str:
+    """The file name's ending that suits an image's content."""
     return _SIGNATURES.get(data[:2], ".bin")
 
 
@@ -30,7 +31,7 @@ class Images:
 
     def add(self, uid: str, data: bytes) -> str:
         """Does not wait for the disk, which would delay the verdict; `secure` does."""
-        name = f"images/{time.strftime('%Y-%m-%d')}/{uid}{_suffix(data)}"
+        name = f"images/{time.strftime('%Y-%m-%d')}/{uid}{suffix_of(data)}"
         path = self.path(name)
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -55,7 +56,7 @@ class Images:
 
     def add_golden(self, data: bytes) -> str:
         """Named by content and never removed, so that old verdicts can still show theirs."""
-        name = content_hash(data)[:16] + _suffix(data)
+        name = content_hash(data)[:16] + suffix_of(data)
         if not self.golden_path(name).exists():
             write_atomically(self.golden_path(name), data)
         return name

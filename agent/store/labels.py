@@ -13,6 +13,7 @@ from agent.board import Board
 from agent.review import judge
 from agent.store.alerts import acknowledge_range
 from agent.store.boards import Boards, board_from_row, insert_board, record_board
+from agent.store.good_boards import retire_picture
 from agent.store.images import Images, content_hash
 from agent.store.label_copies import LabelCopies, copy_name
 from agent.store.outbox import Message, enqueue
@@ -58,6 +59,7 @@ class Labelled:
     source: str
     author: str
     verdict: str
+    reference: str | None = None
 
 
 class Labels:
@@ -170,7 +172,7 @@ class Labels:
     def labelled(self) -> list[Labelled]:
         """Every labelled board with its latest label, oldest label first."""
         sql = """SELECT labels.*, image, image_hash, golden, product, scale, serial, source,
-                        sampled, verdict
+                        sampled, verdict, reference
                  FROM labels CROSS JOIN boards
                  ON boards.id = board_id AND boards.revision = labels.revision
                  ORDER BY labels.revision"""
@@ -204,6 +206,7 @@ class Labels:
             source=row["source"],
             author=label.author,
             verdict=row["verdict"],
+            reference=row["reference"],
         )
 
 
@@ -219,6 +222,8 @@ def _insert_label(connection: sqlite3.Connection, board: Board, label: Label) ->
     sql = "UPDATE boards SET revision = ?, priority = NULL WHERE id = ?"
     connection.execute(sql, (revision, board.id))
     acknowledge_range(connection, board.id, board.id, label.author)
+    if len(label.boxes):
+        retire_picture(connection, board.image_hash)
     if board.verdict in ("pass", "fail"):
         about = (board.id, board.time, board.product, board.model, board.verdict)
         connection.execute(

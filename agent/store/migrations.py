@@ -141,4 +141,37 @@ MIGRATIONS = [
         board_id INTEGER NOT NULL
     ) WITHOUT ROWID;
     """,
+    """
+    ALTER TABLE boards ADD COLUMN reference TEXT;
+
+    ALTER TABLE products ADD COLUMN from_good_boards INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE products ADD COLUMN reference TEXT;
+    ALTER TABLE products ADD COLUMN outline TEXT NOT NULL DEFAULT 'null';
+    ALTER TABLE products ADD COLUMN false_rejects REAL;
+    ALTER TABLE products ADD COLUMN notice TEXT NOT NULL DEFAULT '';
+
+    CREATE TABLE good_boards (
+        product TEXT NOT NULL,
+        sha256 TEXT NOT NULL,
+        image TEXT NOT NULL,
+        name TEXT NOT NULL,
+        author TEXT NOT NULL,
+        time REAL NOT NULL,
+        removed INTEGER NOT NULL,  -- 1 until its file has been deleted
+        PRIMARY KEY (product, sha256)
+    ) WITHOUT ROWID;
+    CREATE INDEX good_boards_by_hash ON good_boards (sha256);
+
+    -- Never deleted, because verdicts name them.
+    CREATE TABLE reference_versions (
+        product TEXT NOT NULL,
+        id TEXT NOT NULL,
+        time REAL NOT NULL,
+        model TEXT NOT NULL,
+        inputs TEXT NOT NULL,
+        outline TEXT NOT NULL,
+        boards TEXT NOT NULL,
+        PRIMARY KEY (product, id)
+    );
+    """,
 ]

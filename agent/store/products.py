@@ -8,16 +8,28 @@ from dataclasses import dataclass, field
 from service.database import Database
 
 Zone = tuple[float, float, float, float]
+Outline = tuple[tuple[float, float], ...]
 
 
 @dataclass(frozen=True)
 class Product:
     name: str
     golden: str | None = None
+    """The golden board's file; once the product is taught, the median of its good boards."""
     scale: float | None = None
     thresholds: Mapping[str, float] = field(default_factory=dict)
     """Only those that override the model's."""
     ignore: tuple[Zone, ...] = ()
+    from_good_boards: bool = False
+    """It was given good boards, and nobody has removed them all: the model alone cannot pass it."""
+    reference: str | None = None
+    """The id of the version in use."""
+    outline: Outline | None = None
+    """The board's corners as a person corrected them, in the golden board's pixels."""
+    false_rejects: float | None = None
+    """The share of good boards that the reference is expected to reject, if not the default."""
+    notice: str = ""
+    """What teaching changed in these settings. It is shown until a person next saves them."""
 
 
 class Products:
@@ -35,14 +47,19 @@ class Products:
     def save(self, product: Product) -> None:
         with self._database.write() as connection:
             connection.execute(
-                """INSERT INTO products (name, golden, scale, thresholds, ignore_zones)
-                   VALUES (:name, :golden, :scale, :thresholds, :ignore)
+                """INSERT INTO products (name, golden, scale, thresholds, ignore_zones,
+                       from_good_boards, reference, outline, false_rejects, notice)
+                   VALUES (:name, :golden, :scale, :thresholds, :ignore,
+                       :from_good_boards, :reference, :outline, :false_rejects, :notice)
                    ON CONFLICT DO UPDATE SET golden = :golden, scale = :scale,
-                       thresholds = :thresholds, ignore_zones = :ignore""",
+                       thresholds = :thresholds, ignore_zones = :ignore,
+                       from_good_boards = :from_good_boards, reference = :reference,
+                       outline = :outline, false_rejects = :false_rejects, notice = :notice""",
                 vars(product)
                 | {
                     "thresholds": json.dumps(dict(product.thresholds)),
                     "ignore": json.dumps(product.ignore),
+                    "outline": json.dumps(product.outline),
                 },
             )
 
@@ -53,8 +70,20 @@ class Products:
     def remove(self, name: str) -> None:
         with self._database.write() as connection:
             connection.execute("DELETE FROM products WHERE name = ?", (name,))
+            connection.execute("UPDATE good_boards SET removed = 1 WHERE product = ?", (name,))
 
 
 def _product(row: sqlite3.Row) -> Product:
-    zones = tuple(tuple(zone) for zone in json.loads(row["ignore_zones"]))
-    return Product(row["name"], row["golden"], row["scale"], json.loads(row["thresholds"]), zones)
+    outline = json.loads(row["outline"])
+    return Product(
+        row["name"],
+        row["golden"],
+        row["scale"],
+        json.loads(row["thresholds"]),
+        ignore=tuple(tuple(zone) for zone in json.loads(row["ignore_zones"])),
+        from_good_boards=bool(row["from_good_boards"]),
+        reference=row["reference"],
+        outline=outline and tuple((x, y) for x, y in outline),
+        false_rejects=row["false_rejects"],
+        notice=row["notice"],
+    )

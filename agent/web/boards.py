@@ -25,6 +25,7 @@ UnixTime = Annotated[FiniteFloat | None, Query(description="Seconds since 1970")
 _CSV_COLUMNS = (
     *("id", "time", "serial", "source", "product", "verdict", "reason", "defects", "classes"),
     *("model", "thresholds", "golden", "shadow", "milliseconds", "decision", "labelled_by", "note"),
+    "reference",
 )
 
 

@@ -70,6 +70,7 @@ async function showDetail(id) {
     Cause: board.reason,
     Model: board.model && `${board.model} at scale ${board.scale ?? "–"}, ${board.milliseconds} ms`,
     Thresholds: thresholds.map(([name, value]) => `${words(name)} ${value.toFixed(2)}`).join(", "),
+    Reference: board.reference,
     "Golden board": board.golden ?? "none",
     Acknowledged:
       board.acknowledged && `${board.acknowledged.name}, ${when(board.acknowledged.time)}`,

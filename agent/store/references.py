@@ -1,0 +1,88 @@
+"""The versions of each product's reference. Every record lasts; only files in use are kept."""
+
+import json
+import sqlite3
+from collections.abc import Collection
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from agent.store.products import Outline
+from service.database import Database
+
+FOLDER = "references"
+
+
+@dataclass(frozen=True)
+class TaughtBoard:
+    """What teaching made of one good board."""
+
+    sha256: str
+    name: str
+    unusual: bool
+    problem: str
+    """Why it was left out; empty if it was used."""
+
+
+@dataclass(frozen=True)
+class ReferenceVersion:
+    """One result of teaching a product."""
+
+    product: str
+    id: str
+    time: float
+    model: str
+    inputs: str
+    """A fingerprint of what it was taught from. When the product's differs, teaching is due."""
+    outline: Outline
+    boards: tuple[TaughtBoard, ...]
+
+
+def reference_path(state_dir: Path, reference_id: str) -> Path:
+    """The file that `models.reference.Reference.open` reads."""
+    return state_dir / FOLDER / f"{reference_id}.reference"
+
+
+def variation_path(state_dir: Path, reference_id: str) -> Path:
+    """The map of what varies. It is kept apart, so that a page need not load the reference."""
+    return state_dir / FOLDER / f"{reference_id}.jpg"
+
+
+class References:
+    """The records are in the database, and the files in one folder beside it."""
+
+    def __init__(self, database: Database, state_dir: Path) -> None:
+        self._database = database
+        self._folder = state_dir / FOLDER
+
+    def add(self, version: ReferenceVersion) -> None:
+        """Teaching the same boards again gives the same id, which then keeps its first time."""
+        values = asdict(version)
+        with self._database.write() as connection:
+            connection.execute(
+                """INSERT INTO reference_versions
+                   VALUES (:product, :id, :time, :model, :inputs, :outline, :boards)
+                   ON CONFLICT DO UPDATE SET model = :model, inputs = :inputs, boards = :boards""",
+                values | {name: json.dumps(values[name]) for name in ("outline", "boards")},
+            )
+
+    def get(self, product: str, reference_id: str | None) -> ReferenceVersion | None:
+        """The record of one version, if there is one."""
+        sql = "SELECT * FROM reference_versions WHERE product = ? AND id = ?"
+        return next(map(_version, self._database.read(sql, (product, reference_id))), None)
+
+    def of(self, product: str, limit: int) -> list[ReferenceVersion]:
+        """Newest first."""
+        sql = "SELECT * FROM reference_versions WHERE product = ? ORDER BY rowid DESC LIMIT ?"
+        return [_version(row) for row in self._database.read(sql, (product, limit))]
+
+    def sweep(self, in_use: Collection[str | None]) -> None:
+        """Delete the files of all other versions. Teaching must not be running."""
+        for path in self._folder.glob("*"):
+            if path.stem not in in_use:
+                path.unlink()
+
+
+def _version(row: sqlite3.Row) -> ReferenceVersion:
+    outline = tuple((x, y) for x, y in json.loads(row["outline"]))
+    boards = tuple(TaughtBoard(**board) for board in json.loads(row["boards"]))
+    return ReferenceVersion(**dict(row) | {"outline": outline, "boards": boards})
