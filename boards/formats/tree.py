@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from boards.errors import DataError
@@ -45,13 +46,16 @@ class Tree:
         return text
 
 
-def open_tree(path: Path) -> Tree:
-    """List a folder, a zip, or the surroundings of one label file."""
+def open_tree(path: Path, also: frozenset[str] = frozenset()) -> Tree:
+    """List a folder, a zip, or the surroundings of one label file.
+
+    Files with a suffix in `also` are listed beside images and labels.
+    """
     if not path.exists():
         raise DataError(f"{path}: no such file or folder")
     suffix = names.suffix(path.name) if path.is_file() else None
     if suffix == ".zip":
-        root, shown, scope = archive.unpack(path, _is_wanted), path, ""
+        root, shown, scope = archive.unpack(path, partial(_is_wanted, also=also)), path, ""
     elif path.is_dir() or suffix in LABEL_SUFFIXES:
         root, scope = _root_and_scope(path)
         shown = root
@@ -59,7 +63,7 @@ def open_tree(path: Path) -> Tree:
         what = UNREAD_SUFFIXES.get(suffix or "", "not a data set; name a folder, zip or label file")
         raise DataError(f"{path}: this is {what}")
     tree = Tree(root.absolute(), shown, [], scope, Findings(), zipped=suffix == ".zip")
-    _list(tree, "", set())
+    _list(tree, "", set(), also)
     if suffix in LABEL_SUFFIXES and scope not in tree.files:
         tree.files.append(scope)
     return tree
@@ -80,13 +84,13 @@ def _holds_images(folder: Path) -> bool:
     return any(names.is_image(name) for _, _, files in os.walk(folder) for name in files)
 
 
-def _is_wanted(name: str) -> bool:
+def _is_wanted(name: str, also: frozenset[str] = frozenset()) -> bool:
     suffix = names.suffix(name)
     known = suffix in LABEL_SUFFIXES or suffix in UNREAD_SUFFIXES or names.is_image(name)
-    return known and not names.is_stray(name)
+    return (known or suffix in also) and not names.is_stray(name)
 
 
-def _list(tree: Tree, folder: str, above: set[tuple[int, int]]) -> None:
+def _list(tree: Tree, folder: str, above: set[tuple[int, int]], also: frozenset[str]) -> None:
     """Links are followed, since data sets are often put together from them, but not in circles."""
     if len(above) > limits.FOLDER_DEPTH:
         raise DataError(
@@ -105,12 +109,12 @@ def _list(tree: Tree, folder: str, above: set[tuple[int, int]]) -> None:
     for child in children:
         name = f"{folder}/{child.name}" if folder else child.name
         if child.is_symlink() and not Path(child.path).exists():
-            if _is_wanted(child.name):
+            if _is_wanted(child.name, also):
                 tree.findings.losses.append(f"{tree.show(name)}: the link points at nothing")
         elif child.is_dir():
             if not names.is_stray(child.name):
-                _list(tree, name, above | {identity})
-        elif _is_wanted(child.name) and child.is_file():
+                _list(tree, name, above | {identity}, also)
+        elif _is_wanted(child.name, also) and child.is_file():
             tree.files.append(name)
     if len(tree.files) > limits.FILES:
         raise DataError(f"{tree.shown_root}: more than the limit of {limits.FILES:,} files")
