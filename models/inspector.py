@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 from typing import Literal
 
@@ -11,23 +12,34 @@ import numpy as np
 from boards.boxes import Boxes, areas, intersections
 from boards.errors import DataError
 from boards.images import Image, decode_image, encoded_size, read_bytes, rescale, size_of
-from boards.synthetic import Design, Look, render
-from models.catalogue import architecture_named
-from models.detector import Detector
+from models.detection import Detection
 from models.errors import ModelError
 from models.fitness import check_alone, check_mosaic
-from models.folder import GOLDEN_ONNX, PLAIN_ONNX, ModelFolder, int8_name
+from models.folder import ModelFolder
 from models.golden import Golden
 from models.golden.alignment import Affine
-from models.golden.differences import LARGE_FAULT, changed_cells, large_faults
-from models.runtimes import open_runtime
-from models.windows import changed_windows
+from models.golden.differences import LARGE_FAULT, large_faults
+from models.reference import DEFAULT_FALSE_REJECTS, Reference
+from models.reference.findings import Findings, Scaled, findings_of, named_calls
+from models.reference.regions import UNKNOWN
 
-__all__ = ["LARGE_FAULT", "Inspection", "Inspector", "Recipe", "Verdict"]
+__all__ = [
+    "LARGE_FAULT",
+    "RESERVED_LABELS",
+    "UNKNOWN",
+    "Inspection",
+    "Inspector",
+    "Recipe",
+    "Verdict",
+]
 
 log = logging.getLogger(__name__)
 
 Verdict = Literal["pass", "fail", "error"]
+RESERVED_LABELS = (LARGE_FAULT, UNKNOWN)
+"""Labels of defects that come from comparing with good boards, and are no class of a detector."""
+_Load = Callable[[float], tuple[Image, tuple[int, int]]]
+"""From a scale to the frame at that scale, and its full size."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +55,10 @@ class Recipe:
     floor: float = 0.08
     """Near misses are reported down to this score."""
     skip_unchanged: bool = True
+    reference: Reference | None = None
+    """Taught from good boards. It takes the place of `golden`."""
+    false_rejects: float = DEFAULT_FALSE_REJECTS
+    """The share of good boards that the reference may be expected to fail."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +71,10 @@ class Inspection:
     thresholds: dict[str, float] = field(default_factory=dict)
     near_misses: Boxes = field(default_factory=Boxes.of)
     to_frame: Affine | None = None
+    reference: str | None = None
+    """The version of the reference that the board was compared with."""
+    anomaly_score: float | None = None
+    """With a reference, the confidence of the board's most unusual place."""
 
 
 class Inspector:
@@ -68,31 +88,14 @@ class Inspector:
         int8: bool = True,
     ) -> None:
         self.folder = folder
-        manifest = folder.manifest
-        stride = architecture_named(manifest.architecture).stride
-
-        def detector(name: str) -> Detector:
-            if int8 and int8_name(name) in manifest.hashes:
-                name = int8_name(name)
-            engine = open_runtime(folder.path / name, runtime, threads)
-            return Detector(engine, manifest.classes, stride)
-
-        self._plain = detector(PLAIN_ONNX)
-        self._paired = detector(GOLDEN_ONNX) if GOLDEN_ONNX in manifest.hashes else None
+        self._detection = Detection(folder, threads, runtime, int8)
 
     def warm_up(self) -> None:
-        blank = np.zeros((256, 256, 3), np.uint8)
-        self._plain.detect(blank, None, 0.5)
-        if self._paired:
-            self._paired.detect(blank, blank, 0.5)
+        self._detection.warm_up()
 
     def self_check(self) -> None:
         """Raise `ModelError` for a model whose scores are all zero or not numbers."""
-        design, look = Design.random(0, (320, 256)), Look.random(0, "deep green")
-        (clean, _), (board, _) = render(design, look, 0), render(design, look, 1, defects=7)
-        for detector, golden in ((self._plain, None), (self._paired, clean)):
-            if detector and not detector.detect_once(board, golden, 1e-6):
-                raise ModelError(f"{self.folder.path}: the model scores everything as zero")
+        self._detection.self_check()
 
     def inspect(self, image: Image, recipe: Recipe | None = None) -> Inspection:
         return self._guarded(lambda scale: _rescaled(image, scale), recipe)
@@ -103,9 +106,7 @@ class Inspector:
     def inspect_file(self, path: Path, recipe: Recipe | None = None) -> Inspection:
         return self._guarded(lambda scale: _decoded(read_bytes(path), str(path), scale), recipe)
 
-    def _guarded(
-        self, load: Callable[[float], tuple[Image, tuple[int, int]]], recipe: Recipe | None
-    ) -> Inspection:
+    def _guarded(self, load: _Load, recipe: Recipe | None) -> Inspection:
         recipe = recipe or Recipe()
         manifest = self.folder.manifest
         scale = recipe.scale or manifest.scale
@@ -113,41 +114,68 @@ class Inspector:
             name: recipe.thresholds.get(name, manifest.thresholds[name])
             for name in manifest.classes
         }
+        version = recipe.reference.id if recipe.reference else None
+        load = cache(load)
         try:
-            image, full_size_wh = load(scale)
-            found, pose = self._find(image, scale, recipe, thresholds)
+            if recipe.reference:
+                thresholds[UNKNOWN] = recipe.reference.threshold(recipe.false_rejects)
+                findings = self._against_reference(load, scale, recipe, thresholds)
+            else:
+                findings = self._without_reference(load(scale)[0], scale, recipe, thresholds)
         except (DataError, ModelError) as error:
-            return Inspection("error", reason=str(error), thresholds=thresholds)
+            return Inspection("error", reason=str(error), thresholds=thresholds, reference=version)
         except Exception as error:  # Whatever went wrong, the line needs a verdict.
             log.exception("inspection failed")
-            return Inspection("error", reason=f"inspection failed: {error}", thresholds=thresholds)
-        found = found.moved(1 / scale).clipped(full_size_wh)
+            reason = f"inspection failed: {error}"
+            return Inspection("error", reason=reason, thresholds=thresholds, reference=version)
+        found = findings.boxes.clipped(load(scale)[1])
         zones = Boxes.of(recipe.ignore, ["zone"] * len(recipe.ignore))
-        if pose is not None:
-            pose = np.column_stack([pose[:, :2], pose[:, 2] / scale])
-            zones = zones.warped(pose)
+        if findings.to_frame is not None:
+            zones = zones.warped(findings.to_frame)
         found = found[~_ignored(found, zones)]
         flagged = found.confidence >= np.array([thresholds.get(name, 0) for name in found.labels])
-        verdict: Verdict = "fail" if flagged.any() else "pass"
-        return Inspection(verdict, found[flagged], "", thresholds, found[~flagged], pose)
+        return Inspection(
+            "fail" if flagged.any() else "pass",
+            defects=found[flagged],
+            thresholds=thresholds,
+            near_misses=found[~flagged & (found.confidence >= _floor(recipe, thresholds))],
+            to_frame=findings.to_frame,
+            reference=version,
+            anomaly_score=findings.anomaly_score,
+        )
 
-    def _find(
+    def _without_reference(
         self, image: Image, scale: float, recipe: Recipe, thresholds: Mapping[str, float]
-    ) -> tuple[Boxes, Affine | None]:
-        floor = min(recipe.floor, *thresholds.values())
+    ) -> Findings:
+        floor = _floor(recipe, thresholds)
         if recipe.golden is None:
             check_alone(image, scale)
-            return self._plain.detect(image, None, floor, None, thresholds), None
+            return Findings(self._detection.alone(image, floor, thresholds).moved(1 / scale))
         pose = recipe.golden.admit(image, scale)
         golden = recipe.golden.laid_over(image, pose, scale)
-        windows = None
-        if recipe.skip_unchanged:
-            windows = changed_windows(changed_cells(image, golden), size_of(image))
-        if self._paired:
-            found = self._paired.detect(image, golden, floor, windows, thresholds)
-        else:
-            found = self._plain.detect(image, None, floor, windows, thresholds)
-        return Boxes.join([large_faults(image, golden), found]), pose
+        calls = self._detection.against(image, golden, floor, thresholds, recipe.skip_unchanged)
+        found = Boxes.join([large_faults(image, golden), calls]).moved(1 / scale)
+        return Findings(found, np.column_stack([pose[:, :2], pose[:, 2] / scale]))
+
+    def _against_reference(
+        self, load: _Load, scale: float, recipe: Recipe, thresholds: Mapping[str, float]
+    ) -> Findings:
+        reference = recipe.reference
+        assert reference
+        frame, detected = (Scaled(load(each)[0], each) for each in (reference.scale, scale))
+        compared = reference.compare(frame.image, recipe.ignore)
+        detect = partial(
+            self._detection.against,
+            floor=_floor(recipe, thresholds),
+            thresholds=thresholds,
+            skip_unchanged=recipe.skip_unchanged,
+        )
+        named = named_calls(reference.knowledge.canvas, compared.pose, frame, detected, detect)
+        return findings_of(reference, compared, named, detected, thresholds)
+
+
+def _floor(recipe: Recipe, thresholds: Mapping[str, float]) -> float:
+    return min(recipe.floor, *thresholds.values())
 
 
 def _rescaled(image: Image, scale: float) -> tuple[Image, tuple[int, int]]:
@@ -160,7 +188,10 @@ def _decoded(data: bytes, name: str, scale: float) -> tuple[Image, tuple[int, in
 
 
 def _ignored(found: Boxes, zones: Boxes) -> np.ndarray:
-    """Boxes that lie mostly in a zone. A large fault merely centred on one still counts."""
+    """Boxes that lie mostly in a zone. A large fault merely centred on one still counts.
+
+    An `unknown` always counts: the comparison has already left the zones out.
+    """
     covered = intersections(found.xyxy, zones.xyxy).max(axis=1, initial=0)
-    share = np.array([0.9 if label == LARGE_FAULT else 0.5 for label in found.labels])
+    share = np.array([{LARGE_FAULT: 0.9, UNKNOWN: 2}.get(label, 0.5) for label in found.labels])
     return covered > share * areas(found.xyxy)

@@ -47,17 +47,26 @@ def graph_inputs(image: Image, golden: Image | None, floor: float) -> dict[str, 
     return inputs if golden is None else {**inputs, "golden": golden[None]}
 
 
+def default_threads() -> int:
+    return min(usable_cores(), 8)
+
+
+def open_session(graph: Path | bytes, threads: int | None = None) -> Any:
+    """An onnxruntime session on the CPU, set up to share the machine."""
+    onnxruntime = import_onnxruntime()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads or default_threads()
+    options.log_severity_level = 3
+    # Threads wait actively within a board, but sleep between boards.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    # A memory plan is kept for each input shape, and windows come in many shapes.
+    options.enable_mem_pattern = False
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+
+
 class OnnxRuntime:
     def __init__(self, path: Path, threads: int) -> None:
-        onnxruntime = import_onnxruntime()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.log_severity_level = 3
-        # Threads wait actively within a board, but sleep between boards.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        # A memory plan is kept for each input shape, and windows come in many shapes.
-        options.enable_mem_pattern = False
-        self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        self._session = open_session(path, threads)
 
     def run(self, image: Image, golden: Image | None, floor: float) -> tuple[Floats, Floats]:
         boxes, scores = self._session.run(None, graph_inputs(image, golden, floor))
@@ -85,7 +94,7 @@ def open_runtime(path: Path, name: str = "auto", threads: int | None = None) -> 
         raise ModelError(f"unknown runtime {name!r}; choose from {', '.join(RUNTIMES)}")
     engine = OpenVino if name == "openvino" else OnnxRuntime
     try:
-        return engine(path, threads or min(usable_cores(), 8))
+        return engine(path, threads or default_threads())
     except ModelError:
         raise
     except Exception as error:  # Neither engine has a common base for its errors.

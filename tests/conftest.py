@@ -15,3 +15,11 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip(f"public data is not at {folder}; set FEDAOI_DATA")
     return folder
+
+
+@pytest.fixture(scope="session")
+def backbone():
+    """The pretrained weights that teaching needs. The first run downloads them."""
+    from models.reference import fetch_backbone
+
+    return fetch_backbone()

@@ -4,6 +4,7 @@ import json
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,6 +12,12 @@ import typer
 
 from boards.errors import DataError
 from fedaoi.commands.data_options import printable
+from fedaoi.commands.golden_option import (
+    BackboneOption,
+    FalseRejectsOption,
+    GoldenOption,
+    recipe_for,
+)
 from fedaoi.commands.model_options import Json, Model, Runtime, Scale, Threads
 
 if TYPE_CHECKING:
@@ -28,9 +35,8 @@ def _share(value: float | None) -> float | None:
 def inspect(
     images: Annotated[list[Path], typer.Argument(metavar="IMAGE_OR_DIR...", show_default=False)],
     model: Model = None,
-    golden: Annotated[
-        Path | None, typer.Option(metavar="IMAGE", help="A known good board of this product.")
-    ] = None,
+    golden: GoldenOption = None,
+    false_rejects: FalseRejectsOption = None,
     scale: Scale = None,
     confidence: Annotated[
         float | None, typer.Option(callback=_share, help="Replaces all of the model's thresholds.")
@@ -38,26 +44,21 @@ def inspect(
     save: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Save each board with its boxes drawn.")
     ] = None,
+    backbone: BackboneOption = None,
     runtime: Runtime = "onnxruntime",
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
     """Give each board a verdict. Exits 1 if any fails, and 2 if any could not be inspected."""
-    from boards.images import read_image
     from models.folder import STARTER, ModelFolder
-    from models.golden import Golden
-    from models.inspector import Inspection, Inspector, Recipe
+    from models.inspector import Inspection, Inspector
 
     folder = ModelFolder.open(model or STARTER)
     thresholds = {} if confidence is None else dict.fromkeys(folder.manifest.classes, confidence)
-    known_good = None
-    if golden:
-        picture = read_image(golden)
-        try:
-            known_good = Golden(picture)
-        except DataError as error:
-            raise DataError(f"{golden}: {error}") from error
-    recipe = Recipe(scale, thresholds, known_good, floor=1)
+    recipe = recipe_for(
+        golden, folder, scale=scale, backbone=backbone, false_rejects=false_rejects, threads=threads
+    )
+    recipe = replace(recipe, thresholds=thresholds, floor=1)
     inspector = Inspector(folder, threads, runtime)
     inspector.warm_up()
     if save:
@@ -85,25 +86,10 @@ def inspect(
 
 def _files(paths: Sequence[Path]) -> Iterator[Path]:
     """A folder gives the pictures anywhere below it, or itself if there are none."""
+    from boards.picture_files import pictures_below
+
     for path in paths:
-        yield from (path.is_dir() and list(_pictures_below(path, set()))) or [path]
-
-
-def _pictures_below(folder: Path, visited: set[Path]) -> Iterator[Path]:
-    """A folder that cannot be listed comes out as itself, and so gets an error."""
-    from boards.images import IMAGE_SUFFIXES, OTHER_PICTURE_SUFFIXES
-
-    visited.add(folder.resolve())
-    try:
-        entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
-    except OSError:
-        yield folder
-        return
-    for entry in entries:
-        if entry.is_dir():
-            yield from () if entry.resolve() in visited else _pictures_below(entry, visited)
-        elif entry.suffix.lower() in IMAGE_SUFFIXES | OTHER_PICTURE_SUFFIXES:
-            yield entry
+        yield from (path.is_dir() and list(pictures_below(path))) or [path]
 
 
 def _cause(path: Path, result: "Inspection") -> str:
@@ -113,6 +99,9 @@ def _cause(path: Path, result: "Inspection") -> str:
 def _json_line(path: Path, result: "Inspection", milliseconds: float) -> str:
     row = {"image": str(path), "verdict": result.verdict, "milliseconds": milliseconds}
     reason = {"reason": result.reason} if result.reason else {}
+    if result.reference:
+        score = result.anomaly_score
+        row |= {"reference": result.reference, "anomaly_score": score and round(score, 4)}
     return json.dumps({**row, "defects": result.defects.to_json(), **reason})
 
 

@@ -50,14 +50,21 @@ class _Level:
 
 
 class Aligner:
-    def __init__(self, golden: Image) -> None:
+    """`mask` (H, W) is non-zero on the board, where the golden picture shows more than that."""
+
+    def __init__(self, golden: Image, mask: NDArray[np.uint8] | None = None) -> None:
         grey = _grey(golden)
         self._search, self._fine = (
             _Level.of(grey, _halvings(max(grey.shape), side))
             for side in (_SEARCH_SIDE, _REFINE_SIDE)
         )
         self._detailed = self._search.detailed
-        corners = cv2.goodFeaturesToTrack(self._search.detail, 150, 0.01, 8)
+        self._mask = None
+        if mask is not None:
+            size_wh = size_of(self._search.detail)
+            self._mask = cv2.resize(mask, size_wh, interpolation=cv2.INTER_NEAREST)
+            self._detailed &= self._mask > 0
+        corners = cv2.goodFeaturesToTrack(self._search.detail, 150, 0.01, 8, mask=self._mask)
         if corners is None or self._detailed.sum() < 30:
             raise DataError("the golden board has too little detail to align frames to")
         self._corners = corners[:, 0]
@@ -65,16 +72,7 @@ class Aligner:
     def locate(self, frame: Image) -> Affine:
         grey = _grey(frame)
         search = _Level.of(grey, self._search.factor)
-        guesses = self._usual_poses(search)
-        score, pose = self._best(
-            [*guesses, *(self._track_search(search, g) for g in guesses)], search
-        )
-        if score < _SURE:
-            # Tracking can lock onto the wrong one of a row of pads, so look at the whole frame.
-            guesses = [self._shifted(search, guess) for guess in guesses]
-            guesses += self._match_features(search)
-            tracked = [self._track_search(search, guess) for guess in guesses]
-            score, pose = self._best([pose, *guesses, *tracked], search)
+        score, pose = self._search_for(search)
         if score < _ENOUGH:
             raise AlignmentError(
                 f"the frame does not align with the golden board (match {max(score, 0):.0%}): "
@@ -89,6 +87,25 @@ class Aligner:
         if self._score(rescaled(refined, 1 / zoom), search) < score - 0.02:
             refined = start
         return rescaled(refined, 1 / fine.factor)
+
+    def rough_pose(self, frame: Image) -> tuple[float, Affine]:
+        """The best match from -1 to 1, however poor, and its pose to within a few pixels."""
+        search = _Level.of(_grey(frame), self._search.factor)
+        score, pose = self._search_for(search)
+        return score, rescaled(pose, 1 / search.factor)
+
+    def _search_for(self, search: _Level) -> tuple[float, Affine]:
+        guesses = self._usual_poses(search)
+        score, pose = self._best(
+            [*guesses, *(self._track_search(search, g) for g in guesses)], search
+        )
+        if score < _SURE:
+            # Tracking can lock onto the wrong one of a row of pads, so look at the whole frame.
+            guesses = [self._shifted(search, guess) for guess in guesses]
+            guesses += self._match_features(search)
+            tracked = [self._track_search(search, guess) for guess in guesses]
+            score, pose = self._best([pose, *guesses, *tracked], search)
+        return score, pose
 
     def _usual_poses(self, frame: _Level) -> list[Affine]:
         """Centred, either way round."""
@@ -112,7 +129,8 @@ class Aligner:
         """The slow way, for a board at any angle or far from its usual place."""
         sift = cv2.SIFT.create(1500)
         (ours, our_codes), (theirs, their_codes) = (
-            sift.detectAndCompute(level.detail, None) for level in (self._search, frame)
+            sift.detectAndCompute(level.detail, mask)
+            for level, mask in ((self._search, self._mask), (frame, None))
         )
         if min(len(ours), len(theirs)) < 8:
             return []

@@ -10,16 +10,20 @@ _SHADOW = 1.2
 _BEYOND_LIGHT = 110.0
 
 
-def relit(golden: Image, frame: Image) -> Image:
+def relit(golden: Image, frame: Image, mask: Image | None = None) -> Image:
     """Apply a smooth gain to each channel of an aligned golden board.
 
     The gain is a robust quadratic in position, with at most a fifth more or less for local
-    shadows, so that it cannot explain away a broken corner.
+    shadows, so that it cannot explain away a broken corner. With a `mask` (H, W), only the pixels
+    where it is non-zero say what the light is.
     """
-    ours, theirs = (image.reshape(-1, 3).astype(float) for image in _thumbnails(golden, frame))
+    ours, theirs = (i.reshape(-1, 3).astype(float) for i in _thumbnails(golden, frame, mask))
     y, x = (axis.ravel() for axis in np.mgrid[-1 : 1 : _GRID * 1j, -1 : 1 : _GRID * 1j])
     terms = np.column_stack([np.ones_like(x), x, y, x * y, x * x, y * y])
-    gains = np.tile(np.median((theirs + 4) / (ours + 4), axis=0), (len(x), 1))
+    ratios = (theirs + 4) / (ours + 4)
+    if mask is not None and (shown := ours.any(axis=1)).any():
+        ratios = ratios[shown]
+    gains = np.tile(np.median(ratios, axis=0), (len(x), 1))
     for tolerance in (14, 7, 4):
         trust = 1 / (1 + (np.abs(ours * gains - theirs).max(axis=1) / tolerance) ** 4)
         for channel in range(3):
@@ -38,10 +42,12 @@ def relit(golden: Image, frame: Image) -> Image:
     return np.asarray(lit, np.uint8)
 
 
-def _thumbnails(golden: Image, frame: Image) -> list[np.ndarray]:
+def _thumbnails(golden: Image, frame: Image, mask: Image | None) -> list[np.ndarray]:
     """Without the pixels that differ starkly: slightly wider traces are not a shadow."""
     side = _GRID * 8
     pair = [cv2.resize(i, (side, side), interpolation=cv2.INTER_NEAREST) for i in (golden, frame)]
     alike = cv2.inRange(cv2.absdiff(*pair), np.zeros(3), np.full(3, _BEYOND_LIGHT))
+    if mask is not None:
+        alike[cv2.resize(mask, (side, side), interpolation=cv2.INTER_NEAREST) == 0] = 0
     kept = (cv2.bitwise_and(image, image, mask=alike) for image in pair)
     return [cv2.resize(image, (_GRID, _GRID), interpolation=cv2.INTER_AREA) for image in kept]

@@ -1,0 +1,57 @@
+"""Whether a frame shows one whole board of the product, in a picture fit to judge it by."""
+
+from dataclasses import dataclass
+
+from boards.images import Image, size_of
+from models.fitness import Norms, UnfitPicture, check_frame, check_size, measure
+from models.golden.alignment import AlignmentError
+from models.reference.canvas import Canvas
+from models.reference.registration import Homography, Pose
+
+
+@dataclass(frozen=True)
+class Admission:
+    """The limits that the good boards set on a frame."""
+
+    usual_match: float
+    least_in_view: float
+    norms: Norms
+
+    def admit(self, canvas: Canvas, frame: Image, scale: float) -> Homography:
+        """The board's pose. Raises `UnfitPicture` or `AlignmentError`, which name the cause."""
+        check_frame(frame, scale)
+        check_size(size_of(frame), size_of(canvas.template))
+        try:
+            pose = find_board(canvas, frame, self.usual_match).homography
+        except AlignmentError:
+            # A spoiled picture of the right product aligns no better than another product does.
+            try:
+                self.norms.check(measure(frame))
+            except UnfitPicture as unfit:
+                raise UnfitPicture(f"{unfit}. It does not align with the good boards") from None
+            raise
+        if (share := canvas.share_in_view(pose, size_of(frame))) < self.least_in_view:
+            raise AlignmentError(f"only {share:.0%} of the board is in the frame")
+        self.norms.check(measure(frame, canvas.board_in_frame(pose, size_of(frame))))
+        canvas.check_alone(frame, pose, 0.7 * self.usual_match)
+        return pose
+
+
+def find_board(canvas: Canvas, frame: Image, usual_match: float) -> Pose:
+    pose = canvas.locate(frame, sure=0.85 * usual_match)
+    if pose.match < 0.45 * usual_match:
+        raise AlignmentError(
+            f"the frame does not align with the good boards (match {max(pose.match, 0):.0%}): "
+            "is it the right product?"
+        )
+    return pose
+
+
+def least_in_view(shares: list[float], canvas: Canvas) -> float:
+    """All of a board that has room around it; less of one that the frame's edges always cut."""
+    board, lowest = canvas.board, min(shares)
+    if not (board[[0, -1]].any() or board[:, [0, -1]].any()):
+        return min(0.99, lowest - 0.005)
+    # Few boards do not show how far the next one may lie from them.
+    margin = max(0.03, 0.1 / len(shares) ** 0.5)
+    return lowest - margin

@@ -1,0 +1,113 @@
+"""The reference's own picture of the product, into which every frame is brought for comparing."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from boards.images import Image, size_of
+from models.golden.alignment import AlignmentError
+from models.golden.bending import bent
+from models.golden.lighting import relit
+from models.reference.envelope import CELL
+from models.reference.outline import Outline
+from models.reference.registration import (
+    SEARCH_SIDE,
+    Homography,
+    Locator,
+    Mask,
+    Pose,
+    halvings_to,
+    in_view,
+    log_detail,
+    polygon_mask,
+    projected,
+    pulled_back,
+    shrunk,
+    zoom,
+    zoomed,
+)
+
+_SECOND_BOARD_ROOM = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A board in the canvas's window, lit as the template is."""
+
+    image: Image
+    """Shows the template wherever `seen` is 0."""
+    seen: Mask
+
+
+class Canvas:
+    """`template` is the median good board and `outline` the board in it, at working scale.
+
+    Boards are compared in a window around the outline, whose corner is at `origin_xy`.
+    """
+
+    def __init__(self, template: Image, outline: Outline, covered: Mask) -> None:
+        """`covered` marks what enough of the good boards' pictures show."""
+        self.template, self.outline, self.covered = template, outline, covered
+        self._halvings = halvings_to(size_of(template), SEARCH_SIDE)
+        self.board = polygon_mask(outline, size_of(template)) & covered
+        self._small_board = (shrunk(self.board * 255, self._halvings) > 127).astype(np.uint8)
+        self._locator = Locator(shrunk(template, self._halvings), self._small_board)
+        left, top, width, height = cv2.boundingRect(self.board)
+        self.origin_xy = left, top
+        self.window_wh = width + -width % CELL, height + -height % CELL
+        self._from_window = np.array([[1, 0, left], [0, 1, top], [0, 0, 1.0]])
+        self.window_template = pulled_back(template, self._from_window, self.window_wh)
+        self.window_board = pulled_back(
+            np.pad(self.board, (0, 1)), self._from_window, self.window_wh
+        )
+
+    def locate(self, frame: Image, sure: float) -> Pose:
+        pose = self._locator.locate(shrunk(frame, self._halvings), sure)
+        return Pose(zoomed(pose.homography, 2**self._halvings), pose.match)
+
+    def share_in_view(self, pose: Homography, frame_wh: tuple[int, int]) -> float:
+        factor = 0.5**self._halvings
+        small_wh = round(frame_wh[0] * factor), round(frame_wh[1] * factor)
+        shown = in_view(zoomed(pose, factor), small_wh, size_of(self._small_board))
+        return float(shown[self._small_board > 0].mean())
+
+    def board_in_frame(self, pose: Homography, frame_wh: tuple[int, int]) -> Mask:
+        return polygon_mask(projected(self.outline, pose), frame_wh)
+
+    def check_alone(self, frame: Image, pose: Homography, least_match: float) -> None:
+        """Refuse a frame with a second board of the product, which would leave uninspected."""
+        small = shrunk(frame, self._halvings).copy()
+        first = polygon_mask(projected(self.outline, self._to_small @ pose), size_of(small)) > 0
+        detail = np.abs(log_detail(small))
+        if detail[~first].sum() < _SECOND_BOARD_ROOM * detail[first].sum():
+            return
+        small[first] = np.median(small[~first], axis=0)
+        if self._locator.locate(small, sure=-1).match >= least_match:
+            raise AlignmentError("the frame shows a second board")
+
+    def view(self, frame: Image, pose: Homography, hidden: Mask | None = None) -> View:
+        """`hidden` marks pixels of the window that must not count."""
+        pose = pose @ self._from_window
+        seen = self.window_board & in_view(pose, size_of(frame), self.window_wh)
+        if hidden is not None:
+            seen &= 1 - hidden
+        template = self.window_template
+        moved = pulled_back(frame, pose, self.window_wh)
+        return View(_within(relit(moved, template, seen), seen, template), seen)
+
+    def laid_over(self, frame: Image, pose: Homography) -> Image:
+        """The template as a golden board for the detector: moved, lit and bent to match `frame`."""
+        size_wh = size_of(frame)
+        moved = pulled_back(self.template, np.linalg.inv(pose), size_wh)
+        board = cv2.warpPerspective(self.board, pose, size_wh, flags=cv2.INTER_NEAREST)
+        return bent(_within(relit(moved, frame, board), board, frame), frame)
+
+    @cached_property
+    def _to_small(self) -> Homography:
+        return zoom(0.5**self._halvings)
+
+
+def _within(image: Image, mask: Mask, elsewhere: Image) -> Image:
+    return np.asarray(cv2.copyTo(image, mask, elsewhere.copy()), np.uint8)

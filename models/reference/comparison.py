@@ -1,0 +1,106 @@
+"""How unlike the good boards each place of a board is, by each of several measures.
+
+Pixels see what is thin, small or faint on a place that never varies. Pretrained features see a
+wrong shape among parts that shift and shine differently on every board.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from boards.images import Image, size_of
+from models.golden.bending import bent
+from models.reference.backbone import Backbone, Features
+from models.reference.canvas import Canvas, View
+from models.reference.envelope import CellMap, Envelope, Plane, cell_colours, planes_of
+from models.reference.memory_bank import MemoryBank
+from models.reference.registration import shrunk
+
+
+@dataclass(frozen=True)
+class FeatureLevel:
+    side: int
+    """The board is shrunk to the area of a square with this side."""
+    stages: int
+    reach: int
+
+
+FEATURE_LEVELS = {"texture": FeatureLevel(576, 2, 1), "structure": FeatureLevel(256, 3, 2)}
+_BUSY_SHARE = 0.97
+
+
+@dataclass(frozen=True, eq=False)
+class Description:
+    """All that is measured on one board."""
+
+    planes: dict[str, Plane]
+    features: dict[str, Features]
+    seen: CellMap
+    """1 for the cells that count, else 0."""
+
+
+class Describer:
+    def __init__(self, canvas: Canvas, graphs: Mapping[str, bytes], threads: int | None) -> None:
+        self._backbones = {name: Backbone(graph, threads) for name, graph in graphs.items()}
+        self._template = canvas.window_template
+        self._template_cells = cell_colours(self._template)
+
+    def __call__(self, view: View) -> Description:
+        # Features get the board unbent: they allow for shifts, and a bent lead must stay bent.
+        features = {
+            name: backbone(_fitted(view.image, FEATURE_LEVELS[name].side))
+            for name, backbone in self._backbones.items()
+        }
+        seen = (shrunk(view.seen * 255, 3) > 200).astype(np.float32)
+        return Description(self.planes(bent(view.image, self._template)), features, seen)
+
+    def planes(self, image: Image) -> dict[str, Plane]:
+        return planes_of(image, self._template_cells)
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    envelopes: Mapping[str, Envelope]
+    banks: Mapping[str, MemoryBank]
+    tolerances: Mapping[str, CellMap]
+    """For each measure, the difference that scores 1 at each cell."""
+
+    def scores(self, board: Description) -> dict[str, CellMap]:
+        differences = {
+            name: envelope.excess(board.planes[name], name)
+            for name, envelope in self.envelopes.items()
+        } | {
+            name: on_cells(bank.distances(board.features[name]), board.seen)
+            for name, bank in self.banks.items()
+        }
+        return {
+            name: scored(name, difference, self.tolerances[name], board.seen)
+            for name, difference in differences.items()
+        }
+
+
+def scored(name: str, difference: CellMap, tolerance: CellMap, seen: CellMap) -> CellMap:
+    """A difference in units of its place's tolerance.
+
+    A board that differs a little everywhere, as in other light, must differ more to be called.
+    The two widest measures go without that allowance, so that a large fault cannot excuse itself.
+    """
+    score = difference / tolerance * seen
+    if name in ("shade", "structure") or not seen.any():
+        return score
+    return score / (1 + np.float32(np.quantile(score[seen > 0], _BUSY_SHARE)))
+
+
+def on_cells(distances: Features, cells: CellMap) -> CellMap:
+    return np.asarray(cv2.resize(distances, size_of(cells)), np.float32)
+
+
+def _fitted(image: Image, side: int) -> Image:
+    width, height = size_of(image)
+    factor = min(1.0, side / np.sqrt(width * height))
+    size_wh = [max(1, round(length * factor / 16)) * 16 for length in (width, height)]
+    if factor < 0.25:
+        image = shrunk(image, int(np.log2(0.5 / factor)))  # exact halvings are much faster
+    return np.asarray(cv2.resize(image, size_wh, interpolation=cv2.INTER_AREA), np.uint8)

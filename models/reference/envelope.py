@@ -1,0 +1,103 @@
+"""The range that the good boards span at each pixel, and how far a board lies outside it.
+
+A board is split into planes, each of which shows one kind of fault and hides the others' noise:
+glints swamp lightness, for instance, but change colour little and are seldom thin.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from boards.images import Image, size_of
+from models.reference.registration import shrunk
+
+CELL = 8
+"""Pixels are judged together in cells of this side."""
+Plane = NDArray[np.uint8]
+"""(H, W) or (H, W, channels), at full size or with one value a cell."""
+CellMap = NDArray[np.float32]
+"""(H / CELL, W / CELL)."""
+
+WINDOWS = {"lightness": 5, "colour": 5, "bright_line": 15, "dark_line": 15, "shade": 3}
+"""Each plane, and the side over which its excess is averaged. A line needs length to count."""
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
+_WIDER_THAN_A_LINE = np.ones((5, 5), np.uint8)
+_WIDER_THAN_A_STAIN = 11
+
+
+def planes_of(board: Image, template_cells: Image) -> dict[str, Plane]:
+    """`template_cells` is `cell_colours` of the template. Sides are multiples of `CELL`."""
+    colours = cv2.cvtColor(board, cv2.COLOR_BGR2YCrCb)
+    shade = shrunk(colours, 3)
+    # Shadows and reflections are wider than the faults that the fine planes look for.
+    cast = cv2.medianBlur(cv2.addWeighted(shade, 1, template_cells, -1, 128), _WIDER_THAN_A_STAIN)
+    even = cv2.addWeighted(colours, 1, cv2.resize(cast, size_of(board)), -1, 128)
+    lightness, *chroma = cv2.split(cv2.GaussianBlur(even, (7, 7), 1.4))
+    sharp = cv2.GaussianBlur(cv2.extractChannel(colours, 0), (3, 3), 0.6)
+    planes: dict[str, Any] = {
+        "lightness": lightness,
+        "colour": cv2.merge(chroma),
+        "bright_line": cv2.morphologyEx(sharp, cv2.MORPH_TOPHAT, _WIDER_THAN_A_LINE),
+        "dark_line": cv2.morphologyEx(sharp, cv2.MORPH_BLACKHAT, _WIDER_THAN_A_LINE),
+        "shade": cv2.GaussianBlur(shade, (5, 5), 1),
+    }
+    return planes
+
+
+def cell_colours(image: Image) -> Image:
+    return shrunk(cv2.cvtColor(image, cv2.COLOR_BGR2YCrCb), 3)
+
+
+@dataclass(frozen=True, eq=False)
+class Envelope:
+    low: Plane
+    high: Plane
+
+    def excess(self, plane: Plane, name: str) -> CellMap:
+        """Grey levels outside the envelope, at each cell's worst place."""
+        outside = cv2.max(cv2.subtract(plane, self.high), cv2.subtract(self.low, plane))
+        mean = cv2.boxFilter(_summed(outside), cv2.CV_32F, (WINDOWS[name],) * 2)
+        if name == "shade":
+            return np.asarray(mean, np.float32)
+        rows = mean.reshape(-1, CELL, mean.shape[1]).max(axis=1)
+        return np.maximum.reduce([rows[:, offset::CELL] for offset in range(CELL)])
+
+
+class Extremes:
+    """The two lowest and two highest values of each pixel: enough to leave any one board out."""
+
+    def __init__(self, first: Plane) -> None:
+        self._lows: Sequence[Any] = first, np.full_like(first, 255)
+        self._highs: Sequence[Any] = first, np.zeros_like(first)
+
+    def add(self, plane: Plane) -> None:
+        (lowest, low), (highest, high) = self._lows, self._highs
+        self._lows = cv2.min(lowest, plane), cv2.min(low, cv2.max(lowest, plane))
+        self._highs = cv2.max(highest, plane), cv2.max(high, cv2.min(highest, plane))
+
+    def envelope(self, name: str, without: Plane | None = None) -> Envelope:
+        """Of all the boards, or of all but the one whose plane is given."""
+        low, high = self._lows[0], self._highs[0]
+        if without is not None:
+            low = np.where(without == low, self._lows[1], low)
+            high = np.where(without == high, self._highs[1], high)
+        if name == "shade":
+            return Envelope(low, high)
+        # Alignment is good to about a pixel, and that much must not count.
+        widened: Any = cv2.erode(low, _NEIGHBOURS), cv2.dilate(high, _NEIGHBOURS)
+        return Envelope(*widened)
+
+
+def deviation(plane: Plane, template: Plane, name: str) -> CellMap:
+    """Each cell's mean difference from the template's plane."""
+    difference = _summed(cv2.absdiff(plane, template)).astype(np.float32)
+    cells: Any = difference if name == "shade" else shrunk(difference, 3)
+    return np.asarray(cells, np.float32)
+
+
+def _summed(plane: NDArray[Any]) -> NDArray[Any]:
+    return plane if plane.ndim == 2 else cv2.transform(plane, np.ones((1, plane.shape[2])))

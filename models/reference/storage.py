@@ -1,0 +1,97 @@
+"""A reference as one file: arrays in NumPy's zip format, with the rest as JSON among them.
+
+It holds the backbone too, so it opens on a machine that has never had the weights. The zip's
+checksums expose damage, and nothing in it is unpickled.
+"""
+
+import io
+import json
+import zipfile
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from boards.boxes import Boxes
+from models.errors import ModelError
+from models.fitness import Norms
+from models.reference.admission import Admission
+from models.reference.calibration import Calibration
+from models.reference.canvas import Canvas
+from models.reference.comparison import Comparison
+from models.reference.envelope import Envelope
+from models.reference.knowledge import GoodBoard, Knowledge
+from models.reference.known_calls import KnownCalls
+from models.reference.memory_bank import MemoryBank
+
+FORMAT_VERSION = 1
+_PLAIN = ("id", "model", "scale", "anchored")
+
+
+def encode(known: Knowledge) -> bytes:
+    comparison, admission = known.comparison, known.admission
+    manifest = {name: getattr(known, name) for name in _PLAIN} | {
+        "format_version": FORMAT_VERSION,
+        "boards": [asdict(board) for board in known.boards],
+        "admission": vars(admission) | {"norms": admission.norms.to_json()},
+        "calibration": asdict(known.calibration),
+        "envelopes": list(comparison.envelopes),
+        "reaches": {name: bank.reach for name, bank in comparison.banks.items()},
+        "calls": known.known_calls.calls.to_json(),
+        "boards_called": known.known_calls.boards,
+    }
+    arrays: dict[str, Any] = {
+        "manifest": np.frombuffer(json.dumps(manifest).encode(), np.uint8),
+        "template": known.canvas.template,
+        "outline": known.canvas.outline,
+        "covered": known.canvas.covered,
+        "variation": known.variation,
+        "call_owners": known.known_calls.owners,
+    }
+    for name, envelope in comparison.envelopes.items():
+        arrays |= {f"{name}.low": envelope.low, f"{name}.high": envelope.high}
+    for name, bank in comparison.banks.items():
+        arrays[f"{name}.bank"] = bank.features.astype(np.float16)
+        arrays[f"{name}.onnx"] = np.frombuffer(known.graphs[name], np.uint8)
+    arrays |= {f"{name}.tolerance": cells for name, cells in comparison.tolerances.items()}
+    np.savez(file := io.BytesIO(), **arrays)
+    return file.getvalue()
+
+
+def read(path: Path) -> Knowledge:
+    try:
+        with path.open("rb") as file, np.load(file) as arrays:
+            manifest = json.loads(arrays["manifest"].tobytes())
+            if manifest["format_version"] > FORMAT_VERSION:
+                raise ModelError(f"{path}: the reference is from a newer fedaoi")
+            return _knowledge(manifest, arrays)
+    except OSError as error:
+        raise ModelError(f"{path}: the reference cannot be read: {error.strerror}") from error
+    except (zipfile.BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
+        raise ModelError(f"{path}: the reference is damaged") from error
+
+
+def _knowledge(manifest: Mapping[str, Any], arrays: Mapping[str, Any]) -> Knowledge:
+    envelopes = {
+        name: Envelope(arrays[f"{name}.low"], arrays[f"{name}.high"])
+        for name in manifest["envelopes"]
+    }
+    banks = {
+        name: MemoryBank(arrays[f"{name}.bank"].astype(np.float32), reach)
+        for name, reach in manifest["reaches"].items()
+    }
+    tolerances = {name: arrays[f"{name}.tolerance"] for name in (*envelopes, *banks)}
+    admission, calls = manifest["admission"], Boxes.from_json(manifest["calls"])
+    return Knowledge(
+        **{name: manifest[name] for name in _PLAIN},
+        boards=tuple(GoodBoard(**board) for board in manifest["boards"]),
+        canvas=Canvas(arrays["template"], arrays["outline"], arrays["covered"]),
+        admission=Admission(**admission | {"norms": Norms.from_json(admission["norms"])}),
+        graphs={name: arrays[f"{name}.onnx"].tobytes() for name in banks},
+        comparison=Comparison(envelopes, banks, tolerances),
+        calibration=Calibration(**manifest["calibration"]),
+        known_calls=KnownCalls(calls, arrays["call_owners"], manifest["boards_called"]),
+        variation=arrays["variation"],
+    )
