@@ -1,9 +1,76 @@
-"""Judging a picture with no good board to compare it with."""
+"""Judging a picture with no good board to compare it with.
 
-from boards.images import Image
+Any product's sound picture must be accepted, so these limits are wide. Good boards give closer
+ones: see `Norms`.
+"""
+
+from boards.images import Image, rescale, size_of
+from models.fitness import causes
+from models.fitness.errors import UnfitPicture
+from models.fitness.exposure import Exposure
 from models.fitness.frame import check_frame
+from models.fitness.measures import Measures, measure
+from models.fitness.sharpness import Sharpness
+from models.fitness.size import check_thumbnail
+
+_LEAST_HIGHLIGHT_GREY, _LEAST_HIGHLIGHT_COLOUR = 66, 88
+_MOST_CLIPPED, _MOST_COLOUR_CLIPPED, _MOST_GLARE = 0.65, 0.4, 0.006
+_LEAST_FINE, _LEAST_COARSE = -5.8, -3.85
+_LEAST_ABOVE_NOISE = 0.5
 
 
 def check_alone(image: Image, scale: float) -> None:
     """Raise `UnfitPicture` if `image`, (H, W, 3) at working `scale`, could hide a defect."""
     check_frame(image, scale)
+    # Enlarging a picture makes it look soft, but loses nothing.
+    measures = measure(rescale(image, 1 / scale) if scale > 1 else image)
+    check_thumbnail(size_of(image), scale, measures)
+    if cause := (
+        _exposure_cause(measures.exposure) or empty_cause(measures) or _blur_cause(measures)
+    ):
+        raise UnfitPicture(cause)
+
+
+def empty_cause(measures: Measures) -> str | None:
+    """Why a picture that is not blank still shows no board, or None."""
+    sharpness = measures.sharpness
+    if measures.exposure.binarised:  # A scan of a small field may well hold only parallel tracks.
+        return None
+    if sharpness.above_noise < _LEAST_ABOVE_NOISE:
+        return causes.ONLY_NOISE
+    if sharpness.coarse_isotropy < -3.3 and sharpness.middle_isotropy < -3.6:
+        return causes.ONLY_LINES
+    return None
+
+
+def _exposure_cause(exposure: Exposure) -> str | None:
+    # Boards have bright pads, while a monochrome camera may be watching a dull, even surface.
+    least_highlight = _LEAST_HIGHLIGHT_COLOUR if exposure.coloured else _LEAST_HIGHLIGHT_GREY
+    if exposure.highlight < least_highlight:
+        return causes.TOO_DARK
+    if exposure.binarised:
+        return None
+    if exposure.clipped > _MOST_CLIPPED or exposure.colour_clipped > _MOST_COLOUR_CLIPPED:
+        return causes.OVEREXPOSED.format(share=exposure.clipped)
+    if exposure.glare > _MOST_GLARE:
+        return causes.GLARE.format(share=exposure.glare)
+    return None
+
+
+def _blur_cause(measures: Measures) -> str | None:
+    sharpness = measures.sharpness
+    if measures.exposure.hard_edged:
+        return None
+    if _smeared(sharpness, measures.exposure.binarised):
+        return causes.SMEARED
+    if sharpness.fine < _LEAST_FINE or sharpness.coarse < _LEAST_COARSE:
+        return causes.OUT_OF_FOCUS
+    return None
+
+
+def _smeared(sharpness: Sharpness, binarised: bool) -> bool:
+    """One direction is weak, and is blurred too, which a grain or parallel tracks are not."""
+    short = sharpness.stillness < -1.15 and sharpness.fine_along < (-6.3 if binarised else -5.7)
+    # A long smear leaves only noise in the fine band, and shows in the middle one.
+    long = sharpness.middle_isotropy < -1.3 and sharpness.fine_along < -6.3
+    return short or long

@@ -1,21 +1,26 @@
 """Faults of a frame that no product can excuse."""
 
 from boards.images import Image, blank_reason, size_of
+from models.fitness.caption import caption_reason
 from models.fitness.errors import UnfitPicture
-
-_SMALLEST_SIDE = 32
+from models.fitness.mosaic import check_mosaic
+from models.fitness.size import check_pixels
+from models.fitness.unwritten import unwritten_share
 
 
 def check_frame(image: Image, scale: float) -> None:
-    """Raise `UnfitPicture` if `image`, (H, W, 3) at working `scale`, is tiny or blank."""
-    width, height = size_of(image)
-    if min(width, height) < _SMALLEST_SIDE:
-        raise UnfitPicture(f"the image is only {width}x{height} at scale {scale:g}")
-    if reason := blank_reason(image):
+    """Raise `UnfitPicture` for a tiny, blank or partly unwritten frame, a caption or a mosaic.
+
+    `image` is (H, W, 3) at working `scale`. At any scale but 1 a mosaic has been averaged away:
+    call `check_mosaic` before rescaling.
+    """
+    check_pixels(size_of(image), scale)
+    if reason := blank_reason(image) or caption_reason(image):
         raise UnfitPicture(reason)
-
-
-def check_size(size_wh: tuple[int, int], good_size_wh: tuple[int, int]) -> None:
-    """Raise `UnfitPicture` if a frame is far smaller than the frames of good boards."""
-    if max(size_wh) < 0.5 * max(good_size_wh):
-        raise UnfitPicture("the image is far too small for this product")
+    if share := unwritten_share(image):
+        raise UnfitPicture(
+            f"the image is partly blank: {share:.0%} of it is one flat colour. "
+            "Was it written or sent only in part?"
+        )
+    if scale == 1:
+        check_mosaic(image)

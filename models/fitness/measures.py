@@ -3,17 +3,32 @@
 from dataclasses import dataclass
 
 import cv2
+import numpy as np
 
 from boards.images import Image
+from models.fitness.exposure import Exposure, exposure_of
+from models.fitness.sampling import detailed_tiles, overview
+from models.fitness.sharpness import Sharpness, sharpness_of
 
 
 @dataclass(frozen=True)
 class Measures:
-    """A picture's exposure."""
+    """The figures that a picture is judged by. Turning the board does not change them."""
 
-    brightness: float
+    sharpness: Sharpness
+    exposure: Exposure
 
 
 def measure(image: Image, mask: Image | None = None) -> Measures:
-    """Measure `image`, (H, W, 3), where `mask`, (H, W), is not zero."""
-    return Measures(max(cv2.mean(image, mask)))
+    """Measure `image`, (H, W, 3), where `mask`, (H, W), is not zero. An empty mask is ignored.
+
+    Pass the frame's own pixels: warping a picture blurs it.
+    """
+    if mask is not None:
+        left, top, width, height = cv2.boundingRect(mask)
+        board = np.s_[top : top + height, left : left + width]
+        image, mask = (image[board], mask[board]) if width else (image, None)
+    return Measures(
+        sharpness_of(detailed_tiles(image, mask)),
+        exposure_of(overview(image), None if mask is None else overview(mask)),
+    )

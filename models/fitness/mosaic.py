@@ -1,15 +1,23 @@
 """Recognising a colour sensor's raw Bayer mosaic."""
 
-import cv2
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from boards.images import Image
 from models.fitness.errors import UnfitPicture
+from models.fitness.sampling import grey
 
 _PATCH = 32
-_PATCHES_A_SIDE = 12
+_PATCHES_A_SIDE = 10
 _LEAST_AMPLITUDE = 1.0
 _LEAST_PROMINENCE = 4
+_WAVES = (
+    np.exp(2j * np.pi * np.outer(np.arange(_PATCH), [0, 0.5, 0.375]))
+    * (np.hanning(_PATCH) / np.hanning(_PATCH).sum())[:, None]
+).astype(np.complex64)
+"""Windowed Fourier terms, (pixel, 3): the mean, the Nyquist frequency, and one beside it."""
 
 
 def check_mosaic(image: Image) -> None:
@@ -20,26 +28,32 @@ def check_mosaic(image: Image) -> None:
     """
     if min(image.shape[:2]) < _PATCH:
         return
-    rows, columns = (_patch_indices(side) for side in image.shape[:2])
-    sampled = cv2.cvtColor(image[rows[:, None], columns], cv2.COLOR_BGR2GRAY)
-    patches = sampled.reshape(-1, _PATCH, len(columns) // _PATCH, _PATCH).swapaxes(1, 2)
-    patches = patches.reshape(-1, _PATCH, _PATCH).astype(np.float32)
-    window = np.hanning(_PATCH).astype(np.float32)
-    waves = np.exp(2j * np.pi * np.outer(np.arange(_PATCH), [0, 0.5, 0.375])).astype(np.complex64)
-    waves *= (window / window.sum())[:, None]
-    amplitude = np.abs(waves.T @ patches @ waves)
+    tops, lefts = (_patch_starts(side) for side in image.shape[:2])
+    patches = [image[y : y + _PATCH, x : x + _PATCH] for y in tops for x in lefts]
+    along_x = grey(np.vstack(patches)).astype(np.float32) @ _WAVES
+    spectra = _WAVES.T @ along_x.reshape(len(patches), _PATCH, -1)
     # Green against red and blue makes a checkerboard. Red against blue makes stripes both ways,
     # where a monochrome sensor's row noise or interlacing makes them one way only.
-    carrier, beside = (
-        np.maximum(amplitude[:, k, k], np.minimum(amplitude[:, 0, k], amplitude[:, k, 0]))
-        for k in (1, 2)
+    checkerboard, across, down = (
+        _coherent(spectra[:, y, x].real, np.abs(spectra[:, 2 * y, 2 * x]))
+        for y, x in ((1, 1), (0, 1), (1, 0))
     )
-    if np.mean(carrier > np.maximum(_LEAST_AMPLITUDE, _LEAST_PROMINENCE * beside)) > 0.15:
+    if checkerboard or (across and down):
         raise UnfitPicture(
             "the image is an undecoded Bayer mosaic: set the camera to a colour pixel format"
         )
 
 
-def _patch_indices(side: int) -> np.ndarray:
-    starts = np.linspace(0, side - _PATCH, min(_PATCHES_A_SIDE, side // _PATCH)).astype(int)
-    return (starts[:, None] + np.arange(_PATCH)).ravel()
+def _coherent(carrier: NDArray[Any], beside: NDArray[Any]) -> bool:
+    """Whether many patches have the carrier in one phase, well above the frequency beside it.
+
+    Sharp edges reach the Nyquist frequency too, but in either phase.
+    """
+    clear = np.abs(carrier) > np.maximum(_LEAST_AMPLITUDE, _LEAST_PROMINENCE * beside)
+    return bool(abs(np.sign(carrier[clear]).sum()) > max(5, 0.15 * len(carrier)))
+
+
+def _patch_starts(side: int) -> list[int]:
+    """Even pixels, so that all patches see the mosaic in the same phase."""
+    starts = np.linspace(0, side - _PATCH, min(_PATCHES_A_SIDE, side // _PATCH))
+    return [int(start) // 2 * 2 for start in starts]

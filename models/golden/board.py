@@ -1,41 +1,72 @@
 """A product's golden board."""
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 
 from boards.errors import DataError
 from boards.images import Image, blank_reason, rescale, size_of
-from models.fitness import check_frame
-from models.golden.alignment import Affine, Aligner
+from models.fitness import Norms, UnfitPicture, check_frame, check_size, measure
+from models.golden.alignment import Affine, Aligner, AlignmentError
 from models.golden.bending import bent
 from models.golden.lighting import relit
 
 
+@dataclass(frozen=True)
+class _Prepared:
+    """A golden board at one scale."""
+
+    scale: float
+    image: Image
+    aligner: Aligner
+    norms: Norms
+
+    @classmethod
+    def of(cls, image: Image, scale: float) -> "_Prepared":
+        scaled = rescale(image, scale)
+        return cls(scale, scaled, Aligner(scaled), Norms.of([measure(scaled)]))
+
+
 class Golden:
+    """One good board's picture, (H, W, 3), that frames are aligned to and judged against."""
+
     def __init__(self, image: Image) -> None:
         if reason := blank_reason(image):
             raise DataError(f"the golden board cannot be used: {reason}")
         self.image = image
-        self._prepared = (1.0, image, Aligner(image))
+        self._prepared = _Prepared.of(image, 1.0)
 
     def locate(self, frame: Image, scale: float = 1.0) -> Affine:
         """Where this board lies in `frame`, both at `scale`. Raises `AlignmentError`."""
-        return self._at(scale)[1].locate(frame)
+        return self._at(scale).aligner.locate(frame)
 
     def admit(self, frame: Image, scale: float = 1.0) -> Affine:
         """`locate`, for a frame that is fit to judge. Raises `UnfitPicture` for one that is not."""
+        golden = self._at(scale)
         check_frame(frame, scale)
-        return self.locate(frame, scale)
+        check_size(size_of(frame), size_of(golden.image))
+        try:
+            pose = golden.aligner.locate(frame)
+        except AlignmentError:
+            # A spoiled picture of the right product aligns no better than another product does.
+            try:
+                golden.norms.check(measure(frame))
+            except UnfitPicture as unfit:
+                raise UnfitPicture(f"{unfit}. It does not align with the golden board") from None
+            raise
+        golden.norms.check(measure(frame, _covered(golden.image, frame, pose)))
+        return pose
 
     def laid_over(self, frame: Image, pose: Affine, scale: float = 1.0) -> Image:
-        return lay_over(self._at(scale)[0], frame, pose)
+        """`lay_over`, for this board at `scale`."""
+        return lay_over(self._at(scale).image, frame, pose)
 
-    def _at(self, scale: float) -> tuple[Image, Aligner]:
+    def _at(self, scale: float) -> _Prepared:
         prepared = self._prepared
-        if prepared[0] != scale:
-            image = rescale(self.image, scale)
-            self._prepared = prepared = (scale, image, Aligner(image))
-        return prepared[1:]
+        if prepared.scale != scale:
+            self._prepared = prepared = _Prepared.of(self.image, scale)
+        return prepared
 
 
 def lay_over(golden: Image, frame: Image, pose: Affine) -> Image:
@@ -43,8 +74,14 @@ def lay_over(golden: Image, frame: Image, pose: Affine) -> Image:
     size_wh = size_of(frame)
     moved = cv2.warpAffine(golden, pose, size_wh, borderMode=cv2.BORDER_REPLICATE)
     lit = relit(np.asarray(moved, np.uint8), frame)
+    beyond = 1 - _covered(golden, frame, pose)
+    return bent(np.asarray(cv2.copyTo(frame, beyond, lit), np.uint8), frame)
+
+
+def _covered(golden: Image, frame: Image, pose: Affine) -> Image:
+    """A mask of `frame`, (H, W), that is 1 where the golden board lies."""
     right, bottom = (side - 1 for side in size_of(golden))
     outline = np.array([[0, 0, 1], [right, 0, 1], [right, bottom, 1], [0, bottom, 1]]) @ pose.T
-    beyond = np.ones(frame.shape[:2], np.uint8)
-    cv2.fillConvexPoly(beyond, outline.round().astype(np.int32), 0)
-    return bent(np.asarray(cv2.copyTo(frame, beyond, lit), np.uint8), frame)
+    mask = np.zeros(frame.shape[:2], np.uint8)
+    cv2.fillConvexPoly(mask, outline.round().astype(np.int32), 1)
+    return mask

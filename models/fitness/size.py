@@ -1,0 +1,50 @@
+"""Whether a picture has enough pixels to show a defect."""
+
+from boards.images import scaled_size
+from models.fitness.errors import UnfitPicture
+from models.fitness.measures import Measures
+
+_SMALLEST_SIDE = 32
+_LEAST_SHARE_OF_GOOD = 0.6
+_THUMBNAIL_SIDE = 180
+_PREVIEW_SIDE = 480
+_CROWDED = -1.7
+
+
+def check_pixels(size_wh: tuple[int, int], scale: float) -> None:
+    """Raise `UnfitPicture` if a picture at working `scale` is too small to run the detector on."""
+    if min(size_wh) < _SMALLEST_SIDE:
+        raise UnfitPicture(
+            f"the image is far too small: only {size_wh[0]}x{size_wh[1]} at scale {scale:g}"
+        )
+
+
+def check_size(size_wh: tuple[int, int], good_size_wh: tuple[int, int]) -> None:
+    """Raise `UnfitPicture` if a frame is far smaller, both ways, than a good board's.
+
+    Give both sizes at the same scale. Either may be turned.
+    """
+    sides = zip(sorted(size_wh), sorted(good_size_wh), strict=True)
+    if all(side < _LEAST_SHARE_OF_GOOD * good for side, good in sides):
+        raise UnfitPicture(
+            f"the image is far too small for this product, {max(size_wh) / max(good_size_wh):.0%} "
+            "of a good board's width: is it a thumbnail?"
+        )
+
+
+def check_thumbnail(size_wh: tuple[int, int], scale: float, measures: Measures) -> None:
+    """Raise `UnfitPicture` for a thumbnail, when the product's own size is not known.
+
+    No camera takes pictures as small as the smallest thumbnails. A larger one is known by a whole
+    board's detail being crowded into the finest wavelengths.
+    """
+    width, height = scaled_size(size_wh, 1 / scale)
+    side = max(width, height, *size_wh)
+    # A grey surface's grain is as fine as a thumbnail's tracks, so grey pictures are not judged.
+    exposure = measures.exposure
+    crowded = (exposure.coloured or exposure.binarised) and measures.sharpness.fine > _CROWDED
+    if side < _THUMBNAIL_SIDE or (side <= _PREVIEW_SIDE and crowded):
+        raise UnfitPicture(
+            f"the image is far too small to show a defect, only {width}x{height}: "
+            "is it a thumbnail?"
+        )
