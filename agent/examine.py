@@ -12,11 +12,11 @@ from agent.catalogue import Catalogue
 from agent.config import AgentConfig
 from boards.errors import DataError
 from boards.images import decode_image, encode_image, encoded_size, size_of
-from models.inspector import Inspector
+from models.inspector import Inspection, Inspector
 
 log = logging.getLogger(__name__)
 
-_FRAME_QUALITY = 95  # stored frames train later models
+FRAME_QUALITY = 95  # stored frames train later models
 
 
 @dataclass(frozen=True)
@@ -62,14 +62,16 @@ def _inspect(
     read_code = config.serial.barcode and not serials.tidy(capture.serial)
     if frame is None and (region or read_code):
         frame = crop(decode_image(data, capture.name), region)
-    if frame is None:
-        width, height = encoded_size(data, capture.name)
+    width, height = encoded_size(data, capture.name) if frame is None else size_of(frame)
+    if prepared.problem:  # the picture is still kept, as it may be wanted as a good board
+        inspection = Inspection("error", reason=prepared.problem)
+    elif frame is None:
         inspection = inspector.inspect_bytes(data, capture.name, prepared.recipe)
     else:
-        width, height = size_of(frame)
         inspection = inspector.inspect(frame, prepared.recipe)
+    if frame is not None:
         if region or not data:
-            data = encode_image(frame, quality=_FRAME_QUALITY)
+            data = encode_image(frame, quality=FRAME_QUALITY)
         if read_code and (code := serials.from_barcode(frame, config.serial.barcode_pattern)):
             board = replace(board, serial=code)
     board = replace(
@@ -80,6 +82,7 @@ def _inspect(
         near_misses=inspection.near_misses,
         thresholds=inspection.thresholds,
         golden=prepared.product.golden,
+        reference=prepared.product.reference,
         scale=prepared.product.scale or inspector.folder.manifest.scale,
         to_frame=None if inspection.to_frame is None else inspection.to_frame.tolist(),
         width=width,

@@ -6,7 +6,7 @@ import sqlite3
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -21,6 +21,8 @@ from agent.config import AgentConfig
 from agent.containment import Containment
 from agent.events import Events
 from agent.examine import examine
+from agent.inspection.collecting import Collector
+from agent.inspection.teacher import Teacher
 from agent.loop import InspectionLoop
 from agent.metrics import Metrics
 from agent.outputs.modbus import ModbusOutput
@@ -32,15 +34,32 @@ from agent.store.cleanup import free_mb
 from agent.store.labels import Label, Labelled
 from agent.store.outbox import Message
 from agent.trends import Findings, Trends
-from boards.errors import DataError
 from models.folder import ModelFolder
-from models.inspector import LARGE_FAULT, Inspector
+from models.inspector import LARGE_FAULT, UNKNOWN, Inspector
 from models.runtimes import usable_cores
 from service.memory import release_freed_memory
 
 log = logging.getLogger(__name__)
 
 _MAX_THREADS = 8
+
+
+def inspection_threads(config: AgentConfig) -> int:
+    """Leaving training its own cores keeps the time to a verdict the same while it runs."""
+    spare = usable_cores() - (config.learning.threads if config.learning.enabled else 0)
+    return config.inspection.threads or min(max(spare, 1), _MAX_THREADS)
+
+
+def _trains(board: Labelled, classes: Sequence[str]) -> bool:
+    """Whether the detector may be trained and scored on a board.
+
+    Damage that has no class would be taught as background, and a picture that could not be
+    inspected cannot be aligned or scored either.
+    """
+    labels = board.sample.boxes.labels
+    # An older model may have a class of this name. Without a reference, the label means that.
+    unnamed = UNKNOWN in labels and (board.reference or UNKNOWN not in classes)
+    return not (unnamed or LARGE_FAULT in labels or board.verdict == "error")
 
 
 class Station:
@@ -55,11 +74,13 @@ class Station:
         self.alarms = Alarms(on_change=self._announce_state)
         with store.database.checked():
             store.labels.reconcile_copies()
-            self.catalogue = Catalogue(store, config.inspection)
+            self.catalogue = Catalogue(store, config.inspection, inspection_threads(config))
             self.last_board = store.boards.latest()
             totals = store.quality.totals()
             self.ages = Ages(store.database, config.storage)
             self._recorder = Recorder(store)
+        self.teacher = Teacher(config, store, self.catalogue, lambda: self.inspector.folder)
+        self.collector = Collector(config.source, store, self.catalogue, self.teacher)
         self.metrics = Metrics(self.status)
         self.loop = InspectionLoop(self._judge, self._between_boards)
         self.source = self._open_source()
@@ -74,10 +95,9 @@ class Station:
         self._running = ExitStack()
 
     def start(self) -> None:
-        with suppress(DataError):  # a lost golden board is then each verdict's reason
-            self.catalogue.prepare(self.catalogue.active)
+        self.catalogue.preload(self.catalogue.active)
         self._running.callback(self._recorder.catch_up, last_chance=True)
-        for part in (self._mqtt, self.modbus, self.loop, self.source):
+        for part in (self._mqtt, self.modbus, self.loop, self.source, self.teacher):
             if part:
                 part.start()
                 self._running.callback(part.stop)
@@ -131,6 +151,7 @@ class Station:
         if self._mqtt:
             self.alarms.set("plant broker", self._mqtt.problem())
             self.alarms.set("plant certificate", self._mqtt.certificate_problem)
+        self.alarms.set("teaching", self.teacher.problem())
         self.alarms.set("inspection", self.loop.problem())
         steps = (self.loop.judging, self.loop.upkeep, self._reporting)
         self.alarms.set("software", next(filter(None, (step.problem for step in steps)), None))
@@ -144,32 +165,28 @@ class Station:
     def save_label(self, board: Board, label: Label, base_revision: int) -> Label:
         inspected = board.verdict != "imported"
         message = self._mqtt.decision(board, label) if self._mqtt and inspected else None
+        was_good = self.store.good_boards.includes(board.image_hash)
         label = self.store.labels.save(board, label, base_revision, message)
+        if was_good:  # a label with a defect has just taken it out of the good boards
+            self.teacher.wake()
         self.events.publish("alerts", {})
         if self._mqtt:
             self._mqtt.wake()
         return label
 
     def switch_model(self, folder: ModelFolder) -> None:
-        settings, learning = self.config.inspection, self.config.learning
-        # Leaving training its own cores keeps the time to a verdict the same while it runs.
-        spare = usable_cores() - (learning.threads if learning.enabled else 0)
-        threads = settings.threads or min(max(spare, 1), _MAX_THREADS)
-        inspector = Inspector(folder, threads=threads, runtime=settings.runtime)
+        threads = inspection_threads(self.config)
+        inspector = Inspector(folder, threads=threads, runtime=self.config.inspection.runtime)
         inspector.warm_up()
         inspector.self_check()
         self.inspector = inspector  # the loop reads this once for each board
+        self.teacher.wake()  # a reference knows one model's calls on the good boards
         release_freed_memory()  # or each of the first several models adds some megabytes
         log.info("Inspecting with model %s", folder.manifest.id)
 
     def labelled_boards(self) -> Sequence[Labelled]:
-        # A broken board would teach that its damage is background, and a picture that could not
-        # be inspected cannot be aligned or scored either.
-        return [
-            board
-            for board in self.store.labels.labelled()
-            if board.verdict != "error" and LARGE_FAULT not in board.sample.boxes.labels
-        ]
+        classes = self.classes
+        return [board for board in self.store.labels.labelled() if _trains(board, classes)]
 
     def label_revision(self) -> int:
         return self.store.labels.revision()

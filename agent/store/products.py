@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from service.database import Database
 
@@ -30,6 +30,10 @@ class Product:
     """The share of good boards that the reference is expected to reject, if not the default."""
     notice: str = ""
     """What teaching changed in these settings. It is shown until a person next saves them."""
+
+    def without_reference(self) -> "Product":
+        """The golden picture and the outline go with it. A person's own golden board stays."""
+        return replace(self, reference=None, golden=None, outline=None) if self.reference else self
 
 
 class Products:

@@ -61,7 +61,8 @@ class References:
             connection.execute(
                 """INSERT INTO reference_versions
                    VALUES (:product, :id, :time, :model, :inputs, :outline, :boards)
-                   ON CONFLICT DO UPDATE SET model = :model, inputs = :inputs, boards = :boards""",
+                   ON CONFLICT DO UPDATE
+                   SET inputs = :inputs, outline = :outline, boards = :boards""",
                 values | {name: json.dumps(values[name]) for name in ("outline", "boards")},
             )
 

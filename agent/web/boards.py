@@ -14,12 +14,11 @@ from fastapi.responses import StreamingResponse
 from pydantic import FiniteFloat
 
 from agent.store.search import Search
-from agent.web.parameters import TheBoard, TheStation
+from agent.web.parameters import Side, TheBoard, TheStation
 from agent.web.pictures import picture_response
 
 router = APIRouter(tags=["boards"])
 
-Side = Annotated[int | None, Query(ge=16, le=20_000, description="Longest side in pixels")]
 UnixTime = Annotated[FiniteFloat | None, Query(description="Seconds since 1970")]
 
 _CSV_COLUMNS = (

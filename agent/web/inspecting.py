@@ -5,6 +5,7 @@ import threading
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request
+from fastapi.concurrency import run_in_threadpool
 
 from agent.capture.source import Capture
 from agent.web.parameters import IMAGE_BODY, MAX_IMAGE_BYTES, TheStation
@@ -35,6 +36,8 @@ async def inspect_upload(
         raise HTTPException(503, "too many uploads are waiting", {"Retry-After": "1"})
     try:
         data = await asyncio.wait_for(request.body(), _UPLOAD_SECONDS)
+        if product:
+            await run_in_threadpool(station.catalogue.preload, product)
         on_line = station.config.source.kind == "upload"
         capture = Capture(name, data=data, serial=serial, product=product, on_line=on_line)
         station.loop.submit(capture)

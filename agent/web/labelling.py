@@ -12,7 +12,7 @@ from agent.store.labels import Label, LabelConflict
 from agent.web.parameters import BoardId, Rectangle, TheBoard, TheStation
 from boards.boxes import Boxes
 from boards.errors import DataError
-from models.inspector import LARGE_FAULT
+from models.inspector import LARGE_FAULT, RESERVED_LABELS
 from service.access import Technician
 from service.accounts import Person
 
@@ -103,7 +103,7 @@ def save_label(
     if board.image is None:
         raise DataError("this board has no stored image, so it cannot be labelled")
     earlier = station.store.labels.history(board.id)
-    known = {*station.classes, LARGE_FAULT, *board.defects.labels}
+    known = {*station.classes, *RESERVED_LABELS, *board.defects.labels}
     known.update(name for label in earlier for name in label.boxes.labels)
     boxes, cleared = (_boxes(given, board, known) for given in (new.boxes, new.false_calls))
     cleared = unmatched(Boxes.join([cleared, unmatched(board.defects, cleared)]), boxes)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Self
 
-from fastapi import Depends, HTTPException, Path, Request
+from fastapi import Depends, HTTPException, Path, Query, Request
 from pydantic import Field, FiniteFloat, RootModel, model_validator
 
 from agent.board import Board
@@ -24,6 +24,9 @@ async def _station(request: Request) -> Station:
 
 TheStation = Annotated[Station, Depends(_station)]
 BoardId = Annotated[int, Path(ge=1, lt=2**63)]
+BoardQuery = Annotated[int | None, Query(ge=1, lt=2**63, description="A stored board's id")]
+ProductName = Annotated[str, Path(pattern=r"^[^/\x00-\x1f]+$", max_length=64)]
+Side = Annotated[int | None, Query(ge=16, le=20_000, description="Longest side in pixels")]
 
 
 def find_board(station: TheStation, board_id: BoardId) -> Board:

@@ -1,16 +1,35 @@
-"""Stored images as a browser needs them: upright, 8-bit, and no larger than asked for."""
+"""The pictures that routes take from the store or the camera, and send to a browser."""
 
 import threading
 from pathlib import Path
 
 from fastapi import HTTPException, Response
 
-from boards.images import decode_image, encode_image, encoded_size
+from agent.board import Board
+from agent.station import Station
+from boards.errors import DataError
+from boards.images import decode_image, encode_image, encoded_size, read_bytes
 
 _converting = threading.Lock()  # one at a time, whatever the number of pages: boards come first
 
 
+def stored_picture(station: Station, board: Board) -> bytes:
+    """A board's image file."""
+    if board.image is None:
+        raise DataError("that board has no stored image")
+    return read_bytes(station.store.images.path(board.image))
+
+
+def camera_picture(station: Station) -> bytes:
+    """What the camera sees now, as a lossless file."""
+    frame = station.camera.live_frame() if station.camera else None
+    if frame is None:
+        raise HTTPException(409, "there is no live picture")
+    return encode_image(frame.image, ".png")
+
+
 def picture_response(path: Path | None, longest_side: int | None) -> Response:
+    """A stored image as a browser needs it: upright, 8-bit, and no larger than asked for."""
     try:
         data = path.read_bytes() if path else b""
     except FileNotFoundError:

@@ -4,24 +4,30 @@ import logging
 from dataclasses import asdict, replace
 from typing import Annotated, Any
 
-from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
+from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict, Field
 
 from agent.station import Station
 from agent.store.products import Product
-from agent.web.parameters import IMAGE_BODY, MAX_IMAGE_BYTES, Rectangle, TheStation, find_board
-from agent.web.pictures import picture_response
+from agent.web.parameters import (
+    IMAGE_BODY,
+    MAX_IMAGE_BYTES,
+    BoardQuery,
+    ProductName,
+    Rectangle,
+    TheStation,
+    find_board,
+)
+from agent.web.pictures import camera_picture, picture_response, stored_picture
 from boards.errors import DataError
-from boards.images import encode_image, read_bytes
-from models.inspector import LARGE_FAULT
+from models.inspector import RESERVED_LABELS
+from models.reference import DEFAULT_FALSE_REJECTS, FALSE_REJECTS_RANGE
 from models.scale import suggest_scale
 from service.access import Admin, Operator, Technician
 
 log = logging.getLogger(__name__)
 router = APIRouter(tags=["products"])
-
-Name = Annotated[str, Path(pattern=r"^[^/\x00-\x1f]+$", max_length=64)]
 
 
 class Settings(BaseModel):
@@ -30,6 +36,13 @@ class Settings(BaseModel):
     scale: float | None = Field(default=None, ge=0.05, le=8, description="Null for the model's own")
     thresholds: dict[str, Annotated[float, Field(gt=0, lt=1)]] = {}
     ignore: list[Rectangle] = Field(default=[], max_length=500)
+    false_rejects: float | None = Field(
+        default=None,
+        ge=FALSE_REJECTS_RANGE[0],
+        le=FALSE_REJECTS_RANGE[1],
+        description="The share of good boards that the reference is expected to reject. "
+        "Null for the default; left out, it stays as it is",
+    )
 
 
 @router.get("/products")
@@ -40,6 +53,7 @@ def list_products(station: TheStation) -> dict[str, Any]:
         "products": [asdict(product) for _, product in sorted(station.catalogue.products.items())],
         "classes": list(dict.fromkeys([*manifest.classes, *station.store.quality.classes()])),
         "model": {"scale": manifest.scale, "thresholds": manifest.thresholds},
+        "false_rejects": {"default": DEFAULT_FALSE_REJECTS, "range": FALSE_REJECTS_RANGE},
         "source": station.config.source.kind,
         "trigger": station.config.source.trigger if station.camera else None,
     }
@@ -47,9 +61,9 @@ def list_products(station: TheStation) -> dict[str, Any]:
 
 @router.put("/products/{name}")
 def save_product(
-    station: TheStation, person: Technician, name: Name, settings: Settings
+    station: TheStation, person: Technician, name: ProductName, settings: Settings
 ) -> Product:
-    """Create a product or change its settings. Its golden board stays."""
+    """Create a product or change its settings. Its golden board and good boards stay."""
     if unknown := settings.thresholds.keys() - set(station.classes):
         raise DataError(f"the model has no class {min(unknown)}")
     if not name.strip(" ."):
@@ -60,21 +74,25 @@ def save_product(
             scale=settings.scale,
             thresholds=settings.thresholds,
             ignore=tuple(zone.root for zone in settings.ignore),
+            notice="",
         )
+        if "false_rejects" in settings.model_fields_set:
+            product = replace(product, false_rejects=settings.false_rejects)
         station.catalogue.save(product)
+    station.teacher.wake()
     log.info("%s set up %s", person.name, product)
     return product
 
 
 @router.delete("/products/{name}", status_code=204)
-def remove_product(station: TheStation, person: Admin, name: Name) -> None:
-    """Its boards and labels stay."""
+def remove_product(station: TheStation, person: Admin, name: ProductName) -> None:
+    """Its good boards go with it. Its verdicts and labels stay."""
     station.catalogue.remove(name)
     log.info("%s removed product %s", person.name, name)
 
 
 @router.post("/products/{name}/activate", status_code=204)
-def activate_product(station: TheStation, person: Operator, name: Name) -> None:
+def activate_product(station: TheStation, person: Operator, name: ProductName) -> None:
     station.switch_product(name)
     log.info("%s put product %s on the line", person.name, name)
 
@@ -82,50 +100,40 @@ def activate_product(station: TheStation, person: Operator, name: Name) -> None:
 @router.get("/products/{name}/scale")
 def suggested_scale(
     station: TheStation,
-    name: Name,
+    name: ProductName,
     defect_pixels: Annotated[float | None, Query(ge=1, le=1e5)] = None,
 ) -> dict[str, Any]:
     """A scale to suit defects of the given size, or else those labelled on this product."""
     boxes = station.store.labels.recent_boxes(name)
-    boxes = boxes[[label != LARGE_FAULT for label in boxes.labels]]
+    boxes = boxes[[label not in RESERVED_LABELS for label in boxes.labels]]
     sizes = [defect_pixels] if defect_pixels else (boxes.sizes_wh.prod(axis=1) ** 0.5).tolist()
     return {"scale": suggest_scale(sizes) if sizes else None, "defects": len(sizes)}
 
 
 @router.get("/products/{name}/golden", response_class=Response)
-def golden_image(station: TheStation, name: Name) -> Response:
+def golden_image(station: TheStation, name: ProductName) -> Response:
     golden = station.catalogue.get(name).golden
     return picture_response(station.store.images.golden_path(golden) if golden else None, None)
 
 
 @router.put("/products/{name}/golden", max_body_size=MAX_IMAGE_BYTES, openapi_extra=IMAGE_BODY)
 async def upload_golden(
-    station: TheStation, _: Technician, name: Name, request: Request
+    station: TheStation, _: Technician, name: ProductName, request: Request
 ) -> Product:
     return await run_in_threadpool(_set_golden, station, name, await request.body())
 
 
 @router.post("/products/{name}/golden")
 def take_golden(
-    station: TheStation,
-    _: Technician,
-    name: Name,
-    board: Annotated[int | None, Query(ge=1, lt=2**63)] = None,
+    station: TheStation, _: Technician, name: ProductName, board: BoardQuery = None
 ) -> Product:
     """Make a stored board the golden board; with none named, what the camera sees now."""
-    if board:
-        image = find_board(station, board).image
-        if image is None:
-            raise DataError("that board has no stored image")
-        return _set_golden(station, name, read_bytes(station.store.images.path(image)))
-    frame = station.camera.live_frame() if station.camera else None
-    if frame is None:
-        raise HTTPException(409, "there is no live picture")
-    return _set_golden(station, name, encode_image(frame.image, ".png"))
+    data = stored_picture(station, find_board(station, board)) if board else camera_picture(station)
+    return _set_golden(station, name, data)
 
 
 @router.delete("/products/{name}/golden")
-def remove_golden(station: TheStation, _: Technician, name: Name) -> Product:
+def remove_golden(station: TheStation, _: Technician, name: ProductName) -> Product:
     return _set_golden(station, name, None)
 
 
@@ -141,6 +149,10 @@ def _set_golden(station: Station, name: str, data: bytes | None) -> Product:
     catalogue = station.catalogue
     with catalogue.editing:
         product = catalogue.get(name)
+        if product.reference:
+            raise HTTPException(
+                409, f"{name} has the median of its good boards as golden board; remove those first"
+            )
         golden = None if data is None else catalogue.add_golden(data, "the golden board")
         product = replace(product, golden=golden)
         catalogue.save(product)

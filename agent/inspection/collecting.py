@@ -1,0 +1,51 @@
+"""Adding good boards to a product, and removing them."""
+
+from dataclasses import replace
+
+from agent.capture.source import crop
+from agent.catalogue import Catalogue
+from agent.config import SourceConfig
+from agent.examine import FRAME_QUALITY
+from agent.inspection.teacher import Teacher
+from agent.store import Store
+from boards.errors import DataError
+from boards.images import blank_reason, decode_image, encode_image, size_of
+from models.reference import MAX_BOARDS
+
+
+class Collector:
+    """Each change is followed by teaching."""
+
+    def __init__(
+        self, source: SourceConfig, store: Store, catalogue: Catalogue, teacher: Teacher
+    ) -> None:
+        self._region = None if source.is_camera else source.region  # a feed crops its own
+        self._good_boards = store.good_boards
+        self._catalogue = catalogue
+        self._teacher = teacher
+
+    def add(self, product_name: str, data: bytes, name: str, author: str) -> bool:
+        """False if the product has this picture already. Raises DataError for a bad one."""
+        image = decode_image(data, name)
+        # The line sees only the region. Stored boards have been cut to it already.
+        if self._region and size_of(image) != self._region[2:]:
+            image = crop(image, self._region)
+            data = encode_image(image, quality=FRAME_QUALITY)
+        if reason := blank_reason(image):
+            raise DataError(f"{name}: {reason}")
+        with self._catalogue.editing:
+            product = self._catalogue.get(product_name)
+            added = self._good_boards.add(product_name, data, name, author, MAX_BOARDS)
+            if not product.from_good_boards:
+                self._catalogue.save(replace(product, from_good_boards=True))
+        self._teacher.retry(product_name)
+        return added
+
+    def remove(self, product_name: str, sha256: str | None = None) -> None:
+        """One good board, or all. With the last one go the reference and its golden picture."""
+        with self._catalogue.editing:
+            product = self._catalogue.get(product_name)
+            self._good_boards.remove(product_name, sha256)
+            if not self._good_boards.of(product_name):
+                self._catalogue.save(replace(product.without_reference(), from_good_boards=False))
+        self._teacher.wake()

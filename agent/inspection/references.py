@@ -1,0 +1,62 @@
+"""The references that are in memory, ready for the line."""
+
+import logging
+import threading
+from pathlib import Path
+
+from agent.store.references import reference_path
+from boards.errors import DataError
+from models.errors import ModelError
+from models.reference import Reference
+
+log = logging.getLogger(__name__)
+
+_KEPT = 3
+
+
+class LoadedReferences:
+    """Safe from any thread, and no thread waits while another one loads."""
+
+    def __init__(self, state_dir: Path, threads: int) -> None:
+        self._state_dir = state_dir
+        self._threads = threads
+        self._loaded: dict[str, Reference] = {}  # least recently used first
+        self._damaged: set[str] = set()
+        self._lock = threading.Lock()
+
+    def get(self, reference_id: str, keep: str | None) -> Reference | None:
+        """None if its file is lost or damaged. Making room for it never unloads `keep`."""
+        with self._lock:
+            if reference := self._loaded.pop(reference_id, None):
+                self._loaded[reference_id] = reference
+                return reference
+        return None if reference_id in self._damaged else self.load(reference_id, keep)
+
+    def load(self, reference_id: str, keep: str | None) -> Reference | None:
+        """As `get`, but always from the file."""
+        path = reference_path(self._state_dir, reference_id)
+        try:
+            reference = Reference.open(path, self._threads)
+            if reference.id != reference_id:
+                raise ModelError(f"{path}: holds version {reference.id}")
+        except (DataError, ModelError, OSError) as error:
+            log.error("A reference cannot be used: %s", error)
+            self._damaged.add(reference_id)
+            return None
+        with self._lock:
+            self._damaged.discard(reference_id)
+            self._loaded[reference_id] = reference
+            if len(self._loaded) > _KEPT:
+                del self._loaded[next(key for key in self._loaded if key != keep)]
+        return reference
+
+    def is_lost(self, reference_id: str) -> bool:
+        """Whether its file is gone, or has proved damaged."""
+        path = reference_path(self._state_dir, reference_id)
+        return reference_id in self._damaged or not path.exists()
+
+    def keep_only(self, in_use: set[str | None]) -> bool:
+        """Unload the versions that no product uses any more. True if there were any."""
+        with self._lock:
+            unused = [self._loaded.pop(key) for key in self._loaded.keys() - in_use]
+        return bool(unused)  # they are freed here, outside the lock

@@ -1,0 +1,108 @@
+"""One run of teaching: what goes into it, and the work that the child process does."""
+
+import hashlib
+import json
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from agent.store.good_boards import GoodPicture
+from agent.store.images import Images
+from agent.store.products import Product
+from agent.store.references import ReferenceVersion, TaughtBoard, reference_path, variation_path
+from boards.errors import DataError
+from boards.images import encode_image
+from models.folder import ModelFolder
+from models.reference import teach
+from service.files import write_atomically
+from service.job import report_progress
+
+_GOLDEN_QUALITY = 95  # later models train against this picture
+
+
+@dataclass(frozen=True)
+class TeachJob:
+    """A product, its good boards and the live model, as they were at one moment."""
+
+    product: Product
+    pictures: tuple[GoodPicture, ...]
+    model: ModelFolder
+
+    @property
+    def inputs(self) -> str:
+        """A fingerprint of everything whose change calls for teaching again."""
+        product, hashes = self.product, [picture.sha256 for picture in self.pictures]
+        parts = [hashes, product.outline, product.scale, self.model.manifest.id]
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+    @property
+    def anchor(self) -> str | None:
+        """The golden board whose pixels the result must keep, as zones or an outline use them."""
+        return self.product.golden if self.product.ignore or self.product.outline else None
+
+    def is_overtaken_by(self, newer: "TeachJob") -> bool:
+        """Whether this job's result would be wrong now, and not merely incomplete.
+
+        More good boards or a new model let a job finish. Otherwise a technician who adds boards
+        faster than they are taught would never see a result.
+        """
+        then, now = self.product, newer.product
+        return (
+            not set(self.pictures) <= set(newer.pictures)
+            or (then.outline, then.scale) != (now.outline, now.scale)
+            or newer.anchor not in (None, self.anchor)
+        )
+
+
+@dataclass(frozen=True)
+class Taught:
+    """A finished job. Its files are on disk, but the product does not use them yet."""
+
+    version: ReferenceVersion
+    golden: str
+    anchored: bool
+
+
+def run_job(job: TeachJob, state_dir: Path, backbone: Path, threads: int) -> Taught:
+    """Runs in the child process, which also writes the large files."""
+    images = Images(state_dir)
+    try:
+        reference = teach(
+            [images.path(picture.image) for picture in job.pictures],
+            backbone,
+            job.model,
+            scale=job.product.scale,
+            anchor=images.golden_path(job.anchor) if job.anchor else None,
+            outline=job.product.outline,
+            threads=threads,
+            progress=report_progress,
+        )
+    except DataError as error:
+        raise DataError(_with_names(str(error), job, images)) from None
+    write_atomically(reference_path(state_dir, reference.id), reference.to_bytes())
+    variation = encode_image(reference.variation_map())
+    write_atomically(variation_path(state_dir, reference.id), variation)
+    golden = images.add_golden(encode_image(reference.golden_picture(), quality=_GOLDEN_QUALITY))
+    pictures = {Path(picture.image).name: picture for picture in job.pictures}
+    boards = tuple(
+        TaughtBoard(
+            pictures[board.name].sha256,
+            pictures[board.name].name,
+            bool(board.unusual),
+            _with_names(board.problem, job, images),
+        )
+        for board in reference.boards
+    )
+    outline = tuple((float(x), float(y)) for x, y in reference.outline)
+    version = ReferenceVersion(
+        job.product.name, reference.id, time.time(), reference.model, job.inputs, outline, boards
+    )
+    return Taught(version, golden, reference.anchored)
+
+
+def _with_names(message: str, job: TeachJob, images: Images) -> str:
+    """Files are named by their hash, which means nothing to the person who added them."""
+    for picture in job.pictures:
+        path = images.path(picture.image)
+        message = message.replace(str(path), picture.name).replace(path.name, picture.name)
+    return message

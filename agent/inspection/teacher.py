@@ -1,0 +1,252 @@
+"""Keeps each product's reference up to date with its good boards, in a child process.
+
+There is no queue. Teaching is due when a product's inputs differ from those on its reference's
+record, so a restart forgets nothing.
+"""
+
+import logging
+import math
+import sqlite3
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from agent.catalogue import Catalogue
+from agent.config import AgentConfig
+from agent.containment import Containment
+from agent.inspection.teach_job import Taught, TeachJob, run_job
+from agent.store import Store
+from agent.store.products import Product
+from models.errors import ModelError
+from models.folder import ModelFolder
+from models.reference import find_backbone
+from service.job import Job, JobFailed, JobInterrupted
+from service.memory import release_freed_memory
+
+log = logging.getLogger(__name__)
+
+QUIET_SECONDS = 2.0
+"""Teaching waits for this long a pause in the changes, so that many uploads make one run."""
+LOOK_SECONDS = 5.0
+"""How often to look for changes that nobody announces: a lost file, or imported labels."""
+_MOST_DELAY_SECONDS = 60.0
+_RETRY_SECONDS = 60.0
+
+_ZONES_CLEARED = (
+    "The good boards do not match the earlier golden board, so the ignore zones and the "
+    "corrected outline were cleared. Draw them again."
+)
+_ZONES_FOLLOW = "The ignore zones now follow the board. Check that they still fit."
+
+
+@dataclass(frozen=True)
+class TeachingStatus:
+    """Where a product's teaching stands."""
+
+    state: Literal["none", "waiting", "teaching", "failed", "taught"]
+    progress: float = 0.0
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class _Failure:
+    inputs: str
+    message: str
+    retry_at: float
+
+
+class Teacher:
+    """Teaches one product at a time, the one on the line first."""
+
+    def __init__(
+        self,
+        config: AgentConfig,
+        store: Store,
+        catalogue: Catalogue,
+        live_model: Callable[[], ModelFolder],
+    ) -> None:
+        self._config = config
+        self._store = store
+        self._catalogue = catalogue
+        self._live_model = live_model
+        self._failures: dict[str, _Failure] = {}
+        self._running: tuple[str, Job[Taught]] | None = None
+        self._errors = Containment("Teaching")
+        self._changed = threading.Event()
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="teaching", daemon=True)
+
+    def start(self) -> None:
+        """Begin with whatever was left undone."""
+        self.wake()
+        self._thread.start()
+
+    def stop(self) -> None:
+        """A running job is dropped; it is due again at the next start."""
+        self._stop.set()
+        self.wake()
+        self._thread.join(2)
+
+    def wake(self) -> None:
+        """Say that good boards, an outline, a scale or the model may have changed."""
+        self._changed.set()
+
+    def retry(self, name: str) -> None:
+        """Try a product's failed teaching again."""
+        self._failures.pop(name, None)
+        self.wake()
+
+    def status(self, name: str) -> TeachingStatus:
+        """For the Products page."""
+        if (running := self._running) and running[0] == name:
+            return TeachingStatus("teaching", running[1].progress or 0.0)
+        job = self._job_for(self._catalogue.get(name))
+        if not job.pictures:
+            return TeachingStatus("none")
+        if not self._is_due(job):
+            return TeachingStatus("taught")
+        if failure := self._failure_of(job):
+            return TeachingStatus("failed", problem=failure.message)
+        return TeachingStatus("waiting")
+
+    def problem(self) -> str | None:
+        """An alarm's text, when the product on the line cannot be taught. Needs no database."""
+        name = self._catalogue.active
+        if failure := self._failures.get(name):
+            return f"{name} could not be taught from its good boards: {failure.message}"
+        return self._errors.problem
+
+    def weights_problem(self) -> str:
+        """How to get the pretrained weights, if they are missing."""
+        try:
+            find_backbone(self._config.inspection.backbone)
+        except ModelError as error:
+            return str(error)
+        return ""
+
+    def _run(self) -> None:
+        while self._wait_for_quiet():
+            with self._errors:
+                if job := self._next_job():
+                    self._teach(job)
+                    self.wake()
+                self._sweep()
+
+    def _wait_for_quiet(self) -> bool:
+        """False when the station stops."""
+        self._changed.wait(LOOK_SECONDS)
+        deadline = time.monotonic() + _MOST_DELAY_SECONDS
+        while self._changed.is_set() and time.monotonic() < deadline:
+            self._changed.clear()
+            self._stop.wait(QUIET_SECONDS)
+        return not self._stop.is_set()
+
+    def _job_for(self, product: Product) -> TeachJob:
+        pictures = tuple(self._store.good_boards.of(product.name))
+        return TeachJob(product, pictures, self._live_model())
+
+    def _is_due(self, job: TeachJob) -> bool:
+        version = self._store.references.get(job.product.name, job.product.reference)
+        if version is None or version.inputs != job.inputs:
+            return True
+        return self._catalogue.references.is_lost(version.id)
+
+    def _failure_of(self, job: TeachJob) -> _Failure | None:
+        failure = self._failures.get(job.product.name)
+        return failure if failure and failure.inputs == job.inputs else None
+
+    def _next_job(self) -> TeachJob | None:
+        catalogue = self._catalogue
+        for product in sorted(
+            catalogue.products.values(), key=lambda p: p.name != catalogue.active
+        ):
+            job = self._job_for(product)
+            if job.pictures and self._is_due(job):
+                failure = self._failure_of(job)
+                if failure is None or failure.retry_at <= time.monotonic():
+                    return job
+                continue
+            self._failures.pop(product.name, None)
+            if product.reference and not job.pictures:
+                self._withdraw(product.name)
+        return None
+
+    def _withdraw(self, name: str) -> None:
+        """Every board behind the reference has been labelled defective, so it must not judge."""
+        with self._catalogue.editing:
+            if product := self._catalogue.products.get(name):
+                self._catalogue.save(product.without_reference())
+
+    def _teach(self, job: TeachJob) -> None:
+        try:
+            backbone = find_backbone(self._config.inspection.backbone)
+        except ModelError as error:
+            self._fail(job, error, retry_seconds=LOOK_SECONDS)
+            return
+        try:
+            if taught := self._in_child(job, backbone):
+                self._adopt(job, taught)
+        except JobFailed as error:  # the same inputs would fail in the same way
+            self._fail(job, error, retry_seconds=math.inf)
+        except (JobInterrupted, ModelError, OSError, sqlite3.Error) as error:
+            self._fail(job, error, _RETRY_SECONDS)
+        finally:
+            self._running = None
+
+    def _fail(self, job: TeachJob, error: Exception, retry_seconds: float) -> None:
+        name, before = job.product.name, self._failure_of(job)
+        if before is None or before.message != str(error):
+            log.warning("Teaching %r failed: %s", name, error)
+        self._failures[name] = _Failure(job.inputs, str(error), time.monotonic() + retry_seconds)
+
+    def _in_child(self, job: TeachJob, backbone: Path) -> Taught | None:
+        """None if the job was dropped."""
+        limits = self._config.learning
+        call = partial(run_job, job, self._store.images.state_dir, backbone, limits.threads)
+        child = Job(call, limits.niceness, limits.threads)
+        self._running = job.product.name, child
+        try:
+            while not child.wait(0.2):
+                if self._stop.is_set() or self._is_overtaken(job):
+                    return None
+            return child.result()
+        finally:
+            child.cancel()
+
+    def _is_overtaken(self, job: TeachJob) -> bool:
+        product = self._catalogue.products.get(job.product.name)
+        return product is None or job.is_overtaken_by(self._job_for(product))
+
+    def _adopt(self, job: TeachJob, taught: Taught) -> None:
+        """The reference is loaded here first, so that no board waits for that."""
+        catalogue, version = self._catalogue, taught.version
+        if catalogue.references.load(version.id, keep=catalogue.active_reference) is None:
+            raise ModelError("the new reference cannot be read back; the log has the details")
+        with catalogue.editing:
+            if self._is_overtaken(job):
+                return
+            self._store.references.add(version)
+            catalogue.save(_with_reference(catalogue.get(version.product), job, taught))
+        self._failures.pop(version.product, None)
+        log.info("Product %r now has reference %s", version.product, version.id)
+
+    def _sweep(self) -> None:
+        in_use = {product.reference for product in self._catalogue.products.values()}
+        if self._catalogue.references.keep_only(in_use):
+            release_freed_memory()
+        self._store.references.sweep(in_use)
+        self._store.good_boards.sweep()
+
+
+def _with_reference(product: Product, job: TeachJob, taught: Taught) -> Product:
+    if job.anchor and not taught.anchored:
+        product = replace(product, ignore=(), outline=None, notice=_ZONES_CLEARED)
+    elif product.ignore and not product.golden:
+        product = replace(product, notice=_ZONES_FOLLOW)
+    return replace(
+        product, from_good_boards=True, reference=taught.version.id, golden=taught.golden
+    )
