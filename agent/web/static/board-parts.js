@@ -17,8 +17,15 @@ export const boardName = (board) => board.serial || board.source || `Board ${boa
 export const imageAddress = (board, side) =>
   address(`/api/boards/${board.id}/image`, { side, v: board.uid });
 
+export const productRoute = (name) => `/api/products/${encodeURIComponent(name)}`;
+
 export const goldenAddress = (name, golden) =>
-  address(`/api/products/${encodeURIComponent(name)}/golden`, { v: golden });
+  address(`${productRoute(name)}/golden`, { v: golden });
+
+export const thumbnail = (src, name) => [
+  el("img", { loading: "lazy", src, alt: "" }),
+  el("small", {}, name),
+];
 
 export function verdictBadge(verdict) {
   const { sign, text, tone } = VERDICTS[verdict];

@@ -6,6 +6,11 @@ const KEYS = [
   { keys: ["Enter"], action: "save", help: "Confirm the boxes as shown, and go to the next board" },
   { keys: ["x"], action: "good", help: "The board is good: clear every call and go on" },
   {
+    keys: ["a"],
+    action: "teach",
+    help: "As X, and add it to the product's good boards, so that the same call does not return",
+  },
+  {
     keys: ["f", "Delete", "Backspace"],
     shown: ["F"],
     action: "falseCall",

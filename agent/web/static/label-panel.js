@@ -72,7 +72,8 @@ export function showBoxes(board, editor, classes, { choose, setClass }) {
   fill(byId("classes"), buttons);
 }
 
-function describe({ called, cleared, doubt, confidence }) {
+function describe({ label, called, cleared, doubt, confidence }) {
   if (cleared) return doubt ? "nearly called; F if it is real" : "false call";
+  if (called && label === "unknown") return "unlike the good boards; name it if you can";
   return called ? `model's call, ${percent(confidence, 0)}` : "labelled";
 }

@@ -3,7 +3,7 @@
 import { get, post, put } from "../shared/api.js";
 import { byId, fill, svg } from "../shared/dom.js";
 import { toast } from "../shared/shell.js";
-import { boardName, imageAddress, loadImage, outline } from "./board-parts.js";
+import { boardName, imageAddress, loadImage, outline, productRoute } from "./board-parts.js";
 import { BoxEditor } from "./editor.js";
 import { bindKeys } from "./label-keys.js";
 import { showBoard, showBoxes, showWaiting } from "./label-panel.js";
@@ -11,6 +11,7 @@ import { Viewer } from "./viewer.js";
 
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const MAX_DOUBTS = 3;
+const UNNAMED = ["large_fault", "unknown"];
 
 const viewer = new Viewer(byId("view"));
 const editor = new BoxEditor(viewer);
@@ -75,7 +76,7 @@ function show(next, message = "") {
   viewer.show(board && imageAddress(board), board?.width ?? 1, board?.height ?? 1);
   const boxes = board ? startingBoxes(board) : [];
   if (board)
-    classes = [...new Set([...board.classes, "large_fault", ...boxes.map((box) => box.label)])];
+    classes = [...new Set([...board.classes, ...UNNAMED, ...boxes.map((box) => box.label)])];
   editor.label ||= classes[0] ?? "";
   editor.newSide = 32 / (board?.scale ?? 1);
   editor.load(boxes);
@@ -110,7 +111,33 @@ async function sayPresent() {
   byId("company").hidden = !other;
 }
 
-async function save(baseRevision = board.revision) {
+/** Whether the reference called this board, so that adding it to the good boards would help. */
+const calledByReference = () =>
+  Boolean(board?.reference) && board.defects.some(({ label }) => UNNAMED.includes(label));
+
+/** A box that somebody drew or named says that the board is defective, and is not swept away. */
+const mayTeach = () =>
+  calledByReference() &&
+  editor.boxes.every((box) => box.cleared || (box.called && UNNAMED.includes(box.label)));
+
+async function addToGoodBoards() {
+  try {
+    await post(`${productRoute(board.product)}/good-boards?board=${board.id}`);
+    toast(`Saved ${boardName(board)} as good, and added it to the good boards.`);
+  } catch (error) {
+    toast(`Saved as good, but not added to the good boards. ${error.message}`, true);
+  }
+}
+
+function clearCalls() {
+  editor.change(() => {
+    editor.boxes = editor.boxes
+      .filter((box) => box.called)
+      .map((box) => ({ ...box, cleared: true }));
+  });
+}
+
+async function save(baseRevision = board.revision, teach = false) {
   const plain = ({ label, xyxy }) => ({ label, xyxy });
   const boxes = editor.boxes.filter((box) => !box.cleared).map(plain);
   try {
@@ -122,10 +149,11 @@ async function save(baseRevision = board.revision) {
       note: byId("note").value,
     });
   } catch (error) {
-    if (error.status === 409) return showConflict();
+    if (error.status === 409) return showConflict(teach);
     return toast(`Not saved. ${error.message}`, true);
   }
-  toast(`Saved ${boardName(board)} as ${boxes.length ? "defective" : "good"}.`);
+  if (teach && !boxes.length) await addToGoodBoards();
+  else toast(`Saved ${boardName(board)} as ${boxes.length ? "defective" : "good"}.`);
   await moveOn();
 }
 
@@ -138,7 +166,7 @@ async function moveOn() {
   }
 }
 
-async function showConflict() {
+async function showConflict(teach) {
   const {
     revision,
     labels: [theirs],
@@ -148,7 +176,7 @@ async function showConflict() {
     `Not saved: ${theirs.author} has just labelled this board (${found}).`;
   byId("conflict").hidden = false;
   byId("take-theirs").onclick = () => exclusively(() => open(board.id));
-  byId("keep-mine").onclick = () => exclusively(() => save(revision));
+  byId("keep-mine").onclick = () => exclusively(() => save(revision, teach));
 }
 
 function choose(index) {
@@ -169,12 +197,13 @@ function setClass(label) {
 const actions = {
   save: () => exclusively(save),
   good() {
-    editor.change(() => {
-      editor.boxes = editor.boxes
-        .filter((box) => box.called)
-        .map((box) => ({ ...box, cleared: true }));
-    });
+    clearCalls();
     exclusively(save);
+  },
+  teach() {
+    if (!mayTeach()) return;
+    clearCalls();
+    exclusively(() => save(board.revision, true));
   },
   falseCall() {
     if (editor.box?.called) editor.change(() => (editor.box.cleared = !editor.box.cleared));
@@ -225,7 +254,9 @@ function showState() {
     falseCall: !editor.box,
     back: !visited.length,
     golden: !board?.golden,
+    teach: !mayTeach(),
   };
+  document.querySelector('[data-action="teach"]').hidden = !calledByReference();
   const pressed = { draw: editor.drawing, golden: !byId("golden-well").hidden };
   for (const button of document.querySelectorAll("[data-action]")) {
     const { action } = button.dataset;

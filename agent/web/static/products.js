@@ -1,11 +1,13 @@
-// Setting up a product: its golden board, ignore zones, scale and thresholds.
+// Setting up a product: its picture, golden board, ignore zones and settings.
 
-import { get, post, put, remove } from "../shared/api.js";
+import { address, get, post, put, remove } from "../shared/api.js";
 import { byId, el, fill } from "../shared/dom.js";
-import { plural, words } from "../shared/format.js";
+import { percent, plural, words } from "../shared/format.js";
 import { toast } from "../shared/shell.js";
-import { boardName, goldenAddress, imageAddress, loadImage } from "./board-parts.js";
+import { boardName, goldenAddress, imageAddress, loadImage, productRoute } from "./board-parts.js";
 import { BoxEditor } from "./editor.js";
+import { followTeaching, teachingNews } from "./good-boards.js";
+import { bindOutline } from "./outline-panel.js";
 import { Viewer } from "./viewer.js";
 
 const ZONE = "ignored";
@@ -13,12 +15,14 @@ const SAMPLE = "typical defect";
 
 const viewer = new Viewer(byId("view"));
 const editor = new BoxEditor(viewer);
+const outline = bindOutline(viewer);
 let catalogue;
 let product;
 let typed = false;
+let wantVariation = false;
 
-const route = (name = product.name) => `/api/products/${encodeURIComponent(name)}`;
-const unsaved = () => typed || editor.edited;
+const route = (name = product.name) => productRoute(name);
+const unsaved = () => typed || editor.edited || outline.editing;
 const mayLeave = () => !unsaved() || confirm(`Drop the unsaved changes to ${product.name}?`);
 const onClick = (id, handle) => byId(id)?.addEventListener("click", handle);
 
@@ -29,11 +33,16 @@ async function load(name) {
   showList();
   showSettings();
   await showPicture();
-  editor.load(product.ignore.map((xyxy) => ({ label: ZONE, xyxy })));
+  showZones();
+  await followTeaching(product.name);
   const { scale, defects } = await get(`${route()}/scale`);
   byId("scale-advice").textContent = scale
     ? `The ${plural(defects, "defect")} labelled on this product suggest ${scale}.`
     : "Pictures are resized by this factor, so that a typical defect is about 32 pixels across.";
+}
+
+function showZones() {
+  editor.load(product.ignore.map((xyxy) => ({ label: ZONE, xyxy })));
 }
 
 function showList() {
@@ -51,13 +60,21 @@ function showList() {
   byId("on-line").hidden = !active;
   byId("activate").hidden = active;
   if (byId("remove")) byId("remove").hidden = active;
-  byId("golden-camera").hidden = !catalogue.trigger;
+  byId("golden-camera").hidden = byId("good-camera").hidden = !catalogue.trigger;
   byId("belt").hidden = catalogue.trigger !== "motion";
 }
 
 function showSettings() {
   typed = false;
   Object.assign(byId("scale"), { value: product.scale ?? "", placeholder: catalogue.model.scale });
+  const { default: usual, range } = catalogue.false_rejects;
+  const inPercent = (share) => share && Number((100 * share).toPrecision(6));
+  Object.assign(byId("false-rejects"), {
+    value: inPercent(product.false_rejects) ?? "",
+    placeholder: inPercent(usual),
+    min: inPercent(range[0]),
+    max: inPercent(range[1]),
+  });
   const fields = Object.entries(catalogue.model.thresholds).map(([name, usual]) => {
     const limits = { type: "number", min: 0.001, max: 0.999, step: "any" };
     const input = el("input", {
@@ -71,9 +88,23 @@ function showSettings() {
   fill(byId("thresholds"), fields);
 }
 
+/** N good boards cannot show a rate below about one in N + 1, so the page says so. */
+function showSensitivity({ product: { from_good_boards: taught }, good_boards: boards }) {
+  const used = boards.filter((board) => board.used).length;
+  byId("sensitivity").hidden = !taught;
+  byId("sensitivity-advice").textContent =
+    "Higher catches fainter faults, and rejects more good boards. " +
+    (used
+      ? `It is a rough estimate: ${plural(used, "good board")} cannot confirm a rate ` +
+        `under ${percent(1 / (used + 1), used < 100 ? 0 : 1)}.`
+      : "");
+}
+
 /** Zones lie on the golden board; with none, on the frame, so a recent board stands in. */
 async function showPicture() {
   let href = product.golden && goldenAddress(product.name, product.golden);
+  const varying = wantVariation && Boolean(product.reference);
+  if (varying) href = address(`${route()}/variation`, { v: product.reference });
   if (!href) {
     const board = (await recentBoard(product.name)) ?? (await recentBoard());
     href = board && imageAddress(board);
@@ -81,7 +112,10 @@ async function showPicture() {
   const image = href && (await loadImage(href));
   viewer.show(image && href, image?.naturalWidth ?? 1, image?.naturalHeight ?? 1);
   const standIn = image ? "No golden board: this is a recent board" : "No picture yet";
-  byId("view-state").textContent = product.golden ? "Golden board" : standIn;
+  const taught = varying ? "Warmer places may vary more" : "Median of the good boards";
+  const untaught = product.golden ? "Golden board" : standIn;
+  byId("view-state").textContent = product.reference ? taught : untaught;
+  byId("variation").setAttribute("aria-pressed", varying);
   byId("zone-draw").disabled = byId("measure").disabled = !image;
   byId("golden-remove").disabled = !product.golden;
 }
@@ -116,6 +150,22 @@ async function suggestScale([left, top, right, bottom]) {
   typed = true;
 }
 
+teachingNews.addEventListener("change", async ({ detail }) => {
+  const now = detail.product;
+  if (now.name !== product.name) return;
+  showSensitivity(detail);
+  byId("golden-row").hidden = now.from_good_boards;
+  byId("notice").textContent = now.notice;
+  byId("notice").hidden = !now.notice;
+  if (now.reference === product.reference) return;
+  // Teaching may have moved the picture under zones that are not saved, or cleared saved ones.
+  const cleared = product.ignore.length > 0 && !now.ignore.length;
+  product = now;
+  await showPicture();
+  if (cleared || !editor.edited) showZones();
+  else toast("The picture has changed. Check that the ignore zones still fit.");
+});
+
 editor.addEventListener("change", () => {
   if (editor.box?.label === SAMPLE) {
     suggestScale(editor.box.xyxy);
@@ -136,6 +186,7 @@ byId("settings").addEventListener("submit", async (event) => {
     scale: Number(byId("scale").value) || null,
     thresholds: Object.fromEntries(given.map(([name, value]) => [name, Number(value)])),
     ignore: editor.boxes.map((box) => box.xyxy),
+    false_rejects: Number(byId("false-rejects").value) / 100 || null,
   });
   await load(product.name);
   toast(`Saved ${product.name}.`);
@@ -157,7 +208,7 @@ onClick("activate", async () => {
   await load(product.name);
 });
 onClick("remove", async () => {
-  if (!confirm(`Remove ${product.name}? Its boards and labels are kept.`)) return;
+  if (!confirm(`Remove ${product.name}? Its good boards go too. Verdicts and labels stay.`)) return;
   await remove(route());
   await load();
 });
@@ -179,6 +230,10 @@ onClick(
   "golden-remove",
   () => confirm("Inspect without a golden board?") && changeGolden(remove(`${route()}/golden`)),
 );
+onClick("variation", () => {
+  wantVariation = !wantVariation;
+  showPicture();
+});
 onClick("zone-draw", () => startDrawing(ZONE));
 onClick("zone-remove", () => editor.removeSelected());
 onClick("measure", () => {
