@@ -5,6 +5,7 @@ from pathlib import Path
 
 from agent.config import AgentConfig, InspectionConfig, StorageConfig
 from agent.learning.lineup import live_folder
+from fedaoi.doctor.backbone import check_backbone, check_station_backbone
 from fedaoi.doctor.broker import check_broker
 from fedaoi.doctor.camera import check_source
 from fedaoi.doctor.disk import check_databases, check_disk
@@ -42,10 +43,13 @@ def check_service(path: Path, config: ServiceConfig) -> Iterator[Finding]:
     yield check_disk(state_dir, storage.min_free_mb, user)
     yield from check_databases(state_dir)
     yield check_model(model, inspection.runtime, model.is_relative_to(state_dir))
+    if isinstance(config, AgentConfig):
+        yield check_station_backbone(path, config, user)
 
 
 def check_installation(with_starter: bool) -> Iterator[Finding]:
     if with_starter:
         yield check_disk(Path.cwd(), StorageConfig().min_free_mb)
         yield check_model(STARTER, "auto", is_state=False)
+        yield check_backbone()
     yield check_training()

@@ -76,6 +76,8 @@ def test_a_config_that_could_not_run_is_not_placed(machine, old, new, message):
         (["."], "holds neither agent.toml nor aggregator.toml"),
         (["--wheels", "."], "exactly one wheel of fedaoi"),
         (["--wheels"], "needs a folder"),
+        (["--backbone"], "needs a folder"),
+        (["--backbone", "."], "holds no model.safetensors"),
         (["--instance"], "needs a station's config folder"),
         (["--force"], "unknown option"),
     ],

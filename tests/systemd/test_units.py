@@ -16,9 +16,11 @@ from agent.run import run
 from aggregator.config import AggregatorConfig
 from benchmarks.rig.deployment import in_thread
 from benchmarks.rig.mosquitto import wait_for
+from fedaoi.backbone import INSTALLED_FOLDER
 from fedaoi.provision.placing import CREDENTIALS
 from fedaoi.services import load_either
 from models.inspector import Inspector
+from models.reference.weights import FOLDER_VARIABLE
 from service.config import load_config
 from tests.support.station import station_config
 
@@ -37,6 +39,12 @@ def test_a_unit_is_valid_and_hardened(tmp_path, name):
         assert (result.returncode, unit.name in result.stderr) == (0, False), result.stderr
     # The installer takes these from the service's group, so each must come as a credential.
     assert all(f"\nLoadCredential={secret}:" in text for secret in CREDENTIALS)
+
+
+def test_the_unit_the_installer_and_the_doctor_agree_on_where_the_weights_are():
+    unit = (SYSTEMD / "fedaoi-agent.service").read_text()
+    assert f"\nEnvironment={FOLDER_VARIABLE}={INSTALLED_FOLDER}\n" in unit
+    assert f"\nweights={INSTALLED_FOLDER}\n" in (SYSTEMD.parent / "scripts/install").read_text()
 
 
 def test_the_template_differs_from_the_plain_unit_only_in_its_names():

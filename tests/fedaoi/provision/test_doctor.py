@@ -46,7 +46,7 @@ def test_with_no_config_it_checks_the_installation(capsys, monkeypatch):
     monkeypatch.setattr("fedaoi.services.installed_configs", list)
     rows = Command(capsys).json("doctor")
     states = {row["check"]: row["state"] for row in rows}
-    assert states == {"disk": "ok", "model": "ok", "training": "ok"}
+    assert states == {"disk": "ok", "model": "ok", "backbone": "ok", "training": "ok"}
 
 
 @needs_mosquitto
