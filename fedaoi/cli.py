@@ -8,6 +8,7 @@ from boards.errors import DataError
 from fedaoi.commands import (
     agent,
     aggregator,
+    backbone,
     backup,
     data,
     demo,
@@ -18,6 +19,7 @@ from fedaoi.commands import (
     inspect,
     labels,
     provision,
+    qualify,
     study,
     train,
     users,
@@ -37,9 +39,11 @@ app = typer.Typer(
 )
 app.command()(demo.demo)
 app.command()(inspect.inspect)
+app.command()(qualify.qualify)
 app.command()(train.train)
 app.command()(evaluate.evaluate)
 app.command()(export.export)
+app.command()(backbone.backbone)
 app.command()(study.study)
 app.command()(agent.agent)
 app.command()(aggregator.aggregator)

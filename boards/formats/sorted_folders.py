@@ -204,7 +204,7 @@ class _Reader:
             for file in files:
                 below = file.removeprefix(f"{folder}{child}/")
                 contrary = "bad" if meanings[child] == "good" else "good"
-                if contrary in map(self._names.meaning, below.split("/")[:-1]):
+                if any(self._names.meaning(part) == contrary for part in below.split("/")[:-1]):
                     raise NotSorted(
                         f"{self._tree.show(names.folder_of(file))}: its path says both good and "
                         "defective; move it, or rename it"

@@ -10,7 +10,7 @@ from boards.images import read_image
 from boards.samples import Sample
 from models.counts import Counts
 from models.golden import Golden
-from models.inspector import LARGE_FAULT, Inspection, Inspector, Recipe
+from models.inspector import RESERVED_LABELS, Inspection, Inspector, Recipe
 from models.metrics import Outcome
 
 FLOOR = 0.01
@@ -38,7 +38,7 @@ def outcome_of(sample: Sample, inspection: Inspection) -> Outcome:
     """The defects of a board that could not be inspected count as missed."""
     found = Boxes.join([inspection.defects, inspection.near_misses])
     judged = [
-        label != LARGE_FAULT and (sample.covered is None or label in sample.covered)
+        label not in RESERVED_LABELS and (sample.covered is None or label in sample.covered)
         for label in found.labels
     ]
     return Outcome(found[judged], sample.boxes)

@@ -1,4 +1,4 @@
-"""A self-contained HTML page on how a model did."""
+"""Self-contained HTML pages: how a model did, and in `qualification` how a product did."""
 
 from models.report.page import write_report
 
