@@ -7,8 +7,18 @@ from fastapi.responses import JSONResponse
 from fastapi.routing import iter_route_contexts
 from fastapi.staticfiles import StaticFiles
 
+from agent.inspection.qualifier import Qualifier
 from agent.station import Station
-from agent.web import boards, inspecting, labelling, operator, products, quality, teaching
+from agent.web import (
+    boards,
+    inspecting,
+    labelling,
+    operator,
+    products,
+    qualification,
+    quality,
+    teaching,
+)
 from boards.errors import DataError
 from service.web import Page, add_page, create_app
 
@@ -37,7 +47,9 @@ def station_app(station: Station, learning: APIRouter) -> FastAPI:
     )
     app.state.station = station
     app.state.presence = labelling.Presence()
-    for module in (operator, inspecting, boards, labelling, quality, products, teaching):
+    app.state.qualifier = Qualifier(station)
+    modules = (operator, inspecting, boards, labelling, quality, products, teaching, qualification)
+    for module in modules:
         app.include_router(module.router, prefix="/api")
     app.include_router(learning)
     for template, page in _PAGES.items():

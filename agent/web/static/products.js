@@ -8,6 +8,7 @@ import { boardName, goldenAddress, imageAddress, loadImage, productRoute } from 
 import { BoxEditor } from "./editor.js";
 import { followTeaching, teachingNews } from "./good-boards.js";
 import { bindOutline } from "./outline-panel.js";
+import { showQualification } from "./qualification.js";
 import { Viewer } from "./viewer.js";
 
 const ZONE = "ignored";
@@ -32,6 +33,7 @@ async function load(name) {
   product = named(name) ?? named(catalogue.active);
   showList();
   showSettings();
+  showQualification(product.name);
   await showPicture();
   showZones();
   await followTeaching(product.name);

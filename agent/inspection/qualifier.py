@@ -1,0 +1,186 @@
+"""Qualifies a product on the station's labelled boards, in a child process.
+
+The child runs `models.evaluation.qualification`, as `fedaoi qualify` does. Each product's last
+outcome and report are files in the state folder.
+"""
+
+import hashlib
+import json
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from agent.station import Station
+from agent.store.references import reference_path
+from boards.errors import DataError
+from boards.images import read_image
+from boards.known_boards import KnownBoard
+from models.folder import ModelFolder
+from models.golden import Golden
+from models.inspector import Inspector, Recipe
+from models.reference import Reference
+from service.errors import ServiceError
+from service.files import write_atomically
+from service.job import Job, report_progress
+
+_OUTCOME_FILE, _REPORT_FILE = "outcome.json", "report.html"
+
+SAMPLING_NOTE = (
+    "These are the station's labelled boards, and most boards get a label because they were "
+    "flagged. So hard good boards are too common among them, which overstates false rejects, and "
+    "defective boards that passed unseen are missing, which understates escapes. The detector may "
+    "also have trained on them. For a claim about the line, use boards picked without regard to "
+    "their verdict."
+)
+
+
+class QualifierBusy(Exception):
+    """Another qualification is running."""
+
+
+@dataclass(frozen=True)
+class QualifyJob:
+    """All that the child needs. A golden board and a reference travel as their files."""
+
+    product: str
+    inputs: str
+    model: ModelFolder
+    runtime: str
+    threads: int
+    recipe: Recipe
+    golden: Path | None
+    reference: Path | None
+    boards: tuple[KnownBoard, ...]
+    max_escapes: float | None
+    max_false_rejects: float | None
+    folder: Path
+
+
+class Qualifier:
+    """Runs one qualification at a time. Its child ends with the station's process."""
+
+    def __init__(self, station: Station) -> None:
+        self._station = station
+        self._last: tuple[str, Job[None]] | None = None
+        self._lock = threading.Lock()
+
+    def start(self, name: str, max_escapes: float | None, max_false_rejects: float | None) -> None:
+        """Raises `DataError` if the product has no labelled board, or cannot inspect yet."""
+        limits = self._station.config.learning
+        with self._lock:
+            if self._last and not self._last[1].wait(0):
+                raise QualifierBusy(f"{self._last[0]} is being qualified; wait for that to end")
+            job = self._job_for(name, max_escapes, max_false_rejects)
+            self._last = name, Job(partial(run_job, job), limits.niceness, limits.threads)
+
+    def cancel(self, name: str) -> None:
+        """Stop this product's run, if it has one. The outcome before it stays."""
+        with self._lock:
+            if self._last and self._last[0] == name:
+                self._last[1].cancel()
+                self._last = None
+
+    def status(self, name: str) -> dict[str, Any]:
+        """Whether a run is going on or has failed, and the last outcome."""
+        inputs = self._inputs(name)
+        status = {"running": False, "progress": 0.0, "problem": ""}
+        if (last := self._last) and last[0] == name:
+            if not last[1].wait(0):
+                status |= {"running": True, "progress": last[1].progress or 0.0}
+            else:
+                try:
+                    last[1].result()
+                except ServiceError as error:
+                    status["problem"] = str(error)
+        try:
+            outcome = json.loads((self._folder(name) / _OUTCOME_FILE).read_bytes())
+            outcome["outdated"] = outcome.pop("inputs") != inputs
+        except (FileNotFoundError, ValueError):  # A damaged one is replaced by the next run.
+            outcome = None
+        return status | {"outcome": outcome}
+
+    def report_path(self, name: str) -> Path:
+        """Where the product's last report is, if it has one."""
+        return self._folder(name) / _REPORT_FILE
+
+    def _folder(self, name: str) -> Path:
+        # A product's name may be anything, so it is no name for a folder.
+        key = hashlib.sha256(name.encode()).hexdigest()[:16]
+        return self._station.config.state_dir / "qualifications" / key
+
+    def _inputs(self, name: str) -> str:
+        """A fingerprint of what decides the product's verdicts."""
+        settings = asdict(replace(self._station.catalogue.get(name), notice=""))
+        parts = [settings, self._station.inspector.folder.manifest.id]
+        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+    def _job_for(
+        self, name: str, max_escapes: float | None, max_false_rejects: float | None
+    ) -> QualifyJob:
+        station = self._station
+        inputs, prepared = self._inputs(name), station.catalogue.prepare(name)
+        if prepared.problem:
+            raise DataError(prepared.problem)
+        boards = tuple(
+            KnownBoard.from_sample(one.sample, f"board {one.board_id}, {one.serial or one.source}")
+            for one in station.store.labels.labelled()
+            if one.sample.group == name
+        )
+        if not boards:
+            raise DataError(f"{name} has no labelled board yet")
+        recipe, golden = prepared.recipe, prepared.product.golden
+        state_dir = station.config.state_dir
+        return QualifyJob(
+            product=name,
+            inputs=inputs,
+            model=station.inspector.folder,
+            runtime=station.config.inspection.runtime,
+            threads=station.config.learning.threads,
+            recipe=replace(recipe, golden=None, reference=None),
+            golden=station.store.images.golden_path(golden) if golden and recipe.golden else None,
+            reference=reference_path(state_dir, recipe.reference.id) if recipe.reference else None,
+            boards=boards,
+            max_escapes=max_escapes,
+            max_false_rejects=max_false_rejects,
+            folder=self._folder(name),
+        )
+
+
+def run_job(job: QualifyJob) -> None:
+    """Runs in the child, so that SciPy and matplotlib stay out of the inspecting process."""
+    from models.evaluation.qualification import independent_boards, qualify
+    from models.report.qualification import Subject, write_qualification_report
+
+    recipe = replace(
+        job.recipe,
+        golden=Golden(read_image(job.golden)) if job.golden else None,
+        reference=Reference.open(job.reference, job.threads) if job.reference else None,
+    )
+    boards, left_out = independent_boards(job.boards, recipe, [job.golden] if job.golden else [])
+
+    def with_progress() -> Iterator[KnownBoard]:
+        for done, board in enumerate(boards):
+            report_progress(done / len(boards))
+            yield board
+
+    qualification = qualify(
+        Inspector(job.model, job.threads, job.runtime),
+        recipe,
+        with_progress(),
+        left_out,
+        max_escapes=job.max_escapes,
+        max_false_rejects=job.max_false_rejects,
+    )
+    subject = Subject(job.product, job.model.manifest, recipe, (SAMPLING_NOTE,))
+    write_qualification_report(job.folder, qualification, subject)
+    outcome = qualification.to_json() | {
+        "model": job.model.manifest.id,
+        "reference": recipe.reference.id if recipe.reference else None,
+        "time": time.time(),
+        "inputs": job.inputs,
+    }
+    write_atomically(job.folder / _OUTCOME_FILE, json.dumps(outcome).encode())
