@@ -26,7 +26,7 @@ from federation.wire.link import Link
 from federation.wire.topics import AGGREGATOR, Topics
 from models.errors import ModelError
 from models.folder import STARTER
-from models.inspector import LARGE_FAULT
+from models.inspector import RESERVED_LABELS
 from service.broker import broker_client, certificate_warning
 
 log = logging.getLogger(__name__)
@@ -156,7 +156,7 @@ class Aggregator:
         """It is added between rounds, and reaches stations as a release."""
         with self._changing() as coordinator:
             state = coordinator.registry.state
-            check_new_class(tidy(name), (*state.classes, *state.classes_requested, LARGE_FAULT))
+            check_new_class(tidy(name), (*state.classes, *state.classes_requested), RESERVED_LABELS)
             coordinator.request(classes=(tidy(name),))
 
     def approve(self, model_id: str, by: str) -> int:

@@ -18,7 +18,7 @@ from federation.rounds import Schedule, reason_to_open
 from federation.update import LocalPlan
 from federation.wire.messages import News, Outcome
 from models.folder import WEIGHTS
-from models.inspector import LARGE_FAULT
+from models.inspector import RESERVED_LABELS
 from service.files import write_atomically
 
 log = logging.getLogger(__name__)
@@ -139,8 +139,8 @@ class Alone:
     def add_class(self, name: str) -> None:
         with self._saving:
             requested = self._saved.value.classes_requested
-            taken = (*self._lineup.live.manifest.classes, *requested, LARGE_FAULT)
-            check_new_class(tidy(name), taken)
+            taken = (*self._lineup.live.manifest.classes, *requested)
+            check_new_class(tidy(name), taken, RESERVED_LABELS)
             self._saved.change(classes_requested=(*requested, tidy(name)))
 
     def alarms(self) -> dict[str, str | None]:

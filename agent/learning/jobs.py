@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,8 @@ import safetensors.numpy
 from safetensors import SafetensorError
 
 from agent.learning.selection import within
+from boards.errors import DataError
+from boards.images import read_image
 from boards.samples import Sample
 from federation.compression import pack
 from federation.local import LocalRound
@@ -20,6 +23,7 @@ from models.classes import remap_classes
 from models.counts import Counts
 from models.evaluation import count_samples
 from models.folder import ModelFolder
+from models.golden import Golden
 from models.inspector import Inspector
 from service.files import write_atomically
 from service.job import report_progress
@@ -109,11 +113,31 @@ def _export(weights: Tensors, classes: tuple[str, ...], parent: ModelFolder, out
     )
 
 
+def _aligning(samples: Sequence[Sample], model_scale: float) -> list[Sample]:
+    """Each board keeps its golden board only if it can be aligned to it, as in training.
+
+    A reference accepts poses and backgrounds that its golden picture alone does not. Such a board
+    would be an error for every model, and its defects would say nothing about any of them.
+    """
+    golden_at = lru_cache(maxsize=8)(lambda path: Golden(read_image(path)))
+
+    def aligning(sample: Sample) -> Sample:
+        scale = sample.scale or model_scale
+        try:
+            if sample.golden:
+                golden_at(sample.golden).locate(read_image(sample.image, scale), scale)
+        except DataError:
+            return replace(sample, golden=None)
+        return sample
+
+    return [aligning(sample) for sample in samples]
+
+
 def score(paths: Sequence[Path], samples: Sequence[Sample], threads: int) -> list[Counts]:
     """Each model's counts, over the defects of classes that any of them has."""
     folders = [ModelFolder.open(path) for path in paths]
     known = {name for folder in folders for name in folder.manifest.classes}
-    judged = [within(sample, known) for sample in samples]
+    judged = [within(sample, known) for sample in _aligning(samples, folders[0].manifest.scale)]
     return [count_samples(Inspector(folder, threads), judged) for folder in folders]
 
 
@@ -126,7 +150,8 @@ def examine(
         from export.int8 import add_int8
 
         try:
-            add_int8(ModelFolder.open(path), calibration)
+            folder = ModelFolder.open(path)
+            add_int8(folder, _aligning(calibration, folder.manifest.scale))
         except Exception:
             # INT8 only saves time, so it must not keep a sound model off the line.
             logging.getLogger(__name__).exception("The model stays in float: INT8 failed")

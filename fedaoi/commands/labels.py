@@ -59,6 +59,7 @@ def import_labels(
 ) -> None:
     """Copy a labelled set into the station. An image that has a label there is left as it is."""
     from agent import exchange
+    from models.inspector import RESERVED_LABELS
 
     settings = _settings(config)
     manifest = exchange.live_model(settings).manifest
@@ -71,7 +72,7 @@ def import_labels(
     )
     used = {label for sample in dataset.samples for label in sample.boxes.labels}
     # A second import cannot mend the first, so a misspelt class must not get in unnoticed.
-    if (unknown := sorted(used - set(manifest.classes))) and not keep_unknown:
+    if (unknown := sorted(used - {*manifest.classes, *RESERVED_LABELS})) and not keep_unknown:
         raise DataError(
             f"{data}: nothing was imported, because the station's model has no class "
             f"{', '.join(unknown)}. Use --class-map OLD=NEW with one of "
@@ -145,9 +146,11 @@ def _while_there_is_room(
 def _warn_of_scale(dataset: "Dataset", scale: float) -> None:
     from boards.boxes import Boxes
     from boards.checking import box_sizes
+    from models.inspector import RESERVED_LABELS
     from models.scale import suggest_scale
 
-    sizes = box_sizes(Boxes.join([sample.boxes for sample in dataset.samples]))
+    boxes = Boxes.join([sample.boxes for sample in dataset.samples])
+    sizes = box_sizes(boxes[[label not in RESERVED_LABELS for label in boxes.labels]])
     suggested = suggest_scale(sizes) if len(sizes) else scale
     if not 0.5 < suggested / scale < 2:
         report_problems([f"the scale is {scale:g}, but these defects suit --scale {suggested:g}"])

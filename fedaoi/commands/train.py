@@ -58,6 +58,7 @@ def train(
     from models.runtimes import usable_cores
     from models.scale import suggest_scale
     from models.starting_point import choose_start, random_start
+    from models.training.reserved import without_reserved
     from models.training.run import Settings
     from models.training.trainer import torch_device, use_threads
 
@@ -65,9 +66,11 @@ def train(
     use_threads(threads or min(usable_cores(), 8))
     start = choose_start(source, arch)
     known = start.classes if start else STARTER_CLASSES
-    dataset = load_dataset(
+    given = load_dataset(
         data, split=split, with_golden=with_golden, class_map=class_map, known_classes=known
     )
+    dataset = without_reserved(given, known)
+    report_problems(dataset.problems[len(given.problems) :])
     boxes = Boxes.join([sample.boxes for sample in dataset.samples])
     if not boxes:
         raise DataError(f"{data}: has no labelled defect to learn from")

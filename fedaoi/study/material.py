@@ -16,6 +16,7 @@ from boards.partition.dealing import site_name
 from boards.samples import Dataset, Sample
 from fedaoi.study.config import ArrivalConfig, DataConfig, StudyConfig
 from fedaoi.study.fingerprints import fingerprint_of
+from models.training.reserved import without_reserved
 
 Boards = tuple[Sample, ...]
 
@@ -67,13 +68,14 @@ def read_material(data: DataConfig, folder: Path, known_classes: Sequence[str]) 
 
     def read(path: str, split: str | None) -> Dataset:
         is_name = split and re.fullmatch(r"\w+", split) and not at(split).is_file()
-        return read_dataset(
+        dataset = read_dataset(
             at(path),
             split=(Path(split) if is_name else at(split)) if split else None,
             with_golden=data.with_golden,
             class_map=data.class_map,
             known_classes=known_classes,
         )
+        return without_reserved(dataset, known_classes)
 
     found = read(data.path, data.train)
     train, problems = found.samples, list(found.problems)

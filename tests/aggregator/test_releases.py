@@ -117,7 +117,7 @@ def test_a_class_is_appended_between_rounds_and_the_others_keep_their_rows(feder
     north.may_train.clear()
     federation.open_round()
     aggregator.add_class("Solder Bridge")
-    for name in ("solder-bridge", "short", "large_fault", "", "a/b"):
+    for name in ("solder-bridge", "short", "large_fault", "Unknown", "", "a/b"):
         with pytest.raises(FederationError):
             aggregator.add_class(name)
     assert aggregator.status()["classes_requested"] == ["solder_bridge"]

@@ -47,6 +47,8 @@ def test_it_trains_on_enough_new_labels_asks_when_unsure_and_takes_a_new_class(t
         assert outcomes(learning, 1) == ["awaiting_approval"]
         assert station.models == [] and learning.status()["new_labels"] == 0
         learning.approve(learning.status()["waiting"]["id"], "ana")
+        with pytest.raises(FederationError, match="kept for faults that have no class"):
+            learning.add_class("Unknown")
         learning.add_class("Solder bridge")
         wait_for(lambda: learning.status()["classes"][-1] == "solder_bridge")
     trained, grown = (folder.manifest for folder in station.models)

@@ -11,11 +11,13 @@ from agent.store import Store
 from agent.store.labels import Label
 from boards.boxes import Boxes
 from boards.dataset import read_dataset
-from models.folder import STARTER
+from boards.samples import STARTER_CLASSES
+from models.folder import STARTER, ModelFolder
+from models.training.reserved import without_reserved
 from service.config import load_config
 from tests.support.data_commands import Command
 from tests.support.label_sets import BOARDS, CLASSES, deeppcb, put, read, voc
-from tests.support.station import stored
+from tests.support.station import board_file, record, running_station, stored
 
 
 @pytest.fixture
@@ -101,3 +103,29 @@ def test_export_has_the_latest_label_and_names_a_lost_image(fedaoi, config, stor
     store.images.path(lost.image).unlink()
     assert f"board {lost.id} is left out" in fedaoi.run(*export).err
     assert read(tmp_path / "out") == ({f"board_{kept.id}": [("spur", (1, 2, 30, 40))]}, "")
+
+
+def test_faults_with_no_class_survive_a_round_trip_and_never_train(fedaoi, config, store, tmp_path):
+    for seed, labels in enumerate([["spur"], ["spur", "unknown"], ["large_fault"]]):
+        image = store.images.add(f"{seed}", board_file(seed))
+        board = store.boards.add(record("fail", image=image, image_hash=f"{seed}"))
+        boxes = Boxes.of([[10 + 50 * n, 10, 40 + 50 * n, 40] for n in range(len(labels))], labels)
+        store.labels.save(board, Label("ana", 0, boxes), 0)
+    fedaoi.run("labels", "export", "--config", config, "--to", "yolo", "--out", tmp_path / "out")
+    other = put(tmp_path / "other" / "agent.toml", config.read_text())
+    assert fedaoi.json("labels", "import", tmp_path / "out", "--config", other)["added"] == 3
+    with running_station(tmp_path / "other") as running:
+        assert [one.sample.boxes.labels for one in running.station.labelled_boards()] == [("spur",)]
+
+    options = ("--out", tmp_path / "model", "--steps", 1, "--no-int8", "--threads", 1)
+    assert (
+        "1 of 3 boards are left out, because unknown"
+        in fedaoi.run("train", tmp_path / "out", *options).err
+    )
+    manifest = ModelFolder.open(tmp_path / "model").manifest
+    assert set(manifest.classes) == set(STARTER_CLASSES)
+    assert manifest.metrics["training"]["boards"] == 1
+
+    # A model that already has a class of that name keeps it.
+    kept = without_reserved(read_dataset(tmp_path / "out"), ["spur", "unknown"])
+    assert (len(kept.samples), "unknown" in kept.classes) == (2, True)
