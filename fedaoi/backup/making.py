@@ -2,12 +2,14 @@
 
 import os
 import shutil
+import sqlite3
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
 from agent.config import AgentConfig
+from agent.store import references
 from aggregator.records import Records
 from fedaoi.backup import databases
 from fedaoi.backup.archive import Manifest, Writer, writing
@@ -80,21 +82,48 @@ def _snapshot_databases(state_dir: Path, staged: Path) -> None:
 def _station(state_dir: Path, staged: Path, archive: Writer, labelled_only: bool) -> None:
     """Models name labels and labels name images, so they are taken in that order."""
     _stage_learning(state_dir / "learning", staged / "learning")
-    _snapshot_databases(state_dir, staged)
+    _stage_references(state_dir, staged)
     with databases.opened(staged / "station.db") as copy, copy:
         sql = "SELECT image, id FROM boards WHERE image IS NOT NULL AND revision = 0"
         unlabelled = dict(copy.execute(sql).fetchall())
+        absent = _named(copy, "good_boards", "image")
         for name in _files(state_dir):
-            if name.parts[0] == "learning" or name.suffix == ".db":
+            if name.parts[0] in ("learning", references.FOLDER) or name.suffix == ".db":
                 continue
             wanted = not (labelled_only and str(name) in unlabelled)
             if wanted and archive.add(state_dir / name, name):
                 unlabelled.pop(str(name), None)
+                absent.discard(str(name))
         # As clean-up does for each image that it removes, perhaps while this ran.
         copy.executemany(
             "UPDATE boards SET image = NULL, priority = NULL WHERE id = ?",
             [(board_id,) for board_id in unlabelled.values()],
         )
+        for image in absent:  # somebody removed this good board while the backup ran
+            copy.execute("DELETE FROM good_boards WHERE image = ?", (image,))
+
+
+def _stage_references(state_dir: Path, staged: Path) -> None:
+    """The databases, with the references that they name. Teaching may replace one meanwhile.
+
+    One that stays away is lost. That does not stop the backup, as it can be taught again.
+    """
+    for _ in range(TRIES):
+        _snapshot_databases(state_dir, staged)
+        _stage(state_dir / references.FOLDER, staged / references.FOLDER)
+        with databases.opened(staged / "station.db") as copy:
+            in_use = _named(copy, "products", "reference")
+        if all(references.reference_path(staged, name).exists() for name in in_use):
+            return
+
+
+def _named(copy: sqlite3.Connection, table: str, column: str) -> set[str]:
+    """A column's values. A station that has not run since an upgrade may lack the column."""
+    if not copy.execute(
+        "SELECT 1 FROM pragma_table_info(?) WHERE name = ?", (table, column)
+    ).fetchone():
+        return set()
+    return {value for (value,) in copy.execute(f"SELECT {column} FROM {table}") if value}
 
 
 def _stage_learning(folder: Path, staged: Path) -> None:
