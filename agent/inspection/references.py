@@ -5,7 +5,6 @@ import threading
 from pathlib import Path
 
 from agent.store.references import reference_path
-from boards.errors import DataError
 from models.errors import ModelError
 from models.reference import Reference
 
@@ -39,7 +38,7 @@ class LoadedReferences:
             reference = Reference.open(path, self._threads)
             if reference.id != reference_id:
                 raise ModelError(f"{path}: holds version {reference.id}")
-        except (DataError, ModelError, OSError) as error:
+        except Exception as error:  # Damage can raise anything, and must not stop the station.
             log.error("A reference cannot be used: %s", error)
             self._damaged.add(reference_id)
             return None

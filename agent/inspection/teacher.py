@@ -10,6 +10,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -130,7 +131,7 @@ class Teacher:
 
     def _run(self) -> None:
         while self._wait_for_quiet():
-            with self._errors:
+            with self._errors, suppress(sqlite3.Error):  # the disk alarm tells of that
                 if job := self._next_job():
                     self._teach(job)
                     self.wake()

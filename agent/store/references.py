@@ -86,4 +86,6 @@ class References:
 def _version(row: sqlite3.Row) -> ReferenceVersion:
     outline = tuple((x, y) for x, y in json.loads(row["outline"]))
     boards = tuple(TaughtBoard(**board) for board in json.loads(row["boards"]))
-    return ReferenceVersion(**dict(row) | {"outline": outline, "boards": boards})
+    return ReferenceVersion(
+        row["product"], row["id"], row["time"], row["model"], row["inputs"], outline, boards
+    )

@@ -17,7 +17,7 @@ from agent.config import AgentConfig
 from benchmarks.rig.mosquitto import wait_for
 from service.config import load_config
 from service.errors import ServiceError
-from tests.support.station import defective, running_station
+from tests.support.station import board_file, defective, running_station
 
 FEDAOI = [sys.executable, "-P", "-m", "fedaoi"]
 
@@ -53,22 +53,28 @@ def under_systemd(config):
             process.wait()
 
 
-def test_the_service_with_no_camera_and_no_broker(tmp_path):
+def test_the_service_with_no_camera_and_no_broker(tmp_path, backbone):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         config = config_file(
             tmp_path,
             f"""web = {{port = 0, sign_in = true}}
             source = {{kind = "usb", device = "{tmp_path}/unplugged"}}
+            inspection.backbone = "{backbone.parent}"
             mqtt.port = {closed.getsockname()[1]}""",
         )
         added = fedaoi("users", "add", "ops", "--config", config, typed="short\n")
         assert (added.returncode, "at least 8" in added.stderr) == (2, True)
-        token = fedaoi("users", "token", "mes", "--config", config).stdout.strip()
+        token = fedaoi(
+            "users", "token", "mes", "--role", "technician", "--config", config
+        ).stdout.strip()
         with under_systemd(config) as (process, url, notices):
             headers = {"Authorization": f"Bearer {token}"}
             http = httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=False)
             assert http.post("/api/inspect", content=defective()).json()["verdict"] == "fail"
+            http.put("/api/products/default/good-boards", content=board_file()).raise_for_status()
+            wait_for(lambda: http.get("/api/products/default/teaching").json()["reference"], 180)
+            assert http.post("/api/inspect", content=defective()).json()["reference"]
             wait_for(lambda: "No picture" in http.get("/api/status").text)
             assert notices.recv(1000) == b"WATCHDOG=1"
             libraries = [mapped.path for mapped in psutil.Process(process.pid).memory_maps()]

@@ -5,6 +5,7 @@ import json
 import zlib
 from collections import defaultdict
 from contextlib import ExitStack
+from pathlib import Path
 
 import httpx
 import pytest
@@ -21,11 +22,13 @@ from models.folder import STARTER, ModelFolder
 from tests.support.federation import needs_mosquitto
 from tests.support.provisioned import last_round
 from tests.support.station import Running
+from tests.support.teaching import add_good, teaching
 
 pytestmark = needs_mosquitto
 
 SITES = ("northworks", "southworks")
 BOARDS = 10
+UNNAMED_BOARDS = 4
 ANY_RESULT = {"min_defects": 1, "tolerance": 1, "class_tolerance": 1}
 
 
@@ -67,6 +70,26 @@ def label_boards(station, seed):
     return private
 
 
+def teach_product(station):
+    """Teaches the first station's product, and confirms some faults as `unknown`."""
+    design, look = Design.random(0, (320, 256)), Look.random(0)
+    good = [encode_image(render(design, look, 100 + index)[0]) for index in range(3)]
+    for data in good:
+        add_good(station, data, "good-photo.jpg").raise_for_status()
+    version = teaching(station)["reference"]["id"]
+    for index in range(UNNAMED_BOARDS):
+        board = station.inspect(encode_image(render(design, look, 200 + index)[0]), serial=index)
+        station.label(board, [{"label": "unknown", "xyxy": [9, 9, 40, 40]}]).raise_for_status()
+    private = {b"good-photo", b"unknown", version.encode()}
+    state_dir = station.station.config.state_dir
+    for folder in ("good_boards", "references", "golden"):
+        for data in map(Path.read_bytes, (state_dir / folder).iterdir()):
+            pieces = (data[at : at + 32] for at in range(1000, len(data) - 32, len(data) // 20))
+            private |= {piece for piece in pieces if len(set(piece)) > 16}
+            private.add(hashlib.sha256(data).hexdigest().encode())
+    return private
+
+
 def take_apart(recording):
     """Signed messages as (direction, site, JSON), and whole files by (direction, hash)."""
     messages, pieces = [], defaultdict(dict)
@@ -85,7 +108,7 @@ def take_apart(recording):
     return messages, files
 
 
-def test_only_weights_and_counts_leave_a_site(fleet):
+def test_only_weights_and_counts_leave_a_site(fleet, backbone):
     fleet.init(*SITES, "recorder")
     (fleet.folder / "aggregator/sites/recorder.pub").unlink()
     with (fleet.folder / "broker/acl").open("a") as acl:
@@ -93,10 +116,11 @@ def test_only_weights_and_counts_leave_a_site(fleet):
     fleet.start_broker()
     recorder = fleet.probe("recorder").subscribe("#")
     with ExitStack() as stack:
-        rounds = {"new_labels": 2 * BOARDS, "pause_seconds": 0, "steps": 2}
+        rounds = {"new_labels": 2 * BOARDS + UNNAMED_BOARDS, "pause_seconds": 0, "steps": 2}
         aggregator = fleet.start_aggregator(stack, rounds=rounds, gate=ANY_RESULT)
         stations = [start_station(stack, fleet, site) for site in SITES]
-        private = set().union(*map(label_boards, stations, range(len(SITES))))
+        private = teach_product(stations[0])
+        private = private.union(*map(label_boards, stations, range(len(SITES))))
         record = last_round(aggregator, 1)
         assert record["outcome"] == "released", record
         for station in stations:
