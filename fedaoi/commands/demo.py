@@ -55,7 +55,7 @@ def demo(
         else:
             supply, model = synthetic_supply(folder / "boards", agents, seed, with_golden), STARTER
         try:
-            summary = run_demo(Plan(folder, model, supply, rounds, steps), stop_on_signals())
+            summary = run_demo(Plan(folder, model, supply, rounds, steps, seed), stop_on_signals())
         except Stopped:
             # Stopping is how an endless demo ends, but it cuts a counted one short.
             raise typer.Exit(130 if rounds else 0) from None
@@ -65,3 +65,13 @@ def demo(
     print(f"mAP50 went from {summary['map50_before']:.3f} to {summary['map50_after']:.3f}")
     for agent in summary["agents"]:
         print("{name}: {boards_inspected} boards, {model_before} to {model_after}".format(**agent))
+    teaching = summary["teaching"]
+    if "faults" in teaching:
+        caught = sum(fault["verdict"] != "pass" for fault in teaching["faults"])
+        print(
+            f"Taught from {teaching['taught_from']} good boards, a station stopped {caught} of "
+            f"{len(teaching['faults'])} faults that have no class, and "
+            f"{teaching['false_rejects']} of {teaching['good']} good boards"
+        )
+    else:
+        print(f"Teaching from good boards was left out: {teaching['reason']}")

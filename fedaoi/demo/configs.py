@@ -78,6 +78,20 @@ def agent_config(
     return _write(folder / f"{name}.toml", settings)
 
 
+def first_day_config(folder: Path, name: str, port: int, backbone: Path) -> Path:
+    """A station outside the federation, which takes uploads and never trains."""
+    settings = {
+        "name": name,
+        "state_dir": f"{name}/state",
+        "source": {"kind": "upload"},
+        "inspection": {"threads": 1, "backbone": str(backbone.absolute())},
+        "storage": {"min_free_mb": 100},
+        "web": {"port": port},
+        "learning": {"enabled": False},
+    }
+    return _write(folder / f"{name}.toml", settings)
+
+
 def _make_keys(private_path: Path, public_path: Path) -> None:
     private, public = new_key_pair()
     write_atomically(private_path, private, 0o600)

@@ -1,16 +1,14 @@
 """A make-believe production line and its scripted technician, beside one real station."""
 
 import itertools
-import json
 import shutil
 import threading
-import urllib.request
 from http import HTTPStatus
 from pathlib import Path
-from typing import Any
 from urllib.error import HTTPError
 
 from boards.boxes import Boxes
+from fedaoi.demo.client import StationClient
 from fedaoi.demo.supply import SiteSupply
 
 AUTHOR = "Scripted technician (demo)"
@@ -18,26 +16,14 @@ _QUICK_SECONDS, _STEADY_SECONDS = 0.12, 2.5
 _LEFT_FOR_A_PERSON = 10
 """One board in this many stays in the queue, for a person to try labelling."""
 
-_direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
+class Line(StationClient):
+    """Feeds its station's folder with boards, and labels them from their ground truth."""
 
-class Line:
     def __init__(self, name: str, port: int, inbox: Path, supply: SiteSupply) -> None:
-        self.name, self.url = name, f"http://127.0.0.1:{port}"
+        super().__init__(name, port)
         self._inbox, self._supply = inbox, supply
         self._truth: dict[str, Boxes] = {}
-        self.failure: Exception | None = None
-
-    def call(self, route: str, body: Any = None) -> Any:
-        """GET a route of the station's page, or PUT `body` to it."""
-        request = urllib.request.Request(
-            self.url + route,
-            None if body is None else json.dumps(body).encode(),
-            {"Content-Type": "application/json"},
-            method="GET" if body is None else "PUT",
-        )
-        with _direct.open(request, timeout=30) as response:
-            return json.load(response)
 
     def run(self, stop: threading.Event) -> None:
         try:

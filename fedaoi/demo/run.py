@@ -12,10 +12,14 @@ from typing import Any
 from aggregator.records import Records
 from boards.boxes import Boxes
 from boards.samples import Sample
-from fedaoi.demo.configs import agent_config, aggregator_config
+from fedaoi.demo import first_day
+from fedaoi.demo.client import StationClient
+from fedaoi.demo.configs import agent_config, aggregator_config, first_day_config
+from fedaoi.demo.first_day import FirstDayLine
 from fedaoi.demo.line import Line
 from fedaoi.demo.processes import Processes, free_ports
 from fedaoi.demo.supply import Supply
+from models.errors import ModelError
 from models.evaluation import inspect_samples, outcome_of
 from models.folder import STARTER, ModelFolder
 from models.inspector import Inspector
@@ -28,6 +32,7 @@ log = logging.getLogger(__name__)
 _FIRST_PAGE_PORT = 8090
 _START_SECONDS = 120
 _SWITCH_SECONDS = 60
+_TEACH_SECONDS = 300
 _MOST_ABANDONED = 3
 
 
@@ -42,6 +47,7 @@ class Plan:
     supply: Supply
     rounds: int | None
     steps: int
+    seed: int = 0
 
 
 def first_model(folder: Path, samples: Sequence[Sample]) -> Path:
@@ -68,16 +74,27 @@ def first_model(folder: Path, samples: Sequence[Sample]) -> Path:
 
 def run_demo(plan: Plan, stop: threading.Event) -> dict[str, Any]:
     """Runs for `plan.rounds` and returns the summary, or until stopped, which raises."""
+    backbone, teaching = None, None
+    try:
+        backbone = first_day.weights_folder(stop)
+    except ModelError as error:
+        if stop.is_set():
+            raise Stopped from None
+        teaching = first_day.left_out(str(error))
     with Processes(plan.folder) as processes:
-        watch = _Watch(processes, _start(plan, processes), stop)
-        watch.wait(lambda: all(map(_answers, watch.lines)), _START_SECONDS, "stations to start")
+        lines, taught = _start(plan, processes, backbone)
+        watch = _Watch(processes, lines, taught, stop)
+        watch.wait(lambda: all(map(_answers, watch.scripts)), _START_SECONDS, "stations to start")
         state_dir = plan.folder / "aggregator"
         watch.wait((state_dir / "aggregator.db").exists, _START_SECONDS, "the aggregator to start")
         before = [line.call("/api/status")["model"] for line in watch.lines]
         with closing(Records(state_dir)) as records:
-            with _running(watch.lines):
+            with _running(watch.scripts):
                 watch.follow(records, plan.rounds)
                 statuses = [line.call("/api/status") for line in watch.lines]
+                if taught:
+                    watch.wait(lambda: bool(taught.outcome), _TEACH_SECONDS, "teaching to end")
+                    teaching = taught.outcome
             last = records.release_folder(records.releases(1)[0].message.sequence)
     test = plan.supply.test_boards()
     log.info("Scoring the first and the last model on %d boards that no station saw", len(test))
@@ -94,12 +111,15 @@ def run_demo(plan: Plan, stop: threading.Event) -> dict[str, Any]:
             }
             for line, model, status in zip(watch.lines, before, statuses, strict=True)
         ],
+        "teaching": teaching,
     }
 
 
-def _start(plan: Plan, processes: Processes) -> list[Line]:
+def _start(
+    plan: Plan, processes: Processes, backbone: Path | None
+) -> tuple[list[Line], FirstDayLine | None]:
     folder, sites = plan.folder, plan.supply.sites
-    fleet_port, *ports = free_ports(len(sites) + 1, _FIRST_PAGE_PORT)
+    fleet_port, *ports, first_day_port = free_ports(len(sites) + 2, _FIRST_PAGE_PORT)
     (broker_port,) = free_ports(1)
     processes.start("broker", "fedaoi.demo.broker", broker_port)
     lines = []
@@ -109,17 +129,23 @@ def _start(plan: Plan, processes: Processes) -> list[Line]:
         processes.start(name, "fedaoi", "agent", "--config", config)
         lines.append(Line(name, port, folder / name / "inbox", supply))
         log.info("Station %s: %s", name, lines[-1].url)
+    taught = None
+    if backbone:
+        taught = FirstDayLine(first_day_port, plan.seed)
+        config = first_day_config(folder, taught.name, first_day_port, backbone)
+        processes.start(taught.name, "fedaoi", "agent", "--config", config)
+        log.info("Station %s, which has only good boards: %s", taught.name, taught.url)
     config = aggregator_config(
         folder, plan.model, (broker_port, fleet_port), len(sites), plan.rounds, plan.steps
     )
     processes.start("aggregator", "fedaoi", "aggregator", "--config", config)
     log.info("Fleet:          http://127.0.0.1:%d", fleet_port)
     log.info("A script labels from ground truth, and leaves some boards to you. Ctrl-C stops all.")
-    return lines
+    return lines, taught
 
 
 @contextmanager
-def _running(lines: Sequence[Line]) -> Iterator[None]:
+def _running(lines: Sequence[Line | FirstDayLine]) -> Iterator[None]:
     stop = threading.Event()
     threads = [threading.Thread(target=line.run, args=(stop,), daemon=True) for line in lines]
     for thread in threads:
@@ -133,8 +159,15 @@ def _running(lines: Sequence[Line]) -> Iterator[None]:
 
 
 class _Watch:
-    def __init__(self, processes: Processes, lines: list[Line], stop: threading.Event) -> None:
+    def __init__(
+        self,
+        processes: Processes,
+        lines: list[Line],
+        taught: FirstDayLine | None,
+        stop: threading.Event,
+    ) -> None:
         self._processes, self.lines, self._stop = processes, lines, stop
+        self.scripts: list[Line | FirstDayLine] = [*lines, taught] if taught else [*lines]
         self._told: set[str] = set()
 
     def wait(self, done: Callable[[], bool], seconds: float, what: str) -> None:
@@ -183,12 +216,12 @@ class _Watch:
         if self._stop.wait(0.5):
             raise Stopped
         self._processes.check()
-        for line in self.lines:
+        for line in self.scripts:
             if line.failure:
                 raise ServiceError(f"the demo's script for {line.name} failed: {line.failure}")
 
 
-def _answers(line: Line) -> bool:
+def _answers(line: StationClient) -> bool:
     try:
         line.call("/api/status")
     except OSError:

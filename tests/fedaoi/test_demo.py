@@ -1,4 +1,6 @@
+import itertools
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -15,7 +17,7 @@ from fedaoi.demo.supply import dealt_supply
 DEMO = [sys.executable, "-P", "-m", "fedaoi", "demo"]
 
 
-def test_a_round_runs_through_real_processes(tmp_path):
+def test_a_round_runs_through_real_processes(tmp_path, backbone):
     arguments = ["--rounds", "1", "--steps", "5", "--json", "--keep", tmp_path / "state"]
     done = subprocess.run([*DEMO, *arguments], capture_output=True, text=True, timeout=400)
     assert done.returncode == 0, done.stderr
@@ -24,21 +26,32 @@ def test_a_round_runs_through_real_processes(tmp_path):
     assert min(summary["map50_before"], summary["map50_after"]) > 0.5
     assert [agent["boards_inspected"] > 0 for agent in summary["agents"]] == [True, True]
     assert "first alert" in done.stderr
+    assert (summary["teaching"]["shown"], summary["teaching"]["taught_from"]) == (True, 12)
+    faults = summary["teaching"]["faults"]
+    assert ("fail", ["unknown"]) in [(fault["verdict"], fault["labels"]) for fault in faults]
+    assert "): fail, as unknown" in done.stderr
     # Five steps may or may not make a better model; the stations must follow the gate either way.
     released = "Round 1: released" in done.stderr
     assert released or "Round 1: refused" in done.stderr
     assert released == (summary["map50_after"] != summary["map50_before"])
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
-def test_no_process_outlives_the_demo(tmp_path, ending):
+@pytest.mark.parametrize(("ending", "weights"), [(signal.SIGINT, False), (signal.SIGKILL, True)])
+def test_no_process_outlives_the_demo_with_or_without_weights(tmp_path, backbone, ending, weights):
+    offline = {
+        "HF_HUB_OFFLINE": "1",
+        "FEDAOI_BACKBONE": str(backbone.parent if weights else tmp_path),
+    }
     command = [*DEMO, "--agents", "1", "--keep", tmp_path / "state"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as demo:
-        assert any("inspects with" in line for line in demo.stderr)
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, env=os.environ | offline
+    ) as demo:
+        said = "".join(itertools.takewhile(lambda line: "inspects with" not in line, demo.stderr))
+        assert ("Left out: catching a fault" in said, "first-day" in said) == (not weights, weights)
         children = psutil.Process(demo.pid).children(recursive=True)
         demo.send_signal(ending)
         assert demo.wait(60) == (0 if ending == signal.SIGINT else -ending)
-    assert len(children) >= 3
+    assert len(children) >= 3 + weights
     left = psutil.wait_procs(children, timeout=20)[1]
     assert [child for child in left if child.status() != psutil.STATUS_ZOMBIE] == []
 
