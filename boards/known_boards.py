@@ -76,6 +76,8 @@ def read_known_boards(
         folders = read_sorted_folders(path, folder_names, split, skip)
     except NotSorted:
         return _from_labels(labelled, folder_names)
+    if folders.by_own_name:
+        return _from_labels(labelled, folder_names)
     return _from_both(labelled, folders)
 
 

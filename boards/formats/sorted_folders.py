@@ -74,6 +74,8 @@ class SortedSet:
     pictures: tuple[SortedPicture, ...]
     notes: tuple[str, ...]
     problems: tuple[str, ...]
+    by_own_name: bool
+    """Whether only the name of the whole set, such as `defects`, tells what it holds."""
 
 
 def read_sorted_folders(
@@ -96,6 +98,7 @@ class _Reader:
         self._tree, self._names = tree, folder_names
         self._skip = {path.resolve() for path in skip}
         self._notes: list[str] = []
+        self._by_own_name = False
         self._problems = list(tree.findings.losses)
         suffixes = IMAGE_SUFFIXES | OTHER_PICTURE_SUFFIXES
         self._pictures = [file for file in tree.files if names.suffix(file) in suffixes]
@@ -120,7 +123,9 @@ class _Reader:
             SortedPicture(self._tree.root / file, file, fault, self._mask(file) if fault else None)
             for file, fault in faults.items()
         )
-        return SortedSet(tuple(pictures), tuple(self._notes), tuple(self._problems))
+        return SortedSet(
+            tuple(pictures), tuple(self._notes), tuple(self._problems), self._by_own_name
+        )
 
     def _sort(self, folder: str, files: list[str], split: Path | None) -> dict[str, str]:
         """Each file's fault. `folder` is "" or ends in a slash."""
@@ -132,7 +137,13 @@ class _Reader:
         if not (is_sorted or by_split):
             own_name = Path(shown).resolve().name
             own = self._names.meaning(own_name)
-            if not folder and files and own in ("good", "bad") and not split:
+            if (
+                own in ("good", "bad")
+                and files
+                and self._is_unsorted(files)
+                and not (folder or split)
+            ):
+                self._by_own_name = True
                 self._notes.append(f"Every board counts as {own}, by the name of {own_name}/.")
                 return {file: _fault(own, own_name, file) for file in files}
             if len(children) != 1 or any(map(self._is_unsorted, children.values())):

@@ -110,6 +110,14 @@ def test_in_a_labelled_set_a_board_with_no_box_is_good(tmp_path):
     assert "c.png: no label was found" in read_known_boards(tmp_path).problems[0]
 
 
+def test_the_name_of_the_whole_set_gives_way_to_its_labels_and_folders(tmp_path):
+    labels = {"labels/a.txt": SHORT, "labels/b.txt": "", "classes.txt": "short"}
+    labelled = lay_out(tmp_path / "pcb_defects", ["images/a.png", "images/b.png"], labels)
+    assert faults(labelled) == {"images/a.png": "short", "images/b.png": ""}
+    nested = {"may/good/1.png": "", "may/hair/1.png": "hair"}
+    assert faults(lay_out(tmp_path / "faults", nested)) == nested
+
+
 def test_labels_name_the_faults_of_sorted_boards_and_may_not_contradict_them(tmp_path):
     labels = {"bad/a.txt": SHORT, "good/d.txt": SHORT, "classes.txt": "short"}
     lay_out(tmp_path, ["bad/a.png", "bad/b.png", "good/c.png", "good/d.png"], labels)
