@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache, partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
 import cv2
@@ -24,17 +25,19 @@ from boards.boxes import Boxes
 from boards.dataset import read_dataset
 from boards.disturbance import disturb
 from boards.errors import DataError
-from boards.images import IMAGE_SUFFIXES, Image, read_image, rescale
+from boards.images import IMAGE_SUFFIXES, Image, encode_image, read_image, rescale
 from boards.spoiling import SPOILINGS, spoil
 from boards.synthetic import Design, Look, render
 from models.fitness import Norms, UnfitPicture, check_alone, check_frame, check_mosaic, measure
 from models.folder import STARTER, ModelFolder
 from models.golden import Golden
 from models.inspector import Inspector, Recipe
+from models.reference import find_backbone, teach
 
 _SETS = ("hripcb", "full-size", "deeppcb", "transistor", "line-webcam", "solder", "neu-det")
 _MASKS = ("deep green", "black", "white", "line scan", "blue", "red", "green", "yellow")
 _FIRST_SYNTHETIC = 3_000_000
+_TAUGHT_FROM = 8
 _CAUSES = {
     "defocus": "out of focus",
     "smear": "smeared",
@@ -64,9 +67,18 @@ class Board:
     good: Callable[[int], Image]
 
 
+def _taught(board: Board) -> Recipe:
+    with TemporaryDirectory() as folder:
+        paths = [Path(folder, f"{take}.png") for take in range(_TAUGHT_FROM)]
+        for take, path in enumerate(paths):
+            path.write_bytes(encode_image(board.good(take), ".png"))
+        return Recipe(reference=teach(paths, find_backbone(), _inspector().folder, threads=1))
+
+
 ARMS: dict[str, Callable[[Board], Recipe]] = {
     "alone": lambda board: Recipe(),
     "golden": lambda board: Recipe(golden=Golden(board.good(0))),
+    "reference": _taught,
 }
 
 

@@ -14,9 +14,11 @@ from models.fitness.sharpness import Sharpness
 from models.fitness.size import check_thumbnail
 
 _LEAST_HIGHLIGHT_GREY, _LEAST_HIGHLIGHT_COLOUR = 66, 88
-_MOST_CLIPPED, _MOST_COLOUR_CLIPPED, _MOST_GLARE = 0.65, 0.4, 0.006
+_MOST_CLIPPED, _MOST_COLOUR_CLIPPED, _MOST_GLARE = 0.65, 0.35, 0.006
 _LEAST_FINE, _LEAST_COARSE = -5.8, -3.85
+_MOST_SHADOW = 145
 _LEAST_ABOVE_NOISE = 0.5
+_LEAST_CROSSWISE = 0.018
 
 
 def check_alone(image: Image, scale: float) -> None:
@@ -33,12 +35,11 @@ def check_alone(image: Image, scale: float) -> None:
 
 def empty_cause(measures: Measures) -> str | None:
     """Why a picture that is not blank still shows no board, or None."""
-    sharpness = measures.sharpness
-    if measures.exposure.binarised:  # A scan of a small field may well hold only parallel tracks.
-        return None
-    if sharpness.above_noise < _LEAST_ABOVE_NOISE:
+    if measures.exposure.binarised and measures.exposure.shadow < 8:
+        return None  # A scan may well hold only parallel tracks.
+    if measures.sharpness.above_noise < _LEAST_ABOVE_NOISE:
         return causes.ONLY_NOISE
-    if sharpness.coarse_isotropy < -3.3 and sharpness.middle_isotropy < -3.6:
+    if measures.crosswise < _LEAST_CROSSWISE:
         return causes.ONLY_LINES
     return None
 
@@ -54,6 +55,8 @@ def _exposure_cause(exposure: Exposure) -> str | None:
         return causes.OVEREXPOSED.format(share=exposure.clipped)
     if exposure.glare > _MOST_GLARE:
         return causes.GLARE.format(share=exposure.glare)
+    if exposure.vivid and exposure.shadow > _MOST_SHADOW:
+        return causes.WASHED_OUT
     return None
 
 
@@ -61,16 +64,20 @@ def _blur_cause(measures: Measures) -> str | None:
     sharpness = measures.sharpness
     if measures.exposure.hard_edged:
         return None
-    if _smeared(sharpness, measures.exposure.binarised):
+    if _smeared(sharpness, measures.exposure):
         return causes.SMEARED
     if sharpness.fine < _LEAST_FINE or sharpness.coarse < _LEAST_COARSE:
         return causes.OUT_OF_FOCUS
     return None
 
 
-def _smeared(sharpness: Sharpness, binarised: bool) -> bool:
+def _smeared(sharpness: Sharpness, exposure: Exposure) -> bool:
     """One direction is weak, and is blurred too, which a grain or parallel tracks are not."""
-    short = sharpness.stillness < -1.15 and sharpness.fine_along < (-6.3 if binarised else -5.7)
+    blurred = sharpness.fine_along < (-6.3 if exposure.binarised else -5.7)
+    if blurred and sharpness.stillness < -1.15:
+        return True
     # A long smear leaves only noise in the fine band, and shows in the middle one.
-    long = sharpness.middle_isotropy < -1.3 and sharpness.fine_along < -6.3
-    return short or long
+    if sharpness.fine_along < -6.3 and sharpness.middle_isotropy < -1.3:
+        return True
+    # Brushed or rolled metal looks the same there, but has no colour.
+    return exposure.coloured and sharpness.middle_stillness < -1.55

@@ -22,6 +22,8 @@ _VIVID_CHROMA = 25
 class Exposure:
     """Levels are of each pixel's brightest channel, 0 to 255. Shares are of the area measured."""
 
+    shadow: float
+    """The 0.5th percentile."""
     median: float
     level: float
     """The 90th percentile, which a missing part or a glint barely moves."""
@@ -48,6 +50,11 @@ class Exposure:
         return self.chroma > _GREY_CHROMA
 
     @property
+    def vivid(self) -> bool:
+        """Whether the colour is as strong as a solder mask's, and not a tinted white or grey."""
+        return self.chroma > _VIVID_CHROMA
+
+    @property
     def hard_edged(self) -> bool:
         """Binarised with no grey at all, so that nothing has blurred or dimmed it since."""
         return self.binarised and self.midtones < 0.002
@@ -61,10 +68,11 @@ def exposure_of(overview: Image, mask: Image | None = None) -> Exposure:
     high, low = most[inside], least[inside]
     counts = np.bincount(high, minlength=256)
     up_to = counts.cumsum() / len(high)
-    median, level, highlight = np.searchsorted(up_to, (0.5, 0.9, 0.995)).tolist()
+    shadow, median, level, highlight = np.searchsorted(up_to, (0.005, 0.5, 0.9, 0.995)).tolist()
     chroma = float(high.mean() - low.mean())
     black, between = counts[:50].sum(), counts[50:200].sum()
     return Exposure(
+        shadow=float(shadow),
         median=float(median),
         level=float(level),
         highlight=float(highlight),

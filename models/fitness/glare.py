@@ -7,9 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 WHITE = 240
+_PALE = 175
 _PATCHES_TRIED = 3
 _LEAST_SHARE = 0.002
+_MIDDLING_SHARE = 0.015
 _LARGE_SHARE = 0.04
+_VAST_SHARE = 0.1
 
 
 def glare_share(darkest: NDArray[Any], inside: NDArray[np.bool_], coloured: bool) -> float:
@@ -17,7 +20,7 @@ def glare_share(darkest: NDArray[Any], inside: NDArray[np.bool_], coloured: bool
 
     `darkest`, (H, W), is each pixel's darkest channel. Silkscreen, connectors and labels are white
     too, but they end at a sharp edge, where a reflection fades out. Glints on solder and bright
-    parts of a white or grey surface also fade, but their outline is ragged.
+    parts of a grey surface also fade, but their outline is ragged.
     """
     white = ((darkest >= WHITE) & inside).astype(np.uint8)
     cores = cv2.morphologyEx(white, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
@@ -27,28 +30,43 @@ def glare_share(darkest: NDArray[Any], inside: NDArray[np.bool_], coloured: bool
         share = np.count_nonzero(cores[patch > 0]) / np.count_nonzero(inside)
         if share < _LEAST_SHARE:
             continue
+        surface = darkest[inside & (patch == 0)]
+        if not len(surface) or np.median(surface) > _PALE:
+            break  # On a white board a reflection cannot be told from the board.
         solidity = cv2.contourArea(outline) / cv2.contourArea(cv2.convexHull(outline))
-        if share > _LARGE_SHARE:
-            reflection = (coloured or solidity > 0.88) and _fades(
-                darkest, patch, step=12 if coloured else 20
-            )
-        else:  # A glint on a solder joint is round too, and so is a backlit hole cut by the frame.
-            whole = not (patch[[0, -1]].any() or patch[:, [0, -1]].any())
-            reflection = whole and solidity > 0.93 and _fades(darkest, patch, step=25)
+        rings = _rings(darkest, patch)
+        whole = not (patch[[0, -1]].any() or patch[:, [0, -1]].any())
+        if share > _VAST_SHARE and coloured and whole:  # Too large for a label, whatever its edge.
+            reflection = True
+        elif share > _LARGE_SHARE:
+            reflection = (coloured or solidity > 0.88) and _fades(rings, 12 if coloured else 20)
+        else:
+            # Pads under a reflection's rim clip early, and make its outline less convex.
+            convex = solidity > (0.8 if coloured and share > _MIDDLING_SHARE else 0.93)
+            reflection = convex and _fades(rings, 25) and _veiled(rings)
         if reflection:
             return float(share)
     return 0.0
 
 
-def _fades(darkest: NDArray[Any], patch: NDArray[Any], step: float) -> bool:
-    """Whether each of three rings around `patch` is `step` darker than the one inside it."""
+def _rings(darkest: NDArray[Any], patch: NDArray[Any]) -> list[NDArray[Any]]:
+    """The levels in three rings around `patch`, from the inside out. Empty for a thin strip."""
     radius = float(cv2.distanceTransform(patch, cv2.DIST_L2, 3).max())
-    if 20 * radius**2 < np.count_nonzero(patch):  # A thin strip, such as a rail or a margin.
-        return False
-    width = max(1.5, 0.15 * radius)
-    ring = np.ceil(cv2.distanceTransform(1 - patch, cv2.DIST_L2, 3) / width)
+    if 20 * radius**2 < np.count_nonzero(patch):  # A rail or a margin.
+        return []
+    ring = np.ceil(cv2.distanceTransform(1 - patch, cv2.DIST_L2, 3) / max(1.5, 0.15 * radius))
     rings = [darkest[ring == number] for number in (1, 2, 3)]
-    if not all(map(len, rings)):
+    return rings if all(map(len, rings)) else []
+
+
+def _fades(rings: list[NDArray[Any]], step: float) -> bool:
+    """Whether the level falls evenly from a pale first ring, by `step` or more to each ring."""
+    if not rings:
         return False
-    near, middle, far = (float(np.median(levels)) for levels in rings)
-    return near > 175 and near - middle > step and middle - far > step
+    near, middle, far = (float(np.median(ring)) for ring in rings)
+    return near > _PALE and step < near - middle < 2.2 * (middle - far) and step < middle - far
+
+
+def _veiled(rings: list[NDArray[Any]]) -> bool:
+    """Whether even the darkest places nearby are lifted, as they are not around a plated hole."""
+    return bool(np.percentile(rings[0], 10) > 130 and np.percentile(rings[1], 10) > 70)

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 
 import cv2
-import numpy as np
 
 from boards.images import Image
 from models.fitness.exposure import Exposure, exposure_of
+from models.fitness.lines import crosswise_share
 from models.fitness.sampling import detailed_tiles, overview
 from models.fitness.sharpness import Sharpness, sharpness_of
+
+_SMALL_FIELD = 300
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,8 @@ class Measures:
 
     sharpness: Sharpness
     exposure: Exposure
+    crosswise: float
+    """See `crosswise_share`. It is 1 for a field so small that one track may fill it."""
 
 
 def measure(image: Image, mask: Image | None = None) -> Measures:
@@ -28,7 +32,9 @@ def measure(image: Image, mask: Image | None = None) -> Measures:
         left, top, width, height = cv2.boundingRect(mask)
         board = np.s_[top : top + height, left : left + width]
         image, mask = (image[board], mask[board]) if width else (image, None)
+    small = overview(image)
     return Measures(
         sharpness_of(detailed_tiles(image, mask)),
-        exposure_of(overview(image), None if mask is None else overview(mask)),
+        exposure_of(small, None if mask is None else overview(mask)),
+        crosswise_share(small) if max(image.shape[:2]) >= _SMALL_FIELD else 1.0,
     )

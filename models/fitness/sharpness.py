@@ -15,6 +15,7 @@ from models.fitness.sampling import TILE
 
 _WAVELENGTHS = (5.5, 11, 16, 24)
 _DIRECTIONS = 16
+_LAYOUT_ALLOWANCE = 0.75
 _LEAST_POWER = 0.02
 """Keeps the logarithm finite. Rounding to 8 bits alone makes noise of four times this power."""
 
@@ -33,6 +34,10 @@ class Sharpness:
     """Wavelengths near 5.5 px against 16 px. A Gaussian blur of sigma 1 px takes off about 1."""
     coarse: float
     """11 px against 24 px, which still falls when noise has drowned the fine band."""
+    crowding: float
+    """5.5 px against 24 px, which shrinking a picture raises."""
+    fine_power: float
+    """At 5.5 px, against one grey level squared."""
     fine_isotropy: float
     """The weakest direction against all directions, at 5.5 px."""
     middle_isotropy: float
@@ -51,7 +56,12 @@ class Sharpness:
         Parallel tracks make one direction weak at every wavelength, while motion weakens the
         short ones most, so the coarse isotropy is the allowance for the board's own layout.
         """
-        return self.fine_isotropy - 0.75 * self.coarse_isotropy
+        return self.fine_isotropy - _LAYOUT_ALLOWANCE * self.coarse_isotropy
+
+    @property
+    def middle_stillness(self) -> float:
+        """`stillness` at 11 px."""
+        return self.middle_isotropy - _LAYOUT_ALLOWANCE * self.coarse_isotropy
 
 
 def sharpness_of(tiles: NDArray[np.float32]) -> Sharpness:
@@ -70,6 +80,8 @@ def sharpness_of(tiles: NDArray[np.float32]) -> Sharpness:
     return Sharpness(
         fine=float(overall[0] - overall[2]),
         coarse=float(overall[1] - overall[3]),
+        crowding=float(overall[0] - overall[3]),
+        fine_power=float(overall[0]),
         fine_isotropy=float(isotropy[0]),
         middle_isotropy=float(isotropy[1]),
         coarse_isotropy=float(isotropy[3]),

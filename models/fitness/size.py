@@ -1,5 +1,7 @@
 """Whether a picture has enough pixels to show a defect."""
 
+import math
+
 from boards.images import scaled_size
 from models.fitness.errors import UnfitPicture
 from models.fitness.measures import Measures
@@ -7,8 +9,9 @@ from models.fitness.measures import Measures
 _SMALLEST_SIDE = 32
 _LEAST_SHARE_OF_GOOD = 0.6
 _THUMBNAIL_SIDE = 180
-_PREVIEW_SIDE = 480
-_CROWDED = -1.7
+_VGA_SIDE = 640
+_CROWDED = -2.25
+_GRAIN_CONTRAST = -2.3
 
 
 def check_pixels(size_wh: tuple[int, int], scale: float) -> None:
@@ -40,10 +43,11 @@ def check_thumbnail(size_wh: tuple[int, int], scale: float, measures: Measures) 
     """
     width, height = scaled_size(size_wh, 1 / scale)
     side = max(width, height, *size_wh)
-    # A grey surface's grain is as fine as a thumbnail's tracks, so grey pictures are not judged.
-    exposure = measures.exposure
-    crowded = (exposure.coloured or exposure.binarised) and measures.sharpness.fine > _CROWDED
-    if side < _THUMBNAIL_SIDE or (side <= _PREVIEW_SIDE and crowded):
+    exposure, sharpness = measures.exposure, measures.sharpness
+    # The grain of a grey surface is as fine as a thumbnail's pads, but has far less contrast.
+    contrast = sharpness.fine_power - 2 * math.log(exposure.median + 10)
+    patterned = exposure.coloured or exposure.binarised or contrast > _GRAIN_CONTRAST
+    if side < _THUMBNAIL_SIDE or (side < _VGA_SIDE and patterned and sharpness.crowding > _CROWDED):
         raise UnfitPicture(
             f"the image is far too small to show a defect, only {width}x{height}: "
             "is it a thumbnail?"

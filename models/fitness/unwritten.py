@@ -68,6 +68,6 @@ def _is_two_level(pixels: NDArray[Any]) -> bool:
 def _tracks_end_together(scene: NDArray[np.bool_]) -> bool:
     """In a binarised scan the band has a colour of the scene, and only the cut gives it away."""
     start = int(scene.any(axis=1).argmax())
-    edge, beyond = scene[start], scene[start : start + 4].any(axis=0)
+    edge, beyond = scene[start], scene[start : start + 2].any(axis=0)
     ends = np.count_nonzero(np.diff(edge.astype(np.int8), prepend=0) > 0)
-    return bool(ends >= 3 and edge.sum() > 0.85 * beyond.sum())
+    return bool(ends >= 3 and edge.sum() > 0.8 * beyond.sum())

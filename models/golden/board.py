@@ -7,7 +7,7 @@ import numpy as np
 
 from boards.errors import DataError
 from boards.images import Image, blank_reason, rescale, size_of
-from models.fitness import Norms, UnfitPicture, check_frame, check_size, measure
+from models.fitness import Measures, Norms, UnfitPicture, check_frame, check_size, measure
 from models.golden.alignment import Affine, Aligner, AlignmentError
 from models.golden.bending import bent
 from models.golden.lighting import relit
@@ -25,7 +25,8 @@ class _Prepared:
     @classmethod
     def of(cls, image: Image, scale: float) -> "_Prepared":
         scaled = rescale(image, scale)
-        return cls(scale, scaled, Aligner(scaled), Norms.of([measure(scaled)]))
+        whole = np.ones(scaled.shape[:2], np.uint8)
+        return cls(scale, scaled, Aligner(scaled), Norms.of([_measured(scaled, whole, scale)]))
 
 
 class Golden:
@@ -51,11 +52,11 @@ class Golden:
         except AlignmentError:
             # A spoiled picture of the right product aligns no better than another product does.
             try:
-                golden.norms.check(measure(frame))
+                golden.norms.check(_measured(frame, None, scale))
             except UnfitPicture as unfit:
                 raise UnfitPicture(f"{unfit}. It does not align with the golden board") from None
             raise
-        golden.norms.check(measure(frame, _covered(golden.image, frame, pose)))
+        golden.norms.check(_measured(frame, _covered(golden.image, frame, pose), scale))
         return pose
 
     def laid_over(self, frame: Image, pose: Affine, scale: float = 1.0) -> Image:
@@ -76,6 +77,13 @@ def lay_over(golden: Image, frame: Image, pose: Affine) -> Image:
     lit = relit(np.asarray(moved, np.uint8), frame)
     beyond = 1 - _covered(golden, frame, pose)
     return bent(np.asarray(cv2.copyTo(frame, beyond, lit), np.uint8), frame)
+
+
+def _measured(image: Image, mask: Image | None, scale: float) -> Measures:
+    """At no more than the camera's own size: enlarging would magnify a harmless softness."""
+    if scale > 1:
+        image, mask = rescale(image, 1 / scale), None if mask is None else rescale(mask, 1 / scale)
+    return measure(image, mask)
 
 
 def _covered(golden: Image, frame: Image, pose: Affine) -> Image:
