@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import cv2
+import numpy as np
 
 from boards.images import Image
 from models.fitness.exposure import Exposure, exposure_of
