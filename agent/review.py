@@ -5,10 +5,15 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from boards.boxes import Boxes, areas, intersections
+from models.inspector import UNKNOWN
 
 Item = TypeVar("Item")
 
 SAMPLE_EVERY = 5
+_NARROW_PASS = 0.6
+"""A near miss that reaches this share of its threshold queues the board."""
+_NARROW_PASS_UNKNOWN = 0.85
+"""Higher, because every good board has a most unusual place, often at half of the threshold."""
 
 
 def priority(
@@ -25,7 +30,7 @@ def priority(
         doubts.append(0.5 + min(1.0, (1 - score) / max(1 - threshold, 1e-6)))
     for label, score in zip(near_misses.labels, near_misses.confidence.tolist(), strict=True):
         closeness = min(1.0, score / max(thresholds.get(label, 0.5), 1e-6))
-        if closeness >= 0.6:
+        if closeness >= (_NARROW_PASS_UNKNOWN if label == UNKNOWN else _NARROW_PASS):
             doubts.append(closeness)
     return max(doubts) * (0.25 if repeated else 1.0) if doubts else None
 
