@@ -141,6 +141,7 @@ function startDrawing(label) {
   const again = editor.drawing && editor.label === label;
   editor.label = label;
   editor.setDrawing(!again);
+  viewer.node.scrollIntoView({ block: "nearest" }); // its buttons may be a screen away from it
 }
 
 async function suggestScale([left, top, right, bottom]) {
