@@ -13,11 +13,13 @@ _PATCH = 32
 _PATCHES_A_SIDE = 10
 _LEAST_AMPLITUDE = 1.0
 _LEAST_PROMINENCE = 4
+_OTHERS = np.arange(2, 6)
 _WAVES = (
-    np.exp(2j * np.pi * np.outer(np.arange(_PATCH), [0, 0.5, 0.375]))
+    np.exp(2j * np.pi * np.outer(np.arange(_PATCH), [0, 1 / 2, 3 / 8, 1 / 3, 1 / 4, 1 / 6]))
     * (np.hanning(_PATCH) / np.hanning(_PATCH).sum())[:, None]
 ).astype(np.complex64)
-"""Windowed Fourier terms, (pixel, 3): the mean, the Nyquist frequency, and one beside it."""
+"""Windowed Fourier terms, (pixel, 6): the mean, the Nyquist frequency, one beside it, and lower
+harmonics of patterns that have one at the Nyquist frequency."""
 
 
 def check_mosaic(image: Image) -> None:
@@ -35,7 +37,7 @@ def check_mosaic(image: Image) -> None:
     # Green against red and blue makes a checkerboard. Red against blue makes stripes both ways,
     # where a monochrome sensor's row noise or interlacing makes them one way only.
     checkerboard, across, down = (
-        _coherent(spectra[:, y, x].real, np.abs(spectra[:, 2 * y, 2 * x]))
+        _coherent(spectra[:, y, x].real, np.abs(spectra[:, y * _OTHERS, x * _OTHERS]))
         for y, x in ((1, 1), (0, 1), (1, 0))
     )
     if checkerboard or (across and down):
@@ -44,12 +46,14 @@ def check_mosaic(image: Image) -> None:
         )
 
 
-def _coherent(carrier: NDArray[Any], beside: NDArray[Any]) -> bool:
+def _coherent(carrier: NDArray[Any], others: NDArray[Any]) -> bool:
     """Whether many patches have the carrier in one phase, well above the frequency beside it.
 
-    Sharp edges reach the Nyquist frequency too, but in either phase.
+    Sharp edges reach the Nyquist frequency too, but in either phase. A hatched copper pour
+    reaches it in one phase, but with stronger harmonics below it.
     """
-    clear = np.abs(carrier) > np.maximum(_LEAST_AMPLITUDE, _LEAST_PROMINENCE * beside)
+    rival = np.maximum(_LEAST_PROMINENCE * others[:, 0], others.max(axis=1))
+    clear = np.abs(carrier) > np.maximum(_LEAST_AMPLITUDE, rival)
     return bool(abs(np.sign(carrier[clear]).sum()) > max(5, 0.15 * len(carrier)))
 
 

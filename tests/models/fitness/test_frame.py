@@ -97,6 +97,14 @@ def test_a_monochrome_sensors_row_noise_is_no_mosaic():
     check_mosaic(SCAN)
 
 
+@pytest.mark.parametrize("pitch", [4, 6, 8, 10])
+def test_a_hatched_pour_is_no_mosaic(pitch):
+    y, x = np.indices((480, 640)) % pitch
+    image = np.full((480, 640, 3), 160, np.uint8)
+    image[(y < 3) & (x < 3)] = 70
+    check_mosaic(cv2.GaussianBlur(image, (0, 0), 0.4))
+
+
 @pytest.mark.parametrize("in_colour", [True, False])
 def test_a_thumbnail_is_known_by_its_crowded_detail(in_colour):
     panel = np.tile(BOARD, (3, 3, 1))
