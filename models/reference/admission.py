@@ -8,6 +8,9 @@ from models.golden.alignment import AlignmentError
 from models.reference.canvas import Canvas
 from models.reference.registration import Homography, Pose
 
+_ROOM = 0.03
+"""Of the frame's longer side."""
+
 
 @dataclass(frozen=True)
 class Admission:
@@ -48,10 +51,9 @@ def find_board(canvas: Canvas, frame: Image, usual_match: float) -> Pose:
 
 
 def least_in_view(shares: list[float], canvas: Canvas) -> float:
-    """All of a board that has room around it; less of one that the frame's edges always cut."""
-    board, lowest = canvas.board, min(shares)
-    if not (board[[0, -1]].any() or board[:, [0, -1]].any()):
+    """All of a board that has room around it; less of one that fills the frame to its edges."""
+    lowest, room = min(shares), round(_ROOM * max(canvas.board.shape))
+    if canvas.board[room:-room, room:-room].sum() == canvas.board.sum():
         return min(0.99, lowest - 0.005)
     # Few boards do not show how far the next one may lie from them.
-    margin = max(0.03, 0.1 / len(shares) ** 0.5)
-    return lowest - margin
+    return lowest - max(0.02 + (1 - lowest), 0.1 / len(shares) ** 0.5)

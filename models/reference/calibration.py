@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from models.reference.envelope import FINE_PLANES
+
 DEFAULT_FALSE_REJECTS = 0.05
 FALSE_REJECTS_RANGE = (0.001, 0.3)
 
@@ -26,37 +28,46 @@ class _Prior:
 
 
 _PRIORS = {
-    "lightness": _Prior(0.5, 1.5, 0.4),
-    "colour": _Prior(0.5, 1.5, 0.4),
-    "bright_line": _Prior(0.1, 0.4, 0.4),
-    "dark_line": _Prior(0.1, 0.4, 0.4),
-    "shade": _Prior(0.5, 5, 0.4),
-    "texture": _Prior(0.8, 1.2, 0.15),
-    "structure": _Prior(0.2, 0.4, 0.1),
+    "lightness": _Prior(0.5, 1.3, 0.75),
+    "colour": _Prior(0.6, 1.8, 0.35),
+    "bright_line": _Prior(0.3, 2.5, 0.4),
+    "dark_line": _Prior(0.3, 2.3, 0.4),
+    "shade": _Prior(0.5, 5, 0.8),
+    "texture": _Prior(0.5, 1.25, 0.07),
+    "structure": _Prior(0.28, 0.45, 0.09),
 }
-_PRIOR_BOARDS = 4
-_INDEPENDENT_MEASURES = 3
+_PRIOR_BOARDS = 16
+"""A spread measured on few boards is itself noisy, so the prior counts as this many more."""
+_INDEPENDENT_MEASURES = 2
+"""The measures mostly fail the same boards, so the share is split as if there were two."""
+_MARKED, _MARKED_MARGIN = 0.85, 6
+"""Good boards that score above the first on fine detail carry stray marks as a rule. Such marks
+have no usual size, so all measures but structure get a margin that grows by the second."""
 
 
 @dataclass(frozen=True)
 class Calibration:
+    """For each measure, the centre and spread of the logarithm of a good board's worst score."""
+
     centres: Mapping[str, float]
     spreads: Mapping[str, float]
     boards: int
 
     @classmethod
     def of(cls, left_out: Mapping[str, Sequence[float]]) -> "Calibration":
-        centres, spreads, boards = {}, {}, 0
-        for name, scores in left_out.items():
-            prior, boards = _PRIORS[name], len(scores)
-            if not boards:
-                centres[name], spreads[name] = float(np.log(prior.alone)), prior.spread
-                continue
-            logs = np.log(np.maximum(scores, prior.floor))
-            centres[name] = centre = float(np.median(logs))
-            spread = 1.4826 * np.median(np.abs(logs - centre))
-            variance = (boards - 1) * spread**2 + _PRIOR_BOARDS * prior.spread**2
-            spreads[name] = float(np.sqrt(variance / (boards - 1 + _PRIOR_BOARDS)))
+        """From each measure's leave-one-out scores, of which a single board has none."""
+        boards = max(1, *map(len, left_out.values()))
+        logs = {name: np.log(np.maximum(own or [0], 0.01)) for name, own in left_out.items()}
+        marks = np.mean([np.median(logs[name]) for name in FINE_PLANES]) - np.log(_MARKED)
+        centres, spreads = {}, {}
+        for name, own in logs.items():
+            prior, median = _PRIORS[name], np.median(own)
+            measured = 1.4826 * np.median(np.abs(own - median))
+            weights = boards - 1, _PRIOR_BOARDS
+            spread = np.sqrt(np.average([measured**2, prior.spread**2], weights=weights))
+            least = np.log(prior.floor) + np.log(prior.alone / prior.floor) / boards
+            margin = 0 if name == "structure" else _MARKED_MARGIN * max(0, marks) * spread
+            centres[name], spreads[name] = float(max(median + margin, least)), float(spread)
         return cls(centres, spreads, boards)
 
     def standardised(self, name: str, scores: Any) -> NDArray[np.float32]:
@@ -69,7 +80,7 @@ class Calibration:
         from scipy.special import stdtrit  # slow to import, and only a reference needs it
 
         share = 1 - false_rejects / _INDEPENDENT_MEASURES
-        return float(stdtrit(self.boards + 2 * _PRIOR_BOARDS, share))
+        return float(stdtrit(self.boards + _PRIOR_BOARDS, share))
 
 
 def confidence(standardised: Any) -> Any:

@@ -12,6 +12,7 @@ import numpy as np
 
 from boards.images import Image, size_of
 from models.golden.bending import bent
+from models.golden.lighting import recoloured
 from models.reference.backbone import Backbone, Features
 from models.reference.canvas import Canvas, View
 from models.reference.envelope import CellMap, Envelope, Plane, cell_colours, planes_of
@@ -54,10 +55,13 @@ class Describer:
             for name, backbone in self._backbones.items()
         }
         seen = (shrunk(view.seen * 255, 3) > 200).astype(np.float32)
-        return Description(self.planes(bent(view.image, self._template)), features, seen)
+        board = bent(view.image, self._template)
+        in_template_colours = recoloured(board, self._template, view.seen)
+        planes = planes_of(board, in_template_colours, self._template_cells)
+        return Description(planes, features, seen)
 
-    def planes(self, image: Image) -> dict[str, Plane]:
-        return planes_of(image, self._template_cells)
+    def template_planes(self) -> dict[str, Plane]:
+        return planes_of(self._template, self._template, self._template_cells)
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,32 +24,42 @@ CellMap = NDArray[np.float32]
 
 WINDOWS = {"lightness": 5, "colour": 5, "bright_line": 15, "dark_line": 15, "shade": 3}
 """Each plane, and the side over which its excess is averaged. A line needs length to count."""
+FINE_PLANES = ("lightness", "colour", "bright_line", "dark_line")
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 _WIDER_THAN_A_LINE = np.ones((5, 5), np.uint8)
 _WIDER_THAN_A_STAIN = 11
+_BLUE_RED_TOTAL = np.array([[0.9, 0, 0, 22], [0, 0, 0.9, 22], [0.3, 0.3, 0.3, 22]])
+"""The offset keeps noise in black areas from counting as colour."""
 
 
-def planes_of(board: Image, template_cells: Image) -> dict[str, Plane]:
-    """`template_cells` is `cell_colours` of the template. Sides are multiples of `CELL`."""
-    colours = cv2.cvtColor(board, cv2.COLOR_BGR2YCrCb)
-    shade = shrunk(colours, 3)
+def planes_of(board: Image, recoloured: Image, template_cells: Image) -> dict[str, Plane]:
+    """A board's planes, by the names in `WINDOWS`. Its sides are multiples of `CELL`.
+
+    `recoloured` is the board in the template's colours, and `template_cells` is `cell_colours` of
+    the template. Shade comes from the board as it is, so that a wrong solder mask still shows.
+    """
+    smooth = cv2.GaussianBlur(recoloured, (7, 7), 1.4)
     # Shadows and reflections are wider than the faults that the fine planes look for.
-    cast = cv2.medianBlur(cv2.addWeighted(shade, 1, template_cells, -1, 128), _WIDER_THAN_A_STAIN)
-    even = cv2.addWeighted(colours, 1, cv2.resize(cast, size_of(board)), -1, 128)
-    lightness, *chroma = cv2.split(cv2.GaussianBlur(even, (7, 7), 1.4))
-    sharp = cv2.GaussianBlur(cv2.extractChannel(colours, 0), (3, 3), 0.6)
+    cast = cv2.addWeighted(cell_colours(recoloured), 1, template_cells, -1, 128)
+    cast = cv2.resize(cv2.medianBlur(cast, _WIDER_THAN_A_STAIN), size_of(board))
+    colours = cv2.cvtColor(smooth, cv2.COLOR_BGR2YCrCb)
+    lightness, *chroma = cv2.split(cv2.addWeighted(colours, 1, cast, -1, 128))
+    # Chroma is blind to a white reflection, and a channel's share of the total to a shadow.
+    blue, red, total = cv2.split(cv2.transform(smooth, _BLUE_RED_TOTAL))
+    shares = [cv2.divide(channel, total, scale=67) for channel in (blue, red)]
+    sharp = cv2.GaussianBlur(cv2.cvtColor(recoloured, cv2.COLOR_BGR2GRAY), (3, 3), 0.6)
     planes: dict[str, Any] = {
         "lightness": lightness,
-        "colour": cv2.merge(chroma),
+        "colour": cv2.merge([*chroma, *shares]),
         "bright_line": cv2.morphologyEx(sharp, cv2.MORPH_TOPHAT, _WIDER_THAN_A_LINE),
         "dark_line": cv2.morphologyEx(sharp, cv2.MORPH_BLACKHAT, _WIDER_THAN_A_LINE),
-        "shade": cv2.GaussianBlur(shade, (5, 5), 1),
+        "shade": cv2.GaussianBlur(cell_colours(board), (5, 5), 1),
     }
     return planes
 
 
 def cell_colours(image: Image) -> Image:
-    return shrunk(cv2.cvtColor(image, cv2.COLOR_BGR2YCrCb), 3)
+    return np.asarray(cv2.cvtColor(shrunk(image, 3), cv2.COLOR_BGR2YCrCb), np.uint8)
 
 
 @dataclass(frozen=True, eq=False)

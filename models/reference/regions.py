@@ -8,12 +8,12 @@ import numpy as np
 
 from boards.boxes import Boxes, areas, intersections
 from models.reference.calibration import confidence
-from models.reference.envelope import CELL, CellMap
+from models.reference.envelope import CELL, FINE_PLANES, CellMap
 
 UNKNOWN = "unknown"
 
 _SHARPEST_FIRST = (
-    ("lightness", "colour", "bright_line", "dark_line"),
+    FINE_PLANES,
     ("texture",),
     ("shade",),
     ("structure",),

@@ -97,7 +97,7 @@ def teach(
             report(next(steps))
             yield board
 
-    learned = learn(described, describe.planes(canvas.window_template))
+    learned = learn(described, describe.template_planes())
     kept.clear()
     calibration = Calibration.of(learned.left_out)
     if len(usable) >= _ENOUGH_TO_COMPARE:

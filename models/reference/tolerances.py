@@ -15,7 +15,7 @@ from models.reference.memory_bank import Coreset
 
 _NOISE = 1.0
 """Grey levels that no camera holds steady."""
-_LEAST_DISTANCE = 0.05
+_LEAST_DISTANCE = 0.1
 _EDGE_PRIOR = 0.25
 
 
