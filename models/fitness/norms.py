@@ -43,7 +43,7 @@ class Norms:
             most_glare=_highest((each.glare for each in light), reach=0.01) + 0.004,
             least_fine=_lowest((each.fine for each in focus), reach=0.7) - 1.4,
             least_coarse=_lowest((each.coarse for each in focus), reach=0.3) - 0.9,
-            least_stillness=min(_lowest((each.stillness for each in focus), reach=0.3) - 0.6, -1.1),
+            least_stillness=min(_lowest((each.stillness for each in focus), reach=0.3) - 0.8, -1.2),
             least_middle_isotropy=min(
                 _lowest((each.middle_isotropy for each in focus), reach=0.3) - 0.8, -1.3
             ),
