@@ -18,10 +18,9 @@ from models.fitness import check_alone, check_mosaic
 from models.folder import ModelFolder
 from models.golden import Golden
 from models.golden.alignment import Affine
-from models.golden.differences import LARGE_FAULT, large_faults
+from models.golden.differences import LARGE_FAULT, UNKNOWN, unnamed_faults
 from models.reference import DEFAULT_FALSE_REJECTS, Reference
 from models.reference.findings import Findings, Scaled, findings_of, named_calls
-from models.reference.regions import UNKNOWN
 
 __all__ = [
     "LARGE_FAULT",
@@ -132,7 +131,9 @@ class Inspector:
         zones = Boxes.of(recipe.ignore, ["zone"] * len(recipe.ignore))
         if findings.to_frame is not None:
             zones = zones.warped(findings.to_frame)
-        found = found[~_ignored(found, zones)]
+        # A reference has already left the zones out of its comparison.
+        compared = np.array([bool(version) and label == UNKNOWN for label in found.labels], bool)
+        found = found[compared | ~_ignored(found, zones)]
         flagged = found.confidence >= np.array([thresholds.get(name, 0) for name in found.labels])
         return Inspection(
             "fail" if flagged.any() else "pass",
@@ -153,8 +154,13 @@ class Inspector:
             return Findings(self._detection.alone(image, floor, thresholds).moved(1 / scale))
         pose = recipe.golden.admit(image, scale)
         golden = recipe.golden.laid_over(image, pose, scale)
+        # A call that the product's raised threshold lets through must not return as `unknown`.
+        own = self.folder.manifest.thresholds
+        naming = {name: min(threshold, own[name]) for name, threshold in thresholds.items()}
+        floor = min(floor, *naming.values())
         calls = self._detection.against(image, golden, floor, thresholds, recipe.skip_unchanged)
-        found = Boxes.join([large_faults(image, golden), calls]).moved(1 / scale)
+        named = calls[calls.confidence >= np.array([naming[label] for label in calls.labels])]
+        found = Boxes.join([unnamed_faults(image, golden, named), calls]).moved(1 / scale)
         return Findings(found, np.column_stack([pose[:, :2], pose[:, 2] / scale]))
 
     def _against_reference(
@@ -188,10 +194,7 @@ def _decoded(data: bytes, name: str, scale: float) -> tuple[Image, tuple[int, in
 
 
 def _ignored(found: Boxes, zones: Boxes) -> np.ndarray:
-    """Boxes that lie mostly in a zone. A large fault merely centred on one still counts.
-
-    An `unknown` always counts: the comparison has already left the zones out.
-    """
+    """Boxes that lie mostly in a zone. A large fault merely centred on one still counts."""
     covered = intersections(found.xyxy, zones.xyxy).max(axis=1, initial=0)
-    share = np.array([{LARGE_FAULT: 0.9, UNKNOWN: 2}.get(label, 0.5) for label in found.labels])
+    share = np.array([0.9 if label == LARGE_FAULT else 0.5 for label in found.labels])
     return covered > share * areas(found.xyxy)

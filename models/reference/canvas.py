@@ -1,7 +1,7 @@
 """The reference's own picture of the product, into which every frame is brought for comparing."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Any
 
 import cv2
 import numpy as np
@@ -30,6 +30,7 @@ from models.reference.registration import (
 )
 
 _SECOND_BOARD_ROOM = 0.5
+"""The search for one is spared unless this share of a board's area and detail is left over."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +51,15 @@ class Canvas:
     def __init__(self, template: Image, outline: Outline, covered: Mask) -> None:
         """`covered` marks what enough of the good boards' pictures show."""
         self.template, self.outline, self.covered = template, outline, covered
-        self._halvings = halvings_to(size_of(template), SEARCH_SIDE)
         self.board = polygon_mask(outline, size_of(template)) & covered
+        left, top, width, height = cv2.boundingRect(self.board)
+        # A board that is small in the frame needs a larger thumbnail to be placed exactly.
+        self._halvings = max(
+            halvings_to((max(width, 1), height), SEARCH_SIDE),
+            halvings_to(size_of(template), 2 * SEARCH_SIDE),
+        )
         self._small_board = (shrunk(self.board * 255, self._halvings) > 127).astype(np.uint8)
         self._locator = Locator(shrunk(template, self._halvings), self._small_board)
-        left, top, width, height = cv2.boundingRect(self.board)
         self.origin_xy = left, top
         self.window_wh = width + -width % CELL, height + -height % CELL
         self._from_window = np.array([[1, 0, left], [0, 1, top], [0, 0, 1.0]])
@@ -79,12 +84,16 @@ class Canvas:
     def check_alone(self, frame: Image, pose: Homography, least_match: float) -> None:
         """Refuse a frame with a second board of the product, which would leave uninspected."""
         small = shrunk(frame, self._halvings).copy()
-        first = polygon_mask(projected(self.outline, self._to_small @ pose), size_of(small)) > 0
+        first = (
+            polygon_mask(projected(self.outline, zoom(0.5**self._halvings) @ pose), size_of(small))
+            > 0
+        )
         detail = np.abs(log_detail(small))
-        if detail[~first].sum() < _SECOND_BOARD_ROOM * detail[first].sum():
+        room = min((~first).sum() / first.sum(), detail[~first].sum() / detail[first].sum())
+        if room < _SECOND_BOARD_ROOM:
             return
         small[first] = np.median(small[~first], axis=0)
-        if self._locator.locate(small, sure=-1).match >= least_match:
+        if self._locator.locate(small, least_match).match >= least_match:
             raise AlignmentError("the frame shows a second board")
 
     def view(self, frame: Image, pose: Homography, hidden: Mask | None = None) -> View:
@@ -101,12 +110,8 @@ class Canvas:
         """The template as a golden board for the detector: moved, lit and bent to match `frame`."""
         size_wh = size_of(frame)
         moved = pulled_back(self.template, np.linalg.inv(pose), size_wh)
-        board = cv2.warpPerspective(self.board, pose, size_wh, flags=cv2.INTER_NEAREST)
+        board: Any = cv2.warpPerspective(self.board, pose, size_wh, flags=cv2.INTER_NEAREST)
         return bent(_within(relit(moved, frame, board), board, frame), frame)
-
-    @cached_property
-    def _to_small(self) -> Homography:
-        return zoom(0.5**self._halvings)
 
 
 def _within(image: Image, mask: Mask, elsewhere: Image) -> Image:

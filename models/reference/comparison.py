@@ -91,10 +91,10 @@ def scored(name: str, difference: CellMap, tolerance: CellMap, seen: CellMap) ->
     A board that differs a little everywhere, as in other light, must differ more to be called.
     The two widest measures go without that allowance, so that a large fault cannot excuse itself.
     """
-    score = difference / tolerance * seen
+    score = np.asarray(difference / tolerance * seen, np.float32)
     if name in ("shade", "structure") or not seen.any():
         return score
-    return score / (1 + np.float32(np.quantile(score[seen > 0], _BUSY_SHARE)))
+    return np.asarray(score / (1 + np.quantile(score[seen > 0], _BUSY_SHARE)), np.float32)
 
 
 def on_cells(distances: Features, cells: CellMap) -> CellMap:

@@ -93,8 +93,8 @@ class Extremes:
         """Of all the boards, or of all but the one whose plane is given."""
         low, high = self._lows[0], self._highs[0]
         if without is not None:
-            low = np.where(without == low, self._lows[1], low)
-            high = np.where(without == high, self._highs[1], high)
+            low = cv2.copyTo(self._lows[1], (without == low).view(np.uint8), low.copy())
+            high = cv2.copyTo(self._highs[1], (without == high).view(np.uint8), high.copy())
         if name == "shade":
             return Envelope(low, high)
         # Alignment is good to about a pixel, and that much must not count.

@@ -9,17 +9,17 @@ import numpy as np
 from boards.boxes import Boxes, areas, intersections
 from boards.images import Image, size_of
 from models.golden.alignment import Affine
-from models.golden.differences import large_faults
+from models.golden.differences import UNKNOWN, explained, large_faults
 from models.reference.calibration import standardised_of
 from models.reference.canvas import Canvas
+from models.reference.envelope import CELL
 from models.reference.reference import Compared, Reference
-from models.reference.regions import UNKNOWN, covered_by, unusual_places
+from models.reference.regions import unusual_places
 from models.reference.registration import Homography, boxes_through, nearest_affine, zoom
 
 Detect = Callable[[Image, Image], Boxes]
 """From a frame and the golden board laid over it to the detector's calls."""
 
-_ENOUGH_TO_TRUST = 4
 _HINT = 1.5
 """How far under its limit a place may score and still bear out a call."""
 
@@ -82,12 +82,10 @@ def findings_of(
 
     unusual = places(limit)
     failing = unusual[unusual.confidence >= thresholds[UNKNOWN]]
-    believed = known.known_calls.believed(boxes_through(calls, np.linalg.inv(pose)), thresholds)
-    if known.known_calls.boards < _ENOUGH_TO_TRUST and len(calls):
-        # So few boards cannot show that a class keeps quiet on this product.
-        hints = places(limit - _HINT) if _worst(compared) >= limit - _HINT else Boxes.of()
-        believed &= intersections(calls.xyxy, hints.xyxy).any(axis=1)
-    calls = calls[believed]
+    hints = places(limit - _HINT) if _worst(compared) >= limit - _HINT else Boxes.of()
+    borne_out = intersections(calls.xyxy, hints.xyxy).sum(axis=1) > 0
+    on_canvas = boxes_through(calls, np.linalg.inv(pose))
+    calls = calls[known.known_calls.believed(on_canvas, thresholds, borne_out)]
     large = Boxes.of()
     if len(failing):
         large = large_faults(detected.image, golden).moved(1 / detected.scale)
@@ -95,7 +93,9 @@ def findings_of(
         shared = intersections(large.xyxy, failing.xyxy).sum(axis=1)
         large = large[shared > 0.5 * areas(large.xyxy)]
     called = calls[calls.confidence >= np.array([thresholds[label] for label in calls.labels])]
-    unexplained = unusual[~covered_by(unusual, Boxes.join([large, called]), 1 / reference.scale)]
+    unexplained = unusual[
+        ~explained(unusual, Boxes.join([large, called]), 2 * CELL / reference.scale)
+    ]
     return Findings(
         Boxes.join([large, calls, unexplained]),
         nearest_affine(pose, np.array(reference.outline)),

@@ -1,6 +1,6 @@
 """What the detector calls on the good boards themselves, so that the same calls fail no board."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,20 @@ FLOOR = 0.1
 """Calls on good boards are kept down to this score, so that thresholds can change later."""
 _NEARLY = 0.6
 """A call at this share of its threshold on one good board would reach it on another."""
-_NOISY_SHARE = 0.05
+_NOISY_SHARE, _UNEASY_SHARE = 0.05, 0.25
+_ENOUGH_BOARDS = 4
+_MOST_CALLS = 1000
+"""The strongest calls are enough, and keep a verdict's cost from growing with the boards."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Doubts:
+    places: Boxes
+    """Where classes fire on good boards."""
+    noisy: frozenset[str]
+    """Classes that fire at a new place on board after board: they know nothing of this product."""
+    unproven: frozenset[str]
+    """Classes that may yet fire on a good board."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,26 +36,54 @@ class KnownCalls:
     """(N,) the good board that each call is on."""
     boards: int
 
-    def believed(self, found: Boxes, thresholds: Mapping[str, float]) -> NDArray[np.bool_]:
-        """For each call, whether it is unlike the calls on the good boards.
+    @classmethod
+    def of(cls, calls_by_board: Sequence[Boxes]) -> "KnownCalls":
+        calls = Boxes.join(calls_by_board)
+        owners = np.repeat(range(len(calls_by_board)), [len(each) for each in calls_by_board])
+        # The strongest of each class, so that one noisy class cannot crowd out the others.
+        order = np.argsort(-calls.confidence, kind="stable")
+        labels, classes = np.array(calls.labels, dtype=object)[order], set(calls.labels)
+        kept = [
+            i
+            for name in sorted(classes)
+            for i in order[labels == name][: _MOST_CALLS // len(classes)]
+        ]
+        return cls(calls[kept], owners[kept].astype(np.int16), len(calls_by_board))
 
-        A class that fires at one place is ignored there. One that fires at a new place on board
-        after board knows nothing about this product, and is ignored everywhere.
+    def believed(
+        self, found: Boxes, thresholds: Mapping[str, float], unusual: NDArray[np.bool_]
+    ) -> NDArray[np.bool_]:
+        """For each call, whether it counts. `unusual` (N,) says if its place differs at all.
+
+        A call that does not count leaves its place to the comparison, which still fails the board
+        for a real fault there, as `unknown`.
         """
+        doubts = self._doubts(thresholds)
+        noisy, unproven = (
+            np.array([label in labels for label in found.labels], bool)
+            for labels in (doubts.noisy, doubts.unproven)
+        )
+        at_a_known_place = _same_place(found, doubts.places).any(axis=1)
+        return np.asarray(~noisy & ~at_a_known_place & (unusual | ~unproven))
+
+    def _doubts(self, thresholds: Mapping[str, float]) -> _Doubts:
         limits = np.array([thresholds.get(label, 1) for label in self.calls.labels])
         near = self.calls.confidence >= _NEARLY * limits
         calls, owners = self.calls[near], self.owners[near]
         labels = np.array(calls.labels, dtype=object)
-        believed = ~_same_place(found, calls).any(axis=1)
-        for label in set(found.labels) & set(calls.labels):
-            own = labels == label
-            # A few hundred calls settle the question, and keep its cost from growing.
-            asked = np.flatnonzero(own)[:300]
-            shared = _same_place(calls[asked], calls[own]) & (owners[asked, None] != owners[own])
-            surprised = len(set(owners[asked][~shared.any(axis=1)]))
-            if surprised > max(1, _NOISY_SHARE * self.boards):
-                believed &= np.array(found.labels) != label
-        return believed
+        surprised = {}
+        for label in set(calls.labels):
+            own, own_owners = calls[labels == label], owners[labels == label]
+            shared = _same_place(own, own) & (own_owners[:, None] != own_owners)
+            surprised[label] = set(own_owners[~shared.any(axis=1)].tolist())
+        most = max(1, _NOISY_SHARE * self.boards)
+        noisy = frozenset(label for label, boards in surprised.items() if len(boards) > most)
+        unproven: frozenset[str] = frozenset()
+        if self.boards < _ENOUGH_BOARDS:
+            unproven = frozenset(thresholds)
+        elif len(set().union(*surprised.values())) >= _UNEASY_SHARE * self.boards:
+            unproven = frozenset(self.calls.labels)
+        return _Doubts(calls, noisy, unproven)
 
 
 def _same_place(boxes: Boxes, others: Boxes) -> NDArray[np.bool_]:

@@ -33,6 +33,7 @@ _DETAIL = 0.06
 _LEAST_DETAIL_INSIDE = 0.6
 _CLEARLY_SMALLER = 0.75
 _LEAST_MOVE = 2
+_VIVID = 60
 
 
 def find_outline(
@@ -44,8 +45,13 @@ def find_outline(
     outside the outline, it may well belong to the product.
     """
     outline, detailed = propose_outline(median), _detailed(median)
-    inside = cv2.dilate(polygon_mask(outline, size_of(median)), _disc(9))
-    if detailed[inside > 0].sum() < _LEAST_DETAIL_INSIDE * detailed.sum():
+    inside = polygon_mask(outline, size_of(median))
+    share = detailed[cv2.dilate(inside, _disc(9)) > 0].sum() / max(detailed.sum(), 1)
+    # A plain board between busy rails holds little of the detail, but its solder mask is vivid.
+    saturation = cv2.cvtColor(median, cv2.COLOR_BGR2HSV)[..., 1]
+    around = saturation[inside == 0]
+    vivid = around.size and np.median(saturation[inside > 0]) > np.quantile(around, 0.8) + _VIVID
+    if share < _LEAST_DETAIL_INSIDE / (3 if vivid else 1):
         outline = corners_of(size_of(median))
     moving = _moving_together(median, thumbnails, poses)
     if moving is not None and _area(moving) < _CLEARLY_SMALLER * _area(outline):
@@ -62,7 +68,7 @@ def changing_region(thumbnail: Image, others: Sequence[Image]) -> Mask | None:
     ]
     if not differences:
         return None
-    changed = (np.median(differences, axis=0) > _DETAIL / 2).astype(np.uint8)
+    changed: Any = (np.median(differences, axis=0) > _DETAIL / 2).astype(np.uint8)
     changed = cv2.morphologyEx(changed, cv2.MORPH_OPEN, _disc(3))
     if not changed.any():
         return None
@@ -81,17 +87,17 @@ def _moving_together(
     centres = [projected(np.array([size_wh]) / 2, pose)[0] for pose in poses]
     if len(poses) < 3 or np.std(centres, axis=0).max() < _LEAST_MOVE:
         return None
-    details = [log_detail(thumbnail) for thumbnail in thumbnails]
+    details = [log_detail(thumbnail, 0.7, 5) for thumbnail in thumbnails]
     aligned = np.array([pulled_back(*pair, size_wh) for pair in zip(details, poses, strict=True)])
     still = np.array([pulled_back(detail, np.eye(3), size_wh) for detail in details])
     shared, scatter, scatter_still = (
-        cv2.blur(energy, (5, 5))
+        cv2.blur(energy, (3, 3))
         for energy in (aligned.mean(axis=0) ** 2, aligned.var(axis=0), still.var(axis=0))
     )
     agreeing = (
-        (shared > (_DETAIL / 3) ** 2) & (shared > 2 * scatter) & (scatter_still > 2 * scatter)
+        (shared > (_DETAIL / 6) ** 2) & (shared > 2 * scatter) & (scatter_still > 2 * scatter)
     )
-    board = cv2.morphologyEx(agreeing.astype(np.uint8), cv2.MORPH_OPEN, _disc(5))
+    board = cv2.morphologyEx(agreeing.astype(np.uint8), cv2.MORPH_OPEN, _disc(3))
     # Less the reach of the blurs, which spread the board's edge over the belt.
     if board.mean() < 0.01 or not (board := cv2.erode(_filled(board), _disc(7))).any():
         return None
@@ -136,7 +142,7 @@ def propose_outline(thumbnail: Image) -> Outline:
     # A narrow bay in the edge is a part that has the colour of the rails, not a notch.
     bay = max(size_of(thumbnail)) // 16
     padded = cv2.morphologyEx(np.pad(board, bay), cv2.MORPH_CLOSE, _disc(bay))
-    board = cv2.morphologyEx(padded[bay:-bay, bay:-bay], cv2.MORPH_OPEN, _disc(5))
+    board: Any = cv2.morphologyEx(padded[bay:-bay, bay:-bay], cv2.MORPH_OPEN, _disc(5))
     contours = cv2.findContours(board, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     largest = max(contours, key=cv2.contourArea, default=None)
     if largest is None or cv2.contourArea(largest) < 0.8 * hull.sum():
@@ -155,7 +161,7 @@ def _of_board_colour(thumbnail: Image) -> Mask:
     samples = colours.reshape(-1, 4)[drawn]
     alike = np.linalg.norm(samples[:, None] - samples, axis=2) < _SAME_COLOUR
     commonest = samples[alike[alike.sum(axis=1).argmax()]].mean(axis=0)
-    coloured = (np.linalg.norm(colours - commonest, axis=2) < _SAME_COLOUR).astype(np.uint8)
+    coloured: Any = (np.linalg.norm(colours - commonest, axis=2) < _SAME_COLOUR).astype(np.uint8)
     coloured = cv2.morphologyEx(coloured, cv2.MORPH_OPEN, _disc(3))
     count, patches = cv2.connectedComponents(coloured)
     worth = np.bincount(patches.ravel(), near_detail.ravel(), count)

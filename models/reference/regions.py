@@ -6,11 +6,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from boards.boxes import Boxes, areas, intersections
+from boards.boxes import Boxes, intersections
+from models.golden.differences import UNKNOWN
 from models.reference.calibration import confidence
 from models.reference.envelope import CELL, FINE_PLANES, CellMap
-
-UNKNOWN = "unknown"
 
 _SHARPEST_FIRST = (
     FINE_PLANES,
@@ -20,7 +19,6 @@ _SHARPEST_FIRST = (
 )
 _JOINED = np.ones((3, 3), np.uint8)
 _MOST_BOXES = 100
-_EXPLAINED_MARGIN = 2 * CELL
 
 
 def unusual_places(maps: Mapping[str, CellMap], limit: float) -> Boxes:
@@ -43,18 +41,12 @@ def unusual_places(maps: Mapping[str, CellMap], limit: float) -> Boxes:
     return Boxes.of(xyxy[order], [UNKNOWN] * len(order), confidence(peaks[order]))
 
 
-def covered_by(boxes: Boxes, others: Boxes, zoom: float) -> Any:
-    """For each box, whether most of it lies on or right beside the others."""
-    grown = others.xyxy + np.array([-1, -1, 1, 1], np.float32) * _EXPLAINED_MARGIN * zoom
-    return intersections(boxes.xyxy, grown).sum(axis=1) > 0.5 * areas(boxes.xyxy)
-
-
 def _patches(cells: CellMap, limit: float) -> tuple[Any, Any]:
     # A patch takes in the nearly unusual cells around it, so that a faint line stays one fault.
     near = cells >= limit - 0.5
     count, patches = cv2.connectedComponents(cv2.dilate(near.astype(np.uint8), _JOINED))
     y, x = np.nonzero(near)
-    owners, peaks = patches[y, x], np.full(count, -np.inf, np.float32)
+    owners, peaks = patches[y, x].astype(int), np.full(count, -np.inf, np.float32)
     np.maximum.at(peaks, owners, cells[y, x])
     low, high = np.full((count, 2), np.inf), np.zeros((count, 2))
     np.minimum.at(low, owners, np.column_stack([x, y]))

@@ -17,7 +17,7 @@ from boards.images import Image, size_of
 from models.detector import halved
 from models.golden.alignment import Affine, Aligner
 
-Homography = NDArray[np.float64]
+Homography = NDArray[np.floating[Any]]
 """(3, 3), from the reference's pixels to the frame's."""
 Mask = NDArray[np.uint8]
 """(H, W), 1 inside and 0 outside."""

@@ -73,23 +73,27 @@ def survey(
         if np.allclose(cv2.contourArea(outline.astype("f")), np.prod(size_wh), rtol=0.03):
             outline = corners_of(size_wh)
 
-    # Once more, now that the background has no say and no single board's oddities do.
-    locator = Locator(median, polygon_mask(projected(outline, zoom(0.5**halvings)), small_wh))
-    found = [locator.locate(thumbnail) for thumbnail in thumbnails]
-    poses = [zoomed(pose.homography, 2**halvings) for pose in found]
+    poses = [zoomed(pose, 2**halvings) for pose in poses]
     cover = np.zeros(size_wh[::-1], np.uint8)
     for index, pose in zip(kept, poses, strict=True):
         cover += in_view(pose, sizes[index], size_wh)
-    chosen = np.argsort([-pose.match for pose in found], kind="stable")[:_IN_TEMPLATE]
-    template = _median([pictures[kept[i]]() for i in chosen], [poses[i] for i in chosen], size_wh)
     covered = (cover >= _LEAST_COVER * len(kept)).astype(np.uint8)
-    usual_match = float(np.median([pose.match for pose in found]))
-    return Survey(Canvas(template, outline, covered), usual_match, anchored)
+    chosen = np.argsort([-found[index].match for index in kept], kind="stable")[:_IN_TEMPLATE]
+    images = [pictures[kept[index]]() for index in chosen]
+    canvas = Canvas(_median(images, [poses[index] for index in chosen], size_wh), outline, covered)
+
+    # Once more, now that the background has no say and no single board's oddities do.
+    exact = [canvas.locate(image, sure=_SAME_PRODUCT) for image in images]
+    canvas = Canvas(_median(images, [pose.homography for pose in exact], size_wh), outline, covered)
+    matches = [
+        canvas.locate(pictures[i](), _SAME_PRODUCT).match for i in _spread(kept, _IN_TEMPLATE)
+    ]
+    return Survey(canvas, float(np.median(matches)), anchored)
 
 
 def _best_start(thumbnails: Sequence[Image]) -> tuple[int, Locator]:
     """The picture and the part of it that the others match best, so never a stray picture."""
-    trials = []
+    trials: list[tuple[Any, int, Locator]] = []
     for index in _spread(range(len(thumbnails)), _STARTS_TRIED):
         own = thumbnails[index]
         others = _spread([other for other in thumbnails if other is not own], _TRIED_ON)

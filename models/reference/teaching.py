@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from boards.boxes import Boxes
 from boards.errors import DataError
 from boards.images import Image, decode_image, image_size, read_bytes, read_image, size_of
 from models.detection import Detection
@@ -114,7 +113,6 @@ def teach(
         found, _ = named_calls(canvas, picture.pose, frame, detected, detect)
         calls.append(boxes_through(found, np.linalg.inv(at_full_size(picture.pose, own_scale))))
         report(0.8 + 0.2 * len(calls) / len(usable))
-    owners = np.repeat(np.arange(len(calls), dtype=np.int16), [len(found) for found in calls])
 
     sources = [picture.sha256 for picture in usable], canvas.outline.round(1).tolist()
     version = json.dumps([storage.FORMAT_VERSION, *sources, scale, model.manifest.id])
@@ -129,7 +127,7 @@ def teach(
         graphs=graphs,
         comparison=learned.comparison,
         calibration=calibration,
-        known_calls=KnownCalls(Boxes.join(calls), owners, len(usable)),
+        known_calls=KnownCalls.of(calls),
         variation=learned.variation,
     )
     return Reference(knowledge, threads)

@@ -33,7 +33,7 @@ def learn(boards: Callable[[], Iterable[Description]], template: Mapping[str, Pl
     extremes: dict[str, Extremes] = {}
     coresets: dict[str, Coreset] = {}
     deviations: dict[str, list[Any]] = defaultdict(list)
-    seen = []
+    seen: list[NDArray[np.bool_]] = []
     for board in boards():
         if seen:
             for name, plane in board.planes.items():
@@ -122,13 +122,14 @@ class _Spread:
         assumed = _EDGE_PRIOR * self._edges / count.clip(1)
         # Where one good board held a surprise, the next one tends to hold another close by.
         nearby = _spread_out(worst, 3, 1.25)
-        return _spread_out(mean + assumed, 1, 0.7) + nearby + 0.3 * typical + _NOISE
+        tolerance = _spread_out(mean + assumed, 1, 0.7) + nearby + 0.3 * typical + _NOISE
+        return np.asarray(tolerance, np.float32)
 
 
 def _edges(plane: Plane, name: str) -> CellMap:
     square = np.ones((3, 3), np.uint8)
     rims: Any = cv2.dilate(plane, square), cv2.erode(plane, square)
-    return deviation(*rims, name=name)
+    return deviation(rims[0], rims[1], name)
 
 
 def _spread_out(cells: CellMap, side: int, sigma: float) -> CellMap:
