@@ -1,7 +1,6 @@
 """Usage: python -m benchmarks.reference transistor|hripcb|webcam|cost"""
 
 import json
-import os
 import random
 import statistics
 import tempfile
@@ -15,6 +14,7 @@ import typer
 
 from benchmarks.reference import cost as costs
 from benchmarks.reference.trials import Line, PaintedTally, saved, share
+from benchmarks.rig.commands import public_data
 from boards.boxes import Boxes
 from boards.disturbance import disturb
 from boards.images import decode_image, encode_image, read_image, size_of
@@ -25,7 +25,6 @@ from models.reference.registration import polygon_mask
 from service.job import Job
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-DATA = Path(os.environ.get("FEDAOI_DATA", "../shared/data"))
 _WEBCAM_BOARD = np.array([(190, 45), (560, 45), (560, 440), (245, 440), (245, 335), (190, 335)])
 """Where the board lies in every frame. Faults are painted here, whatever outline was found."""
 
@@ -36,8 +35,8 @@ def transistor(
     draws: int = 3,
 ) -> None:
     """Real faults. An `error` stops a part, and ranks above every score."""
-    good = sorted((DATA / "transistor/train/good").iterdir())
-    test = sorted((DATA / "transistor/test").glob("*/*"))
+    good = sorted((public_data() / "transistor/train/good").iterdir())
+    test = sorted((public_data() / "transistor/test").glob("*/*"))
     defective = np.array([path.parent.name != "good" for path in test])
     for count in parts:
         rows = []
@@ -63,7 +62,7 @@ def transistor(
 def hripcb(copies: int = 12, good: int = 15, each_kind: int = 4, golden: bool = False) -> None:
     """Painted faults on each clean board. `--golden` compares with one golden board instead."""
     tally = PaintedTally()
-    for design, path in enumerate(sorted((DATA / "hripcb/PCB_USED").iterdir())):
+    for design, path in enumerate(sorted((public_data() / "hripcb/PCB_USED").iterdir())):
         clean, seeds = read_image(path), iter(range(1000 * design, 1000 * design + 1000))
         line = Line.of_images(disturb(clean, Boxes.of(), next(seeds))[0] for _ in range(copies))
         if golden:
@@ -79,8 +78,8 @@ def hripcb(copies: int = 12, good: int = 15, each_kind: int = 4, golden: bool = 
 @app.command()
 def webcam() -> None:
     """Real frames of an assembled board, each as it is and with one fault of each kind."""
-    line, tally = Line(sorted((DATA / "line-webcam/reference").iterdir())), PaintedTally()
-    for number, path in enumerate(sorted((DATA / "line-webcam/line").iterdir())):
+    line, tally = Line(sorted((public_data() / "line-webcam/reference").iterdir())), PaintedTally()
+    for number, path in enumerate(sorted((public_data() / "line-webcam/line").iterdir())):
         tally.add(line.inspect(path))
         frame = read_image(path)
         board = polygon_mask(_WEBCAM_BOARD, size_of(frame))
@@ -93,7 +92,7 @@ def webcam() -> None:
 @app.command()
 def cost(boards: Annotated[list[int], typer.Option()] = [4, 16, 64]) -> None:  # noqa: B006
     """Time and memory on 5-megapixel pictures, each step in a fresh process."""
-    clean = read_image(DATA / "hripcb/PCB_USED/05.JPG")
+    clean = read_image(public_data() / "hripcb/PCB_USED/05.JPG")
     large = np.asarray(cv2.resize(clean, (2432, 2060), interpolation=cv2.INTER_CUBIC), np.uint8)
     photos = (disturb(large, Boxes.of(), seed)[0] for seed in range(max(boards) + 7))
     with tempfile.TemporaryDirectory() as folder:

@@ -28,21 +28,21 @@ class _Prior:
 
 
 _PRIORS = {
-    "lightness": _Prior(0.5, 1.3, 0.75),
+    "lightness": _Prior(0.5, 1.2, 0.85),
     "colour": _Prior(0.6, 1.8, 0.35),
-    "bright_line": _Prior(0.3, 2.5, 0.4),
+    "bright_line": _Prior(0.3, 2.5, 0.5),
     "dark_line": _Prior(0.3, 2.3, 0.4),
-    "shade": _Prior(0.5, 5, 0.8),
-    "texture": _Prior(0.5, 1.25, 0.07),
+    "shade": _Prior(1.0, 5, 0.8),
+    "texture": _Prior(1.2, 2.3, 0.07),
     "structure": _Prior(0.28, 0.45, 0.09),
 }
 _PRIOR_BOARDS = 16
 """A spread measured on few boards is itself noisy, so the prior counts as this many more."""
 _INDEPENDENT_MEASURES = 2
 """The measures mostly fail the same boards, so the share is split as if there were two."""
-_MARKED, _MARKED_MARGIN = 0.85, 6
-"""Good boards that score above the first on fine detail carry stray marks as a rule. Such marks
-have no usual size, so all measures but structure get a margin that grows by the second."""
+_MARKED, _HEAVILY_MARKED, _MARKED_MARGIN = 0.88, 1.15, 5
+"""Where the usual good board scores this much on fine detail, dirt and stray marks are normal for
+the product. They have no usual size, so all measures but structure get up to this many spreads."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,8 @@ class Calibration:
         """From each measure's leave-one-out scores, of which a single board has none."""
         boards = max(1, *map(len, left_out.values()))
         logs = {name: np.log(np.maximum(own or [0], 0.01)) for name, own in left_out.items()}
-        marks = np.mean([np.median(logs[name]) for name in FINE_PLANES]) - np.log(_MARKED)
+        marks = np.exp(np.mean([np.median(logs[name]) for name in FINE_PLANES]))
+        extra = np.interp(marks, (_MARKED, _HEAVILY_MARKED), (0, _MARKED_MARGIN))
         centres, spreads = {}, {}
         for name, own in logs.items():
             prior, median = _PRIORS[name], np.median(own)
@@ -66,7 +67,7 @@ class Calibration:
             weights = boards - 1, _PRIOR_BOARDS
             spread = np.sqrt(np.average([measured**2, prior.spread**2], weights=weights))
             least = np.log(prior.floor) + np.log(prior.alone / prior.floor) / boards
-            margin = 0 if name == "structure" else _MARKED_MARGIN * max(0, marks) * spread
+            margin = 0 if name == "structure" else extra * spread
             centres[name], spreads[name] = float(max(median + margin, least)), float(spread)
         return cls(centres, spreads, boards)
 

@@ -15,7 +15,7 @@ from models.golden.bending import bent
 from models.golden.lighting import recoloured
 from models.reference.backbone import Backbone, Features
 from models.reference.canvas import Canvas, View
-from models.reference.envelope import CellMap, Envelope, Plane, cell_colours, planes_of
+from models.reference.envelope import WINDOWS, CellMap, Envelope, Plane, cell_colours, planes_of
 from models.reference.memory_bank import MemoryBank
 from models.reference.registration import shrunk
 
@@ -49,16 +49,15 @@ class Describer:
         self._template_cells = cell_colours(self._template)
 
     def __call__(self, view: View) -> Description:
+        matched = recoloured(view.image, self._template, view.seen)
         # Features get the board unbent: they allow for shifts, and a bent lead must stay bent.
+        # The widest measures get its own colours, so that a wrong solder mask still shows.
         features = {
-            name: backbone(_fitted(view.image, FEATURE_LEVELS[name].side))
-            for name, backbone in self._backbones.items()
+            name: self._backbones[name](_fitted(image, FEATURE_LEVELS[name].side))
+            for name, image in (("texture", matched), ("structure", view.image))
         }
-        seen = (shrunk(view.seen * 255, 3) > 200).astype(np.float32)
-        board = bent(view.image, self._template)
-        in_template_colours = recoloured(board, self._template, view.seen)
-        planes = planes_of(board, in_template_colours, self._template_cells)
-        return Description(planes, features, seen)
+        planes = planes_of(view.image, bent(matched, self._template), self._template_cells)
+        return Description(planes, features, (shrunk(view.seen * 255, 3) > 200).astype(np.float32))
 
     def template_planes(self) -> dict[str, Plane]:
         return planes_of(self._template, self._template, self._template_cells)
@@ -94,7 +93,10 @@ def scored(name: str, difference: CellMap, tolerance: CellMap, seen: CellMap) ->
     score = np.asarray(difference / tolerance * seen, np.float32)
     if name in ("shade", "structure") or not seen.any():
         return score
-    return np.asarray(score / (1 + np.quantile(score[seen > 0], _BUSY_SHARE)), np.float32)
+    usual = np.quantile(score[seen > 0], _BUSY_SHARE)
+    # Pixels mostly lie inside their envelope, while no two features are ever equal.
+    allowance = 1 + usual if name in WINDOWS else max(1, usual)
+    return np.asarray(score / allowance, np.float32)
 
 
 def on_cells(distances: Features, cells: CellMap) -> CellMap:

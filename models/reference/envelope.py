@@ -36,7 +36,7 @@ def planes_of(board: Image, recoloured: Image, template_cells: Image) -> dict[st
     """A board's planes, by the names in `WINDOWS`. Its sides are multiples of `CELL`.
 
     `recoloured` is the board in the template's colours, and `template_cells` is `cell_colours` of
-    the template. Shade comes from the board as it is, so that a wrong solder mask still shows.
+    the template. Only shade comes from `board`.
     """
     smooth = cv2.GaussianBlur(recoloured, (7, 7), 1.4)
     # Shadows and reflections are wider than the faults that the fine planes look for.

@@ -15,7 +15,7 @@ from models.reference.memory_bank import Coreset
 
 _NOISE = 1.0
 """Grey levels that no camera holds steady."""
-_LEAST_DISTANCE = 0.1
+_LEAST_DISTANCE = 0.05
 _EDGE_PRIOR = 0.25
 
 
@@ -116,7 +116,7 @@ class _Spread:
         mean = total / count.clip(1)
         typical = float(np.median(mean[self._count > 0]))
         if self._name not in WINDOWS:
-            return _spread_out(mean, 1, 1) + max(typical, _LEAST_DISTANCE)
+            return _spread_out(mean, 1, 1) + max(0.3 * typical, _LEAST_DISTANCE)
         assert self._edges is not None
         # Few boards do not show how focus changes an edge, so that is assumed until they do.
         assumed = _EDGE_PRIOR * self._edges / count.clip(1)
