@@ -25,6 +25,8 @@ class _Prior:
     alone: float
     """The centre where one board is all there is."""
     spread: float
+    boards: int = 16
+    """A spread measured on few boards is itself noisy, so `spread` counts as this many more."""
 
 
 _PRIORS = {
@@ -34,10 +36,8 @@ _PRIORS = {
     "dark_line": _Prior(0.3, 2.3, 0.4),
     "shade": _Prior(1.0, 5, 0.8),
     "texture": _Prior(1.2, 2.3, 0.07),
-    "structure": _Prior(0.28, 0.45, 0.09),
+    "structure": _Prior(0.28, 0.46, 0.075, boards=48),
 }
-_PRIOR_BOARDS = 16
-"""A spread measured on few boards is itself noisy, so the prior counts as this many more."""
 _INDEPENDENT_MEASURES = 2
 """The measures mostly fail the same boards, so the share is split as if there were two."""
 _MARKED, _HEAVILY_MARKED, _MARKED_MARGIN = 0.88, 1.15, 5
@@ -64,7 +64,7 @@ class Calibration:
         for name, own in logs.items():
             prior, median = _PRIORS[name], np.median(own)
             measured = 1.4826 * np.median(np.abs(own - median))
-            weights = boards - 1, _PRIOR_BOARDS
+            weights = boards - 1, prior.boards
             spread = np.sqrt(np.average([measured**2, prior.spread**2], weights=weights))
             least = np.log(prior.floor) + np.log(prior.alone / prior.floor) / boards
             margin = 0 if name == "structure" else extra * spread
@@ -81,7 +81,7 @@ class Calibration:
         from scipy.special import stdtrit  # slow to import, and only a reference needs it
 
         share = 1 - false_rejects / _INDEPENDENT_MEASURES
-        return float(stdtrit(self.boards + _PRIOR_BOARDS, share))
+        return float(stdtrit(self.boards + _Prior.boards, share))
 
 
 def confidence(standardised: Any) -> Any:

@@ -28,7 +28,7 @@ class FeatureLevel:
     reach: int
 
 
-FEATURE_LEVELS = {"texture": FeatureLevel(576, 2, 1), "structure": FeatureLevel(256, 3, 2)}
+FEATURE_LEVELS = {"texture": FeatureLevel(576, 2, 1), "structure": FeatureLevel(320, 3, 2)}
 _BUSY_SHARE = 0.97
 
 
@@ -75,7 +75,7 @@ class Comparison:
             name: envelope.excess(board.planes[name], name)
             for name, envelope in self.envelopes.items()
         } | {
-            name: on_cells(bank.distances(board.features[name]), board.seen)
+            name: on_cells(name, bank.distances(board.features[name]), board.seen)
             for name, bank in self.banks.items()
         }
         return {
@@ -99,8 +99,11 @@ def scored(name: str, difference: CellMap, tolerance: CellMap, seen: CellMap) ->
     return np.asarray(score / allowance, np.float32)
 
 
-def on_cells(distances: Features, cells: CellMap) -> CellMap:
-    return np.asarray(cv2.resize(distances, size_of(cells)), np.float32)
+def on_cells(name: str, distances: Features, cells: CellMap) -> CellMap:
+    """A level's distances on the grid of `cells`."""
+    # A wrong shape spans several cells, and a speck does not.
+    smooth = cv2.GaussianBlur(distances, (0, 0), 0.7) if name == "structure" else distances
+    return np.asarray(cv2.resize(smooth, size_of(cells)), np.float32)
 
 
 def _fitted(image: Image, side: int) -> Image:

@@ -28,6 +28,7 @@ SEARCH_SIDE = 400
 _UNTIL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 2e-4)
 _REACH = 0.15
 """Of the picture's side. A refinement that moves a corner further has lost its way."""
+_SHAPES_SURROUND = 45
 _SURE = 0.85
 _RIVAL = 0.15
 _SLACK = 0.02
@@ -47,6 +48,11 @@ class Locator:
         self._aligner = Aligner(template, mask)
         self._mask = mask
         self._bands = _bands(template)
+        # Boards of two products may share an outline, so a match is judged well inside it.
+        rim = min(_SHAPES_SURROUND // 2, min(cv2.boundingRect(mask)[2:]) // 8)
+        square = np.ones((2 * rim + 1,) * 2, np.uint8)
+        interior = cv2.erode(mask, square, borderType=cv2.BORDER_CONSTANT, borderValue=0)
+        self._interior = (interior if interior.any() else mask) > 0
 
     def locate(self, frame: Image, sure: float = _SURE) -> Pose:
         """The best pose, however poor. A match of `sure` spares the search at every angle."""
@@ -92,7 +98,7 @@ class Locator:
         return refined if refined.match > start.match - _SLACK else start
 
     def _scored(self, bands: Bands, pose: Homography) -> Pose:
-        size_wh, board = size_of(self._mask), self._mask > 0
+        size_wh, board = size_of(self._mask), self._interior
         shown = in_view(pose, size_of(bands[0]), size_wh)
         correlations = []
         for template, band in zip(self._bands, bands, strict=True):
@@ -107,7 +113,7 @@ def _better(*poses: Pose) -> Pose:
 
 
 def _bands(image: Image) -> Bands:
-    return log_detail(image), log_detail(image, 2.5, 45)
+    return log_detail(image), log_detail(image, 2.5, _SHAPES_SURROUND)
 
 
 def log_detail(image: Image, sigma: float = 1, surround: int = 17) -> NDArray[np.float32]:

@@ -57,7 +57,7 @@ def learn(boards: Callable[[], Iterable[Description]], template: Mapping[str, Pl
             surprises[name].append((excess * board.seen).astype(np.float16))
         for name, (bank, owners) in filled.items():
             distances = bank.distances(board.features[name], usable=owners != index)
-            surprises[name].append(on_cells(distances, board.seen).astype(np.float16))
+            surprises[name].append(on_cells(name, distances, board.seen).astype(np.float16))
 
     tolerances, left_out = {}, {}
     shown = np.array(seen)

@@ -6,11 +6,12 @@ from boards.boxes import Boxes, intersections, iou
 from boards.disturbance import disturb
 from boards.errors import DataError
 from boards.images import rescale
+from boards.synthetic.unnamed import paint_fault
 from models.golden import Golden
 from models.golden.bending import bent
 from models.golden.differences import changed_cells, large_faults
 from models.golden.lighting import relit
-from models.inspector import LARGE_FAULT, Recipe
+from models.inspector import LARGE_FAULT, UNKNOWN, Recipe
 from models.windows import changed_windows
 from tests.support.boards import LOOK, board, starter
 
@@ -146,3 +147,24 @@ def test_ignore_zones_follow_the_board_at_any_scale():
 def test_a_blank_golden_board_is_refused():
     with pytest.raises(DataError, match="golden board cannot be used"):
         Golden(np.zeros((300, 300, 3), np.uint8))
+
+
+@pytest.mark.parametrize("kind", ["scratch", "splash", "residue"])
+def test_a_mark_that_no_class_explains_fails_against_one_golden_board(kind):
+    image, mark = disturb(*paint_fault(CLEAN, kind, 2), seed=2)
+    silent = dict.fromkeys(starter().folder.manifest.classes, 1.0)
+    result = starter().inspect(image, RECIPE)
+    assert result.verdict == "fail" and intersections(result.defects.xyxy, mark.xyxy).all()
+    # Raising a class's threshold lets its calls through, and must not bring them back unnamed.
+    unnamed = [label for label in result.defects.labels if label not in silent]
+    assert (
+        list(starter().inspect(image, Recipe(golden=GOLDEN, thresholds=silent)).defects.labels)
+        == unnamed
+    )
+
+
+def test_a_scratch_is_unknown_unless_a_zone_covers_it():
+    image, mark = paint_fault(CLEAN, "scratch", 2)
+    assert starter().inspect(image, RECIPE).defects.labels == (UNKNOWN,)
+    zone = tuple((mark.xyxy[0] + (-4, -4, 4, 4)).tolist())
+    assert starter().inspect(image, Recipe(golden=GOLDEN, ignore=(zone,))).verdict == "pass"

@@ -1,0 +1,141 @@
+"""What a taught product passes, fails and refuses."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from boards.boxes import Boxes, intersections
+from boards.images import encode_image, rescale
+from boards.spoiling import spoil
+from boards.synthetic.unnamed import KINDS, paint_fault
+from models.errors import ModelError
+from models.inspector import LARGE_FAULT, UNKNOWN, Recipe
+from models.reference import Reference, storage
+from models.reference.registration import boxes_through
+from tests.support.boards import starter
+from tests.support.references import CENTRE, bare, belt, laid, photo, pose_of, taught
+
+GOOD = bare()[0]
+
+
+@pytest.fixture(scope="module")
+def recipe(tmp_path_factory, backbone):
+    frames = [photo(GOOD, seed) for seed in range(6)]
+    return Recipe(reference=taught(tmp_path_factory.mktemp("good"), backbone, frames))
+
+
+@pytest.mark.parametrize("pose", [{}, {"degrees": 180}, {"degrees": 17}, {"skew": 14}], ids=str)
+def test_a_good_board_passes_in_any_pose(recipe, pose):
+    result = starter().inspect(photo(GOOD, 50, centre=CENTRE, **pose), recipe)
+    assert (result.verdict, result.reference) == ("pass", recipe.reference.id)
+    assert result.anomaly_score < result.thresholds[UNKNOWN]
+
+
+def test_the_background_does_not_count(recipe):
+    cluttered = cv2.circle(belt().copy(), (90, 200), 70, (30, 120, 240), cv2.FILLED)
+    assert starter().inspect(photo(GOOD, 51, cluttered, centre=CENTRE), recipe).verdict == "pass"
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_fault_with_no_class_fails_with_a_box_on_it(recipe, kind):
+    inside = np.pad(np.ones((236, 300), np.uint8), 10)
+    board, fault = paint_fault(GOOD, kind, 3, inside)
+    result = starter().inspect(photo(board, 52), recipe)
+    assert result.verdict == "fail"
+    assert intersections(result.defects.xyxy, boxes_through(fault, pose_of(52)).xyxy).all()
+    assert result.anomaly_score > result.thresholds[UNKNOWN]
+
+
+def test_a_defect_that_has_a_class_is_named_once(recipe):
+    board, truth = bare(defects=3)
+    result = starter().inspect(photo(board, 53), recipe)
+    hits = intersections(boxes_through(truth, pose_of(53)).xyxy, result.defects.xyxy) > 0
+    assert hits.sum(axis=1).tolist() == [1] * len(truth)
+    assert sorted(result.defects.labels) == sorted(truth.labels)
+
+
+def test_a_broken_corner_is_a_large_fault(recipe):
+    board = GOOD.copy()
+    board[:90, :90] = 120
+    assert LARGE_FAULT in starter().inspect(photo(board, 54), recipe).defects.labels
+
+
+def test_a_zone_hides_only_what_lies_in_it(recipe):
+    one, fault = paint_fault(GOOD, "splash", 3)
+    frame = photo(one, 55)
+    to_golden = np.linalg.inv([*starter().inspect(frame, recipe).to_frame, [0, 0, 1]])
+    zone = boxes_through(fault, to_golden @ pose_of(55)).xyxy[0] + (-6, -6, 6, 6)
+    zoned = replace(recipe, ignore=(tuple(zone.tolist()),))
+    assert starter().inspect(frame, zoned).verdict == "pass"
+    assert starter().inspect(photo(paint_fault(one, "scratch", 4)[0], 55), zoned).verdict == "fail"
+
+
+def test_fewer_false_rejects_mean_a_higher_threshold(recipe):
+    frame = photo(GOOD, 56)
+    results = [starter().inspect(frame, replace(recipe, false_rejects=r)) for r in (0.2, 0.002)]
+    assert results[0].thresholds[UNKNOWN] < results[1].thresholds[UNKNOWN]
+    assert results[0].anomaly_score == results[1].anomaly_score
+
+
+@pytest.mark.parametrize(
+    ("frame", "cause"),
+    [
+        (lambda: photo(bare(layout=99)[0], 57), "right product"),
+        (belt, "does not align"),
+        (lambda: photo(GOOD, 57, centre=(130, 208)), "of the board is in the frame"),
+        (
+            lambda: photo(
+                GOOD, 57, laid(GOOD, pose_of(1, 180, (525, 208)), belt()), centre=(178, 208)
+            ),
+            "second board",
+        ),
+        (lambda: spoil(photo(GOOD, 57), "defocus", 4, 0), "out of focus"),
+        (lambda: spoil(photo(GOOD, 57), "dim", 0.3, 0), "dark"),
+        (lambda: rescale(photo(GOOD, 57), 0.3), "too small"),
+    ],
+)
+def test_what_is_not_one_whole_sharp_board_of_the_product_is_an_error(recipe, frame, cause):
+    result = starter().inspect(frame(), recipe)
+    assert result.verdict == "error" and cause in result.reason
+
+
+def test_another_solder_mask_does_not_pass(recipe):
+    assert starter().inspect(photo(GOOD[..., [1, 0, 2]], 58), recipe).verdict != "pass"
+
+
+def test_the_detector_may_work_at_another_scale(recipe):
+    board, fault = paint_fault(GOOD, "hair", 5)
+    result = starter().inspect_bytes(
+        encode_image(photo(board, 59), ".png"), "x", replace(recipe, scale=0.5)
+    )
+    assert intersections(result.defects.xyxy, boxes_through(fault, pose_of(59)).xyxy).any()
+
+
+def test_a_saved_reference_gives_the_same_verdict(recipe, tmp_path):
+    (path := tmp_path / "reference").write_bytes(recipe.reference.to_bytes())
+    frame = photo(paint_fault(GOOD, "stain", 6)[0], 60)
+    before, after = (
+        starter().inspect(frame, each)
+        for each in (recipe, Recipe(reference=Reference.open(path, 1)))
+    )
+    assert after.defects.to_json() == before.defects.to_json() != Boxes.of().to_json()
+    assert (after.reference, after.thresholds) == (before.reference, before.thresholds)
+
+
+def test_a_damaged_or_newer_reference_is_refused_by_name(recipe, tmp_path, monkeypatch):
+    data = bytearray(recipe.reference.to_bytes())
+    data[len(data) // 2] ^= 1
+    with monkeypatch.context() as patch:
+        patch.setattr(storage, "FORMAT_VERSION", 2)
+        newer = recipe.reference.to_bytes()
+    for content, cause in (
+        (data, "damaged"),
+        (data[:999], "damaged"),
+        (b"", "damaged"),
+        (newer, "newer"),
+    ):
+        (path := tmp_path / "reference").write_bytes(content)
+        with pytest.raises(ModelError, match=cause):
+            Reference.open(path)
