@@ -11,7 +11,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 
 from agent.config import AgentConfig
-from agent.containment import Containment
+from agent.error_boundary import ErrorBoundary
 from agent.learning.service import Learning
 from agent.station import Station
 from agent.store import Store
@@ -87,7 +87,7 @@ def running_agent(config: AgentConfig) -> Iterator[Agent]:
 
 
 def _watch(station: Station, stopping: threading.Event) -> None:
-    checking = Containment("Checking for alarms")
+    checking = ErrorBoundary("Checking for alarms")
     while not stopping.wait(_CHECK_SECONDS):
         with checking:
             station.check()

@@ -10,33 +10,33 @@ from contextlib import ExitStack
 from dataclasses import asdict, replace
 from typing import Any
 
-from agent import review
-from agent.alarms import Alarms
-from agent.board import Board
 from agent.capture.camera import CameraSource
 from agent.capture.folder import FolderSource
 from agent.capture.source import Capture, Source
-from agent.catalogue import Catalogue
 from agent.config import AgentConfig
-from agent.containment import Containment
-from agent.events import Events
-from agent.examine import examine
+from agent.error_boundary import ErrorBoundary
+from agent.inspection.board import Board
 from agent.inspection.collecting import Collector
+from agent.inspection.examine import examine
+from agent.inspection.loop import InspectionLoop
+from agent.inspection.products import ProductCatalogue
+from agent.inspection.recorder import Recorder
 from agent.inspection.teacher import Teacher
-from agent.loop import InspectionLoop
-from agent.metrics import Metrics
+from agent.labelling import rules
+from agent.monitoring.alarms import Alarms
+from agent.monitoring.events import Events
+from agent.monitoring.metrics import Metrics
+from agent.monitoring.trends import Findings, Trends
 from agent.outputs.modbus import ModbusOutput
 from agent.outputs.mqtt import MqttOutput
-from agent.recorder import Recorder
 from agent.store import Store
-from agent.store.ages import Ages
 from agent.store.cleanup import free_mb
 from agent.store.labels import Label, Labelled
 from agent.store.outbox import Message
-from agent.trends import Findings, Trends
+from agent.store.retention_clock import RetentionClock
 from models.folder import ModelFolder
+from models.inference.runtimes import usable_cores
 from models.inspector import LARGE_FAULT, UNKNOWN, Inspector
-from models.runtimes import usable_cores
 from service.memory import release_freed_memory
 
 log = logging.getLogger(__name__)
@@ -74,10 +74,10 @@ class Station:
         self.alarms = Alarms(on_change=self._announce_state)
         with store.database.checked():
             store.labels.reconcile_copies()
-            self.catalogue = Catalogue(store, config.inspection, inspection_threads(config))
+            self.catalogue = ProductCatalogue(store, config.inspection, inspection_threads(config))
             self.last_board = store.boards.latest()
             totals = store.quality.totals()
-            self.ages = Ages(store.database, config.storage)
+            self.ages = RetentionClock(store.database, config.storage)
             self._recorder = Recorder(store)
         self.teacher = Teacher(config, store, self.catalogue, lambda: self.inspector.folder)
         self.collector = Collector(config.source, store, self.catalogue, self.teacher)
@@ -88,7 +88,7 @@ class Station:
         self._inspected = totals["passed"] + totals["failed"] + totals["errors"]
         self._trends: dict[str, Trends] = defaultdict(lambda: Trends(config.alarms))
         self._findings = Findings()
-        self._reporting = Containment("Reporting a verdict")
+        self._reporting = ErrorBoundary("Reporting a verdict")
         self._mqtt = config.mqtt and MqttOutput(config.mqtt, config.name, store.outbox, self.state)
         on_trigger = self.camera.request if self.camera and self.camera.takes_requests else None
         self.modbus = config.modbus and ModbusOutput(config.modbus, config.shadow, on_trigger)
@@ -237,7 +237,7 @@ class Station:
         if board.verdict == "pass" and random.random() < self.config.labelling.sample_passes:
             return replace(board, sampled=True, priority=0.0)
         repeated = self._trends[board.product].explains(board)
-        rank = review.priority(board.defects, board.near_misses, board.thresholds, repeated)
+        rank = rules.priority(board.defects, board.near_misses, board.thresholds, repeated)
         return replace(board, priority=rank)
 
     def _between_boards(self) -> None:

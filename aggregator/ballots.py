@@ -9,8 +9,8 @@ from operator import add
 from aggregator.records import Accuracy
 from federation.gate import Comparison
 from federation.update import Refused
-from models.counts import Counts
 from models.errors import ModelError
+from models.evaluation.counts import Counts
 
 MAX_BYTES = 1_000_000
 

@@ -18,8 +18,8 @@ from federation.compression import size_limit
 from federation.engine import Aggregation
 from federation.rounds import share_of
 from federation.wire.messages import Answer, Order, Outcome, Trial
-from models.classes import class_rows
 from models.folder import ModelFolder
+from models.networks.classes import class_rows
 from service.job import JobFailed, JobInterrupted
 
 log = logging.getLogger(__name__)

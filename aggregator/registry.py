@@ -18,9 +18,9 @@ from federation.tensors import Layout, Tensors, fingerprint
 from federation.update import Update
 from federation.wire.blobs import BlobStore
 from federation.wire.messages import Answer, Blob, ModelFiles, Release
-from models.classes import remap_classes
 from models.errors import ModelError
 from models.folder import MANIFEST, WEIGHTS, ModelFolder
+from models.networks.classes import remap_classes
 from service.job import Job
 
 log = logging.getLogger(__name__)

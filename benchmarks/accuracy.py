@@ -21,11 +21,11 @@ from boards.disturbance import disturb
 from boards.images import read_image
 from boards.samples import Sample
 from boards.synthetic import Design, Look, render
-from models.evaluation import FLOOR, outcome_of
+from models.evaluation.metrics import summarise
+from models.evaluation.samples import FLOOR, outcome_of
 from models.folder import STARTER, ModelFolder
 from models.golden import Golden
 from models.inspector import Inspector, Recipe
-from models.metrics import summarise
 
 _MINUTES = {"random": 27.0, "unseen": 14.0, "deeppcb": 22.0}
 _PHOTOS_OF_EACH_CLEAN_BOARD = 10

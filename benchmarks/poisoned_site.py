@@ -22,8 +22,8 @@ import safetensors.numpy
 
 from agent.learning.config import LearningConfig
 from agent.learning.federated import Federated
-from agent.learning.lineup import Lineup
-from agent.learning.workshop import Workshop
+from agent.learning.job_runner import JobRunner
+from agent.learning.model_slots import ModelSlots
 from aggregator.records import Records
 from benchmarks.rig import hripcb
 from benchmarks.rig.deployment import Deployment, in_thread
@@ -41,7 +41,7 @@ Value = TypeVar("Value")
 SITES = ("poisoner", "north", "east", "south", "west")
 
 
-class SharedBench(Workshop):
+class SharedBench(JobRunner):
     """Runs all sites' jobs in turn in this process, which saves loading torch for each."""
 
     turn = threading.Lock()
@@ -79,7 +79,7 @@ def federate(
         for name, samples in zip(SITES, boards, strict=True):
             config = LearningConfig.model_validate(deployment.enrol(name) | {"int8": False})
             station = LabelsOnlyStation(samples)
-            lineup = Lineup(folder / name, options.model, station)
+            lineup = ModelSlots(folder / name, options.model, station)
             bench = SharedBench(config, name, folder / name, station, lineup)
             if name == "poisoner":
                 poisoner = Poisoner(name, bench)

@@ -18,7 +18,7 @@ from typing import Any
 import torch
 import typer
 
-import models.offline  # noqa: F401
+import models.networks.offline  # noqa: F401
 
 # isort: split
 from ultralytics import YOLO
@@ -26,8 +26,8 @@ from ultralytics import YOLO
 from benchmarks.rig.commands import public_data
 from boards.images import image_size
 from models.folder import PLAIN_ONNX, STARTER, ModelFolder, int8_name
+from models.inference.runtimes import import_onnxruntime, import_openvino, usable_cores
 from models.inspector import Inspector, Recipe
-from models.runtimes import import_onnxruntime, import_openvino, usable_cores
 
 _SCALE = 0.5
 _BASELINE = "ultralytics YOLOv8n, ONNX"

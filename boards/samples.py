@@ -28,10 +28,15 @@ class Sample:
     """The board design, where the source tells it."""
     scale: float | None = None
     """This product's working scale, where it differs from the model's."""
-    covered: frozenset[str] | None = None
+    annotated_classes: frozenset[str] | None = None
     """The classes that the labeller looked for. None means all of them."""
     false_calls: Boxes = field(default_factory=Boxes.of)
     """Places that a model flagged and a person cleared."""
+
+    @property
+    def covered(self) -> frozenset[str] | None:
+        """The first release's name for `annotated_classes`."""
+        return self.annotated_classes
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,8 +13,6 @@ from safetensors.numpy import save
 from export.graph import to_onnx
 from export.parity import check_parity
 from export.target import check_target
-from models.architectures import build_network, weights_of
-from models.catalogue import architecture_named
 from models.errors import ModelError
 from models.folder import (
     DEFAULT_THRESHOLD,
@@ -28,6 +26,8 @@ from models.folder import (
     file_hash,
     int8_name,
 )
+from models.networks.architectures import architecture_named
+from models.networks.building import build_network, weights_of
 
 
 def export_folder(

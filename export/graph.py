@@ -11,8 +11,8 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from models.architectures import IMAGE_CHANNELS, golden_channels
-from models.stem import make_plain
+from models.networks.building import IMAGE_CHANNELS, golden_channels
+from models.networks.stem import make_plain
 
 OPSET = 17
 

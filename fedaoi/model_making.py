@@ -9,12 +9,12 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemaining
 from boards.samples import Sample
 from export.folder import export_folder
 from export.int8 import add_int8
-from models.counts import Counts
-from models.evaluation import inspect_samples, outcome_of
+from models.evaluation.counts import Counts
+from models.evaluation.metrics import summarise
+from models.evaluation.samples import inspect_samples, outcome_of
 from models.folder import ModelFolder
 from models.inspector import Inspector
-from models.metrics import summarise
-from models.starting_point import StartingPoint
+from models.networks.starting_point import StartingPoint
 from models.training.checkpoint import Checkpoint
 from models.training.curves import save_curves
 from models.training.run import Settings, carve_validation, train

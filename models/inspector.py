@@ -12,13 +12,13 @@ import numpy as np
 from boards.boxes import Boxes, areas, intersections
 from boards.errors import DataError
 from boards.images import Image, decode_image, encoded_size, read_bytes, rescale, size_of
-from models.detection import Detection
 from models.errors import ModelError
 from models.fitness import check_alone, check_mosaic
 from models.folder import ModelFolder
 from models.golden import Golden
 from models.golden.alignment import Affine
 from models.golden.differences import LARGE_FAULT, UNKNOWN, unnamed_faults
+from models.inference.detection import Detection
 from models.reference import DEFAULT_FALSE_REJECTS, Reference
 from models.reference.findings import Findings, Scaled, findings_of, named_calls
 

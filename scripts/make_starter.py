@@ -11,7 +11,7 @@ import typer
 from boards.samples import STARTER_CLASSES
 from boards.synthetic.collection import write_varied_board
 from fedaoi.model_making import fit_thresholds, make_model
-from models.starting_point import random_start
+from models.networks.starting_point import random_start
 from models.training.run import Settings
 from models.training.trainer import use_threads
 

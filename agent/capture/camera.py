@@ -6,12 +6,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from agent.board import Board
 from agent.capture import motion
 from agent.capture.feed import Feed, Frame, VideoFeed, camera_name
 from agent.capture.source import Capture, Source, Submit
 from agent.config import SourceConfig
-from agent.containment import Containment
+from agent.error_boundary import ErrorBoundary
+from agent.inspection.board import Board
 from boards.errors import DataError
 from boards.images import encode_image, read_image
 from service.files import write_atomically
@@ -35,7 +35,7 @@ class CameraSource(Source):
         self._frozen = False
         self._answered_picture: float | None = None
         self._scene = motion.Scene()
-        self._watching = Containment("Watching the camera")
+        self._watching = ErrorBoundary("Watching the camera")
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._watch, name="trigger", daemon=True)
         self._requests = ThreadPoolExecutor(1, "request")

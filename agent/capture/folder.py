@@ -12,7 +12,7 @@ from pathlib import Path
 
 from agent.capture.source import Capture, Source, Submit
 from agent.config import SourceConfig
-from agent.containment import Containment
+from agent.error_boundary import ErrorBoundary
 from agent.store import Store
 from agent.store.boards import FileMark
 from agent.store.images import content_hash
@@ -57,7 +57,7 @@ class FolderSource(Source):
         self._fault: str | None = None
         self._delete_fault: str | None = None
         self._busy_since: float | None = None
-        self._watching = Containment("Watching the folder")
+        self._watching = ErrorBoundary("Watching the folder")
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, name="folder", daemon=True)
         if self._folder.is_file():

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
-from agent.board import Board
+from agent.inspection.board import Board
 from agent.store.boards import FileMark
 from boards.errors import DataError
 from boards.images import Image

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from agent.capture.source import crop
-from agent.catalogue import Catalogue
 from agent.config import SourceConfig
-from agent.examine import FRAME_QUALITY
+from agent.inspection.examine import FRAME_QUALITY
+from agent.inspection.products import ProductCatalogue
 from agent.inspection.teacher import Teacher
 from agent.store import Store
 from boards.errors import DataError
@@ -17,7 +17,7 @@ class Collector:
     """Each change is followed by teaching."""
 
     def __init__(
-        self, source: SourceConfig, store: Store, catalogue: Catalogue, teacher: Teacher
+        self, source: SourceConfig, store: Store, catalogue: ProductCatalogue, teacher: Teacher
     ) -> None:
         self._region = None if source.is_camera else source.region  # a feed crops its own
         self._good_boards = store.good_boards

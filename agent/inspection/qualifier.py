@@ -153,7 +153,7 @@ class Qualifier:
 def run_job(job: QualifyJob) -> None:
     """Runs in the child, so that SciPy and matplotlib stay out of the inspecting process."""
     from models.evaluation.qualification import independent_boards, qualify
-    from models.report.qualification import Subject, write_qualification_report
+    from models.evaluation.report.qualification import Subject, write_qualification_report
 
     recipe = replace(
         job.recipe,

@@ -16,9 +16,9 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from agent.catalogue import Catalogue
 from agent.config import AgentConfig
-from agent.containment import Containment
+from agent.error_boundary import ErrorBoundary
+from agent.inspection.products import ProductCatalogue
 from agent.inspection.teach_job import Taught, TeachJob, run_job
 from agent.store import Store
 from agent.store.products import Product
@@ -67,7 +67,7 @@ class Teacher:
         self,
         config: AgentConfig,
         store: Store,
-        catalogue: Catalogue,
+        catalogue: ProductCatalogue,
         live_model: Callable[[], ModelFolder],
     ) -> None:
         self._config = config
@@ -76,7 +76,7 @@ class Teacher:
         self._live_model = live_model
         self._failures: dict[str, _Failure] = {}
         self._running: tuple[str, Job[Taught]] | None = None
-        self._errors = Containment("Teaching")
+        self._errors = ErrorBoundary("Teaching")
         self._changed = threading.Event()
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, name="teaching", daemon=True)

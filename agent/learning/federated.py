@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from agent.learning import jobs
+from agent.learning.job_runner import JobRunner, entry_for
 from agent.learning.saved import Record, Saved
-from agent.learning.workshop import Workshop, entry_for
 from federation import gate
 from federation.errors import FederationError
 from federation.member import Member
@@ -38,7 +38,7 @@ class _State(Record):
 
 
 class Federated:
-    def __init__(self, name: str, workshop: Workshop) -> None:
+    def __init__(self, name: str, workshop: JobRunner) -> None:
         check_site_name(name)
         config, folder = workshop.config, workshop.folder
         assert config.broker and config.signing_key and config.aggregator_key

@@ -19,12 +19,12 @@ from federation.compression import pack
 from federation.local import LocalRound
 from federation.tensors import Layout, Tensors
 from federation.update import LocalPlan
-from models.classes import remap_classes
-from models.counts import Counts
-from models.evaluation import count_samples
+from models.evaluation.counts import Counts
+from models.evaluation.samples import count_samples
 from models.folder import ModelFolder
 from models.golden import Golden
 from models.inspector import Inspector
+from models.networks.classes import remap_classes
 from service.files import write_atomically
 from service.job import report_progress
 
@@ -32,7 +32,7 @@ SGD_RATE = 0.04
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainJob:
     weights: Path
     architecture: str
     classes: tuple[str, ...]
@@ -51,7 +51,7 @@ class Progress:
     loss: float
 
 
-def _train(lesson: Lesson, weights: Tensors, local: LocalRound) -> Tensors:
+def _train(lesson: TrainJob, weights: Tensors, local: LocalRound) -> Tensors:
     from models.training.finetune import ROUND_RATE, Plan, fine_tune
 
     plan = lesson.plan
@@ -78,7 +78,7 @@ def _train(lesson: Lesson, weights: Tensors, local: LocalRound) -> Tensors:
     return tuned.weights
 
 
-def make_update(lesson: Lesson, correction: Path | None) -> bytes:
+def make_update(lesson: TrainJob, correction: Path | None) -> bytes:
     head = safetensors.numpy.load_file(lesson.weights)
     shift = safetensors.numpy.load_file(correction) if correction else None
     local = LocalRound(lesson.plan, head, shift)
@@ -88,7 +88,7 @@ def make_update(lesson: Lesson, correction: Path | None) -> bytes:
     return pack(replace(update, class_mix=mix), Layout.of(head))
 
 
-def make_model(lesson: Lesson, parent: ModelFolder, out: Path) -> None:
+def make_model(lesson: TrainJob, parent: ModelFolder, out: Path) -> None:
     head = safetensors.numpy.load_file(lesson.weights)
     _export(_train(lesson, head, LocalRound(lesson.plan, head)), lesson.classes, parent, out)
 

@@ -6,13 +6,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from agent.learning.alone import Alone
 from agent.learning.config import LearningConfig
 from agent.learning.federated import Federated
-from agent.learning.lineup import Lineup
+from agent.learning.job_runner import JobRunner
+from agent.learning.model_slots import ModelSlots
 from agent.learning.port import Station
+from agent.learning.standalone import Alone
 from agent.learning.web.routes import model_router
-from agent.learning.workshop import Workshop
 from federation.errors import FederationError
 from models.folder import STARTER, ModelFolder
 
@@ -36,8 +36,10 @@ class Learning:
         folder = state_dir / "learning"
         self._config = config
         self._station = station
-        self._lineup = Lineup(folder, first_model or STARTER, station, config.approval == "always")
-        self._workshop = Workshop(config, name, folder, station, self._lineup)
+        self._lineup = ModelSlots(
+            folder, first_model or STARTER, station, config.approval == "always"
+        )
+        self._workshop = JobRunner(config, name, folder, station, self._lineup)
         self._mode: Federated | Alone | None = None
         if config.enabled:
             self._mode = Federated(name, self._workshop) if config.broker else Alone(self._workshop)

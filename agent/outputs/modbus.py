@@ -20,8 +20,8 @@ from pymodbus.server import ModbusTcpServer
 from pymodbus.server.requesthandler import ServerRequestHandler
 from pymodbus.simulator import DataType, SimData, SimDevice
 
-from agent.board import Board
 from agent.config import ModbusConfig
+from agent.inspection.board import Board
 from service.server import listen
 
 log = logging.getLogger(__name__)

@@ -14,7 +14,7 @@ from paho.mqtt.client import Client, MQTTMessageInfo
 from paho.mqtt.enums import MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 
-from agent.board import Board
+from agent.inspection.board import Board
 from agent.store.labels import Label
 from agent.store.outbox import Message, Outbox
 from service.broker import BrokerConfig, broker_client, certificate_warning

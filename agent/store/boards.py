@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from agent.board import Board
+from agent.inspection.board import Board
 from agent.store.outbox import Message, enqueue
 from agent.store.quality import tally
 from agent.store.search import Search, query

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from agent.config import StorageConfig
 from agent.store import Store
-from agent.store.ages import DAY
+from agent.store.retention_clock import DAY
 
 _BATCH = 50  # small, because a verdict may be waiting for the database
 _ALWAYS_KEPT_SECONDS = 3600
@@ -28,7 +28,8 @@ def clean_up(
 ) -> bool:
     """Do a small share of the work. True if there may be more.
 
-    A board must be old by the clock and by `Ages` too, or a clock that jumps would take them all.
+    A board must be old by the clock and by `RetentionClock` too, or a clock that jumps would
+    take them all.
     """
     if not store.database.path.exists():
         return False

@@ -8,7 +8,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from agent.board import Board
+from agent.inspection.board import Board
 from agent.store.boards import board_from_values, values_of
 from service.files import write_atomically
 

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from dataclasses import astuple, dataclass, field, replace
 from typing import Any
 
-from agent.board import Board
-from agent.review import judge
+from agent.inspection.board import Board
+from agent.labelling.rules import judge
 from agent.store.alerts import acknowledge_range
 from agent.store.boards import Boards, board_from_row, insert_board, record_board
 from agent.store.good_boards import retire_picture
@@ -36,7 +36,7 @@ class Label:
     time: float
     boxes: Boxes
     false_calls: Boxes = field(default_factory=Boxes.of)
-    covered: frozenset[str] | None = None
+    annotated_classes: frozenset[str] | None = None
     note: str = ""
     revision: int = 0
 
@@ -44,7 +44,7 @@ class Label:
         return vars(self) | {
             "boxes": self.boxes.to_json(),
             "false_calls": self.false_calls.to_json(),
-            "covered": None if self.covered is None else sorted(self.covered),
+            "covered": None if self.annotated_classes is None else sorted(self.annotated_classes),
         }
 
 
@@ -160,7 +160,7 @@ class Labels:
             image=image,
             image_hash=image_hash,
         )
-        label = Label(author, now, sample.boxes, sample.false_calls, sample.covered)
+        label = Label(author, now, sample.boxes, sample.false_calls, sample.annotated_classes)
         with self._database.write() as connection:
             if connection.execute(known, (image_hash,)).fetchone():
                 self._images.path(image).unlink()
@@ -193,7 +193,7 @@ class Labels:
             golden=self._images.golden_path(row["golden"]) if row["golden"] else None,
             group=row["product"],
             scale=row["scale"],
-            covered=label.covered,
+            annotated_classes=label.annotated_classes,
             false_calls=label.false_calls,
         )
         return Labelled(
@@ -234,13 +234,13 @@ def _insert_label(connection: sqlite3.Connection, board: Board, label: Label) ->
 
 
 def _label_from_row(row: sqlite3.Row | Mapping[str, Any]) -> Label:
-    covered = json.loads(row["covered"])
+    annotated_classes = json.loads(row["covered"])
     return Label(
         author=row["author"],
         time=row["time"],
         boxes=Boxes.from_json(json.loads(row["boxes"])),
         false_calls=Boxes.from_json(json.loads(row["false_calls"])),
-        covered=None if covered is None else frozenset(covered),
+        annotated_classes=None if annotated_classes is None else frozenset(annotated_classes),
         note=row["note"],
         revision=row["revision"],
     )

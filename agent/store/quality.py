@@ -3,7 +3,7 @@
 import sqlite3
 from typing import Any
 
-from agent.board import Board
+from agent.inspection.board import Board
 from service.database import Database
 
 SLOT_SECONDS = 300

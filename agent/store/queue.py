@@ -1,7 +1,7 @@
 """The boards that wait for a technician."""
 
-from agent.board import Board
-from agent.review import mix
+from agent.inspection.board import Board
+from agent.labelling.rules import mix
 from agent.store.boards import board_from_row
 from service.database import Database
 

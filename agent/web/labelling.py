@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, HTTPException, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
-from agent.board import Board
-from agent.review import unmatched
+from agent.inspection.board import Board
+from agent.labelling.rules import unmatched
 from agent.store.labels import Label, LabelConflict
 from agent.web.parameters import BoardId, Rectangle, TheBoard, TheStation
 from boards.boxes import Boxes
@@ -112,7 +112,7 @@ def save_label(
         time=time.time(),
         boxes=boxes,
         false_calls=cleared[[name != LARGE_FAULT for name in cleared.labels]],
-        covered=frozenset(station.classes),
+        annotated_classes=frozenset(station.classes),
         note=new.note.strip(),
     )
     try:

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from fastapi import Depends, HTTPException, Path, Query, Request
 from pydantic import Field, FiniteFloat, RootModel, model_validator
 
-from agent.board import Board
+from agent.inspection.board import Board
 from agent.station import Station
 
 MAX_IMAGE_BYTES = 200_000_000

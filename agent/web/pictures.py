@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fastapi import HTTPException, Response
 
-from agent.board import Board
+from agent.inspection.board import Board
 from agent.station import Station
 from boards.errors import DataError
 from boards.images import decode_image, encode_image, encoded_size, read_bytes

@@ -21,9 +21,9 @@ from agent.web.parameters import (
 )
 from agent.web.pictures import camera_picture, picture_response, stored_picture
 from boards.errors import DataError
+from models.inference.scale import suggest_scale
 from models.inspector import RESERVED_LABELS
 from models.reference import DEFAULT_FALSE_REJECTS, FALSE_REJECTS_RANGE
-from models.scale import suggest_scale
 from service.access import Admin, Operator, Technician
 
 log = logging.getLogger(__name__)

@@ -9,10 +9,10 @@ from pathlib import Path
 from boards.dataset import read_dataset
 from boards.errors import DataError
 from boards.samples import Sample
-from models.evaluation import inspect_samples, outcome_of
+from models.evaluation.metrics import summarise
+from models.evaluation.samples import inspect_samples, outcome_of
 from models.folder import STARTER, ModelFolder
 from models.inspector import Inspector
-from models.metrics import summarise
 
 
 def add_options(parser: argparse.ArgumentParser, boards: int, test_boards: int) -> None:

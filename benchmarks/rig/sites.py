@@ -20,7 +20,7 @@ from federation.wire.keys import read_private_key, read_public_key
 from federation.wire.messages import Blob, News, Order, Release, Status, Trial
 from federation.wire.topics import Topics
 from federation.worker import Result
-from models.counts import BINS, ClassCounts, Counts
+from models.evaluation.counts import BINS, ClassCounts, Counts
 from models.folder import ModelFolder
 from service.broker import BrokerConfig, broker_client
 

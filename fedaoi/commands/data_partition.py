@@ -64,7 +64,7 @@ def partition(
     from boards.class_names import ClassMatcher, parse_class_map
     from boards.dataset import read_labelled_set, require_images
     from boards.formats.writing import require_new_folder
-    from boards.partition import dealing
+    from boards.partition import partitioners
     from boards.partition.bubbles import bubble_plot, class_table
 
     scheme = _scheme(
@@ -87,9 +87,9 @@ def partition(
     if scheme.kind == "camera":
         require_images(data, found)
         to = to or Written.YOLO
-    dealt = dealing.partition([item.sample for item in found.items], scheme, seed)
+    dealt = partitioners.partition([item.sample for item in found.items], scheme, seed)
     parts = {
-        dealing.site_name(index): replace(found, items=tuple(found.items[i] for i in members))
+        partitioners.site_name(index): replace(found, items=tuple(found.items[i] for i in members))
         for index, members in enumerate(dealt.sites)
     }
     table = class_table({name: [i.sample for i in part.items] for name, part in parts.items()})

@@ -40,11 +40,11 @@ def evaluate(
     from rich.console import Console
     from rich.progress import track
 
-    from models.evaluation import inspect_samples, outcome_of
+    from models.evaluation.metrics import summarise
+    from models.evaluation.mistakes import rates_a_board
+    from models.evaluation.samples import inspect_samples, outcome_of
     from models.folder import STARTER, ModelFolder
     from models.inspector import Inspector
-    from models.metrics import summarise
-    from models.mistakes import rates_a_board
 
     folder = ModelFolder.open(model or STARTER)
     classes = folder.manifest.classes
@@ -63,7 +63,7 @@ def evaluate(
     summary = summarise([outcome_of(*pair) for pair in results], folder.manifest.thresholds)
     summary |= rates_a_board(results)
     if report:
-        from models.report import write_report
+        from models.evaluation.report import write_report
 
         print(f"Report: {write_report(report, folder.manifest, results)}", file=sys.stderr)
     if as_json:

@@ -35,7 +35,7 @@ def export(
     from export.folder import export_folder
     from export.int8 import add_int8
     from models.folder import GOLDEN_ONNX
-    from models.starting_point import open_start
+    from models.networks.starting_point import open_start
 
     start = open_start(source)
     dataset = data and load_dataset(

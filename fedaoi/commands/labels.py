@@ -58,11 +58,11 @@ def import_labels(
     as_json: AsJson = False,
 ) -> None:
     """Copy a labelled set into the station. An image that has a label there is left as it is."""
-    from agent import exchange
+    from agent.labelling import import_export
     from models.inspector import RESERVED_LABELS
 
     settings = _settings(config)
-    manifest = exchange.live_model(settings).manifest
+    manifest = import_export.live_model(settings).manifest
     dataset = load_dataset(
         data,
         split=split,
@@ -79,10 +79,10 @@ def import_labels(
             f"{', '.join(manifest.classes)}, or --keep-unknown to store them until it is added"
         )
     with closing(_open_store(settings)) as store:
-        scale = scale or exchange.product_scale(store, settings)
+        scale = scale or import_export.product_scale(store, settings)
         _warn_of_scale(dataset, scale or manifest.scale)
         samples = with_progress(dataset.samples, "Importing", len(dataset.samples))
-        result = exchange.import_samples(
+        result = import_export.import_samples(
             store, _while_there_is_room(samples, settings), dataset.classes, scale, author
         )
     report_problems(result.problems)
@@ -100,14 +100,14 @@ def export_labels(
     product: Annotated[str, typer.Option(help="Only this product's boards.")] = "",
 ) -> None:
     """Write the station's labelled boards as YOLO, COCO or Pascal VOC."""
-    from agent import exchange
+    from agent.labelling import import_export
 
     settings = _settings(config)
     if not settings.state_dir.is_dir():
         raise DataError(f"{settings.state_dir}: no such folder, so the station has no labels")
-    classes = exchange.live_model(settings).manifest.classes
+    classes = import_export.live_model(settings).manifest.classes
     with closing(_open_store(settings)) as store:
-        found = exchange.station_labels(store, classes, product)
+        found = import_export.station_labels(store, classes, product)
     report_problems(found.losses)
     if not found.items:
         which = f" of the product {product}" if product else ""
@@ -146,8 +146,8 @@ def _while_there_is_room(
 def _warn_of_scale(dataset: "Dataset", scale: float) -> None:
     from boards.boxes import Boxes
     from boards.checking import box_sizes
+    from models.inference.scale import suggest_scale
     from models.inspector import RESERVED_LABELS
-    from models.scale import suggest_scale
 
     boxes = Boxes.join([sample.boxes for sample in dataset.samples])
     sizes = box_sizes(boxes[[label not in RESERVED_LABELS for label in boxes.labels]])

@@ -146,7 +146,7 @@ def qualify(
     else:
         _print_outcome(qualification)
     if report:
-        from models.report.qualification import Subject, write_qualification_report
+        from models.evaluation.report.qualification import Subject, write_qualification_report
 
         subject = Subject(str(data), folder.manifest, recipe, (*known.notes, *known.problems))
         written = write_qualification_report(report, qualification, subject)

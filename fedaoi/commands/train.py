@@ -14,7 +14,7 @@ from fedaoi.commands.data_options import (
     report_problems,
 )
 from fedaoi.commands.model_options import Out, Scale, Threads, positive
-from models.catalogue import ARCHITECTURES
+from models.networks.architectures import ARCHITECTURES
 
 
 def train(
@@ -55,9 +55,9 @@ def train(
     check_target(out)
 
     from fedaoi.model_making import make_model
-    from models.runtimes import usable_cores
-    from models.scale import suggest_scale
-    from models.starting_point import choose_start, random_start
+    from models.inference.runtimes import usable_cores
+    from models.inference.scale import suggest_scale
+    from models.networks.starting_point import choose_start, random_start
     from models.training.reserved import without_reserved
     from models.training.run import Settings
     from models.training.trainer import torch_device, use_threads

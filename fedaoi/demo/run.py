@@ -20,11 +20,11 @@ from fedaoi.demo.line import Line
 from fedaoi.demo.processes import Processes, free_ports
 from fedaoi.demo.supply import Supply
 from models.errors import ModelError
-from models.evaluation import inspect_samples, outcome_of
+from models.evaluation.metrics import summarise
+from models.evaluation.samples import inspect_samples, outcome_of
 from models.folder import STARTER, ModelFolder
+from models.inference.scale import suggest_scale
 from models.inspector import Inspector
-from models.metrics import summarise
-from models.scale import suggest_scale
 from service.errors import ServiceError
 
 log = logging.getLogger(__name__)
@@ -59,7 +59,7 @@ def first_model(folder: Path, samples: Sequence[Sample]) -> Path:
     if not extra and scale == manifest.scale:
         return STARTER
     from export.folder import export_folder
-    from models.classes import remap_classes
+    from models.networks.classes import remap_classes
 
     classes = [*manifest.classes, *extra]
     return export_folder(

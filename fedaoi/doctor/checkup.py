@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agent.config import AgentConfig, InspectionConfig, StorageConfig
-from agent.learning.lineup import live_folder
+from agent.learning.model_slots import live_folder
 from fedaoi.doctor.backbone import check_backbone, check_station_backbone
 from fedaoi.doctor.broker import check_broker
 from fedaoi.doctor.camera import check_source

@@ -8,7 +8,7 @@ from fedaoi.study import state
 from fedaoi.study.plan import Run
 from fedaoi.study.scoring import curve_stops, score, starting_point
 from federation.tensors import labelled, section
-from models.catalogue import architecture_named
+from models.networks.architectures import architecture_named
 from models.training.loop import rate_at
 from models.training.trainer import Trainer
 

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from boards.partition import Scheme
 from federation.errors import FederationError
 from federation.strategies import Strategy, make_strategy
-from models.catalogue import ARCHITECTURES, DEFAULT
+from models.networks.architectures import ARCHITECTURES, DEFAULT
 from service.config import ConfigPath, Section
 
 Arm = Literal["local", "federated", "centralized"]

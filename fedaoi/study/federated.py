@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from agent.learning.jobs import SGD_RATE, Lesson, make_update
+from agent.learning.jobs import SGD_RATE, TrainJob, make_update
 from fedaoi.study import remedies, state
 from fedaoi.study.config import Method
 from fedaoi.study.material import Boards, joined
@@ -20,7 +20,7 @@ from federation.compression import size_limit, unpack
 from federation.engine import Aggregation, Head
 from federation.tensors import Layout, Tensors, labelled, section
 from federation.update import LocalPlan, Refused, Update
-from models.classes import class_rows, remap_classes
+from models.networks.classes import class_rows, remap_classes
 from models.training.finetune import ROUND_RATE
 
 
@@ -120,7 +120,7 @@ class _Federation:
         if shift := self._head.correction(site):
             save_file(shift, correction := self._scratch / "correction")
         seeds = np.random.SeedSequence([self._run.seed, number, list(self._sites).index(site)])
-        lesson = Lesson(
+        lesson = TrainJob(
             weights=head,
             architecture=self._model.architecture,
             classes=self._model.classes,

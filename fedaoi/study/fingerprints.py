@@ -22,6 +22,6 @@ def fingerprint_boards(boards: Iterable[Sample]) -> str:
     digest = hashlib.sha256()
     for sample in boards:
         files = [fingerprint_of(path) for path in (sample.image, sample.golden) if path]
-        facts = (files, sample.group, sample.boxes.labels, sorted(sample.covered or ()))
+        facts = (files, sample.group, sample.boxes.labels, sorted(sample.annotated_classes or ()))
         digest.update(repr(facts).encode() + sample.boxes.xyxy.tobytes())
     return digest.hexdigest()

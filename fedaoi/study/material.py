@@ -12,7 +12,7 @@ from boards.dataset import read_dataset
 from boards.errors import DataError
 from boards.partition import partition
 from boards.partition.camera import Camera
-from boards.partition.dealing import site_name
+from boards.partition.partitioners import site_name
 from boards.samples import Dataset, Sample
 from fedaoi.study.config import ArrivalConfig, DataConfig, StudyConfig
 from fedaoi.study.fingerprints import fingerprint_of
@@ -144,7 +144,7 @@ def _hold_back(material: Material, arrival: ArrivalConfig, seed: int) -> tuple[B
     earlier = [sample for sample in material.train if not newcomer.includes(sample)]
     if classes:
         # As at a station, boards labelled before a class was added say nothing about it.
-        covered = frozenset(material.classes) - set(classes)
-        earlier = [replace(sample, covered=covered) for sample in earlier]
+        annotated_classes = frozenset(material.classes) - set(classes)
+        earlier = [replace(sample, annotated_classes=annotated_classes) for sample in earlier]
     order = np.random.default_rng([seed, 1]).permutation(len(late))[: max(arrival.boards)]
     return tuple(earlier), replace(newcomer, boards=tuple(late[i] for i in order))

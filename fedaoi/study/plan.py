@@ -13,9 +13,9 @@ from boards.partition.quotas import apportion
 from fedaoi.study.config import Arm, Method, StudyConfig, TrainingConfig
 from fedaoi.study.fingerprints import fingerprint_boards
 from fedaoi.study.material import Boards, Deal, Material, Newcomer
-from models.catalogue import DEFAULT
 from models.folder import STARTER, ModelFolder
-from models.scale import suggest_scale
+from models.inference.scale import suggest_scale
+from models.networks.architectures import DEFAULT
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,9 @@ def _seen(boards: Boards) -> frozenset[str]:
 def masked(boards: Boards) -> Boards:
     """The site's boards no longer teach that a class which it never saw is absent."""
     seen = _seen(boards)
-    return tuple(replace(one, covered=seen & (one.covered or seen)) for one in boards)
+    return tuple(
+        replace(one, annotated_classes=seen & (one.annotated_classes or seen)) for one in boards
+    )
 
 
 def synthetic(boards: Boards, classes: Sequence[str], seeds: range, folder: Path) -> Boards:

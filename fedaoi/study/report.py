@@ -11,7 +11,7 @@ from rich.filesize import decimal
 from boards.partition.bubbles import bubble_plot
 from fedaoi.study.config import StudyConfig
 from fedaoi.study.summary import METRICS, Entry, Row, caution, rows_of, with_spread
-from models.report.plots import confusion_plot, figure_url, plain
+from models.evaluation.report.plots import confusion_plot, figure_url, plain
 from service.files import write_atomically
 
 _LINE_STYLES = {"local": ":", "federated": "-", "centralized": "--"}

@@ -9,11 +9,11 @@ from export.folder import export_folder
 from fedaoi.study.material import Newcomer
 from fedaoi.study.plan import Run
 from models.errors import ModelError
-from models.evaluation import inspect_samples, outcome_of
+from models.evaluation.metrics import Outcome, summarise
+from models.evaluation.mistakes import confusion_matrix
+from models.evaluation.samples import inspect_samples, outcome_of
 from models.inspector import Inspector
-from models.metrics import Outcome, summarise
-from models.mistakes import confusion_matrix
-from models.starting_point import StartingPoint, open_start, random_start
+from models.networks.starting_point import StartingPoint, open_start, random_start
 
 
 def starting_point(run: Run, classes: Sequence[str]) -> StartingPoint:

@@ -8,10 +8,10 @@ from boards.boxes import Boxes
 from boards.errors import DataError
 from boards.images import read_image
 from boards.samples import Sample
-from models.counts import Counts
+from models.evaluation.counts import Counts
+from models.evaluation.metrics import Outcome
 from models.golden import Golden
 from models.inspector import RESERVED_LABELS, Inspection, Inspector, Recipe
-from models.metrics import Outcome
 
 FLOOR = 0.01
 """mAP counts detections down to this score."""
@@ -38,7 +38,8 @@ def outcome_of(sample: Sample, inspection: Inspection) -> Outcome:
     """The defects of a board that could not be inspected count as missed."""
     found = Boxes.join([inspection.defects, inspection.near_misses])
     judged = [
-        label not in RESERVED_LABELS and (sample.covered is None or label in sample.covered)
+        label not in RESERVED_LABELS
+        and (sample.annotated_classes is None or label in sample.annotated_classes)
         for label in found.labels
     ]
     return Outcome(found[judged], sample.boxes)

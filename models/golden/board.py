@@ -9,8 +9,8 @@ from boards.errors import DataError
 from boards.images import Image, blank_reason, rescale, size_of
 from models.fitness import Measures, Norms, UnfitPicture, check_frame, check_size, measure
 from models.golden.alignment import Affine, Aligner, AlignmentError
-from models.golden.bending import bent
 from models.golden.lighting import relit
+from models.golden.nonrigid_alignment import bent
 
 
 @dataclass(frozen=True)

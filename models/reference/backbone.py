@@ -15,8 +15,8 @@ from safetensors.numpy import load_file
 
 from boards.images import Image
 from models.errors import ModelError
+from models.inference.runtimes import open_session
 from models.reference.weights import BACKBONE
-from models.runtimes import open_session
 
 STRIDE = 8
 Features = NDArray[np.float32]

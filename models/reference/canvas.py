@@ -8,8 +8,8 @@ import numpy as np
 
 from boards.images import Image, size_of
 from models.golden.alignment import AlignmentError
-from models.golden.bending import bent
 from models.golden.lighting import relit
+from models.golden.nonrigid_alignment import bent
 from models.reference.envelope import CELL
 from models.reference.outline import Outline
 from models.reference.registration import (

@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 
 from boards.images import Image, size_of
-from models.golden.bending import bent
 from models.golden.lighting import recoloured
+from models.golden.nonrigid_alignment import bent
 from models.reference.backbone import Backbone, Features
 from models.reference.canvas import Canvas, View
 from models.reference.envelope import WINDOWS, CellMap, Envelope, Plane, cell_colours, planes_of
@@ -93,7 +93,7 @@ def scored(name: str, difference: CellMap, tolerance: CellMap, seen: CellMap) ->
     score = np.asarray(difference / tolerance * seen, np.float32)
     if name in ("shade", "structure") or not seen.any():
         return score
-    usual = np.quantile(score[seen > 0], _BUSY_SHARE)
+    usual = float(np.quantile(score[seen > 0], _BUSY_SHARE))
     # Pixels mostly lie inside their envelope, while no two features are ever equal.
     allowance = 1 + usual if name in WINDOWS else max(1, usual)
     return np.asarray(score / allowance, np.float32)

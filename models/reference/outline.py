@@ -138,11 +138,11 @@ def propose_outline(thumbnail: Image) -> Outline:
     seeds[coloured > 0] = cv2.GC_FGD
     cv2.setRNGSeed(0)
     cv2.grabCut(thumbnail, seeds, (0, 0, 0, 0), np.zeros((1, 65)), np.zeros((1, 65)), 2, 1)
-    board = np.isin(seeds, (cv2.GC_FGD, cv2.GC_PR_FGD)).astype(np.uint8)
+    board: Any = np.isin(seeds, (cv2.GC_FGD, cv2.GC_PR_FGD)).astype(np.uint8)
     # A narrow bay in the edge is a part that has the colour of the rails, not a notch.
     bay = max(size_of(thumbnail)) // 16
     padded = cv2.morphologyEx(np.pad(board, bay), cv2.MORPH_CLOSE, _disc(bay))
-    board: Any = cv2.morphologyEx(padded[bay:-bay, bay:-bay], cv2.MORPH_OPEN, _disc(5))
+    board = cv2.morphologyEx(padded[bay:-bay, bay:-bay], cv2.MORPH_OPEN, _disc(5))
     contours = cv2.findContours(board, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     largest = max(contours, key=cv2.contourArea, default=None)
     if largest is None or cv2.contourArea(largest) < 0.8 * hull.sum():

@@ -11,9 +11,9 @@ import numpy as np
 
 from boards.errors import DataError
 from boards.images import Image, decode_image, image_size, read_bytes, read_image, size_of
-from models.detection import Detection
 from models.fitness import Measures, Norms, check_frame, check_mosaic, measure
 from models.folder import ModelFolder
+from models.inference.detection import Detection
 from models.reference import known_calls, storage
 from models.reference.admission import Admission, find_board, least_in_view
 from models.reference.backbone import build_graph

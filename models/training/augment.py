@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from boards.boxes import Boxes, areas
 from boards.images import Image, size_of
-from models.detector import PADDING
+from models.inference.detector import PADDING
 from models.training.pool import View
 
 _WITHOUT_GOLDEN = 0.25
@@ -23,7 +23,7 @@ class Crop:
     golden: Image | None
     boxes: Boxes
     unjudged: Boxes
-    covered: frozenset[str] | None
+    annotated_classes: frozenset[str] | None
 
 
 def crop_at(rng: np.random.Generator, view: View, point_xy: NDArray[Any], side: int) -> Crop:
@@ -42,7 +42,7 @@ def crop_at(rng: np.random.Generator, view: View, point_xy: NDArray[Any], side: 
     unjudged = inside[(shown > 0.15) & (shown < _VISIBLE)]
     if view.unjudged:
         unjudged = Boxes.join([unjudged, view.unjudged.warped(affine)])
-    return Crop(image, golden, inside[shown >= _VISIBLE], unjudged, view.covered)
+    return Crop(image, golden, inside[shown >= _VISIBLE], unjudged, view.annotated_classes)
 
 
 def retaken(rng: np.random.Generator, view: View) -> tuple[Image, Image | None, NDArray[Any]]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from boards.images import size_of
-from models.catalogue import Architecture
-from models.detector import Detector
+from models.inference.detector import Detector
+from models.networks.architectures import Architecture
 from models.training.augment import Crop, crop_at
 from models.training.mining import Mistakes
 from models.training.pool import Board, BoardPool, View

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from models.architectures import network_input
+from models.networks.building import network_input
 
 # isort: split
 from ultralytics.utils.loss import v8DetectionLoss
@@ -57,8 +57,8 @@ class DetectionLoss:
         points = (cells * strides).cpu().numpy()[:, None]
         judged = np.ones((len(crops), len(points), len(self._row_of)), np.float32)
         for mask, crop in zip(judged, crops, strict=True):
-            if crop.covered is not None:
-                known = {*crop.covered, *crop.boxes.labels}
+            if crop.annotated_classes is not None:
+                known = {*crop.annotated_classes, *crop.boxes.labels}
                 mask[:, [row for name, row in self._row_of.items() if name not in known]] = 0
             if crop.unjudged:
                 xyxy = crop.unjudged.xyxy

@@ -5,7 +5,7 @@ from collections import deque
 import numpy as np
 
 from boards.boxes import Boxes, intersections, iou
-from models.detector import Detector
+from models.inference.detector import Detector
 from models.training.augment import retaken
 from models.training.pool import View
 
@@ -39,8 +39,8 @@ class Mistakes:
         image, golden, to_view = retaken(rng, view)
         found = detector.detect_once(image, golden if rng.random() < 0.5 else None, _SUSPECT)
         found = found.warped(to_view)
-        if view.covered is not None:
-            found = found[[label in view.covered for label in found.labels]]
+        if view.annotated_classes is not None:
+            found = found[[label in view.annotated_classes for label in found.labels]]
         overlaps = iou(found.xyxy, view.boxes.xyxy)
         false = overlaps.max(axis=1, initial=0) < 0.1
         false &= ~intersections(found.xyxy, view.unjudged.xyxy).any(axis=1)
@@ -62,7 +62,7 @@ class Mistakes:
             None if view.golden is None else view.golden[window].copy(),
             view.boxes.warped(shift),
             view.unjudged.warped(shift),
-            view.covered,
+            view.annotated_classes,
             Boxes.of(),
         )
         return patch, point_xy - (left, top)

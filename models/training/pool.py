@@ -12,9 +12,9 @@ from boards.boxes import Boxes
 from boards.errors import DataError
 from boards.images import Image, read_image
 from boards.samples import Sample
-from models.detector import COARSE, LARGE_PIXELS, coarse
 from models.golden.alignment import Affine, Aligner
 from models.golden.board import lay_over
+from models.inference.detector import COARSE, LARGE_PIXELS, coarse
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ class View:
     boxes: Boxes
     unjudged: Boxes
     """Defects that belong to the other pass: neither right nor wrong to call here."""
-    covered: frozenset[str] | None
+    annotated_classes: frozenset[str] | None
     false_calls: Boxes
 
 
@@ -98,13 +98,13 @@ class BoardPool:
         borderline = ~large & (longest >= LARGE_PIXELS * 0.7)
         small = boxes.moved(1 / COARSE)
         return Board(
-            View(image, golden, boxes[fits], boxes[~fits], sample.covered, cleared),
+            View(image, golden, boxes[fits], boxes[~fits], sample.annotated_classes, cleared),
             View(
                 coarse(image),
                 None if golden is None else coarse(golden),
                 small[large],
                 small[borderline],
-                sample.covered,
+                sample.annotated_classes,
                 cleared[cleared.sizes_wh.max(axis=1) >= LARGE_PIXELS].moved(1 / COARSE),
             ),
         )

@@ -13,7 +13,7 @@ import numpy as np
 
 from boards.samples import STARTER_CLASSES
 from boards.synthetic.collection import write_varied_board
-from models.catalogue import Architecture
+from models.networks.architectures import Architecture
 from models.training.pool import Board, BoardPool
 
 _STEPS_A_BOARD = 25
@@ -32,7 +32,10 @@ def rehearsal_boards(
     with tempfile.TemporaryDirectory(prefix="fedaoi-rehearsal-") as scratch:
         samples = [
             # One of the user's own classes may well look like something drawn here.
-            replace(write_varied_board(Path(scratch), seed, drawable), covered=frozenset(drawable))
+            replace(
+                write_varied_board(Path(scratch), seed, drawable),
+                annotated_classes=frozenset(drawable),
+            )
             for seed in range(first, first + count)
         ]
         return list(BoardPool(samples, 1, rng, with_golden=True).boards)

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from boards.samples import Sample
-from models.catalogue import architecture_named
-from models.metrics import Outcome, summarise
-from models.starting_point import StartingPoint
+from models.evaluation.metrics import Outcome, summarise
+from models.networks.architectures import architecture_named
+from models.networks.starting_point import StartingPoint
 from models.training.checkpoint import Checkpoint
 from models.training.loop import rate_at
 from models.training.pool import BoardPool

@@ -7,12 +7,12 @@ import numpy as np
 import torch
 
 from boards.samples import Sample
-from models.architectures import build_network, weights_of
-from models.catalogue import architecture_named
-from models.detector import Detector
 from models.errors import ModelError
 from models.folder import Weights
-from models.torch_runtime import TorchRuntime
+from models.inference.detector import Detector
+from models.inference.torch_runtime import TorchRuntime
+from models.networks.architectures import architecture_named
+from models.networks.building import build_network, weights_of
 from models.training.batches import crop_batches
 from models.training.loop import Hook, OnStep, optimizer_state_of, restore_optimizer, run_steps
 from models.training.loss import DetectionLoss

@@ -68,7 +68,7 @@ def test_a_label_trains_with_the_calls_that_it_cleared(running):
     (labelled,) = running.station.labelled_boards()
     assert labelled.sample.boxes.xyxy.tolist() == [pytest.approx(kept["xyxy"])]
     assert len(labelled.sample.false_calls) == len(board["defects"]) - 1
-    assert labelled.sample.covered == set(running.station.classes)
+    assert labelled.sample.annotated_classes == set(running.station.classes)
     assert running.get("/api/queue")["waiting"] == running.get("/api/status")["alerts"] == 0
 
 

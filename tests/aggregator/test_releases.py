@@ -9,7 +9,7 @@ from federation.errors import FederationError
 from federation.wire.envelope import seal
 from federation.wire.keys import read_private_key
 from federation.worker import Decline
-from models.classes import CLASS_ROWS
+from models.networks.classes import CLASS_ROWS
 from tests.support.federation import needs_mosquitto
 
 pytestmark = needs_mosquitto

@@ -13,8 +13,8 @@ from benchmarks.rig.mosquitto import wait_for
 from benchmarks.rig.sites import ScriptedSite
 from federation.wire.messages import Answer, Blob
 from federation.worker import Result
-from models.classes import class_rows
 from models.folder import STARTER, ModelFolder
+from models.networks.classes import class_rows
 from tests.support.federation import needs_mosquitto, running_federation, skip_exports
 
 pytestmark = needs_mosquitto

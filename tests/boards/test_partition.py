@@ -13,7 +13,7 @@ from boards.images import read_image
 from boards.partition import Scheme, deal, partition
 from boards.partition.bubbles import class_table
 from boards.partition.camera import Camera
-from boards.partition.dealing import leading_classes
+from boards.partition.partitioners import leading_classes
 from boards.samples import Sample
 from tests.support.boards import write_samples
 

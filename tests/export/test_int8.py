@@ -4,7 +4,7 @@ import pytest
 
 from export import int8
 from export.int8 import add_int8, judge
-from models.evaluation import count_samples
+from models.evaluation.samples import count_samples
 from models.folder import STARTER, ModelFolder
 from models.inspector import Inspector
 from tests.support.boards import write_samples

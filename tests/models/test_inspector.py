@@ -5,14 +5,14 @@ import pytest
 
 from boards.boxes import Boxes, iou
 from boards.images import encode_image, rescale
-from models import windows
-from models.detector import Detector
-from models.evaluation import FLOOR
+from models.evaluation.metrics import Outcome, summarise
+from models.evaluation.samples import FLOOR
 from models.folder import STARTER, ModelFolder
 from models.golden import Golden
+from models.inference import tiling
+from models.inference.detector import Detector
+from models.inference.scale import suggest_scale
 from models.inspector import Inspector, Recipe
-from models.metrics import Outcome, summarise
-from models.scale import suggest_scale
 from tests.support.boards import board, starter
 
 
@@ -57,9 +57,9 @@ def test_tiles_give_one_box_for_a_defect_on_a_seam(monkeypatch):
     left, top = (640 - best.centres_xy[0]).round().astype(int)
     image = np.pad(image, ((top, 800 - top), (left, 640 - left), (0, 0)), mode="edge")
     whole = sure(starter().inspect(image).defects)
-    monkeypatch.setattr(windows, "TILE_PIXELS", 500_000)
-    monkeypatch.setattr(windows, "_TILE_SIDE", 640)
-    assert [w.core_xyxy[0] for w in windows.tiles((1280, 1280))] == [-8, 632, -8, 632]
+    monkeypatch.setattr(tiling, "TILE_PIXELS", 500_000)
+    monkeypatch.setattr(tiling, "_TILE_SIDE", 640)
+    assert [w.core_xyxy[0] for w in tiling.tiles((1280, 1280))] == [-8, 632, -8, 632]
     assert np.abs(whole.centres_xy - 640).max(axis=1).min() < 4
     assert_same_boxes(sure(starter().inspect(image).defects, whole), whole, pixels=2)
 

@@ -9,8 +9,8 @@ from functools import cache
 
 import httpx
 
-from agent.board import Board
 from agent.config import AgentConfig
+from agent.inspection.board import Board
 from agent.run import running_agent
 from agent.station import Station
 from boards.boxes import Boxes

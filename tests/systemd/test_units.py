@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from agent.loop import InspectionLoop
+from agent.inspection.loop import InspectionLoop
 from agent.run import run
 from aggregator.config import AggregatorConfig
 from benchmarks.rig.deployment import in_thread
@@ -137,7 +137,7 @@ def test_ready_waits_for_the_model_and_the_watchdog_for_the_loop(tmp_path, monke
     monkeypatch.setattr(Inspector, "warm_up", slow_warm_up)
     monkeypatch.setattr(InspectionLoop, "start", start_with_a_brake)
     monkeypatch.setattr(InspectionLoop, "problem", noting_problem)
-    monkeypatch.setattr("agent.loop.STALLED_SECONDS", 0.4)
+    monkeypatch.setattr("agent.inspection.loop.STALLED_SECONDS", 0.4)
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind("")
         systemd.setblocking(False)

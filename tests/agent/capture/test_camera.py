@@ -9,7 +9,7 @@ import zxingcpp
 from agent.capture import feed, serials
 from agent.capture.source import Capture
 from agent.config import SourceConfig
-from agent.loop import MAX_WAITING_FRAMES, InspectionLoop
+from agent.inspection.loop import MAX_WAITING_FRAMES, InspectionLoop
 from benchmarks.rig.mosquitto import wait_for
 from tests.support.camera import FRAME_WH, StreamCamera, belt
 from tests.support.station import board_image, record, running_station

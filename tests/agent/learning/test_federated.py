@@ -9,9 +9,9 @@ from onnx import numpy_helper
 
 from agent.learning.config import LearningConfig
 from agent.learning.federated import Federated
-from agent.learning.lineup import Lineup
+from agent.learning.job_runner import JobRunner
+from agent.learning.model_slots import ModelSlots
 from agent.learning.service import Learning
-from agent.learning.workshop import Workshop
 from benchmarks.rig.deployment import Deployment
 from benchmarks.rig.mosquitto import Mosquitto, free_port, wait_for
 from benchmarks.rig.sites import LabelsOnlyStation
@@ -29,8 +29,8 @@ class Site:
         keys = Deployment(folder, free_port()).enrol("north")
         config = LearningConfig.model_validate({"int8": False} | keys | settings)
         self.station = LabelsOnlyStation(samples)
-        self.lineup = Lineup(folder, nudged_starter(folder / "first", 0).path, self.station)
-        self.federated = Federated(name, Workshop(config, name, folder, self.station, self.lineup))
+        self.lineup = ModelSlots(folder, nudged_starter(folder / "first", 0).path, self.station)
+        self.federated = Federated(name, JobRunner(config, name, folder, self.station, self.lineup))
         self.store = BlobStore(folder / "blobs")
 
     def consider(self, model, rollback=False, **claims):

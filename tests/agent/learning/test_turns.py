@@ -7,14 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from agent.learning.config import LearningConfig
+from agent.learning.job_runner import Cancelled, JobRunner
 from agent.learning.turns import LOCK_VARIABLE, training_turn
-from agent.learning.workshop import Cancelled, Workshop
 from benchmarks.rig.mosquitto import wait_for
 
 
 def test_training_waits_for_its_turn_and_other_work_does_not(tmp_path, monkeypatch):
     monkeypatch.setenv(LOCK_VARIABLE, str(tmp_path / "training.lock"))
-    workshop = Workshop(LearningConfig(), "north", tmp_path, None, None)
+    workshop = JobRunner(LearningConfig(), "north", tmp_path, None, None)
     never, at_once = threading.Event(), threading.Event()
     at_once.set()
     with ThreadPoolExecutor(1) as pool:

@@ -106,7 +106,7 @@ def test_pycocotools_opens_the_coco(tmp_path):
 
 OPEN_WITH_ULTRALYTICS = """
 import sys
-import models.offline
+import models.networks.offline
 from ultralytics.data import YOLODataset, utils
 
 utils.check_font = lambda *_: None  # It would fetch one.

@@ -4,9 +4,9 @@ from unittest.mock import Mock
 
 import pytest
 
-from agent import exchange
 from agent.config import AgentConfig
-from agent.learning.lineup import Entry, Lineup
+from agent.labelling import import_export
+from agent.learning.model_slots import Entry, ModelSlots
 from agent.store import Store
 from agent.store.labels import Label
 from boards.boxes import Boxes
@@ -48,7 +48,7 @@ def test_importing_twice_adds_nothing_even_in_another_format(fedaoi, config, sto
         assert (again["added"], again["already_there"]) == (0, 3)
     assert store.labels.revision() == revision
     samples = [board.sample for board in store.labels.labelled()]
-    assert {(one.covered, one.scale) for one in samples} == {(frozenset(CLASSES), 1.5)}
+    assert {(one.annotated_classes, one.scale) for one in samples} == {(frozenset(CLASSES), 1.5)}
 
 
 @pytest.mark.parametrize("kind", ["yolo", "coco", "voc"])
@@ -75,13 +75,13 @@ def test_an_unknown_class_stops_the_import_until_the_user_decides(fedaoi, config
 
 def test_classes_come_from_the_model_that_is_live_now(config):
     settings = load_config(config, AgentConfig)
-    lineup = Lineup(settings.state_dir / "learning", STARTER, Mock())
-    assert exchange.live_model(settings).path == lineup.live.path
+    lineup = ModelSlots(settings.state_dir / "learning", STARTER, Mock())
+    assert import_export.live_model(settings).path == lineup.live.path
     newer = shutil.copytree(STARTER, lineup.new_folder())
     assert lineup.offer(
         Entry(id="new", folder=newer.name, source="a test"), lineup.live.manifest.id
     )
-    assert exchange.live_model(settings).path == newer
+    assert import_export.live_model(settings).path == newer
 
 
 def test_an_import_leaves_the_line_its_disk(fedaoi, config, store, tmp_path):

@@ -17,7 +17,7 @@ from boards.images import decode_image, encode_image
 from boards.synthetic import Design, Look, render
 from federation.wire.envelope import SIGNATURE_BYTES, Chunk
 from federation.wire.messages import DOWN, UP
-from models.counts import Counts
+from models.evaluation.counts import Counts
 from models.folder import STARTER, ModelFolder
 from tests.support.federation import needs_mosquitto
 from tests.support.provisioned import last_round

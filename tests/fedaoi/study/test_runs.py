@@ -8,9 +8,9 @@ import pytest
 from fedaoi.study import alone, federated, remedies, state
 from fedaoi.study.summary import caution, rows_of, summarise_arrival, summarise_rows
 from fedaoi.study.worker import perform
-from models.classes import class_rows
 from models.errors import ModelError
 from models.folder import STARTER, ModelFolder
+from models.networks.classes import class_rows
 from tests.support.studies import CLASSES, planned
 
 
@@ -123,7 +123,7 @@ def test_remedies_go_by_the_classes_that_a_site_lacks(tmp_path, boards):
     run = planned(tmp_path, boards, partition=partition, training={})[0]
     own = run.sites["site-1"]
     (label,) = own[0].boxes.labels
-    assert {sample.covered for sample in remedies.masked(own)} == {frozenset([label])}
+    assert {sample.annotated_classes for sample in remedies.masked(own)} == {frozenset([label])}
     (drawn,) = remedies.synthetic(own, [*CLASSES, "dent"], range(1), tmp_path)
     assert set(drawn.boxes.labels) == set(CLASSES) - {label}
 

@@ -4,8 +4,8 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
+from agent.learning.job_runner import JobRunner, entry_for
 from agent.learning.jobs import Progress
-from agent.learning.workshop import Workshop, entry_for
 from agent.run import running_agent
 from federation.gate import Finding
 from models.folder import STARTER, ModelFolder
@@ -68,7 +68,7 @@ def test_approving_pinning_and_rolling_back_change_what_inspects(tmp_path, monke
 
         fourth = offer(agent, 4, needs_approval=True)
         agent.learning._workshop.activity = "training for round 5"
-        monkeypatch.setattr(Workshop, "progress", Progress(50, 200, 1.25))
+        monkeypatch.setattr(JobRunner, "progress", Progress(50, 200, 1.25))
         page.get_by_role("button", name="Reject").click()
         expect(page.locator("#events")).to_contain_text(f"{fourth} from release 4 was rejected")
         expect(page.locator("#detail")).to_have_text("Step 50 of 200 · loss 1.25")

@@ -1,0 +1,88 @@
+"""The inspection loop: one thread that gives every capture exactly one verdict, in order."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from queue import Empty, SimpleQueue
+
+from agent.capture.source import Capture
+from agent.error_boundary import ErrorBoundary
+from agent.inspection.board import Board
+
+MAX_WAITING_FRAMES = 8
+STALLED_SECONDS = 30.0
+_IDLE_SECONDS = 0.2
+_DRAIN_SECONDS = 2.0
+_FAULT = "the station's software failed on this board; the log has the details"
+
+
+class InspectionLoop:
+    """`between_boards` runs after each board and several times a second while none comes."""
+
+    def __init__(
+        self, judge: Callable[[Capture], Board], between_boards: Callable[[], None]
+    ) -> None:
+        self._judge = judge
+        self._between_boards = between_boards
+        self.judging = ErrorBoundary("Giving a verdict")
+        self.upkeep = ErrorBoundary("The work between boards")
+        self._captures: SimpleQueue[Capture] = SimpleQueue()
+        self._stop_by: float | None = None
+        self._last_turn = time.monotonic()
+        self._thread = threading.Thread(target=self._run, name="inspection", daemon=True)
+
+    @property
+    def backlog(self) -> int:
+        return self._captures.qsize()
+
+    @property
+    def running(self) -> bool:
+        return self._thread.is_alive()
+
+    def start(self) -> None:
+        self._last_turn = time.monotonic()
+        self._thread.start()
+
+    def stop(self) -> None:
+        """Boards that are still waiting get a verdict first."""
+        self._stop_by = time.monotonic() + _DRAIN_SECONDS
+        self._thread.join(_DRAIN_SECONDS + 2)
+
+    def problem(self) -> str | None:
+        if not self.running:
+            return "The inspection loop is not running."
+        if time.monotonic() - self._last_turn > STALLED_SECONDS:
+            return "The inspection loop is stuck."
+        return None
+
+    def submit(self, capture: Capture) -> None:
+        # Files wait in their folder and uploads are refused, but a belt cannot be told to wait.
+        if capture.frame is not None and self.backlog >= MAX_WAITING_FRAMES:
+            reason = "boards arrive faster than they can be inspected"
+            capture = replace(capture, frame=None, error=reason)
+        self._captures.put(capture)
+
+    def _run(self) -> None:
+        while self._stop_by is None or self.backlog:
+            self._last_turn = time.monotonic()
+            with self.upkeep:
+                self._between_boards()
+            try:
+                capture = self._captures.get(timeout=_IDLE_SECONDS)
+            except Empty:
+                continue
+            if self._stop_by and time.monotonic() > self._stop_by:
+                capture = replace(capture, error="the station stopped before inspecting it")
+            board = self._try(capture) or self._try(replace(capture, error=_FAULT))
+            if not capture.result.set_running_or_notify_cancel():
+                continue
+            if board:
+                capture.result.set_result(board)
+            else:
+                capture.result.set_exception(RuntimeError(_FAULT))
+
+    def _try(self, capture: Capture) -> Board | None:
+        with self.judging:
+            return self._judge(capture)
+        return None

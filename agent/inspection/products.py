@@ -1,0 +1,112 @@
+"""The products, ready for inspecting. Changes take effect from the next board."""
+
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from agent.config import InspectionConfig
+from agent.inspection.references import LoadedReferences
+from agent.store import Store
+from agent.store.products import Product
+from boards.errors import DataError
+from boards.images import decode_image, read_bytes, read_image, size_of
+from models.golden import Golden
+from models.inspector import Recipe
+from models.reference import DEFAULT_FALSE_REJECTS
+
+FIRST_PRODUCT = "default"
+
+
+@dataclass(frozen=True)
+class Prepared:
+    product: Product
+    recipe: Recipe
+    golden_wh: tuple[int, int] | None
+    problem: str = ""
+    """Why no board of this product can be judged just now. The recipe must not be used then."""
+
+
+class ProductCatalogue:
+    """Held in memory too, so that inspecting needs nothing from the database."""
+
+    def __init__(self, store: Store, config: InspectionConfig, threads: int) -> None:
+        self._store = store
+        self.references = LoadedReferences(store.images.state_dir, threads)
+        self.editing = threading.RLock()
+        """Hold this from reading a product to saving it."""
+        self._golden = lru_cache(maxsize=2)(self._load_golden)
+        if not store.products.all():
+            path = config.golden
+            golden = self.add_golden(read_bytes(path), str(path)) if path else None
+            store.products.save(Product(FIRST_PRODUCT, golden, config.scale))
+            store.products.activate(FIRST_PRODUCT)
+        self.products = {product.name: product for product in store.products.all()}
+        self.active = store.products.active_name()
+
+    @property
+    def active_reference(self) -> str | None:
+        """The version that the product on the line uses."""
+        return self.get(self.active).reference
+
+    def get(self, name: str) -> Product:
+        try:
+            return self.products[name]
+        except KeyError:
+            raise DataError(f"no product is called {name}") from None
+
+    def prepare(self, name: str) -> Prepared:
+        """Slow the first time, when it loads the product's reference or golden board."""
+        product = self.get(name)
+        recipe = Recipe(scale=product.scale, thresholds=product.thresholds, ignore=product.ignore)
+        if product.reference:
+            reference = self.references.get(product.reference, keep=self.active_reference)
+            if reference is None:
+                problem = f"the reference of {name} is lost or damaged, and must be taught again"
+                return Prepared(product, recipe, None, problem)
+            false_rejects = product.false_rejects or DEFAULT_FALSE_REJECTS
+            recipe = replace(recipe, reference=reference, false_rejects=false_rejects)
+            return Prepared(product, recipe, reference.size_wh)
+        if product.golden:
+            golden, golden_wh = self._golden(product.golden)
+            return Prepared(product, replace(recipe, golden=golden), golden_wh)
+        if product.from_good_boards:
+            problem = f"{name} is not taught from its good boards yet; see Products"
+            return Prepared(product, recipe, None, problem)
+        return Prepared(product, recipe, None)
+
+    def preload(self, name: str) -> None:
+        """Load a product on this thread, so that the inspection loop need not."""
+        with suppress(DataError):  # a lost golden board is then each verdict's reason
+            self.prepare(name)
+
+    def add_golden(self, data: bytes, name: str) -> str:
+        """Store a golden board, unless frames could not be aligned to it."""
+        image = decode_image(data, name)
+        try:
+            Golden(image)
+        except DataError as error:
+            raise DataError(f"{name}: {error}") from None
+        return self._store.images.add_golden(data)
+
+    def save(self, product: Product) -> None:
+        with self.editing:
+            self._store.products.save(product)
+            self.products = self.products | {product.name: product}
+
+    def activate(self, name: str) -> None:
+        with self.editing:
+            self.prepare(name)
+            self._store.products.activate(name)
+            self.active = name
+
+    def remove(self, name: str) -> None:
+        with self.editing:
+            if self.get(name).name == self.active:
+                raise DataError(f"{name} is on the line; switch to another product first")
+            self._store.products.remove(name)
+            self.products = {key: kept for key, kept in self.products.items() if key != name}
+
+    def _load_golden(self, name: str) -> tuple[Golden, tuple[int, int]]:
+        image = read_image(self._store.images.golden_path(name))
+        return Golden(image), size_of(image)

@@ -1,0 +1,152 @@
+"""Training and checking models on this station's boards, alone or in a federation."""
+
+import threading
+import time
+import zlib
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from agent.learning import jobs, selection, turns
+from agent.learning.config import LearningConfig
+from agent.learning.model_slots import Entry, ModelSlots
+from agent.learning.port import Station
+from boards.samples import Sample
+from federation import gate
+from federation.errors import FederationError
+from federation.update import LocalPlan
+from models.errors import ModelError
+from models.evaluation.counts import Counts
+from models.folder import ModelFolder
+from service.job import Job
+
+Result = TypeVar("Result")
+
+RECOUNT_SECONDS = 1.0
+CALIBRATION_BOARDS = 32
+
+
+class Cancelled(FederationError):
+    pass
+
+
+class JobRunner:
+    """One piece of work at a time, each in a child process of low priority."""
+
+    def __init__(
+        self, config: LearningConfig, name: str, folder: Path, station: Station, lineup: ModelSlots
+    ) -> None:
+        self.config = config
+        self.folder = folder
+        self.lineup = lineup
+        self._name = name
+        self._station = station
+        self._job: Job[Any] | None = None
+        self.activity = ""
+        self._counted = (0, 0, 0)
+        self._recount_at = 0.0
+
+    def _split(self) -> selection.Split:
+        rules = self.config.hold_out
+        return selection.split(self._station.labelled_boards(), rules.share, rules.max_boards)
+
+    def label_counts(self) -> tuple[int, int, int]:
+        """The label revision, and the boards for training and held out. Cheap enough to poll."""
+        if time.monotonic() >= self._recount_at:
+            started = time.monotonic()
+            if (revision := self._station.label_revision()) != self._counted[0]:
+                split = self._split()
+                self._counted = revision, len(split.training), len(split.hold_out)
+            self._recount_at = started + max(RECOUNT_SECONDS, 50 * (time.monotonic() - started))
+        return self._counted
+
+    @property
+    def progress(self) -> jobs.Progress | None:
+        job = self._job
+        return job.progress if job else None
+
+    def run(self, activity: str, call: Callable[[], Result], cancelled: threading.Event) -> Result:
+        self._job = job = Job(call, self.config.niceness, self.config.threads)
+        self.activity = activity
+        try:
+            while not job.wait(0.1):
+                if cancelled.is_set():
+                    job.cancel()
+                    raise Cancelled(f"{activity} was cancelled")
+            return job.result()
+        finally:
+            self._job, self.activity = None, ""
+
+    def train(self, what: str, call: Callable[[], Result], cancelled: threading.Event) -> Result:
+        """Only training takes turns: a rollback must not wait for another station's round."""
+        try:
+            with turns.training_turn() as try_to_take:
+                while not try_to_take():
+                    self.activity = "waiting for another station to finish training"
+                    if cancelled.wait(0.2):
+                        raise Cancelled(f"training for {what} was cancelled")
+                return self.run(f"training for {what}", call, cancelled)
+        finally:
+            self.activity = ""
+
+    def lesson(
+        self,
+        weights: Path,
+        model: tuple[str, tuple[str, ...], float],
+        plan: LocalPlan,
+        *,
+        round_number: int,
+        lineage: str,
+        learned: int,
+    ) -> tuple[jobs.TrainJob, int]:
+        """A round's training for (architecture, classes, scale), and the revision it reaches."""
+        config, seed = self.config, zlib.crc32(f"{self._name} {round_number}".encode())
+        revision = self._station.label_revision()
+        boards = [board for board in self._split().training if board.sample.image.exists()]
+        chosen = selection.for_round(boards, learned, config.new_boards, config.replay_boards, seed)
+        optimizer_file = self.folder / f"optimizer-{lineage}.safetensors"
+        for stale in set(self.folder.glob("*optimizer-*")) - {optimizer_file}:
+            stale.unlink()
+        plan = plan.model_copy(update={"steps": min(plan.steps, config.max_steps)})
+        samples = [selection.within(board.sample, model[1]) for board in chosen]
+        lesson = jobs.TrainJob(weights, *model, plan, samples, optimizer_file, seed, config.threads)
+        return lesson, revision
+
+    def _hold_out(self) -> list[Sample]:
+        return [board.sample for board in self._split().hold_out if board.sample.image.exists()]
+
+    def score(self, models: list[Path], cancelled: threading.Event) -> list[Counts]:
+        if not (samples := self._hold_out()):
+            return [Counts() for _ in models]
+        call = partial(jobs.score, models, samples, self.config.threads)
+        return self.run("scoring a candidate", call, cancelled)
+
+    def examine(self, path: Path, rules: gate.Rules, cancelled: threading.Event) -> gate.Finding:
+        """Raises JobFailed for a model that does not load, or that scores nothing."""
+        config, live, ledger = self.config, self.lineup.live, self.lineup.live_entry.shortfall
+        boards = self._split().training[:CALIBRATION_BOARDS] if config.int8 else []
+        calibration = [board.sample for board in boards if board.sample.image.exists()]
+        try:
+            rival, damage = ModelFolder.open(live.path).path, None
+        except ModelError as error:
+            # The line runs on from memory, and the new model is the way out, not the culprit.
+            rival, damage = path, error
+        call = partial(jobs.examine, path, rival, self._hold_out(), calibration, config.threads)
+        new, old = self.run("checking a new model", call, cancelled)
+        if damage:
+            reason = f"it could not be compared with the live model: {damage}"
+            return gate.Finding("abstain", reason, shortfall=ledger)
+        scores = gate.Comparison(new.defects, new.average_precision(), old.average_precision())
+        return gate.compare(scores, rules, ledger)
+
+
+def entry_for(path: Path, source: str, finding: gate.Finding, needs_approval: bool) -> Entry:
+    return Entry(
+        id=ModelFolder.open(path).manifest.id,
+        folder=path.name,
+        source=source,
+        finding=finding.reason,
+        shortfall=finding.shortfall,
+        needs_approval=needs_approval,
+    )

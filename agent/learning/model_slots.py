@@ -1,0 +1,225 @@
+"""The station's models: the live one, the one before, and one that waits for a person."""
+
+import logging
+import shutil
+import threading
+import time
+import uuid
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from agent.learning.port import Station
+from agent.learning.saved import Record, Saved
+from federation.errors import FederationError
+from federation.gate import Shortfall
+from models.errors import ModelError
+from models.folder import MANIFEST, ModelFolder, file_hash
+from service.files import write_atomically
+
+log = logging.getLogger(__name__)
+
+KEEP_EVENTS = 50
+FIRST = "the first model"
+
+
+class Entry(BaseModel):
+    id: str
+    folder: str
+    """Its name under `models/`."""
+    source: str
+    finding: str = ""
+    shortfall: Shortfall = Shortfall()
+    needs_approval: bool = False
+    time: float = Field(default_factory=time.time)
+
+
+class Event(BaseModel):
+    text: str
+    time: float = Field(default_factory=time.time)
+
+
+class _State(Record):
+    live: Entry | None = None
+    previous: Entry | None = None
+    waiting: Entry | None = None
+    first: str = ""
+    """The hash of the configured first model's manifest, when it was last copied."""
+    pinned: bool = False
+    resets: int = 0
+    """Counts the times that a person turned a model down. Learning alone then starts afresh."""
+    note: str = ""
+    events: tuple[Event, ...] = ()
+
+
+class ModelSlots:
+    """Safe from any thread. The line switches first, so a model that fails is never recorded."""
+
+    def __init__(
+        self, folder: Path, first: Path, station: Station, change_control: bool = False
+    ) -> None:
+        self._models = folder / "models"
+        self._models.mkdir(parents=True, exist_ok=True)
+        self._station = station
+        self._lock = threading.RLock()
+        self._saved = Saved(folder / "lineup.json", _State())
+        self._alarm = ""
+        if self._saved.damaged:
+            # The lost record may have held a pin, so nothing changes until a person has looked.
+            self._alarm = "The record of models was damaged. The first model is live, and pinned."
+            self._record(self._alarm, pinned=True)
+        self._drop_damaged()
+        self._take_up_first(first, change_control)
+        self.live = self._open(self.live_entry)
+
+    @property
+    def state(self) -> _State:
+        return self._saved.value
+
+    @property
+    def alarm(self) -> str:
+        return self._alarm
+
+    def _open(self, entry: Entry) -> ModelFolder:
+        return ModelFolder.open(self._models / entry.folder)
+
+    def _drop_damaged(self) -> None:
+        while self.state.live:
+            try:
+                self._open(self.state.live)
+                return
+            except ModelError as error:
+                self._alarm = f"An older model is live, because the newer one is damaged: {error}"
+                self._record(self._alarm, live=self.state.previous, previous=None)
+
+    def _take_up_first(self, path: Path, change_control: bool) -> None:
+        """The line runs a copy, so that an upgrade cannot change its model unseen."""
+        live = self.state.live
+        if live and any(entry and entry.source != FIRST for entry in (live, self.state.waiting)):
+            return
+        manifest, mark = ModelFolder.open(path).manifest, file_hash(path / MANIFEST)
+        if live and mark == self.state.first:
+            return
+        copy = self.new_folder()
+        for name in (MANIFEST, *manifest.hashes):
+            write_atomically(copy / name, (path / name).read_bytes())
+        entry = Entry(id=manifest.id, folder=copy.name, source=FIRST, needs_approval=change_control)
+        changed = f"The configured model has changed, to {entry.id}"
+        if live is None:
+            self._saved.change(live=entry, first=mark)
+        elif change_control or self.state.pinned:
+            self._record(f"{changed}, and waits", waiting=entry, first=mark)
+        else:
+            self._record(f"{changed}, and is live", live=entry, previous=live, first=mark)
+
+    @property
+    def live_entry(self) -> Entry:
+        assert self.state.live
+        return self.state.live
+
+    def _record(self, text: str, **changes: Any) -> None:
+        log.info("%s", text)
+        events = (Event(text=text), *self.state.events)[:KEEP_EVENTS]
+        self._saved.change(events=events, **changes)
+
+    def new_folder(self) -> Path:
+        """A place for the next model. Leftovers go now, so only one may be in the making."""
+        with self._lock:
+            state = self.state
+            kept = {entry.folder for entry in (state.live, state.previous, state.waiting) if entry}
+            for path in self._models.iterdir():
+                if path.name not in kept:
+                    shutil.rmtree(path, ignore_errors=True)
+        return self._models / uuid.uuid4().hex[:12]
+
+    def offer(self, entry: Entry, instead_of: str) -> bool:
+        """Whether it went live. `instead_of` is the id of the model that it was compared with."""
+        with self._lock:
+            if instead_of != self.live.manifest.id:
+                entry = entry.model_copy(update={"needs_approval": True})
+            if self.state.pinned or entry.needs_approval:
+                why = "the live model is pinned" if self.state.pinned else "it needs approval"
+                note = f"{entry.source} waits: {why}"
+                self._record(f"Model {entry.id} from {note}", waiting=entry, note=note)
+                return False
+            self._switch(entry, f"Model {entry.id} from {entry.source} is live: {entry.finding}")
+            return True
+
+    def refuse(self, source: str, reason: str, note: str, *, supersedes: bool) -> None:
+        """`note` goes to the aggregator. A refused release also `supersedes` one that waits."""
+        with self._lock:
+            waiting = None if supersedes else self.state.waiting
+            text = f"The model from {source} is refused, and the live one stays: {reason}"
+            self._record(text, note=f"{source} refused: {note}", waiting=waiting)
+
+    def confirm_live(self) -> None:
+        """The newest release is the model that is already live."""
+        with self._lock:
+            self._saved.change(waiting=None, note="")
+
+    def _switch(self, entry: Entry, text: str, **changes: Any) -> None:
+        folder = self._open(entry)
+        changes = {"previous": self.live_entry, "waiting": None, "note": "", **changes}
+        self._station.switch_model(folder)
+        try:
+            self._record(text, live=entry.model_copy(update={"time": time.time()}), **changes)
+        except OSError:
+            self._station.switch_model(self.live)
+            raise
+        self.live, self._alarm = folder, ""
+
+    def _waiting(self, model_id: str) -> Entry:
+        waiting = self.state.waiting
+        if waiting is None:
+            raise FederationError("no model is waiting")
+        if waiting.id != model_id:
+            raise FederationError(f"the model waiting is {waiting.id}, not {model_id}")
+        return waiting
+
+    def approve(self, model_id: str, by: str) -> None:
+        with self._lock:
+            entry = self._waiting(model_id)
+            self._switch(entry, f"Model {entry.id} from {entry.source} is live, approved by {by}")
+
+    def reject(self, model_id: str, by: str) -> None:
+        with self._lock:
+            entry = self._waiting(model_id)
+            self._record(
+                f"Model {entry.id} from {entry.source} was rejected by {by}",
+                waiting=None,
+                resets=self.state.resets + 1,
+                note=f"{entry.source} was rejected at the station",
+            )
+
+    def pin(self, pinned: bool, by: str) -> None:
+        with self._lock:
+            if pinned != self.state.pinned:
+                verb = "pinned" if pinned else "unpinned"
+                self._record(f"Model {self.live.manifest.id} was {verb} by {by}", pinned=pinned)
+                self._alarm = ""
+            if not pinned and self.state.waiting:
+                self.offer(self.state.waiting, self.live.manifest.id)
+
+    def roll_back(self, by: str) -> None:
+        with self._lock:
+            previous, waiting = self.state.previous, self.state.waiting
+            if previous is None:
+                raise FederationError("there is no previous model to roll back to")
+            self._switch(
+                previous,
+                f"Model {previous.id} is live again, rolled back by {by}",
+                waiting=waiting and waiting.model_copy(update={"needs_approval": True}),
+                resets=self.state.resets + 1,
+                note="rolled back at the station",
+            )
+
+
+def live_folder(state_dir: Path, first: Path) -> Path:
+    """Where the live model is, for another process. It changes nothing."""
+    folder = state_dir / "learning"
+    try:
+        live = _State.model_validate_json((folder / "lineup.json").read_bytes()).live
+    except (OSError, ValidationError):
+        return first
+    return folder / "models" / live.folder if live else first

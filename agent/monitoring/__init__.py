@@ -1,0 +1,1 @@
+"""What tells people and Prometheus how the station is doing: alarms, trends, events, metrics."""

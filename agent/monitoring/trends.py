@@ -1,0 +1,124 @@
+"""Faults of the process that show only over several boards."""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from agent.config import AlarmConfig
+from agent.inspection.board import Board
+from boards.boxes import Boxes
+
+_BASELINE_WINDOWS = 10
+_STANDARD_ERRORS = 3
+
+
+def same_place(boxes: Boxes, others: Boxes) -> Boxes:
+    """The boxes that have one of their own class within about their own size."""
+    distance = np.linalg.norm(boxes.centres_xy[:, None] - others.centres_xy[None], axis=2)
+    near = distance <= boxes.sizes_wh.max(axis=1, initial=0)[:, None]
+    alike = np.array(boxes.labels, str)[:, None] == np.array(others.labels, str)[None]
+    return boxes[(near & alike).any(axis=1)]
+
+
+def on_every_board(boards: Sequence[Boxes]) -> Boxes:
+    common = boards[-1]
+    for earlier in boards[:-1]:
+        common = same_place(common, earlier)
+    return common
+
+
+def yield_has_fallen(recent: Sequence[bool], baseline: Sequence[bool], fall: float) -> bool:
+    """By at least `fall`, and by more than chance would explain."""
+    if len(baseline) < len(recent):
+        return False
+    pooled = (sum(recent) + sum(baseline)) / (len(recent) + len(baseline))
+    error = math.sqrt(pooled * (1 - pooled) * (1 / len(recent) + 1 / len(baseline)))
+    return _mean(baseline) - _mean(recent) > max(fall - 1e-9, _STANDARD_ERRORS * error)
+
+
+def _mean(passes: Sequence[bool]) -> float:
+    return sum(passes) / len(passes)
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Each is an alarm's message, or None."""
+
+    repeat: str | None = None
+    falling_yield: str | None = None
+    errors: str | None = None
+
+
+class Trends:
+    """Follows the boards of one product."""
+
+    def __init__(self, config: AlarmConfig) -> None:
+        self._config = config
+        self._defects: deque[Boxes] = deque(maxlen=config.repeat_boards)
+        self._repeating = Boxes.of()
+        self._recent: deque[bool] = deque()
+        self._baseline: deque[bool] = deque(maxlen=_BASELINE_WINDOWS * config.yield_boards)
+        self._yield_is_low = False
+        self._errors = 0
+        self._last_error = ""
+        self._last_serial = ""
+
+    def explains(self, board: Board) -> bool:
+        """Whether the repeating defect is all that is wrong with this board."""
+        defects = board.defects_on_golden()
+        return 0 < len(defects) == len(same_place(defects, self._repeating))
+
+    def add(self, board: Board) -> Findings:
+        if board.verdict == "error":
+            self._errors, self._last_error = self._errors + 1, board.reason
+            return self._findings()
+        self._errors = 0
+        # The same board, tried again, says nothing about the process.
+        if not board.serial or board.serial != self._last_serial:
+            self._follow_repeats(board)
+            # Boards that the repeat alarm accounts for must not raise the yield alarm too.
+            if not self.explains(board):
+                self._follow_yield(board.verdict == "pass")
+        self._last_serial = board.serial
+        return self._findings()
+
+    def _follow_repeats(self, board: Board) -> None:
+        self._defects.append(board.defects_on_golden())
+        if len(self._defects) == self._defects.maxlen:
+            # One board without it does not end the alarm; a whole run of them does.
+            lingering = same_place(self._repeating, Boxes.join(list(self._defects)))
+            common = on_every_board(list(self._defects))
+            self._repeating = common if len(common) else lingering
+
+    def _follow_yield(self, passed: bool) -> None:
+        self._recent.append(passed)
+        if len(self._recent) <= self._config.yield_boards:
+            return
+        oldest = self._recent.popleft()
+        if self._yield_is_low:  # the baseline stands still, or a lasting fall would become normal
+            gap = _mean(self._baseline) - _mean(self._recent)
+            self._yield_is_low = gap > self._config.yield_fall / 2
+        else:
+            self._baseline.append(oldest)
+            fall = self._config.yield_fall
+            self._yield_is_low = yield_has_fallen(self._recent, self._baseline, fall)
+
+    def _findings(self) -> Findings:
+        repeat = falling_yield = errors = None
+        if len(self._repeating):
+            x, y = self._repeating.centres_xy[0]
+            repeat = (
+                f"Repeating defect: {self._repeating.labels[0].replace('_', ' ')} near "
+                f"x {x:.0f}, y {y:.0f} on {len(self._defects)} boards running. Check the process."
+            )
+        if self._yield_is_low:
+            falling_yield = (
+                f"Yield has fallen from {_mean(self._baseline):.0%} to {_mean(self._recent):.0%} "
+                f"over the last {len(self._recent)} boards."
+            )
+        if self._errors >= self._config.error_boards:
+            errors = f"Boards cannot be inspected ({self._errors} running): {self._last_error}"
+        return Findings(repeat, falling_yield, errors)

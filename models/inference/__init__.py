@@ -1,0 +1,1 @@
+"""Running a detector on a board: runtimes, tiling and merging its calls."""

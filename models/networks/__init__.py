@@ -1,0 +1,1 @@
+"""The architectures on offer, and building their PyTorch networks."""

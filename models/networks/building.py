@@ -1,0 +1,125 @@
+"""The networks, all built from ultralytics' modules."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+import models.networks.offline  # noqa: F401
+
+# isort: split
+from ultralytics.nn.tasks import DetectionModel
+
+from models.errors import ModelError
+from models.folder import Weights
+from models.networks.architectures import DEFAULT, architecture_named
+from models.networks.classes import CLASS_ROWS
+from models.networks.stem import make_edge_stem
+
+IMAGE_CHANNELS = 3
+GOLDEN_CHANNELS = 5
+
+# YOLOv8 without the stages that only large objects need. Widths are multiples of 16, which CPU
+# kernels want, and the two fine stages use plain bottlenecks, as C2f's copies dominate there.
+_PCB: dict[str, Any] = {
+    "activation": "torch.nn.ReLU()",
+    "reg_max": 8,
+    "backbone": [
+        [-1, 1, "Conv", [16, 3, 2]],
+        [-1, 1, "Conv", [32, 3, 2]],
+        [-1, 1, "Bottleneck", [32]],
+        [-1, 1, "Conv", [64, 3, 2]],
+        [-1, 1, "Bottleneck", [64]],
+        [-1, 1, "Conv", [64, 3, 2]],
+        [-1, 2, "C2f", [64, True]],
+    ],
+    "head": [
+        [-1, 1, "nn.Upsample", [None, 2, "nearest"]],
+        [[-1, 4], 1, "Concat", [1]],
+        [-1, 1, "Conv", [32, 1, 1]],
+        [[-1], 1, "Detect", ["nc"]],
+    ],
+}
+
+
+def build_network(architecture: str, class_count: int, weights: Weights | None = None) -> Any:
+    """An ultralytics `DetectionModel`, random or holding `weights`."""
+    takes_golden = architecture_named(architecture).takes_golden
+    # ultralytics widens the head with the class count. Here the width is the weights' own, so
+    # that classes can be added, and a COCO head kept, without changing any other tensor.
+    widths = [tensor.shape[1] for name, tensor in (weights or {}).items() if _is_row_weight(name)]
+    width = widths[0] if widths else 1
+    config = {**_PCB, "nc": width} if architecture == DEFAULT else f"{architecture}.yaml"
+    channels = IMAGE_CHANNELS + GOLDEN_CHANNELS * takes_golden
+    network = DetectionModel(config, ch=channels, nc=width, verbose=False)
+    if architecture == DEFAULT:
+        make_edge_stem(network.model[0])
+    head = network.model[-1]
+    head.nc, head.no = class_count, class_count + 4 * head.reg_max
+    for branch in head.cv3:
+        branch[-1] = nn.Conv2d(branch[-1].in_channels, class_count, 1)
+    head.bias_init()
+    for module in network.modules():
+        if isinstance(module, nn.BatchNorm2d):
+            module.momentum = 0.1  # A round is too short for ultralytics' 0.03.
+    if weights is not None:
+        _load(network, weights, architecture)
+    return network
+
+
+def initial_weights(architecture: str, classes: Sequence[str], seed: int = 0) -> Weights:
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        return weights_of(build_network(architecture, len(classes)))
+
+
+def weights_of(module: nn.Module) -> Weights:
+    return {name: value.cpu().numpy().copy() for name, value in module.state_dict().items()}
+
+
+def golden_channels(image: Tensor, golden: Tensor) -> Tensor:
+    """The difference, its size, and ones that say a golden board is present. All (B, C, H, W)."""
+    difference = (image - golden) * 2
+    size = difference.abs().mean(dim=1, keepdim=True)
+    return torch.cat([difference, size, torch.ones_like(size) * 0.25], dim=1)
+
+
+def network_input(
+    network: Any, images: Tensor, goldens: Tensor | None = None, present: Tensor | None = None
+) -> Tensor:
+    """From uint8 BGR (B, H, W, 3) to what the network takes. `present` (B,) masks the goldens.
+
+    Without goldens their blank channels are left off, and the stem skips them.
+    """
+    image = _planes(images)
+    if goldens is None or network.model[0].conv.in_channels == IMAGE_CHANNELS:
+        return image
+    extra = golden_channels(image, _planes(goldens))
+    if present is not None:
+        extra = extra * present.view(-1, 1, 1, 1)
+    return torch.cat([image, extra], dim=1)
+
+
+def _planes(images: Tensor) -> Tensor:
+    # Arithmetic across colours is several times faster on whole planes than on interleaved ones.
+    return torch.stack(images.unbind(3)[::-1], dim=1).float().div_(255)
+
+
+def _is_row_weight(name: str) -> bool:
+    return bool(CLASS_ROWS.search(name)) and name.endswith("weight")
+
+
+def _load(network: nn.Module, weights: Mapping[str, Any], architecture: str) -> None:
+    expected = network.state_dict()
+    if odd := sorted(expected.keys() ^ weights.keys()):
+        raise ModelError(f"the weights are not those of {architecture}: see tensor {odd[0]}")
+    tensors = {name: torch.from_numpy(np.array(value)) for name, value in weights.items()}
+    for name, tensor in expected.items():
+        if tensor.dim() and tensors[name].shape != tensor.shape:
+            raise ModelError(
+                f"tensor {name} has shape {tuple(tensors[name].shape)}, "
+                f"where {architecture} needs {tuple(tensor.shape)}"
+            )
+    network.load_state_dict(tensors)

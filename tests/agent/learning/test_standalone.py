@@ -1,0 +1,73 @@
+"""A station with no broker. Jobs run in this process, to load torch only once."""
+
+from contextlib import contextmanager
+
+import pytest
+
+from agent.learning import jobs
+from agent.learning.config import LearningConfig
+from agent.learning.job_runner import JobRunner
+from agent.learning.service import Learning
+from benchmarks.rig.mosquitto import wait_for
+from benchmarks.rig.sites import LabelsOnlyStation
+from federation.errors import FederationError
+from models.folder import WEIGHTS
+from tests.support.federation import nudged_starter, synthetic_samples
+
+
+@pytest.fixture(autouse=True)
+def jobs_in_this_process(monkeypatch):
+    monkeypatch.setattr(JobRunner, "run", lambda _self, _activity, call, _cancelled: call())
+    monkeypatch.setattr("agent.learning.job_runner.RECOUNT_SECONDS", 0)
+
+
+@contextmanager
+def learning_alone(folder, station, **hold_out):
+    alone = {"new_labels": 12, "pause_seconds": 0, "steps": 2}
+    config = LearningConfig(int8=False, alone=alone, hold_out={"share": 0.4, **hold_out})
+    learning = Learning(config, "line-1", folder, station, nudged_starter(folder / "first", 0).path)
+    learning.start()
+    try:
+        yield learning
+    finally:
+        learning.stop()
+
+
+def outcomes(learning, count):
+    rounds = wait_for(lambda: len(found := learning.status()["rounds"]) == count and found)
+    return [each["outcome"] for each in rounds]
+
+
+def test_it_trains_on_enough_new_labels_asks_when_unsure_and_takes_a_new_class(tmp_path):
+    samples, station = synthetic_samples(tmp_path, 12), LabelsOnlyStation()
+    with learning_alone(tmp_path, station, min_defects=1000) as learning:
+        with pytest.raises(FederationError, match="no labelled boards"):
+            learning.request_round()
+        station.label(samples)
+        assert outcomes(learning, 1) == ["awaiting_approval"]
+        assert station.models == [] and learning.status()["new_labels"] == 0
+        learning.approve(learning.status()["waiting"]["id"], "ana")
+        with pytest.raises(FederationError, match="kept for faults that have no class"):
+            learning.add_class("Unknown")
+        learning.add_class("Solder bridge")
+        wait_for(lambda: learning.status()["classes"][-1] == "solder_bridge")
+    trained, grown = (folder.manifest for folder in station.models)
+    assert grown.parent == trained.id and grown.classes[:-1] == trained.classes
+
+
+def test_the_gate_refuses_worse_models_and_the_third_refusal_resets_the_head(tmp_path, monkeypatch):
+    heads = []
+
+    def make_model(lesson, _parent, out):
+        heads.append(lesson.weights)
+        nudged_starter(out, len(heads)).updated(scale=0.25 if len(heads) < 4 else 1.0)
+
+    monkeypatch.setattr(jobs, "make_model", make_model)
+    station = LabelsOnlyStation(synthetic_samples(tmp_path, 11))
+    with learning_alone(tmp_path, station, min_defects=8) as learning:
+        for count in range(1, 5):
+            learning.request_round()
+            found = outcomes(learning, count)
+    assert found == ["released", "refused", "refused", "refused"]
+    assert [head.name == WEIGHTS for head in heads] == [True, False, False, True]
+    assert len(station.models) == 1

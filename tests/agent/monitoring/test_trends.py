@@ -1,0 +1,54 @@
+import random
+
+from agent.config import AlarmConfig
+from agent.monitoring.trends import Findings, Trends
+from tests.support.station import record
+
+
+def feed(trends, boards):
+    return [trends.add(board) for board in boards]
+
+
+def line(rng, count, share_good):
+    for number in range(count):
+        scattered = [("spur", 100 * number, 0)]
+        yield record() if rng.random() < share_good else record("fail", scattered)
+
+
+def test_a_repeating_defect_is_one_alarm_and_not_a_yield_alarm_too():
+    trends = Trends(AlarmConfig())
+    feed(trends, [record()] * 200)
+    found = feed(trends, [record("fail", [("short", 100 + n % 3, 50)]) for n in range(60)])
+    assert [bool(one.repeat) for one in found[:4]] == [False, False, True, True]
+    assert "short" in found[-1].repeat
+    found += feed(trends, [record()] * 3)
+    assert [bool(one.repeat) for one in found[-3:]] == [True, True, False]
+    assert not any(one.falling_yield for one in found)
+
+
+def test_other_places_other_classes_and_retests_are_no_repeat():
+    for boards in (
+        [record("fail", [("short", 100 * n, 50)]) for n in range(4)],
+        [record("fail", [(name, 100, 50)]) for name in ("short", "spur", "short", "spur")],
+        [record("fail", [("short", 100, 50)], serial="A")] * 4,
+    ):
+        assert set(feed(Trends(AlarmConfig()), boards)) == {Findings()}
+
+
+def test_a_steady_line_raises_no_yield_alarm():
+    found = feed(Trends(AlarmConfig()), line(random.Random(1), 1500, 0.93))
+    assert not any(one.falling_yield for one in found)
+
+
+def test_a_fall_in_yield_lasts_until_it_recovers():
+    trends, rng = Trends(AlarmConfig()), random.Random(2)
+    feed(trends, line(rng, 300, 0.97))
+    fallen = feed(trends, line(rng, 600, 0.6))
+    assert all(one.falling_yield for one in fallen[50:])
+    assert feed(trends, line(rng, 80, 0.98))[-1].falling_yield is None
+
+
+def test_errors_running():
+    found = feed(Trends(AlarmConfig()), [record("error", reason="lens cap")] * 3 + [record()])
+    assert [bool(one.errors) for one in found] == [False, False, True, False]
+    assert "lens cap" in found[2].errors
