@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from agent.capture import motion
+from agent.capture.config import SourceConfig
 from agent.capture.feed import Feed, Frame, VideoFeed, camera_name
 from agent.capture.source import Capture, Source, Submit
-from agent.config import SourceConfig
 from agent.error_boundary import ErrorBoundary
 from agent.inspection.board import Board
 from boards.errors import DataError

@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 import cv2
 import numpy as np
 
+from agent.capture.config import SourceConfig
 from agent.capture.source import crop
-from agent.config import SourceConfig
 from boards.errors import DataError
 from boards.images import Image
 

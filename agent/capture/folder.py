@@ -10,8 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from agent.capture.config import SourceConfig
 from agent.capture.source import Capture, Source, Submit
-from agent.config import SourceConfig
 from agent.error_boundary import ErrorBoundary
 from agent.store import Store
 from agent.store.boards import FileMark

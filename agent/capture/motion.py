@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from agent.config import SourceConfig
+from agent.capture.config import SourceConfig
 from boards.images import Image
 
 Thumbnail = NDArray[np.float32]

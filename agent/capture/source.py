@@ -27,6 +27,12 @@ class Capture:
     """Which of the PLC's requests this answers; 0 if the PLC did not ask."""
     on_line: bool = True
     """False for a picture from elsewhere, whose verdict must not move the line's boards."""
+    backlog: bool = False
+    """The file was already there when the station started, or when its share came back."""
+    superseded: bool = False
+    """A later picture has already arrived, so this board may have left the station."""
+    not_before: float = field(default_factory=time.monotonic)
+    """On the monotonic clock, the earliest that the frame was exposed or the file appeared."""
     started: float = field(default_factory=time.monotonic)
     result: Future[Board] = field(default_factory=Future)
 

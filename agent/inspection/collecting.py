@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from agent.capture.config import SourceConfig
 from agent.capture.source import crop
-from agent.config import SourceConfig
 from agent.inspection.examine import FRAME_QUALITY
 from agent.inspection.products import ProductCatalogue
 from agent.inspection.teacher import Teacher

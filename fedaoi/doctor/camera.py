@@ -6,8 +6,8 @@ import time
 from pathlib import Path
 
 from agent.capture import motion
+from agent.capture.config import SourceConfig
 from agent.capture.feed import Feed, VideoFeed, camera_name
-from agent.config import SourceConfig
 from boards.errors import DataError
 from fedaoi.doctor.finding import Finding
 from fedaoi.doctor.permissions import ServiceUser

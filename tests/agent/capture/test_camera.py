@@ -7,8 +7,8 @@ import pytest
 import zxingcpp
 
 from agent.capture import feed, serials
+from agent.capture.config import SourceConfig
 from agent.capture.source import Capture
-from agent.config import SourceConfig
 from agent.inspection.loop import MAX_WAITING_FRAMES, InspectionLoop
 from benchmarks.rig.mosquitto import wait_for
 from tests.support.camera import FRAME_WH, StreamCamera, belt

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
+from agent.capture.config import SourceConfig
 from agent.capture.folder import FolderSource
-from agent.config import SourceConfig
 from agent.store import Store
 from agent.store.boards import FileMark
 from agent.store.images import content_hash

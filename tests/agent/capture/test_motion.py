@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from agent.capture.config import SourceConfig
 from agent.capture.motion import Event, Scene, advance, thumbnail
-from agent.config import SourceConfig
 from boards.synthetic import Design, Look, render
 from tests.support.camera import belt
 from tests.support.station import SIZE_WH, board_image

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from agent.config import SourceConfig
+from agent.capture.config import SourceConfig
 from agent.store import Store
 from benchmarks.rig.mosquitto import Mosquitto, wait_for
 from fedaoi.doctor import checkup
