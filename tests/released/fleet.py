@@ -1,0 +1,132 @@
+"""A station and an aggregator as real processes, each of any version, with Mosquitto between."""
+
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Event
+
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
+
+from benchmarks.rig.daemon import Daemon
+from benchmarks.rig.deployment import Deployment
+from benchmarks.rig.line import specimen
+from benchmarks.rig.mosquitto import Mosquitto, free_port, wait_for
+from tests.released.source import run_python
+
+# Two steps teach nothing, so both gates are told to accept any candidate that they could score.
+LENIENT = {"min_defects": 1, "tolerance": 1, "class_tolerance": 1}
+ROUNDS = {"new_labels": 0, "pause_seconds": 0, "min_sites": 1, "steps": 2, "learning_rate": 1e-4}
+ROLES = ("operator", "technician", "admin")
+_LABELLED_BOARDS = 12
+_MAKE_TOKENS = """
+import sys
+from fedaoi.cli import app
+for role in sys.argv[2:]:
+    app(["users", "token", role, "--role", role, "--config", sys.argv[1]], standalone_mode=False)
+"""
+
+
+@dataclass(frozen=True)
+class Service:
+    daemon: Daemon
+    """Its client is signed in as an admin."""
+    tokens: dict[str, str]
+    environment: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Fleet:
+    folder: Path
+    deployment: Deployment
+    broker: Mosquitto
+    station: Service
+    aggregator: Service
+    messages: list
+    """Everything that has passed through the broker, which is the plant's as well."""
+
+    def complete_round(self):
+        """Label boards, open a round, and return its record once the line runs its release."""
+        station, aggregator = self.station.daemon, self.aggregator.daemon
+        for number in range(_LABELLED_BOARDS):
+            self._label(specimen(2 * number + 1), f"SN-{number}")
+        wait_for(lambda: any(site["samples"] for site in aggregator.get("/api/status")["sites"]))
+        aggregator.http.post("/api/rounds").raise_for_status()
+
+        def ended():
+            return [each for each in aggregator.get("/api/status")["rounds"] if each["outcome"]]
+
+        (record,) = wait_for(ended, 400)
+        assert record["outcome"] == "released", record
+        model = record["candidate"]
+        wait_for(lambda: station.get("/api/status")["model"] == model, 400)
+        wait_for(lambda: aggregator.get("/api/status")["sites"][0]["model"] == model)
+        return record
+
+    def _label(self, truth, serial):
+        http = self.station.daemon.http
+        board = http.post("/api/inspect", content=truth.data, params={"serial": serial}).json()
+        boxes = [{"label": label, "xyxy": xyxy} for label, xyxy in truth.boxes]
+        label = {"base_revision": board["revision"], "boxes": boxes}
+        http.put(f"/api/boards/{board['id']}/label", json=label).raise_for_status()
+
+
+@contextmanager
+def running_fleet(folder, station_environment, aggregator_environment):
+    with ExitStack() as stack:
+        broker = stack.enter_context(Mosquitto(folder / "broker"))
+        messages = stack.enter_context(listening(broker.port))
+        deployment = Deployment(folder, broker.port)
+        learning = {"heartbeat_seconds": 1, "hold_out": LENIENT, "niceness": 0, "int8": False}
+        station_settings = {
+            "name": "line",
+            "state_dir": folder / "station",
+            "inspection": {"threads": 1, "runtime": "onnxruntime"},
+            "storage": {"min_free_mb": 0},
+            "modbus": {"port": free_port(), "allow": ["127.0.0.1"], "hold_seconds": 600},
+            "mqtt": {"port": broker.port},
+            "learning": deployment.enrol("line") | learning,
+        }
+        aggregator_settings = deployment.aggregator_settings(
+            rounds=ROUNDS, gate=LENIENT | {"approval": "never"}
+        )
+        station, aggregator = (
+            stack.enter_context(_running(deployment, name, settings, environment))
+            for name, settings, environment in (
+                ("agent", station_settings, station_environment),
+                ("aggregator", aggregator_settings, aggregator_environment),
+            )
+        )
+        for service in (station, aggregator):
+            service.daemon.get("/api/status")
+        yield Fleet(folder, deployment, broker, station, aggregator, messages)
+
+
+@contextmanager
+def _running(deployment, name, settings, environment):
+    config = deployment.folder / f"{name}-accounts.toml"
+    config.write_text(f'state_dir = "{settings["state_dir"]}"')
+    printed = run_python(environment, "-c", _MAKE_TOKENS, config, *ROLES)
+    tokens = dict(zip(ROLES, printed.split(), strict=True))
+    settings = settings | {"web": {"port": free_port(), "sign_in": True}}
+    with closing(Daemon(deployment, name, settings, environment)) as daemon:
+        daemon.http.headers["Authorization"] = f"Bearer {tokens['admin']}"
+        yield Service(daemon, tokens, environment)
+
+
+@contextmanager
+def listening(port):
+    """Yields a list that grows by each message on any topic."""
+    messages, subscribed = [], Event()
+    client = Client(CallbackAPIVersion.VERSION2, "listener")
+    client.on_connect = lambda *_: client.subscribe("#", qos=2)
+    client.on_subscribe = lambda *_: subscribed.set()
+    client.on_message = lambda _client, _data, message: messages.append(message)
+    client.connect("127.0.0.1", port)
+    client.loop_start()
+    try:
+        wait_for(subscribed.is_set)
+        yield messages
+    finally:
+        client.disconnect()
+        client.loop_stop()
