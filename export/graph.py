@@ -68,6 +68,7 @@ class _Graph(nn.Module):
 
 
 def to_onnx(network: Any, classes: Sequence[str], with_golden: bool) -> bytes:
+    """The network as an ONNX file for any picture size, with decoding but no suppression."""
     image = torch.zeros(1, 64, 96, IMAGE_CHANNELS, dtype=torch.uint8)
     inputs = {"image": image, "floor": torch.zeros(1)}
     if with_golden:

@@ -35,6 +35,8 @@ Pair = tuple[Image, Image | None]
 
 @dataclass(frozen=True)
 class Int8Report:
+    """Whether INT8 files were kept, and the figures behind that."""
+
     used: bool
     reason: str
 
@@ -83,6 +85,7 @@ def _add_one(folder: ModelFolder, name: str, samples: Sequence[Sample]) -> Int8R
 
 
 def judge(speed_up: float, float_map50: float, int8_map50: float) -> Int8Report:
+    """INT8 is kept if it is faster and loses at most `MAX_LOSS` of mAP50."""
     used = speed_up >= _MIN_SPEED_UP and int8_map50 >= float_map50 - MAX_LOSS and int8_map50 > 0
     return Int8Report(
         used,

@@ -17,7 +17,7 @@ from models.inspector import Inspector
 from models.networks.starting_point import StartingPoint
 from models.training.checkpoint import Checkpoint
 from models.training.curves import save_curves
-from models.training.run import Settings, carve_validation, train
+from models.training.run import Settings, split_validation, train
 
 _console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 
@@ -25,7 +25,7 @@ _console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 def make_model(
     start: StartingPoint, samples: Sequence[Sample], settings: Settings, out: Path, int8: bool
 ) -> ModelFolder:
-    training, validation = carve_validation(samples, settings.seed)
+    training, validation = split_validation(samples, settings.seed)
     _console.print(
         f"Training {start.architecture} at scale {settings.scale:g} on {len(training)} boards, "
         f"with {len(validation)} kept for validation"

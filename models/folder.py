@@ -26,6 +26,8 @@ DEFAULT_THRESHOLD = 0.3
 
 
 class Manifest(BaseModel):
+    """A model folder's `manifest.json`: what the model is, and the hashes of its files."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     format_version: int = FORMAT_VERSION
@@ -56,6 +58,8 @@ class Manifest(BaseModel):
 
 @dataclass(frozen=True)
 class ModelFolder:
+    """A model on disk. Get one from `open`, which checks its files."""
+
     path: Path
     manifest: Manifest
 
@@ -92,6 +96,7 @@ class ModelFolder:
         return cls(path, manifest)
 
     def load_weights(self) -> Weights:
+        """The network's tensors by name, as NumPy arrays."""
         try:
             return load_file(self.path / WEIGHTS)
         except SafetensorError as error:
@@ -100,20 +105,24 @@ class ModelFolder:
     def with_thresholds(
         self, thresholds: Mapping[str, float], metrics: Mapping[str, Any] | None = None
     ) -> "ModelFolder":
+        """Write these thresholds and metrics into the manifest, and keep the others."""
         return self.updated(
             thresholds={**self.manifest.thresholds, **thresholds},
             metrics={**self.manifest.metrics, **(metrics or {})},
         )
 
     def updated(self, **changes: Any) -> "ModelFolder":
+        """Write the manifest again with these fields replaced."""
         return self.write(self.path, Manifest(**{**self.manifest.model_dump(), **changes}))
 
 
 def int8_name(onnx_name: str) -> str:
+    """The name of a float ONNX file's quantised twin."""
     return onnx_name.replace(".onnx", ".int8.onnx")
 
 
 def file_hash(path: Path) -> str:
+    """SHA-256, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -90,6 +90,7 @@ class Inspector:
         self._detection = Detection(folder, threads, runtime, int8)
 
     def warm_up(self) -> None:
+        """Run the model once, so that the first board takes no longer than the rest."""
         self._detection.warm_up()
 
     def self_check(self) -> None:
@@ -97,12 +98,15 @@ class Inspector:
         self._detection.self_check()
 
     def inspect(self, image: Image, recipe: Recipe | None = None) -> Inspection:
+        """Inspect a decoded picture: uint8 BGR (H, W, 3), as OpenCV gives it."""
         return self._guarded(lambda scale: _rescaled(image, scale), recipe)
 
     def inspect_bytes(self, data: bytes, name: str, recipe: Recipe | None = None) -> Inspection:
+        """Inspect the contents of a picture file. `name` stands for it in reasons."""
         return self._guarded(lambda scale: _decoded(data, name, scale), recipe)
 
     def inspect_file(self, path: Path, recipe: Recipe | None = None) -> Inspection:
+        """Inspect a JPEG, PNG, BMP or TIFF file."""
         return self._guarded(lambda scale: _decoded(read_bytes(path), str(path), scale), recipe)
 
     def _guarded(self, load: _Load, recipe: Recipe | None) -> Inspection:
@@ -139,7 +143,7 @@ class Inspector:
             "fail" if flagged.any() else "pass",
             defects=found[flagged],
             thresholds=thresholds,
-            near_misses=found[~flagged & (found.confidence >= _floor(recipe, thresholds))],
+            near_misses=found[~flagged & (found.confidence >= _min_score(recipe, thresholds))],
             to_frame=findings.to_frame,
             reference=version,
             anomaly_score=findings.anomaly_score,
@@ -148,7 +152,7 @@ class Inspector:
     def _without_reference(
         self, image: Image, scale: float, recipe: Recipe, thresholds: Mapping[str, float]
     ) -> Findings:
-        floor = _floor(recipe, thresholds)
+        floor = _min_score(recipe, thresholds)
         if recipe.golden is None:
             check_alone(image, scale)
             return Findings(self._detection.alone(image, floor, thresholds).moved(1 / scale))
@@ -172,7 +176,7 @@ class Inspector:
         compared = reference.compare(frame.image, recipe.ignore)
         detect = partial(
             self._detection.against,
-            floor=_floor(recipe, thresholds),
+            min_score=_min_score(recipe, thresholds),
             thresholds=thresholds,
             skip_unchanged=recipe.skip_unchanged,
         )
@@ -180,7 +184,7 @@ class Inspector:
         return findings_of(reference, compared, named, detected, thresholds)
 
 
-def _floor(recipe: Recipe, thresholds: Mapping[str, float]) -> float:
+def _min_score(recipe: Recipe, thresholds: Mapping[str, float]) -> float:
     return min(recipe.floor, *thresholds.values())
 
 

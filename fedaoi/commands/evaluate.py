@@ -41,7 +41,7 @@ def evaluate(
     from rich.progress import track
 
     from models.evaluation.metrics import summarise
-    from models.evaluation.mistakes import rates_a_board
+    from models.evaluation.mistakes import rates_per_board
     from models.evaluation.samples import inspect_samples, outcome_of
     from models.folder import STARTER, ModelFolder
     from models.inspector import Inspector
@@ -61,7 +61,7 @@ def evaluate(
     if len(errors) == len(samples):
         raise DataError(f"{data}: none of its boards could be inspected")
     summary = summarise([outcome_of(*pair) for pair in results], folder.manifest.thresholds)
-    summary |= rates_a_board(results)
+    summary |= rates_per_board(results)
     if report:
         from models.evaluation.report import write_report
 

@@ -40,6 +40,7 @@ class ClassCounts(BaseModel):
         )
 
     def average_precision(self) -> float:
+        """AP at IoU 0.5, at the resolution of the bins."""
         true, false = np.array(self.true[::-1]), np.array(self.false[::-1])
         return float(interpolated_precision(true, false, self.defects).mean())
 
@@ -56,6 +57,8 @@ class ClassCounts(BaseModel):
 
 
 class Counts(BaseModel):
+    """Results on some boards, by class. Counts of several sites add up to the fleet's."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     boards: Count = 0
@@ -63,6 +66,7 @@ class Counts(BaseModel):
 
     @classmethod
     def of(cls, outcomes: Iterable[Outcome]) -> "Counts":
+        """Count each board's true and false detections, matched at IoU 0.5."""
         boards = 0
         defects: dict[str, int] = {}
         calls: dict[str, Any] = {}
@@ -86,6 +90,7 @@ class Counts(BaseModel):
 
     @classmethod
     def from_json(cls, data: Any) -> "Counts":
+        """Raises `ModelError` for counts that no boards could have given."""
         try:
             return cls.model_validate(data)
         except ValidationError as error:
@@ -109,6 +114,7 @@ class Counts(BaseModel):
         return {label: row.defects for label, row in self.classes.items() if row.defects}
 
     def average_precision(self) -> dict[str, float]:
+        """AP50 of each class that has a labelled defect."""
         return {label: self.classes[label].average_precision() for label in self.defects}
 
     @property

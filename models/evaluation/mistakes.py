@@ -11,17 +11,18 @@ from boards.samples import Sample
 from models.evaluation.metrics import Outcome, match
 from models.inspector import Inspection
 
-_SAME_PLACE = np.array([0.1])
+_LOOSE_IOU = np.array([0.1])
 """A loose box still sends the technician to the defect, so it is no escape and no false call."""
 
 
 def called(found: Boxes, thresholds: Mapping[str, float]) -> Boxes:
+    """The detections that reach their class's threshold."""
     return found[found.confidence >= np.array([thresholds[label] for label in found.labels])]
 
 
-def pair_up(found: Boxes, truth: Boxes) -> NDArray[np.int_]:
+def match_loosely(found: Boxes, truth: Boxes) -> NDArray[np.int_]:
     """For each call, the defect that it points at, whatever its class; -1 for a false call."""
-    return match(found, truth, _SAME_PLACE)[:, 0]
+    return match(found, truth, _LOOSE_IOU)[:, 0]
 
 
 def confusion_matrix(
@@ -32,7 +33,7 @@ def confusion_matrix(
     matrix = np.zeros((len(classes) + 1, len(classes) + 1), int)
     for outcome in outcomes:
         calls = called(outcome.found, thresholds)
-        pairs = pair_up(calls, outcome.truth)
+        pairs = match_loosely(calls, outcome.truth)
         for label, defect in zip(calls.labels, pairs, strict=True):
             matrix[index[outcome.truth.labels[defect]] if defect >= 0 else -1, index[label]] += 1
         for defect in set(range(len(outcome.truth))) - set(pairs.tolist()):
@@ -43,17 +44,19 @@ def confusion_matrix(
 def trade_off(outcomes: Sequence[Outcome], thresholds: NDArray[Any]) -> NDArray[Any]:
     """(thresholds, 2): escapes and false calls a board, with one threshold for all classes."""
     scores = np.concatenate([outcome.found.confidence for outcome in outcomes])
-    real = np.concatenate([pair_up(outcome.found, outcome.truth) for outcome in outcomes]) >= 0
+    real = (
+        np.concatenate([match_loosely(outcome.found, outcome.truth) for outcome in outcomes]) >= 0
+    )
     calls = scores >= thresholds[:, None]
     escapes = sum(len(outcome.truth) for outcome in outcomes) - (calls & real).sum(axis=1)
     return np.column_stack([escapes, (calls & ~real).sum(axis=1)]) / len(outcomes)
 
 
-def rates_a_board(results: Sequence[tuple[Sample, Inspection]]) -> dict[str, float]:
+def rates_per_board(results: Sequence[tuple[Sample, Inspection]]) -> dict[str, float]:
     """From the verdicts themselves, so that calls of every kind count, large faults too."""
     escapes = false_calls = 0
     for sample, inspection in results:
-        pairs = pair_up(inspection.defects, sample.boxes)
+        pairs = match_loosely(inspection.defects, sample.boxes)
         escapes += len(sample.boxes) - int((pairs >= 0).sum())
         false_calls += int((pairs < 0).sum())
     return {

@@ -20,6 +20,8 @@ FLOOR = 0.01
 def inspect_samples(
     inspector: Inspector, samples: Iterable[Sample], scale: float | None = None
 ) -> Iterator[tuple[Sample, Inspection]]:
+    """Inspect each sample, with its own golden board and scale where it has them."""
+
     @lru_cache(maxsize=8)
     def golden_at(path: Path) -> Golden:
         return Golden(read_image(path))
@@ -48,4 +50,5 @@ def outcome_of(sample: Sample, inspection: Inspection) -> Outcome:
 def count_samples(
     inspector: Inspector, samples: Iterable[Sample], scale: float | None = None
 ) -> Counts:
+    """Inspect the samples, and keep only what may leave a site."""
     return Counts.of(outcome_of(*pair) for pair in inspect_samples(inspector, samples, scale))

@@ -64,6 +64,15 @@ class Norms:
         if cause := self._cause(measures):
             raise UnfitPicture(cause)
 
+    def check_unaligned(self, measures: Measures, compared_with: str) -> None:
+        """`check`, for a frame that did not align.
+
+        A spoiled picture of the right product aligns no better than another product does, and
+        the operator needs to hear which of the two it is.
+        """
+        if cause := self._cause(measures):
+            raise UnfitPicture(f"{cause}. It does not align with {compared_with}") from None
+
     def _cause(self, measures: Measures) -> str | None:
         exposure, sharpness = measures.exposure, measures.sharpness
         if exposure.hard_edged:

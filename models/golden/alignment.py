@@ -1,4 +1,8 @@
-"""Finding where the golden board lies in a frame."""
+"""Finding where the golden board lies in a frame.
+
+Corners are tracked by pyramidal Lucas-Kanade, and an affine pose is fitted to them by RANSAC. Where
+the board is far from its usual place, phase correlation and SIFT give the first guess.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,10 +19,10 @@ Affine = NDArray[np.float64]
 
 _SEARCH_SIDE = 400
 _REFINE_SIDE = 1800
-_SURE = 0.9
-_ENOUGH = 0.42
+_CERTAIN_MATCH = 0.9
+_MIN_MATCH = 0.42
 _MIN_IN_VIEW = 0.9
-_MOST_BEYOND = 0.5
+_MAX_DETAIL_OUTSIDE = 0.5
 
 
 class AlignmentError(DataError):
@@ -70,10 +74,11 @@ class Aligner:
         self._corners = corners[:, 0]
 
     def locate(self, frame: Image) -> Affine:
+        """The golden board's pose in `frame` (H, W, 3). Raises `AlignmentError`."""
         grey = _grey(frame)
         search = _Level.of(grey, self._search.factor)
         score, pose = self._search_for(search)
-        if score < _ENOUGH:
+        if score < _MIN_MATCH:
             raise AlignmentError(
                 f"the frame does not align with the golden board (match {max(score, 0):.0%}): "
                 "is it the right product?"
@@ -99,7 +104,7 @@ class Aligner:
         score, pose = self._best(
             [*guesses, *(self._track_search(search, g) for g in guesses)], search
         )
-        if score < _SURE:
+        if score < _CERTAIN_MATCH:
             # Tracking can lock onto the wrong one of a row of pads, so look at the whole frame.
             guesses = [self._shifted(search, guess) for guess in guesses]
             guesses += self._match_features(search)
@@ -120,7 +125,7 @@ class Aligner:
         return _track(self._search, frame, self._corners, pose, levels=2)
 
     def _shifted(self, frame: _Level, pose: Affine) -> Affine:
-        seen = _pulled_back(frame.detail, pose, size_of(self._search.detail), 128)
+        seen = _warp_to_golden(frame.detail, pose, size_of(self._search.detail), 128)
         ours, theirs = (image.astype(np.float32) - 128 for image in (self._search.detail, seen))
         shift = np.array(cv2.phaseCorrelate(ours, theirs)[0])
         return np.column_stack([pose[:, :2], pose[:, 2] + pose[:, :2] @ np.nan_to_num(shift)])
@@ -147,7 +152,7 @@ class Aligner:
 
     def _score(self, pose: Affine, frame: _Level) -> float:
         """Correlation over the places where the golden board has detail."""
-        seen = _pulled_back(frame.detail, pose, size_of(self._search.detail), 128)
+        seen = _warp_to_golden(frame.detail, pose, size_of(self._search.detail), 128)
         ours, theirs = (
             image[self._detailed].astype(np.float32) - 128 for image in (self._search.detail, seen)
         )
@@ -155,12 +160,12 @@ class Aligner:
 
     def _check_coverage(self, pose: Affine, frame: _Level) -> None:
         """Refuse a board partly out of the frame, and a frame that holds a second one."""
-        inside = _pulled_back(np.ones_like(frame.detail), pose, size_of(self._search.detail), 0)
+        inside = _warp_to_golden(np.ones_like(frame.detail), pose, size_of(self._search.detail), 0)
         # Either share alone misjudges some pictures: one with a wide margin, or with few features.
         if (seen := max(inside.mean(), inside[self._detailed].mean())) < _MIN_IN_VIEW:
             raise AlignmentError(f"only {seen:.0%} of the board is in the frame")
         covered = cv2.warpAffine(np.ones_like(self._search.detail), pose, size_of(frame.detail))
-        if (frame.detailed & (covered == 0)).sum() > _MOST_BEYOND * self._detailed.sum():
+        if (frame.detailed & (covered == 0)).sum() > _MAX_DETAIL_OUTSIDE * self._detailed.sum():
             raise AlignmentError("the frame shows much beyond the golden board: a second board?")
 
 
@@ -174,7 +179,7 @@ def _track(
     golden: _Level, frame: _Level, corners: NDArray[Any], pose: Affine, levels: int
 ) -> Affine:
     """Improve `pose` by following the golden board's corners into the frame."""
-    seen = _pulled_back(frame.detail, pose, size_of(golden.detail), 128)
+    seen = _warp_to_golden(frame.detail, pose, size_of(golden.detail), 128)
     start = corners.astype(np.float32)
     moved, found, _ = cv2.calcOpticalFlowPyrLK(
         golden.detail, seen, start, start.copy(), winSize=(21, 21), maxLevel=levels
@@ -194,7 +199,7 @@ def _plausible(pose: NDArray[Any] | None) -> bool:
     return bool(least > 0.7 and most < 1.4 and most / least < 1.06)
 
 
-def _pulled_back(
+def _warp_to_golden(
     image: NDArray[Any], pose: Affine, size_wh: tuple[int, int], outside: int
 ) -> NDArray[Any]:
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP

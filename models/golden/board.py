@@ -7,10 +7,10 @@ import numpy as np
 
 from boards.errors import DataError
 from boards.images import Image, blank_reason, rescale, size_of
-from models.fitness import Measures, Norms, UnfitPicture, check_frame, check_size, measure
+from models.fitness import Measures, Norms, check_frame, check_size, measure
 from models.golden.alignment import Affine, Aligner, AlignmentError
-from models.golden.lighting import relit
-from models.golden.nonrigid_alignment import bent
+from models.golden.lighting import match_lighting
+from models.golden.nonrigid_alignment import align_nonrigid
 
 
 @dataclass(frozen=True)
@@ -50,11 +50,7 @@ class Golden:
         try:
             pose = golden.aligner.locate(frame)
         except AlignmentError:
-            # A spoiled picture of the right product aligns no better than another product does.
-            try:
-                golden.norms.check(_measured(frame, None, scale))
-            except UnfitPicture as unfit:
-                raise UnfitPicture(f"{unfit}. It does not align with the golden board") from None
+            golden.norms.check_unaligned(_measured(frame, None, scale), "the golden board")
             raise
         golden.norms.check(_measured(frame, _covered(golden.image, frame, pose), scale))
         return pose
@@ -74,9 +70,9 @@ def lay_over(golden: Image, frame: Image, pose: Affine) -> Image:
     """The golden board moved, lit and bent to match `frame`, which it shows beyond its edges."""
     size_wh = size_of(frame)
     moved = cv2.warpAffine(golden, pose, size_wh, borderMode=cv2.BORDER_REPLICATE)
-    lit = relit(np.asarray(moved, np.uint8), frame)
+    lit = match_lighting(np.asarray(moved, np.uint8), frame)
     beyond = 1 - _covered(golden, frame, pose)
-    return bent(np.asarray(cv2.copyTo(frame, beyond, lit), np.uint8), frame)
+    return align_nonrigid(np.asarray(cv2.copyTo(frame, beyond, lit), np.uint8), frame)
 
 
 def _measured(image: Image, mask: Image | None, scale: float) -> Measures:

@@ -6,11 +6,11 @@ import numpy as np
 from boards.images import Image, size_of
 
 _GRID = 40
-_SHADOW = 1.2
-_BEYOND_LIGHT = 110.0
+_MAX_SHADOW_GAIN = 1.2
+_MAX_LIGHTING_DIFFERENCE = 110.0
 
 
-def relit(golden: Image, frame: Image, mask: Image | None = None) -> Image:
+def match_lighting(golden: Image, frame: Image, mask: Image | None = None) -> Image:
     """Apply a smooth gain to each channel of an aligned golden board.
 
     The gain is a robust quadratic in position, with at most a fifth more or less for local
@@ -36,13 +36,13 @@ def relit(golden: Image, frame: Image, mask: Image | None = None) -> Image:
     shadows = (theirs.sum(axis=1) + 12) / ((ours * gains).sum(axis=1) + 12)
     # The median follows a shadow and passes over a defect.
     shadows = cv2.medianBlur(shadows.reshape(_GRID, _GRID).astype(np.float32), 5)
-    gains *= cv2.blur(shadows.clip(1 / _SHADOW, _SHADOW), (3, 3)).reshape(-1, 1)
+    gains *= cv2.blur(shadows.clip(1 / _MAX_SHADOW_GAIN, _MAX_SHADOW_GAIN), (3, 3)).reshape(-1, 1)
     field = (gains.clip(0.5, 1.99) * 128).round().astype(np.uint8).reshape(_GRID, _GRID, 3)
     lit = cv2.multiply(golden, cv2.resize(field, size_of(golden)), scale=1 / 128)
     return np.asarray(lit, np.uint8)
 
 
-def recoloured(image: Image, target: Image, mask: Image) -> Image:
+def match_colours(image: Image, target: Image, mask: Image) -> Image:
     """`image` through the colour matrix that best matches an aligned `target` where `mask` is set.
 
     A camera's automatic white balance and saturation mix the channels, which no gain can undo.
@@ -66,7 +66,7 @@ def _thumbnails(golden: Image, frame: Image, mask: Image | None) -> list[np.ndar
     """Without the pixels that differ starkly: slightly wider traces are not a shadow."""
     side = _GRID * 8
     pair = [cv2.resize(i, (side, side), interpolation=cv2.INTER_NEAREST) for i in (golden, frame)]
-    alike = cv2.inRange(cv2.absdiff(*pair), np.zeros(3), np.full(3, _BEYOND_LIGHT))
+    alike = cv2.inRange(cv2.absdiff(*pair), np.zeros(3), np.full(3, _MAX_LIGHTING_DIFFERENCE))
     if mask is not None:
         alike[cv2.resize(mask, (side, side), interpolation=cv2.INTER_NEAREST) == 0] = 0
     kept = (cv2.bitwise_and(image, image, mask=alike) for image in pair)

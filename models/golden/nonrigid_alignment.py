@@ -1,22 +1,25 @@
-"""Following the few pixels by which a bowed board, a lens or a scanner departs from one pose."""
+"""Following the few pixels by which a bowed board, a lens or a scanner departs from one pose.
+
+The shifts are DIS optical flow (Kroeger et al., 2016), clipped and smoothed.
+"""
 
 import cv2
 import numpy as np
 
 from boards.images import Image, size_of
 
-_REACH = 4
-_SMOOTHNESS = 20
+_MAX_SHIFT = 4
+_FLOW_SIGMA = 20
 """In pixels: so much wider than a defect that the golden board cannot bend to imitate one."""
 _SIDES, _MOST_PIXELS = range(64, 32_767), 8_000_000
-_SHRUNK = 8
+_FLOW_DOWNSAMPLING = 8
 _LEFT_APART = 0.75
 _APART, _SHARE_APART = 25, 0.004
 """The search takes as long as the network, so frames with fewer pixels apart go without."""
 
 
-def bent(golden: Image, frame: Image) -> Image:
-    """An aligned golden board, moved locally by at most `_REACH` pixels each way."""
+def align_nonrigid(golden: Image, frame: Image) -> Image:
+    """An aligned golden board, moved locally by at most `_MAX_SHIFT` pixels each way."""
     width, height = size_of(frame)
     if width not in _SIDES or height not in _SIDES or width * height > _MOST_PIXELS:
         return golden
@@ -26,9 +29,15 @@ def bent(golden: Image, frame: Image) -> Image:
     search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
     search.setFinestScale(0)
     search.setVariationalRefinementIterations(0)
-    flow = np.clip(2 * search.calc(theirs, ours, np.empty(0)), -_REACH, _REACH)
-    flow = cv2.resize(flow, (width // _SHRUNK, height // _SHRUNK), interpolation=cv2.INTER_AREA)
-    flow = cv2.resize(cv2.GaussianBlur(flow, (0, 0), _SMOOTHNESS / _SHRUNK), (width, height))
+    flow = np.clip(2 * search.calc(theirs, ours, np.empty(0)), -_MAX_SHIFT, _MAX_SHIFT)
+    flow = cv2.resize(
+        flow,
+        (width // _FLOW_DOWNSAMPLING, height // _FLOW_DOWNSAMPLING),
+        interpolation=cv2.INTER_AREA,
+    )
+    flow = cv2.resize(
+        cv2.GaussianBlur(flow, (0, 0), _FLOW_SIGMA / _FLOW_DOWNSAMPLING), (width, height)
+    )
     x = flow[..., 0] + np.arange(width, dtype=np.float32)
     y = flow[..., 1] + np.arange(height, dtype=np.float32)[:, None]
     moved = cv2.remap(golden, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

@@ -17,7 +17,7 @@ from models.networks.architectures import architecture_named
 
 
 class Detection:
-    """Images are at working scale, and calls are reported down to the score `floor`."""
+    """Images are at working scale, and calls are reported down to the score `min_score`."""
 
     def __init__(
         self,
@@ -40,6 +40,7 @@ class Detection:
         self._paired = detector(GOLDEN_ONNX) if GOLDEN_ONNX in manifest.hashes else None
 
     def warm_up(self) -> None:
+        """Run each graph once, so that the first board does not pay for allocations."""
         blank = np.zeros((256, 256, 3), np.uint8)
         self._plain.detect(blank, None, 0.5)
         if self._paired:
@@ -53,14 +54,15 @@ class Detection:
             if detector and not detector.detect_once(board, golden, 1e-6):
                 raise ModelError(f"{self._path}: the model scores everything as zero")
 
-    def alone(self, image: Image, floor: float, thresholds: Mapping[str, float]) -> Boxes:
-        return self._plain.detect(image, None, floor, None, thresholds)
+    def alone(self, image: Image, min_score: float, thresholds: Mapping[str, float]) -> Boxes:
+        """Detections on `image` (H, W, 3), with no golden board."""
+        return self._plain.detect(image, None, min_score, None, thresholds)
 
     def against(
         self,
         image: Image,
         golden: Image,
-        floor: float,
+        min_score: float,
         thresholds: Mapping[str, float] | None = None,
         skip_unchanged: bool = True,
     ) -> Boxes:
@@ -69,5 +71,5 @@ class Detection:
         if skip_unchanged:
             windows = changed_windows(changed_cells(image, golden), size_of(image))
         if self._paired:
-            return self._paired.detect(image, golden, floor, windows, thresholds)
-        return self._plain.detect(image, None, floor, windows, thresholds)
+            return self._paired.detect(image, golden, min_score, windows, thresholds)
+        return self._plain.detect(image, None, min_score, windows, thresholds)

@@ -15,11 +15,14 @@ RUNTIMES = ("auto", "onnxruntime", "openvino")
 
 
 class Runtime(Protocol):
-    def run(self, image: Image, golden: Image | None, floor: float) -> tuple[Floats, Floats]:
-        """Boxes (N, 4) and class scores (N, C) of the cells whose best score passes `floor`."""
+    """Runs a network on uint8 BGR (H, W, 3), with sides that are multiples of its stride."""
+
+    def run(self, image: Image, golden: Image | None, min_score: float) -> tuple[Floats, Floats]:
+        """Boxes (N, 4) and class scores (N, C) of the cells whose best score passes `min_score`."""
 
 
 def import_onnxruntime() -> Any:
+    """The module, with its telemetry turned off."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
@@ -29,6 +32,7 @@ def import_onnxruntime() -> Any:
 
 
 def import_openvino() -> Any:
+    """The module, with its telemetry turned off. Raises `ModelError` if it is not installed."""
     # Without this package, OpenVINO falls back to a stub that reports nothing.
     sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
     try:
@@ -39,15 +43,18 @@ def import_openvino() -> Any:
 
 
 def usable_cores() -> int:
+    """The cores that this process may run on, which a unit file can limit."""
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def graph_inputs(image: Image, golden: Image | None, floor: float) -> dict[str, Any]:
-    inputs = {"image": image[None], "floor": np.array([floor], np.float32)}
+def graph_inputs(image: Image, golden: Image | None, min_score: float) -> dict[str, Any]:
+    """The ONNX files' inputs by name."""
+    inputs = {"image": image[None], "floor": np.array([min_score], np.float32)}
     return inputs if golden is None else {**inputs, "golden": golden[None]}
 
 
 def default_threads() -> int:
+    """The threads for one inspection where none are asked for."""
     return min(usable_cores(), 8)
 
 
@@ -65,15 +72,19 @@ def open_session(graph: Path | bytes, threads: int | None = None) -> Any:
 
 
 class OnnxRuntime:
+    """The default `Runtime`."""
+
     def __init__(self, path: Path, threads: int) -> None:
         self._session = open_session(path, threads)
 
-    def run(self, image: Image, golden: Image | None, floor: float) -> tuple[Floats, Floats]:
-        boxes, scores = self._session.run(None, graph_inputs(image, golden, floor))
+    def run(self, image: Image, golden: Image | None, min_score: float) -> tuple[Floats, Floats]:
+        boxes, scores = self._session.run(None, graph_inputs(image, golden, min_score))
         return boxes, scores
 
 
 class OpenVino:
+    """The `Runtime` of the `openvino` extra."""
+
     def __init__(self, path: Path, threads: int) -> None:
         settings = {
             "PERFORMANCE_HINT": "LATENCY",
@@ -84,12 +95,13 @@ class OpenVino:
         compiled = import_openvino().Core().compile_model(path, "CPU", settings)
         self._request = compiled.create_infer_request()
 
-    def run(self, image: Image, golden: Image | None, floor: float) -> tuple[Floats, Floats]:
-        outputs = self._request.infer(graph_inputs(image, golden, floor))
+    def run(self, image: Image, golden: Image | None, min_score: float) -> tuple[Floats, Floats]:
+        outputs = self._request.infer(graph_inputs(image, golden, min_score))
         return outputs["boxes"], outputs["scores"]
 
 
 def open_runtime(path: Path, name: str = "auto", threads: int | None = None) -> Runtime:
+    """Load an ONNX file in one of `RUNTIMES`. Raises `ModelError`."""
     if name not in RUNTIMES:
         raise ModelError(f"unknown runtime {name!r}; choose from {', '.join(RUNTIMES)}")
     engine = OpenVino if name == "openvino" else OnnxRuntime

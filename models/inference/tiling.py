@@ -1,4 +1,8 @@
-"""Which parts of a board the network runs on."""
+"""Which parts of a board the network runs on.
+
+Large boards are cut into overlapping tiles, as in sliced inference (SAHI, Akyon et al., 2022). A
+box belongs to the tile whose core holds its centre, so that no half-seen defect is reported.
+"""
 
 import math
 from dataclasses import dataclass
@@ -20,6 +24,8 @@ _SEAM = 8
 
 @dataclass(frozen=True)
 class Window:
+    """One tile, in the pixels of the board at working scale."""
+
     xyxy: Rect
     core_xyxy: Rect
     """The window answers for boxes centred here. The rest of it is context."""

@@ -16,7 +16,7 @@ class TorchRuntime:
         self._network = network
 
     @torch.no_grad()
-    def run(self, image: Image, golden: Image | None, floor: float) -> tuple[Floats, Floats]:
+    def run(self, image: Image, golden: Image | None, min_score: float) -> tuple[Floats, Floats]:
         device = next(self._network.parameters()).device
         images = torch.tensor(image[None], device=device)
         goldens = None if golden is None else torch.tensor(golden[None], device=device)
@@ -24,6 +24,6 @@ class TorchRuntime:
         was_training = self._network.training
         cells = self._network.eval()(batch.contiguous(memory_format=torch.channels_last))[0][0].T
         self._network.train(was_training)
-        cells = cells[~(cells[:, 4:].amax(dim=1) <= floor)].cpu()
+        cells = cells[~(cells[:, 4:].amax(dim=1) <= min_score)].cpu()
         centres, halves = cells[:, :2], cells[:, 2:4] / 2
         return torch.cat([centres - halves, centres + halves], 1).numpy(), cells[:, 4:].numpy()

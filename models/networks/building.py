@@ -14,48 +14,25 @@ from ultralytics.nn.tasks import DetectionModel
 
 from models.errors import ModelError
 from models.folder import Weights
-from models.networks.architectures import DEFAULT, architecture_named
+from models.networks.architectures import architecture_named
 from models.networks.classes import CLASS_ROWS
-from models.networks.stem import make_edge_stem
 
 IMAGE_CHANNELS = 3
 GOLDEN_CHANNELS = 5
 
-# YOLOv8 without the stages that only large objects need. Widths are multiples of 16, which CPU
-# kernels want, and the two fine stages use plain bottlenecks, as C2f's copies dominate there.
-_PCB: dict[str, Any] = {
-    "activation": "torch.nn.ReLU()",
-    "reg_max": 8,
-    "backbone": [
-        [-1, 1, "Conv", [16, 3, 2]],
-        [-1, 1, "Conv", [32, 3, 2]],
-        [-1, 1, "Bottleneck", [32]],
-        [-1, 1, "Conv", [64, 3, 2]],
-        [-1, 1, "Bottleneck", [64]],
-        [-1, 1, "Conv", [64, 3, 2]],
-        [-1, 2, "C2f", [64, True]],
-    ],
-    "head": [
-        [-1, 1, "nn.Upsample", [None, 2, "nearest"]],
-        [[-1, 4], 1, "Concat", [1]],
-        [-1, 1, "Conv", [32, 1, 1]],
-        [[-1], 1, "Detect", ["nc"]],
-    ],
-}
-
 
 def build_network(architecture: str, class_count: int, weights: Weights | None = None) -> Any:
     """An ultralytics `DetectionModel`, random or holding `weights`."""
-    takes_golden = architecture_named(architecture).takes_golden
+    entry = architecture_named(architecture)
     # ultralytics widens the head with the class count. Here the width is the weights' own, so
     # that classes can be added, and a COCO head kept, without changing any other tensor.
     widths = [tensor.shape[1] for name, tensor in (weights or {}).items() if _is_row_weight(name)]
     width = widths[0] if widths else 1
-    config = {**_PCB, "nc": width} if architecture == DEFAULT else f"{architecture}.yaml"
-    channels = IMAGE_CHANNELS + GOLDEN_CHANNELS * takes_golden
+    config = entry.layers if isinstance(entry.layers, str) else {**entry.layers, "nc": width}
+    channels = IMAGE_CHANNELS + GOLDEN_CHANNELS * entry.takes_golden
     network = DetectionModel(config, ch=channels, nc=width, verbose=False)
-    if architecture == DEFAULT:
-        make_edge_stem(network.model[0])
+    if entry.adapt:
+        entry.adapt(network)
     head = network.model[-1]
     head.nc, head.no = class_count, class_count + 4 * head.reg_max
     for branch in head.cv3:
@@ -70,12 +47,14 @@ def build_network(architecture: str, class_count: int, weights: Weights | None =
 
 
 def initial_weights(architecture: str, classes: Sequence[str], seed: int = 0) -> Weights:
+    """Random weights, which depend on `seed` alone."""
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         return weights_of(build_network(architecture, len(classes)))
 
 
 def weights_of(module: nn.Module) -> Weights:
+    """A copy of the module's parameters and buffers, as NumPy arrays."""
     return {name: value.cpu().numpy().copy() for name, value in module.state_dict().items()}
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from boards.class_names import ClassMatcher
 from models.errors import ModelError
-from models.folder import STARTER, Manifest, ModelFolder, Weights
+from models.folder import Manifest, ModelFolder, Weights
 from models.networks.architectures import ARCHITECTURES, DEFAULT, architecture_named
 from models.networks.building import build_network, initial_weights, weights_of
 from models.networks.classes import remap_classes
@@ -16,6 +16,8 @@ SCRATCH = "scratch"
 
 @dataclass(frozen=True, eq=False)
 class StartingPoint:
+    """Weights with all that is needed to train or export them."""
+
     architecture: str
     classes: tuple[str, ...]
     weights: Weights
@@ -29,28 +31,31 @@ class StartingPoint:
         return self.manifest.id if self.manifest else None
 
     def with_classes(self, classes: Sequence[str]) -> "StartingPoint":
+        """The same model with these classes, matched to its own by name."""
         weights = remap_classes(self.weights, self.classes, classes)
         return replace(self, classes=tuple(classes), weights=weights)
 
 
 def choose_start(source: str | None, architecture: str | None) -> StartingPoint | None:
     """What `--from` and `--arch` ask for. None means random weights."""
-    if architecture:
-        architecture_named(architecture)
-    if source == SCRATCH or (source is None and architecture not in (None, DEFAULT)):
+    starter = architecture_named(architecture or DEFAULT).starter
+    path = Path(source) if source else starter
+    if source == SCRATCH or path is None:
         return None
-    start = open_start(Path(source) if source else STARTER)
+    start = open_start(path)
     if architecture not in (None, start.architecture):
         raise ModelError(f"{source}: is a {start.architecture} model, not {architecture}")
     return start
 
 
 def random_start(architecture: str | None, classes: Sequence[str], seed: int) -> StartingPoint:
+    """An untrained model, of the default architecture unless one is named."""
     name = architecture or DEFAULT
     return StartingPoint(name, tuple(classes), initial_weights(name, classes, seed))
 
 
 def open_start(path: Path) -> StartingPoint:
+    """Read a model folder or an ultralytics `.pt` file. Raises `ModelError`."""
     if path.suffix.lower() == ".pt" and not path.is_dir():
         return _from_ultralytics(path)
     folder = ModelFolder.open(path)

@@ -15,7 +15,10 @@ _COLOURS = 3
 
 
 class EdgeConv(nn.Conv2d):
+    """A convolution whose first filters are held at zero mean in each colour."""
+
     def centred_weight(self) -> Tensor:
+        """The weight as it is applied: (filters, channels, 3, 3)."""
         centred = torch.zeros_like(self.weight[:, :, :1, :1])
         centred[:_EDGE_FILTERS, :_COLOURS] = 1
         return self.weight - self.weight.mean(dim=(2, 3), keepdim=True) * centred

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from boards.images import Image, size_of
-from models.fitness import Norms, UnfitPicture, check_frame, check_size, measure
+from models.fitness import Norms, check_frame, check_size, measure
 from models.golden.alignment import AlignmentError
 from models.reference.canvas import Canvas
 from models.reference.registration import Homography, Pose
@@ -27,11 +27,7 @@ class Admission:
         try:
             pose = find_board(canvas, frame, self.usual_match).homography
         except AlignmentError:
-            # A spoiled picture of the right product aligns no better than another product does.
-            try:
-                self.norms.check(measure(frame))
-            except UnfitPicture as unfit:
-                raise UnfitPicture(f"{unfit}. It does not align with the good boards") from None
+            self.norms.check_unaligned(measure(frame), "the good boards")
             raise
         if (share := canvas.share_in_view(pose, size_of(frame))) < self.least_in_view:
             raise AlignmentError(f"only {share:.0%} of the board is in the frame")
@@ -41,6 +37,7 @@ class Admission:
 
 
 def find_board(canvas: Canvas, frame: Image, usual_match: float) -> Pose:
+    """The board's pose. Raises `AlignmentError` if it matches far worse than good boards do."""
     pose = canvas.locate(frame, sure=0.85 * usual_match)
     if pose.match < 0.45 * usual_match:
         raise AlignmentError(

@@ -27,6 +27,8 @@ _IMAGENET_STD_BGR = np.array([0.225, 0.224, 0.229]) * 255
 
 
 class Backbone:
+    """Runs a graph from `build_graph`."""
+
     def __init__(self, graph: bytes, threads: int | None = None) -> None:
         self._session = open_session(graph, threads)
 

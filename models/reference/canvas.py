@@ -8,8 +8,8 @@ import numpy as np
 
 from boards.images import Image, size_of
 from models.golden.alignment import AlignmentError
-from models.golden.lighting import relit
-from models.golden.nonrigid_alignment import bent
+from models.golden.lighting import match_lighting
+from models.golden.nonrigid_alignment import align_nonrigid
 from models.reference.envelope import CELL
 from models.reference.outline import Outline
 from models.reference.registration import (
@@ -18,13 +18,13 @@ from models.reference.registration import (
     Locator,
     Mask,
     Pose,
+    downsampled,
     halvings_to,
     in_view,
     log_detail,
     polygon_mask,
     projected,
-    pulled_back,
-    shrunk,
+    warp_to_reference,
     zoom,
     zoomed,
 )
@@ -58,32 +58,35 @@ class Canvas:
             halvings_to((max(width, 1), height), SEARCH_SIDE),
             halvings_to(size_of(template), 2 * SEARCH_SIDE),
         )
-        self._small_board = (shrunk(self.board * 255, self._halvings) > 127).astype(np.uint8)
-        self._locator = Locator(shrunk(template, self._halvings), self._small_board)
+        self._small_board = (downsampled(self.board * 255, self._halvings) > 127).astype(np.uint8)
+        self._locator = Locator(downsampled(template, self._halvings), self._small_board)
         self.origin_xy = left, top
         self.window_wh = width + -width % CELL, height + -height % CELL
         self._from_window = np.array([[1, 0, left], [0, 1, top], [0, 0, 1.0]])
-        self.window_template = pulled_back(template, self._from_window, self.window_wh)
-        self.window_board = pulled_back(
+        self.window_template = warp_to_reference(template, self._from_window, self.window_wh)
+        self.window_board = warp_to_reference(
             np.pad(self.board, (0, 1)), self._from_window, self.window_wh
         )
 
     def locate(self, frame: Image, sure: float) -> Pose:
-        pose = self._locator.locate(shrunk(frame, self._halvings), sure)
+        """The board's best pose in `frame`. A match of `sure` spares the search at every angle."""
+        pose = self._locator.locate(downsampled(frame, self._halvings), sure)
         return Pose(zoomed(pose.homography, 2**self._halvings), pose.match)
 
     def share_in_view(self, pose: Homography, frame_wh: tuple[int, int]) -> float:
+        """How much of the board's area lies inside the frame, from 0 to 1."""
         factor = 0.5**self._halvings
         small_wh = round(frame_wh[0] * factor), round(frame_wh[1] * factor)
         shown = in_view(zoomed(pose, factor), small_wh, size_of(self._small_board))
         return float(shown[self._small_board > 0].mean())
 
     def board_in_frame(self, pose: Homography, frame_wh: tuple[int, int]) -> Mask:
+        """The frame's pixels that lie inside the outline."""
         return polygon_mask(projected(self.outline, pose), frame_wh)
 
     def check_alone(self, frame: Image, pose: Homography, least_match: float) -> None:
         """Refuse a frame with a second board of the product, which would leave uninspected."""
-        small = shrunk(frame, self._halvings).copy()
+        small = downsampled(frame, self._halvings).copy()
         first = (
             polygon_mask(projected(self.outline, zoom(0.5**self._halvings) @ pose), size_of(small))
             > 0
@@ -103,15 +106,15 @@ class Canvas:
         if hidden is not None:
             seen &= 1 - hidden
         template = self.window_template
-        moved = pulled_back(frame, pose, self.window_wh)
-        return View(_within(relit(moved, template, seen), seen, template), seen)
+        moved = warp_to_reference(frame, pose, self.window_wh)
+        return View(_within(match_lighting(moved, template, seen), seen, template), seen)
 
     def laid_over(self, frame: Image, pose: Homography) -> Image:
         """The template as a golden board for the detector: moved, lit and bent to match `frame`."""
         size_wh = size_of(frame)
-        moved = pulled_back(self.template, np.linalg.inv(pose), size_wh)
+        moved = warp_to_reference(self.template, np.linalg.inv(pose), size_wh)
         board: Any = cv2.warpPerspective(self.board, pose, size_wh, flags=cv2.INTER_NEAREST)
-        return bent(_within(relit(moved, frame, board), board, frame), frame)
+        return align_nonrigid(_within(match_lighting(moved, frame, board), board, frame), frame)
 
 
 def _within(image: Image, mask: Mask, elsewhere: Image) -> Image:

@@ -11,17 +11,19 @@ import cv2
 import numpy as np
 
 from boards.images import Image, size_of
-from models.golden.lighting import recoloured
-from models.golden.nonrigid_alignment import bent
+from models.golden.lighting import match_colours
+from models.golden.nonrigid_alignment import align_nonrigid
 from models.reference.backbone import Backbone, Features
 from models.reference.canvas import Canvas, View
 from models.reference.envelope import WINDOWS, CellMap, Envelope, Plane, cell_colours, planes_of
 from models.reference.memory_bank import MemoryBank
-from models.reference.registration import shrunk
+from models.reference.registration import downsampled
 
 
 @dataclass(frozen=True)
 class FeatureLevel:
+    """One resolution and depth at which the backbone's features are compared."""
+
     side: int
     """The board is shrunk to the area of a square with this side."""
     stages: int
@@ -43,34 +45,44 @@ class Description:
 
 
 class Describer:
+    """Turns an aligned board into its pixel planes and backbone features."""
+
     def __init__(self, canvas: Canvas, graphs: Mapping[str, bytes], threads: int | None) -> None:
         self._backbones = {name: Backbone(graph, threads) for name, graph in graphs.items()}
         self._template = canvas.window_template
         self._template_cells = cell_colours(self._template)
 
     def __call__(self, view: View) -> Description:
-        matched = recoloured(view.image, self._template, view.seen)
+        matched = match_colours(view.image, self._template, view.seen)
         # Features get the board unbent: they allow for shifts, and a bent lead must stay bent.
         # The widest measures get its own colours, so that a wrong solder mask still shows.
         features = {
             name: self._backbones[name](_fitted(image, FEATURE_LEVELS[name].side))
             for name, image in (("texture", matched), ("structure", view.image))
         }
-        planes = planes_of(view.image, bent(matched, self._template), self._template_cells)
-        return Description(planes, features, (shrunk(view.seen * 255, 3) > 200).astype(np.float32))
+        planes = planes_of(
+            view.image, align_nonrigid(matched, self._template), self._template_cells
+        )
+        return Description(
+            planes, features, (downsampled(view.seen * 255, 3) > 200).astype(np.float32)
+        )
 
     def template_planes(self) -> dict[str, Plane]:
+        """The planes of the median good board."""
         return planes_of(self._template, self._template, self._template_cells)
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
+    """What each measure has learned of the good boards."""
+
     envelopes: Mapping[str, Envelope]
     banks: Mapping[str, MemoryBank]
     tolerances: Mapping[str, CellMap]
     """For each measure, the difference that scores 1 at each cell."""
 
     def scores(self, board: Description) -> dict[str, CellMap]:
+        """Each measure's anomaly map, before calibration."""
         differences = {
             name: envelope.excess(board.planes[name], name)
             for name, envelope in self.envelopes.items()
@@ -111,5 +123,5 @@ def _fitted(image: Image, side: int) -> Image:
     factor = min(1.0, side / np.sqrt(width * height))
     size_wh = [max(1, round(length * factor / 16)) * 16 for length in (width, height)]
     if factor < 0.25:
-        image = shrunk(image, int(np.log2(0.5 / factor)))  # exact halvings are much faster
+        image = downsampled(image, int(np.log2(0.5 / factor)))  # exact halvings are much faster
     return np.asarray(cv2.resize(image, size_wh, interpolation=cv2.INTER_AREA), np.uint8)

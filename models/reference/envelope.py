@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boards.images import Image, size_of
-from models.reference.registration import shrunk
+from models.reference.registration import downsampled
 
 CELL = 8
 """Pixels are judged together in cells of this side."""
@@ -59,11 +59,14 @@ def planes_of(board: Image, recoloured: Image, template_cells: Image) -> dict[st
 
 
 def cell_colours(image: Image) -> Image:
-    return np.asarray(cv2.cvtColor(shrunk(image, 3), cv2.COLOR_BGR2YCrCb), np.uint8)
+    """Each cell's mean colour in YCrCb: (H / CELL, W / CELL, 3)."""
+    return np.asarray(cv2.cvtColor(downsampled(image, 3), cv2.COLOR_BGR2YCrCb), np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
 class Envelope:
+    """The lowest and highest value of each pixel of one plane, over the good boards."""
+
     low: Plane
     high: Plane
 
@@ -105,7 +108,7 @@ class Extremes:
 def deviation(plane: Plane, template: Plane, name: str) -> CellMap:
     """Each cell's mean difference from the template's plane."""
     difference = _summed(cv2.absdiff(plane, template)).astype(np.float32)
-    cells: Any = difference if name == "shade" else shrunk(difference, 3)
+    cells: Any = difference if name == "shade" else downsampled(difference, 3)
     return np.asarray(cells, np.float32)
 
 

@@ -15,7 +15,7 @@ from models.reference.canvas import Canvas
 from models.reference.envelope import CELL
 from models.reference.reference import Compared, Reference
 from models.reference.regions import unusual_places
-from models.reference.registration import Homography, boxes_through, nearest_affine, zoom
+from models.reference.registration import Homography, nearest_affine, warp_boxes, zoom
 
 Detect = Callable[[Image, Image], Boxes]
 """From a frame and the golden board laid over it to the detector's calls."""
@@ -34,6 +34,8 @@ class Scaled:
 
 @dataclass(frozen=True, eq=False)
 class Findings:
+    """All that was found on one board, before thresholds and ignore zones make the verdict."""
+
     boxes: Boxes
     """In the full-size frame's pixels, near misses included."""
     to_frame: Affine | None = None
@@ -54,13 +56,14 @@ def named_calls(
             cv2.resize(golden, size_of(detected.image), interpolation=method), np.uint8
         )
     calls = detect(detected.image, golden).moved(1 / detected.scale)
-    on_canvas = boxes_through(calls.moved(frame.scale), np.linalg.inv(pose))
+    on_canvas = warp_boxes(calls.moved(frame.scale), np.linalg.inv(pose))
     corners = on_canvas.clipped(size_of(canvas.board)).xyxy.astype(int)
     on_board = [canvas.board[top:bottom, left:right].any() for left, top, right, bottom in corners]
     return calls[on_board], golden
 
 
 def at_full_size(pose: Homography, scale: float) -> Homography:
+    """A pose between pictures at `scale`, as one between the full-size pictures."""
     return zoom(1 / scale) @ pose @ zoom(scale)
 
 
@@ -78,13 +81,13 @@ def findings_of(
 
     def places(least: float) -> Boxes:
         found = unusual_places(compared.maps, least).moved(shift_xy=known.canvas.origin_xy)
-        return boxes_through(found.moved(1 / reference.scale), pose)
+        return warp_boxes(found.moved(1 / reference.scale), pose)
 
     unusual = places(limit)
     failing = unusual[unusual.confidence >= thresholds[UNKNOWN]]
     hints = places(limit - _HINT) if _worst(compared) >= limit - _HINT else Boxes.of()
     borne_out = intersections(calls.xyxy, hints.xyxy).sum(axis=1) > 0
-    on_canvas = boxes_through(calls, np.linalg.inv(pose))
+    on_canvas = warp_boxes(calls, np.linalg.inv(pose))
     calls = calls[known.known_calls.believed(on_canvas, thresholds, borne_out)]
     large = Boxes.of()
     if len(failing):

@@ -25,6 +25,8 @@ class GoodBoard:
 
 @dataclass(frozen=True, eq=False)
 class Knowledge:
+    """The contents of a reference's file."""
+
     id: str
     model: str
     scale: float

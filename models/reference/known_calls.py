@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from boards.boxes import Boxes, areas, intersections
 
-FLOOR = 0.1
+MIN_SCORE = 0.1
 """Calls on good boards are kept down to this score, so that thresholds can change later."""
 _NEARLY = 0.6
 """A call at this share of its threshold on one good board would reach it on another."""
@@ -30,6 +30,8 @@ class _Doubts:
 
 @dataclass(frozen=True, eq=False)
 class KnownCalls:
+    """The detector's false calls on the good boards, by place and class."""
+
     calls: Boxes
     """In the pixels of the reference's golden picture."""
     owners: NDArray[np.int16]
@@ -38,6 +40,7 @@ class KnownCalls:
 
     @classmethod
     def of(cls, calls_by_board: Sequence[Boxes]) -> "KnownCalls":
+        """From each good board's calls, in the golden picture's pixels."""
         calls = Boxes.join(calls_by_board)
         owners = np.repeat(range(len(calls_by_board)), [len(each) for each in calls_by_board])
         # The strongest of each class, so that one noisy class cannot crowd out the others.

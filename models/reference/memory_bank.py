@@ -18,6 +18,8 @@ SLOTS = 16
 
 @dataclass(frozen=True, eq=False)
 class MemoryBank:
+    """Features of the good boards at each cell, for one level of the backbone."""
+
     features: NDArray[np.float32]
     """(rows, columns, SLOTS, channels)."""
     reach: int

@@ -20,7 +20,7 @@ from models.reference.registration import (
     log_detail,
     polygon_mask,
     projected,
-    pulled_back,
+    warp_to_reference,
 )
 
 Outline = NDArray[np.float64]
@@ -88,8 +88,10 @@ def _moving_together(
     if len(poses) < 3 or np.std(centres, axis=0).max() < _LEAST_MOVE:
         return None
     details = [log_detail(thumbnail, 0.7, 5) for thumbnail in thumbnails]
-    aligned = np.array([pulled_back(*pair, size_wh) for pair in zip(details, poses, strict=True)])
-    still = np.array([pulled_back(detail, np.eye(3), size_wh) for detail in details])
+    aligned = np.array(
+        [warp_to_reference(*pair, size_wh) for pair in zip(details, poses, strict=True)]
+    )
+    still = np.array([warp_to_reference(detail, np.eye(3), size_wh) for detail in details])
     shared, scatter, scatter_still = (
         cv2.blur(energy, (3, 3))
         for energy in (aligned.mean(axis=0) ** 2, aligned.var(axis=0), still.var(axis=0))

@@ -22,6 +22,8 @@ Zone = tuple[float, float, float, float]
 
 @dataclass(frozen=True, eq=False)
 class Compared:
+    """Where a board lies in its frame, and how unusual each place on it is."""
+
     pose: Homography
     """From the template's pixels to the frame's, both at the reference's scale."""
     maps: Mapping[str, CellMap]
@@ -41,6 +43,7 @@ class Reference:
         return cls(storage.read(path), threads)
 
     def to_bytes(self) -> bytes:
+        """The contents of the file that `open` reads."""
         return storage.encode(self.knowledge)
 
     @property

@@ -25,24 +25,26 @@ Bands = tuple[NDArray[np.float32], NDArray[np.float32]]
 """Fine detail, which fixes a pose, and larger shapes, which tell one row of pads from the next."""
 
 SEARCH_SIDE = 400
-_UNTIL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 2e-4)
+_ECC_CRITERIA = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 2e-4)
 _REACH = 0.15
 """Of the picture's side. A refinement that moves a corner further has lost its way."""
 _SHAPES_SURROUND = 45
-_SURE = 0.85
+_CERTAIN_MATCH = 0.85
 _RIVAL = 0.15
 _SLACK = 0.02
 
 
 @dataclass(frozen=True, eq=False)
 class Pose:
+    """Where a board lies in a frame, and how well it fits there."""
+
     homography: Homography
     match: float
     """Correlation with the reference, from -1 to 1."""
 
 
 class Locator:
-    """Works on thumbnails: pass pictures through `shrunk`, all with the same number of halvings."""
+    """Works on thumbnails, all from `downsampled` with the same number of halvings."""
 
     def __init__(self, template: Image, mask: Mask) -> None:
         self._aligner = Aligner(template, mask)
@@ -54,7 +56,7 @@ class Locator:
         interior = cv2.erode(mask, square, borderType=cv2.BORDER_CONSTANT, borderValue=0)
         self._interior = (interior if interior.any() else mask) > 0
 
-    def locate(self, frame: Image, sure: float = _SURE) -> Pose:
+    def locate(self, frame: Image, sure: float = _CERTAIN_MATCH) -> Pose:
         """The best pose, however poor. A match of `sure` spares the search at every angle."""
         bands = _bands(frame)
         best = _better(*(self._refined(bands, guess) for guess in self._shifted(bands[1])))
@@ -84,10 +86,10 @@ class Locator:
     def _refined(self, bands: Bands, rough: Homography) -> Pose:
         start, size_wh = self._scored(bands, rough), size_of(self._mask)
         inside = self._mask & in_view(rough, size_of(bands[0]), size_wh)
-        seen, identity = pulled_back(bands[0], rough, size_wh), np.eye(3, dtype=np.float32)
+        seen, identity = warp_to_reference(bands[0], rough, size_wh), np.eye(3, dtype=np.float32)
         try:
             correction = cv2.findTransformECC(
-                self._bands[0], seen, identity, cv2.MOTION_HOMOGRAPHY, _UNTIL, inside, 1
+                self._bands[0], seen, identity, cv2.MOTION_HOMOGRAPHY, _ECC_CRITERIA, inside, 1
             )[1]
         except cv2.error:  # OpenCV's way of saying that the search did not converge
             return start
@@ -102,7 +104,7 @@ class Locator:
         shown = in_view(pose, size_of(bands[0]), size_wh)
         correlations = []
         for template, band in zip(self._bands, bands, strict=True):
-            ours, theirs = template[board], (pulled_back(band, pose, size_wh) * shown)[board]
+            ours, theirs = template[board], (warp_to_reference(band, pose, size_wh) * shown)[board]
             norms = np.linalg.norm(ours) * np.linalg.norm(theirs)
             correlations.append(ours @ theirs / max(norms, 1e-6))
         return Pose(pose, float(np.mean(correlations)))
@@ -124,10 +126,12 @@ def log_detail(image: Image, sigma: float = 1, surround: int = 17) -> NDArray[np
 
 
 def halvings_to(size_wh: tuple[int, int], longest_side: int) -> int:
+    """How often a picture must be halved for no side to exceed `longest_side`."""
     return max(0, int(np.ceil(np.log2(max(size_wh) / longest_side))))
 
 
-def shrunk(image: NDArray[Any], halvings: int) -> Image:
+def downsampled(image: NDArray[Any], halvings: int) -> Image:
+    """`image`, halved so many times."""
     for _ in range(halvings):
         image = halved(image)
     return image
@@ -144,7 +148,9 @@ def zoomed(pose: Homography, factor: float) -> Homography:
     return zoom(factor) @ pose @ zoom(1 / factor)
 
 
-def pulled_back(image: NDArray[Any], pose: Homography, size_wh: tuple[int, int]) -> NDArray[Any]:
+def warp_to_reference(
+    image: NDArray[Any], pose: Homography, size_wh: tuple[int, int]
+) -> NDArray[Any]:
     """A frame, resampled into the reference's pixels."""
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpPerspective(image, pose, size_wh, flags=flags, borderMode=cv2.BORDER_REPLICATE)
@@ -156,12 +162,14 @@ def in_view(pose: Homography, frame_wh: tuple[int, int], size_wh: tuple[int, int
 
 
 def polygon_mask(points: NDArray[Any], size_wh: tuple[int, int]) -> Mask:
+    """The inside of the polygon with these (N, 2) corners."""
     mask = np.zeros(size_wh[::-1], np.uint8)
     cv2.fillPoly(mask, [points.clip(-1e6, 1e6).round().astype(np.int32)], 1)
     return mask
 
 
 def corners_of(size_wh: tuple[int, int]) -> NDArray[np.float64]:
+    """A picture's corners, (4, 2), clockwise from the top left."""
     right, bottom = size_wh[0] - 1, size_wh[1] - 1
     return np.array([[0, 0], [right, 0], [right, bottom], [0, bottom]], float)
 
@@ -178,7 +186,7 @@ def nearest_affine(pose: Homography, points: NDArray[Any]) -> Affine:
     return np.asarray(np.linalg.lstsq(rows, projected(points, pose))[0].T, float)
 
 
-def boxes_through(boxes: Boxes, pose: Homography) -> Boxes:
+def warp_boxes(boxes: Boxes, pose: Homography) -> Boxes:
     """The bounding boxes after a homography."""
     corners = projected(boxes.xyxy[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 2), pose)
     corners = corners.reshape(-1, 4, 2)

@@ -31,6 +31,7 @@ _PLAIN = ("id", "model", "scale", "anchored")
 
 
 def encode(known: Knowledge) -> bytes:
+    """The contents of a reference's file."""
     comparison, admission = known.comparison, known.admission
     manifest = {name: getattr(known, name) for name in _PLAIN} | {
         "format_version": FORMAT_VERSION,
@@ -61,6 +62,7 @@ def encode(known: Knowledge) -> bytes:
 
 
 def read(path: Path) -> Knowledge:
+    """Raises `ModelError` for a file that is missing, damaged or of a newer format."""
     try:
         with path.open("rb") as file, np.load(file) as arrays:
             manifest = json.loads(arrays["manifest"].tobytes())

@@ -9,7 +9,7 @@ import numpy as np
 
 from boards.errors import DataError
 from boards.images import Image, size_of
-from models.golden.lighting import relit
+from models.golden.lighting import match_lighting
 from models.reference.canvas import Canvas
 from models.reference.outline import Outline, changing_region, find_outline, propose_outline
 from models.reference.registration import (
@@ -18,12 +18,12 @@ from models.reference.registration import (
     Locator,
     Mask,
     corners_of,
+    downsampled,
     halvings_to,
     in_view,
     polygon_mask,
     projected,
-    pulled_back,
-    shrunk,
+    warp_to_reference,
     zoom,
     zoomed,
 )
@@ -37,6 +37,8 @@ _SAME_PRODUCT = 0.42
 
 @dataclass(frozen=True, eq=False)
 class Survey:
+    """The canvas, how well a good board usually matches it, and whether it took the anchor."""
+
     canvas: Canvas
     usual_match: float
     anchored: bool
@@ -49,7 +51,7 @@ def survey(
     pictures = _spread(pictures, _SURVEYED)
     halvings = halvings_to(size_of(pictures[0]()), SEARCH_SIDE)
     sizes, thumbnails = zip(
-        *((size_of(i), shrunk(i, halvings)) for i in (p() for p in pictures)), strict=True
+        *((size_of(i), downsampled(i, halvings)) for i in (p() for p in pictures)), strict=True
     )
     start, locator = _best_start(thumbnails)
     found = [locator.locate(thumbnail) for thumbnail in thumbnails]
@@ -59,7 +61,7 @@ def survey(
     thumbnails = tuple(thumbnails[index] for index in kept)
     poses = [found[index].homography for index in kept]
 
-    anchor_pose = None if anchor is None else locator.locate(shrunk(anchor, halvings))
+    anchor_pose = None if anchor is None else locator.locate(downsampled(anchor, halvings))
     if anchor is not None and anchor_pose and anchor_pose.match >= _SAME_PRODUCT:
         base, size_wh, anchored = anchor_pose.homography, size_of(anchor), True
     else:
@@ -128,12 +130,12 @@ def _median(
     images: Sequence[Image], poses: Sequence[Homography], size_wh: tuple[int, int]
 ) -> Image:
     """Of the aligned images in the first one's light, at each pixel over those that show it."""
-    first = pulled_back(images[0], poses[0], size_wh)
+    first = warp_to_reference(images[0], poses[0], size_wh)
     layers: list[Any] = []
     filler, unseen = np.zeros_like(first), np.ones(first.shape[:2], np.uint8)
     for image, pose in zip(images, poses, strict=True):
         shown: Mask = in_view(pose, size_of(image), size_wh)
-        moved = relit(pulled_back(image, pose, size_wh), first, shown)
+        moved = match_lighting(warp_to_reference(image, pose, size_wh), first, shown)
         # Black and white in turn cancel out of a median, and so stand for "not shown".
         layers.append(cv2.copyTo(filler, 1 - shown, moved))
         cv2.bitwise_not(filler, filler, 1 - shown)

@@ -23,7 +23,7 @@ from models.reference.findings import Scaled, at_full_size, named_calls
 from models.reference.knowledge import GoodBoard, Knowledge
 from models.reference.known_calls import KnownCalls
 from models.reference.reference import Reference
-from models.reference.registration import Homography, boxes_through, projected, zoom
+from models.reference.registration import Homography, projected, warp_boxes, zoom
 from models.reference.survey import Survey, survey
 from models.reference.tolerances import learn
 
@@ -105,13 +105,13 @@ def teach(
             picture.unusual = bool(worst >= calibration.limit(DEFAULT_FALSE_REJECTS))
 
     detection, calls = Detection(model, threads), []
-    detect = partial(detection.against, floor=known_calls.FLOOR)
+    detect = partial(detection.against, min_score=known_calls.MIN_SCORE)
     for picture in usable:
         frame = detected = Scaled(picture.at(own_scale), own_scale)
         if (detector_scale := scale or model.manifest.scale) != own_scale:
             detected = Scaled(picture.at(detector_scale), detector_scale)
         found, _ = named_calls(canvas, picture.pose, frame, detected, detect)
-        calls.append(boxes_through(found, np.linalg.inv(at_full_size(picture.pose, own_scale))))
+        calls.append(warp_boxes(found, np.linalg.inv(at_full_size(picture.pose, own_scale))))
         report(0.8 + 0.2 * len(calls) / len(usable))
 
     sources = [picture.sha256 for picture in usable], canvas.outline.round(1).tolist()

@@ -21,6 +21,8 @@ _EDGE_PRIOR = 0.25
 
 @dataclass(frozen=True, eq=False)
 class Learned:
+    """What two passes over the good boards give."""
+
     comparison: Comparison
     left_out: dict[str, list[float]]
     """For each measure, each board's worst score against the others. Empty for one board."""

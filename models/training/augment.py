@@ -19,33 +19,36 @@ _NOISE = np.random.default_rng(0).normal(0, 16, (512, 512, 3)).astype(np.int8)
 
 @dataclass(frozen=True, eq=False)
 class Crop:
+    """One training example. `image` and `golden` are uint8 BGR (side, side, 3)."""
+
     image: Image
     golden: Image | None
     boxes: Boxes
-    unjudged: Boxes
+    ignored: Boxes
     annotated_classes: frozenset[str] | None
 
 
 def crop_at(rng: np.random.Generator, view: View, point_xy: NDArray[Any], side: int) -> Crop:
+    """An augmented crop of `view` that holds `point_xy`."""
     affine = _pose(rng, point_xy, side)
     colours = _colours(rng)
-    image = _develop(rng, view.image, affine, colours, side)
+    image = _render(rng, view.image, affine, colours, side)
     golden = None
     # Some crops go without, so that one model serves lines with and without a golden board.
     if view.golden is not None and rng.random() > _WITHOUT_GOLDEN:
         misplaced = affine.copy()
         misplaced[:, 2] += rng.normal(0, 0.35, 2)
-        golden = _develop(rng, view.golden, misplaced, colours * rng.normal(1, 0.02), side)
+        golden = _render(rng, view.golden, misplaced, colours * rng.normal(1, 0.02), side)
     whole = view.boxes.warped(affine)
     inside = whole.clipped((side, side))
     shown = areas(inside.xyxy) / np.maximum(areas(whole.xyxy), 1e-6)
-    unjudged = inside[(shown > 0.15) & (shown < _VISIBLE)]
-    if view.unjudged:
-        unjudged = Boxes.join([unjudged, view.unjudged.warped(affine)])
-    return Crop(image, golden, inside[shown >= _VISIBLE], unjudged, view.annotated_classes)
+    ignored = inside[(shown > 0.15) & (shown < _VISIBLE)]
+    if view.ignored:
+        ignored = Boxes.join([ignored, view.ignored.warped(affine)])
+    return Crop(image, golden, inside[shown >= _VISIBLE], ignored, view.annotated_classes)
 
 
-def retaken(rng: np.random.Generator, view: View) -> tuple[Image, Image | None, NDArray[Any]]:
+def rephotograph(rng: np.random.Generator, view: View) -> tuple[Image, Image | None, NDArray[Any]]:
     """The whole board and its golden board as in another photograph, and the affine back."""
     width, height = size_of(view.image)
     affine = cv2.getRotationMatrix2D(
@@ -87,7 +90,7 @@ def _colours(rng: np.random.Generator) -> NDArray[Any]:
     return np.column_stack([mix * gain[:, None], np.full(3, rng.uniform(-12, 12))])
 
 
-def _develop(
+def _render(
     rng: np.random.Generator, source: Image, affine: NDArray[Any], colours: NDArray[Any], side: int
 ) -> Image:
     # Boxes measure from pixel corners, and OpenCV from pixel centres.

@@ -8,17 +8,17 @@ from boards.images import size_of
 from models.inference.detector import Detector
 from models.networks.architectures import Architecture
 from models.training.augment import Crop, crop_at
-from models.training.mining import Mistakes
+from models.training.mining import HardExampleMiner
 from models.training.pool import Board, BoardPool, View
 
 _COARSE_SHARE = 0.04
 _REHEARSED_CROPS, _LARGE_SHARE = 2, 0.12
-_MISTAKE_SHARE = 0.24
+_HARD_EXAMPLE_SHARE = 0.24
 _CLEARED_SHARE = _BACKGROUND_SHARE = 0.1
-_MINING_EFFORT = 0.4
+_MINING_RATIO = 0.4
 """Pixels searched for mistakes, for each pixel trained on."""
 _MINED_FROM_STEP = 20
-_STEPS_A_TURN = 4
+_STEPS_PER_SWAP = 4
 
 
 def crop_batches(
@@ -33,23 +33,23 @@ def crop_batches(
     rehearsed = _REHEARSED_CROPS if rehearsal else 0
     drawn = _Sources([board.fine for board in rehearsal])
     drawn_large = _Sources([board.coarse for board in rehearsal if board.coarse.boxes])
-    mistakes, credit, step = Mistakes(side), 0.0, 0
+    miner, credit, step = HardExampleMiner(side), 0.0, 0
     while True:
         step += 1
-        if step % _STEPS_A_TURN == 0:
-            pool.turn()
-        credit += count * side * side * _MINING_EFFORT
+        if step % _STEPS_PER_SWAP == 0:
+            pool.swap()
+        credit += count * side * side * _MINING_RATIO
         if credit > 0 and step >= _MINED_FROM_STEP:
             board = pool.boards[rng.integers(len(pool.boards))]
             for view in (board.fine, board.coarse):
-                mistakes.search(rng, view, detector)
+                miner.search(rng, view, detector)
                 credit -= view.image.size / 3
         fine = _Sources([board.fine for board in pool.boards])
         coarse = _Sources([board.coarse for board in pool.boards])
-        sources: list[_Sources | Mistakes] = []
+        sources: list[_Sources | HardExampleMiner] = []
         for draw in rng.random(count - rehearsed):
-            if mistakes and draw > 1 - _MISTAKE_SHARE:
-                sources.append(mistakes)
+            if miner and draw > 1 - _HARD_EXAMPLE_SHARE:
+                sources.append(miner)
             else:
                 sources.append(coarse if draw < _COARSE_SHARE else fine)
         sources += [

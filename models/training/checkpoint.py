@@ -14,6 +14,8 @@ _FORMAT = "1"
 
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
+    """Weights, optimiser state and progress, kept as one safetensors file."""
+
     weights: Weights
     optimizer_state: Weights
     step: int = 0
@@ -21,6 +23,7 @@ class Checkpoint:
     curve: tuple[dict[str, float], ...] = ()
 
     def save(self, path: Path, run_id: str) -> None:
+        """Replace the file in one step. `run_id` stands for the data and the settings."""
         tensors = {f"weights:{name}": value for name, value in self.weights.items()}
         tensors |= {f"optimizer:{name}": value for name, value in self.optimizer_state.items()}
         progress = json.dumps([self.step, self.seconds, self.curve])

@@ -10,6 +10,7 @@ _SCORES = {"map50": "mAP50", "map50_95": "mAP50-95"}
 
 
 def save_curves(curve: Sequence[Mapping[str, float]], folder: Path) -> None:
+    """Write `curves.csv` and `curves.png` into `folder`."""
     with (folder / "curves.csv").open("w", newline="") as file:
         writer = csv.DictWriter(file, ["step", "loss", *_SCORES])
         writer.writeheader()

@@ -14,6 +14,8 @@ ROUND_RATE = 0.003
 
 @dataclass(frozen=True)
 class Plan:
+    """How a site trains in one round."""
+
     steps: int
     learning_rate: float = ROUND_RATE
     optimizer: OptimizerName = "muon"
@@ -25,6 +27,8 @@ class Plan:
 
 @dataclass(frozen=True, eq=False)
 class FineTuned:
+    """The result of local training. `loss` is the mean over the second half of the steps."""
+
     weights: Weights
     optimizer_state: Weights
     steps: int

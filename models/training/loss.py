@@ -18,6 +18,8 @@ from models.training.augment import Crop
 
 
 class DetectionLoss:
+    """Box, class and distribution focal loss, as a mean over the crops."""
+
     def __init__(self, network: Any, classes: Sequence[str]) -> None:
         # Boxes around defects are loose, and a wrong class or a false call costs more than a loose
         # box, so classification weighs more than in ultralytics' defaults.
@@ -40,7 +42,7 @@ class DetectionLoss:
         with torch.autocast("cpu", torch.bfloat16, enabled=self._half):
             raw = network(batch.contiguous(memory_format=torch.channels_last))
         raw = {**raw, "boxes": raw["boxes"].float(), "scores": raw["scores"].float()}
-        self._criterion.class_weights = self._judged(crops, raw["feats"])
+        self._criterion.class_weights = self._loss_mask(crops, raw["feats"])
         return self._criterion(raw, self._targets(crops))[0].sum() / len(crops)
 
     def _targets(self, crops: list[Crop]) -> dict[str, Tensor]:
@@ -51,7 +53,7 @@ class DetectionLoss:
         columns = {"batch_idx": owners, "cls": np.array(rows), "bboxes": xywh / side}
         return {name: self._tensor(value.astype(np.float32)) for name, value in columns.items()}
 
-    def _judged(self, crops: list[Crop], features: list[Tensor]) -> Tensor:
+    def _loss_mask(self, crops: list[Crop], features: list[Tensor]) -> Tensor:
         """(crops, cells, classes): 0 for a class that nobody looked for, or a half-seen defect."""
         cells, strides = make_anchors([f[:1, :1].float() for f in features], self._criterion.stride)
         points = (cells * strides).cpu().numpy()[:, None]
@@ -60,8 +62,8 @@ class DetectionLoss:
             if crop.annotated_classes is not None:
                 known = {*crop.annotated_classes, *crop.boxes.labels}
                 mask[:, [row for name, row in self._row_of.items() if name not in known]] = 0
-            if crop.unjudged:
-                xyxy = crop.unjudged.xyxy
+            if crop.ignored:
+                xyxy = crop.ignored.xyxy
                 mask[((points >= xyxy[:, :2]) & (points <= xyxy[:, 2:])).all(2).any(1)] = 0
         return self._tensor(judged)
 

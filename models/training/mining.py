@@ -1,4 +1,4 @@
-"""Finding where the network goes wrong, and keeping the latest such places to learn from."""
+"""Hard example mining: finding the network's latest false calls and misses, to learn from."""
 
 from collections import deque
 
@@ -6,19 +6,19 @@ import numpy as np
 
 from boards.boxes import Boxes, intersections, iou
 from models.inference.detector import Detector
-from models.training.augment import retaken
+from models.training.augment import rephotograph
 from models.training.pool import View
 
-_SUSPECT = 0.1
-_FOUND = 0.3
-_MOST_TELLING = 0.4
+_FALSE_CALL_SCORE = 0.1
+_FOUND_SCORE = 0.3
+_MAX_WEIGHTED_SCORE = 0.4
 """A surer false call counts no more than this: it is often a defect that the labels miss."""
-_A_BOARD, _KEPT = 12, 256
+_PER_BOARD, _KEPT = 12, 256
 _REACH = 1.2
 """How far a crop around a point can reach, in crop sides."""
 
 
-class Mistakes:
+class HardExampleMiner:
     """Patches are copied out, as they are most useful while fresh and their board may leave."""
 
     def __init__(self, side: int) -> None:
@@ -30,27 +30,33 @@ class Mistakes:
         return len(self._patches)
 
     def pick(self, rng: np.random.Generator) -> tuple[View, np.ndarray]:
+        """A patch and the mistake's (x, y) in it. Surer mistakes come up more often."""
         weights = np.array(self._weights)
         return self._patches[rng.choice(len(weights), p=weights / weights.sum())]
 
     def search(self, rng: np.random.Generator, view: View, detector: Detector) -> None:
         """Note where the network calls what is not there, and what it misses."""
         # Many false calls show only when the board lies a little differently, or in other light.
-        image, golden, to_view = retaken(rng, view)
-        found = detector.detect_once(image, golden if rng.random() < 0.5 else None, _SUSPECT)
+        image, golden, to_view = rephotograph(rng, view)
+        found = detector.detect_once(
+            image, golden if rng.random() < 0.5 else None, _FALSE_CALL_SCORE
+        )
         found = found.warped(to_view)
         if view.annotated_classes is not None:
             found = found[[label in view.annotated_classes for label in found.labels]]
         overlaps = iou(found.xyxy, view.boxes.xyxy)
         false = overlaps.max(axis=1, initial=0) < 0.1
-        false &= ~intersections(found.xyxy, view.unjudged.xyxy).any(axis=1)
+        false &= ~intersections(found.xyxy, view.ignored.xyxy).any(axis=1)
         same = np.array(found.labels, str)[:, None] == np.array(view.boxes.labels, str)
         best = ((overlaps > 0.3) * same * found.confidence[:, None]).max(axis=0, initial=0)
-        calls = zip(found.centres_xy[false][:_A_BOARD], found.confidence[false], strict=False)
-        misses = ((point, _FOUND) for point in view.boxes.centres_xy[best < _FOUND][:_A_BOARD])
+        calls = zip(found.centres_xy[false][:_PER_BOARD], found.confidence[false], strict=False)
+        misses = (
+            (point, _FOUND_SCORE)
+            for point in view.boxes.centres_xy[best < _FOUND_SCORE][:_PER_BOARD]
+        )
         for point, score in (*calls, *misses):
             self._patches.append(self._around(view, point))
-            self._weights.append(min(float(score), _MOST_TELLING) ** 2)
+            self._weights.append(min(float(score), _MAX_WEIGHTED_SCORE) ** 2)
 
     def _around(self, view: View, point_xy: np.ndarray) -> tuple[View, np.ndarray]:
         last = np.array(view.image.shape[1::-1]) - 1
@@ -61,7 +67,7 @@ class Mistakes:
             view.image[window].copy(),
             None if view.golden is None else view.golden[window].copy(),
             view.boxes.warped(shift),
-            view.unjudged.warped(shift),
+            view.ignored.warped(shift),
             view.annotated_classes,
             Boxes.of(),
         )

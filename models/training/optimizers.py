@@ -12,7 +12,7 @@ _NEWTON_SCHULZ = 3.4445, -4.7750, 2.0315
 
 
 class Muon(torch.optim.AdamW):
-    """Orthogonalised momentum for the inner convolutions, and AdamW for everything else.
+    """Muon (Jordan et al., 2024) for the inner convolutions, and AdamW for everything else.
 
     It needs about half of AdamW's steps here. torch's and ultralytics' own versions compute in
     bfloat16, which most CPUs emulate slowly.
@@ -62,6 +62,7 @@ def orthogonalised(matrix: Tensor) -> Tensor:
 
 
 def make_optimizer(network: nn.Module, name: str, momentum: float) -> torch.optim.Optimizer:
+    """The optimiser of an `OptimizerName`. The training loop sets its learning rate."""
     trainable = {key: p for key, p in network.named_parameters() if p.requires_grad}
     if name == "sgd":
         return torch.optim.SGD(trainable.values(), momentum=momentum)

@@ -1,4 +1,4 @@
-"""A bounded, slowly turning set of decoded boards, so that memory does not grow with the data."""
+"""A shuffle buffer of decoded boards, so that memory does not grow with the data."""
 
 import logging
 from collections import deque
@@ -29,7 +29,7 @@ class View:
     image: Image
     golden: Image | None
     boxes: Boxes
-    unjudged: Boxes
+    ignored: Boxes
     """Defects that belong to the other pass: neither right nor wrong to call here."""
     annotated_classes: frozenset[str] | None
     false_calls: Boxes
@@ -37,6 +37,8 @@ class View:
 
 @dataclass(frozen=True, eq=False)
 class Board:
+    """A labelled board as the detector's fine and coarse passes see it."""
+
     fine: View
     coarse: View
 
@@ -47,6 +49,8 @@ class Board:
 
 
 class BoardPool:
+    """Holds up to `max_bytes` of boards. The others wait for a `swap`."""
+
     def __init__(
         self,
         samples: Sequence[Sample],
@@ -68,7 +72,7 @@ class BoardPool:
         if not self.boards:
             raise DataError("there is no readable labelled board to train on")
 
-    def turn(self) -> None:
+    def swap(self) -> None:
         """Swap the oldest board for one that waits, if any does."""
         if self._waiting:
             self._admit()

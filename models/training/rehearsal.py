@@ -1,4 +1,4 @@
-"""Synthetic boards that keep alive what a site's own boards never exercise.
+"""Rehearsal against catastrophic forgetting, with synthetic boards.
 
 Trained on one site's labels alone, a network forgets how to use a golden board, what a large
 defect looks like, and every class that the site has not seen yet.
@@ -16,7 +16,7 @@ from boards.synthetic.collection import write_varied_board
 from models.networks.architectures import Architecture
 from models.training.pool import Board, BoardPool
 
-_STEPS_A_BOARD = 25
+_STEPS_PER_BOARD = 25
 _MOST_BOARDS = 100
 
 
@@ -25,7 +25,7 @@ def rehearsal_boards(
 ) -> list[Board]:
     """As many as a run of `steps` can use, with those of `classes` that can be drawn."""
     drawable = [name for name in classes if name in STARTER_CLASSES]
-    count = min(steps // _STEPS_A_BOARD, _MOST_BOARDS)
+    count = min(steps // _STEPS_PER_BOARD, _MOST_BOARDS)
     if not (count and drawable and architecture.takes_golden):
         return []
     first = int(rng.integers(10**7, 10**9))

@@ -17,7 +17,7 @@ from models.training.loop import rate_at
 from models.training.pool import BoardPool
 from models.training.trainer import Trainer
 
-_STEPS_A_MINUTE = 1000
+_STEPS_PER_MINUTE = 1000
 _CURVE_POINTS = 10
 _CURVE_BOARDS = 16
 _CHECKPOINT_SECONDS = 20
@@ -38,13 +38,14 @@ class Settings:
 
     @property
     def planned_steps(self) -> int:
-        return self.steps or int(self.minutes * _STEPS_A_MINUTE)
+        return self.steps or int(self.minutes * _STEPS_PER_MINUTE)
 
     def progress(self, step: int, seconds: float) -> float:
+        """The share of the budget that is spent."""
         return step / self.steps if self.steps else seconds / 60 / self.minutes
 
 
-def carve_validation(samples: Sequence[Sample], seed: int) -> tuple[list[Sample], list[Sample]]:
+def split_validation(samples: Sequence[Sample], seed: int) -> tuple[list[Sample], list[Sample]]:
     """Training and validation boards. Under ten boards, none can be spared."""
     count = min(int(len(samples) * _VALIDATION_SHARE), _VALIDATION_MOST)
     order = np.random.default_rng(seed).permutation(len(samples))

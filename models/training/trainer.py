@@ -57,6 +57,7 @@ class Trainer:
     def run(
         self, rates: Iterable[float], hook: Hook | None = None, on_step: OnStep | None = None
     ) -> list[float]:
+        """Take one step for each learning rate, and return the losses."""
         return run_steps(
             self._network,
             self._loss,
@@ -78,11 +79,13 @@ class Trainer:
 
 
 def use_threads(threads: int) -> None:
+    """Set this process's threads for training."""
     torch.set_num_threads(threads)
     cv2.setNumThreads(1)  # Crops are too small to gain from more.
 
 
 def torch_device(name: str) -> torch.device:
+    """The device that `--device` names. Raises `ModelError` if there is none such."""
     try:
         device = torch.device(name)
     except RuntimeError as error:

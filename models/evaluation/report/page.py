@@ -13,7 +13,7 @@ from boards.drawing import draw_boxes
 from boards.images import encode_image, read_image
 from boards.samples import Sample
 from models.evaluation.metrics import Outcome, summarise
-from models.evaluation.mistakes import called, confusion_matrix, pair_up, rates_a_board
+from models.evaluation.mistakes import called, confusion_matrix, match_loosely, rates_per_board
 from models.evaluation.report import plots
 from models.evaluation.samples import outcome_of
 from models.folder import Manifest
@@ -42,6 +42,7 @@ class _Mistake:
 def write_report(
     folder: Path, manifest: Manifest, results: Sequence[tuple[Sample, Inspection]]
 ) -> Path:
+    """Write an evaluation as one HTML file that holds its own charts and pictures."""
     outcomes = [outcome_of(*pair) for pair in results]
     thresholds = results[0][1].thresholds or manifest.thresholds
     summary = summarise(outcomes, thresholds)
@@ -55,7 +56,7 @@ def write_report(
             escapes += _escapes(sample, outcome, calls)
             false_calls += [
                 _Mistake(sample.image, calls[[row]], float(calls.confidence[row]))
-                for row in np.flatnonzero(pair_up(calls, outcome.truth) < 0)
+                for row in np.flatnonzero(match_loosely(calls, outcome.truth) < 0)
             ]
     templates = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True)
     page = templates.get_template("report.html").render(
@@ -63,7 +64,7 @@ def write_report(
         summary=summary,
         thresholds=thresholds,
         boards=len(results),
-        **rates_a_board(results),
+        **rates_per_board(results),
         confusion=plots.confusion_plot(matrix, classes),
         precision_recall=plots.precision_recall_plot(outcomes, list(summary["classes"])),
         trade_off=plots.trade_off_plot(outcomes),
@@ -77,8 +78,8 @@ def write_report(
 
 
 def _escapes(sample: Sample, outcome: Outcome, calls: Boxes) -> list[_Mistake]:
-    caught = set(pair_up(calls, outcome.truth).tolist())
-    nearest = pair_up(outcome.found, outcome.truth)
+    caught = set(match_loosely(calls, outcome.truth).tolist())
+    nearest = match_loosely(outcome.found, outcome.truth)
     return [
         _Mistake(
             sample.image,

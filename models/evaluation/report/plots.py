@@ -14,10 +14,12 @@ from models.evaluation.mistakes import trade_off
 
 
 def data_url(data: bytes, kind: str) -> str:
+    """An encoded image as a URL. `kind` is its media subtype, such as `png`."""
     return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
 
 
 def figure_url(figure: Figure) -> str:
+    """A figure as a PNG data URL."""
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=130)
     return data_url(buffer.getvalue(), "png")
@@ -29,6 +31,7 @@ def plain(text: str) -> str:
 
 
 def confusion_plot(matrix: NDArray[Any], classes: Sequence[str]) -> str:
+    """`matrix` is (classes + 1, classes + 1), from `confusion_matrix`."""
     figure = Figure(figsize=(5.6, 4.6), layout="constrained")
     axes = figure.subplots()
     shares = matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1)
@@ -44,6 +47,7 @@ def confusion_plot(matrix: NDArray[Any], classes: Sequence[str]) -> str:
 
 
 def precision_recall_plot(outcomes: Sequence[Outcome], classes: Sequence[str]) -> str:
+    """One precision-recall curve for each class, at IoU 0.5."""
     figure = Figure(figsize=(5.6, 4.6), layout="constrained")
     axes = figure.subplots()
     for label in classes:
@@ -57,6 +61,7 @@ def precision_recall_plot(outcomes: Sequence[Outcome], classes: Sequence[str]) -
 
 
 def trade_off_plot(outcomes: Sequence[Outcome]) -> str:
+    """Escapes against false calls per board, as the threshold moves."""
     figure = Figure(figsize=(5.6, 4.6), layout="constrained")
     axes = figure.subplots()
     thresholds = np.arange(5, 85, 1) / 100

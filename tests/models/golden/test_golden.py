@@ -9,8 +9,8 @@ from boards.images import rescale
 from boards.synthetic.unnamed import paint_fault
 from models.golden import Golden
 from models.golden.differences import changed_cells, large_faults
-from models.golden.lighting import relit
-from models.golden.nonrigid_alignment import bent
+from models.golden.lighting import match_lighting
+from models.golden.nonrigid_alignment import align_nonrigid
 from models.inference.tiling import changed_windows
 from models.inspector import LARGE_FAULT, UNKNOWN, Recipe
 from tests.support.boards import LOOK, board, starter
@@ -62,14 +62,17 @@ def test_a_scan_with_slightly_wider_traces_is_no_large_fault():
     golden, frame = np.full((2, 640, 640, 3), 255, np.uint8)
     for left in range(100, 400, 24):
         golden[:, left : left + 10] = frame[:, left - 1 : left + 11] = 0
-    assert not large_faults(frame, relit(golden, frame))
+    assert not large_faults(frame, match_lighting(golden, frame))
 
 
 def test_the_golden_board_follows_a_bowed_board():
     y, x = np.indices(CLEAN.shape[:2], np.float32)
     bowed = x + 3 * np.sin(y / 110), y + 3 * np.sin(x / 150)
     frame = cv2.remap(CLEAN, *bowed, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    assert cv2.absdiff(bent(CLEAN, frame), frame).mean() < cv2.absdiff(CLEAN, frame).mean() / 4
+    assert (
+        cv2.absdiff(align_nonrigid(CLEAN, frame), frame).mean()
+        < cv2.absdiff(CLEAN, frame).mean() / 4
+    )
     assert starter().inspect(frame, RECIPE).verdict == "pass"
 
 
@@ -78,7 +81,10 @@ def test_a_board_of_any_shape_is_bent(shape):
     blobs = np.random.default_rng(0).integers(256, size=(shape[0] // 6, shape[1] // 6, 3))
     golden = cv2.resize(blobs.astype(np.uint8), shape[::-1])
     frame = np.roll(golden, 2, axis=1)
-    assert cv2.absdiff(bent(golden, frame), frame).mean() < cv2.absdiff(golden, frame).mean() / 2
+    assert (
+        cv2.absdiff(align_nonrigid(golden, frame), frame).mean()
+        < cv2.absdiff(golden, frame).mean() / 2
+    )
 
 
 def test_skipping_unchanged_regions_loses_no_defect():

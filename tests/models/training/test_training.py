@@ -24,7 +24,7 @@ from models.training.loss import DetectionLoss
 from models.training.optimizers import orthogonalised
 from models.training.pool import BoardPool, View
 from models.training.rehearsal import rehearsal_boards
-from models.training.run import Settings, carve_validation, train
+from models.training.run import Settings, split_validation, train
 from models.training.trainer import Trainer, use_threads
 from tests.support.boards import write_samples
 
@@ -67,7 +67,7 @@ def test_orthogonalising_keeps_directions_and_evens_out_their_lengths(shape):
 
 
 def test_false_calls_and_misses_are_kept_as_patches_and_surer_calls_come_up_more(monkeypatch):
-    monkeypatch.setattr(mining, "retaken", lambda _, view: (view.image, None, np.eye(2, 3)))
+    monkeypatch.setattr(mining, "rephotograph", lambda _, view: (view.image, None, np.eye(2, 3)))
     image = np.zeros((600, 900, 3), np.uint8)
     spots = {"found": (100, 100), "missed": (880, 580), "sure": (450, 300), "unsure": (700, 90)}
     boxes = {name: (x - 16, y - 16, x + 16, y + 16) for name, (x, y) in spots.items()}
@@ -78,10 +78,10 @@ def test_false_calls_and_misses_are_kept_as_patches_and_surer_calls_come_up_more
     truth = Boxes.of([boxes["found"], boxes["missed"]], "aa")
     calls = Boxes.of([boxes["found"], boxes["sure"], boxes["unsure"]], "aaa", [0.9, 0.8, 0.15])
     view, rng = View(image, None, truth, Boxes.of(), None, Boxes.of()), np.random.default_rng(2)
-    mistakes = mining.Mistakes(96)
-    mistakes.search(rng, view, SimpleNamespace(detect_once=lambda *_: calls))
+    miner = mining.HardExampleMiner(96)
+    miner.search(rng, view, SimpleNamespace(detect_once=lambda *_: calls))
     picked = Counter()
-    for patch, (x, y) in (mistakes.pick(rng) for _ in range(500)):
+    for patch, (x, y) in (miner.pick(rng) for _ in range(500)):
         picked[name := shades[patch.image[int(y), int(x), 0]]] += 1
         assert (np.abs(patch.boxes.centres_xy - (x, y)).max(axis=1) < 1).any() == (name == "missed")
     assert picked["sure"] > picked["missed"] > picked["unsure"] > picked["found"] == 0
@@ -116,7 +116,7 @@ def test_the_pool_stays_bounded_reaches_every_board_and_survives_a_broken_one(sa
     pool = BoardPool([*samples, broken], 1, np.random.default_rng(0), False, max_bytes=600_000)
     seen = set()
     for _ in range(8):
-        pool.turn()
+        pool.swap()
         assert sum(board.nbytes for board in pool.boards) < 900_000
         seen |= {board.fine.boxes.xyxy.tobytes() for board in pool.boards}
     assert len(seen) == len(samples)
@@ -181,7 +181,7 @@ def test_a_time_budget_ends_the_run(samples, tmp_path):
 
 
 def test_validation_boards_are_not_trained_on():
-    training, validation = carve_validation(range(50), seed=0)
+    training, validation = split_validation(range(50), seed=0)
     assert len(validation) == 5
     assert sorted(training + validation) == list(range(50))
 
