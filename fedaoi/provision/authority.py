@@ -24,21 +24,25 @@ Key = ec.EllipticCurvePrivateKey
 
 
 def new_key() -> Key:
+    """A P-256 key for a TLS certificate."""
     return ec.generate_private_key(ec.SECP256R1())
 
 
 def key_bytes(key: Key) -> bytes:
+    """As unencrypted PKCS #8 in PEM."""
     return key.private_bytes(PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
 
 
 @dataclass(frozen=True)
 class Authority:
+    """Signs the TLS certificates of the broker and its clients, and the revocation list."""
+
     key: Key
     certificate: x509.Certificate
 
     @classmethod
-    def around(cls, key: Key) -> "Authority":
-        """The name follows from the key, so a renewed authority vouches for all that it signed."""
+    def self_signed(cls, key: Key) -> "Authority":
+        """Its name is derived from the key, so earlier certificates stay valid after a renewal."""
         identifier = x509.SubjectKeyIdentifier.from_public_key(key.public_key())
         name = _name(f"fedaoi authority {identifier.digest.hex()[:12]}")
         builder = (
@@ -50,6 +54,7 @@ class Authority:
 
     @classmethod
     def read(cls, key_file: Path, certificate: x509.Certificate) -> "Authority":
+        """Load the private key that belongs to `certificate`."""
         try:
             key = serialization.load_pem_private_key(key_file.read_bytes(), password=None)
         except (ValueError, TypeError, UnsupportedAlgorithm):
@@ -61,7 +66,7 @@ class Authority:
     def issue(
         self, name: str, key: CertificatePublicKeyTypes, days: int, hosts: Sequence[str] = ()
     ) -> x509.Certificate:
-        """With hosts, for a server only; without, for a client only. So no site can be a broker."""
+        """A server certificate if `hosts` are given, else a client's, which no broker can use."""
         end = min(_in_days(days), self.certificate.not_valid_after_utc)
         purpose = ExtendedKeyUsageOID.SERVER_AUTH if hosts else ExtendedKeyUsageOID.CLIENT_AUTH
         builder = (

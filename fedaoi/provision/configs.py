@@ -5,6 +5,7 @@ from federation.wire.topics import AGGREGATOR
 
 
 def agent(setup: Setup, name: str) -> str:
+    """The text of a site's `agent.toml`."""
     return f"""\
 # The station of {name}. docs/agent-configuration.md lists every setting.
 # Relative paths start at this file's folder.
@@ -33,6 +34,7 @@ aggregator_key = "aggregator.pub"
 
 
 def aggregator(setup: Setup) -> str:
+    """The text of `aggregator.toml`."""
     return f"""\
 # The aggregator. docs/federation.md lists every setting.
 # Relative paths start at this file's folder.

@@ -34,7 +34,10 @@ PUBLIC, SECRET = 0o644, 0o600
 
 
 class Provisioning:
-    """A change checks all its names first, and one that was cut short can be run again."""
+    """Adds, renews and revokes identities.
+
+    Each change checks all its names before it writes, and can be run again if it was cut short.
+    """
 
     def __init__(self, folder: Path, ledger: Ledger) -> None:
         self.folder = folder
@@ -44,49 +47,52 @@ class Provisioning:
     def folder_of(self, name: str) -> Path:
         return self.folder / name if name in NOT_SITES else self.folder / "sites" / name
 
-    def begin(self, sites: Sequence[str], days: int, final_place: Path) -> None:
+    def initialise(self, sites: Sequence[str], days: int, final_place: Path) -> None:
+        """Write a new federation into a draft folder, which will be moved to `final_place`."""
         if not self._setup.existing_broker:
             key = new_key()
             self._write(AUTHORITY, "ca.key", key_bytes(key), SECRET)
-            self._adopt(Authority.around(key))
-            self._admit(BROKER, days)
+            self._set_authority(Authority.self_signed(key))
+            self._enrol(BROKER, days)
             self._write(
                 BROKER, "mosquitto.conf", mosquitto.config(self._setup, final_place / BROKER)
             )
-        self._admit(AGGREGATOR, days)
+        self._enrol(AGGREGATOR, days)
         self._write(AGGREGATOR, "aggregator.toml", configs.aggregator(self._setup))
         self.add(sites, days)
 
     def add(self, sites: Sequence[str], days: int) -> None:
+        """Give each site its keys and a first config. Certificates last for `days`."""
         for name in sites:
             check_site_name(name)
             if name in NOT_SITES or sites.count(name) > 1:
                 raise FederationError(f"the name {name} is reserved, or is given twice")
             if name in self.ledger.identities:
-                self._publish()  # in case it was this very command that was cut short
+                self._write_access_files()  # completes an earlier run that was cut short
                 raise FederationError(f"{name} is a site already; for new keys, revoke it first")
         for name in sites:
-            self._admit(name, days)
+            self._enrol(name, days)
             self._write(name, "aggregator.pub", self._signing_key(AGGREGATOR))
             if not (self.folder_of(name) / "agent.toml").exists():
                 self._write(name, "agent.toml", configs.agent(self._setup, name))
-        self._publish()
+        self._write_access_files()
 
     def renew(self, names: Sequence[str], days: int) -> None:
         """A certificate keeps its key, so that no secret need travel. A password is replaced."""
         self._check_known(names)
         for name in sorted(set(names), key=lambda name: name != AUTHORITY):
             if name == AUTHORITY:
-                self._adopt(Authority.around(self._authority.key))
+                self._set_authority(Authority.self_signed(self._authority.key))
                 for holder in self.ledger.identities.keys() - {AUTHORITY}:
-                    self._write_trust(holder)
+                    self._write_ca_certificate(holder)
             elif self._setup.existing_broker:
-                self._give_password(name)
+                self._issue_password(name)
             else:
-                self._certify(name, days)
-        self._publish()
+                self._issue_certificate(name, days)
+        self._write_access_files()
 
     def revoke(self, sites: Sequence[str]) -> None:
+        """Remove sites from the aggregator's roster, and deny them at the broker."""
         ledger = self.ledger
         self._check_known([name for name in sites if name not in ledger.revoked])
         if others := set(sites) & set(NOT_SITES):
@@ -95,7 +101,7 @@ class Provisioning:
             if identity := ledger.identities.pop(name, None):
                 entry = Revocation(name=name, time=datetime.now(UTC), serials=identity.serials)
                 ledger.revocations.append(entry)
-        self._publish()
+        self._write_access_files()
 
     def _check_known(self, names: Sequence[str]) -> None:
         for name in names:
@@ -110,31 +116,31 @@ class Provisioning:
         certificate = self.ledger.identities[AUTHORITY].parsed_certificate()
         return Authority.read(self.folder_of(AUTHORITY) / "ca.key", certificate)
 
-    def _adopt(self, authority: Authority) -> None:
+    def _set_authority(self, authority: Authority) -> None:
         self._authority = authority
         self.ledger.identities[AUTHORITY] = Identity(certificate=_text(authority.certificate))
 
     def _signing_key(self, name: str) -> str:
         return self.ledger.identities[name].signing_key or ""
 
-    def _admit(self, name: str, days: int) -> None:
+    def _enrol(self, name: str, days: int) -> None:
         self.ledger.identities[name] = identity = Identity()
         if self._setup.existing_broker:
-            self._give_password(name)
+            self._issue_password(name)
         else:
-            self._certify(name, days)
-        self._write_trust(name)
+            self._issue_certificate(name, days)
+        self._write_ca_certificate(name)
         if name != BROKER:
             private, public = new_key_pair()
             self._write(name, "signing.key", private, SECRET)
             identity.signing_key = public.decode()
 
-    def _write_trust(self, name: str) -> None:
+    def _write_ca_certificate(self, name: str) -> None:
         own = self.ledger.identities.get(AUTHORITY)
         if trusted := own.certificate if own else self._setup.broker_ca:
             self._write(name, "ca.pem", trusted)
 
-    def _certify(self, name: str, days: int) -> None:
+    def _issue_certificate(self, name: str, days: int) -> None:
         authority, identity = self._authority, self.ledger.identities[name]
         renewing = identity.certificate is not None
         if authority.certificate.not_valid_after_utc <= datetime.now(UTC):
@@ -150,16 +156,16 @@ class Provisioning:
         identity.certificate = _text(certificate)
         identity.serials += (f"{certificate.serial_number:x}",)
         if renewing:
-            # On record before it exists on disk, or a later revocation could miss it.
+            # Record the serial before writing the certificate, so that no revocation misses it.
             self._save_ledger()
         self._write(name, "tls.pem", identity.certificate)
 
-    def _give_password(self, name: str) -> None:
+    def _issue_password(self, name: str) -> None:
         password = secrets.token_urlsafe(32)
         self._write(name, "password", password + "\n", SECRET)
         self.ledger.identities[name].password_hash = mosquitto.password_hash(password)
 
-    def _publish(self) -> None:
+    def _write_access_files(self) -> None:
         """Save the ledger, then bring the broker's and the aggregator's lists into line with it."""
         ledger, roster = self.ledger, self.folder_of(AGGREGATOR) / "sites"
         if self._setup.existing_broker:
@@ -193,7 +199,7 @@ class Provisioning:
 
 
 def create(folder: Path, setup: Setup, sites: Sequence[str], days: int) -> None:
-    """The folder appears whole or not at all."""
+    """Make a new provisioning folder. It appears whole or not at all."""
     folder = folder.resolve()
     if (folder / LEDGER).exists():
         raise FederationError(f"{folder} holds a federation already; use add, renew or revoke")
@@ -208,14 +214,14 @@ def create(folder: Path, setup: Setup, sites: Sequence[str], days: int) -> None:
         draft = Path(scratch, "draft")
         draft.mkdir(0o700)
         (draft / ".gitignore").write_text("# Private keys do not belong in a repository.\n*\n")
-        Provisioning(draft, Ledger(setup=setup)).begin(sites, days, folder)
+        Provisioning(draft, Ledger(setup=setup)).initialise(sites, days, folder)
         draft.replace(folder)
     sync_folder(folder.parent)
 
 
 @contextmanager
 def opened(folder: Path) -> Iterator[Provisioning]:
-    """One at a time, so that no change overwrites another's entry in the ledger."""
+    """Open a folder under a lock, so that no change overwrites another's entry in the ledger."""
     if not (folder / LEDGER).is_file():
         raise FederationError(f"{folder} has no {LEDGER}; `fedaoi provision init` makes one")
     handle = os.open(folder / AUTHORITY, os.O_RDONLY)
@@ -227,7 +233,7 @@ def opened(folder: Path) -> Iterator[Provisioning]:
 
 
 def read_trusted(path: Path) -> str:
-    """The certificates alone: the file may also hold a key, which must not spread."""
+    """A file's certificates as PEM, without any private key, which must not reach the sites."""
     data = path.read_bytes()
     try:
         if b"-----BEGIN" in data:

@@ -19,6 +19,8 @@ _LABEL = r"[a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9])?"
 
 
 class Setup(BaseModel):
+    """The choices made at `fedaoi provision init`."""
+
     hosts: tuple[str, ...]
     """The broker's names and addresses. Configs use the first."""
     port: int
@@ -44,12 +46,16 @@ class Identity(BaseModel):
 
 
 class Revocation(BaseModel):
+    """A revoked site, with the serial numbers of all its certificates."""
+
     name: str
     time: datetime
     serials: tuple[str, ...]
 
 
 class Ledger(BaseModel):
+    """The contents of `authority/ledger.json`."""
+
     format_version: Literal[1] = 1
     setup: Setup
     identities: dict[str, Identity] = {}
@@ -79,6 +85,7 @@ class Ledger(BaseModel):
 
 
 def tidy_hosts(texts: list[str]) -> tuple[str, ...]:
+    """Host names and addresses as a certificate spells them, each once."""
     return tuple(dict.fromkeys(map(_tidy_host, texts)))
 
 

@@ -11,13 +11,13 @@ from federation.wire.envelope import MAX_MESSAGE_BYTES
 from federation.wire.topics import AGGREGATOR, Topics
 
 INSTALLED_AT = Path("/etc/mosquitto/fedaoi")
-_TOPIC_ROOM = 1000
-# Mosquitto's own count, and the only one that 2.0 takes. The passwords are long and random.
+_PACKET_OVERHEAD_BYTES = 1000
+# The only PBKDF2 count that Mosquitto 2.0 accepts. It is enough for long random passwords.
 _ITERATIONS = 101
 
 
 def config(setup: Setup, folder: Path) -> str:
-    """Mosquitto starts relative paths at its working directory, so these are absolute."""
+    """`mosquitto.conf`. Its paths are absolute, as relative ones start at the working directory."""
     home = folder if setup.local else INSTALLED_AT
     listener = f"listener {setup.port}"
     if setup.local:
@@ -27,7 +27,7 @@ def config(setup: Setup, folder: Path) -> str:
 # The broker of a fedaoi federation. Its files are expected in {home}.
 {listener}
 set_tcp_nodelay true
-max_packet_size {MAX_MESSAGE_BYTES + _TOPIC_ROOM}
+max_packet_size {MAX_MESSAGE_BYTES + _PACKET_OVERHEAD_BYTES}
 # The protocol retains nothing, so no site need be able to park data here.
 retain_available false
 
@@ -48,6 +48,7 @@ acl_file {home / "acl"}
 
 
 def access_list(ledger: Ledger) -> str:
+    """The ACL file: which topics each user may publish and read."""
     topics = Topics(ledger.setup.prefix)
     text = f"""\
 # Written by fedaoi provision, which replaces it when a site is revoked or added again.
@@ -66,11 +67,13 @@ topic write {topics.of("down", "+", "+")}
 
 
 def password_hash(password: str) -> str:
+    """Salted PBKDF2-SHA512, as `mosquitto_passwd` writes it."""
     salt = secrets.token_bytes(12)
     digest = hashlib.pbkdf2_hmac("sha512", password.encode(), salt, _ITERATIONS)
     return f"$7${_ITERATIONS}${base64.b64encode(salt).decode()}${base64.b64encode(digest).decode()}"
 
 
 def password_file(ledger: Ledger) -> str:
+    """The lines to add to an existing broker's `password_file`."""
     identities = sorted(ledger.identities.items())
     return "".join(f"{name}:{identity.password_hash}\n" for name, identity in identities)

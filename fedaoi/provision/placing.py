@@ -31,13 +31,18 @@ STATE_HOME = Path("/var/lib/fedaoi")
 
 @dataclass(frozen=True)
 class Placed:
+    """Where a config was put, and the unit that reads it."""
+
     unit: str
     config: Path
     is_new: bool
 
 
 def place_config(folder: Path, root: Path, group: str, instance: bool) -> Placed:
-    """Never over an installed config: an old folder would bring back revoked sites' keys."""
+    """Copy a machine's folder into /etc/fedaoi under `root`.
+
+    An installed config is never replaced: an old folder would bring back revoked sites' keys.
+    """
     source = _config_in(folder)
     config = load_either(source)
     name, service = name_of(config), source.stem
