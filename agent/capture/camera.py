@@ -8,7 +8,7 @@ from pathlib import Path
 
 from agent.capture import motion
 from agent.capture.config import SourceConfig
-from agent.capture.feed import Feed, Frame, VideoFeed, camera_name
+from agent.capture.feed import Feed, Frame
 from agent.capture.source import Capture, Source, Submit
 from agent.error_boundary import ErrorBoundary
 from agent.inspection.board import Board
@@ -17,25 +17,28 @@ from boards.images import encode_image, read_image
 from service.files import write_atomically
 
 _FRAME_WAIT_SECONDS = 2.0
+_DARK_SECONDS = 3.0
 
 
 class CameraSource(Source):
+    """Submits a frame when a board comes to rest, or when the PLC or a caller asks for one."""
+
     def __init__(self, config: SourceConfig, state_dir: Path, submit: Submit) -> None:
-        self.feed = VideoFeed(config) if config.kind == "video" else Feed(config)
+        self.feed = Feed(config)
         self.takes_requests = config.trigger == "request"
         self._config = config
-        self._name = camera_name(config)
+        self._name = self.feed.driver.name
         self._submit = submit
         self._belt_file = state_dir / "empty-belt.png"
         self._empty_belt: motion.Thumbnail | None = None
         if self._belt_file.exists():
             self._empty_belt = motion.thumbnail(read_image(self._belt_file))
         self._dark_since: float | None = None
-        self._checks_freezing = config.kind != "video" and config.frozen_seconds > 0
+        self._checks_freezing = self.feed.driver.live and config.frozen_seconds > 0
         self._frozen = False
-        self._answered_picture: float | None = None
+        self._last_answered: float | None = None
         self._scene = motion.Scene()
-        self._watching = ErrorBoundary("Watching the camera")
+        self._error_boundary = ErrorBoundary("Watching the camera")
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._watch, name="trigger", daemon=True)
         self._requests = ThreadPoolExecutor(1, "request")
@@ -51,17 +54,18 @@ class CameraSource(Source):
         self.feed.stop()
 
     def live_frame(self) -> Frame | None:
+        """What the camera sees now, or None if its picture is missing or frozen."""
         return None if self._frozen else self.feed.newest()
 
     def problem(self) -> str | None:
         if no_picture := self.feed.problem():
             return no_picture
         since = self._dark_since
-        if since is not None and time.monotonic() - since > 3:
+        if since is not None and time.monotonic() - since > _DARK_SECONDS:
             return f"The picture from {self._name} is black. Is the light off or the lens covered?"
         if self._frozen:
             return f"The picture from {self._name} is frozen. Restart the camera."
-        return self._watching.problem
+        return self._error_boundary.problem
 
     def request(self, serial: str = "", plc_ticket: int = 0) -> Future[Board]:
         """Inspect the first frame read after now. There is a verdict even if none comes."""
@@ -73,6 +77,7 @@ class CameraSource(Source):
         return capture.result
 
     def teach_empty_belt(self) -> None:
+        """Keep the live picture as the background that the motion trigger compares with."""
         frame = self.feed.newest()
         if frame is None:
             raise DataError("the camera gives no picture")
@@ -81,24 +86,26 @@ class CameraSource(Source):
 
     def _answer(self, capture: Capture) -> None:
         earliest = capture.started + self._config.delay_seconds
-        frame = self.feed.after(earliest, earliest + _FRAME_WAIT_SECONDS - time.monotonic())
+        frame = self.feed.received_after(
+            earliest, earliest + _FRAME_WAIT_SECONDS - time.monotonic()
+        )
         if frame is None:
             self._submit(replace(capture, error=f"no picture came from {self._name}"))
             return
         # A frozen picture of a good board would pass every board after it.
-        repeated = self._checks_freezing and frame.first_seen == self._answered_picture
-        self._answered_picture = frame.first_seen
+        repeated = self._checks_freezing and frame.unchanged_since == self._last_answered
+        self._last_answered = frame.unchanged_since
         if repeated or self._unchanged_too_long(frame):
             self._submit(replace(capture, error=f"the picture from {self._name} is frozen"))
         else:
             self._submit(replace(capture, frame=frame.image))
 
     def _unchanged_too_long(self, frame: Frame) -> bool:
-        unchanged = frame.seconds - frame.first_seen
+        unchanged = frame.received - frame.unchanged_since
         return self._checks_freezing and unchanged > self._config.frozen_seconds
 
     def _shows_frozen_board(self, frame: Frame) -> bool:
-        """Compression can smooth all noise from an empty belt, so that proves nothing."""
+        """An empty belt is exempt: compression can remove all its noise, so that it repeats."""
         if not self._unchanged_too_long(frame):
             return False
         share = motion.board_share(motion.thumbnail(frame.image), self._empty_belt)
@@ -107,14 +114,14 @@ class CameraSource(Source):
     def _watch(self) -> None:
         seconds = 0.0
         while not self._stop.is_set():
-            frame = self.feed.after(seconds, timeout=0.25)
-            seconds = frame.seconds if frame else seconds
-            with self._watching:
+            frame = self.feed.received_after(seconds, timeout=0.25)
+            seconds = frame.received if frame else seconds
+            with self._error_boundary:
                 self.feed.replace_hung_reader()
                 if frame:
-                    self._look_at(frame)
+                    self._on_frame(frame)
 
-    def _look_at(self, frame: Frame) -> None:
+    def _on_frame(self, frame: Frame) -> None:
         self._frozen = self._shows_frozen_board(frame)
         if self.takes_requests:
             self._stop.wait(0.25)
@@ -124,11 +131,11 @@ class CameraSource(Source):
         dark = motion.is_dark(picture)
         if dark and self._empty_belt is not None:
             dark = not motion.is_dark(self._empty_belt)
-        self._dark_since = (self._dark_since or frame.seconds) if dark else None
+        self._dark_since = (self._dark_since or frame.received) if dark else None
         if dark:
-            return  # with the light off, an inspected board may well be still there
+            return  # keep the scene, or the same board is inspected again when the light returns
         self._scene, event = motion.advance(
-            self._scene, picture, frame.seconds, self._config, self._empty_belt
+            self._scene, picture, frame.received, self._config, self._empty_belt
         )
         if event is motion.Event.ARRIVED:
             self._submit(Capture(self._name, frame=frame.image))

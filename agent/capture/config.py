@@ -2,7 +2,6 @@
 
 import re
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
 
 from pydantic import (
     Field,
@@ -13,32 +12,29 @@ from pydantic import (
     model_validator,
 )
 
-from service.config import ConfigPath, Section
+from agent.capture.drivers import DRIVERS, driver_class
+from agent.capture.drivers.base import CameraSettings
+from service.config import Section
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
-_TRIGGER = {"trigger", "delay_seconds", "rest_seconds", "board_share", "motion_share"}
-_SETTINGS_OF_KIND = {
+_COMMON_KEYS = {"kind", "region"}
+_TRIGGER_KEYS = {"trigger", "delay_seconds", "rest_seconds", "board_share", "motion_share"}
+_KEYS_WITHOUT_CAMERA = {
     "upload": set[str](),
     "folder": {"path", "settle_seconds", "give_up_seconds", "delete_inspected"},
-    "usb": {"device", "resolution", "exposure", "frozen_seconds", *_TRIGGER},
-    "stream": {"url", "frozen_seconds", *_TRIGGER},
-    "video": {"path", *_TRIGGER},
 }
 
 
-class SourceConfig(Section):
-    kind: Literal["upload", "folder", "usb", "stream", "video"] = "upload"
-    path: ConfigPath | None = None
-    device: int | str = 0
-    url: str = ""
-    resolution: tuple[PositiveInt, PositiveInt] | None = None
-    exposure: float | None = None
+class SourceConfig(CameraSettings):
+    """Where boards come from. docs/agent-configuration.md explains each key."""
+
+    kind: str = "upload"
     region: tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt] | None = None
     """Left, top, width and height."""
     trigger: Literal["motion", "request"] = "motion"
     delay_seconds: float = Field(default=0.1, ge=0, le=10)
-    """From a request to its frame: a picture reaches us later than it was taken."""
+    """From a request to its frame. It must cover the camera's own latency."""
     frozen_seconds: float = Field(default=4.5, ge=0, le=3600)
     """A live sensor's noise changes the picture sooner than this. 0 turns the check off."""
     rest_seconds: float = Field(default=0.3, gt=0, le=60)
@@ -50,16 +46,15 @@ class SourceConfig(Section):
 
     @property
     def is_camera(self) -> bool:
-        return self.kind in ("usb", "stream", "video")
+        return self.kind in DRIVERS
 
-    @field_validator("device", mode="before")
+    @field_validator("kind")
     @classmethod
-    def _index_or_path(cls, device: Any) -> Any:
-        if str(device).isdecimal():
-            return int(device)
-        if not (isinstance(device, str) and device.startswith("/")):
-            raise ValueError('should be an index such as 0, or a path such as "/dev/video0"')
-        return device
+    def _known_kind(cls, kind: str) -> str:
+        kinds = [*_KEYS_WITHOUT_CAMERA, *DRIVERS]
+        if (kind := kind.strip().lower()) not in kinds:
+            raise ValueError(f"should be {', '.join(map(repr, kinds[:-1]))} or {kinds[-1]!r}")
+        return kind
 
     @field_validator("resolution", "region", mode="before")
     @classmethod
@@ -71,17 +66,24 @@ class SourceConfig(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if stray := self.model_fields_set - {"kind", "region"} - _SETTINGS_OF_KIND[self.kind]:
+        if stray := self.model_fields_set - _COMMON_KEYS - self._keys_of_kind():
             raise ValueError(f'{min(stray)} does not apply to kind = "{self.kind}"')
-        if self.kind in ("folder", "video") and self.path is None:
-            raise ValueError(f'kind = "{self.kind}" needs a path')
-        schemes = ("rtsp", "rtsps", "http", "https")
-        if self.kind == "stream" and urlsplit(self.url).scheme not in schemes:
-            raise ValueError('kind = "stream" needs a url that starts with rtsp:// or http://')
+        if self.is_camera:
+            driver_class(self.kind).validate(self)
+        elif self.kind == "folder" and self.path is None:
+            raise ValueError('kind = "folder" needs a path')
         return self
+
+    def _keys_of_kind(self) -> set[str]:
+        if not self.is_camera:
+            return _KEYS_WITHOUT_CAMERA[self.kind]
+        driver = driver_class(self.kind)
+        return _TRIGGER_KEYS | driver.keys | ({"frozen_seconds"} if driver.live else set())
 
 
 class SerialConfig(Section):
+    """Where a board's serial number is read from, when its trigger or upload gives none."""
+
     barcode: bool = False
     barcode_pattern: re.Pattern[str] | None = None
     file_name_pattern: re.Pattern[str] | None = None

@@ -1,4 +1,4 @@
-"""Decides, from the picture alone, when a board has arrived and come to rest."""
+"""The motion trigger: frame differencing tells when a board has arrived and come to rest."""
 
 from dataclasses import dataclass, replace
 from enum import Enum
@@ -11,6 +11,7 @@ from agent.capture.config import SourceConfig
 from boards.images import Image
 
 Thumbnail = NDArray[np.float32]
+"""A frame in grey, (120, 160), in levels of 0 to 255."""
 
 _SIZE_WH = (160, 120)
 _CELL = 8
@@ -22,12 +23,16 @@ _PASSING_FRAMES = 3
 
 
 class Event(Enum):
+    """What a board did: it came to rest, or crossed the picture without resting."""
+
     ARRIVED = "arrived"
     PASSED_THROUGH = "passed through"
 
 
 @dataclass(frozen=True, eq=False)
 class Scene:
+    """What the trigger remembers from one frame to the next."""
+
     resting: Thumbnail | None = None
     """The picture when it last moved."""
     resting_since: float = 0.0
@@ -38,6 +43,7 @@ class Scene:
 
 
 def thumbnail(frame: Image) -> Thumbnail:
+    """Reduce `frame`, (H, W, 3), to what the trigger looks at."""
     # Sampling first keeps the cost the same for any camera; averaging then removes noise.
     sampled = cv2.resize(frame, (640, 480), interpolation=cv2.INTER_NEAREST)
     grey = cv2.cvtColor(sampled, cv2.COLOR_BGR2GRAY)
@@ -45,6 +51,7 @@ def thumbnail(frame: Image) -> Thumbnail:
 
 
 def is_dark(picture: Thumbnail) -> bool:
+    """Whether the picture is black, as with the light off or the lens covered."""
     return bool(picture.mean() < _DARK_LEVEL and picture.max() < 3 * _DARK_LEVEL)
 
 
@@ -68,6 +75,7 @@ def advance(
     config: SourceConfig,
     empty_belt: Thumbnail | None = None,
 ) -> tuple[Scene, Event | None]:
+    """The scene after one more frame, taken at `seconds`, and the event that it completes."""
     if board_share(picture, empty_belt) < config.board_share:
         missed = (scene.frames_unjudged or 0) >= _PASSING_FRAMES
         return Scene(frames_unjudged=0), Event.PASSED_THROUGH if missed else None
@@ -88,7 +96,7 @@ def _changed_share(before: Thumbnail, after: Thumbnail) -> float:
 
 
 def _alike(first: Thumbnail, second: Thumbnail) -> bool:
-    """Whether at least half of the first picture's pattern is still in place, give or take."""
+    """Whether half the pattern is still in place, by normalised cross-correlation."""
     margin = 3
     patterns = [picture - cv2.blur(picture, (9, 9)) for picture in (first, second)]
     inner = patterns[0][margin:-margin, margin:-margin]

@@ -11,7 +11,7 @@ MAX_LENGTH = 200
 
 
 def tidy(serial: str) -> str:
-    """Scanners add line ends and separators that nobody can type into a search."""
+    """Remove a scanner's line ends and separators, which nobody can type into a search."""
     return "".join(character for character in serial if character.isprintable()).strip()[
         :MAX_LENGTH
     ]
@@ -25,6 +25,7 @@ def from_barcode(image: Image, pattern: re.Pattern[str] | None) -> str:
 
 
 def from_file_name(name: str, pattern: re.Pattern[str] | None) -> str:
+    """What the pattern finds in the name without its suffix. Empty without a pattern."""
     return tidy(_extract(pattern, PurePath(name).stem)) if pattern else ""
 
 

@@ -7,27 +7,26 @@ from pathlib import Path
 
 from agent.capture import motion
 from agent.capture.config import SourceConfig
-from agent.capture.feed import Feed, VideoFeed, camera_name
+from agent.capture.drivers import driver_class
+from agent.capture.feed import Feed
 from boards.errors import DataError
 from fedaoi.doctor.finding import Finding
 from fedaoi.doctor.permissions import ServiceUser
 
 PATIENCE_SECONDS = 10.0
-_LOOK_AT = {
-    "usb": "Close other programs that use it, and check source.device.",
-    "stream": "Check source.url, with its user and password, in a video player.",
-    "video": "Check source.path.",
-}
 
 
 def check_source(source: SourceConfig, user: ServiceUser, running: bool) -> Finding:
+    """Take one picture, or list the folder. A `running` station holds its device for itself."""
     if source.kind == "upload":
         return Finding("camera", "ok", "None is configured; boards are uploaded")
     if source.kind == "folder":
         return _check_folder(source, user)
-    if source.kind == "usb":
-        device = source.device
-        path = Path(f"/dev/video{device}" if isinstance(device, int) else device)
+    try:
+        feed = Feed(source)
+    except DataError as error:
+        return _failed(str(error), driver_class(source.kind).advice)
+    if path := feed.driver.device_file:
         if not path.exists():
             present = ", ".join(map(str, sorted(Path("/dev/v4l/by-id").glob("*"))))
             remedy = f"Set source.device to one of {present}." if present else "Plug the camera in."
@@ -38,7 +37,7 @@ def check_source(source: SourceConfig, user: ServiceUser, running: bool) -> Find
         if running:
             found = f"{path} is there. The station holds it, so see its page for the picture"
             return Finding("camera", "ok", found)
-    return _check_picture(source)
+    return _check_picture(feed)
 
 
 def _failed(found: str, remedy: str) -> Finding:
@@ -58,15 +57,11 @@ def _check_folder(source: SourceConfig, user: ServiceUser) -> Finding:
     return Finding("camera", "ok", f"{folder} can be watched")
 
 
-def _check_picture(source: SourceConfig) -> Finding:
-    name, remedy = camera_name(source), _LOOK_AT[source.kind]
-    try:
-        feed = VideoFeed(source) if source.kind == "video" else Feed(source)
-    except DataError as error:
-        return _failed(str(error), remedy)
+def _check_picture(feed: Feed) -> Finding:
+    name, remedy = feed.driver.name, feed.driver.advice
     feed.start()
     deadline = time.monotonic() + PATIENCE_SECONDS
-    while not (frame := feed.after(-math.inf, 0.1)) and not feed.fault:
+    while not (frame := feed.received_after(-math.inf, 0.1)) and not feed.fault:
         if time.monotonic() > deadline:
             break
     feed.stop()

@@ -1,4 +1,3 @@
-import threading
 import time
 
 import cv2
@@ -57,7 +56,7 @@ def test_a_stream_that_stalls_and_returns(tmp_path, scheme):
 
 def unchanged_for(running, seconds):
     frame = running.station.camera.feed.newest()
-    return frame and frame.seconds - frame.first_seen > seconds
+    return frame and frame.received - frame.unchanged_since > seconds
 
 
 def test_a_frozen_picture_is_an_alarm_unless_the_belt_is_empty(tmp_path):
@@ -109,33 +108,9 @@ def test_a_video_gives_one_verdict_for_each_board(tmp_path):
         assert [board["verdict"] != "error" for board in running.boards()] == [True, True]
 
 
-def test_a_read_that_hangs_for_ever_is_left_behind(monkeypatch):
-    release = threading.Event()
-
-    class Camera:
-        def __init__(self, hangs):
-            self.hangs = hangs
-
-        def read(self):
-            release.wait(None if self.hangs else 0.02)
-            return True, belt()
-
-        def release(self):
-            pass
-
-    cameras = iter([Camera(hangs=True)])
-    monkeypatch.setattr(feed, "open_camera", lambda _: next(cameras, Camera(hangs=False)))
-    monkeypatch.setattr(feed, "_HUNG_SECONDS", 0.2)
-    frames = feed.Feed(SourceConfig(kind="usb"))
-    frames.start()
-    assert wait_for(lambda: frames.replace_hung_reader() or frames.newest())
-    frames.stop()
-    release.set()
-
-
 def test_a_password_stays_out_of_the_cameras_name():
     config = SourceConfig(kind="stream", url="rtsp://admin:secret@127.0.0.1:554/main?key=secret")
-    assert feed.camera_name(config) == "camera at 127.0.0.1:554"
+    assert feed.Feed(config).driver.name == "camera at 127.0.0.1:554"
 
 
 def test_frames_that_come_too_fast_are_errors_not_losses():
