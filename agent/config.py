@@ -1,17 +1,17 @@
 """A station's config file."""
 
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import (
     Field,
-    IPvAnyNetwork,
-    field_validator,
     model_validator,
 )
 
 from agent.capture.config import SerialConfig, Share, SourceConfig
 from agent.learning.config import LearningConfig
-from service.broker import BrokerConfig
+from agent.outputs.modbus import ModbusConfig
+from agent.outputs.mqtt import MqttConfig
+from agent.outputs.output import OutputConfig
 from service.config import ConfigPath, Section
 from service.web import WebConfig
 
@@ -44,20 +44,6 @@ class StorageConfig(Section):
     min_free_mb: int = Field(default=1000, ge=0)
 
 
-class ModbusConfig(Section):
-    host: str = "127.0.0.1"
-    port: int = Field(default=5020, ge=0, le=65535)
-    allow: tuple[IPvAnyNetwork, ...]
-    hold_seconds: float = Field(default=5, gt=0)
-
-    @field_validator("allow", mode="before")
-    @classmethod
-    def _one_or_more(cls, allow: Any) -> Any:
-        if not allow:
-            raise ValueError("should list the PLC's address")
-        return [allow] if isinstance(allow, str) else allow
-
-
 class AgentConfig(Section):
     name: str = Field(pattern=r"^[^/+#\x00-\x1f]+$", max_length=40)
     state_dir: ConfigPath
@@ -71,9 +57,12 @@ class AgentConfig(Section):
     storage: StorageConfig = StorageConfig()
     web: WebConfig = WebConfig()
     modbus: ModbusConfig | None = None
-    mqtt: BrokerConfig | None = None
-    """The plant's own broker, which has nothing to do with the federation's."""
+    mqtt: MqttConfig | None = None
     learning: LearningConfig = LearningConfig()
+
+    def outputs(self) -> list[OutputConfig]:
+        """The tables of the outputs that are turned on."""
+        return [section for _, section in self if isinstance(section, OutputConfig)]
 
     @model_validator(mode="after")
     def _check(self) -> Self:

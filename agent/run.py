@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from agent.config import AgentConfig
 from agent.error_boundary import ErrorBoundary
 from agent.learning.service import Learning
-from agent.station import Station
+from agent.station import Station, build_station
 from agent.store import Store
 from agent.store.cleanup import clean_up
 from agent.web.app import station_app
@@ -42,9 +42,9 @@ def run(config: AgentConfig, stop: threading.Event) -> None:
         log.info("Station %s is ready at %s", config.name, agent.url)
         notifier.ready(f"Inspecting; pages at {agent.url}")
         while not stop.wait(0.5):
-            if not agent.station.loop.running:
+            if not agent.station.pipeline.loop.running:
                 raise SystemExit("The inspection loop has ended; its error is logged above.")
-            if agent.station.loop.problem() is None:
+            if agent.station.pipeline.loop.problem() is None:
                 notifier.alive()
         notifier.stopping()
     log.info("Stopped")
@@ -57,11 +57,13 @@ def running_agent(config: AgentConfig) -> Iterator[Agent]:
         # Opening a database takes a little room, so some is held back for a start on a full disk.
         reserve = config.state_dir / "reserve"
         reserve.unlink(missing_ok=True)
-        station = Station(config, stack.enter_context(closing(Store(config.state_dir))))
+        station = build_station(config, stack.enter_context(closing(Store(config.state_dir))))
         first_model = config.model or STARTER
-        learning = Learning(config.learning, config.name, config.state_dir, station, first_model)
+        learning = Learning(
+            config.learning, config.name, config.state_dir, station.learning_port, first_model
+        )
         server = WebServer(station_app(station, learning.router), config.web)
-        station.switch_model(learning.live_model())
+        station.learning_port.switch_model(learning.live_model())
         with suppress(OSError):
             reserve.write_bytes(os.urandom(_RESERVE_BYTES))
 
@@ -70,8 +72,9 @@ def running_agent(config: AgentConfig) -> Iterator[Agent]:
         stack.callback(gc.unfreeze)
 
         # They stop in reverse: no new work arrives while the last boards get their verdicts.
-        stack.callback(station.stop)
-        station.start()
+        for part in (*station.outputs, station.pipeline, station.source, station.teacher):
+            part.start()
+            stack.callback(part.stop)
         stack.callback(server.stop)
         server.start()
         stack.callback(station.events.close)
@@ -90,18 +93,21 @@ def _watch(station: Station, stopping: threading.Event) -> None:
     checking = ErrorBoundary("Checking for alarms")
     while not stopping.wait(_CHECK_SECONDS):
         with checking:
-            station.check()
+            station.checks.run()
         station.alarms.set("checks", checking.problem)
-        station.events.publish("state", station.state())  # pages take silence for a lost link
+        station.screen.state_changed()  # a page that hears nothing shows the link as lost
 
 
 def _clean(station: Station, stopping: threading.Event) -> None:
     pause = 1.0
     while not stopping.wait(pause):
         try:
-            station.ages.note()
+            station.retention_clock.note()
             more = clean_up(
-                station.store, station.config.storage, time.time(), station.ages.last_older_than
+                station.store,
+                station.config.storage,
+                time.time(),
+                station.retention_clock.last_older_than,
             )
         except (OSError, sqlite3.Error) as error:
             log.warning("Clean-up failed: %s", error)

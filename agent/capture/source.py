@@ -1,5 +1,6 @@
 """What every source hands to the inspection loop."""
 
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -34,7 +35,10 @@ class Capture:
     not_before: float = field(default_factory=time.monotonic)
     """On the monotonic clock, the earliest that the frame was exposed or the file appeared."""
     started: float = field(default_factory=time.monotonic)
+    inspected: threading.Event = field(default_factory=threading.Event)
+    """Set once the PLC has its answer. The next capture need not wait for the disk."""
     result: Future[Board] = field(default_factory=Future)
+    """The verdict, once the store has been tried. It has no id if it must wait for the disk."""
 
 
 Submit = Callable[[Capture], None]

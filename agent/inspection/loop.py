@@ -25,8 +25,8 @@ class InspectionLoop:
     ) -> None:
         self._judge = judge
         self._between_boards = between_boards
-        self.judging = ErrorBoundary("Giving a verdict")
-        self.upkeep = ErrorBoundary("The work between boards")
+        self._judging = ErrorBoundary("Giving a verdict")
+        self._upkeep = ErrorBoundary("The work between boards")
         self._captures: SimpleQueue[Capture] = SimpleQueue()
         self._stop_by: float | None = None
         self._last_turn = time.monotonic()
@@ -56,6 +56,10 @@ class InspectionLoop:
             return "The inspection loop is stuck."
         return None
 
+    def software_problem(self) -> str | None:
+        """An alarm's text, while a step of the loop raises."""
+        return self._judging.problem or self._upkeep.problem
+
     def submit(self, capture: Capture) -> None:
         # Files wait in their folder and uploads are refused, but a belt cannot be told to wait.
         if capture.frame is not None and self.backlog >= MAX_WAITING_FRAMES:
@@ -66,7 +70,7 @@ class InspectionLoop:
     def _run(self) -> None:
         while self._stop_by is None or self.backlog:
             self._last_turn = time.monotonic()
-            with self.upkeep:
+            with self._upkeep:
                 self._between_boards()
             try:
                 capture = self._captures.get(timeout=_IDLE_SECONDS)
@@ -75,6 +79,7 @@ class InspectionLoop:
             if self._stop_by and time.monotonic() > self._stop_by:
                 capture = replace(capture, error="the station stopped before inspecting it")
             board = self._try(capture) or self._try(replace(capture, error=_FAULT))
+            capture.inspected.set()
             if not capture.result.set_running_or_notify_cancel():
                 continue
             if board:
@@ -83,6 +88,6 @@ class InspectionLoop:
                 capture.result.set_exception(RuntimeError(_FAULT))
 
     def _try(self, capture: Capture) -> Board | None:
-        with self.judging:
+        with self._judging:
             return self._judge(capture)
         return None

@@ -19,7 +19,7 @@ FIRST_PRODUCT = "default"
 
 
 @dataclass(frozen=True)
-class Prepared:
+class LoadedProduct:
     product: Product
     recipe: Recipe
     golden_wh: tuple[int, int] | None
@@ -27,7 +27,7 @@ class Prepared:
     """Why no board of this product can be judged just now. The recipe must not be used then."""
 
 
-class ProductCatalogue:
+class ProductRegistry:
     """Held in memory too, so that inspecting needs nothing from the database."""
 
     def __init__(self, store: Store, config: InspectionConfig, threads: int) -> None:
@@ -41,7 +41,7 @@ class ProductCatalogue:
             golden = self.add_golden(read_bytes(path), str(path)) if path else None
             store.products.save(Product(FIRST_PRODUCT, golden, config.scale))
             store.products.activate(FIRST_PRODUCT)
-        self.products = {product.name: product for product in store.products.all()}
+        self._products = {product.name: product for product in store.products.all()}
         self.active = store.products.active_name()
 
     @property
@@ -49,13 +49,22 @@ class ProductCatalogue:
         """The version that the product on the line uses."""
         return self.get(self.active).reference
 
+    def all(self) -> list[Product]:
+        """In order of name."""
+        return [product for _, product in sorted(self._products.items())]
+
+    def find(self, name: str) -> Product | None:
+        """The product of this name, if there is one."""
+        return self._products.get(name)
+
     def get(self, name: str) -> Product:
+        """Raises `DataError` for a name that no product has."""
         try:
-            return self.products[name]
+            return self._products[name]
         except KeyError:
             raise DataError(f"no product is called {name}") from None
 
-    def prepare(self, name: str) -> Prepared:
+    def load(self, name: str) -> LoadedProduct:
         """Slow the first time, when it loads the product's reference or golden board."""
         product = self.get(name)
         recipe = Recipe(scale=product.scale, thresholds=product.thresholds, ignore=product.ignore)
@@ -63,22 +72,22 @@ class ProductCatalogue:
             reference = self.references.get(product.reference, keep=self.active_reference)
             if reference is None:
                 problem = f"the reference of {name} is lost or damaged, and must be taught again"
-                return Prepared(product, recipe, None, problem)
+                return LoadedProduct(product, recipe, None, problem)
             false_rejects = product.false_rejects or DEFAULT_FALSE_REJECTS
             recipe = replace(recipe, reference=reference, false_rejects=false_rejects)
-            return Prepared(product, recipe, reference.size_wh)
+            return LoadedProduct(product, recipe, reference.size_wh)
         if product.golden:
             golden, golden_wh = self._golden(product.golden)
-            return Prepared(product, replace(recipe, golden=golden), golden_wh)
+            return LoadedProduct(product, replace(recipe, golden=golden), golden_wh)
         if product.from_good_boards:
             problem = f"{name} is not taught from its good boards yet; see Products"
-            return Prepared(product, recipe, None, problem)
-        return Prepared(product, recipe, None)
+            return LoadedProduct(product, recipe, None, problem)
+        return LoadedProduct(product, recipe, None)
 
     def preload(self, name: str) -> None:
         """Load a product on this thread, so that the inspection loop need not."""
         with suppress(DataError):  # a lost golden board is then each verdict's reason
-            self.prepare(name)
+            self.load(name)
 
     def add_golden(self, data: bytes, name: str) -> str:
         """Store a golden board, unless frames could not be aligned to it."""
@@ -92,11 +101,11 @@ class ProductCatalogue:
     def save(self, product: Product) -> None:
         with self.editing:
             self._store.products.save(product)
-            self.products = self.products | {product.name: product}
+            self._products = self._products | {product.name: product}
 
     def activate(self, name: str) -> None:
         with self.editing:
-            self.prepare(name)
+            self.load(name)
             self._store.products.activate(name)
             self.active = name
 
@@ -105,7 +114,7 @@ class ProductCatalogue:
             if self.get(name).name == self.active:
                 raise DataError(f"{name} is on the line; switch to another product first")
             self._store.products.remove(name)
-            self.products = {key: kept for key, kept in self.products.items() if key != name}
+            self._products = {key: kept for key, kept in self._products.items() if key != name}
 
     def _load_golden(self, name: str) -> tuple[Golden, tuple[int, int]]:
         image = read_image(self._store.images.golden_path(name))

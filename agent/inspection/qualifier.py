@@ -14,7 +14,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from agent.station import Station
+from agent.config import AgentConfig
+from agent.inspection.live_model import LiveModel
+from agent.inspection.products import ProductRegistry
+from agent.store import Store
 from agent.store.references import reference_path
 from boards.errors import DataError
 from boards.images import read_image
@@ -63,14 +66,19 @@ class QualifyJob:
 class Qualifier:
     """Runs one qualification at a time. Its child ends with the station's process."""
 
-    def __init__(self, station: Station) -> None:
-        self._station = station
+    def __init__(
+        self, config: AgentConfig, store: Store, products: ProductRegistry, model: LiveModel
+    ) -> None:
+        self._config = config
+        self._store = store
+        self._products = products
+        self._model = model
         self._last: tuple[str, Job[None]] | None = None
         self._lock = threading.Lock()
 
     def start(self, name: str, max_escapes: float | None, max_false_rejects: float | None) -> None:
         """Raises `DataError` if the product has no labelled board, or cannot inspect yet."""
-        limits = self._station.config.learning
+        limits = self._config.learning
         with self._lock:
             if self._last and not self._last[1].wait(0):
                 raise QualifierBusy(f"{self._last[0]} is being qualified; wait for that to end")
@@ -110,38 +118,37 @@ class Qualifier:
     def _folder(self, name: str) -> Path:
         # A product's name may be anything, so it is no name for a folder.
         key = hashlib.sha256(name.encode()).hexdigest()[:16]
-        return self._station.config.state_dir / "qualifications" / key
+        return self._config.state_dir / "qualifications" / key
 
     def _inputs(self, name: str) -> str:
         """A fingerprint of what decides the product's verdicts."""
-        settings = asdict(replace(self._station.catalogue.get(name), notice=""))
-        parts = [settings, self._station.inspector.folder.manifest.id]
+        settings = asdict(replace(self._products.get(name), notice=""))
+        parts = [settings, self._model.folder.manifest.id]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
     def _job_for(
         self, name: str, max_escapes: float | None, max_false_rejects: float | None
     ) -> QualifyJob:
-        station = self._station
-        inputs, prepared = self._inputs(name), station.catalogue.prepare(name)
-        if prepared.problem:
-            raise DataError(prepared.problem)
+        inputs, loaded = self._inputs(name), self._products.load(name)
+        if loaded.problem:
+            raise DataError(loaded.problem)
         boards = tuple(
             KnownBoard.from_sample(one.sample, f"board {one.board_id}, {one.serial or one.source}")
-            for one in station.store.labels.labelled()
+            for one in self._store.labels.labelled()
             if one.sample.group == name
         )
         if not boards:
             raise DataError(f"{name} has no labelled board yet")
-        recipe, golden = prepared.recipe, prepared.product.golden
-        state_dir = station.config.state_dir
+        recipe, golden = loaded.recipe, loaded.product.golden
+        state_dir = self._config.state_dir
         return QualifyJob(
             product=name,
             inputs=inputs,
-            model=station.inspector.folder,
-            runtime=station.config.inspection.runtime,
-            threads=station.config.learning.threads,
+            model=self._model.folder,
+            runtime=self._config.inspection.runtime,
+            threads=self._config.learning.threads,
             recipe=replace(recipe, golden=None, reference=None),
-            golden=station.store.images.golden_path(golden) if golden and recipe.golden else None,
+            golden=self._store.images.golden_path(golden) if golden and recipe.golden else None,
             reference=reference_path(state_dir, recipe.reference.id) if recipe.reference else None,
             boards=boards,
             max_escapes=max_escapes,

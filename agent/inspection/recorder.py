@@ -9,7 +9,7 @@ from dataclasses import astuple, dataclass, replace
 from typing import Self
 
 from agent.inspection.board import Board
-from agent.inspection.examine import Examined
+from agent.inspection.verdict import InspectedBoard
 from agent.store import Store
 from agent.store.boards import FileMark, board_from_values, values_of
 from agent.store.images import content_hash
@@ -82,9 +82,11 @@ class Recorder:
     def file_mark(self, name: bytes) -> FileMark | None:
         return self._marks.get(name) or self._store.boards.file_mark(name)
 
-    def record(self, examined: Examined, file: FileMark | None, message: Message | None) -> Board:
+    def record(
+        self, inspected: InspectedBoard, file: FileMark | None, message: Message | None
+    ) -> Board:
         """The board as stored. It has no id if it is still waiting."""
-        entry = _Entry(self._with_image(examined), examined.golden_wh, file, message)
+        entry = _Entry(self._with_image(inspected), inspected.golden_wh, file, message)
         stored = None if self._waiting else self._write(entry)
         if stored is None:
             self._only_in_memory |= not self._overflow.append(entry.to_bytes())
@@ -115,8 +117,8 @@ class Recorder:
         if file and self._marks.get(file.name) is file:
             del self._marks[file.name]
 
-    def _with_image(self, examined: Examined) -> Board:
-        board, picture = examined.board, examined.picture
+    def _with_image(self, inspected: InspectedBoard) -> Board:
+        board, picture = inspected.board, inspected.picture
         if picture is not None:
             try:
                 image = self._store.images.add(board.uid, picture)

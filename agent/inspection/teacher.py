@@ -18,7 +18,7 @@ from typing import Literal
 
 from agent.config import AgentConfig
 from agent.error_boundary import ErrorBoundary
-from agent.inspection.products import ProductCatalogue
+from agent.inspection.products import ProductRegistry
 from agent.inspection.teach_job import Taught, TeachJob, run_job
 from agent.store import Store
 from agent.store.products import Product
@@ -67,12 +67,12 @@ class Teacher:
         self,
         config: AgentConfig,
         store: Store,
-        catalogue: ProductCatalogue,
+        products: ProductRegistry,
         live_model: Callable[[], ModelFolder],
     ) -> None:
         self._config = config
         self._store = store
-        self._catalogue = catalogue
+        self._products = products
         self._live_model = live_model
         self._failures: dict[str, _Failure] = {}
         self._running: tuple[str, Job[Taught]] | None = None
@@ -105,7 +105,7 @@ class Teacher:
         """For the Products page."""
         if (running := self._running) and running[0] == name:
             return TeachingStatus("teaching", running[1].progress or 0.0)
-        job = self._job_for(self._catalogue.get(name))
+        job = self._job_for(self._products.get(name))
         if not job.pictures:
             return TeachingStatus("none")
         if not self._is_due(job):
@@ -116,7 +116,7 @@ class Teacher:
 
     def problem(self) -> str | None:
         """An alarm's text, when the product on the line cannot be taught. Needs no database."""
-        name = self._catalogue.active
+        name = self._products.active
         if failure := self._failures.get(name):
             return f"{name} could not be taught from its good boards: {failure.message}"
         return self._errors.problem
@@ -154,17 +154,15 @@ class Teacher:
         version = self._store.references.get(job.product.name, job.product.reference)
         if version is None or version.inputs != job.inputs:
             return True
-        return self._catalogue.references.is_lost(version.id)
+        return self._products.references.is_lost(version.id)
 
     def _failure_of(self, job: TeachJob) -> _Failure | None:
         failure = self._failures.get(job.product.name)
         return failure if failure and failure.inputs == job.inputs else None
 
     def _next_job(self) -> TeachJob | None:
-        catalogue = self._catalogue
-        for product in sorted(
-            catalogue.products.values(), key=lambda p: p.name != catalogue.active
-        ):
+        products = self._products
+        for product in sorted(products.all(), key=lambda p: p.name != products.active):
             job = self._job_for(product)
             if job.pictures and self._is_due(job):
                 failure = self._failure_of(job)
@@ -178,9 +176,9 @@ class Teacher:
 
     def _withdraw(self, name: str) -> None:
         """Every board behind the reference has been labelled defective, so it must not judge."""
-        with self._catalogue.editing:
-            if product := self._catalogue.products.get(name):
-                self._catalogue.save(product.without_reference())
+        with self._products.editing:
+            if product := self._products.find(name):
+                self._products.save(product.without_reference())
 
     def _teach(self, job: TeachJob) -> None:
         try:
@@ -219,25 +217,25 @@ class Teacher:
             child.cancel()
 
     def _is_overtaken(self, job: TeachJob) -> bool:
-        product = self._catalogue.products.get(job.product.name)
+        product = self._products.find(job.product.name)
         return product is None or job.is_overtaken_by(self._job_for(product))
 
     def _adopt(self, job: TeachJob, taught: Taught) -> None:
         """The reference is loaded here first, so that no board waits for that."""
-        catalogue, version = self._catalogue, taught.version
-        if catalogue.references.load(version.id, keep=catalogue.active_reference) is None:
+        products, version = self._products, taught.version
+        if products.references.load(version.id, keep=products.active_reference) is None:
             raise ModelError("the new reference cannot be read back; the log has the details")
-        with catalogue.editing:
+        with products.editing:
             if self._is_overtaken(job):
                 return
             self._store.references.add(version)
-            catalogue.save(_with_reference(catalogue.get(version.product), job, taught))
+            products.save(_with_reference(products.get(version.product), job, taught))
         self._failures.pop(version.product, None)
         log.info("Product %r now has reference %s", version.product, version.id)
 
     def _sweep(self) -> None:
-        in_use = {product.reference for product in self._catalogue.products.values()}
-        if self._catalogue.references.keep_only(in_use):
+        in_use = {product.reference for product in self._products.all()}
+        if self._products.references.keep_only(in_use):
             release_freed_memory()
         self._store.references.sweep(in_use)
         self._store.good_boards.sweep()

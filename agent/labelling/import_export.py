@@ -7,7 +7,7 @@ from pathlib import Path
 from agent.config import AgentConfig
 from agent.learning.model_slots import live_folder
 from agent.store import Store
-from agent.store.labels import Labelled
+from agent.store.labels import LabelledBoard
 from boards.dataset import Item, LabelledSet
 from boards.errors import DataError
 from boards.formats import names
@@ -79,7 +79,7 @@ def station_labels(store: Store, classes: Iterable[str], product: str = "") -> L
     return LabelledSet(tuple(items), tuple(dict.fromkeys([*classes, *used])), losses=tuple(losses))
 
 
-def _file_name(board: Labelled) -> str:
+def _file_name(board: LabelledBoard) -> str:
     """The name of the file that the board came from. A camera's frames have none."""
     stem = Path(board.source).stem if names.is_image(board.source) else f"board_{board.board_id}"
     return stem + board.sample.image.suffix

@@ -13,7 +13,7 @@ def server_sent(kind: str, content: Any) -> str:
     return f"event: {kind}\ndata: {json.dumps(content)}\n\n"
 
 
-class Events:
+class EventStream:
     def __init__(self) -> None:
         self._listeners: set[Callable[[str | None], object]] = set()
 
@@ -24,7 +24,7 @@ class Events:
     def close(self) -> None:
         self._send(None)
 
-    async def stream(self) -> AsyncIterator[str]:
+    async def listen(self) -> AsyncIterator[str]:
         """Ends when a page falls behind; the page then reconnects and fetches the present."""
         loop = asyncio.get_running_loop()
         waiting: asyncio.Queue[str | None] = asyncio.Queue(_BACKLOG)

@@ -7,6 +7,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 from prometheus_client.core import GaugeMetricFamily, InfoMetricFamily, Metric
 
 from agent.inspection.board import Board
+from agent.outputs.output import Output
 
 _SECONDS = (0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 5, 10)
 _GAUGES = {
@@ -17,7 +18,9 @@ _GAUGES = {
 }
 
 
-class Metrics:
+class Metrics(Output):
+    """Counts verdicts as an output, and reads the gauges from the status at each scrape."""
+
     def __init__(self, status: Callable[[], dict[str, Any]]) -> None:
         self._status = status
         self.registry = registry = CollectorRegistry()
@@ -31,13 +34,14 @@ class Metrics:
         ProcessCollector(registry=registry)
         registry.register(self)
 
-    def count(self, board: Board) -> None:
+    def publish(self, board: Board) -> None:
         self._boards.labels(board.verdict).inc()
         self._seconds.observe(board.milliseconds / 1000)
         for label in board.defects.labels:
             self._defects.labels(label).inc()
 
     def collect(self) -> Iterator[Metric]:
+        """Called by prometheus_client at each scrape."""
         status = self._status()
         about = {key: str(status[key]) for key in ("name", "model", "product", "shadow")}
         yield InfoMetricFamily("fedaoi_station", "What is running", about)

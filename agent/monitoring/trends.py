@@ -44,7 +44,7 @@ def _mean(passes: Sequence[bool]) -> float:
 
 
 @dataclass(frozen=True)
-class Findings:
+class TrendAlarms:
     """Each is an alarm's message, or None."""
 
     repeat: str | None = None
@@ -71,10 +71,10 @@ class Trends:
         defects = board.defects_on_golden()
         return 0 < len(defects) == len(same_place(defects, self._repeating))
 
-    def add(self, board: Board) -> Findings:
+    def add(self, board: Board) -> TrendAlarms:
         if board.verdict == "error":
             self._errors, self._last_error = self._errors + 1, board.reason
-            return self._findings()
+            return self._alarms()
         self._errors = 0
         # The same board, tried again, says nothing about the process.
         if not board.serial or board.serial != self._last_serial:
@@ -83,7 +83,7 @@ class Trends:
             if not self.explains(board):
                 self._follow_yield(board.verdict == "pass")
         self._last_serial = board.serial
-        return self._findings()
+        return self._alarms()
 
     def _follow_repeats(self, board: Board) -> None:
         self._defects.append(board.defects_on_golden())
@@ -106,7 +106,7 @@ class Trends:
             fall = self._config.yield_fall
             self._yield_is_low = yield_has_fallen(self._recent, self._baseline, fall)
 
-    def _findings(self) -> Findings:
+    def _alarms(self) -> TrendAlarms:
         repeat = falling_yield = errors = None
         if len(self._repeating):
             x, y = self._repeating.centres_xy[0]
@@ -121,4 +121,4 @@ class Trends:
             )
         if self._errors >= self._config.error_boards:
             errors = f"Boards cannot be inspected ({self._errors} running): {self._last_error}"
-        return Findings(repeat, falling_yield, errors)
+        return TrendAlarms(repeat, falling_yield, errors)

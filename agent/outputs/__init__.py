@@ -1,1 +1,1 @@
-"""Signals to the line and the plant: Modbus TCP and MQTT."""
+"""Where verdicts go: the PLC handshake, and the outputs behind one interface."""

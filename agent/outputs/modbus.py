@@ -1,8 +1,4 @@
-"""A Modbus TCP server for the line's PLC.
-
-Every register rests at "reject". Only a pass, for the board that the PLC asked about and
-only for a short while, says anything else, so a dead or late station rejects.
-"""
+"""A Modbus TCP server that carries the handshake to the line's PLC."""
 
 import asyncio
 import ipaddress
@@ -10,29 +6,31 @@ import logging
 import socket
 import struct
 import threading
-import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict
 from enum import IntEnum
+from typing import Any
 
+from pydantic import Field, IPvAnyNetwork, field_validator
 from pymodbus.constants import ExcCodes
 from pymodbus.server import ModbusTcpServer
 from pymodbus.server.requesthandler import ServerRequestHandler
 from pymodbus.simulator import DataType, SimData, SimDevice
 
-from agent.config import ModbusConfig
-from agent.inspection.board import Board
+from agent.outputs.handshake import Handshake, TriggerRefused
+from agent.outputs.output import Output, OutputConfig, OutputContext
 from service.server import listen
 
 log = logging.getLogger(__name__)
 
 SERIAL_REGISTERS = 16
-VERDICT_CODES = {"pass": 1, "fail": 2, "error": 3}
 _READ_FUNCTIONS = (3, 4)
 _WRITE_FUNCTIONS = (6, 16, 23)
 
 
 class Register(IntEnum):
+    """Holding register addresses. From 100 on, each is the field of `Signals` of that name."""
+
     TRIGGER = 0
     SERIAL = 1
     HEARTBEAT = 100
@@ -46,31 +44,31 @@ class Register(IntEnum):
     ALARMS = 108
 
 
-@dataclass(frozen=True)
-class _Result:
-    trigger: int = 0
-    accept_until: float = 0.0
-    verdict: int = 0
-    defects: int = 0
+class ModbusConfig(OutputConfig):
+    """The `[modbus]` table."""
+
+    host: str = "127.0.0.1"
+    port: int = Field(default=5020, ge=0, le=65535)
+    allow: tuple[IPvAnyNetwork, ...]
+    hold_seconds: float = Field(default=5, gt=0)
+
+    @field_validator("allow", mode="before")
+    @classmethod
+    def _one_or_more(cls, allow: Any) -> Any:
+        if not allow:
+            raise ValueError("should list the PLC's address")
+        return [allow] if isinstance(allow, str) else allow
+
+    def open(self, context: OutputContext) -> "ModbusOutput":
+        return ModbusOutput(self, context.handshake)
 
 
-class ModbusOutput:
-    """`on_trigger(serial, ticket)` is None where boards are not inspected on request.
+class ModbusOutput(Output):
+    """Takes its port at once, so that a busy one is reported before any work starts."""
 
-    A PLC may use a trigger number again, so each request gets a ticket, which never repeats.
-    """
-
-    def __init__(
-        self, config: ModbusConfig, shadow: bool, on_trigger: Callable[[str, int], object] | None
-    ) -> None:
+    def __init__(self, config: ModbusConfig, handshake: Handshake) -> None:
         self._config = config
-        self._shadow = shadow
-        self._on_trigger = on_trigger
-        self._lock = threading.Lock()
-        self._result = _Result()
-        self._result_id = self._heartbeat = self._alarms = 0
-        self._ticket = self._unanswered = 0
-        self._ready_until = 0.0
+        self._handshake = handshake
         self._refused: set[str] = set()
         self._socket = listen(config.host, config.port, "modbus")
         self.port: int = self._socket.getsockname()[1]
@@ -86,24 +84,7 @@ class ModbusOutput:
             self._thread.join(1)
         self._socket.close()
 
-    def beat(self, ready: bool, alarms: int) -> None:
-        """Called by the inspection loop alone, so that the heartbeat stops when it does."""
-        self._heartbeat = (self._heartbeat + 1) % 65536
-        self._ready_until = time.monotonic() + 5 if ready else 0.0
-        self._alarms = alarms
-
-    def signal(self, board: Board, ticket: int) -> None:
-        with self._lock:
-            # A late answer, or another caller's board, must not be taken for the one asked about.
-            if ticket != (self._ticket if self._unanswered else 0):
-                return
-            trigger, self._unanswered = self._unanswered, 0
-            until = 0.0 if board.rejected else time.monotonic() + self._config.hold_seconds
-            code = VERDICT_CODES[board.verdict]
-            self._result = _Result(trigger, until, code, min(len(board.defects), 65535))
-            self._result_id = self._result_id % 65535 + 1
-
-    def allows(self, address: str) -> bool:
+    def _allows(self, address: str) -> bool:
         peer = ipaddress.ip_address(address)
         allowed = any(peer in network for network in self._config.allow)
         if not allowed and address not in self._refused and len(self._refused) < 100:
@@ -120,38 +101,22 @@ class ModbusOutput:
         registers: list[int],
         written: list[int] | list[bool] | None,
     ) -> ExcCodes | None:
+        """pymodbus calls this before each read and write, and then does it unless refused."""
         if function not in _READ_FUNCTIONS + _WRITE_FUNCTIONS:
             return ExcCodes.ILLEGAL_FUNCTION
         if written is None:
-            for register, value in self._outputs().items():
-                registers[register] = value
+            registers[Register.TRIGGER] = self._handshake.trigger
+            for name, value in asdict(self._handshake.signals(self._config.hold_seconds)).items():
+                registers[Register[name.upper()]] = int(value)
             return None
-        number = int(written[0])
-        rising = address == Register.TRIGGER and number not in (0, registers[Register.TRIGGER])
-        if rising and self._on_trigger is None:
-            return ExcCodes.ILLEGAL_VALUE
-        registers[address : address + count] = written
-        if rising and self._on_trigger:
-            with self._lock:
-                self._ticket += 1
-                self._unanswered, self._result = number, _Result()
-            self._on_trigger(_serial_in(registers), self._ticket)
+        if address == Register.TRIGGER:
+            # The serial may come in the same write as the trigger.
+            serial = _serial_in([*written, *registers[count:]])
+            try:
+                self._handshake.write_trigger(int(written[0]), serial)
+            except TriggerRefused:
+                return ExcCodes.ILLEGAL_VALUE
         return None
-
-    def _outputs(self) -> dict[Register, int]:
-        with self._lock:
-            now, result = time.monotonic(), self._result
-            return {
-                Register.HEARTBEAT: self._heartbeat,
-                Register.READY: int(now < self._ready_until),
-                Register.RESULT_ID: self._result_id,
-                Register.ANSWERED_TRIGGER: result.trigger,
-                Register.ACCEPT: int(now < result.accept_until),
-                Register.VERDICT: result.verdict,
-                Register.DEFECTS: result.defects,
-                Register.SHADOW: int(self._shadow),
-                Register.ALARMS: self._alarms,
-            }
 
     def _run(self) -> None:
         asyncio.run(self._serve())
@@ -162,7 +127,7 @@ class ModbusOutput:
             SimData(0, count=1 + SERIAL_REGISTERS, values=0, datatype=DataType.REGISTERS),
             SimData(100, count=outputs, values=0, datatype=DataType.REGISTERS, readonly=True),
         ]
-        server = _Server(SimDevice(0, blocks, action=self._access), self._socket, self.allows)
+        server = _Server(SimDevice(0, blocks, action=self._access), self._socket, self._allows)
         await server.serve_forever(background=True)
         while not self._stop.is_set():
             await asyncio.sleep(0.1)

@@ -6,7 +6,6 @@ import ssl
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -15,8 +14,9 @@ from paho.mqtt.enums import MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 
 from agent.inspection.board import Board
+from agent.outputs.output import Output, OutputConfig, OutputContext
 from agent.store.labels import Label
-from agent.store.outbox import Message, Outbox
+from agent.store.outbox import Message
 from service.broker import BrokerConfig, broker_client, certificate_warning
 
 FORMAT_VERSION = 1
@@ -29,27 +29,34 @@ _RESULT_FIELDS = (
 )
 
 
-class MqttOutput:
-    def __init__(
-        self, config: BrokerConfig, name: str, outbox: Outbox, status: Callable[[], dict[str, Any]]
-    ) -> None:
+class MqttConfig(BrokerConfig, OutputConfig):
+    """The `[mqtt]` table: the plant's own broker, which has nothing to do with the federation's."""
+
+    def open(self, context: OutputContext) -> "MqttOutput":
+        return MqttOutput(self, context)
+
+
+class MqttOutput(Output):
+    """Empties the outbox to the broker, and keeps the station's status there."""
+
+    def __init__(self, config: MqttConfig, context: OutputContext) -> None:
         self._config = config
-        self._name = name
-        self._outbox = outbox
-        self._status = status
+        self._name = context.station_name
+        self._outbox = context.outbox
+        self._status = context.state
         self._published_status: Message | None = None
         self._in_flight: deque[tuple[int, MQTTMessageInfo]] = deque()
         self._last_sent = 0
         self._last_connected = time.monotonic()
         self._refusal = ""
         self._dropping = False
-        self.certificate_problem: str | None = None
+        self._certificate_problem: str | None = None
         self._broker_certificate_ends: int | None = None
         self._next_certificate_check = 0.0
         self._wake = threading.Event()
         self._stopping = False
         self._thread = threading.Thread(target=self._run, name="results", daemon=True)
-        self._client = broker_client(config, f"{config.prefix}-results-{name}")
+        self._client = broker_client(config, f"{config.prefix}-results-{self._name}")
         self._offline = self._message("status", {"online": False})
         self._client.will_set(self._offline.topic, self._offline.payload, qos=1, retain=True)
         self._client.on_connect = self._on_connect
@@ -70,7 +77,21 @@ class MqttOutput:
                 self._forget_delivered()
         self._client.disconnect()
 
-    def problem(self) -> str | None:
+    def publish(self, board: Board) -> None:
+        if board.id is None and self._client.is_connected():  # the outbox lacks it so far
+            self._publish(self._result(board))
+        self._wake.set()
+
+    def state_changed(self) -> None:
+        self._wake.set()
+
+    def alarms(self) -> dict[str, str | None]:
+        return {"plant broker": self._problem(), "plant certificate": self._certificate_problem}
+
+    def outbox_message(self, board: Board, label: Label | None = None) -> Message:
+        return self._decision(board, label) if label else self._result(board)
+
+    def _problem(self) -> str | None:
         away = time.monotonic() - self._last_connected >= _ALARM_AFTER_SECONDS
         if not (away or self._dropping):
             return None
@@ -81,11 +102,11 @@ class MqttOutput:
             fate = "Too many are waiting, so the oldest messages are being dropped"
         return f"The plant's broker at {host}:{port} {cause}. {fate}."
 
-    def result(self, board: Board) -> Message:
+    def _result(self, board: Board) -> Message:
         described = board.to_json()
         return self._message("result", {key: described[key] for key in _RESULT_FIELDS})
 
-    def decision(self, board: Board, label: Label) -> Message:
+    def _decision(self, board: Board, label: Label) -> Message:
         content = {
             "uid": board.uid,
             "time": label.time,
@@ -99,15 +120,6 @@ class MqttOutput:
             "correction": board.revision > 0,
         }
         return self._message("decision", content)
-
-    def wake(self) -> None:
-        """Look at the outbox and the status now."""
-        self._wake.set()
-
-    def send_unstored(self, message: Message) -> None:
-        """For a result that the disk would not take."""
-        if self._client.is_connected():
-            self._publish(message)
 
     def _message(self, kind: str, content: dict[str, Any]) -> Message:
         payload = {"format_version": FORMAT_VERSION, "station": self._name, **content}
@@ -147,7 +159,7 @@ class MqttOutput:
         if time.monotonic() >= self._next_certificate_check:
             self._next_certificate_check = time.monotonic() + _CERTIFICATE_CHECK_SECONDS
             warning = certificate_warning(self._config, broker_ends=self._broker_certificate_ends)
-            self.certificate_problem = warning and f"Link to the plant's broker: {warning}"
+            self._certificate_problem = warning and f"Link to the plant's broker: {warning}"
 
     def _send_status(self) -> None:
         message = self._message("status", {"online": True, **self._status()})

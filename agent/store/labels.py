@@ -49,7 +49,7 @@ class Label:
 
 
 @dataclass(frozen=True, eq=False)
-class Labelled:
+class LabelledBoard:
     sample: Sample
     key: str
     revision: int
@@ -169,7 +169,7 @@ class Labels:
         self._copy(board, label.revision)
         return True
 
-    def labelled(self) -> list[Labelled]:
+    def labelled(self) -> list[LabelledBoard]:
         """Every labelled board with its latest label, oldest label first."""
         sql = """SELECT labels.*, image, image_hash, golden, product, scale, serial, source,
                         sampled, verdict, reference
@@ -185,7 +185,7 @@ class Labels:
         rows = self._database.read(sql, (product, boards))
         return Boxes.from_json([box for row in rows for box in json.loads(row["boxes"])])
 
-    def _labelled_from_row(self, row: sqlite3.Row) -> Labelled:
+    def _labelled_from_row(self, row: sqlite3.Row) -> LabelledBoard:
         label = _label_from_row(row)
         sample = Sample(
             self._images.path(row["image"]),
@@ -196,7 +196,7 @@ class Labels:
             annotated_classes=label.annotated_classes,
             false_calls=label.false_calls,
         )
-        return Labelled(
+        return LabelledBoard(
             sample,
             key=row["serial"] or row["image_hash"],
             revision=label.revision,

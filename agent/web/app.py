@@ -7,7 +7,6 @@ from fastapi.responses import JSONResponse
 from fastapi.routing import iter_route_contexts
 from fastapi.staticfiles import StaticFiles
 
-from agent.inspection.qualifier import Qualifier
 from agent.station import Station
 from agent.web import (
     boards,
@@ -43,11 +42,10 @@ def station_app(station: Station, learning: APIRouter) -> FastAPI:
         config.state_dir,
         pages=pages,
         registry=station.metrics.registry,
-        healthy=station.loop.problem,
+        healthy=station.pipeline.loop.problem,
     )
     app.state.station = station
     app.state.presence = labelling.Presence()
-    app.state.qualifier = Qualifier(station)
     modules = (operator, inspecting, boards, labelling, quality, products, teaching, qualification)
     for module in modules:
         app.include_router(module.router, prefix="/api")

@@ -14,7 +14,8 @@ from fastapi.responses import StreamingResponse
 from pydantic import FiniteFloat
 
 from agent.store.search import Search
-from agent.web.parameters import Side, TheBoard, TheStation
+from agent.web.dependencies import ModelDep, StoreDep
+from agent.web.parameters import BoardDep, Side
 from agent.web.pictures import picture_response
 
 router = APIRouter(tags=["boards"])
@@ -39,52 +40,52 @@ async def _search(
     return Search(serial.strip(), verdict, product, label, since, until)
 
 
-TheSearch = Annotated[Search, Depends(_search)]
+SearchDep = Annotated[Search, Depends(_search)]
 
 
 @router.get("/boards")
 def search_boards(
-    station: TheStation,
-    search: TheSearch,
+    store: StoreDep,
+    search: SearchDep,
     limit: Annotated[int, Query(ge=1, le=1000)] = 50,
     offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
 ) -> dict[str, Any]:
     """Newest first; a search by serial is in falling order of serial."""
-    found = station.store.boards.search(search, limit + 1, offset)
-    author = station.store.labels.author
+    found = store.boards.search(search, limit + 1, offset)
+    author = store.labels.author
     boards = [board.to_json() | {"labelled_by": author(board.revision)} for board in found[:limit]]
     return {"boards": boards, "more": len(found) > limit}
 
 
 @router.get("/boards.csv", response_class=Response)
-def export_boards(station: TheStation, search: TheSearch) -> Response:
+def export_boards(store: StoreDep, search: SearchDep) -> Response:
     headers = {"Content-Disposition": 'attachment; filename="boards.csv"'}
-    lines = _csv_text(station.store.boards.export(search))
+    lines = _csv_text(store.boards.export(search))
     return StreamingResponse(lines, media_type="text/csv", headers=headers)
 
 
 @router.get("/boards/{board_id}")
-def get_board(station: TheStation, board: TheBoard) -> dict[str, Any]:
+def get_board(store: StoreDep, model: ModelDep, board: BoardDep) -> dict[str, Any]:
     """A board with its labels, newest first."""
     assert board.id is not None
-    labels = station.store.labels.history(board.id)
+    labels = store.labels.history(board.id)
     return board.to_json() | {
         "revision": labels[0].revision if labels else 0,
         "labels": [label.to_json() for label in labels],
-        "acknowledged": station.store.alerts.acknowledgement(board.id),
-        "classes": station.classes,
+        "acknowledged": store.alerts.acknowledgement(board.id),
+        "classes": model.classes,
     }
 
 
 @router.get("/boards/{board_id}/image", response_class=Response)
-def board_image(station: TheStation, board: TheBoard, side: Side = None) -> Response:
-    return picture_response(station.store.images.path(board.image) if board.image else None, side)
+def board_image(store: StoreDep, board: BoardDep, side: Side = None) -> Response:
+    return picture_response(store.images.path(board.image) if board.image else None, side)
 
 
 @router.get("/boards/{board_id}/golden", response_class=Response)
-def board_golden(station: TheStation, board: TheBoard) -> Response:
+def board_golden(store: StoreDep, board: BoardDep) -> Response:
     """The golden board that this verdict was made with."""
-    path = station.store.images.golden_path(board.golden) if board.golden else None
+    path = store.images.golden_path(board.golden) if board.golden else None
     return picture_response(path, None)
 
 

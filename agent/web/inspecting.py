@@ -8,7 +8,8 @@ from fastapi import APIRouter, HTTPException, Query, Request
 from fastapi.concurrency import run_in_threadpool
 
 from agent.capture.source import Capture
-from agent.web.parameters import IMAGE_BODY, MAX_IMAGE_BYTES, TheStation
+from agent.web.dependencies import CameraDep, ConfigDep, PipelineDep, ProductsDep
+from agent.web.parameters import IMAGE_BODY, MAX_IMAGE_BYTES
 
 router = APIRouter(tags=["inspection"])
 
@@ -21,7 +22,9 @@ _UPLOAD_SECONDS = 60
 
 @router.post("/inspect", max_body_size=MAX_IMAGE_BYTES, openapi_extra=IMAGE_BODY)
 async def inspect_upload(
-    station: TheStation,
+    config: ConfigDep,
+    products: ProductsDep,
+    pipeline: PipelineDep,
     request: Request,
     name: Text = "upload",
     serial: Text = "",
@@ -29,7 +32,7 @@ async def inspect_upload(
 ) -> dict[str, Any]:
     """Inspect the image file in the body. A 503 means that it was not taken: send it again."""
     if product:
-        station.catalogue.get(product)
+        products.get(product)
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise HTTPException(415, "send the image itself as the body, as curl --data-binary does")
     if not _uploads.acquire(blocking=False):
@@ -37,10 +40,10 @@ async def inspect_upload(
     try:
         data = await asyncio.wait_for(request.body(), _UPLOAD_SECONDS)
         if product:
-            await run_in_threadpool(station.catalogue.preload, product)
-        on_line = station.config.source.kind == "upload"
+            await run_in_threadpool(products.preload, product)
+        on_line = config.source.kind == "upload"
         capture = Capture(name, data=data, serial=serial, product=product, on_line=on_line)
-        station.loop.submit(capture)
+        pipeline.submit(capture)
         return (await asyncio.wrap_future(capture.result)).to_json()
     except TimeoutError:
         raise HTTPException(408, "the image took too long to arrive") from None
@@ -49,8 +52,8 @@ async def inspect_upload(
 
 
 @router.post("/trigger")
-async def trigger(station: TheStation, serial: Text = "") -> dict[str, Any]:
+async def trigger(camera: CameraDep, serial: Text = "") -> dict[str, Any]:
     """Inspect what the camera sees now."""
-    if not (station.camera and station.camera.takes_requests):
+    if not (camera and camera.takes_requests):
         raise HTTPException(409, 'this needs a camera with source.trigger = "request"')
-    return (await asyncio.wrap_future(station.camera.request(serial))).to_json()
+    return (await asyncio.wrap_future(camera.request(serial))).to_json()

@@ -9,7 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from agent.inspection.board import Board
 from agent.labelling.rules import unmatched
 from agent.store.labels import Label, LabelConflict
-from agent.web.parameters import BoardId, Rectangle, TheBoard, TheStation
+from agent.web.dependencies import LabellerDep, ModelDep, StoreDep
+from agent.web.parameters import BoardDep, BoardId, Rectangle
 from boards.boxes import Boxes
 from boards.errors import DataError
 from models.inspector import LARGE_FAULT, RESERVED_LABELS
@@ -65,7 +66,7 @@ class Presence:
 
 @router.get("/queue")
 def queue(
-    station: TheStation,
+    store: StoreDep,
     request: Request,
     _: Technician,
     limit: Annotated[int, Query(ge=1, le=500)] = 50,
@@ -73,9 +74,9 @@ def queue(
 ) -> dict[str, Any]:
     """Boards to label, best first, without those that are open on another page."""
     taken = request.app.state.presence.others(tab)
-    head = station.store.queue.head(limit + len(taken), station.label_revision())
+    head = store.queue.head(limit + len(taken), store.labels.revision())
     free = [board.to_json() for board in head if board.id not in taken]
-    return {"waiting": station.store.queue.count(), "boards": free[:limit]}
+    return {"waiting": store.queue.count(), "boards": free[:limit]}
 
 
 @router.put("/boards/{board_id}/viewer")
@@ -89,21 +90,26 @@ async def open_board(
 
 
 @router.post("/boards/{board_id}/skip", status_code=204)
-def skip(station: TheStation, _: Technician, board_id: BoardId) -> None:
+def skip(store: StoreDep, _: Technician, board_id: BoardId) -> None:
     """Send a board to the back of the queue."""
-    station.store.queue.skip(board_id)
+    store.queue.skip(board_id)
 
 
 @router.put("/boards/{board_id}/label", responses={409: {"description": "Someone saved first"}})
 def save_label(
-    station: TheStation, person: Technician, board: TheBoard, new: NewLabel
+    store: StoreDep,
+    model: ModelDep,
+    labeller: LabellerDep,
+    person: Technician,
+    board: BoardDep,
+    new: NewLabel,
 ) -> dict[str, Any]:
     """Label a board, or correct its label. Earlier labels are kept."""
     assert board.id is not None
     if board.image is None:
         raise DataError("this board has no stored image, so it cannot be labelled")
-    earlier = station.store.labels.history(board.id)
-    known = {*station.classes, *RESERVED_LABELS, *board.defects.labels}
+    earlier = store.labels.history(board.id)
+    known = {*model.classes, *RESERVED_LABELS, *board.defects.labels}
     known.update(name for label in earlier for name in label.boxes.labels)
     boxes, cleared = (_boxes(given, board, known) for given in (new.boxes, new.false_calls))
     cleared = unmatched(Boxes.join([cleared, unmatched(board.defects, cleared)]), boxes)
@@ -112,13 +118,13 @@ def save_label(
         time=time.time(),
         boxes=boxes,
         false_calls=cleared[[name != LARGE_FAULT for name in cleared.labels]],
-        annotated_classes=frozenset(station.classes),
+        annotated_classes=frozenset(model.classes),
         note=new.note.strip(),
     )
     try:
-        return station.save_label(board, label, new.base_revision).to_json()
+        return labeller.save(board, label, new.base_revision).to_json()
     except LabelConflict:
-        latest = station.store.labels.history(board.id)[:1]
+        latest = store.labels.history(board.id)[:1]
         cause = f"{latest[0].author} has labelled this board" if latest else "wrong base_revision"
         raise HTTPException(409, f"{cause}; nothing was saved") from None
 

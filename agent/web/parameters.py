@@ -2,11 +2,11 @@
 
 from typing import Annotated, Self
 
-from fastapi import Depends, HTTPException, Path, Query, Request
+from fastapi import Depends, HTTPException, Path, Query
 from pydantic import Field, FiniteFloat, RootModel, model_validator
 
 from agent.inspection.board import Board
-from agent.station import Station
+from agent.web.dependencies import StoreDep
 
 MAX_IMAGE_BYTES = 200_000_000
 IMAGE_BODY = {
@@ -17,26 +17,20 @@ IMAGE_BODY = {
 }
 
 
-async def _station(request: Request) -> Station:
-    station: Station = request.app.state.station
-    return station
-
-
-TheStation = Annotated[Station, Depends(_station)]
 BoardId = Annotated[int, Path(ge=1, lt=2**63)]
 BoardQuery = Annotated[int | None, Query(ge=1, lt=2**63, description="A stored board's id")]
 ProductName = Annotated[str, Path(pattern=r"^[^/\x00-\x1f]+$", max_length=64)]
 Side = Annotated[int | None, Query(ge=16, le=20_000, description="Longest side in pixels")]
 
 
-def find_board(station: TheStation, board_id: BoardId) -> Board:
-    board = station.store.boards.get(board_id)
+def find_board(store: StoreDep, board_id: BoardId) -> Board:
+    board = store.boards.get(board_id)
     if board is None:
         raise HTTPException(404, f"there is no board {board_id}")
     return board
 
 
-TheBoard = Annotated[Board, Depends(find_board)]
+BoardDep = Annotated[Board, Depends(find_board)]
 Pixels = Annotated[FiniteFloat, Field(ge=-1e6, le=1e6)]
 
 

@@ -5,24 +5,25 @@ from pathlib import Path
 
 from fastapi import HTTPException, Response
 
+from agent.capture.camera import CameraSource
 from agent.inspection.board import Board
-from agent.station import Station
+from agent.store import Store
 from boards.errors import DataError
 from boards.images import decode_image, encode_image, encoded_size, read_bytes
 
 _converting = threading.Lock()  # one at a time, whatever the number of pages: boards come first
 
 
-def stored_picture(station: Station, board: Board) -> bytes:
+def stored_picture(store: Store, board: Board) -> bytes:
     """A board's image file."""
     if board.image is None:
         raise DataError("that board has no stored image")
-    return read_bytes(station.store.images.path(board.image))
+    return read_bytes(store.images.path(board.image))
 
 
-def camera_picture(station: Station) -> bytes:
+def camera_picture(camera: CameraSource | None) -> bytes:
     """What the camera sees now, as a lossless file."""
-    frame = station.camera.live_frame() if station.camera else None
+    frame = camera.live_frame() if camera else None
     if frame is None:
         raise HTTPException(409, "there is no live picture")
     return encode_image(frame.image, ".png")

@@ -8,15 +8,22 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict, Field
 
-from agent.station import Station
 from agent.store.products import Product
+from agent.web.dependencies import (
+    CameraDep,
+    ConfigDep,
+    ModelDep,
+    PipelineDep,
+    ProductsDep,
+    StoreDep,
+    TeacherDep,
+)
 from agent.web.parameters import (
     IMAGE_BODY,
     MAX_IMAGE_BYTES,
     BoardQuery,
     ProductName,
     Rectangle,
-    TheStation,
     find_board,
 )
 from agent.web.pictures import camera_picture, picture_response, stored_picture
@@ -46,31 +53,38 @@ class Settings(BaseModel):
 
 
 @router.get("/products")
-def list_products(station: TheStation) -> dict[str, Any]:
-    manifest = station.inspector.folder.manifest
+def list_products(
+    config: ConfigDep, store: StoreDep, products: ProductsDep, model: ModelDep, camera: CameraDep
+) -> dict[str, Any]:
+    manifest = model.folder.manifest
     return {
-        "active": station.catalogue.active,
-        "products": [asdict(product) for _, product in sorted(station.catalogue.products.items())],
-        "classes": list(dict.fromkeys([*manifest.classes, *station.store.quality.classes()])),
+        "active": products.active,
+        "products": [asdict(product) for product in products.all()],
+        "classes": list(dict.fromkeys([*manifest.classes, *store.quality.classes()])),
         "model": {"scale": manifest.scale, "thresholds": manifest.thresholds},
         "false_rejects": {"default": DEFAULT_FALSE_REJECTS, "range": FALSE_REJECTS_RANGE},
-        "source": station.config.source.kind,
-        "trigger": station.config.source.trigger if station.camera else None,
+        "source": config.source.kind,
+        "trigger": config.source.trigger if camera else None,
     }
 
 
 @router.put("/products/{name}")
 def save_product(
-    station: TheStation, person: Technician, name: ProductName, settings: Settings
+    products: ProductsDep,
+    model: ModelDep,
+    teacher: TeacherDep,
+    person: Technician,
+    name: ProductName,
+    settings: Settings,
 ) -> Product:
     """Create a product or change its settings. Its golden board and good boards stay."""
-    if unknown := settings.thresholds.keys() - set(station.classes):
+    if unknown := settings.thresholds.keys() - set(model.classes):
         raise DataError(f"the model has no class {min(unknown)}")
     if not name.strip(" ."):
         raise DataError("a product needs a name")
-    with station.catalogue.editing:
+    with products.editing:
         product = replace(
-            station.catalogue.products.get(name, Product(name)),
+            products.find(name) or Product(name),
             scale=settings.scale,
             thresholds=settings.thresholds,
             ignore=tuple(zone.root for zone in settings.ignore),
@@ -78,83 +92,87 @@ def save_product(
         )
         if "false_rejects" in settings.model_fields_set:
             product = replace(product, false_rejects=settings.false_rejects)
-        station.catalogue.save(product)
-    station.teacher.wake()
+        products.save(product)
+    teacher.wake()
     log.info("%s set up %s", person.name, product)
     return product
 
 
 @router.delete("/products/{name}", status_code=204)
-def remove_product(station: TheStation, person: Admin, name: ProductName) -> None:
+def remove_product(products: ProductsDep, person: Admin, name: ProductName) -> None:
     """Its good boards go with it. Its verdicts and labels stay."""
-    station.catalogue.remove(name)
+    products.remove(name)
     log.info("%s removed product %s", person.name, name)
 
 
 @router.post("/products/{name}/activate", status_code=204)
-def activate_product(station: TheStation, person: Operator, name: ProductName) -> None:
-    station.switch_product(name)
+def activate_product(pipeline: PipelineDep, person: Operator, name: ProductName) -> None:
+    pipeline.switch_product(name)
     log.info("%s put product %s on the line", person.name, name)
 
 
 @router.get("/products/{name}/scale")
 def suggested_scale(
-    station: TheStation,
+    store: StoreDep,
     name: ProductName,
     defect_pixels: Annotated[float | None, Query(ge=1, le=1e5)] = None,
 ) -> dict[str, Any]:
     """A scale to suit defects of the given size, or else those labelled on this product."""
-    boxes = station.store.labels.recent_boxes(name)
+    boxes = store.labels.recent_boxes(name)
     boxes = boxes[[label not in RESERVED_LABELS for label in boxes.labels]]
     sizes = [defect_pixels] if defect_pixels else (boxes.sizes_wh.prod(axis=1) ** 0.5).tolist()
     return {"scale": suggest_scale(sizes) if sizes else None, "defects": len(sizes)}
 
 
 @router.get("/products/{name}/golden", response_class=Response)
-def golden_image(station: TheStation, name: ProductName) -> Response:
-    golden = station.catalogue.get(name).golden
-    return picture_response(station.store.images.golden_path(golden) if golden else None, None)
+def golden_image(store: StoreDep, products: ProductsDep, name: ProductName) -> Response:
+    golden = products.get(name).golden
+    return picture_response(store.images.golden_path(golden) if golden else None, None)
 
 
 @router.put("/products/{name}/golden", max_body_size=MAX_IMAGE_BYTES, openapi_extra=IMAGE_BODY)
 async def upload_golden(
-    station: TheStation, _: Technician, name: ProductName, request: Request
+    products: ProductsDep, _: Technician, name: ProductName, request: Request
 ) -> Product:
-    return await run_in_threadpool(_set_golden, station, name, await request.body())
+    return await run_in_threadpool(_set_golden, products, name, await request.body())
 
 
 @router.post("/products/{name}/golden")
 def take_golden(
-    station: TheStation, _: Technician, name: ProductName, board: BoardQuery = None
+    store: StoreDep,
+    products: ProductsDep,
+    camera: CameraDep,
+    _: Technician,
+    name: ProductName,
+    board: BoardQuery = None,
 ) -> Product:
     """Make a stored board the golden board; with none named, what the camera sees now."""
-    data = stored_picture(station, find_board(station, board)) if board else camera_picture(station)
-    return _set_golden(station, name, data)
+    data = stored_picture(store, find_board(store, board)) if board else camera_picture(camera)
+    return _set_golden(products, name, data)
 
 
 @router.delete("/products/{name}/golden")
-def remove_golden(station: TheStation, _: Technician, name: ProductName) -> Product:
-    return _set_golden(station, name, None)
+def remove_golden(products: ProductsDep, _: Technician, name: ProductName) -> Product:
+    return _set_golden(products, name, None)
 
 
 @router.post("/empty-belt", status_code=204)
-def teach_empty_belt(station: TheStation, _: Technician) -> None:
+def teach_empty_belt(camera: CameraDep, _: Technician) -> None:
     """Take what the camera sees now as the picture with no board in it."""
-    if station.camera is None:
+    if camera is None:
         raise HTTPException(409, "this station has no camera")
-    station.camera.teach_empty_belt()
+    camera.teach_empty_belt()
 
 
-def _set_golden(station: Station, name: str, data: bytes | None) -> Product:
-    catalogue = station.catalogue
-    with catalogue.editing:
-        product = catalogue.get(name)
+def _set_golden(products: ProductsDep, name: str, data: bytes | None) -> Product:
+    with products.editing:
+        product = products.get(name)
         if product.reference:
             raise HTTPException(
                 409, f"{name} has the median of its good boards as golden board; remove those first"
             )
-        golden = None if data is None else catalogue.add_golden(data, "the golden board")
+        golden = None if data is None else products.add_golden(data, "the golden board")
         product = replace(product, golden=golden)
-        catalogue.save(product)
+        products.save(product)
     log.info("Product %s now has golden board %s", name, golden)
     return product

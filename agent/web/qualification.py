@@ -3,11 +3,12 @@
 import logging
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import FileResponse, HTMLResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-from agent.inspection.qualifier import SAMPLING_NOTE, Qualifier, QualifierBusy
+from agent.inspection.qualifier import SAMPLING_NOTE, QualifierBusy
+from agent.web.dependencies import QualifierDep
 from agent.web.parameters import ProductName
 from service.access import Technician
 
@@ -32,23 +33,15 @@ class Claims(BaseModel):
     max_false_rejects: Limit = None
 
 
-async def _qualifier(request: Request) -> Qualifier:
-    qualifier: Qualifier = request.app.state.qualifier
-    return qualifier
-
-
-TheQualifier = Annotated[Qualifier, Depends(_qualifier)]
-
-
 @router.get("")
-def qualification(qualifier: TheQualifier, name: ProductName) -> dict[str, Any]:
+def qualification(qualifier: QualifierDep, name: ProductName) -> dict[str, Any]:
     """How a run stands. `outcome` is the last one's, as `fedaoi qualify --json` gives it."""
     return qualifier.status(name) | {"note": SAMPLING_NOTE}
 
 
 @router.post("", status_code=202)
 def start_qualification(
-    qualifier: TheQualifier, person: Technician, name: ProductName, claims: Claims | None = None
+    qualifier: QualifierDep, person: Technician, name: ProductName, claims: Claims | None = None
 ) -> None:
     """Inspect the product's labelled boards again, with its present settings."""
     claims = claims or Claims()
@@ -60,13 +53,13 @@ def start_qualification(
 
 
 @router.delete("", status_code=204)
-def cancel_qualification(qualifier: TheQualifier, _: Technician, name: ProductName) -> None:
+def cancel_qualification(qualifier: QualifierDep, _: Technician, name: ProductName) -> None:
     """Stop the run. The last outcome stays."""
     qualifier.cancel(name)
 
 
 @router.get("/report", response_class=HTMLResponse)
-def qualification_report(qualifier: TheQualifier, name: ProductName) -> Response:
+def qualification_report(qualifier: QualifierDep, name: ProductName) -> Response:
     """The last report: one page that can be saved as it is."""
     if not (path := qualifier.report_path(name)).is_file():
         raise HTTPException(404, f"{name} has not been qualified yet")

@@ -6,6 +6,7 @@ from agent.capture import folder, motion
 from agent.capture.source import Capture
 from agent.inspection.loop import InspectionLoop
 from agent.labelling import rules
+from agent.monitoring import checks
 from benchmarks.rig.mosquitto import wait_for
 from tests.support.camera import StreamCamera, belt
 from tests.support.station import board_file, board_image, running_station
@@ -22,18 +23,18 @@ def test_the_loop_outlives_every_step_failing():
         loop.submit(capture)
         with pytest.raises(RuntimeError, match="software failed"):
             capture.result.result(30)
-    assert "MemoryError" in loop.judging.problem
+    assert "MemoryError" in loop.software_problem()
     loop.stop()
 
 
 def test_a_board_gets_one_verdict_whichever_step_fails(tmp_path, monkeypatch):
     with running_station(tmp_path) as running:
         running.pass_everything()
-        for owner, step in ((rules, "priority"), (running.station.metrics, "count")):
+        for owner, step in ((rules, "priority"), (running.station.metrics, "publish")):
             monkeypatch.undo()
             monkeypatch.setattr(owner, step, broken)
             running.inspect(board_file())
-        monkeypatch.setattr(running.station, "_disk_problem", broken)
+        monkeypatch.setattr(checks, "disk_problem", broken)
         wait_for(lambda: "checks" in running.alarms())
         monkeypatch.undo()
         wait_for(lambda: list(running.alarms()) == ["software"])

@@ -11,6 +11,7 @@ import httpx
 
 from agent.config import AgentConfig
 from agent.inspection.board import Board
+from agent.outputs.modbus import ModbusOutput
 from agent.run import running_agent
 from agent.station import Station
 from boards.boxes import Boxes
@@ -73,6 +74,10 @@ class Running:
     url: str
     http: httpx.Client
 
+    @property
+    def modbus_port(self):
+        return self.station.outputs.of_type(ModbusOutput).port
+
     def get(self, path, **parameters):
         return self.http.get(path, params=parameters).raise_for_status().json()
 
@@ -98,9 +103,12 @@ class Running:
 
 
 @contextmanager
-def running_station(folder, **settings):
-    with (
-        running_agent(station_config(folder, **settings)) as agent,
-        httpx.Client(base_url=agent.url, timeout=60, trust_env=False) as http,
-    ):
+def connected(agent):
+    with httpx.Client(base_url=agent.url, timeout=60, trust_env=False) as http:
         yield Running(agent.station, agent.url, http)
+
+
+@contextmanager
+def running_station(folder, **settings):
+    with running_agent(station_config(folder, **settings)) as agent, connected(agent) as running:
+        yield running

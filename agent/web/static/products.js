@@ -17,7 +17,7 @@ const SAMPLE = "typical defect";
 const viewer = new Viewer(byId("view"));
 const editor = new BoxEditor(viewer);
 const outline = bindOutline(viewer);
-let catalogue;
+let productList;
 let product;
 let typed = false;
 let wantVariation = false;
@@ -28,9 +28,9 @@ const mayLeave = () => !unsaved() || confirm(`Drop the unsaved changes to ${prod
 const onClick = (id, handle) => byId(id)?.addEventListener("click", handle);
 
 async function load(name) {
-  catalogue = await get("/api/products");
-  const named = (wanted) => catalogue.products.find((one) => one.name === wanted);
-  product = named(name) ?? named(catalogue.active);
+  productList = await get("/api/products");
+  const named = (wanted) => productList.products.find((one) => one.name === wanted);
+  product = named(name) ?? named(productList.active);
   showList();
   showSettings();
   showQualification(product.name);
@@ -48,28 +48,28 @@ function showZones() {
 }
 
 function showList() {
-  const buttons = catalogue.products.map(({ name }) =>
+  const buttons = productList.products.map(({ name }) =>
     el(
       "button",
       { "aria-pressed": String(name === product.name), onclick: () => mayLeave() && load(name) },
       el("span", { class: "grow" }, name),
-      name === catalogue.active && el("span", { class: "badge" }, "On the line"),
+      name === productList.active && el("span", { class: "badge" }, "On the line"),
     ),
   );
   fill(byId("list"), buttons);
-  const active = product.name === catalogue.active;
+  const active = product.name === productList.active;
   byId("name").textContent = product.name;
   byId("on-line").hidden = !active;
   byId("activate").hidden = active;
   if (byId("remove")) byId("remove").hidden = active;
-  byId("golden-camera").hidden = byId("good-camera").hidden = !catalogue.trigger;
-  byId("belt").hidden = catalogue.trigger !== "motion";
+  byId("golden-camera").hidden = byId("good-camera").hidden = !productList.trigger;
+  byId("belt").hidden = productList.trigger !== "motion";
 }
 
 function showSettings() {
   typed = false;
-  Object.assign(byId("scale"), { value: product.scale ?? "", placeholder: catalogue.model.scale });
-  const { default: usual, range } = catalogue.false_rejects;
+  Object.assign(byId("scale"), { value: product.scale ?? "", placeholder: productList.model.scale });
+  const { default: usual, range } = productList.false_rejects;
   const inPercent = (share) => share && Number((100 * share).toPrecision(6));
   Object.assign(byId("false-rejects"), {
     value: inPercent(product.false_rejects) ?? "",
@@ -77,7 +77,7 @@ function showSettings() {
     min: inPercent(range[0]),
     max: inPercent(range[1]),
   });
-  const fields = Object.entries(catalogue.model.thresholds).map(([name, usual]) => {
+  const fields = Object.entries(productList.model.thresholds).map(([name, usual]) => {
     const limits = { type: "number", min: 0.001, max: 0.999, step: "any" };
     const input = el("input", {
       ...limits,

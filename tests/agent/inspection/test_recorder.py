@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from agent.inspection.examine import Examined
 from agent.inspection.recorder import Recorder
+from agent.inspection.verdict import InspectedBoard
 from agent.store import Store, overflow
 from agent.store.boards import FileMark
 from agent.store.outbox import Message
@@ -31,7 +31,7 @@ def hold(store, count):
     boards = [record("fail", [("spur", 5, 5)], source="long" * 2000) for _ in range(count)]
     marks = [FileMark(b"caf\xe9 %d" % number, "1@2", "hash") for number in range(count)]
     for board, mark in zip(boards, marks, strict=True):
-        assert recorder.record(Examined(board), mark, Message("result", board.uid)).id is None
+        assert recorder.record(InspectedBoard(board), mark, Message("result", board.uid)).id is None
     return recorder, boards, marks
 
 

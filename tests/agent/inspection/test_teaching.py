@@ -59,7 +59,7 @@ def test_a_fault_with_no_class_goes_wherever_a_defect_goes(taught_folder):
             assert (board["verdict"], defect["label"]) == ("fail", "unknown")
             assert covers_stain(defect)
 
-        with ModbusTcpClient("127.0.0.1", port=running.station.modbus.port) as plc:
+        with ModbusTcpClient("127.0.0.1", port=running.modbus_port) as plc:
             assert plc.read_holding_registers(Register.ACCEPT, count=3).registers == [0, 2, 1]
         _, result = running.station.store.outbox.after(0, 9)[-1]
         assert f'"reference": "{version}"' in result.payload
@@ -81,7 +81,9 @@ def test_a_fault_with_no_class_goes_wherever_a_defect_goes(taught_folder):
             boards, (boards[0]["defects"], [call | {"label": "spur"}], []), strict=True
         ):
             running.label(board, boxes).raise_for_status()
-        trained = [board.sample.boxes.labels for board in running.station.labelled_boards()]
+        trained = [
+            board.sample.boxes.labels for board in running.station.learning_port.labelled_boards()
+        ]
         assert trained == [("spur",), ()]
 
 
@@ -170,7 +172,7 @@ def test_without_weights_a_golden_board_works_on_and_teaching_outlives_a_restart
 def test_a_new_model_is_taught_while_the_old_reference_inspects(running, tmp_path):
     old = teaching(running)["reference"]["id"]
     model = nudged_starter(tmp_path / "model", 1)
-    running.station.switch_model(model)
+    running.station.learning_port.switch_model(model)
     teaching(running, "teaching")
     board = running.inspect(stained())
     assert (board["verdict"], board["reference"]) == ("fail", old)
@@ -181,11 +183,11 @@ def test_a_new_model_is_taught_while_the_old_reference_inspects(running, tmp_pat
 def test_zones_and_outline_are_cleared_when_the_boards_are_of_another_product(running):
     running.http.put(PRODUCT, json={"ignore": [[10, 10, 60, 60]]})
     old = teaching(running)["good_boards"]
-    with running.station.catalogue.editing:  # so that no teaching sees the two products mixed
+    with running.station.products.editing:  # so that no teaching sees the two products mixed
         for seed in range(2):
-            running.station.collector.add("default", other_product(seed), f"{seed}.jpg", "ana")
+            running.station.good_boards.add("default", other_product(seed), f"{seed}.jpg", "ana")
         for board in old:
-            running.station.collector.remove("default", board["sha256"])
+            running.station.good_boards.remove("default", board["sha256"])
     product = teaching(running)["product"]
     assert (product["ignore"], "were cleared" in product["notice"]) == ([], True)
     assert running.inspect(GOOD)["verdict"] != "pass"

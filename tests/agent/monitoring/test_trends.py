@@ -1,7 +1,7 @@
 import random
 
 from agent.config import AlarmConfig
-from agent.monitoring.trends import Findings, Trends
+from agent.monitoring.trends import TrendAlarms, Trends
 from tests.support.station import record
 
 
@@ -32,7 +32,7 @@ def test_other_places_other_classes_and_retests_are_no_repeat():
         [record("fail", [(name, 100, 50)]) for name in ("short", "spur", "short", "spur")],
         [record("fail", [("short", 100, 50)], serial="A")] * 4,
     ):
-        assert set(feed(Trends(AlarmConfig()), boards)) == {Findings()}
+        assert set(feed(Trends(AlarmConfig()), boards)) == {TrendAlarms()}
 
 
 def test_a_steady_line_raises_no_yield_alarm():

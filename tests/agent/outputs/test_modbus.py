@@ -1,42 +1,31 @@
-import struct
 import threading
 from contextlib import contextmanager
 
 import pytest
-from pymodbus.client import ModbusTcpClient
 from pymodbus.exceptions import ModbusException
 
-from agent.config import ModbusConfig
-from agent.outputs.modbus import ModbusOutput, Register
+from agent.capture.source import Capture
+from agent.outputs.handshake import Handshake
+from agent.outputs.modbus import ModbusConfig, ModbusOutput, Register
 from benchmarks.rig.mosquitto import wait_for
 from tests.support.camera import StreamCamera, belt
+from tests.support.plc import MODBUS, Plc
 from tests.support.station import board_image, defective, record, running_station
-
-MODBUS = {"port": 0, "allow": ["127.0.0.1"], "hold_seconds": 600}
-
-
-class Plc(ModbusTcpClient):
-    def __init__(self, port):
-        super().__init__("127.0.0.1", port=port, timeout=20, retries=0)
-
-    def read(self):
-        values = self.read_holding_registers(Register.HEARTBEAT, count=9).registers
-        return {Register(100 + at).name.lower(): value for at, value in enumerate(values)}
-
-    def ask(self, number, serial=""):
-        text = struct.unpack(">16H", serial.encode().ljust(32, b"\0"))
-        return self.write_registers(Register.TRIGGER, [number, *text])
-
-    def answer(self, number):
-        return wait_for(lambda: (now := self.read())["answered_trigger"] == number and now)
 
 
 @contextmanager
 def bare_output(on_trigger=lambda serial, ticket: None, **settings):
-    output = ModbusOutput(ModbusConfig(**MODBUS | settings), False, on_trigger)
+    """Yields a function that gives a verdict for a ticket, and a PLC."""
+    handshake = Handshake(shadow=False)
+    handshake.request_picture = on_trigger
+    output = ModbusOutput(ModbusConfig(**MODBUS | settings), handshake)
+
+    def answer(verdict, ticket):
+        handshake.answer(record(verdict), Capture("camera", plc_ticket=ticket))
+
     output.start()
     with Plc(output.port) as plc:
-        yield output, plc
+        yield answer, plc
     output.stop()
 
 
@@ -45,7 +34,7 @@ def test_the_handshake_with_a_camera(tmp_path):
         source = {"kind": "stream", "url": camera.url, "trigger": "request"}
         with (
             running_station(tmp_path, source=source, modbus=MODBUS) as running,
-            Plc(running.station.modbus.port) as plc,
+            Plc(running.modbus_port) as plc,
         ):
             wait_for(lambda: running.get("/api/status")["live"] and plc.read()["ready"])
             assert plc.read()["accept"] == 0
@@ -67,20 +56,20 @@ def test_the_handshake_with_a_camera(tmp_path):
 def test_the_heartbeat_stops_with_the_inspection_loop(tmp_path, monkeypatch):
     with (
         running_station(tmp_path, modbus=MODBUS) as running,
-        Plc(running.station.modbus.port) as plc,
+        Plc(running.modbus_port) as plc,
     ):
         first = plc.read()["heartbeat"]
         wait_for(lambda: plc.read()["heartbeat"] > first + 1)
 
         stuck, release = threading.Event(), threading.Event()
-        inspect = running.station.inspector.inspect_bytes
+        inspect = running.station.model.inspector.inspect_bytes
 
         def hang(*arguments):
             stuck.set()
             release.wait()
             return inspect(*arguments)
 
-        monkeypatch.setattr(running.station.inspector, "inspect_bytes", hang)
+        monkeypatch.setattr(running.station.model.inspector, "inspect_bytes", hang)
         upload = threading.Thread(target=running.inspect, args=(defective(),))
         upload.start()
         stuck.wait(30)
@@ -95,7 +84,7 @@ def test_the_heartbeat_stops_with_the_inspection_loop(tmp_path, monkeypatch):
 def test_shadow_mode_records_a_fail_and_rejects_nothing(tmp_path):
     with (
         running_station(tmp_path, modbus=MODBUS, shadow=True) as running,
-        Plc(running.station.modbus.port) as plc,
+        Plc(running.modbus_port) as plc,
     ):
         board = running.inspect(defective())
         assert (board["verdict"], board["shadow"], board["rejected"]) == ("fail", True, False)
@@ -103,34 +92,34 @@ def test_shadow_mode_records_a_fail_and_rejects_nothing(tmp_path):
 
 
 def test_a_pass_is_never_taken_for_another_board():
-    with bare_output() as (output, plc):
+    with bare_output() as (answer, plc):
         plc.ask(1)
-        output.signal(record("pass"), 1)
+        answer("pass", 1)
         assert plc.read()["accept"] == 1
         plc.ask(2)
         assert plc.read()["accept"] == 0
         plc.ask(3)
-        output.signal(record("pass"), 2)
-        output.signal(record("pass"), 0)
+        answer("pass", 2)
+        answer("pass", 0)
         assert plc.read()["accept"] == 0
-        output.signal(record("error"), 3)
+        answer("error", 3)
         assert [plc.read()[name] for name in ("answered_trigger", "accept", "verdict")] == [3, 0, 3]
 
 
 def test_a_late_pass_does_not_answer_a_trigger_number_that_is_used_again():
     tickets = []
-    with bare_output(lambda _, ticket: tickets.append(ticket)) as (output, plc):
+    with bare_output(lambda _, ticket: tickets.append(ticket)) as (answer, plc):
         for number in (1, 0, 1):
             plc.ask(number)
-        output.signal(record("pass"), tickets[0])
+        answer("pass", tickets[0])
         assert [plc.read()[name] for name in ("answered_trigger", "accept")] == [0, 0]
-        output.signal(record("fail"), tickets[1])
+        answer("fail", tickets[1])
         assert [plc.read()[name] for name in ("answered_trigger", "accept", "verdict")] == [1, 0, 2]
 
 
 def test_a_pass_expires_and_cannot_be_written():
-    with bare_output(hold_seconds=0.1) as (output, plc):
-        output.signal(record("pass"), 0)
+    with bare_output(hold_seconds=0.1) as (answer, plc):
+        answer("pass", 0)
         wait_for(lambda: plc.read()["accept"] == 0)
         assert plc.read()["verdict"] == 1
         assert plc.write_register(Register.ACCEPT, 1).isError()

@@ -60,7 +60,9 @@ def test_results_decisions_and_status(tmp_path, broker):
                 assert wait_for(lambda: late("status"))[0]["model"] == board["model"]
 
             # The link is cut with no goodbye, so the broker publishes the last will.
-            running.station._mqtt._client.socket().shutdown(socket.SHUT_RDWR)
+            running.station.outputs.of_type(mqtt.MqttOutput)._client.socket().shutdown(
+                socket.SHUT_RDWR
+            )
             wait_for(lambda: [one["online"] for one in heard("status")][-2:] == [False, True])
         wait_for(lambda: not heard("status")[-1]["online"])
 

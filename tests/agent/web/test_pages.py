@@ -260,7 +260,7 @@ def test_setting_up_a_product_and_finding_its_boards(page, running, tmp_path):
     expect(page.locator("#toast")).to_contain_text("#1?")
     page.get_by_role("button", name="Put on the line").click()
     expect(page.locator("#on-line")).to_be_visible()
-    product = running.station.catalogue.get(MARKUP + " #1?")
+    product = running.station.products.get(MARKUP + " #1?")
     assert product.ignore == (pytest.approx((10, 10, 40, 30), abs=1),)
 
     board = running.inspect(defective(), serial="wanted")

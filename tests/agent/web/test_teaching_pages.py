@@ -65,7 +65,7 @@ def test_teaching_from_files_and_recent_boards(page, tmp_path):
         expect(page.locator("#sensitivity")).to_contain_text("4 good boards cannot confirm")
         page.get_by_label("Expected false rejects").fill("7")
         page.get_by_role("button", name="Save").click()
-        wait_for(lambda: running.station.catalogue.get("default").false_rejects == 0.07)
+        wait_for(lambda: running.station.products.get("default").false_rejects == 0.07)
 
 
 def test_correcting_the_outline(page, taught_folder):
@@ -90,7 +90,7 @@ def test_correcting_the_outline(page, taught_folder):
 
         page.get_by_role("button", name="Back to automatic").click()
         expect(page.locator("#outline-state")).to_have_text("Outline · automatic")
-        assert running.station.catalogue.get("default").outline is None
+        assert running.station.products.get("default").outline is None
 
 
 def test_one_key_clears_an_unknown_and_adds_the_board(page, taught_folder):

@@ -115,7 +115,9 @@ def test_faults_with_no_class_survive_a_round_trip_and_never_train(fedaoi, confi
     other = put(tmp_path / "other" / "agent.toml", config.read_text())
     assert fedaoi.json("labels", "import", tmp_path / "out", "--config", other)["added"] == 3
     with running_station(tmp_path / "other") as running:
-        assert [one.sample.boxes.labels for one in running.station.labelled_boards()] == [("spur",)]
+        assert [
+            one.sample.boxes.labels for one in running.station.learning_port.labelled_boards()
+        ] == [("spur",)]
 
     options = ("--out", tmp_path / "model", "--steps", 1, "--no-int8", "--threads", 1)
     assert (

@@ -65,10 +65,10 @@ def test_a_label_trains_with_the_calls_that_it_cleared(running):
     late = running.label(board, [])
     assert (late.status_code, "script has labelled" in late.text) == (409, True)
 
-    (labelled,) = running.station.labelled_boards()
+    (labelled,) = running.station.learning_port.labelled_boards()
     assert labelled.sample.boxes.xyxy.tolist() == [pytest.approx(kept["xyxy"])]
     assert len(labelled.sample.false_calls) == len(board["defects"]) - 1
-    assert labelled.sample.annotated_classes == set(running.station.classes)
+    assert labelled.sample.annotated_classes == set(running.station.model.classes)
     assert running.get("/api/queue")["waiting"] == running.get("/api/status")["alerts"] == 0
 
 
@@ -77,7 +77,7 @@ def test_broken_and_uninspected_boards_are_labelled_but_do_not_train(running):
     dark = running.inspect(encode_image(np.zeros((200, 200, 3), np.uint8)))
     assert running.label(broken, [BOX | {"label": "large_fault"}]).is_success
     assert running.label(dark, []).is_success
-    assert running.station.labelled_boards() == []
+    assert running.station.learning_port.labelled_boards() == []
 
 
 def test_bad_requests_are_refused_with_their_cause(running):
@@ -98,7 +98,7 @@ def test_bad_requests_are_refused_with_their_cause(running):
     ]:
         assert reply.is_client_error, cause
         assert cause in reply.json()["detail"]
-    assert running.station.label_revision() == 0
+    assert running.station.learning_port.label_revision() == 0
     assert "/api/boards/{board_id}/label" in running.get("/openapi.json")["paths"]
 
 
@@ -121,7 +121,7 @@ def test_passes_are_sampled_for_review(tmp_path):
         running.label(board, [BOX])
         (model,) = running.get("/api/quality")["models"]
         assert (model["sampled"], model["escapes"]) == (1, 1)
-        assert running.station.labelled_boards()[0].sampled_pass
+        assert running.station.learning_port.labelled_boards()[0].sampled_pass
 
 
 def test_no_board_is_lost_while_the_model_changes(running, tmp_path):
@@ -129,7 +129,7 @@ def test_no_board_is_lost_while_the_model_changes(running, tmp_path):
     new = ModelFolder.open(tmp_path / "new")
     new = new.with_thresholds(dict.fromkeys(new.manifest.classes, 0.123))
     running.inspect(defective())
-    switch = threading.Thread(target=running.station.switch_model, args=(new,))
+    switch = threading.Thread(target=running.station.learning_port.switch_model, args=(new,))
     switch.start()
     sent = 1
     for _ in iter(switch.is_alive, False):

@@ -1,0 +1,54 @@
+"""Asks each part of the station what is wrong, and raises and clears the alarms to match."""
+
+from dataclasses import dataclass
+
+from agent.capture.source import Source
+from agent.inspection.pipeline import Pipeline
+from agent.inspection.recorder import Recorder
+from agent.inspection.teacher import Teacher
+from agent.monitoring.alarms import Alarms
+from agent.outputs.output import Outputs
+from agent.store import Store
+from agent.store.cleanup import free_mb
+
+
+@dataclass(frozen=True)
+class HealthChecks:
+    """Every alarm but those of learning, which come through its port."""
+
+    alarms: Alarms
+    source: Source
+    pipeline: Pipeline
+    recorder: Recorder
+    outputs: Outputs
+    teacher: Teacher
+    store: Store
+    min_free_mb: int
+
+    def run(self) -> None:
+        """Called a few times a second."""
+        source, trends, loop = self.source.problem(), self.pipeline.trend_alarms, self.pipeline.loop
+        self.alarms.set("source", source)
+        self.alarms.set("errors", None if source else trends.errors)
+        self.alarms.set("repeat", trends.repeat)
+        self.alarms.set("yield", trends.falling_yield)
+        self.alarms.set(
+            "disk", self.recorder.problem() or disk_problem(self.store, self.min_free_mb)
+        )
+        for name, message in self.outputs.alarms().items():
+            self.alarms.set(name, message)
+        self.alarms.set("teaching", self.teacher.problem())
+        self.alarms.set("inspection", loop.problem())
+        self.alarms.set("software", loop.software_problem() or self.outputs.software_problem())
+
+
+def disk_problem(store: Store, min_free_mb: int) -> str | None:
+    """An alarm's text, when the state folder is gone or its disk is nearly full."""
+    try:
+        free = free_mb(store.images.state_dir)
+        store.database.path.stat()
+    except OSError as error:
+        return f"{error.filename} is gone. Verdicts go on, but they will not be kept."
+    if free < min_free_mb:
+        return f"The disk has less than {min_free_mb:,} MB free."
+    return None

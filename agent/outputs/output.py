@@ -1,0 +1,108 @@
+"""The interface that every output implements, and the list that the pipeline ends in."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from agent.error_boundary import ErrorBoundary
+from agent.inspection.board import Board
+from agent.outputs.handshake import Handshake
+from agent.store.labels import Label
+from agent.store.outbox import Message, Outbox
+from service.config import Section
+
+
+class Output:
+    """Something that is told of every verdict. Override only what the output needs.
+
+    Methods are called from the station's threads and must return at once, so an output that
+    talks to a network does so on a thread of its own.
+    """
+
+    def start(self) -> None:
+        """Called once, before the first board."""
+
+    def stop(self) -> None:
+        """Called once, after the last board."""
+
+    def publish(self, board: Board) -> None:
+        """Called once for each verdict, in order. `board.id` is None if it is not stored yet."""
+
+    def state_changed(self) -> None:
+        """Called when the model, the product or an alarm changes, and when a label is saved."""
+
+    def alarms(self) -> dict[str, str | None]:
+        """Each of this output's alarms by name: its message, or None while it is clear."""
+        return {}
+
+    def outbox_message(self, board: Board, label: Label | None = None) -> Message | None:
+        """What to put in the outbox, in the transaction that stores this verdict or label.
+
+        The outbox has a single reader, so only one output of a station may use it.
+        """
+        return None
+
+
+@dataclass(frozen=True)
+class OutputContext:
+    """What a station offers to its outputs."""
+
+    station_name: str
+    handshake: Handshake
+    outbox: Outbox
+    state: Callable[[], dict[str, Any]]
+    """The station's name, model, product, shadow mode and alarms, ready for JSON."""
+
+
+class OutputConfig(Section):
+    """An output's table in the config file. A field of this type in `AgentConfig` registers it."""
+
+    @abstractmethod
+    def open(self, context: OutputContext) -> Output:
+        """Make the output. Raise `ServiceError` for what a person must fix, such as a busy port."""
+
+
+AnyOutput = TypeVar("AnyOutput", bound=Output)
+
+
+class Outputs:
+    """A station's outputs. One that raises gets an alarm, and the others are still told."""
+
+    def __init__(self) -> None:
+        self._outputs: dict[Output, ErrorBoundary] = {}
+
+    def __iter__(self) -> Iterator[Output]:
+        return iter(self._outputs)
+
+    def add(self, *outputs: Output) -> None:
+        """Outputs are told in the order in which they were added."""
+        for output in outputs:
+            self._outputs[output] = ErrorBoundary(f"Reporting a verdict to {type(output).__name__}")
+
+    def of_type(self, kind: type[AnyOutput]) -> AnyOutput:
+        """The output of this class, which must be there."""
+        return next(output for output in self if isinstance(output, kind))
+
+    def publish(self, board: Board) -> None:
+        """Tell every output of a verdict."""
+        for output, boundary in self._outputs.items():
+            with boundary:
+                output.publish(board)
+
+    def state_changed(self) -> None:
+        """Tell every output to look at the station's state again."""
+        for output in self:
+            output.state_changed()
+
+    def alarms(self) -> dict[str, str | None]:
+        """The alarms of all outputs."""
+        return {name: message for output in self for name, message in output.alarms().items()}
+
+    def outbox_message(self, board: Board, label: Label | None = None) -> Message | None:
+        """The message of the output that reads the outbox, if there is one."""
+        return next(filter(None, (output.outbox_message(board, label) for output in self)), None)
+
+    def software_problem(self) -> str | None:
+        """An alarm's text, while an output raises on verdicts."""
+        return next(filter(None, (each.problem for each in self._outputs.values())), None)

@@ -1,0 +1,43 @@
+"""The station's parts as FastAPI dependencies, so that each route names only those it uses."""
+
+from typing import Annotated, Any
+
+from fastapi import Depends, Request
+
+from agent.capture.camera import CameraSource
+from agent.config import AgentConfig
+from agent.inspection.good_boards import GoodBoardEditor
+from agent.inspection.live_model import LiveModel
+from agent.inspection.pipeline import Pipeline
+from agent.inspection.products import ProductRegistry
+from agent.inspection.qualifier import Qualifier
+from agent.inspection.teacher import Teacher
+from agent.labelling.labeller import Labeller
+from agent.monitoring.alarms import Alarms
+from agent.monitoring.events import EventStream
+from agent.monitoring.status import StatusReport
+from agent.outputs.screen import ScreenOutput
+from agent.store import Store
+
+
+def _part(name: str) -> Any:
+    async def get(request: Request) -> Any:  # async, so that it needs no thread from the pool
+        return getattr(request.app.state.station, name)
+
+    return Depends(get)
+
+
+AlarmsDep = Annotated[Alarms, _part("alarms")]
+CameraDep = Annotated[CameraSource | None, _part("camera")]
+ConfigDep = Annotated[AgentConfig, _part("config")]
+EventsDep = Annotated[EventStream, _part("events")]
+GoodBoardsDep = Annotated[GoodBoardEditor, _part("good_boards")]
+LabellerDep = Annotated[Labeller, _part("labeller")]
+ModelDep = Annotated[LiveModel, _part("model")]
+PipelineDep = Annotated[Pipeline, _part("pipeline")]
+ProductsDep = Annotated[ProductRegistry, _part("products")]
+QualifierDep = Annotated[Qualifier, _part("qualifier")]
+ScreenDep = Annotated[ScreenOutput, _part("screen")]
+StatusDep = Annotated[StatusReport, _part("status")]
+StoreDep = Annotated[Store, _part("store")]
+TeacherDep = Annotated[Teacher, _part("teacher")]
