@@ -17,6 +17,8 @@ from service.web import WebConfig
 
 
 class InspectionConfig(Section):
+    """The `[inspection]` table: how the model runs, and the first product's settings."""
+
     threads: int | None = Field(default=None, ge=1, le=256)
     runtime: Literal["auto", "onnxruntime", "openvino"] = "auto"
     backbone: ConfigPath | None = None
@@ -27,10 +29,14 @@ class InspectionConfig(Section):
 
 
 class LabellingConfig(Section):
+    """The `[labelling]` table: which boards go to a technician."""
+
     sample_passes: Share = 0.05
 
 
 class AlarmConfig(Section):
+    """The `[alarms]` table: how many boards it takes to raise each trend alarm."""
+
     repeat_boards: int = Field(default=3, ge=2, le=100)
     error_boards: int = Field(default=3, ge=1, le=100)
     yield_boards: int = Field(default=50, ge=10, le=10_000)
@@ -38,6 +44,8 @@ class AlarmConfig(Section):
 
 
 class StorageConfig(Section):
+    """The `[storage]` table: how long images and records are kept."""
+
     keep_passed_images_days: float = Field(default=7, gt=0)
     keep_failed_images_days: float = Field(default=90, gt=0)
     keep_records_days: float = Field(default=730, gt=0)
@@ -45,6 +53,8 @@ class StorageConfig(Section):
 
 
 class AgentConfig(Section):
+    """The whole file. docs/agent-configuration.md describes each key."""
+
     name: str = Field(pattern=r"^[^/+#\x00-\x1f]+$", max_length=40)
     state_dir: ConfigPath
     model: ConfigPath | None = None

@@ -31,12 +31,15 @@ _RESERVE_BYTES = 1_000_000
 
 @dataclass(frozen=True)
 class Agent:
+    """A running station, its learning, and the address of its pages."""
+
     station: Station
     learning: Learning
     url: str
 
 
 def run(config: AgentConfig, stop: threading.Event) -> None:
+    """Run as a service until `stop` is set, reporting readiness and health to systemd."""
     notifier = Notifier()
     with running_agent(config) as agent:
         log.info("Station %s is ready at %s", config.name, agent.url)
@@ -52,6 +55,7 @@ def run(config: AgentConfig, stop: threading.Event) -> None:
 
 @contextmanager
 def running_agent(config: AgentConfig) -> Iterator[Agent]:
+    """Start a whole station in this process, and stop it on leaving."""
     with ExitStack() as stack:
         stack.enter_context(lock_state_dir(config.state_dir))
         # Opening a database takes a little room, so some is held back for a start on a full disk.
@@ -81,15 +85,15 @@ def running_agent(config: AgentConfig) -> Iterator[Agent]:
         learning.start()
         stack.callback(learning.stop)
         stopping = threading.Event()
-        for chore in (_watch, _clean):
-            thread = threading.Thread(target=chore, args=(station, stopping), daemon=True)
+        for task in (_check_health, _clean_up_store):
+            thread = threading.Thread(target=task, args=(station, stopping), daemon=True)
             thread.start()
             stack.callback(thread.join, 1)
         stack.callback(stopping.set)
         yield Agent(station, learning, server.url)
 
 
-def _watch(station: Station, stopping: threading.Event) -> None:
+def _check_health(station: Station, stopping: threading.Event) -> None:
     checking = ErrorBoundary("Checking for alarms")
     while not stopping.wait(_CHECK_SECONDS):
         with checking:
@@ -98,7 +102,7 @@ def _watch(station: Station, stopping: threading.Event) -> None:
         station.screen.state_changed()  # a page that hears nothing shows the link as lost
 
 
-def _clean(station: Station, stopping: threading.Event) -> None:
+def _clean_up_store(station: Station, stopping: threading.Event) -> None:
     pause = 1.0
     while not stopping.wait(pause):
         try:

@@ -4,7 +4,6 @@ A route asks for a role by a parameter: `def save(person: Technician)`. Routes t
 none are open to everyone who is signed in.
 """
 
-import ipaddress
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Annotated
 from urllib.parse import quote, urlsplit
@@ -15,6 +14,7 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service.accounts import Accounts, Person, Role
+from service.addresses import is_loopback
 
 _AT_THE_MACHINE = Person("local user", Role.ADMIN, signed_in=False)
 _PUBLIC_PATHS = ("/sign-in", "/api/session", "/healthz")
@@ -28,13 +28,6 @@ _RESPONSE_HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-cache",
 }
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def foreign_reason(method: str, headers: Mapping[str, str], sign_in: bool) -> str | None:

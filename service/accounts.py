@@ -40,12 +40,15 @@ class Role(StrEnum):
     ADMIN = "admin"
 
     def includes(self, other: str) -> bool:
+        """Whether this role may do all that the other may."""
         order = list(Role)
         return order.index(self) >= order.index(Role(other))
 
 
 @dataclass(frozen=True)
 class Person:
+    """Who makes a request: a person, or a machine with a token."""
+
     name: str
     role: Role
     machine: bool = False
@@ -53,16 +56,21 @@ class Person:
 
 
 class Accounts:
+    """A service's accounts and sessions, in a database that only its owner can read."""
+
     def __init__(self, state_dir: Path) -> None:
         self._database = Database(state_dir / "accounts.db", _MIGRATIONS, mode=0o600)
 
     def close(self) -> None:
+        """Close the database."""
         self._database.close()
 
     def all(self) -> list[Person]:
+        """In order of name."""
         return self._people("SELECT * FROM accounts ORDER BY name")
 
     def add_person(self, name: str, role: Role, password: str) -> None:
+        """Raises `ServiceError` for a name that is taken or a password that is too short."""
         self._add(name, role, _new_password_hash(password), None)
 
     def add_machine(self, name: str, role: Role) -> str:
@@ -81,6 +89,7 @@ class Accounts:
             connection.execute("DELETE FROM sessions WHERE name = ? COLLATE NOCASE", (name,))
 
     def remove(self, name: str) -> None:
+        """Remove an account, and end its sessions."""
         with self._database.write() as connection:
             if not connection.execute("DELETE FROM accounts WHERE name = ?", (name,)).rowcount:
                 raise ServiceError(f"no account is called {name}")
@@ -104,15 +113,18 @@ class Accounts:
         return token
 
     def sign_out(self, session: str) -> None:
+        """End a session."""
         with self._database.write() as connection:
             connection.execute("DELETE FROM sessions WHERE token = ?", (_digest(session),))
 
     def by_session(self, session: str) -> Person | None:
+        """Whose session this is, unless it has expired."""
         sql = """SELECT accounts.* FROM sessions JOIN accounts USING (name)
                  WHERE sessions.token = ? AND expires > ?"""
         return next(iter(self._people(sql, _digest(session), time.time())), None)
 
     def by_token(self, token: str) -> Person | None:
+        """The machine that has this token."""
         sql = "SELECT * FROM accounts WHERE token = ?"
         return next(iter(self._people(sql, _digest(token))), None)
 

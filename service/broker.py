@@ -1,6 +1,5 @@
 """How a service reaches an MQTT broker: address, TLS and password."""
 
-import ipaddress
 import ssl
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -12,6 +11,7 @@ from paho.mqtt import client as mqtt
 from paho.mqtt.enums import CallbackAPIVersion
 from pydantic import Field, model_validator
 
+from service.addresses import is_loopback
 from service.config import ConfigPath, SecretPath, Section
 from service.errors import ServiceError
 
@@ -19,6 +19,8 @@ EXPIRY_NOTICE = timedelta(days=30)
 
 
 class BrokerConfig(Section):
+    """A broker's table in a config file."""
+
     host: str = Field(default="127.0.0.1", min_length=1)
     port: int | None = Field(default=None, ge=1, le=65535)
     """8883 with TLS and 1883 without, unless given."""
@@ -35,10 +37,12 @@ class BrokerConfig(Section):
 
     @property
     def encrypted(self) -> bool:
+        """Whether the link uses TLS."""
         return self.tls or self.ca is not None or self.certificate is not None
 
     @property
     def address(self) -> tuple[str, int]:
+        """Host and port."""
         return self.host, self.port or (8883 if self.encrypted else 1883)
 
     @model_validator(mode="after")
@@ -47,7 +51,7 @@ class BrokerConfig(Section):
             raise ValueError("certificate and key go together")
         if self.password_file and not self.username:
             raise ValueError("password_file needs a username")
-        if not (self.encrypted or self.allow_plaintext or _is_loopback(self.host)):
+        if not (self.encrypted or self.allow_plaintext or is_loopback(self.host)):
             raise ValueError(
                 f"{self.host} would be reached in plain text; "
                 "set ca or tls = true, or accept that with allow_plaintext = true"
@@ -55,14 +59,8 @@ class BrokerConfig(Section):
         return self
 
 
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
-
-
 def tls_context(config: BrokerConfig) -> ssl.SSLContext:
+    """TLS 1.2 or later, with the configured certificates. Raises `ServiceError` for bad ones."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.minimum_version = ssl.TLSVersion.TLSv1_2
     _load_certificates(context, config)

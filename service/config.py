@@ -35,21 +35,21 @@ class Section(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _respell(cls, table: Any) -> Any:
+    def _normalise_keys(cls, table: Any) -> Any:
         if not isinstance(table, dict):
             return table
-        respelled: dict[str, Any] = {}
+        normalised: dict[str, Any] = {}
         for key, value in table.items():
             name = _fold(key) if _fold(key) in cls.model_fields else key
-            if name in respelled:
+            if name in normalised:
                 raise ValueError(f"{name} is set twice, in different spellings")
             if name in cls.model_fields:
-                value = _respell_value(name, value, cls.model_fields[name].annotation)
-            respelled[name] = value
-        return respelled
+                value = _normalise_value(name, value, cls.model_fields[name].annotation)
+            normalised[name] = value
+        return normalised
 
 
-def _respell_value(name: str, value: Any, annotation: Any) -> Any:
+def _normalise_value(name: str, value: Any, annotation: Any) -> Any:
     if isinstance(value, bool) and annotation in (int, float):
         raise ValueError(f"{name} should be a number, not true or false")
     if isinstance(value, str):
@@ -68,7 +68,7 @@ def _kinds(annotation: Any) -> Iterator[Any]:
         yield from _kinds(inner)
 
 
-def _respell_path(value: Any) -> Any:
+def _normalise_path(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     if not value.strip():
@@ -80,7 +80,7 @@ def _respell_path(value: Any) -> Any:
     return value.strip().replace("\\", "/")
 
 
-def _anchor(path: Path, info: ValidationInfo) -> Path:
+def _resolve_relative(path: Path, info: ValidationInfo) -> Path:
     try:
         path = path.expanduser()
     except RuntimeError:
@@ -88,7 +88,7 @@ def _anchor(path: Path, info: ValidationInfo) -> Path:
     return info.context["folder"] / path if info.context and "folder" in info.context else path
 
 
-ConfigPath = Annotated[Path, BeforeValidator(_respell_path), AfterValidator(_anchor)]
+ConfigPath = Annotated[Path, BeforeValidator(_normalise_path), AfterValidator(_resolve_relative)]
 """A path that, when relative, starts at the config file's folder. Defaults are taken as given."""
 
 
@@ -103,12 +103,16 @@ def _credential(path: Path) -> Path:
 
 
 SecretPath = Annotated[
-    Path, BeforeValidator(_respell_path), AfterValidator(_credential), AfterValidator(_anchor)
+    Path,
+    BeforeValidator(_normalise_path),
+    AfterValidator(_credential),
+    AfterValidator(_resolve_relative),
 ]
 """As `ConfigPath`, but a bare file name means systemd's credential of that name, if any."""
 
 
 def load_config(path: Path, model: type[Model]) -> Model:
+    """Raises `ServiceError`, with one line for each fault in the file."""
     text = toml_file.read_text(path)
     table = toml_file.parse(path, text)
     try:

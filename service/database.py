@@ -17,6 +17,7 @@ _CHECK_SECONDS = 3.0
 
 
 def is_damage(error: sqlite3.Error) -> bool:
+    """Whether an error means that the file is corrupt, rather than busy or full."""
     return _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
@@ -48,7 +49,7 @@ class Database:
 
     @contextmanager
     def checked(self) -> Iterator[None]:
-        """Around a service's first reads: it must not start to write into a damaged file.
+        """Wrap a service's first reads in this, so that it refuses to start on a damaged file.
 
         The search for damage is cut short in a large file, because the line is waiting.
         """
@@ -78,6 +79,7 @@ class Database:
         return ServiceError(f"{self.path}: the database cannot be opened: {cause}{remedy}")
 
     def read(self, sql: str, arguments: Arguments = ()) -> list[sqlite3.Row]:
+        """All rows of a query. It does not wait for a writer."""
         try:
             connection = self._readers.get_nowait()
         except Empty:
@@ -111,6 +113,7 @@ class Database:
                 raise
 
     def close(self) -> None:
+        """Close every connection."""
         while not self._readers.empty():
             self._readers.get().close()
         with self._writing:

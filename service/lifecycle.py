@@ -33,12 +33,13 @@ def _writes_to_journal() -> bool:
 
 
 def print_error(text: str) -> None:
-    """A command's last words, which the journal files as an error."""
+    """Print the message that a command fails with, so that the journal files it as an error."""
     prefix = f"<{_SYSLOG_PRIORITY[logging.ERROR]}>" if _writes_to_journal() else ""
     print(prefix + text.replace("\n", "\n" + prefix), file=sys.stderr)
 
 
 def configure_logging() -> None:
+    """Log to standard error, in the journal's format if that is where it leads."""
     handler = logging.StreamHandler()
     if _writes_to_journal():
         handler.setFormatter(_JournalFormatter())

@@ -82,6 +82,7 @@ class WebServer:
         self.url = f"{scheme}://{host}:{self._socket.getsockname()[1]}"
 
     def start(self) -> None:
+        """Returns once requests are being served."""
         self._thread.start()
         while not self._server.started:
             if not self._thread.is_alive():
@@ -89,6 +90,7 @@ class WebServer:
             time.sleep(0.01)
 
     def stop(self) -> None:
+        """Requests in progress get two seconds to finish."""
         self._server.should_exit = True
         if self._thread.is_alive():
             self._thread.join(4)

@@ -13,11 +13,14 @@ FAILURES_A_MINUTE = 10
 
 
 class Credentials(BaseModel):
+    """What a person signs in with."""
+
     name: str = Field(max_length=64)
     password: str = Field(max_length=1024)
 
 
 def session_routes(accounts: Accounts, cookie: str) -> APIRouter:
+    """Sign-in and sign-out, with a limit on wrong passwords from each address."""
     router = APIRouter(tags=["sign-in"])
     failures: deque[tuple[float, str]] = deque(maxlen=10_000)
     # Hashing is slow on purpose, and must never take every core from inspection.

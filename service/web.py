@@ -16,8 +16,9 @@ from jinja2 import Environment, FileSystemLoader
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 from pydantic import Field, model_validator
 
-from service.access import Guard, is_loopback
+from service.access import Guard
 from service.accounts import Accounts
+from service.addresses import is_loopback
 from service.config import ConfigPath, SecretPath, Section
 from service.errors import ServiceError
 from service.sign_in import session_routes
@@ -27,6 +28,8 @@ _MAX_BODY_BYTES = 1_000_000
 
 
 class WebConfig(Section):
+    """The `[web]` table of either service."""
+
     host: str = "127.0.0.1"
     port: int = Field(default=8080, ge=0, le=65535)
     sign_in: bool | None = None
@@ -36,6 +39,7 @@ class WebConfig(Section):
 
     @property
     def needs_sign_in(self) -> bool:
+        """Whether requests must come with a session or a token."""
         return bool(self.sign_in) or not is_loopback(self.host)
 
     @model_validator(mode="after")

@@ -11,6 +11,8 @@ from boards.boxes import Boxes
 
 @dataclass(frozen=True, eq=False)
 class Board:
+    """One row of the boards table. Boxes are in the pixels of the stored, upright image."""
+
     uid: str
     """Unique everywhere, and known even when the board could not be stored."""
     time: float
@@ -46,6 +48,7 @@ class Board:
 
     @property
     def rejected(self) -> bool:
+        """Whether the line should hold this board back. In shadow mode it never should."""
         return self.verdict != "pass" and not self.shadow
 
     def defects_on_golden(self) -> Boxes:
@@ -55,6 +58,7 @@ class Board:
         return self.defects.warped(np.linalg.inv(np.array([*self.to_frame, [0, 0, 1]]))[:2])
 
     def to_json(self) -> dict[str, Any]:
+        """The board as the HTTP routes and the event stream give it."""
         described = {
             name: value
             for name, value in vars(self).items()

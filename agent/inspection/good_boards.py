@@ -14,12 +14,12 @@ from models.reference import MAX_BOARDS
 
 
 class GoodBoardEditor:
-    """Each change is followed by teaching."""
+    """Changes a product's good boards, and wakes the teacher after each change."""
 
     def __init__(
         self, source: SourceConfig, store: Store, products: ProductRegistry, teacher: Teacher
     ) -> None:
-        self._region = None if source.is_camera else source.region  # a feed crops its own
+        self._region = None if source.is_camera else source.region  # frames are cropped already
         self._good_boards = store.good_boards
         self._products = products
         self._teacher = teacher

@@ -34,13 +34,16 @@ class InspectionLoop:
 
     @property
     def backlog(self) -> int:
+        """The number of captures that wait for a verdict."""
         return self._captures.qsize()
 
     @property
     def running(self) -> bool:
+        """Whether the loop's thread is alive."""
         return self._thread.is_alive()
 
     def start(self) -> None:
+        """Start the loop's thread."""
         self._last_turn = time.monotonic()
         self._thread.start()
 
@@ -50,6 +53,7 @@ class InspectionLoop:
         self._thread.join(_DRAIN_SECONDS + 2)
 
     def problem(self) -> str | None:
+        """An alarm's text, when the loop has ended or one board takes too long."""
         if not self.running:
             return "The inspection loop is not running."
         if time.monotonic() - self._last_turn > STALLED_SECONDS:
@@ -61,6 +65,7 @@ class InspectionLoop:
         return self._judging.problem or self._upkeep.problem
 
     def submit(self, capture: Capture) -> None:
+        """Queue a capture, from any thread."""
         # Files wait in their folder and uploads are refused, but a belt cannot be told to wait.
         if capture.frame is not None and self.backlog >= MAX_WAITING_FRAMES:
             reason = "boards arrive faster than they can be inspected"

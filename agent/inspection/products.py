@@ -20,6 +20,8 @@ FIRST_PRODUCT = "default"
 
 @dataclass(frozen=True)
 class LoadedProduct:
+    """A product with its recipe, whose golden board or reference is in memory."""
+
     product: Product
     recipe: Recipe
     golden_wh: tuple[int, int] | None
@@ -28,7 +30,7 @@ class LoadedProduct:
 
 
 class ProductRegistry:
-    """Held in memory too, so that inspecting needs nothing from the database."""
+    """All products, held in memory too, so that inspecting needs nothing from the database."""
 
     def __init__(self, store: Store, config: InspectionConfig, threads: int) -> None:
         self._store = store
@@ -99,17 +101,20 @@ class ProductRegistry:
         return self._store.images.add_golden(data)
 
     def save(self, product: Product) -> None:
+        """Add a product, or replace the one of its name."""
         with self.editing:
             self._store.products.save(product)
             self._products = self._products | {product.name: product}
 
     def activate(self, name: str) -> None:
+        """Put a product on the line. It is loaded first, so that no board waits for that."""
         with self.editing:
             self.load(name)
             self._store.products.activate(name)
             self.active = name
 
     def remove(self, name: str) -> None:
+        """Raises `DataError` for the product that is on the line."""
         with self.editing:
             if self.get(name).name == self.active:
                 raise DataError(f"{name} is on the line; switch to another product first")

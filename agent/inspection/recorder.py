@@ -69,6 +69,7 @@ class Recorder:
             self._overflow.clear()
 
     def problem(self) -> str | None:
+        """An alarm's text, while verdicts or images cannot be stored."""
         if self._waiting:
             warning = " A restart now would lose some." if self._only_in_memory else ""
             return (
@@ -80,6 +81,7 @@ class Recorder:
         return None
 
     def file_mark(self, name: bytes) -> FileMark | None:
+        """How a watched file was when last inspected, counting verdicts that still wait."""
         return self._marks.get(name) or self._store.boards.file_mark(name)
 
     def record(

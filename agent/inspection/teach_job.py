@@ -40,7 +40,7 @@ class TeachJob:
         """The golden board whose pixels the result must keep, as zones or an outline use them."""
         return self.product.golden if self.product.ignore or self.product.outline else None
 
-    def is_overtaken_by(self, newer: "TeachJob") -> bool:
+    def is_invalidated_by(self, newer: "TeachJob") -> bool:
         """Whether this job's result would be wrong now, and not merely incomplete.
 
         More good boards or a new model let a job finish. Otherwise a technician who adds boards
@@ -55,7 +55,7 @@ class TeachJob:
 
 
 @dataclass(frozen=True)
-class Taught:
+class TeachResult:
     """A finished job. Its files are on disk, but the product does not use them yet."""
 
     version: ReferenceVersion
@@ -63,7 +63,7 @@ class Taught:
     anchored: bool
 
 
-def run_job(job: TeachJob, state_dir: Path, backbone: Path, threads: int) -> Taught:
+def run_job(job: TeachJob, state_dir: Path, backbone: Path, threads: int) -> TeachResult:
     """Runs in the child process, which also writes the large files."""
     images = Images(state_dir)
     try:
@@ -97,7 +97,7 @@ def run_job(job: TeachJob, state_dir: Path, backbone: Path, threads: int) -> Tau
     version = ReferenceVersion(
         job.product.name, reference.id, time.time(), reference.model, job.inputs, outline, boards
     )
-    return Taught(version, golden, reference.anchored)
+    return TeachResult(version, golden, reference.anchored)
 
 
 def _with_names(message: str, job: TeachJob, images: Images) -> str:

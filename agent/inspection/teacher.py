@@ -19,7 +19,7 @@ from typing import Literal
 from agent.config import AgentConfig
 from agent.error_boundary import ErrorBoundary
 from agent.inspection.products import ProductRegistry
-from agent.inspection.teach_job import Taught, TeachJob, run_job
+from agent.inspection.teach_job import TeachJob, TeachResult, run_job
 from agent.store import Store
 from agent.store.products import Product
 from models.errors import ModelError
@@ -30,9 +30,9 @@ from service.memory import release_freed_memory
 
 log = logging.getLogger(__name__)
 
-QUIET_SECONDS = 2.0
+DEBOUNCE_SECONDS = 2.0
 """Teaching waits for this long a pause in the changes, so that many uploads make one run."""
-LOOK_SECONDS = 5.0
+POLL_SECONDS = 5.0
 """How often to look for changes that nobody announces: a lost file, or imported labels."""
 _MOST_DELAY_SECONDS = 60.0
 _RETRY_SECONDS = 60.0
@@ -75,7 +75,7 @@ class Teacher:
         self._products = products
         self._live_model = live_model
         self._failures: dict[str, _Failure] = {}
-        self._running: tuple[str, Job[Taught]] | None = None
+        self._running: tuple[str, Job[TeachResult]] | None = None
         self._errors = ErrorBoundary("Teaching")
         self._changed = threading.Event()
         self._stop = threading.Event()
@@ -130,20 +130,20 @@ class Teacher:
         return ""
 
     def _run(self) -> None:
-        while self._wait_for_quiet():
-            with self._errors, suppress(sqlite3.Error):  # the disk alarm tells of that
+        while self._debounce():
+            with self._errors, suppress(sqlite3.Error):  # the disk alarm reports database faults
                 if job := self._next_job():
                     self._teach(job)
                     self.wake()
                 self._sweep()
 
-    def _wait_for_quiet(self) -> bool:
+    def _debounce(self) -> bool:
         """False when the station stops."""
-        self._changed.wait(LOOK_SECONDS)
+        self._changed.wait(POLL_SECONDS)
         deadline = time.monotonic() + _MOST_DELAY_SECONDS
         while self._changed.is_set() and time.monotonic() < deadline:
             self._changed.clear()
-            self._stop.wait(QUIET_SECONDS)
+            self._stop.wait(DEBOUNCE_SECONDS)
         return not self._stop.is_set()
 
     def _job_for(self, product: Product) -> TeachJob:
@@ -184,7 +184,7 @@ class Teacher:
         try:
             backbone = find_backbone(self._config.inspection.backbone)
         except ModelError as error:
-            self._fail(job, error, retry_seconds=LOOK_SECONDS)
+            self._fail(job, error, retry_seconds=POLL_SECONDS)
             return
         try:
             if taught := self._in_child(job, backbone):
@@ -202,7 +202,7 @@ class Teacher:
             log.warning("Teaching %r failed: %s", name, error)
         self._failures[name] = _Failure(job.inputs, str(error), time.monotonic() + retry_seconds)
 
-    def _in_child(self, job: TeachJob, backbone: Path) -> Taught | None:
+    def _in_child(self, job: TeachJob, backbone: Path) -> TeachResult | None:
         """None if the job was dropped."""
         limits = self._config.learning
         call = partial(run_job, job, self._store.images.state_dir, backbone, limits.threads)
@@ -210,23 +210,23 @@ class Teacher:
         self._running = job.product.name, child
         try:
             while not child.wait(0.2):
-                if self._stop.is_set() or self._is_overtaken(job):
+                if self._stop.is_set() or self._is_invalidated(job):
                     return None
             return child.result()
         finally:
             child.cancel()
 
-    def _is_overtaken(self, job: TeachJob) -> bool:
+    def _is_invalidated(self, job: TeachJob) -> bool:
         product = self._products.find(job.product.name)
-        return product is None or job.is_overtaken_by(self._job_for(product))
+        return product is None or job.is_invalidated_by(self._job_for(product))
 
-    def _adopt(self, job: TeachJob, taught: Taught) -> None:
+    def _adopt(self, job: TeachJob, taught: TeachResult) -> None:
         """The reference is loaded here first, so that no board waits for that."""
         products, version = self._products, taught.version
         if products.references.load(version.id, keep=products.active_reference) is None:
             raise ModelError("the new reference cannot be read back; the log has the details")
         with products.editing:
-            if self._is_overtaken(job):
+            if self._is_invalidated(job):
                 return
             self._store.references.add(version)
             products.save(_with_reference(products.get(version.product), job, taught))
@@ -241,7 +241,7 @@ class Teacher:
         self._store.good_boards.sweep()
 
 
-def _with_reference(product: Product, job: TeachJob, taught: Taught) -> Product:
+def _with_reference(product: Product, job: TeachJob, taught: TeachResult) -> Product:
     if job.anchor and not taught.anchored:
         product = replace(product, ignore=(), outline=None, notice=_ZONES_CLEARED)
     elif product.ignore and not product.golden:

@@ -74,7 +74,8 @@ def _inspect(
 ) -> InspectedBoard:
     loaded = products.load(board.product)
     data, frame = capture.data or b"", capture.frame
-    region = None if config.source.is_camera else config.source.region  # a feed crops its own
+    # A camera's frames are cropped already.
+    region = None if config.source.is_camera else config.source.region
     read_code = config.serial.barcode and not serials.tidy(capture.serial)
     if frame is None and (region or read_code):
         frame = crop(decode_image(data, capture.name), region)

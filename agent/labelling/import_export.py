@@ -18,6 +18,8 @@ from models.folder import STARTER, ModelFolder
 
 @dataclass
 class Imported:
+    """What an import did, in boards."""
+
     added: int = 0
     already_there: int = 0
     problems: list[str] = field(default_factory=list)

@@ -35,7 +35,9 @@ def priority(
     return max(doubts) * (0.25 if repeated else 1.0) if doubts else None
 
 
-def mix(ranked: Sequence[Item], sampled: Sequence[Item], labels_so_far: int) -> list[Item]:
+def interleave_samples(
+    ranked: Sequence[Item], sampled: Sequence[Item], labels_so_far: int
+) -> list[Item]:
     """Every fifth board labelled is a sampled pass, however often the queue is fetched."""
     mixed = list(ranked)
     first = -(labels_so_far + 1) % SAMPLE_EVERY
@@ -51,15 +53,18 @@ def unmatched(boxes: Boxes, others: Boxes) -> Boxes:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CallCounts:
+    """How a model's calls on one board compare with its label."""
+
     calls: int
     false_calls: int
     missed: int
     defective: bool
 
 
-def judge(calls: Boxes, truth: Boxes) -> Outcome:
-    return Outcome(
+def count_calls(calls: Boxes, truth: Boxes) -> CallCounts:
+    """Count the calls that lie on no labelled defect, and the defects that no call lies on."""
+    return CallCounts(
         calls=len(calls),
         false_calls=len(unmatched(calls, truth)),
         missed=len(unmatched(truth, calls)),

@@ -11,6 +11,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Alarm:
+    """One active alarm. `since` is in seconds since 1970."""
+
     name: str
     message: str
     since: float
@@ -26,6 +28,7 @@ class Alarms:
         self._lock = threading.Lock()
 
     def active(self) -> list[Alarm]:
+        """Oldest first."""
         with self._lock:
             return list(self._active.values())
 
@@ -46,6 +49,7 @@ class Alarms:
         self._on_change()
 
     def acknowledge(self, name: str, person: str) -> None:
+        """Silence an alarm, which stays active until its cause is gone."""
         with self._lock:
             if name in self._active:
                 self._active[name] = replace(self._active[name], acknowledged_by=person)

@@ -1,4 +1,4 @@
-"""Carries news from the station's threads to every open operator's page."""
+"""Carries events from the station's threads to every open operator's page."""
 
 import asyncio
 import json
@@ -10,18 +10,23 @@ _BACKLOG = 200
 
 
 def server_sent(kind: str, content: Any) -> str:
+    """One event in the wire format of server-sent events."""
     return f"event: {kind}\ndata: {json.dumps(content)}\n\n"
 
 
 class EventStream:
+    """Server-sent events: published from any thread, and read by any number of pages."""
+
     def __init__(self) -> None:
         self._listeners: set[Callable[[str | None], object]] = set()
 
     def publish(self, kind: str, content: Any) -> None:
+        """Send an event with JSON content to every listener. Never blocks."""
         if self._listeners:
             self._send(server_sent(kind, content))
 
     def close(self) -> None:
+        """End every listener's stream, so that the web server can stop."""
         self._send(None)
 
     async def listen(self) -> AsyncIterator[str]:

@@ -24,6 +24,7 @@ def same_place(boxes: Boxes, others: Boxes) -> Boxes:
 
 
 def on_every_board(boards: Sequence[Boxes]) -> Boxes:
+    """The last board's defects that each earlier board has too, at the same place."""
     common = boards[-1]
     for earlier in boards[:-1]:
         common = same_place(common, earlier)
@@ -31,7 +32,7 @@ def on_every_board(boards: Sequence[Boxes]) -> Boxes:
 
 
 def yield_has_fallen(recent: Sequence[bool], baseline: Sequence[bool], fall: float) -> bool:
-    """By at least `fall`, and by more than chance would explain."""
+    """By at least `fall`, and by three standard errors in a pooled two-proportion z-test."""
     if len(baseline) < len(recent):
         return False
     pooled = (sum(recent) + sum(baseline)) / (len(recent) + len(baseline))
@@ -72,6 +73,7 @@ class Trends:
         return 0 < len(defects) == len(same_place(defects, self._repeating))
 
     def add(self, board: Board) -> TrendAlarms:
+        """Take in the next board, and return the alarms as they now stand."""
         if board.verdict == "error":
             self._errors, self._last_error = self._errors + 1, board.reason
             return self._alarms()

@@ -33,4 +33,5 @@ class Store:
         self.outbox = Outbox(self.database)
 
     def close(self) -> None:
+        """Close the database."""
         self.database.close()

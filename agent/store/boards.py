@@ -28,10 +28,12 @@ class FileMark:
 
 
 def board_from_row(row: sqlite3.Row) -> Board:
+    """The board in a row of the boards table."""
     return board_from_values(dict(row))
 
 
 def board_from_values(row: Mapping[str, Any]) -> Board:
+    """The inverse of `values_of`."""
     # Overflow entries and label copies that an earlier version wrote lack the newer fields.
     values = {name: row[name] for name in _COLUMNS if name in row}
     for name in ("defects", "near_misses"):
@@ -54,6 +56,7 @@ def values_of(board: Board) -> dict[str, Any]:
 
 
 def insert_board(connection: sqlite3.Connection, board: Board) -> Board:
+    """Insert the row alone, with no alert and no totals. Returns the board with its id."""
     return replace(board, id=connection.execute(_INSERT, values_of(board)).lastrowid)
 
 
@@ -82,6 +85,8 @@ def record_board(
 
 
 class Boards:
+    """The boards table, and the marks of the watched files that they came from."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -104,6 +109,7 @@ class Boards:
         return board
 
     def get(self, board_id: int) -> Board | None:
+        """The board of this id, if there is one."""
         rows = self._database.read("SELECT * FROM boards WHERE id = ?", (board_id,))
         return board_from_row(rows[0]) if rows else None
 
@@ -113,10 +119,12 @@ class Boards:
         return next(map(board_from_row, self._database.read(sql, (board.time, board.uid))), None)
 
     def latest(self) -> Board | None:
+        """The board that was inspected last."""
         sql = "SELECT * FROM boards WHERE verdict != 'imported' ORDER BY id DESC LIMIT 1"
         return next(map(board_from_row, self._database.read(sql)), None)
 
     def search(self, search: Search, limit: int, offset: int = 0) -> list[Board]:
+        """One page of matches."""
         sql, arguments = query(self._database, search)
         rows = self._database.read(f"{sql} LIMIT ? OFFSET ?", [*arguments, limit, offset])
         return [board_from_row(row) for row in rows]
@@ -132,20 +140,24 @@ class Boards:
         return self._database.stream(sql, arguments)
 
     def file_mark(self, name: bytes) -> FileMark | None:
+        """How a watched file was when it was last inspected, if it ever was."""
         sql = "SELECT name, stamp, hash FROM inspected_files WHERE name = ?"
         rows = self._database.read(sql, (name,))
         return FileMark(*rows[0]) if rows else None
 
     def image_of_file(self, name: bytes) -> str | None:
+        """The stored copy of a watched file, if there is one."""
         sql = """SELECT image FROM inspected_files JOIN boards ON id = board_id
                  WHERE inspected_files.name = ?"""
         return self._database.value(sql, (name,))
 
     def mark_file(self, file: FileMark) -> None:
+        """Update the mark of a file that was touched, but whose content has its verdict."""
         with self._database.write(durable=False) as connection:
             _mark(connection, file)
 
     def forget_file(self, name: bytes) -> None:
+        """Drop the mark of a file that has been deleted."""
         with self._database.write(durable=False) as connection:
             connection.execute("DELETE FROM inspected_files WHERE name = ?", (name,))
 

@@ -20,6 +20,7 @@ _LEAST_VALUABLE_FIRST = ("pass", "error", "fail")
 
 
 def free_mb(folder: Path) -> float:
+    """Free space on the folder's disk, in megabytes of a million bytes."""
     return shutil.disk_usage(folder).free / 1e6
 
 
@@ -28,8 +29,8 @@ def clean_up(
 ) -> bool:
     """Do a small share of the work. True if there may be more.
 
-    A board must be old by the clock and by `RetentionClock` too, or a clock that jumps would
-    take them all.
+    A board must be old by the clock and by `RetentionClock` too, or a clock that jumps forward
+    would make every board look expired.
     """
     if not store.database.path.exists():
         return False
@@ -42,8 +43,8 @@ def clean_up(
     age = config.keep_records_days * DAY
     if _remove_records(store, now - age, last_older_than(age)):
         return True
-    # Starting well above the alarm's level keeps the alarm for when removing does not help.
-    # For want of room, being old by either count is enough.
+    # Removal starts well above the alarm's level, so that the alarm means that it did not help.
+    # When room is short, an image may go once either clock says that it is an hour old.
     return free_mb(store.images.state_dir) < 1.5 * config.min_free_mb and any(
         _remove_images(store, verdict, now - _ALWAYS_KEPT_SECONDS, math.inf)
         or _remove_images(store, verdict, math.inf, last_older_than(_ALWAYS_KEPT_SECONDS))

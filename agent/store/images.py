@@ -11,6 +11,7 @@ _SIGNATURES = {b"\xff\xd8": ".jpg", b"\x89P": ".png", b"BM": ".bmp", b"II": ".ti
 
 
 def content_hash(data: bytes) -> str:
+    """SHA-256 in hexadecimal."""
     return hashlib.sha256(data).hexdigest()
 
 
@@ -20,13 +21,17 @@ def suffix_of(data: bytes) -> str:
 
 
 class Images:
+    """Inspected boards' images by day, and golden boards by content."""
+
     def __init__(self, state_dir: Path) -> None:
         self.state_dir = state_dir
 
     def path(self, name: str) -> Path:
+        """Where an image is, from the name that the database has for it."""
         return self.state_dir / name
 
     def golden_path(self, name: str) -> Path:
+        """Where a golden board is, from the name that `add_golden` returned."""
         return self.state_dir / "golden" / name
 
     def add(self, uid: str, data: bytes) -> str:
@@ -42,6 +47,7 @@ class Images:
         return name
 
     def holds(self, name: str, expected_hash: str) -> bool:
+        """Whether this image is on disk, with exactly this content."""
         try:
             return content_hash(self.path(name).read_bytes()) == expected_hash
         except OSError:

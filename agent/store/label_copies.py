@@ -18,14 +18,18 @@ Values = dict[str, Any]
 
 
 def copy_name(uid: str, labelled_at: float) -> str:
+    """The file name of one label's copy."""
     return f"{uid}-{labelled_at:.6f}.json"
 
 
 class LabelCopies:
+    """The folder of copies."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
     def names(self) -> set[str]:
+        """The file names of all copies."""
         return {path.name for path in self._folder.glob("*.json")}
 
     def write(self, name: str, board: Board, label: Values) -> None:
@@ -37,6 +41,7 @@ class LabelCopies:
             log.warning("A label has no second copy yet: %s", error.strerror)
 
     def read(self, name: str) -> tuple[Board, Values] | None:
+        """A copy's board and label columns, or None if the file is damaged."""
         try:
             content = json.loads((self._folder / name).read_bytes())
             return board_from_values(content["board"]), content["label"]

@@ -10,7 +10,7 @@ from dataclasses import astuple, dataclass, field, replace
 from typing import Any
 
 from agent.inspection.board import Board
-from agent.labelling.rules import judge
+from agent.labelling.rules import count_calls
 from agent.store.alerts import acknowledge_range
 from agent.store.boards import Boards, board_from_row, insert_board, record_board
 from agent.store.good_boards import retire_picture
@@ -32,6 +32,8 @@ class LabelConflict(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Label:
+    """What one person said of one board. `boxes` are all of its defects."""
+
     author: str
     time: float
     boxes: Boxes
@@ -41,6 +43,7 @@ class Label:
     revision: int = 0
 
     def to_json(self) -> dict[str, Any]:
+        """`annotated_classes` is also given as `covered`, its name in storage and in the API."""
         return vars(self) | {
             "boxes": self.boxes.to_json(),
             "false_calls": self.false_calls.to_json(),
@@ -50,6 +53,8 @@ class Label:
 
 @dataclass(frozen=True, eq=False)
 class LabelledBoard:
+    """A board with its latest label. Implements `agent.learning.port.LabelledBoard`."""
+
     sample: Sample
     key: str
     revision: int
@@ -63,12 +68,15 @@ class LabelledBoard:
 
 
 class Labels:
+    """The labels table, kept in step with the labels' copies."""
+
     def __init__(self, database: Database, images: Images) -> None:
         self._database = database
         self._images = images
         self._copies = LabelCopies(images.state_dir / "labels")
 
     def revision(self) -> int:
+        """Starts at 0, and rises by one with each label saved."""
         return int(self._database.value("SELECT max(revision) FROM labels") or 0)
 
     def count(self) -> int:
@@ -76,6 +84,7 @@ class Labels:
         return int(self._database.value("SELECT count(*) FROM boards WHERE revision > 0"))
 
     def author(self, revision: int) -> str | None:
+        """Who saved this revision. Revision 0 means that there is no label."""
         sql = "SELECT author FROM labels WHERE revision = ?"
         return self._database.value(sql, (revision,)) if revision else None
 
@@ -90,7 +99,7 @@ class Labels:
         """On disk, with its image, before this returns."""
         assert board.id is not None
         if board.image and self._images.path(board.image).exists():
-            self._images.secure(board.image)  # first, so that verdicts do not wait behind it
+            self._images.secure(board.image)  # slow, so done before taking the write lock
         with self._database.write() as connection:
             sql = "SELECT revision, image FROM boards WHERE id = ?"
             row = connection.execute(sql, (board.id,)).fetchone()
@@ -116,14 +125,14 @@ class Labels:
             self._copy(board_from_row(row), revision)
         lost = filter(None, map(self._copies.read, copied - stored.keys()))
         in_order = sorted(lost, key=lambda copy: copy[1]["revision"])
-        if count := sum(self._bring_back(board, _label_from_row(row)) for board, row in in_order):
+        if count := sum(self._restore(board, _label_from_row(row)) for board, row in in_order):
             log.warning("%d labels that the database lacked are back, from their copies", count)
 
     def _copy(self, board: Board, revision: int) -> None:
         (row,) = self._database.read("SELECT * FROM labels WHERE revision = ?", (revision,))
         self._copies.write(copy_name(board.uid, row["time"]), board, dict(row))
 
-    def _bring_back(self, board: Board, label: Label) -> bool:
+    def _restore(self, board: Board, label: Label) -> bool:
         if not (board.image and self._images.path(board.image).exists()):
             return False
         stored = Boards(self._database).stored_as(board)
@@ -179,6 +188,7 @@ class Labels:
         return [self._labelled_from_row(row) for row in self._database.stream(sql)]
 
     def recent_boxes(self, product: str, boards: int = 200) -> Boxes:
+        """The labelled defects of a product's latest defective boards."""
         sql = """SELECT boxes FROM labels CROSS JOIN boards
                  ON boards.id = board_id AND boards.revision = labels.revision
                  WHERE product = ? AND boxes != '[]' ORDER BY labels.revision DESC LIMIT ?"""
@@ -228,7 +238,7 @@ def _insert_label(connection: sqlite3.Connection, board: Board, label: Label) ->
         about = (board.id, board.time, board.product, board.model, board.verdict)
         connection.execute(
             "INSERT OR REPLACE INTO reviews VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (*about, board.sampled, *astuple(judge(board.defects, label.boxes))),
+            (*about, board.sampled, *astuple(count_calls(board.defects, label.boxes))),
         )
     return replace(label, revision=revision)
 

@@ -42,6 +42,7 @@ class Overflow:
         return True
 
     def clear(self) -> None:
+        """Drop all entries, and keep the room."""
         if self._end and self._write(_END, 0):
             self._end = 0
 

@@ -13,6 +13,8 @@ Outline = tuple[tuple[float, float], ...]
 
 @dataclass(frozen=True)
 class Product:
+    """One product's settings, as stored."""
+
     name: str
     golden: str | None = None
     """The golden board's file; once the product is taught, the median of its good boards."""
@@ -37,18 +39,23 @@ class Product:
 
 
 class Products:
+    """The products table. A running station goes through `ProductRegistry` instead."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def all(self) -> list[Product]:
+        """In order of name."""
         return [
             _product(row) for row in self._database.read("SELECT * FROM products ORDER BY name")
         ]
 
     def active_name(self) -> str:
+        """The name of the product on the line."""
         return str(self._database.value("SELECT name FROM products ORDER BY active DESC, name"))
 
     def save(self, product: Product) -> None:
+        """Add a product, or replace the one of its name."""
         with self._database.write() as connection:
             connection.execute(
                 """INSERT INTO products (name, golden, scale, thresholds, ignore_zones,
@@ -68,10 +75,12 @@ class Products:
             )
 
     def activate(self, name: str) -> None:
+        """Record which product is on the line."""
         with self._database.write() as connection:
             connection.execute("UPDATE products SET active = (name = ?)", (name,))
 
     def remove(self, name: str) -> None:
+        """Its good boards go with it."""
         with self._database.write() as connection:
             connection.execute("DELETE FROM products WHERE name = ?", (name,))
             connection.execute("UPDATE good_boards SET removed = 1 WHERE product = ?", (name,))

@@ -16,6 +16,7 @@ _IN_PERIOD = "slot >= :since AND :product IN ('', product)"
 
 
 def slot_of(time: float) -> int:
+    """The start of the five-minute slot that a time falls in, in seconds since 1970."""
     return int(time // SLOT_SECONDS) * SLOT_SECONDS
 
 
@@ -42,14 +43,18 @@ def tally(connection: sqlite3.Connection, board: Board, first: bool) -> None:
 
 
 class Quality:
+    """Queries over the running totals, which outlast the records that they count."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def totals(self, since: float = 0, product: str = "") -> dict[str, int]:
+        """Boards by verdict, all of them and first passes alone."""
         sql = f"SELECT {_SUMS} FROM board_tallies WHERE {_IN_PERIOD}"
         return _counts(self._database.read(sql, {"since": slot_of(since), "product": product})[0])
 
     def over_time(self, since: float, step: int, product: str) -> list[dict[str, int]]:
+        """As `totals`, for each `step` seconds that has any boards."""
         sql = f"""SELECT :since + (slot - :since) / :step * :step AS time, {_SUMS}
                   FROM board_tallies WHERE {_IN_PERIOD} GROUP BY 1 ORDER BY 1"""
         arguments = {"since": slot_of(since), "step": step, "product": product}
@@ -60,6 +65,7 @@ class Quality:
         return [row[0] for row in self._database.read("SELECT label FROM classes")]
 
     def pareto(self, since: float, product: str) -> list[dict[str, Any]]:
+        """Calls by class, the most frequent first."""
         sql = f"""SELECT label, (SELECT sum(calls) FROM class_tallies
                                  WHERE label = classes.label AND {_IN_PERIOD}) AS calls
                   FROM classes ORDER BY calls DESC"""

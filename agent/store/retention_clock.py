@@ -9,11 +9,12 @@ from service.database import Database
 
 DAY = 86_400
 MAX_DAYS_OFF = 3
-"""Only the clock can say how long the station was off, so it is believed up to a long weekend."""
+"""Only the wall clock can say how long the station was off. It may be wrong, so at most this
+much downtime counts towards a board's age."""
 
 
 class RetentionClock:
-    """Now and then it notes the count, and the newest board at that moment."""
+    """Counts running time, and stores milestones: the count, and the newest board's id then."""
 
     def __init__(self, database: Database, config: StorageConfig) -> None:
         self._database = database
@@ -27,6 +28,7 @@ class RetentionClock:
             self._zero -= last["seconds"] + off
 
     def note(self) -> None:
+        """Write a milestone, if one is due."""
         seconds = time.monotonic() - self._zero
         if seconds < self._noted + self._spacing:
             return

@@ -10,13 +10,16 @@ Condition = tuple[str, Any]
 _LAST_CHARACTER = "\U0010ffff"
 FEW = 5000
 """So many boards can be fetched and sorted in a moment."""
-_SKIMMED = 250_000  # and so many entries of an index can be read
+_SKIMMED = 250_000
+"""So many entries of an index can be read in a moment."""
 _CALLED = """verdict = 'fail' AND EXISTS (SELECT 1 FROM calls INDEXED BY calls_by_board
                                         WHERE board_id = boards.id AND label = ?)"""
 
 
 @dataclass(frozen=True)
 class Search:
+    """Filters on boards. One that is empty lets every board through."""
+
     serial: str = ""
     """The start of a serial, in any case; or of the file name, for boards that have none."""
     verdict: str = ""

@@ -32,6 +32,7 @@ _PAGES = {
 
 
 def station_app(station: Station, learning: APIRouter) -> FastAPI:
+    """All pages and routes. Each route takes its parts from `agent.web.dependencies`."""
     pages = list(_PAGES.values())
     if any(route.path == "/model" for route in iter_route_contexts(learning.routes)):
         pages.append(Page("/model", "Model"))

@@ -59,6 +59,7 @@ def search_boards(
 
 @router.get("/boards.csv", response_class=Response)
 def export_boards(store: StoreDep, search: SearchDep) -> Response:
+    """Every match of a search as CSV, with each board's latest label."""
     headers = {"Content-Disposition": 'attachment; filename="boards.csv"'}
     lines = _csv_text(store.boards.export(search))
     return StreamingResponse(lines, media_type="text/csv", headers=headers)
@@ -79,6 +80,7 @@ def get_board(store: StoreDep, model: ModelDep, board: BoardDep) -> dict[str, An
 
 @router.get("/boards/{board_id}/image", response_class=Response)
 def board_image(store: StoreDep, board: BoardDep, side: Side = None) -> Response:
+    """The image that was inspected, as a JPEG."""
     return picture_response(store.images.path(board.image) if board.image else None, side)
 
 

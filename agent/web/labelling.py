@@ -23,11 +23,15 @@ _PRESENCE_SECONDS = 20
 
 
 class Box(BaseModel):
+    """A defect's class and place."""
+
     label: str = Field(max_length=200)
     xyxy: Rectangle
 
 
 class NewLabel(BaseModel):
+    """A label to save."""
+
     model_config = ConfigDict(extra="forbid")
 
     base_revision: int = Field(description="The board's `revision` when the labeller opened it")
@@ -40,6 +44,8 @@ class NewLabel(BaseModel):
 
 
 class Viewer(BaseModel):
+    """A page that has a board open."""
+
     tab: str = Field(max_length=64, description="Tells one open page from another")
     author: str = Field(default="", max_length=64)
 
@@ -51,11 +57,13 @@ class Presence:
         self._tabs: dict[str, tuple[int, str, float]] = {}
 
     def enter(self, tab: str, board_id: int, name: str) -> None:
+        """Note that a page has this board open, for the next few seconds."""
         now = time.monotonic()
         present = {key: seen for key, seen in self._tabs.items() if seen[2] > now}
         self._tabs = present | {tab: (board_id, name, now + _PRESENCE_SECONDS)}
 
     def others(self, tab: str) -> dict[int, str]:
+        """The boards that are open on other pages, each with the person's name."""
         now = time.monotonic()
         return {
             board_id: name

@@ -17,6 +17,8 @@ _LIVE_VIEW_PIXELS = 640
 
 
 class AlarmName(BaseModel):
+    """Names an active alarm."""
+
     name: str = Field(max_length=200)
 
 
@@ -46,6 +48,7 @@ def acknowledge_alert(
     board_id: BoardId,
     and_earlier: bool = False,
 ) -> None:
+    """Record that the operator has seen this board."""
     store.alerts.acknowledge(board_id, person.name, and_earlier)
     events.publish("alerts", {})
 

@@ -24,6 +24,7 @@ Side = Annotated[int | None, Query(ge=16, le=20_000, description="Longest side i
 
 
 def find_board(store: StoreDep, board_id: BoardId) -> Board:
+    """The stored board, or a 404."""
     board = store.boards.get(board_id)
     if board is None:
         raise HTTPException(404, f"there is no board {board_id}")

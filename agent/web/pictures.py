@@ -11,7 +11,7 @@ from agent.store import Store
 from boards.errors import DataError
 from boards.images import decode_image, encode_image, encoded_size, read_bytes
 
-_converting = threading.Lock()  # one at a time, whatever the number of pages: boards come first
+_converting = threading.Lock()  # one at a time, so that pages leave the cores to inspection
 
 
 def stored_picture(store: Store, board: Board) -> bytes:

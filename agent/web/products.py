@@ -38,6 +38,8 @@ router = APIRouter(tags=["products"])
 
 
 class Settings(BaseModel):
+    """A product's settings that a technician types or draws."""
+
     model_config = ConfigDict(extra="forbid")
 
     scale: float | None = Field(default=None, ge=0.05, le=8, description="Null for the model's own")
@@ -56,6 +58,7 @@ class Settings(BaseModel):
 def list_products(
     config: ConfigDep, store: StoreDep, products: ProductsDep, model: ModelDep, camera: CameraDep
 ) -> dict[str, Any]:
+    """Every product, the one on the line, and the defaults that settings replace."""
     manifest = model.folder.manifest
     return {
         "active": products.active,
@@ -107,6 +110,7 @@ def remove_product(products: ProductsDep, person: Admin, name: ProductName) -> N
 
 @router.post("/products/{name}/activate", status_code=204)
 def activate_product(pipeline: PipelineDep, person: Operator, name: ProductName) -> None:
+    """Put a product on the line, from the next board."""
     pipeline.switch_product(name)
     log.info("%s put product %s on the line", person.name, name)
 
@@ -126,6 +130,7 @@ def suggested_scale(
 
 @router.get("/products/{name}/golden", response_class=Response)
 def golden_image(store: StoreDep, products: ProductsDep, name: ProductName) -> Response:
+    """The product's golden board, as a JPEG."""
     golden = products.get(name).golden
     return picture_response(store.images.golden_path(golden) if golden else None, None)
 
@@ -134,6 +139,7 @@ def golden_image(store: StoreDep, products: ProductsDep, name: ProductName) -> R
 async def upload_golden(
     products: ProductsDep, _: Technician, name: ProductName, request: Request
 ) -> Product:
+    """Make the image file in the body the golden board."""
     return await run_in_threadpool(_set_golden, products, name, await request.body())
 
 
@@ -153,6 +159,7 @@ def take_golden(
 
 @router.delete("/products/{name}/golden")
 def remove_golden(products: ProductsDep, _: Technician, name: ProductName) -> Product:
+    """Inspect this product with the model alone."""
     return _set_golden(products, name, None)
 
 

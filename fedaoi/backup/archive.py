@@ -24,6 +24,8 @@ _COMPRESSIBLE = (".db", ".json")
 
 
 class Manifest(BaseModel):
+    """The content of `backup.json`."""
+
     format_version: int = FORMAT_VERSION
     service: Literal["agent", "aggregator"]
     name: str
@@ -33,6 +35,8 @@ class Manifest(BaseModel):
 
 
 class Writer:
+    """Adds files to a backup that is being written."""
+
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive = archive
 
@@ -63,6 +67,8 @@ def writing(out: Path, scratch: Path, manifest: Manifest) -> Iterator[Writer]:
 
 
 class Reader:
+    """An open backup, whose manifest has been checked."""
+
     def __init__(self, path: Path, archive: zipfile.ZipFile) -> None:
         self._path, self._archive = path, archive
         self._entries = [entry for entry in archive.infolist() if entry.filename != MANIFEST]
@@ -82,6 +88,7 @@ class Reader:
         return manifest
 
     def extract(self, folder: Path) -> None:
+        """Write the state folder's files into `folder`."""
         for entry in self._entries:
             name = PurePosixPath(entry.filename)
             if _STATE not in name.parents or ".." in name.parts:

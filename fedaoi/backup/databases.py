@@ -10,6 +10,7 @@ from service.errors import ServiceError
 
 @contextmanager
 def opened(path: Path) -> Iterator[sqlite3.Connection]:
+    """A connection to an existing database. SQLite's errors become `ServiceError`."""
     # Not read-only: such a connection cannot remove the side files that it makes.
     address = f"{path.absolute().as_uri()}?mode=rw"
     try:
@@ -19,7 +20,8 @@ def opened(path: Path) -> Iterator[sqlite3.Connection]:
         raise ServiceError(f"{path}: {error}") from None
 
 
-def require_sound(connection: sqlite3.Connection) -> None:
+def check_integrity(connection: sqlite3.Connection) -> None:
+    """Raise `sqlite3.DatabaseError` if SQLite's integrity check finds damage."""
     if connection.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
         raise sqlite3.DatabaseError("the database is damaged")
 
@@ -30,4 +32,4 @@ def snapshot(path: Path, copy: Path) -> None:
     copy.touch(path.stat().st_mode & 0o777)
     with opened(path) as source, closing(sqlite3.connect(copy)) as target:
         source.backup(target)
-        require_sound(target)
+        check_integrity(target)

@@ -18,11 +18,12 @@ from service.errors import ServiceError
 from service.lifecycle import LOCK
 
 TRIES = 5
-_PASSING = {LOCK, "overflow", "reserve", "scratch", "trial"}
+_TRANSIENT = {LOCK, "overflow", "reserve", "scratch", "trial"}
 _SIDE_FILES = ("-wal", "-shm", "-journal", ".part", ".tmp", ".sock")
 
 
 def back_up(config: ServiceConfig, out: Path, labelled_only: bool = False) -> Manifest:
+    """Write a backup to `out`. With `labelled_only`, other boards' images are left out."""
     state_dir = config.state_dir
     if not database_of(config).exists():
         raise ServiceError(f"{state_dir}: nothing to back up, as the service has never run there")
@@ -56,12 +57,14 @@ def _files(folder: Path) -> Iterator[Path]:
             raise error
 
     for parent, folders, files in os.walk(folder, onerror=unless_gone, followlinks=True):
-        folders[:] = sorted(filter(_lasts, folders))
-        yield from (Path(parent, name).relative_to(folder) for name in filter(_lasts, files))
+        folders[:] = sorted(filter(_is_persistent, folders))
+        yield from (
+            Path(parent, name).relative_to(folder) for name in filter(_is_persistent, files)
+        )
 
 
-def _lasts(name: str) -> bool:
-    return name not in _PASSING and not name.endswith(_SIDE_FILES)
+def _is_persistent(name: str) -> bool:
+    return name not in _TRANSIENT and not name.endswith(_SIDE_FILES)
 
 
 def _stage(folder: Path, staged: Path) -> None:
@@ -106,7 +109,7 @@ def _station(state_dir: Path, staged: Path, archive: Writer, labelled_only: bool
 def _stage_references(state_dir: Path, staged: Path) -> None:
     """The databases, with the references that they name. Teaching may replace one meanwhile.
 
-    One that stays away is lost. That does not stop the backup, as it can be taught again.
+    A reference that is missing on every try does not stop the backup: it can be taught again.
     """
     for _ in range(TRIES):
         _snapshot_databases(state_dir, staged)
@@ -127,7 +130,7 @@ def _named(copy: sqlite3.Connection, table: str, column: str) -> set[str]:
 
 
 def _stage_learning(folder: Path, staged: Path) -> None:
-    """A model that the records name stays until they change, so a change means another try."""
+    """Learning deletes a model only after changing its records, so copy until those hold still."""
 
     def records() -> dict[Path, bytes]:
         return {path: path.read_bytes() for path in folder.glob("*.json")}
@@ -146,13 +149,13 @@ def _aggregator(state_dir: Path, staged: Path) -> None:
     for _ in range(TRIES):
         _snapshot_databases(state_dir, staged)
         _stage(state_dir, staged)
-        if not (lacking := _lacking(staged)):
+        if not (missing := _missing_blobs(staged)):
             return
         shutil.rmtree(staged)
-    raise ServiceError(f"{state_dir / lacking[0]}: is missing, so the backup would not be whole")
+    raise ServiceError(f"{state_dir / missing[0]}: is missing, so the backup would not be whole")
 
 
-def _lacking(staged: Path) -> list[Path]:
+def _missing_blobs(staged: Path) -> list[Path]:
     with closing(Records(staged)) as records:
         state, releases = records.state(), records.releases(1)
     needed = [Path("blobs", blob.sha256) for blob in state.blobs(releases[0])] if state else []

@@ -23,12 +23,15 @@ from service.lifecycle import LOCK, is_running, lock_state_dir
 
 @dataclass(frozen=True)
 class Restored:
+    """What a restore did."""
+
     manifest: Manifest
     replaced: Path | None
     """Where the earlier state now lies, if there was any."""
 
 
 def restore(config: ServiceConfig, backup: Path) -> Restored:
+    """Replace a stopped service's state folder, or raise `ServiceError` and change nothing."""
     state_dir = config.state_dir.resolve()
     with reading(backup) as archive, ExitStack() as stack:
         manifest = archive.manifest

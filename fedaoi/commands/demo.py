@@ -35,7 +35,7 @@ def demo(
 ) -> None:
     """Run a broker, an aggregator and stations on this machine, and watch them learn."""
     from fedaoi.demo.run import Plan, Stopped, first_model, run_demo
-    from fedaoi.demo.supply import dealt_supply, synthetic_supply
+    from fedaoi.demo.supply import partitioned_supply, synthetic_supply
     from models.folder import STARTER
     from service.lifecycle import stop_on_signals
 
@@ -50,7 +50,7 @@ def demo(
         folder.mkdir(parents=True, exist_ok=True)
         if data:
             dataset = load_dataset(data, split=split, with_golden=with_golden, class_map=class_map)
-            supply = dealt_supply(dataset.samples, agents, seed, with_golden)
+            supply = partitioned_supply(dataset.samples, agents, seed, with_golden)
             model = first_model(folder, dataset.samples)
         else:
             supply, model = synthetic_supply(folder / "boards", agents, seed, with_golden), STARTER

@@ -20,7 +20,7 @@ def doctor(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Check camera, broker, certificates, disk and model, and say how to mend each."""
+    """Check camera, broker, certificates, disk and model, and say how to fix each."""
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
 
     from fedaoi.doctor.checkup import check_installation, check_service

@@ -7,6 +7,7 @@ from amqtt.broker import Broker
 
 
 async def serve(port: int) -> None:
+    """Run the broker until the process is ended."""
     config = {
         "listeners": {"default": {"type": "tcp", "bind": f"127.0.0.1:{port}"}},
         "plugins": {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}},

@@ -49,6 +49,7 @@ def aggregator_config(
 def agent_config(
     folder: Path, name: str, model: Path, ports: tuple[int, int], supply: SiteSupply
 ) -> Path:
+    """A federated station that watches a folder. `ports` are the broker's and the page's."""
     _make_keys(folder / f"{name}.key", folder / "sites" / f"{name}.pub")
     (folder / name / "inbox").mkdir(parents=True)
     golden = {"golden": str(supply.golden.resolve())} if supply.golden else {}

@@ -26,6 +26,7 @@ class Line(StationClient):
         self._truth: dict[str, Boxes] = {}
 
     def run(self, stop: threading.Event) -> None:
+        """Feed and label boards until stopped."""
         try:
             for number in itertools.count(1):
                 self._feed(number)

@@ -24,6 +24,7 @@ class Processes:
         self._children: dict[str, subprocess.Popen[bytes]] = {}
 
     def start(self, name: str, module: str, *arguments: object) -> None:
+        """Run `python -m module`, with its output in a log file of this name."""
         with self._log(name).open("wb") as log:
             self._children[name] = subprocess.Popen(
                 [sys.executable, "-P", "-m", module, *map(str, arguments)],
@@ -35,6 +36,7 @@ class Processes:
             )
 
     def check(self) -> None:
+        """Raise `ServiceError`, with the last line of its log, if a child has ended."""
         for name, child in self._children.items():
             if child.poll() is not None:
                 lines = self._log(name).read_text(errors="replace").strip().splitlines()

@@ -42,6 +42,8 @@ class Stopped(Exception):
 
 @dataclass(frozen=True)
 class Plan:
+    """What one run of the demo does. With `rounds` None, it goes on until stopped."""
+
     folder: Path
     model: Path
     supply: Supply
@@ -83,17 +85,21 @@ def run_demo(plan: Plan, stop: threading.Event) -> dict[str, Any]:
         teaching = first_day.left_out(str(error))
     with Processes(plan.folder) as processes:
         lines, taught = _start(plan, processes, backbone)
-        watch = _Watch(processes, lines, taught, stop)
-        watch.wait(lambda: all(map(_answers, watch.scripts)), _START_SECONDS, "stations to start")
+        monitor = _Monitor(processes, lines, taught, stop)
+        monitor.wait(
+            lambda: all(map(_answers, monitor.scripts)), _START_SECONDS, "stations to start"
+        )
         state_dir = plan.folder / "aggregator"
-        watch.wait((state_dir / "aggregator.db").exists, _START_SECONDS, "the aggregator to start")
-        before = [line.call("/api/status")["model"] for line in watch.lines]
+        monitor.wait(
+            (state_dir / "aggregator.db").exists, _START_SECONDS, "the aggregator to start"
+        )
+        before = [line.call("/api/status")["model"] for line in monitor.lines]
         with closing(Records(state_dir)) as records:
-            with _running(watch.scripts):
-                watch.follow(records, plan.rounds)
-                statuses = [line.call("/api/status") for line in watch.lines]
+            with _running(monitor.scripts):
+                monitor.follow(records, plan.rounds)
+                statuses = [line.call("/api/status") for line in monitor.lines]
                 if taught:
-                    watch.wait(lambda: bool(taught.outcome), _TEACH_SECONDS, "teaching to end")
+                    monitor.wait(lambda: bool(taught.outcome), _TEACH_SECONDS, "teaching to end")
                     teaching = taught.outcome
             last = records.release_folder(records.releases(1)[0].message.sequence)
     test = plan.supply.test_boards()
@@ -109,7 +115,7 @@ def run_demo(plan: Plan, stop: threading.Event) -> dict[str, Any]:
                 "model_before": model,
                 "model_after": status["model"],
             }
-            for line, model, status in zip(watch.lines, before, statuses, strict=True)
+            for line, model, status in zip(monitor.lines, before, statuses, strict=True)
         ],
         "teaching": teaching,
     }
@@ -158,7 +164,7 @@ def _running(lines: Sequence[Line | FirstDayLine]) -> Iterator[None]:
             thread.join()
 
 
-class _Watch:
+class _Monitor:
     def __init__(
         self,
         processes: Processes,
@@ -168,7 +174,7 @@ class _Watch:
     ) -> None:
         self._processes, self.lines, self._stop = processes, lines, stop
         self.scripts: list[Line | FirstDayLine] = [*lines, taught] if taught else [*lines]
-        self._told: set[str] = set()
+        self._logged: set[str] = set()
 
     def wait(self, done: Callable[[], bool], seconds: float, what: str) -> None:
         deadline = time.monotonic() + seconds
@@ -178,39 +184,39 @@ class _Watch:
             self._pause()
 
     def follow(self, records: Records, rounds: int | None) -> None:
-        """Tell the news until the rounds are over and the stations have the last release."""
+        """Log progress until the rounds are over and the stations have the last release."""
         while not (rounds and (state := records.state()) and state.candidates >= rounds):
-            self._tell_news(records)
+            self._log_progress(records)
             self._pause()
         deadline = time.monotonic() + _SWITCH_SECONDS
         # A station may keep its old model, when the new one is worse on its own boards.
         while time.monotonic() < deadline:
-            if self._tell_news(records) == {records.releases(1)[0].message.model.id}:
+            if self._log_progress(records) == {records.releases(1)[0].message.model.id}:
                 return
             self._pause()
 
-    def _tell_news(self, records: Records) -> set[str]:
+    def _log_progress(self, records: Records) -> set[str]:
         """Returns the models that the stations run."""
         recent = records.rounds(_MOST_ABANDONED)
         for record in reversed(recent):
-            self._tell(f"Round {record.number}: the stations fine-tune")
+            self._log_once(f"Round {record.number}: the stations fine-tune")
             if record.outcome:
-                self._tell(f"Round {record.number}: {record.outcome}. {record.reason}".strip())
+                self._log_once(f"Round {record.number}: {record.outcome}. {record.reason}".strip())
         if [record.outcome for record in recent] == ["abandoned"] * _MOST_ABANDONED:
             raise ServiceError(f"the demo's rounds keep failing: {recent[0].reason}")
         models = set()
         for line in self.lines:
             status = line.call("/api/status")
             models.add(status["model"])
-            self._tell(f"Station {line.name} inspects with model {status['model']}")
+            self._log_once(f"Station {line.name} inspects with model {status['model']}")
             if status["alerts"]:
-                self._tell(f"Station {line.name} raised its first alert")
+                self._log_once(f"Station {line.name} raised its first alert")
         return models
 
-    def _tell(self, news: str) -> None:
-        if news not in self._told:
-            self._told.add(news)
-            log.info("%s", news)
+    def _log_once(self, message: str) -> None:
+        if message not in self._logged:
+            self._logged.add(message)
+            log.info("%s", message)
 
     def _pause(self) -> None:
         if self._stop.wait(0.5):

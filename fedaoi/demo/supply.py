@@ -24,6 +24,8 @@ _FEWEST_A_SITE = 5
 
 @dataclass(frozen=True)
 class SiteSupply:
+    """The boards that come down one site's line."""
+
     boards: Iterator[tuple[Sample, bool]]
     """Endless. Each board comes with whether it is new, and so worth labelling."""
     at_once: int
@@ -33,6 +35,8 @@ class SiteSupply:
 
 @dataclass(frozen=True)
 class Supply:
+    """Every site's boards, and a test set that no site sees."""
+
     sites: list[SiteSupply]
     test_boards: Callable[[], list[Sample]]
 
@@ -40,38 +44,43 @@ class Supply:
 def synthetic_supply(folder: Path, sites: int, seed: int, with_golden: bool) -> Supply:
     """Each site makes its own product, in its own colour, under its own camera."""
     folder.mkdir()
-    makers = [_Maker(folder, seed, site, with_golden) for site in range(sites)]
+    renderers = [_BoardRenderer(folder, seed, site, with_golden) for site in range(sites)]
     return Supply(
-        [SiteSupply(maker.stream(), _SYNTHETIC_AT_ONCE, maker.golden) for maker in makers],
-        lambda: [m.board(f"test-{n}", n, 5) for m in makers for n in range(_TEST_BOARDS_A_SITE)],
+        [
+            SiteSupply(renderer.stream(), _SYNTHETIC_AT_ONCE, renderer.golden)
+            for renderer in renderers
+        ],
+        lambda: [m.board(f"test-{n}", n, 5) for m in renderers for n in range(_TEST_BOARDS_A_SITE)],
     )
 
 
-def dealt_supply(samples: Sequence[Sample], sites: int, seed: int, with_golden: bool) -> Supply:
-    """A fifth is kept back, and the rest dealt out at random.
+def partitioned_supply(
+    samples: Sequence[Sample], sites: int, seed: int, with_golden: bool
+) -> Supply:
+    """A fifth is kept back, and the rest partitioned at random.
 
     A station inspects one product at a time, so with golden boards each site gets one design.
     """
     shuffled = [samples[i] for i in np.random.default_rng(seed).permutation(len(samples))]
     if with_golden:
         goldens = sorted({sample.golden for sample in samples if sample.golden})[:sites]
-        hands = [[s for s in shuffled if s.golden == golden] for golden in goldens]
+        shares = [[s for s in shuffled if s.golden == golden] for golden in goldens]
     else:
-        hands = [shuffled[site::sites] for site in range(sites)]
-    if len(hands) < sites or min(map(len, hands)) < _FEWEST_A_SITE:
+        shares = [shuffled[site::sites] for site in range(sites)]
+    if len(shares) < sites or min(map(len, shares)) < _FEWEST_A_SITE:
         kind = "boards of one golden board" if with_golden else "boards"
         raise DataError(f"each of the {sites} agents needs at least {_FEWEST_A_SITE} {kind}")
     test, supplies = [], []
-    for hand in hands:
-        kept = max(1, round(len(hand) * _TEST_SHARE))
-        test += hand[:kept]
-        again = ((sample, False) for sample in itertools.cycle(hand[kept:]))
-        boards = itertools.chain(((sample, True) for sample in hand[kept:]), again)
-        supplies.append(SiteSupply(boards, len(hand) - kept, hand[0].golden))
+    for share in shares:
+        kept = max(1, round(len(share) * _TEST_SHARE))
+        test += share[:kept]
+        again = ((sample, False) for sample in itertools.cycle(share[kept:]))
+        boards = itertools.chain(((sample, True) for sample in share[kept:]), again)
+        supplies.append(SiteSupply(boards, len(share) - kept, share[0].golden))
     return Supply(supplies, lambda: test)
 
 
-class _Maker:
+class _BoardRenderer:
     def __init__(self, folder: Path, seed: int, site: int, with_golden: bool) -> None:
         self._folder, self._site = folder, site
         self._seed = _FIRST_SEED + 100 * seed + site

@@ -1,1 +1,1 @@
-"""Checks of a machine, each of which says how to mend what it finds."""
+"""Checks of a machine, each of which says how to fix what it finds."""

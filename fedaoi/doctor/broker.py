@@ -16,7 +16,7 @@ from service.errors import ServiceError
 
 PATIENCE_SECONDS = 10.0
 _REFUSAL_SECONDS = 1.0
-_TURNED_AWAY = (
+_REFUSED_REMEDY = (
     "This machine's certificate may have ended or been revoked: see `fedaoi provision list`. "
     "Or that port is not the one for this kind of connection, with TLS or without."
 )
@@ -28,7 +28,7 @@ def check_broker(
     """Signing in under a running service's name would disconnect it, so that is left out."""
     place = "{}:{}".format(*broker.address)
     try:
-        ends = _shake_hands(broker)
+        ends = _tls_handshake(broker)
         refusal = None if running else _sign_in(broker, client_id)
     except ServiceError as error:
         yield Finding(check, "failed", f"{place} was not tried: {error}", COPY_AGAIN)
@@ -48,7 +48,7 @@ def check_broker(
         yield Finding(check, "warning", warning, RENEW)
 
 
-def _shake_hands(broker: BrokerConfig) -> int | None:
+def _tls_handshake(broker: BrokerConfig) -> int | None:
     """The Unix time at which the broker's certificate ends, if it has one."""
     context = tls_context(broker) if broker.encrypted else None
     with socket.create_connection(broker.address, PATIENCE_SECONDS) as connection:
@@ -90,9 +90,9 @@ def _explain(error: Exception) -> tuple[str, str]:
         )
     if isinstance(error, ssl.SSLError):
         cause = (error.reason or "TLS failed").lower().replace("_", " ")
-        return f"closed the connection: {cause}", _TURNED_AWAY
+        return f"closed the connection: {cause}", _REFUSED_REMEDY
     if isinstance(error, ConnectionResetError | BrokenPipeError):
-        return "closed the connection", _TURNED_AWAY
+        return "closed the connection", _REFUSED_REMEDY
     if isinstance(error, socket.gaierror | UnicodeError):
         return "cannot be looked up", "Check the spelling of host, and this machine's DNS."
     cause = getattr(error, "strerror", None) or "no answer"

@@ -19,6 +19,7 @@ from service.lifecycle import is_running
 
 
 def check_service(path: Path, config: ServiceConfig) -> Iterator[Finding]:
+    """Every check of the service whose config is at `path`."""
     state_dir, first = config.state_dir, config.model or STARTER
     user, running = ServiceUser(state_dir), is_running(state_dir)
     yield Finding("service", "ok", "Running" if running else "Not running")
@@ -48,6 +49,7 @@ def check_service(path: Path, config: ServiceConfig) -> Iterator[Finding]:
 
 
 def check_installation(with_starter: bool) -> Iterator[Finding]:
+    """The checks that need no config."""
     if with_starter:
         yield check_disk(Path.cwd(), StorageConfig().min_free_mb)
         yield check_model(STARTER, "auto", is_state=False)

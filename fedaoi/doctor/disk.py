@@ -14,6 +14,7 @@ RESTORE = "Stop the service, and put back a backup with `fedaoi restore`."
 
 
 def check_disk(folder: Path, min_free_mb: int, user: ServiceUser | None = None) -> Finding:
+    """Whether the service can write to its state folder, and has room there."""
     nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
     if not nearest.is_dir():
         return Finding("disk", "failed", f"{nearest} is not a folder", "Correct state_dir.")
@@ -33,13 +34,14 @@ def check_disk(folder: Path, min_free_mb: int, user: ServiceUser | None = None) 
 
 
 def check_databases(state_dir: Path) -> Iterator[Finding]:
+    """SQLite's integrity check on each database."""
     for path in sorted(state_dir.glob("*.db")):
         if not os.access(path, os.W_OK):
             yield Finding("database", "warning", f"{path} was not checked", "Run this with sudo.")
             continue
         try:
             with databases.opened(path) as connection:
-                databases.require_sound(connection)
+                databases.check_integrity(connection)
         except ServiceError as error:
             yield Finding("database", "failed", str(error), RESTORE)
         else:

@@ -6,6 +6,8 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Finding:
+    """One line of the doctor's report."""
+
     check: str
     state: Literal["ok", "warning", "failed"]
     found: str

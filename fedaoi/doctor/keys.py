@@ -22,6 +22,7 @@ RENEW = "`fedaoi provision renew` makes a new one. If the date surprises you, ch
 
 
 def check_keys(config: ServiceConfig) -> Finding:
+    """Whether the federation's signing keys can be read."""
     try:
         if isinstance(config, AgentConfig):
             assert config.learning.signing_key and config.learning.aggregator_key
@@ -42,6 +43,7 @@ def check_keys(config: ServiceConfig) -> Finding:
 
 
 def check_certificates(broker: BrokerConfig) -> Iterator[Finding]:
+    """Whether this machine's TLS certificates load, and when they end."""
     if not (broker.ca or broker.certificate):
         return
     try:

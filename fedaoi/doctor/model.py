@@ -11,11 +11,13 @@ from service.job import Job
 
 
 def released_folder(state_dir: Path, first: Path) -> Path:
+    """The aggregator's latest release, or `first` before there is one."""
     folders = [path for path in state_dir.glob("releases/*") if path.name.isdecimal()]
     return max(folders, key=lambda path: int(path.name), default=first)
 
 
 def check_model(path: Path, runtime: str, is_state: bool) -> Finding:
+    """Whether a model loads and runs. `is_state` says that the service keeps this folder."""
     if is_state:
         remedy = "Restart the service, which turns to another copy, or restore a backup."
     elif path == STARTER:
@@ -33,6 +35,7 @@ def check_model(path: Path, runtime: str, is_state: bool) -> Finding:
 
 
 def check_training() -> Finding:
+    """Whether PyTorch and the training code load, in a child process."""
     try:
         version = Job(_load_training, niceness=10).result()
     except ServiceError as error:

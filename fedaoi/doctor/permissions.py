@@ -26,6 +26,7 @@ class ServiceUser:
             self.name, self._groups = str(self._id), [self._id]
 
     def may(self, mode: int, path: Path) -> bool:
+        """As `os.access`, for the service's user."""
         if self._id == os.geteuid():
             return os.access(path, mode)
         group, groups = os.getegid(), os.getgroups()
@@ -41,6 +42,7 @@ class ServiceUser:
 
 
 def check_permissions(file: Path, config: ServiceConfig, user: ServiceUser) -> Finding:
+    """Whether the service's user can read its config and every file named in it."""
     loaded_by_systemd = {file.absolute().parent / name for name in CREDENTIALS}
     for path in (file, *_paths(config)):
         if path not in loaded_by_systemd and os.path.lexists(path) and not user.may(os.R_OK, path):

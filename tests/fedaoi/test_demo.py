@@ -12,7 +12,7 @@ import pytest
 from boards.boxes import Boxes
 from boards.errors import DataError
 from boards.samples import Sample
-from fedaoi.demo.supply import dealt_supply
+from fedaoi.demo.supply import partitioned_supply
 
 DEMO = [sys.executable, "-P", "-m", "fedaoi", "demo"]
 
@@ -58,10 +58,10 @@ def test_no_process_outlives_the_demo_with_or_without_weights(tmp_path, backbone
 
 def test_no_agent_sees_a_test_board_or_anothers():
     samples = [Sample(Path(f"{n}.jpg"), Boxes.of()) for n in range(50)]
-    supply = dealt_supply(samples, sites=2, seed=0, with_golden=False)
+    supply = partitioned_supply(samples, sites=2, seed=0, with_golden=False)
     seen = [{next(site.boards)[0] for _ in range(100)} for site in supply.sites]
     groups = [*seen, set(supply.test_boards())]
     assert [len(group) for group in groups] == [20, 20, 10]
     assert set().union(*groups) == set(samples)
     with pytest.raises(DataError, match="at least 5"):
-        dealt_supply(samples, sites=11, seed=0, with_golden=False)
+        partitioned_supply(samples, sites=11, seed=0, with_golden=False)

@@ -1,4 +1,4 @@
-from agent.labelling.rules import judge, priority
+from agent.labelling.rules import count_calls, priority
 from boards.boxes import Boxes
 
 THRESHOLDS = {"spur": 0.4}
@@ -34,5 +34,5 @@ def test_the_ordinary_variation_of_a_good_board_is_not_queued():
 
 def test_a_resized_or_renamed_call_is_not_false():
     truth = Boxes.of([[5, 5, 12, 12], [100, 100, 120, 120]], ["short", "spur"])
-    outcome = judge(spur(0.9), truth)
+    outcome = count_calls(spur(0.9), truth)
     assert (outcome.false_calls, outcome.missed) == (0, 1)

@@ -19,16 +19,16 @@ class Station:
         self.config = StorageConfig(min_free_mb=0)
 
     def start(self):
-        self.ages = RetentionClock(self.store.database, self.config)
+        self.clock = RetentionClock(self.store.database, self.config)
 
     def inspect(self):
         return stored(self.store, time=self.wall)
 
     def run(self, days):
-        self.ages.note()
+        self.clock.note()
         self.wall += days * DAY
         self.running += days * DAY
-        while clean_up(self.store, self.config, self.wall, self.ages.last_older_than):
+        while clean_up(self.store, self.config, self.wall, self.clock.last_older_than):
             pass
 
     def has_image(self, board):
