@@ -1,11 +1,11 @@
-"""Which sites are there, from the statuses that they send."""
+"""Which sites are online, from the statuses that they send."""
 
 import math
 import time
 from collections.abc import Mapping
 
 from federation.wire.keys import Roster
-from federation.wire.messages import Status
+from federation.wire.messages import SiteStatus
 
 MISSED_HEARTBEATS = 3
 SLACK_SECONDS = 5.0
@@ -13,7 +13,7 @@ ROLL_CALL_SECONDS = 5.0
 
 
 class Fleet:
-    def __init__(self, roster: Roster, known: Mapping[str, tuple[float, Status]]) -> None:
+    def __init__(self, roster: Roster, known: Mapping[str, tuple[float, SiteStatus]]) -> None:
         self.roster = roster
         self.seen = dict(known)
         """Each site's last status, and its time by the wall clock, for people to read."""
@@ -21,23 +21,23 @@ class Fleet:
         self.connected_at = math.inf
         """By `time.monotonic`. Infinite while the broker is away."""
 
-    def hear(self, site: str, status: Status) -> None:
+    def record_status(self, site: str, status: SiteStatus) -> None:
         self.seen[site] = time.time(), status
         self._heard_at[site] = time.monotonic()
 
-    def status(self, site: str) -> Status:
-        return self.seen[site][1] if site in self.seen else Status()
+    def status(self, site: str) -> SiteStatus:
+        return self.seen[site][1] if site in self.seen else SiteStatus()
 
     def _is_recent(self, site: str, heard_at: float) -> bool:
         status = self.status(site)
-        patience = MISSED_HEARTBEATS * status.heartbeat_seconds + SLACK_SECONDS
-        return site in self.roster.keys and status.online and time.monotonic() - heard_at < patience
+        timeout = MISSED_HEARTBEATS * status.heartbeat_seconds + SLACK_SECONDS
+        return site in self.roster.keys and status.online and time.monotonic() - heard_at < timeout
 
     def is_online(self, site: str) -> bool:
         return self._is_recent(site, self._heard_at.get(site, -math.inf))
 
     def may_be_online(self, site: str) -> bool:
-        """A site's silence counts only from when the aggregator could hear again."""
+        """Like `is_online`, but silence counts only from the aggregator's last reconnection."""
         return self.is_online(site) or self._is_recent(site, self.connected_at)
 
     def online(self) -> list[str]:
@@ -51,11 +51,11 @@ class Fleet:
             return []
         return [site for site in online if self.status(site).samples]
 
-    def new_labels(self, marks: Mapping[str, int]) -> int:
+    def new_labels(self, learned: Mapping[str, int]) -> int:
         revisions = {site: self.status(site).label_revision for site in self.ready()}
-        # A revision below its mark is a station that was set up anew.
+        # A revision below the learned one means that the station was set up anew, with a new count.
         return sum(
-            revision - marks.get(site, 0) if revision >= marks.get(site, 0) else revision
+            revision - learned.get(site, 0) if revision >= learned.get(site, 0) else revision
             for site, revision in revisions.items()
         )
 

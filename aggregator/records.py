@@ -1,4 +1,4 @@
-"""All that the aggregator must not forget. Each step of a round is saved in one transaction."""
+"""The aggregator's database. Each step of a round is saved in one transaction."""
 
 import time
 from collections.abc import Mapping
@@ -8,17 +8,18 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from federation.gate import Finding, Shortfall, Streak
+from federation.gate import Finding, RefusalStreak, Shortfall
+from federation.stored_names import stored_names
 from federation.wire.messages import (
-    Answer,
     Blob,
     ModelFiles,
-    News,
-    Order,
     Outcome,
     Release,
-    Standing,
-    Status,
+    Reply,
+    ReplyState,
+    RoundResult,
+    SiteStatus,
+    TrainRequest,
 )
 from service.database import Database
 
@@ -33,12 +34,14 @@ MIGRATIONS = [
 ]
 
 
-class Part(BaseModel):
-    """One site's update, or its ballot."""
+class Participation(BaseModel):
+    """What became of one site's update, or of its evaluation report."""
 
-    standing: Standing = "awaited"
+    model_config = stored_names(state="standing", reply="answer")
+
+    state: ReplyState = "awaited"
     reason: str = ""
-    answer: Answer | None = None
+    reply: Reply | None = None
     correction: Blob | None = None
     share: float = 0.0
 
@@ -51,18 +54,22 @@ class Accuracy(BaseModel):
     release: dict[str, float]
 
 
-class Round(BaseModel):
+class RoundRecord(BaseModel):
+    """One round, with all that is needed to resume it."""
+
+    model_config = stored_names(request="order", reports="ballots", ignored_replies="set_aside")
+
     number: int
     trigger: str
     strategy: str
-    order: Order
+    request: TrainRequest
     phase: Literal["training", "exporting", "judging", "ended"] = "training"
     opened: float = Field(default_factory=time.time)
     ended: float | None = None
-    updates: dict[str, Part] = {}
-    ballots: dict[str, Part] = {}
+    updates: dict[str, Participation] = {}
+    reports: dict[str, Participation] = {}
     label_revisions: dict[str, int] = {}
-    set_aside: dict[str, str] = {}
+    ignored_replies: dict[str, str] = {}
     candidate: ModelFiles | None = None
     accuracy: dict[str, Accuracy] = {}
     pooled: Accuracy | None = None
@@ -73,21 +80,23 @@ class Round(BaseModel):
     bytes_sent: int = 0
 
     @property
-    def parts(self) -> dict[str, Part]:
-        """Those of the present phase."""
-        return {"training": self.updates, "judging": self.ballots}.get(self.phase, {})
+    def parts(self) -> dict[str, Participation]:
+        """Each asked site's part in the present phase."""
+        return {"training": self.updates, "judging": self.reports}.get(self.phase, {})
 
-    def news_for(self, site: str) -> News:
+    def result_for(self, site: str) -> RoundResult:
         part = self.updates.get(site)
-        return News(
+        return RoundResult(
             round=self.number,
             outcome=self.outcome,
-            update=part.standing if part else None,
+            update=part.state if part else None,
             reason=part.reason[:500] if part else "",
         )
 
 
-class Released(BaseModel):
+class ReleaseRecord(BaseModel):
+    """One release: the message that sites get, and why it was made."""
+
     message: Release
     classes: tuple[str, ...]
     reason: str
@@ -97,7 +106,7 @@ class Released(BaseModel):
     time: float = Field(default_factory=time.time)
 
 
-class Waiting(BaseModel):
+class PendingApproval(BaseModel):
     """A candidate that a person must approve."""
 
     model: ModelFiles
@@ -105,10 +114,12 @@ class Waiting(BaseModel):
     finding: Finding
 
 
-class HeadFiles(BaseModel):
+class GlobalModelFiles(BaseModel):
+    """A `GlobalModel` in the blob store."""
+
     weights: Blob
     memory: Blob | None = None
-    controls: dict[str, Answer] = {}
+    controls: dict[str, Reply] = {}
     lineage: int = 0
 
 
@@ -117,36 +128,40 @@ class CatchUp(BaseModel):
 
     release: int
     round: int
-    """Where the records stood."""
+    """The last release and round in the restored records."""
     heard: tuple[str, ...] = ()
     """The sites that have said since then how far they got."""
 
 
 class State(BaseModel):
+    """What lasts from round to round."""
+
+    model_config = stored_names(global_model="head", learned_revisions="label_marks")
+
     architecture: str
     classes: tuple[str, ...]
     scale: float
     strategy: str = ""
-    head: HeadFiles
+    global_model: GlobalModelFiles
     shortfall: Shortfall = Shortfall()
-    streak: Streak = Streak()
-    waiting: Waiting | None = None
+    streak: RefusalStreak = RefusalStreak()
+    waiting: PendingApproval | None = None
     candidates: int = 0
-    label_marks: dict[str, int] = {}
-    """Each site's label revision at the last round that moved the head."""
+    learned_revisions: dict[str, int] = {}
+    """Each site's label revision at the last round that moved the global model."""
     round_requested: bool = False
     classes_requested: tuple[str, ...] = ()
     catch_up: CatchUp | None = None
     lost_release: int = 0
     lost_round: int = 0
-    """The highest of those numbers. New ones start above them."""
+    """The highest numbers that sites reported after a restore. New ones start above them."""
 
-    def blobs(self, release: Released) -> list[Blob]:
+    def blobs(self, release: ReleaseRecord) -> list[Blob]:
         """The files that must be kept between rounds."""
         named = [
-            self.head.weights,
-            self.head.memory,
-            *(answer.blob for answer in self.head.controls.values()),
+            self.global_model.weights,
+            self.global_model.memory,
+            *(reply.blob for reply in self.global_model.controls.values()),
             *release.message.model.files.values(),
             *(self.waiting.model.files.values() if self.waiting else ()),
         ]
@@ -167,29 +182,31 @@ class Records:
         text = self._database.value("SELECT json FROM state")
         return State.model_validate_json(text) if text else None
 
-    def rounds(self, limit: int = KEEP_ROUNDS) -> list[Round]:
+    def rounds(self, limit: int = KEEP_ROUNDS) -> list[RoundRecord]:
         """Newest first."""
         rows = self._database.read("SELECT json FROM rounds ORDER BY number DESC LIMIT ?", [limit])
-        return [Round.model_validate_json(row[0]) for row in rows]
+        return [RoundRecord.model_validate_json(row[0]) for row in rows]
 
-    def releases(self, limit: int = -1) -> list[Released]:
+    def releases(self, limit: int = -1) -> list[ReleaseRecord]:
         """Newest first."""
         query = "SELECT json FROM releases ORDER BY sequence DESC LIMIT ?"
-        return [Released.model_validate_json(row[0]) for row in self._database.read(query, [limit])]
+        return [
+            ReleaseRecord.model_validate_json(row[0]) for row in self._database.read(query, [limit])
+        ]
 
     def release_folder(self, sequence: int) -> Path:
         return self._state_dir / "releases" / str(sequence)
 
-    def sites(self) -> dict[str, tuple[float, Status]]:
+    def sites(self) -> dict[str, tuple[float, SiteStatus]]:
         rows = self._database.read("SELECT name, seen, json FROM sites")
-        return {name: (seen, Status.model_validate_json(text)) for name, seen, text in rows}
+        return {name: (seen, SiteStatus.model_validate_json(text)) for name, seen, text in rows}
 
-    def save(self, state: State, *changed: Round | Released) -> None:
+    def save(self, state: State, *changed: RoundRecord | ReleaseRecord) -> None:
         with self._database.write() as connection:
             connection.execute("REPLACE INTO state VALUES (1, ?)", [state.model_dump_json()])
             for record in changed:
                 text = record.model_dump_json()
-                if isinstance(record, Released):
+                if isinstance(record, ReleaseRecord):
                     row = record.message.sequence, text
                     connection.execute("INSERT INTO releases VALUES (?, ?)", row)
                     continue
@@ -197,7 +214,7 @@ class Records:
                 oldest = record.number - KEEP_ROUNDS
                 connection.execute("DELETE FROM rounds WHERE number <= ?", [oldest])
 
-    def save_sites(self, sites: Mapping[str, tuple[float, Status]]) -> None:
+    def save_sites(self, sites: Mapping[str, tuple[float, SiteStatus]]) -> None:
         rows = [(name, seen, status.model_dump_json()) for name, (seen, status) in sites.items()]
         with self._database.write(durable=False) as connection:
             connection.executemany("REPLACE INTO sites VALUES (?, ?, ?)", rows)

@@ -4,7 +4,7 @@ from statistics import fmean
 from typing import Any
 
 from aggregator.fleet import Fleet
-from aggregator.records import Accuracy, Part, Records, Released, Round, State
+from aggregator.records import Accuracy, Participation, Records, ReleaseRecord, RoundRecord, State
 from federation.wire.endpoint import Endpoint
 
 
@@ -15,7 +15,7 @@ def live(state: State, fleet: Fleet, endpoint: Endpoint) -> dict[str, Any]:
         "classes": list(state.classes),
         "classes_requested": list(state.classes_requested),
         "round_requested": state.round_requested,
-        "new_labels": fleet.new_labels(state.label_marks),
+        "new_labels": fleet.new_labels(state.learned_revisions),
         "waiting": waiting
         and {"model": waiting.model.id, "round": waiting.round, "reason": waiting.finding.reason},
         "sites": [
@@ -46,25 +46,25 @@ def history(records: Records, rounds: int) -> dict[str, Any]:
     }
 
 
-def _round(record: Round) -> dict[str, Any]:
-    plain = "number trigger strategy phase opened ended outcome reason release set_aside"
+def _round(record: RoundRecord) -> dict[str, Any]:
+    plain = "number trigger strategy phase opened ended outcome reason release ignored_replies"
     return {
         **record.model_dump(include={*plain.split(), "bytes_received", "bytes_sent"}),
-        "steps": record.order.plan.steps,
+        "steps": record.request.plan.steps,
         "candidate": record.candidate and record.candidate.id,
         "updates": {site: _part(part) for site, part in record.updates.items()},
-        "ballots": {site: _part(part) for site, part in record.ballots.items()},
+        "ballots": {site: _part(part) for site, part in record.reports.items()},
         "accuracy": {site: _accuracy(scores) for site, scores in record.accuracy.items()},
         "pooled": record.pooled and _accuracy(record.pooled),
     }
 
 
-def _part(part: Part) -> dict[str, Any]:
-    answer = part.answer
+def _part(part: Participation) -> dict[str, Any]:
+    reply = part.reply
     return {
-        **part.model_dump(include={"standing", "reason", "share"}),
-        "samples": answer.samples if answer else 0,
-        "bytes": answer.blob.size if answer and answer.blob else 0,
+        **part.model_dump(include={"state", "reason", "share"}),
+        "samples": reply.samples if reply else 0,
+        "bytes": reply.blob.size if reply and reply.blob else 0,
     }
 
 
@@ -76,7 +76,7 @@ def _accuracy(scores: Accuracy) -> dict[str, Any]:
     }
 
 
-def _release(release: Released, records: Records) -> dict[str, Any]:
+def _release(release: ReleaseRecord, records: Records) -> dict[str, Any]:
     message = release.message
     return {
         "sequence": message.sequence,

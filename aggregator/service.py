@@ -11,11 +11,11 @@ from typing import Any
 
 from aggregator import report
 from aggregator.config import AggregatorConfig
-from aggregator.coordinator import Coordinator
 from aggregator.fleet import Fleet
-from aggregator.phases import Context
 from aggregator.records import Records
-from aggregator.registry import Registry
+from aggregator.releases.registry import Registry
+from aggregator.rounds.coordinator import Coordinator
+from aggregator.rounds.phases import Context
 from boards.class_names import tidy
 from federation.classes import check_new_class
 from federation.errors import FederationError
@@ -31,7 +31,7 @@ from service.broker import broker_client, certificate_warning
 
 log = logging.getLogger(__name__)
 
-CHORES_SECONDS = 2.0
+HOUSEKEEPING_SECONDS = 2.0
 RETRY_SECONDS = 5.0
 STORAGE_FAULTS = (OSError, sqlite3.Error)
 
@@ -60,7 +60,7 @@ class Aggregator:
         self._coordinator = self._load()
         self._fault: str | None = None
         self._connections = 0
-        self._chores_at = 0.0
+        self._housekeeping_at = 0.0
 
     def _load(self) -> Coordinator:
         config, store = self.config, self._endpoint.store
@@ -102,15 +102,15 @@ class Aggregator:
 
     def _step(self) -> None:
         link, fleet, now = self._endpoint.link, self._fleet, time.monotonic()
-        if now >= self._chores_at:
-            self._chores_at = now + CHORES_SECONDS
+        if now >= self._housekeeping_at:
+            self._housekeeping_at = now + HOUSEKEEPING_SECONDS
             fleet.roster.refresh()
             self._records.save_sites(fleet.seen)
         if link.problem:
             fleet.connected_at = math.inf
         elif link.connections != self._connections:
             self._connections, fleet.connected_at = link.connections, now
-            self._coordinator.brief(fleet.roster.keys, roll_call=True)
+            self._coordinator.sync_sites(fleet.roster.keys, roll_call=True)
         self._coordinator.step(self._endpoint.receive())
         self._endpoint.flush()
 
@@ -167,7 +167,7 @@ class Aggregator:
             return coordinator.registry.release.message.sequence
 
     def reject(self, model_id: str, by: str) -> None:
-        """Drop the candidate that is waiting. The head returns to the release."""
+        """Drop the candidate that is waiting. The global model returns to the release."""
         with self._changing() as coordinator:
             self._check_waiting(model_id)
             coordinator.reject(by)

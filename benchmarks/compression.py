@@ -16,7 +16,7 @@ from benchmarks.rig import hripcb
 from boards.samples import Sample
 from export.folder import export_folder
 from federation.compression import pack, size_limit, unpack
-from federation.engine import Aggregation, Head
+from federation.engine import Aggregation, GlobalModel
 from federation.local import LocalRound
 from federation.screening import NO_LIMITS
 from federation.strategies import make_strategy
@@ -27,8 +27,8 @@ from models.training.finetune import Plan, fine_tune
 
 @dataclass
 class Run:
-    head: Head
-    unrounded: Head
+    global_model: GlobalModel
+    unrounded: GlobalModel
     ratios: list[float] = field(default_factory=list)
 
 
@@ -37,15 +37,15 @@ def federate(
 ) -> Run:
     strategy, manifest, weights = make_strategy(), start.manifest, start.load_weights()
     plan, layout = strategy.plan(options.steps), Layout.of(weights)
-    run = Run(Head(weights), Head(weights))
+    run = Run(GlobalModel(weights), GlobalModel(weights))
     optimizer_states: dict[int, Tensors] = {}
     for number in range(options.rounds):
-        received = Aggregation(strategy, run.head, plan)
+        received = Aggregation(strategy, run.global_model, plan)
         exact = Aggregation(strategy, run.unrounded, plan, NO_LIMITS)
         for site, samples in enumerate(sites):
             seed = 1000 * options.seed + len(sites) * number + site
             tuned = fine_tune(
-                run.head.weights,
+                run.global_model.weights,
                 manifest.architecture,
                 manifest.classes,
                 samples,
@@ -55,14 +55,19 @@ def federate(
             )
             optimizer_states[site] = tuned.optimizer_state
             counts = len(samples), tuned.steps
-            update = LocalRound(plan, run.head.weights).update(str(site), tuned.weights, *counts)
+            update = LocalRound(plan, run.global_model.weights).update(
+                str(site), tuned.weights, *counts
+            )
             exact.add(update)
             if compress:
                 data = pack(update, layout)
                 run.ratios.append(layout.float32_bytes / len(data))
                 update = unpack(data, update.site, *counts, size_limit(layout, controls=False))
             received.add(update)
-        run.head, run.unrounded = received.finish().head, exact.finish().head
+        run.global_model, run.unrounded = (
+            received.finish().global_model,
+            exact.finish().global_model,
+        )
     return run
 
 
@@ -75,15 +80,21 @@ def main() -> None:
     sites, test = hripcb.deal(options, 2)
     start = ModelFolder.open(options.model)
 
-    def score(head: Head) -> float:
+    def score(global_model: GlobalModel) -> float:
         facts = start.manifest.model_dump(
             include={"architecture", "classes", "scale", "thresholds"}
         )
         with tempfile.TemporaryDirectory(prefix="fedaoi-compression-") as folder:
-            return hripcb.map50(export_folder(head.weights, Path(folder) / "model", **facts), test)
+            return hripcb.map50(
+                export_folder(global_model.weights, Path(folder) / "model", **facts), test
+            )
 
     run, plain = (federate(start, sites, options, compress) for compress in (True, False))
-    compressed, unrounded, separate = score(run.head), score(run.unrounded), score(plain.head)
+    compressed, unrounded, separate = (
+        score(run.global_model),
+        score(run.unrounded),
+        score(plain.global_model),
+    )
     result = {
         "compression": round(fmean(run.ratios), 2),
         "map50_compressed": compressed,

@@ -1,8 +1,8 @@
 """Time one round of a large fleet through Mosquitto, and the aggregator's memory.
 
 The aggregator is the real command. Sites run a station's protocol code with scripted training and
-scoring: each fetches the head, sends a real-sized update, fetches the candidate and sends a ballot.
-The round is timed from its opening to its release.
+scoring: each fetches the global model, sends a real-sized update, fetches the candidate and sends
+an evaluation report. The round is timed from its opening to its release.
 """
 
 import argparse
@@ -34,12 +34,12 @@ def host_sites(deployment: Deployment, names: list[str], model: Path, done: Even
     sites = [ScriptedSite(deployment, name) for name in names]
     blobs = sites[0].store.put_files(model, ["manifest.json", *folder.manifest.hashes])
     for site in sites[1:]:
-        # As in a running fleet, each site already holds the release's files, but not the head.
+        # As in a running fleet, each site already holds the release's files, except its weights.
         for name, blob in blobs.items():
             if name != "weights.safetensors":
                 os.link(sites[0].store.path(blob), site.store.path(blob))
     with ExitStack() as stack:
-        stops = [stack.enter_context(in_thread(site.member.run)) for site in sites]
+        stops = [stack.enter_context(in_thread(site.client.run)) for site in sites]
         done.wait()
         for stop in stops:
             stop.set()
@@ -85,7 +85,7 @@ def measure(options: argparse.Namespace, folder: Path) -> dict[str, Any]:
         record, memory, cpu = records.rounds(1)[0], peak_mb(process.pid), watched.cpu_times()
     if record.outcome != "released" or record.ended is None:
         sys.exit(f"the round was {record.outcome}: {record.reason}")
-    sizes = [p.answer.blob.size for p in record.updates.values() if p.answer and p.answer.blob]
+    sizes = [p.reply.blob.size for p in record.updates.values() if p.reply and p.reply.blob]
     plain = Layout.of(ModelFolder.open(model).load_weights()).float32_bytes
     return {
         "sites": len(sizes),

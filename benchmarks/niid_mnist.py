@@ -18,7 +18,7 @@ import torch
 from torch import Tensor, nn
 
 from boards.partition import Scheme, deal
-from federation.engine import Aggregation, Head
+from federation.engine import Aggregation, GlobalModel
 from federation.local import LocalRound
 from federation.screening import NO_LIMITS
 from federation.strategies import Strategy, make_strategy
@@ -69,9 +69,15 @@ class Digits:
 def small_cnn() -> nn.Module:
     features = [nn.Conv2d(1, 6, 5), nn.ReLU(), nn.MaxPool2d(2)]
     features += [nn.Conv2d(6, 16, 5), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten()]
-    head = [nn.Linear(256, 120), nn.ReLU(), nn.Linear(120, 84), nn.ReLU(), nn.Linear(84, 10)]
+    classifier = [
+        nn.Linear(256, 120),
+        nn.ReLU(),
+        nn.Linear(120, 84),
+        nn.ReLU(),
+        nn.Linear(84, 10),
+    ]
     # Pooling is several times faster in this layout.
-    return nn.Sequential(*features, *head).to(memory_format=torch.channels_last)
+    return nn.Sequential(*features, *classifier).to(memory_format=torch.channels_last)
 
 
 def _weights(network: nn.Module) -> Tensors:
@@ -101,18 +107,18 @@ def federate(
     sites = deal([str(label) for label in train.labels.tolist()], scheme, seed).sites
     steps = [epochs * math.ceil(len(rows) / BATCH) for rows in sites]
     network, plan = small_cnn(), strategy.plan(max(steps), rate)
-    head = Head(_weights(network))
+    global_model = GlobalModel(_weights(network))
     while True:
-        aggregation = Aggregation(strategy, head, plan, NO_LIMITS)
+        aggregation = Aggregation(strategy, global_model, plan, NO_LIMITS)
         for site, rows in enumerate(sites):
-            _load(network, head.weights)
-            local = LocalRound(plan, head.weights, head.correction(str(site)))
+            _load(network, global_model.weights)
+            local = LocalRound(plan, global_model.weights, global_model.correction(str(site)))
             optimizer = torch.optim.SGD(network.parameters(), momentum=plan.momentum)
             batches, rates = train.batches(torch.tensor(rows)), repeat(rate, steps[site])
             run_steps(network, _loss, batches, optimizer, rates, local.hook)
             aggregation.add(local.update(str(site), _weights(network), len(rows), steps[site]))
-        head = aggregation.finish().head
-        _load(network, head.weights)
+        global_model = aggregation.finish().global_model
+        _load(network, global_model.weights)
         yield _accuracy(network, test)
 
 

@@ -1,7 +1,7 @@
 """Five sites learn on HRIPCB through Mosquitto, and one of them poisons its updates.
 
 The aggregator is the real command, and each site is a station's real learning code. The poisoner
-multiplies its update by --factor, and swears in every ballot that the candidate is perfect.
+multiplies its update by --factor, and claims in every report that the candidate is perfect.
 Every model that reaches an honest line is then scored on boards that no site has.
 """
 
@@ -21,7 +21,7 @@ from typing import Any, TypeVar
 import safetensors.numpy
 
 from agent.learning.config import LearningConfig
-from agent.learning.federated import Federated
+from agent.learning.federated import FederatedLearner
 from agent.learning.job_runner import JobRunner
 from agent.learning.model_slots import ModelSlots
 from aggregator.records import Records
@@ -32,8 +32,8 @@ from benchmarks.rig.sites import LabelsOnlyStation, made_up_counts
 from boards.samples import Sample
 from federation.compression import pack, size_limit, unpack
 from federation.tensors import Layout
-from federation.wire.messages import Order, Release, Trial
-from federation.worker import Result
+from federation.wire.messages import EvaluateRequest, Release, TrainRequest
+from federation.worker import TaskResult
 from models.folder import ModelFolder
 
 Value = TypeVar("Value")
@@ -51,22 +51,22 @@ class SharedBench(JobRunner):
             return call()
 
 
-class Poisoner(Federated):
+class Poisoner(FederatedLearner):
     factor = 1.0
 
-    def train(self, order: Order, cancelled: threading.Event) -> Result:
-        honest = super().train(order, cancelled)
-        layout = Layout.of(safetensors.numpy.load(self._store.read(order.head)))
+    def train(self, request: TrainRequest, cancelled: threading.Event) -> TaskResult:
+        honest = super().train(request, cancelled)
+        layout = Layout.of(safetensors.numpy.load(self._store.read(request.global_weights)))
         update = unpack(honest.data, "", honest.samples, honest.steps, size_limit(layout, True))
         # Variances stay as they are: a negative one would give the game away.
         poison = {name: update.delta[name] * self.factor for name in layout.trainable}
         return replace(honest, data=pack(replace(update, delta=update.delta | poison), layout))
 
-    def score(self, trial: Trial, cancelled: threading.Event) -> Result:
-        ballot = {"candidate": made_up_counts(40).to_json(), "release": made_up_counts(0).to_json()}
-        return Result(json.dumps(ballot).encode())
+    def evaluate(self, request: EvaluateRequest, cancelled: threading.Event) -> TaskResult:
+        report = {"candidate": made_up_counts(40).to_json(), "release": made_up_counts(0).to_json()}
+        return TaskResult(json.dumps(report).encode())
 
-    def consider(self, release: Release, cancelled: threading.Event) -> None:
+    def install(self, release: Release, cancelled: threading.Event) -> None:
         """It knows better than to run the result."""
 
 
@@ -79,15 +79,15 @@ def federate(
         for name, samples in zip(SITES, boards, strict=True):
             config = LearningConfig.model_validate(deployment.enrol(name) | {"int8": False})
             station = LabelsOnlyStation(samples)
-            lineup = ModelSlots(folder / name, options.model, station)
-            bench = SharedBench(config, name, folder / name, station, lineup)
+            slots = ModelSlots(folder / name, options.model, station)
+            bench = SharedBench(config, name, folder / name, station, slots)
             if name == "poisoner":
                 poisoner = Poisoner(name, bench)
                 poisoner.factor = options.factor
                 stack.enter_context(in_thread(poisoner.run))
             else:
-                stack.enter_context(in_thread(Federated(name, bench).run))
-                lines[name] = station, lineup
+                stack.enter_context(in_thread(FederatedLearner(name, bench).run))
+                lines[name] = station, slots
         rounds = {"every_minutes": 0.001, "pause_seconds": 0, "stop_after": options.rounds}
         settings = deployment.aggregator_settings(
             model=options.model.absolute(),
@@ -105,9 +105,9 @@ def federate(
                 return False
             last = records.releases(1)[0].message
             return all(
-                lineup.live.manifest.id == last.model.id
-                or lineup.state.note.startswith(f"release {last.sequence} ")
-                for _, lineup in lines.values()
+                slots.live.manifest.id == last.model.id
+                or slots.state.note.startswith(f"release {last.sequence} ")
+                for _, slots in lines.values()
             )
 
         wait_for(is_over, 3600)
@@ -121,11 +121,12 @@ def measure(options: argparse.Namespace, folder: Path) -> dict[str, Any]:
     sequences = {r.message.model.id: r.message.sequence for r in records.releases()}
 
     @cache
-    def score(sequence: int) -> float:
+    def map50_of(sequence: int) -> float:
         return hripcb.map50(ModelFolder.open(records.release_folder(sequence)), test)
 
     lines = {
-        site: [score(1), *(score(sequences[i]) for i in ids)] for site, ids in switches.items()
+        site: [map50_of(1), *(map50_of(sequences[i]) for i in ids)]
+        for site, ids in switches.items()
     }
     falls = [
         best - now
@@ -135,8 +136,8 @@ def measure(options: argparse.Namespace, folder: Path) -> dict[str, Any]:
     return {
         "strategy": options.strategy,
         "factor": options.factor,
-        "map50_before": score(1),
-        "map50_after": score(max(sequences.values())),
+        "map50_before": map50_of(1),
+        "map50_after": map50_of(max(sequences.values())),
         "largest_fall_on_a_line": round(max(falls), 4),
         "lines": lines,
         "rounds": [
@@ -144,7 +145,7 @@ def measure(options: argparse.Namespace, folder: Path) -> dict[str, Any]:
                 "outcome": record.outcome,
                 "reason": record.reason,
                 "hold_out_defects": [sum(a.defects.values()) for a in record.accuracy.values()],
-                "poisoner": record.updates["poisoner"].standing,
+                "poisoner": record.updates["poisoner"].state,
             }
             for record in reversed(records.rounds())
         ],

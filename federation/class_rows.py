@@ -1,4 +1,4 @@
-"""The head's row for a class is averaged over the sites that have seen that class.
+"""The detection head's row for a class is averaged over the sites that have seen that class.
 
 A site that lacks a class only ever learns to deny it, and in a plain mean such sites outvote the
 one that knows it. Sites send shares, not counts, so that no claim outgrows a site's capped weight.
@@ -18,11 +18,13 @@ class ClassRows:
     """One site's deltas for the tensors that have a row for each class."""
 
     deltas: Tensors
+    """Each is (classes, ...)."""
     mix: Array
+    """(classes,), summing to 1."""
 
     @classmethod
-    def of(cls, update: Update, shapes: Shapes, effort: float) -> "ClassRows":
-        """Raises Refused. A site with no mix, or with no defects, has an even say in each class."""
+    def of(cls, update: Update, shapes: Shapes, effective_steps: float) -> "ClassRows":
+        """Raises Refused. A site with no mix, or with no defects, counts evenly in each class."""
         classes = next(iter(shapes.values()))[0]
         mix = np.zeros(classes) if update.class_mix is None else update.class_mix
         if mix.shape != (classes,):
@@ -30,17 +32,19 @@ class ClassRows:
         if not ((mix >= 0) & (mix <= 1)).all():
             raise Refused(update.site, "its class mix holds shares that are not from 0 to 1")
         mix = mix.astype(np.float64) if mix.any() else np.ones(classes)
-        return cls({name: update.delta[name] / effort for name in shapes}, mix / mix.sum())
+        return cls({name: update.delta[name] / effective_steps for name in shapes}, mix / mix.sum())
 
 
 def pool_by_class(sites: Mapping[str, ClassRows], weights: Mapping[str, float]) -> Tensors:
-    """Over the sites in `weights`. A class that none of them has gets the plain mean."""
+    """Each tensor's mean over the sites in `weights`. A class that none has gets the plain mean."""
     rows = [sites[site] for site in weights]
     plain = np.array(list(weights.values()), np.float64)[:, None]
-    say = plain * np.stack([one.mix for one in rows])
-    say = np.where(say.any(axis=0), say, plain)
-    say /= say.sum(axis=0)
+    class_weights = plain * np.stack([one.mix for one in rows])
+    class_weights = np.where(class_weights.any(axis=0), class_weights, plain)
+    class_weights /= class_weights.sum(axis=0)
     return {
-        name: np.einsum("sc,sc...->c...", say, np.stack([one.deltas[name] for one in rows]))
+        name: np.einsum(
+            "sc,sc...->c...", class_weights, np.stack([one.deltas[name] for one in rows])
+        )
         for name in rows[0].deltas
     }

@@ -11,7 +11,7 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
-from federation.tensors import Array, Layout, Tensors, labelled, section
+from federation.tensors import Array, Layout, Tensors, add_prefix, strip_prefix
 from federation.update import Refused, Update
 
 BLOCK = 256
@@ -22,7 +22,7 @@ _MIX = "m/classes"
 
 def pack(update: Update, layout: Layout) -> bytes:
     tensors: Tensors = {}
-    for name, value in (labelled(update.delta, "d") | labelled(update.control, "c")).items():
+    for name, value in (add_prefix(update.delta, "d") | add_prefix(update.control, "c")).items():
         value = np.asarray(value, np.float32, order="C")
         exact = name.removeprefix("d/") in layout.statistics or not np.isfinite(value).all()
         if exact:
@@ -64,7 +64,7 @@ def unpack(data: bytes, site: str, samples: int, steps: int, limit: int) -> Upda
         if not name.startswith("s/")
     }
     return Update(
-        site, samples, steps, section(values, "d"), section(values, "c"), values.get(_MIX)
+        site, samples, steps, strip_prefix(values, "d"), strip_prefix(values, "c"), values.get(_MIX)
     )
 
 

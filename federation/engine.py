@@ -1,12 +1,12 @@
-"""The round engine, for any model and with no broker: updates go in, the next head comes out.
+"""The round engine, for any model and with no broker: updates in, the next global model out.
 
-head = Head(weights)
+model = GlobalModel(weights)
 for _ in range(rounds):
-    aggregation = Aggregation(strategy, head, plan)
+    aggregation = Aggregation(strategy, model, plan)
     for site in sites:
-        local = LocalRound(plan, head.weights, head.correction(site))
+        local = LocalRound(plan, model.weights, model.correction(site))
         aggregation.add(local.update(site, train(site, hook=local.hook), samples, plan.steps))
-    head = aggregation.finish().head
+    model = aggregation.finish().global_model
 """
 
 from collections.abc import Callable, Collection, Mapping
@@ -21,15 +21,15 @@ from federation.errors import FederationError
 from federation.screening import Limits, Size
 from federation.strategies import Strategy
 from federation.strategies.scaffold import server_control
-from federation.tensors import Layout, Tensors, is_variance, labelled, section
+from federation.tensors import Layout, Tensors, add_prefix, is_variance, strip_prefix
 from federation.update import LocalPlan, Refused, Update
 
 Reload = Callable[[], Update]
 
 
 @dataclass(frozen=True, eq=False)
-class Head:
-    """The model that rounds move, with all that the strategy remembers."""
+class GlobalModel:
+    """The weights that rounds update, and the strategy's state, such as server momentum."""
 
     weights: Tensors
     memory: Tensors = field(default_factory=dict)
@@ -38,24 +38,34 @@ class Head:
 
     def correction(self, site: str) -> Tensors:
         """What `site` adds to each gradient. Empty unless the strategy is SCAFFOLD."""
-        server = section(self.memory, "control")
+        server = strip_prefix(self.memory, "control")
         own = self.latest[site]().control if site in self.latest else {}
         return {name: np.asarray(value - own.get(name, 0.0)) for name, value in server.items()}
 
 
+Head = GlobalModel
+"""The first release's name. For the same reason, an argument that takes one is called `head`."""
+
+
 @dataclass(frozen=True, eq=False)
 class Aggregate:
-    head: Head
+    """What a round's updates came to."""
+
+    head: GlobalModel
     shares: dict[str, float]
     """Each accepted site's capped share of the samples."""
     refused: dict[str, str]
-    """Sites found out only beside the others, each with the reason."""
+    """Sites whose updates are outliers among the round's, each with the reason."""
+
+    @property
+    def global_model(self) -> GlobalModel:
+        return self.head
 
 
 @dataclass(frozen=True)
 class _Entry:
     samples: int
-    effort: float
+    effective_steps: float
     size: Size
     control_size: Size
     reload: Reload
@@ -67,16 +77,20 @@ class Aggregation:
     def __init__(
         self,
         strategy: Strategy,
-        head: Head,
+        head: GlobalModel,
         plan: LocalPlan,
         limits: Limits | None = None,
         layout: Layout | None = None,
         spool_folder: Path | None = None,
         class_rows: Collection[str] = (),
     ) -> None:
-        """`class_rows` names the tensors that have one row for each class."""
+        """`head` is the global model that the sites trained from.
+
+        `class_rows` names the tensors of shape (classes, ...). A strategy that needs every value
+        at once keeps the updates in `spool_folder`, by default the system's temporary folder.
+        """
         self._strategy = strategy
-        self._head = head
+        self._global_model = head
         self._plan = plan
         self._limits = limits or Limits()
         self.layout = layout or Layout.of(head.weights)
@@ -87,26 +101,31 @@ class Aggregation:
         self._rows: dict[str, ClassRows] = {}
 
     def add(self, update: Update, reload: Reload | None = None) -> None:
-        """Pool an update or raise Refused. Given a way to read it again, it is not kept."""
+        """Screen and pool an update, or raise Refused.
+
+        `finish` may need the update again. With `reload` to read it, it is not kept in memory.
+        """
         if update.site in self._entries:
             raise Refused(update.site, "repeated: its update is already counted")
-        size = screening.screen(update, self._head.weights, self.layout, self._plan, self._limits)
-        effort = self._strategy.effort(update.steps)
+        size = screening.screen(
+            update, self._global_model.weights, self.layout, self._plan, self._limits
+        )
+        effective_steps = self._strategy.effective_steps(update.steps)
         if self._row_shapes:
-            self._rows[update.site] = ClassRows.of(update, self._row_shapes, effort)
-        self._pour(update, effort, update.samples)
+            self._rows[update.site] = ClassRows.of(update, self._row_shapes, effective_steps)
+        self._accumulate(update, effective_steps, update.samples)
         self._entries[update.site] = _Entry(
             update.samples,
-            effort,
-            replace(size, norm=size.norm / effort),
+            effective_steps,
+            replace(size, norm=size.norm / effective_steps),
             screening.size_of(update.control, self.layout.trainable if update.control else {}),
             reload or (lambda: update),
         )
 
-    def _pour(self, update: Update, effort: float, weight: float) -> None:
+    def _accumulate(self, update: Update, effective_steps: float, weight: float) -> None:
         delta = update.delta
-        if effort != 1:
-            delta = delta | {name: delta[name] / effort for name in self.layout.trainable}
+        if effective_steps != 1:
+            delta = delta | {name: delta[name] / effective_steps for name in self.layout.trainable}
         self._pool.add(delta, weight)
 
     def finish(self, enrolled: Mapping[str, int] | None = None) -> Aggregate:
@@ -119,42 +138,49 @@ class Aggregation:
         samples = {site: entry.samples for site, entry in entries.items() if site not in refused}
         weights = screening.capped(samples, self._limits)
         if refused or weights != samples:
-            # Only now is the round's median known, so what was pooled early is pooled again.
+            # Outliers and caps depend on the round's median, which is known only now. They
+            # changed the weights, so the updates are pooled again.
             self._pool.close()
             self._pool = self._strategy.pool(self.layout.shapes, self._spool_folder)
             for site, weight in weights.items():
-                self._pour(entries[site].reload(), entries[site].effort, weight)
+                self._accumulate(entries[site].reload(), entries[site].effective_steps, weight)
         total = sum(weights.values())
         shares = {site: weight / total for site, weight in weights.items()}
         pooled = self._pool.result() | (pool_by_class(self._rows, weights) if self._rows else {})
-        effort = sum(share * entries[site].effort for site, share in shares.items())
-        head = self._moved(pooled, effort)
+        effective_steps = sum(
+            share * entries[site].effective_steps for site, share in shares.items()
+        )
+        model = self._stepped(pooled, effective_steps)
         if self._plan.controls:
-            head = self._with_controls(head, samples, enrolled)
+            model = self._with_controls(model, samples, enrolled)
         self.close()
-        return Aggregate(head, shares, {site: str(error) for site, error in refused.items()})
+        return Aggregate(model, shares, {site: str(error) for site, error in refused.items()})
 
-    def _moved(self, pooled: Tensors, effort: float) -> Head:
-        delta = {name: pooled[name] * effort for name in self.layout.trainable}
-        move, memory = self._strategy.step(delta, self._head.memory)
-        weights = dict(self._head.weights)
+    def _stepped(self, pooled: Tensors, effective_steps: float) -> GlobalModel:
+        delta = {name: pooled[name] * effective_steps for name in self.layout.trainable}
+        move, memory = self._strategy.step(delta, self._global_model.memory)
+        weights = dict(self._global_model.weights)
         for name, change in (pooled | move).items():
             value = weights[name] + change
             value = np.maximum(value, 0) if is_variance(name) else value
             weights[name] = np.asarray(value, weights[name].dtype)
-        return Head(weights, {name: np.asarray(v, np.float32) for name, v in memory.items()})
+        return GlobalModel(weights, {name: np.asarray(v, np.float32) for name, v in memory.items()})
 
     def _with_controls(
-        self, head: Head, accepted: Mapping[str, int], enrolled: Mapping[str, int] | None
-    ) -> Head:
+        self, model: GlobalModel, accepted: Mapping[str, int], enrolled: Mapping[str, int] | None
+    ) -> GlobalModel:
         if enrolled is None:
-            enrolled = {site: reload().samples for site, reload in self._head.latest.items()}
+            enrolled = {
+                site: reload().samples for site, reload in self._global_model.latest.items()
+            }
         samples = {site: count for site, count in {**enrolled, **accepted}.items() if count}
-        latest = {site: reload for site, reload in self._head.latest.items() if site in samples}
+        latest = {
+            site: reload for site, reload in self._global_model.latest.items() if site in samples
+        }
         latest |= {site: self._entries[site].reload for site in accepted}
         weights = screening.capped(samples, self._limits)
         control = server_control(self.layout.trainable, latest, weights)
-        return Head(head.weights, head.memory | labelled(control, "control"), latest)
+        return GlobalModel(model.weights, model.memory | add_prefix(control, "control"), latest)
 
     def close(self) -> None:
         self._pool.close()

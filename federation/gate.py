@@ -1,7 +1,6 @@
-"""May a candidate replace the release? Both were scored on the same boards.
+"""The release gate: may a candidate replace the release? Both were scored on the same boards.
 
-Earlier releases are judged through a ledger, the `Shortfall`: how far the release stands below
-the best before it, overall and for each class, summed from these paired comparisons. So small
+Earlier releases enter through the `Shortfall`, a running sum of these paired comparisons. So small
 losses cannot add up, each class is held to its own best, and no old model need be scored again.
 """
 
@@ -10,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Literal, TypeVar
 
-Ballot = TypeVar("Ballot")
+Report = TypeVar("Report")
 Approval = Literal["always", "when_unsure", "never"]
 
 RARE = "the rarer classes together"
@@ -21,6 +20,8 @@ REFUSALS_BEFORE_RESET = 3
 
 @dataclass(frozen=True)
 class Rules:
+    """The defects needed for a verdict, and the allowed fall in mAP50 and in one class's AP50."""
+
     min_defects: int = 20
     tolerance: float = 0.0
     class_tolerance: float = 0.05
@@ -37,29 +38,34 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Shortfall:
+    """How far a model is below the best release before it, in mAP50 and in each class's AP50."""
+
     overall: float = 0.0
     classes: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Finding:
+    """The gate's verdict. `gain` is the candidate's mAP50 less the release's."""
+
     verdict: Literal["pass", "fail", "abstain"]
     reason: str
     gain: float = 0.0
     shortfall: Shortfall = Shortfall()
-    """The ledger as it will stand if the candidate is released."""
+    """The shortfall as it will stand if the candidate is released."""
     overruled: str | None = None
+    """The one site whose report was left out, because it alone failed the candidate."""
 
 
-def compare(scores: Comparison, rules: Rules, ledger: Shortfall) -> Finding:
+def compare(scores: Comparison, rules: Rules, shortfall: Shortfall) -> Finding:
     """The finding on one hold-out, or on a pool of them."""
     total = sum(scores.defects.values())
     if total < rules.min_defects:
         reason = f"{total} hold-out defects are too few to judge by; {rules.min_defects} are needed"
-        return Finding("abstain", reason, shortfall=ledger)
+        return Finding("abstain", reason, shortfall=shortfall)
     gains, gain = _gains(scores, rules.min_defects)
-    below = {name: max(0.0, ledger.classes.get(name, 0.0) - g) for name, g in gains.items()}
-    shortfall = Shortfall(max(0.0, ledger.overall - gain), ledger.classes | below)
+    below = {name: max(0.0, shortfall.classes.get(name, 0.0) - g) for name, g in gains.items()}
+    shortfall = Shortfall(max(0.0, shortfall.overall - gain), shortfall.classes | below)
     worst = max(below, key=below.__getitem__)
     if shortfall.overall > rules.tolerance + ROUNDING:
         reason = f"mAP50 is {shortfall.overall:.3f} below the best release"
@@ -71,45 +77,46 @@ def compare(scores: Comparison, rules: Rules, ledger: Shortfall) -> Finding:
 
 
 def _gains(scores: Comparison, min_defects: int) -> tuple[dict[str, float], float]:
-    """The gain of each class that has a say, and overall.
+    """The gain in AP50 of each class with enough defects, and the overall gain.
 
-    Classes with too few defects abstain one by one, but have one say together if they then have
+    Classes with too few defects are merged into one, which counts if it then has
     enough. Otherwise a hold-out spread thinly over many classes would let anything through.
     """
     present = {name: count for name, count in scores.defects.items() if count}
     gains = {n: scores.candidate.get(n, 0.0) - scores.release.get(n, 0.0) for n in present}
     rare = {name: count for name, count in present.items() if count < min_defects}
-    voices = {name: gain for name, gain in gains.items() if name not in rare}
+    class_gains = {name: gain for name, gain in gains.items() if name not in rare}
     if sum(rare.values()) >= min_defects:
-        voices[RARE] = fmean([gains[name] for name in rare], list(rare.values()))
-    sizes = [len(rare) if name == RARE else 1 for name in voices]
-    return voices, fmean(list(voices.values()), sizes)
+        class_gains[RARE] = fmean([gains[name] for name in rare], list(rare.values()))
+    sizes = [len(rare) if name == RARE else 1 for name in class_gains]
+    return class_gains, fmean(list(class_gains.values()), sizes)
 
 
 def judge(
-    ballots: Mapping[str, Ballot],
-    pool: Callable[[Sequence[Ballot]], Comparison],
+    reports: Mapping[str, Report],
+    pool: Callable[[Sequence[Report]], Comparison],
     rules: Rules,
-    ledger: Shortfall,
+    shortfall: Shortfall,
 ) -> Finding:
     """The fleet's finding. Among three or more voters, no one site decides it either way."""
-    own = {site: compare(pool([ballot]), rules, Shortfall()) for site, ballot in ballots.items()}
+    own = {site: compare(pool([report]), rules, Shortfall()) for site, report in reports.items()}
     gains = {site: finding.gain for site, finding in own.items() if finding.verdict != "abstain"}
     if not gains:
         reason = f"no site has the {rules.min_defects} hold-out defects needed to judge"
-        return Finding("abstain", reason, shortfall=ledger)
+        return Finding("abstain", reason, shortfall=shortfall)
 
     def pooled(without: str | None = None) -> Finding:
-        return compare(pool([ballots[site] for site in gains if site != without]), rules, ledger)
+        return compare(pool([reports[site] for site in gains if site != without]), rules, shortfall)
 
     finding = pooled()
     if len(gains) < 3:
-        # Small sites take a release on trust, so one or two voters may not speak for many of them.
-        silent = [ballot for site, ballot in ballots.items() if site not in gains]
-        if finding.verdict == "pass" and len(silent) > len(gains):
-            doubt = compare(pool(silent), rules, Shortfall())
-            if doubt.verdict == "fail":
-                reason = f"most sites abstain, and on their boards together {doubt.reason}"
+        # An abstaining site cannot check a release itself. Where such sites are the majority,
+        # their pooled boards can therefore hold the candidate for a person.
+        abstaining = [report for site, report in reports.items() if site not in gains]
+        if finding.verdict == "pass" and len(abstaining) > len(gains):
+            theirs = compare(pool(abstaining), rules, Shortfall())
+            if theirs.verdict == "fail":
+                reason = f"most sites abstain, and on their boards together {theirs.reason}"
                 return replace(finding, verdict="abstain", reason=reason)
         return finding
     if finding.verdict == "pass":
@@ -118,8 +125,8 @@ def judge(
             reason = f"it is worse at {harmed} of {len(gains)} sites"
             return replace(finding, verdict="fail", reason=reason)
         return finding
-    content = sum(gain >= -rules.tolerance - ROUNDING for gain in gains.values())
-    if 2 * content > len(gains):
+    no_worse = sum(gain >= -rules.tolerance - ROUNDING for gain in gains.values())
+    if 2 * no_worse > len(gains):
         for site in sorted(gains, key=gains.__getitem__):
             if (rest := pooled(without=site)).verdict == "pass":
                 return replace(rest, reason=f"{rest.reason}, {site} dissenting", overruled=site)
@@ -131,18 +138,18 @@ def needs_approval(approval: Approval, finding: Finding) -> bool:
 
 
 @dataclass(frozen=True)
-class Streak:
-    """Refusals in a row since the head last came closer to passing."""
+class RefusalStreak:
+    """Refusals in a row since the global model last came closer to passing."""
 
     refusals: int = 0
     best_gain: float | None = None
 
-    def after_refusal(self, gain: float) -> "Streak":
+    def after_refusal(self, gain: float) -> "RefusalStreak":
         if self.best_gain is None or gain > self.best_gain + 1e-3:
-            return Streak(1, gain)
-        return Streak(self.refusals + 1, self.best_gain)
+            return RefusalStreak(1, gain)
+        return RefusalStreak(self.refusals + 1, self.best_gain)
 
     @property
     def exhausted(self) -> bool:
-        """Whether the head and all optimiser state should return to the release."""
+        """Whether the global model and all optimiser state should return to the release."""
         return self.refusals >= REFUSALS_BEFORE_RESET

@@ -21,7 +21,8 @@ class LocalRound:
         correction: Tensors | None = None,
         layout: Layout | None = None,
     ) -> None:
-        self._head = head
+        """`head` is the global model's weights, and `correction` is SCAFFOLD's for this site."""
+        self._global_weights = head
         self._layout = layout or Layout.of(head)
         self._control = ControlHook(correction or {}) if plan.controls else None
         self._proximal = ProximalHook(plan.proximal, head) if plan.proximal else None
@@ -33,7 +34,9 @@ class LocalRound:
 
     def update(self, site: str, weights: Tensors, samples: int, steps: int) -> Update:
         delta = {
-            name: np.asarray(np.subtract(weights[name], self._head[name], dtype=np.float32))
+            name: np.asarray(
+                np.subtract(weights[name], self._global_weights[name], dtype=np.float32)
+            )
             for name in self._layout.shapes
         }
         control = self._control.mean_gradient(self._layout.trainable) if self._control else {}

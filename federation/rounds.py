@@ -43,7 +43,7 @@ def choose_sites(
     return sorted(rng.sample(sorted(ready), share_of(len(ready), fraction, min_sites)))
 
 
-def next_move(
+def next_action(
     *, accepted: int, awaited: int, awaited_online: int, quorum: int, overdue: bool
 ) -> Literal["wait", "close", "abandon"]:
     """Sites that are at work get until the deadline. Those offline, only while they are needed."""

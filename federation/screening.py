@@ -1,4 +1,4 @@
-"""Checks that an update must pass before it may move the head."""
+"""Checks that an update must pass before it may change the global model."""
 
 import math
 from collections.abc import Mapping
@@ -16,11 +16,13 @@ STATISTICS_NORM = 100.0
 
 @dataclass(frozen=True)
 class Limits:
+    """Bounds on how far one site, faulty or hostile, can move the global model."""
+
     max_samples: int = 100_000
     sample_ratio: float = 3.0
     """No site weighs more than this many times the round's median site."""
     max_norm: float = 2.0
-    """The largest delta, as a multiple of the head's norm."""
+    """The largest delta, as a multiple of the global model's norm."""
     norm_ratio: float = 5.0
     """The largest delta, as a multiple of the round's median. It needs three updates."""
 
@@ -30,28 +32,32 @@ NO_LIMITS = Limits(2**53, math.inf, math.inf, math.inf)
 
 @dataclass(frozen=True)
 class Size:
+    """The L2 norm of a set of tensors."""
+
     norm: float
     largest: str
     """The tensor with the largest share of the norm."""
 
 
-def screen(update: Update, head: Tensors, layout: Layout, plan: LocalPlan, limits: Limits) -> Size:
+def screen(
+    update: Update, global_weights: Tensors, layout: Layout, plan: LocalPlan, limits: Limits
+) -> Size:
     """Raise Refused, naming site and tensor, for what is wrong with an update on its own."""
     site = update.site
     if update.samples < 1:
         raise Refused(site, f"claims {update.samples} samples")
     if not 1 <= update.steps <= plan.steps:
-        raise Refused(site, f"claims {update.steps} steps, where {plan.steps} were ordered")
+        raise Refused(site, f"claims {update.steps} steps, where {plan.steps} were requested")
     _check_tensors(site, "tensor", update.delta, layout.shapes)
     _check_tensors(site, "control", update.control, layout.trainable if plan.controls else {})
     for name in layout.statistics:
-        delta, start = update.delta[name], head[name]
+        delta, start = update.delta[name], global_weights[name]
         if is_variance(name) and (delta < -start * 1.001).any():
             raise Refused(site, f"tensor {name} would be a negative variance")
         if norm([delta]) > STATISTICS_NORM * limits.max_norm * (norm([start]) + start.size**0.5):
             raise Refused(site, f"tensor {name} has an outsized norm, {norm([delta]):.3g}")
     size = size_of(update.delta, layout.trainable)
-    bound = limits.max_norm * max(1.0, norm(head[name] for name in layout.trainable))
+    bound = limits.max_norm * max(1.0, norm(global_weights[name] for name in layout.trainable))
     if size.norm > bound:
         raise Refused(site, _outsized(size, f"the limit is {bound:.3g}"))
     return size
@@ -84,8 +90,8 @@ def outliers(sizes: Mapping[str, Size], limits: Limits) -> dict[str, Refused]:
     }
 
 
-def _outsized(size: Size, yardstick: str) -> str:
-    return f"outsized norm {size.norm:.3g}, most of all in tensor {size.largest}; {yardstick}"
+def _outsized(size: Size, limit: str) -> str:
+    return f"outsized norm {size.norm:.3g}, most of all in tensor {size.largest}; {limit}"
 
 
 def capped(samples: Mapping[str, int], limits: Limits) -> dict[str, float]:

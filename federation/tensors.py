@@ -17,7 +17,7 @@ Shapes = dict[str, tuple[int, ...]]
 
 @dataclass(frozen=True)
 class Layout:
-    """The tensors that a round moves. Integer buffers are left as they are."""
+    """The shapes of the tensors that a round updates. Integer buffers are left as they are."""
 
     trainable: Shapes
     statistics: Shapes
@@ -56,13 +56,13 @@ def norm(arrays: Iterable[Array]) -> float:
     return math.sqrt(sum(float(np.square(array, dtype=np.float64).sum()) for array in arrays))
 
 
-def section(tensors: Mapping[str, Array], label: str) -> Tensors:
-    """The tensors that `labelled` filed under `label`."""
+def strip_prefix(tensors: Mapping[str, Array], label: str) -> Tensors:
+    """The tensors named `<label>/<name>`, by `<name>`. The inverse of `add_prefix`."""
     start = f"{label}/"
     return {
         name.removeprefix(start): value for name, value in tensors.items() if name.startswith(start)
     }
 
 
-def labelled(tensors: Mapping[str, Array], label: str) -> Tensors:
+def add_prefix(tensors: Mapping[str, Array], label: str) -> Tensors:
     return {f"{label}/{name}": value for name, value in tensors.items()}

@@ -12,6 +12,8 @@ Optimizer = Literal["adamw", "muon", "sgd"]
 
 
 class LocalPlan(BaseModel):
+    """How a site trains in one round."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     steps: int = Field(ge=1, le=1_000_000)
@@ -28,14 +30,17 @@ class LocalPlan(BaseModel):
 
 @dataclass(frozen=True, eq=False)
 class Update:
+    """One site's result of a round, after `steps` steps on `samples` boards."""
+
     site: str
     samples: int
     steps: int
     delta: Tensors
-    """The site's weights less the head's, for every tensor of the layout."""
+    """The site's weights less the global model's: float32, in the layout's shapes."""
     control: Tensors = field(default_factory=dict)
+    """SCAFFOLD's control variate, in the shapes of the trainable tensors."""
     class_mix: Array | None = None
-    """Each class's share of the defects that the site trained on."""
+    """(classes,): each class's share of the defects that the site trained on."""
 
 
 class Refused(FederationError):

@@ -5,32 +5,34 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from federation.errors import FederationError
-from federation.wire.messages import News, Order, Release, Status, Trial
+from federation.wire.messages import EvaluateRequest, Release, RoundResult, SiteStatus, TrainRequest
 
 
 @dataclass(frozen=True)
-class Result:
+class TaskResult:
     data: bytes
     samples: int = 0
     steps: int = 0
 
 
-class Decline(FederationError):
+class TaskDeclined(FederationError):
     """The site will not do this task. The message goes to the aggregator: name no board in it."""
 
 
 class Worker(Protocol):
-    """The last three run one at a time, off the protocol's thread, with their files in the store.
+    """What a `Client` calls.
 
-    They should give up soon after `cancelled` is set. An error other than Decline means try again.
+    `train`, `evaluate` and `install` run one at a time, off the protocol's thread, once their files
+    are in the store. They should give up soon after `cancelled` is set. After any error other than
+    TaskDeclined they are tried again.
     """
 
-    def status(self) -> Status: ...
+    def status(self) -> SiteStatus: ...
 
-    def hear(self, news: tuple[News, ...]) -> None: ...
+    def on_results(self, results: tuple[RoundResult, ...]) -> None: ...
 
-    def train(self, order: Order, cancelled: threading.Event) -> Result: ...
+    def train(self, request: TrainRequest, cancelled: threading.Event) -> TaskResult: ...
 
-    def score(self, trial: Trial, cancelled: threading.Event) -> Result: ...
+    def evaluate(self, request: EvaluateRequest, cancelled: threading.Event) -> TaskResult: ...
 
-    def consider(self, release: Release, cancelled: threading.Event) -> None: ...
+    def install(self, release: Release, cancelled: threading.Event) -> None: ...

@@ -18,7 +18,7 @@ class HoldOutConfig(Section):
     class_tolerance: float = Field(default=0.1, ge=0, le=1)
 
 
-class AloneConfig(Section):
+class StandaloneConfig(Section):
     """Rounds of a station that has no broker. In a federation the aggregator sets these."""
 
     new_labels: int = Field(default=20, ge=1)
@@ -44,7 +44,7 @@ class LearningConfig(Section):
     int8: bool = True
     max_model_mb: int = Field(default=256, ge=1, le=4096)
     hold_out: HoldOutConfig = HoldOutConfig()
-    alone: AloneConfig = AloneConfig()
+    alone: StandaloneConfig = StandaloneConfig()
 
     @model_validator(mode="after")
     def _keys_go_with_a_broker(self) -> Self:

@@ -11,16 +11,24 @@ from typing import Any
 
 from agent.learning import jobs
 from agent.learning.job_runner import JobRunner, entry_for
-from agent.learning.saved import Record, Saved
+from agent.learning.state_file import StateFile, VersionedState
 from federation import gate
+from federation.client import Client
 from federation.errors import FederationError
-from federation.member import Member
+from federation.stored_names import stored_names
 from federation.tensors import fingerprint
 from federation.wire.blobs import BlobStore
 from federation.wire.keys import read_private_key, read_public_key
-from federation.wire.messages import ModelFiles, News, Order, Release, Status, Trial
+from federation.wire.messages import (
+    EvaluateRequest,
+    ModelFiles,
+    Release,
+    RoundResult,
+    SiteStatus,
+    TrainRequest,
+)
 from federation.wire.topics import Topics, check_site_name
-from federation.worker import Decline, Result
+from federation.worker import TaskDeclined, TaskResult
 from models.errors import ModelError
 from models.folder import ModelFolder
 from service.broker import broker_client, certificate_ends, certificate_warning
@@ -29,40 +37,44 @@ from service.job import JobFailed
 OUTAGE_SECONDS = 15
 
 
-class _State(Record):
+class _State(VersionedState):
+    model_config = stored_names(results="news")
+
     learned: int = 0
     """Labels up to this revision were in an update that the aggregator accepted."""
     sent: tuple[int, int] = (0, 0)
     """The last round trained for, and the revision that it reached."""
-    news: tuple[News, ...] = ()
+    results: tuple[RoundResult, ...] = ()
 
 
-class Federated:
-    def __init__(self, name: str, workshop: JobRunner) -> None:
+class FederatedLearner:
+    """The station's `Worker`: trains, evaluates and installs for a `Client`."""
+
+    def __init__(self, name: str, runner: JobRunner) -> None:
         check_site_name(name)
-        config, folder = workshop.config, workshop.folder
+        config, folder = runner.config, runner.folder
         assert config.broker and config.signing_key and config.aggregator_key
         self._broker = config.broker
-        self._workshop = workshop
+        self._runner = runner
         self._software = version("fedaoi")
-        self._saved = Saved(folder / "federated.json", _State())
-        self._saving = threading.Lock()
+        self._state_file = StateFile(folder / "federated.json", _State())
+        self._lock = threading.Lock()
         self._store = BlobStore(folder / "blobs")
         max_bytes = config.max_model_mb << 20
-        self._member = Member(name, self, self._store, folder / "member.json", max_bytes)
+        self._client = Client(name, self, self._store, folder / "member.json", max_bytes)
         self._connected_at = time.monotonic()
         self._certificate_ends = certificate_ends(config.broker)
-        self._endpoint = self._member.connect(
+        self._endpoint = self._client.connect(
             broker_client(config.broker, name),
             Topics(config.broker.prefix),
             read_private_key(config.signing_key),
             read_public_key(config.aggregator_key),
         )
-        if workshop.lineup.alarm:
-            self._member.consider_again()
+        if runner.slots.alarm:
+            self._client.reinstall_release()
 
     def run(self, stop: threading.Event) -> None:
-        self._member.run(stop)
+        self._client.run(stop)
 
     def alarms(self) -> dict[str, str | None]:
         link, now = self._endpoint.link, time.monotonic()
@@ -76,105 +88,107 @@ class Federated:
             if outage
             else None,
             "certificate": certificate_warning(self._broker, broker_ends=link.certificate_ends),
-            "learning": self._member.problem,
+            "learning": self._client.problem,
         }
 
     def report(self) -> dict[str, Any]:
-        heard_at = self._member.heard_at
+        heard_at = self._client.heard_at
         return {
             "mode": "federated",
             "broker_problem": self._endpoint.link.problem,
             "aggregator_heard_seconds_ago": heard_at and time.monotonic() - heard_at,
             "messages_rejected": self._endpoint.rejected,
             "last_rejection": self._endpoint.last_rejection,
-            "rounds": [news.model_dump() for news in self._saved.value.news],
+            "rounds": [result.model_dump() for result in self._state_file.value.results],
         }
 
-    def status(self) -> Status:
-        workshop = self._workshop
-        revision, boards, _ = workshop.label_counts()
-        return Status(
-            heartbeat_seconds=workshop.config.heartbeat_seconds,
+    def status(self) -> SiteStatus:
+        runner = self._runner
+        revision, boards, _ = runner.label_counts()
+        return SiteStatus(
+            heartbeat_seconds=runner.config.heartbeat_seconds,
             software=self._software,
-            model=workshop.lineup.live.manifest.id,
-            samples=min(boards, workshop.config.new_boards + workshop.config.replay_boards),
+            model=runner.slots.live.manifest.id,
+            samples=min(boards, runner.config.new_boards + runner.config.replay_boards),
             label_revision=revision,
             certificate_ends=self._certificate_ends,
-            activity=workshop.activity,
-            note=workshop.lineup.state.note[:500],
+            activity=runner.activity,
+            note=runner.slots.state.note[:500],
         )
 
-    def hear(self, news: tuple[News, ...]) -> None:
-        with self._saving:
-            state = self._saved.value
+    def on_results(self, results: tuple[RoundResult, ...]) -> None:
+        with self._lock:
+            state = self._state_file.value
             number, revision = state.sent
             counted = any(
                 (item.round, item.update) == (number, "accepted")
                 and item.outcome not in (None, "abandoned")
-                for item in news
+                for item in results
             )
-            if news != state.news:
-                self._saved.change(news=news, learned=revision if counted else state.learned)
+            if results != state.results:
+                self._state_file.change(
+                    results=results, learned=revision if counted else state.learned
+                )
 
-    def train(self, order: Order, cancelled: threading.Event) -> Result:
-        for blob in order.blobs:
+    def train(self, request: TrainRequest, cancelled: threading.Event) -> TaskResult:
+        for blob in request.blobs:
             self._store.read(blob)
-        lesson, revision = self._workshop.lesson(
-            self._store.path(order.head),
-            (order.architecture, order.classes, order.scale),
-            order.plan,
-            round_number=order.round,
-            lineage=f"fleet{order.lineage}",
-            learned=self._saved.value.learned,
+        job, revision = self._runner.train_job(
+            self._store.path(request.global_weights),
+            (request.architecture, request.classes, request.scale),
+            request.plan,
+            round_number=request.round,
+            lineage=f"fleet{request.lineage}",
+            learned=self._state_file.value.learned,
         )
-        if not lesson.samples:
-            raise Decline("the site has no labelled boards to train on")
-        correction = self._store.path(order.correction) if order.correction else None
-        call = partial(jobs.make_update, lesson, correction)
-        data = self._workshop.train(f"round {order.round}", call, cancelled)
-        with self._saving:
-            self._saved.change(sent=(order.round, revision))
-        return Result(data, len(lesson.samples), lesson.plan.steps)
+        if not job.samples:
+            raise TaskDeclined("the site has no labelled boards to train on")
+        correction = self._store.path(request.correction) if request.correction else None
+        call = partial(jobs.make_update, job, correction)
+        data = self._runner.train(f"round {request.round}", call, cancelled)
+        with self._lock:
+            self._state_file.change(sent=(request.round, revision))
+        return TaskResult(data, len(job.samples), job.plan.steps)
 
-    def score(self, trial: Trial, cancelled: threading.Event) -> Result:
-        folder = self._workshop.folder / "trial"
+    def evaluate(self, request: EvaluateRequest, cancelled: threading.Event) -> TaskResult:
+        folder = self._runner.folder / "trial"
         try:
-            models = {"candidate": trial.candidate, "release": trial.release}
+            models = {"candidate": request.candidate, "release": request.release}
             paths = [self._unpack(model, folder / role) for role, model in models.items()]
-            counts = self._workshop.score(paths, cancelled)
+            counts = self._runner.evaluate(paths, cancelled)
         finally:
             shutil.rmtree(folder, ignore_errors=True)
-        ballot = {role: each.to_json() for role, each in zip(models, counts, strict=True)}
-        return Result(json.dumps(ballot, separators=(",", ":")).encode())
+        report = {role: each.to_json() for role, each in zip(models, counts, strict=True)}
+        return TaskResult(json.dumps(report, separators=(",", ":")).encode())
 
     def _unpack(self, model: ModelFiles, path: Path) -> Path:
-        manifest = ModelFolder.open(self._store.lay_out(model.files, path)).manifest
+        manifest = ModelFolder.open(self._store.copy_to(model.files, path)).manifest
         found = manifest.id, fingerprint(manifest.architecture, manifest.classes)
         if found != (model.id, model.fingerprint):
             raise ModelError("its files are not the model, architecture and classes announced")
         return path
 
-    def consider(self, release: Release, cancelled: threading.Event) -> None:
-        workshop, source = self._workshop, f"release {release.sequence}"
-        lineup, own = workshop.lineup, workshop.config.hold_out
-        live = lineup.live.manifest.id
+    def install(self, release: Release, cancelled: threading.Event) -> None:
+        runner, source = self._runner, f"release {release.sequence}"
+        slots, own = runner.slots, runner.config.hold_out
+        live = slots.live.manifest.id
         if release.model.id == live:
-            lineup.confirm_live()
+            slots.confirm_live()
             return
         try:
-            path = self._unpack(release.model, lineup.new_folder())
+            path = self._unpack(release.model, slots.new_folder())
             rules = gate.Rules(own.min_defects, own.tolerance, own.class_tolerance)
-            finding = workshop.examine(path, rules, cancelled)
+            finding = runner.validate(path, rules, cancelled)
             if release.rollback:
                 # Someone has found a fault that the hold-out may not show.
                 finding = gate.Finding("pass", "the fleet was rolled back")
             if finding.verdict == "fail":
-                lineup.refuse(source, finding.reason, finding.reason, supersedes=True)
+                slots.refuse(source, finding.reason, finding.reason, supersedes=True)
                 return
-            asks = workshop.config.approval == "always"
-            lineup.offer(entry_for(path, source, finding, asks), instead_of=live)
+            asks = runner.config.approval == "always"
+            slots.offer(entry_for(path, source, finding, asks), instead_of=live)
         except (ModelError, JobFailed) as error:
-            lineup.refuse(source, str(error), "it failed the station's checks", supersedes=True)
+            slots.refuse(source, str(error), "it failed the station's checks", supersedes=True)
 
     def request_round(self) -> None:
         raise FederationError("in a federation, the aggregator opens rounds")

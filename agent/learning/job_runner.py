@@ -8,10 +8,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from agent.learning import jobs, selection, turns
+from agent.learning import jobs, selection
 from agent.learning.config import LearningConfig
-from agent.learning.model_slots import Entry, ModelSlots
+from agent.learning.model_slots import ModelEntry, ModelSlots
 from agent.learning.port import Station
+from agent.learning.training_lock import training_lock
 from boards.samples import Sample
 from federation import gate
 from federation.errors import FederationError
@@ -35,11 +36,11 @@ class JobRunner:
     """One piece of work at a time, each in a child process of low priority."""
 
     def __init__(
-        self, config: LearningConfig, name: str, folder: Path, station: Station, lineup: ModelSlots
+        self, config: LearningConfig, name: str, folder: Path, station: Station, slots: ModelSlots
     ) -> None:
         self.config = config
         self.folder = folder
-        self.lineup = lineup
+        self.slots = slots
         self._name = name
         self._station = station
         self._job: Job[Any] | None = None
@@ -79,10 +80,10 @@ class JobRunner:
             self._job, self.activity = None, ""
 
     def train(self, what: str, call: Callable[[], Result], cancelled: threading.Event) -> Result:
-        """Only training takes turns: a rollback must not wait for another station's round."""
+        """Only training takes the machine's lock, so a rollback never waits for another station."""
         try:
-            with turns.training_turn() as try_to_take:
-                while not try_to_take():
+            with training_lock() as try_acquire:
+                while not try_acquire():
                     self.activity = "waiting for another station to finish training"
                     if cancelled.wait(0.2):
                         raise Cancelled(f"training for {what} was cancelled")
@@ -90,7 +91,7 @@ class JobRunner:
         finally:
             self.activity = ""
 
-    def lesson(
+    def train_job(
         self,
         weights: Path,
         model: tuple[str, tuple[str, ...], float],
@@ -109,40 +110,41 @@ class JobRunner:
         for stale in set(self.folder.glob("*optimizer-*")) - {optimizer_file}:
             stale.unlink()
         plan = plan.model_copy(update={"steps": min(plan.steps, config.max_steps)})
-        samples = [selection.within(board.sample, model[1]) for board in chosen]
-        lesson = jobs.TrainJob(weights, *model, plan, samples, optimizer_file, seed, config.threads)
-        return lesson, revision
+        samples = [selection.restrict_to_classes(board.sample, model[1]) for board in chosen]
+        job = jobs.TrainJob(weights, *model, plan, samples, optimizer_file, seed, config.threads)
+        return job, revision
 
     def _hold_out(self) -> list[Sample]:
         return [board.sample for board in self._split().hold_out if board.sample.image.exists()]
 
-    def score(self, models: list[Path], cancelled: threading.Event) -> list[Counts]:
+    def evaluate(self, models: list[Path], cancelled: threading.Event) -> list[Counts]:
         if not (samples := self._hold_out()):
             return [Counts() for _ in models]
         call = partial(jobs.score, models, samples, self.config.threads)
         return self.run("scoring a candidate", call, cancelled)
 
-    def examine(self, path: Path, rules: gate.Rules, cancelled: threading.Event) -> gate.Finding:
+    def validate(self, path: Path, rules: gate.Rules, cancelled: threading.Event) -> gate.Finding:
         """Raises JobFailed for a model that does not load, or that scores nothing."""
-        config, live, ledger = self.config, self.lineup.live, self.lineup.live_entry.shortfall
+        config, live, shortfall = self.config, self.slots.live, self.slots.live_entry.shortfall
         boards = self._split().training[:CALIBRATION_BOARDS] if config.int8 else []
         calibration = [board.sample for board in boards if board.sample.image.exists()]
         try:
-            rival, damage = ModelFolder.open(live.path).path, None
+            baseline, damage = ModelFolder.open(live.path).path, None
         except ModelError as error:
-            # The line runs on from memory, and the new model is the way out, not the culprit.
-            rival, damage = path, error
-        call = partial(jobs.examine, path, rival, self._hold_out(), calibration, config.threads)
+            # The live model's files are damaged, though the line still runs it from memory. That
+            # must not block the new model, which is what repairs it.
+            baseline, damage = path, error
+        call = partial(jobs.validate, path, baseline, self._hold_out(), calibration, config.threads)
         new, old = self.run("checking a new model", call, cancelled)
         if damage:
             reason = f"it could not be compared with the live model: {damage}"
-            return gate.Finding("abstain", reason, shortfall=ledger)
+            return gate.Finding("abstain", reason, shortfall=shortfall)
         scores = gate.Comparison(new.defects, new.average_precision(), old.average_precision())
-        return gate.compare(scores, rules, ledger)
+        return gate.compare(scores, rules, shortfall)
 
 
-def entry_for(path: Path, source: str, finding: gate.Finding, needs_approval: bool) -> Entry:
-    return Entry(
+def entry_for(path: Path, source: str, finding: gate.Finding, needs_approval: bool) -> ModelEntry:
+    return ModelEntry(
         id=ModelFolder.open(path).manifest.id,
         folder=path.name,
         source=source,

@@ -11,7 +11,7 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
-from agent.learning.selection import within
+from agent.learning.selection import restrict_to_classes
 from boards.errors import DataError
 from boards.images import read_image
 from boards.samples import Sample
@@ -33,6 +33,8 @@ SGD_RATE = 0.04
 
 @dataclass(frozen=True)
 class TrainJob:
+    """One round of training at one site."""
+
     weights: Path
     architecture: str
     classes: tuple[str, ...]
@@ -51,46 +53,48 @@ class Progress:
     loss: float
 
 
-def _train(lesson: TrainJob, weights: Tensors, local: LocalRound) -> Tensors:
+def _train(job: TrainJob, weights: Tensors, local: LocalRound) -> Tensors:
     from models.training.finetune import ROUND_RATE, Plan, fine_tune
 
-    plan = lesson.plan
-    # FedNova's count of effort supposes that SGD's momentum starts empty.
+    plan = job.plan
+    # FedNova's count of effective steps supposes that SGD's momentum starts empty.
     keeps_state = plan.optimizer != "sgd"
     rate = plan.learning_rate or (ROUND_RATE if keeps_state else SGD_RATE)
     try:
-        state = safetensors.numpy.load_file(lesson.optimizer_file) if keeps_state else None
+        state = safetensors.numpy.load_file(job.optimizer_file) if keeps_state else None
     except (OSError, SafetensorError):
         state = None
     tuned = fine_tune(
         weights,
-        lesson.architecture,
-        lesson.classes,
-        lesson.samples,
-        Plan(plan.steps, rate, plan.optimizer, plan.momentum, lesson.seed, lesson.threads),
-        scale=lesson.scale,
+        job.architecture,
+        job.classes,
+        job.samples,
+        Plan(plan.steps, rate, plan.optimizer, plan.momentum, job.seed, job.threads),
+        scale=job.scale,
         hook=local.hook,
         optimizer_state=state,
         on_step=lambda step, loss: report_progress(Progress(step, plan.steps, loss)),
     )
     if keeps_state:
-        write_atomically(lesson.optimizer_file, safetensors.numpy.save(tuned.optimizer_state))
+        write_atomically(job.optimizer_file, safetensors.numpy.save(tuned.optimizer_state))
     return tuned.weights
 
 
-def make_update(lesson: TrainJob, correction: Path | None) -> bytes:
-    head = safetensors.numpy.load_file(lesson.weights)
+def make_update(job: TrainJob, correction: Path | None) -> bytes:
+    global_weights = safetensors.numpy.load_file(job.weights)
     shift = safetensors.numpy.load_file(correction) if correction else None
-    local = LocalRound(lesson.plan, head, shift)
-    update = local.update("", _train(lesson, head, local), len(lesson.samples), lesson.plan.steps)
-    defects = Counter(label for sample in lesson.samples for label in sample.boxes.labels)
-    mix = np.array([defects[name] for name in lesson.classes]) / max(defects.total(), 1)
-    return pack(replace(update, class_mix=mix), Layout.of(head))
+    local = LocalRound(job.plan, global_weights, shift)
+    update = local.update("", _train(job, global_weights, local), len(job.samples), job.plan.steps)
+    defects = Counter(label for sample in job.samples for label in sample.boxes.labels)
+    mix = np.array([defects[name] for name in job.classes]) / max(defects.total(), 1)
+    return pack(replace(update, class_mix=mix), Layout.of(global_weights))
 
 
-def make_model(lesson: TrainJob, parent: ModelFolder, out: Path) -> None:
-    head = safetensors.numpy.load_file(lesson.weights)
-    _export(_train(lesson, head, LocalRound(lesson.plan, head)), lesson.classes, parent, out)
+def make_model(job: TrainJob, parent: ModelFolder, out: Path) -> None:
+    global_weights = safetensors.numpy.load_file(job.weights)
+    _export(
+        _train(job, global_weights, LocalRound(job.plan, global_weights)), job.classes, parent, out
+    )
 
 
 def append_classes(parent: ModelFolder, classes: tuple[str, ...], out: Path) -> None:
@@ -113,7 +117,7 @@ def _export(weights: Tensors, classes: tuple[str, ...], parent: ModelFolder, out
     )
 
 
-def _aligning(samples: Sequence[Sample], model_scale: float) -> list[Sample]:
+def _drop_unaligned_goldens(samples: Sequence[Sample], model_scale: float) -> list[Sample]:
     """Each board keeps its golden board only if it can be aligned to it, as in training.
 
     A reference accepts poses and backgrounds that its golden picture alone does not. Such a board
@@ -121,7 +125,7 @@ def _aligning(samples: Sequence[Sample], model_scale: float) -> list[Sample]:
     """
     golden_at = lru_cache(maxsize=8)(lambda path: Golden(read_image(path)))
 
-    def aligning(sample: Sample) -> Sample:
+    def checked(sample: Sample) -> Sample:
         scale = sample.scale or model_scale
         try:
             if sample.golden:
@@ -130,18 +134,21 @@ def _aligning(samples: Sequence[Sample], model_scale: float) -> list[Sample]:
             return replace(sample, golden=None)
         return sample
 
-    return [aligning(sample) for sample in samples]
+    return [checked(sample) for sample in samples]
 
 
 def score(paths: Sequence[Path], samples: Sequence[Sample], threads: int) -> list[Counts]:
     """Each model's counts, over the defects of classes that any of them has."""
     folders = [ModelFolder.open(path) for path in paths]
     known = {name for folder in folders for name in folder.manifest.classes}
-    judged = [within(sample, known) for sample in _aligning(samples, folders[0].manifest.scale)]
+    judged = [
+        restrict_to_classes(sample, known)
+        for sample in _drop_unaligned_goldens(samples, folders[0].manifest.scale)
+    ]
     return [count_samples(Inspector(folder, threads), judged) for folder in folders]
 
 
-def examine(
+def validate(
     path: Path, live: Path, hold_out: Sequence[Sample], calibration: Sequence[Sample], threads: int
 ) -> list[Counts]:
     """Make the station's copy of a model ready for the line, and score it beside the live one."""
@@ -151,7 +158,7 @@ def examine(
 
         try:
             folder = ModelFolder.open(path)
-            add_int8(folder, _aligning(calibration, folder.manifest.scale))
+            add_int8(folder, _drop_unaligned_goldens(calibration, folder.manifest.scale))
         except Exception:
             # INT8 only saves time, so it must not keep a sound model off the line.
             logging.getLogger(__name__).exception("The model stays in float: INT8 failed")

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 
 from agent.learning.port import Station
-from agent.learning.saved import Record, Saved
+from agent.learning.state_file import StateFile, VersionedState
 from federation.errors import FederationError
 from federation.gate import Shortfall
 from models.errors import ModelError
@@ -24,7 +24,7 @@ KEEP_EVENTS = 50
 FIRST = "the first model"
 
 
-class Entry(BaseModel):
+class ModelEntry(BaseModel):
     id: str
     folder: str
     """Its name under `models/`."""
@@ -40,10 +40,10 @@ class Event(BaseModel):
     time: float = Field(default_factory=time.time)
 
 
-class _State(Record):
-    live: Entry | None = None
-    previous: Entry | None = None
-    waiting: Entry | None = None
+class _State(VersionedState):
+    live: ModelEntry | None = None
+    previous: ModelEntry | None = None
+    waiting: ModelEntry | None = None
     first: str = ""
     """The hash of the configured first model's manifest, when it was last copied."""
     pinned: bool = False
@@ -63,25 +63,25 @@ class ModelSlots:
         self._models.mkdir(parents=True, exist_ok=True)
         self._station = station
         self._lock = threading.RLock()
-        self._saved = Saved(folder / "lineup.json", _State())
+        self._state_file = StateFile(folder / "lineup.json", _State())
         self._alarm = ""
-        if self._saved.damaged:
+        if self._state_file.damaged:
             # The lost record may have held a pin, so nothing changes until a person has looked.
             self._alarm = "The record of models was damaged. The first model is live, and pinned."
             self._record(self._alarm, pinned=True)
         self._drop_damaged()
-        self._take_up_first(first, change_control)
+        self._load_first_model(first, change_control)
         self.live = self._open(self.live_entry)
 
     @property
     def state(self) -> _State:
-        return self._saved.value
+        return self._state_file.value
 
     @property
     def alarm(self) -> str:
         return self._alarm
 
-    def _open(self, entry: Entry) -> ModelFolder:
+    def _open(self, entry: ModelEntry) -> ModelFolder:
         return ModelFolder.open(self._models / entry.folder)
 
     def _drop_damaged(self) -> None:
@@ -93,7 +93,7 @@ class ModelSlots:
                 self._alarm = f"An older model is live, because the newer one is damaged: {error}"
                 self._record(self._alarm, live=self.state.previous, previous=None)
 
-    def _take_up_first(self, path: Path, change_control: bool) -> None:
+    def _load_first_model(self, path: Path, change_control: bool) -> None:
         """The line runs a copy, so that an upgrade cannot change its model unseen."""
         live = self.state.live
         if live and any(entry and entry.source != FIRST for entry in (live, self.state.waiting)):
@@ -104,24 +104,26 @@ class ModelSlots:
         copy = self.new_folder()
         for name in (MANIFEST, *manifest.hashes):
             write_atomically(copy / name, (path / name).read_bytes())
-        entry = Entry(id=manifest.id, folder=copy.name, source=FIRST, needs_approval=change_control)
+        entry = ModelEntry(
+            id=manifest.id, folder=copy.name, source=FIRST, needs_approval=change_control
+        )
         changed = f"The configured model has changed, to {entry.id}"
         if live is None:
-            self._saved.change(live=entry, first=mark)
+            self._state_file.change(live=entry, first=mark)
         elif change_control or self.state.pinned:
             self._record(f"{changed}, and waits", waiting=entry, first=mark)
         else:
             self._record(f"{changed}, and is live", live=entry, previous=live, first=mark)
 
     @property
-    def live_entry(self) -> Entry:
+    def live_entry(self) -> ModelEntry:
         assert self.state.live
         return self.state.live
 
     def _record(self, text: str, **changes: Any) -> None:
         log.info("%s", text)
         events = (Event(text=text), *self.state.events)[:KEEP_EVENTS]
-        self._saved.change(events=events, **changes)
+        self._state_file.change(events=events, **changes)
 
     def new_folder(self) -> Path:
         """A place for the next model. Leftovers go now, so only one may be in the making."""
@@ -133,7 +135,7 @@ class ModelSlots:
                     shutil.rmtree(path, ignore_errors=True)
         return self._models / uuid.uuid4().hex[:12]
 
-    def offer(self, entry: Entry, instead_of: str) -> bool:
+    def offer(self, entry: ModelEntry, instead_of: str) -> bool:
         """Whether it went live. `instead_of` is the id of the model that it was compared with."""
         with self._lock:
             if instead_of != self.live.manifest.id:
@@ -156,9 +158,9 @@ class ModelSlots:
     def confirm_live(self) -> None:
         """The newest release is the model that is already live."""
         with self._lock:
-            self._saved.change(waiting=None, note="")
+            self._state_file.change(waiting=None, note="")
 
-    def _switch(self, entry: Entry, text: str, **changes: Any) -> None:
+    def _switch(self, entry: ModelEntry, text: str, **changes: Any) -> None:
         folder = self._open(entry)
         changes = {"previous": self.live_entry, "waiting": None, "note": "", **changes}
         self._station.switch_model(folder)
@@ -169,7 +171,7 @@ class ModelSlots:
             raise
         self.live, self._alarm = folder, ""
 
-    def _waiting(self, model_id: str) -> Entry:
+    def _waiting(self, model_id: str) -> ModelEntry:
         waiting = self.state.waiting
         if waiting is None:
             raise FederationError("no model is waiting")

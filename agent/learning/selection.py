@@ -17,7 +17,7 @@ class Split:
     hold_out: list[LabelledBoard]
 
 
-def _lot(board: LabelledBoard) -> float:
+def _hash_fraction(board: LabelledBoard) -> float:
     return int.from_bytes(hashlib.sha256(board.key.encode()).digest()[:8]) / 2**64
 
 
@@ -27,14 +27,14 @@ def split(boards: Iterable[LabelledBoard], share: float, max_hold_out: int) -> S
     Sampled passes are drawn like any other board. Without them, the hold-out would hold only
     what the live model already finds.
     """
-    drawn = sorted(((_lot(board), board) for board in boards), key=lambda pair: pair[0])
+    drawn = sorted(((_hash_fraction(board), board) for board in boards), key=lambda pair: pair[0])
     return Split(
-        [board for lot, board in drawn if lot >= share],
-        [board for lot, board in drawn if lot < share][:max_hold_out],
+        [board for fraction, board in drawn if fraction >= share],
+        [board for fraction, board in drawn if fraction < share][:max_hold_out],
     )
 
 
-def within(sample: Sample, classes: Collection[str]) -> Sample:
+def restrict_to_classes(sample: Sample, classes: Collection[str]) -> Sample:
     """Without boxes of other classes, as after a rollback past the class's arrival."""
     return replace(sample, boxes=sample.boxes[[name in classes for name in sample.boxes.labels]])
 
@@ -63,5 +63,5 @@ def _replay(boards: Sequence[LabelledBoard], limit: int, rng: random.Random) -> 
             kinds["negative", "clean"].append(index)
     queues = [rng.sample(kinds[kind], len(kinds[kind])) for kind in sorted(kinds)]
     rng.shuffle(queues)
-    turns = (index for turn in zip_longest(*queues) for index in turn if index is not None)
-    return [boards[index] for index in list(dict.fromkeys(turns))[:limit]]
+    interleaved = (index for turn in zip_longest(*queues) for index in turn if index is not None)
+    return [boards[index] for index in list(dict.fromkeys(interleaved))[:limit]]

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from agent.learning.config import LearningConfig
-from agent.learning.federated import Federated
+from agent.learning.federated import FederatedLearner
 from agent.learning.job_runner import JobRunner
 from agent.learning.model_slots import ModelSlots
 from agent.learning.port import Station
-from agent.learning.standalone import Alone
+from agent.learning.standalone import StandaloneLearner
 from agent.learning.web.routes import model_router
 from federation.errors import FederationError
 from models.folder import STARTER, ModelFolder
@@ -36,19 +36,23 @@ class Learning:
         folder = state_dir / "learning"
         self._config = config
         self._station = station
-        self._lineup = ModelSlots(
+        self._slots = ModelSlots(
             folder, first_model or STARTER, station, config.approval == "always"
         )
-        self._workshop = JobRunner(config, name, folder, station, self._lineup)
-        self._mode: Federated | Alone | None = None
+        self._runner = JobRunner(config, name, folder, station, self._slots)
+        self._mode: FederatedLearner | StandaloneLearner | None = None
         if config.enabled:
-            self._mode = Federated(name, self._workshop) if config.broker else Alone(self._workshop)
+            self._mode = (
+                FederatedLearner(name, self._runner)
+                if config.broker
+                else StandaloneLearner(self._runner)
+            )
         self._stop = threading.Event()
         self._threads: list[threading.Thread] = []
         self.router = model_router(self)
 
     def live_model(self) -> ModelFolder:
-        return self._lineup.live
+        return self._slots.live
 
     def start(self) -> None:
         loops = {"learning-alarms": self._keep_alarms}
@@ -67,7 +71,7 @@ class Learning:
     def _keep_alarms(self, stop: threading.Event) -> None:
         shown: dict[str, str | None] = {}
         while not stop.is_set():
-            alarms = {"older_model": self._lineup.alarm or None}
+            alarms = {"older_model": self._slots.alarm or None}
             alarms |= self._mode.alarms() if self._mode else {}
             for name, text in alarms.items():
                 try:
@@ -82,38 +86,38 @@ class Learning:
 
     def status(self) -> dict[str, Any]:
         """For JSON. `rounds` and `events` have the newest first."""
-        lineup, workshop = self._lineup, self._workshop
-        state, progress = lineup.state, workshop.progress
-        _, training, held_out = workshop.label_counts()
-        entries = {"live": lineup.live_entry, "previous": state.previous, "waiting": state.waiting}
+        slots, runner = self._slots, self._runner
+        state, progress = slots.state, runner.progress
+        _, training, held_out = runner.label_counts()
+        entries = {"live": slots.live_entry, "previous": state.previous, "waiting": state.waiting}
         shown = {"id", "source", "finding", "needs_approval", "time"}
         return {
             **{role: entry and entry.model_dump(include=shown) for role, entry in entries.items()},
             **state.model_dump(mode="json", include={"pinned", "note", "events"}),
-            "classes": list(lineup.live.manifest.classes),
-            "thresholds": lineup.live.manifest.thresholds,
+            "classes": list(slots.live.manifest.classes),
+            "thresholds": slots.live.manifest.thresholds,
             "approval": self._config.approval,
             "training_boards": training,
             "hold_out_boards": held_out,
-            "activity": workshop.activity,
+            "activity": runner.activity,
             "progress": progress and asdict(progress),
             **(self._mode.report() if self._mode else {"mode": "off", "rounds": []}),
         }
 
     def approve(self, model_id: str, by: str) -> None:
         """Put the waiting model on the line, pinned or not."""
-        self._lineup.approve(model_id, by)
+        self._slots.approve(model_id, by)
 
     def reject(self, model_id: str, by: str) -> None:
-        self._lineup.reject(model_id, by)
+        self._slots.reject(model_id, by)
 
     def pin(self, pinned: bool, by: str) -> None:
         """While pinned, new models wait. The station still trains and judges for the fleet."""
-        self._lineup.pin(pinned, by)
+        self._slots.pin(pinned, by)
 
     def roll_back(self, by: str) -> None:
         """Swap the live model with the previous one. Pin it too, to keep later ones out."""
-        self._lineup.roll_back(by)
+        self._slots.roll_back(by)
 
     def request_round(self) -> None:
         """Only for a station that learns alone, as is `add_class`."""
@@ -122,7 +126,7 @@ class Learning:
     def add_class(self, name: str) -> None:
         self._enabled().add_class(name)
 
-    def _enabled(self) -> Federated | Alone:
+    def _enabled(self) -> FederatedLearner | StandaloneLearner:
         if self._mode is None:
             raise FederationError("learning is turned off in this station's config")
         return self._mode

@@ -17,7 +17,7 @@ SOCKET = "control.sock"
 USER_HEADER = "fedaoi-user"
 _MAX_ADDRESS_BYTES = 100
 # As long as the aggregator's watchdog allows one step of a round, which a request waits for.
-_PATIENCE_SECONDS = 300
+_TIMEOUT_SECONDS = 300
 
 
 @contextmanager
@@ -33,7 +33,7 @@ def socket_address(state_dir: Path) -> Iterator[str]:
         os.close(handle)
 
 
-class Client:
+class ControlClient:
     def __init__(self, state_dir: Path) -> None:
         self._state_dir = state_dir
 
@@ -48,7 +48,7 @@ class Client:
         try:
             with closing(http.client.HTTPConnection("localhost")) as connection:
                 connection.sock = socket.socket(socket.AF_UNIX)
-                connection.sock.settimeout(_PATIENCE_SECONDS)
+                connection.sock.settimeout(_TIMEOUT_SECONDS)
                 with socket_address(self._state_dir) as address:
                     connection.sock.connect(address)
                 connection.request(method, f"/api/{route}", body, headers)

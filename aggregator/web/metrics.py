@@ -85,5 +85,8 @@ def _of_rounds(rounds: list[dict[str, Any]]) -> Iterator[Metric]:
         seconds = last["ended"] - last["opened"]
         yield GaugeMetricFamily("fedaoi_round_seconds", "How long the last round took", seconds)
     if pooled := next((record["pooled"] for record in rounds if record["pooled"]), None):
-        for model, meaning in (("candidate", "The last candidate"), ("release", "Its rival")):
+        for model, meaning in (
+            ("candidate", "The last candidate"),
+            ("release", "The release that it was compared with,"),
+        ):
             yield _gauges(f"{model}_ap50", f"{meaning} on all hold-outs", "class", pooled[model])

@@ -11,15 +11,22 @@ import safetensors.numpy
 
 from benchmarks.rig.deployment import Deployment
 from boards.samples import Sample
+from federation.client import Client
 from federation.compression import pack
-from federation.member import Member
 from federation.tensors import Layout, Tensors
 from federation.update import Update
 from federation.wire.blobs import BlobStore
 from federation.wire.keys import read_private_key, read_public_key
-from federation.wire.messages import Blob, News, Order, Release, Status, Trial
+from federation.wire.messages import (
+    Blob,
+    EvaluateRequest,
+    Release,
+    RoundResult,
+    SiteStatus,
+    TrainRequest,
+)
 from federation.wire.topics import Topics
-from federation.worker import Result
+from federation.worker import TaskResult
 from models.evaluation.counts import BINS, ClassCounts, Counts
 from models.folder import ModelFolder
 from service.broker import BrokerConfig, broker_client
@@ -80,61 +87,64 @@ class ScriptedSite:
         self.heartbeat_seconds = 10.0
         self.found = (31, 30)
         """Of 40 defects, how many the candidate and the release are said to find."""
-        self.may_train, self.may_score = threading.Event(), threading.Event()
+        self.may_train, self.may_evaluate = threading.Event(), threading.Event()
         self.may_train.set()
-        self.may_score.set()
-        self.orders: list[Order] = []
+        self.may_evaluate.set()
+        self.requests: list[TrainRequest] = []
         self.releases: list[Release] = []
-        self.news: tuple[News, ...] = ()
+        self.results: tuple[RoundResult, ...] = ()
         keys, folder = deployment.enrol(name), deployment.folder / name
         self.store = BlobStore(folder / "blobs")
-        self.member = Member(name, self, self.store, folder / "member.json", 1 << 30)
-        self.endpoint = self.member.connect(
+        self.client = Client(name, self, self.store, folder / "member.json", 1 << 30)
+        self.endpoint = self.client.connect(
             broker_client(BrokerConfig(port=deployment.port), name),
             Topics(),
             read_private_key(keys["signing_key"]),
             read_public_key(keys["aggregator_key"]),
         )
 
-    def status(self) -> Status:
-        return Status(
+    def status(self) -> SiteStatus:
+        return SiteStatus(
             heartbeat_seconds=self.heartbeat_seconds,
             model=self.releases[-1].model.id if self.releases else "",
             samples=self.samples,
             label_revision=self.samples,
         )
 
-    def hear(self, news: tuple[News, ...]) -> None:
-        self.news = news
+    def on_results(self, results: tuple[RoundResult, ...]) -> None:
+        self.results = results
 
     def tensors(self, blob: Blob) -> Tensors:
         return safetensors.numpy.load(self.store.read(blob))
 
-    def update(self, head: Tensors, order: Order) -> Update:
-        rng, layout = np.random.default_rng(zlib.crc32(self.name.encode())), Layout.of(head)
+    def update(self, global_weights: Tensors, request: TrainRequest) -> Update:
+        rng, layout = (
+            np.random.default_rng(zlib.crc32(self.name.encode())),
+            Layout.of(global_weights),
+        )
         noise = {
             name: rng.standard_normal(shape, np.float32) / 1000
             for name, shape in layout.shapes.items()
         }
-        delta = noise | {name: noise[name] * head[name] for name in layout.statistics}
-        control = {name: noise[name] for name in layout.trainable} if order.plan.controls else {}
-        return Update(self.name, self.samples, order.plan.steps, delta, control)
+        delta = noise | {name: noise[name] * global_weights[name] for name in layout.statistics}
+        control = {name: noise[name] for name in layout.trainable} if request.plan.controls else {}
+        return Update(self.name, self.samples, request.plan.steps, delta, control)
 
-    def train(self, order: Order, cancelled: threading.Event) -> Result:
-        self.orders.append(order)
+    def train(self, request: TrainRequest, cancelled: threading.Event) -> TaskResult:
+        self.requests.append(request)
         _hold(self.may_train, cancelled)
-        head = self.tensors(order.head)
-        update = self.update(head, order)
-        return Result(pack(update, Layout.of(head)), update.samples, update.steps)
+        global_weights = self.tensors(request.global_weights)
+        update = self.update(global_weights, request)
+        return TaskResult(pack(update, Layout.of(global_weights)), update.samples, update.steps)
 
-    def score(self, trial: Trial, cancelled: threading.Event) -> Result:
-        _hold(self.may_score, cancelled)
+    def evaluate(self, request: EvaluateRequest, cancelled: threading.Event) -> TaskResult:
+        _hold(self.may_evaluate, cancelled)
         candidate, release = (made_up_counts(found).to_json() for found in self.found)
-        # A count of boards of its own keeps each site's ballot a distinct file, as real ones are.
+        # A count of boards of its own keeps each site's report a distinct file, as real ones are.
         candidate["boards"] = zlib.crc32(self.name.encode()) % 10**6
-        return Result(json.dumps({"candidate": candidate, "release": release}).encode())
+        return TaskResult(json.dumps({"candidate": candidate, "release": release}).encode())
 
-    def consider(self, release: Release, cancelled: threading.Event) -> None:
+    def install(self, release: Release, cancelled: threading.Event) -> None:
         self.releases.append(release)
 
 

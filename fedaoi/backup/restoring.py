@@ -10,8 +10,8 @@ from pathlib import Path
 
 from agent.config import AgentConfig
 from agent.store import Store
-from aggregator.phases import end
 from aggregator.records import CatchUp, Records
+from aggregator.rounds.phases import end
 from fedaoi.backup.archive import Manifest, reading
 from fedaoi.backup.salvage import salvage
 from fedaoi.services import ServiceConfig, name_of, service_of

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from aggregator.web.client import Client
+from aggregator.web.client import ControlClient
 from federation.errors import FederationError
 
 app = typer.Typer(help="Steer a running aggregator, from its own machine.", no_args_is_help=True)
@@ -117,14 +117,14 @@ def catch_up(config: Config = INSTALLED) -> None:
     typer.echo("Each site is asked how far it got. One that is offline is asked when it returns.")
 
 
-def _waiting(client: Client) -> str:
+def _waiting(client: ControlClient) -> str:
     waiting = client.get("status?rounds=1")["waiting"]
     if not waiting:
         raise FederationError("no candidate is waiting for approval")
     return str(waiting["model"])
 
 
-def _client(config: Path) -> Client:
+def _client(config: Path) -> ControlClient:
     from pydantic import ConfigDict, Field
 
     from service.config import ConfigPath, Section, load_config
@@ -139,4 +139,4 @@ def _client(config: Path) -> Client:
     place = load_config(config, Place)
     if place.sites_dir is None:
         raise FederationError(f"{config} is not an aggregator's config: it has no sites_dir")
-    return Client(place.state_dir)
+    return ControlClient(place.state_dir)

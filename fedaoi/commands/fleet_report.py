@@ -87,9 +87,9 @@ def _round_row(record: Data) -> list[object]:
 
 
 def _part_row(site: str, record: Data) -> list[object]:
-    update, ballot = record["updates"].get(site, {}), record["ballots"].get(site, {})
+    update, report = record["updates"].get(site, {}), record["ballots"].get(site, {})
     notes = dict.fromkeys(
-        [update.get("reason"), ballot.get("reason"), record["set_aside"].get(site)]
+        [update.get("reason"), report.get("reason"), record["set_aside"].get(site)]
     )
     return [
         site,
@@ -97,7 +97,7 @@ def _part_row(site: str, record: Data) -> list[object]:
         update.get("samples", 0),
         f"{update.get('share', 0):.0%}",
         decimal(update.get("bytes", 0)),
-        ballot.get("standing", "not asked"),
+        report.get("standing", "not asked"),
         "; ".join(filter(None, notes)),
     ]
 

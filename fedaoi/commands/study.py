@@ -47,7 +47,7 @@ def study(
     """Compare local, federated and centralized learning on your boards."""
     from boards.samples import STARTER_CLASSES
     from fedaoi.study.config import StudyConfig, data_folder
-    from fedaoi.study.material import deal_material, read_material
+    from fedaoi.study.datasets import partition_data, read_study_data
     from fedaoi.study.plan import plan_runs
     from fedaoi.study.results import gather, write_results
     from models.folder import ModelFolder
@@ -56,18 +56,18 @@ def study(
     config = _overridden(load_config(file, StudyConfig), seeds, steps, strategy, arm)
     first = config.model.folder
     known = ModelFolder.open(first).manifest.classes if first else STARTER_CLASSES
-    material = read_material(config.data, data_folder(config.data, file, data_root), known)
-    report_problems(material.problems)
+    data = read_study_data(config.data, data_folder(config.data, file, data_root), known)
+    report_problems(data.problems)
     out = out.absolute()
-    deals = [deal_material(material, config, seed, out / "boards") for seed in range(config.seeds)]
-    runs = plan_runs(config, material, deals)
+    splits = [partition_data(data, config, seed, out / "boards") for seed in range(config.seeds)]
+    runs = plan_runs(config, data, splits)
     if dry_run:
         _print_plan(runs, as_json)
         return
     with ExitStack() as stack:
         _lock(stack, out)
         failures = _complete(runs, out / "runs", workers, ray)
-        results = gather(config, deals, runs, out / "runs", failures)
+        results = gather(config, splits, runs, out / "runs", failures)
         (out / "report.html").unlink(missing_ok=True)
         write_results(results, out)
         if results["runs"]:

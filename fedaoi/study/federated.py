@@ -11,14 +11,14 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from agent.learning.jobs import SGD_RATE, TrainJob, make_update
-from fedaoi.study import remedies, state
+from fedaoi.study import ablations, state
 from fedaoi.study.config import Method
-from fedaoi.study.material import Boards, joined
-from fedaoi.study.plan import Run, share_out
+from fedaoi.study.datasets import Boards, joined
+from fedaoi.study.plan import Run, allocate_steps
 from fedaoi.study.scoring import curve_stops, score, starting_point
 from federation.compression import size_limit, unpack
-from federation.engine import Aggregation, Head
-from federation.tensors import Layout, Tensors, labelled, section
+from federation.engine import Aggregation, GlobalModel
+from federation.tensors import Layout, Tensors, add_prefix, strip_prefix
 from federation.update import LocalPlan, Refused, Update
 from models.networks.classes import class_rows, remap_classes
 from models.training.finetune import ROUND_RATE
@@ -39,12 +39,14 @@ class _Federation:
         self._strategy = method.strategy()
         late = run.newcomer.classes if run.newcomer else ()
         self._model = starting_point(run, [name for name in run.classes if name not in late])
-        self._head, self._record = Head(self._model.weights), state.Record()
+        self._global_model, self._record = GlobalModel(self._model.weights), state.Record()
         self._sites = run.sites
-        self._taught: dict[str, Boards] = {}
+        self._boards: dict[str, Boards] = {}
         saved = state.load_checkpoint(folder / state.CHECKPOINT)
-        if saved is None and run.trunk:
-            saved = state.load_checkpoint(folder.with_name(run.trunk.name) / state.BEFORE_ARRIVAL)
+        if saved is None and run.baseline:
+            saved = state.load_checkpoint(
+                folder.with_name(run.baseline.name) / state.BEFORE_ARRIVAL
+            )
         if saved:
             self._restore(*saved)
 
@@ -56,12 +58,12 @@ class _Federation:
         first = record.rounds + 1
         for number in range(first, run.training.rounds + 1):
             if run.new_boards and number == max(arrival, first):
-                self._welcome(resumed=number > arrival)
-            self._play(number)
+                self._add_newcomer(resumed=number > arrival)
+            self._run_round(number)
             record.rounds, record.steps = number, record.steps + run.round_steps[number - 1]
             if number in scored:
-                model = replace(self._model, weights=self._head.weights)
-                record.note_scores(score(run, model, self._folder))
+                model = replace(self._model, weights=self._global_model.weights)
+                record.record_scores(score(run, model, self._folder))
             record.seconds = time.monotonic() - began
             if number == arrival - 1:
                 record.before_arrival = record.scores["earlier"]
@@ -70,27 +72,27 @@ class _Federation:
             state.save_progress(self._folder, record.steps, record.seconds)
         return record
 
-    def _welcome(self, resumed: bool) -> None:
+    def _add_newcomer(self, resumed: bool) -> None:
         old, new = self._model.classes, self._run.classes
-        self._sites, self._taught = joined(self._run.sites, self._run.newcomer), {}
+        self._sites, self._boards = joined(self._run.sites, self._run.newcomer), {}
         self._model = replace(self._model, classes=new)
         if old != new and not resumed:
             # As at the aggregator, a new class makes the strategy forget.
-            self._head = Head(remap_classes(self._head.weights, old, new))
+            self._global_model = GlobalModel(remap_classes(self._global_model.weights, old, new))
 
-    def _play(self, number: int) -> None:
-        shares = share_out(self._run.round_steps[number - 1], self._sites, self._run.training)
-        save_file(self._head.weights, self._scratch / "head")
+    def _run_round(self, number: int) -> None:
+        shares = allocate_steps(self._run.round_steps[number - 1], self._sites, self._run.training)
+        save_file(self._global_model.weights, self._scratch / "global")
         frozen = number >= (self._method.freeze_statistics_from or number + 1)
-        with remedies.frozen_statistics() if frozen else nullcontext():
+        with ablations.frozen_statistics() if frozen else nullcontext():
             updates = [self._train(site, steps, number) for site, steps in shares.items()]
         plan = self._plan(max(shares.values()), number)
         aggregation = Aggregation(
             self._strategy,
-            self._head,
+            self._global_model,
             plan,
             spool_folder=self._scratch,
-            class_rows=class_rows(self._head.weights),
+            class_rows=class_rows(self._global_model.weights),
         )
         refusals = []
         for update in updates:
@@ -100,7 +102,7 @@ class _Federation:
                 refusals.append(str(refusal))
         if len(refusals) < len(updates):
             aggregate = aggregation.finish()
-            self._head = aggregate.head
+            self._global_model = aggregate.global_model
             refusals += aggregate.refused.values()
         aggregation.close()
         self._record.refusals += [f"round {number}, {refusal}" for refusal in refusals]
@@ -115,54 +117,60 @@ class _Federation:
         return self._strategy.plan(steps, rate)
 
     def _train(self, site: str, steps: int, number: int) -> Update:
-        head, plan = self._scratch / "head", self._plan(steps, number)
+        weights, plan = self._scratch / "global", self._plan(steps, number)
         correction = None
-        if shift := self._head.correction(site):
+        if shift := self._global_model.correction(site):
             save_file(shift, correction := self._scratch / "correction")
         seeds = np.random.SeedSequence([self._run.seed, number, list(self._sites).index(site)])
-        lesson = TrainJob(
-            weights=head,
+        job = TrainJob(
+            weights=weights,
             architecture=self._model.architecture,
             classes=self._model.classes,
             scale=self._run.scale,
             plan=plan,
-            samples=self._lesson_boards(site),
+            samples=self._training_boards(site),
             optimizer_file=self._scratch / f"{site}.optimizer",
             seed=int(seeds.generate_state(1)[0]),
             threads=1,
         )
-        packed = make_update(lesson, correction)
+        packed = make_update(job, correction)
         self._record.bytes_up += len(packed)
-        self._record.bytes_down += sum(path.stat().st_size for path in (head, correction) if path)
-        limit = size_limit(Layout.of(self._head.weights), plan.controls)
+        self._record.bytes_down += sum(
+            path.stat().st_size for path in (weights, correction) if path
+        )
+        limit = size_limit(Layout.of(self._global_model.weights), plan.controls)
         return unpack(packed, site, len(self._sites[site]), steps, limit)
 
-    def _lesson_boards(self, site: str) -> Boards:
-        if site not in self._taught:
+    def _training_boards(self, site: str) -> Boards:
+        if site not in self._boards:
             boards, count = self._sites[site], self._method.synthetic_boards
             first = (1000 * self._run.seed + list(self._sites).index(site)) * count
             seeds = range(first, first + count)
-            drawn = remedies.synthetic(boards, self._model.classes, seeds, self._scratch)
-            own = remedies.masked(boards) if self._method.mask_absent_classes else boards
-            self._taught[site] = own + drawn
-        return self._taught[site]
+            drawn = ablations.synthetic(boards, self._model.classes, seeds, self._scratch)
+            own = ablations.masked(boards) if self._method.mask_absent_classes else boards
+            self._boards[site] = own + drawn
+        return self._boards[site]
 
     def _save(self, name: str) -> None:
-        tensors = labelled(self._head.weights, "weights") | labelled(self._head.memory, "memory")
+        tensors = add_prefix(self._global_model.weights, "weights") | add_prefix(
+            self._global_model.memory, "memory"
+        )
         for site in self._sites:
             if (optimizer := self._scratch / f"{site}.optimizer").exists():
-                tensors |= labelled(load_file(optimizer), f"{site}/optimizer")
-            if site in self._head.latest:
-                tensors |= labelled(self._head.latest[site]().control, f"{site}/control")
+                tensors |= add_prefix(load_file(optimizer), f"{site}/optimizer")
+            if site in self._global_model.latest:
+                tensors |= add_prefix(self._global_model.latest[site]().control, f"{site}/control")
         state.save_checkpoint(self._folder / name, self._record, tensors)
 
     def _restore(self, record: state.Record, tensors: Tensors) -> None:
         run, latest = self._run, {}
         arrived = run.newcomer is not None and record.rounds >= run.newcomer.round
         for site, boards in joined(run.sites, run.newcomer if arrived else None).items():
-            if optimizer := section(tensors, f"{site}/optimizer"):
+            if optimizer := strip_prefix(tensors, f"{site}/optimizer"):
                 save_file(optimizer, self._scratch / f"{site}.optimizer")
-            if control := section(tensors, f"{site}/control"):
+            if control := strip_prefix(tensors, f"{site}/control"):
                 latest[site] = partial(Update, site, len(boards), 0, {}, control)
-        self._head = Head(section(tensors, "weights"), section(tensors, "memory"), latest)
+        self._global_model = GlobalModel(
+            strip_prefix(tensors, "weights"), strip_prefix(tensors, "memory"), latest
+        )
         self._record = record

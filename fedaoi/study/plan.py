@@ -11,8 +11,8 @@ import numpy as np
 
 from boards.partition.quotas import apportion
 from fedaoi.study.config import Arm, Method, StudyConfig, TrainingConfig
+from fedaoi.study.datasets import Boards, Newcomer, SiteSplit, StudyData
 from fedaoi.study.fingerprints import fingerprint_boards
-from fedaoi.study.material import Boards, Deal, Material, Newcomer
 from models.folder import STARTER, ModelFolder
 from models.inference.scale import suggest_scale
 from models.networks.architectures import DEFAULT
@@ -39,7 +39,7 @@ class Run:
     training: TrainingConfig
     newcomer: Newcomer | None = None
     method: Method | None = None
-    trunk: "Run | None" = None
+    baseline: "Run | None" = None
     """The run without the newcomer. This one takes over its rounds before the arrival."""
 
     @property
@@ -65,7 +65,7 @@ class Run:
 
     @property
     def inherited_steps(self) -> int:
-        if self.trunk is None or self.newcomer is None:
+        if self.baseline is None or self.newcomer is None:
             return 0
         return sum(self.round_steps[: self.newcomer.round - 1])
 
@@ -98,49 +98,51 @@ def starts_of(config: StudyConfig) -> list[Start]:
     ]
 
 
-def share_out(steps: int, sites: dict[str, Boards], training: TrainingConfig) -> dict[str, int]:
+def allocate_steps(
+    steps: int, sites: dict[str, Boards], training: TrainingConfig
+) -> dict[str, int]:
     """Every site takes at least one step, and together they take exactly `steps`."""
     weights = [len(boards) if training.site_steps == "by_size" else 1 for boards in sites.values()]
     return dict(zip(sites, (1 + apportion(steps - len(sites), weights)).tolist(), strict=True))
 
 
-def plan_runs(config: StudyConfig, material: Material, deals: Sequence[Deal]) -> list[Run]:
-    sides = np.concatenate([sample.boxes.sizes_wh.prod(axis=1) ** 0.5 for sample in material.train])
+def plan_runs(config: StudyConfig, data: StudyData, splits: Sequence[SiteSplit]) -> list[Run]:
+    sides = np.concatenate([sample.boxes.sizes_wh.prod(axis=1) ** 0.5 for sample in data.train])
     scale, training = config.model.scale or suggest_scale(sides), config.training
     runs: list[Run] = []
-    for seed, deal in enumerate(deals):
+    for seed, split in enumerate(splits):
         for start in starts_of(config):
             pooled = Run(
                 arm="centralized",
                 seed=seed,
                 start=start,
-                classes=material.classes,
+                classes=data.classes,
                 scale=scale,
-                sites={"all": deal.pooled},
-                test=deal.test,
+                sites={"all": split.pooled},
+                test=split.test,
                 steps=training.steps,
                 training=training,
-                newcomer=deal.newcomer,
+                newcomer=split.newcomer,
             )
-            every = [*_federated(pooled, deal, config), pooled, *_local(pooled, deal)]
+            every = [*_federated(pooled, split, config), pooled, *_local(pooled, split)]
             runs += [run for run in every if run.arm in config.arms]
     return runs
 
 
-def _local(pooled: Run, deal: Deal) -> Iterator[Run]:
-    shares = share_out(pooled.steps, deal.final_sites, pooled.training)
-    for name, boards in deal.final_sites.items():
+def _local(pooled: Run, split: SiteSplit) -> Iterator[Run]:
+    shares = allocate_steps(pooled.steps, split.final_sites, pooled.training)
+    for name, boards in split.final_sites.items():
         steps = pooled.steps if pooled.training.local_steps == "all" else shares[name]
         yield replace(pooled, arm="local", sites={name: boards}, steps=steps)
 
 
-def _federated(pooled: Run, deal: Deal, config: StudyConfig) -> Iterator[Run]:
+def _federated(pooled: Run, split: SiteSplit, config: StudyConfig) -> Iterator[Run]:
     for method in config.strategies:
-        run = replace(pooled, arm="federated", sites=deal.sites, method=method)
-        if not (deal.newcomer and config.arrival):
+        run = replace(pooled, arm="federated", sites=split.sites, method=method)
+        if not (split.newcomer and config.arrival):
             yield run
             continue
-        yield (trunk := replace(run, newcomer=replace(deal.newcomer, boards=())))
+        yield (baseline := replace(run, newcomer=replace(split.newcomer, boards=())))
         for count in sorted(config.arrival.boards):
-            newcomer = replace(deal.newcomer, boards=deal.newcomer.boards[:count])
-            yield replace(run, newcomer=newcomer, trunk=trunk)
+            newcomer = replace(split.newcomer, boards=split.newcomer.boards[:count])
+            yield replace(run, newcomer=newcomer, baseline=baseline)

@@ -16,35 +16,35 @@ _SECONDS_A_LINE = 30
 
 
 @dataclass(frozen=True)
-class Standing:
+class RunProgress:
     architecture: str
     steps: int
     done: int
     seconds: float
 
 
-def standing_of(run: Run, folder: Path) -> Standing:
+def progress_of(run: Run, folder: Path) -> RunProgress:
     result = load_result(folder)
     steps, seconds = (result.steps, result.seconds) if result else load_progress(folder)
     inherited = run.inherited_steps
     done = max(steps - inherited, 0)
-    return Standing(
+    return RunProgress(
         run.start.architecture, run.steps - inherited, done, seconds * done / max(steps, 1)
     )
 
 
-def seconds_left(standings: Sequence[Standing], workers: int) -> float | None:
+def seconds_left(progress: Sequence[RunProgress], workers: int) -> float | None:
     """Each architecture at its own pace so far, or at the slowest until it has one."""
     steps: Counter[str] = Counter()
     seconds: dict[str, float] = {}
-    for one in standings:
+    for one in progress:
         steps[one.architecture] += one.done
         seconds[one.architecture] = seconds.get(one.architecture, 0) + one.seconds
     pace = {name: seconds[name] / count for name, count in steps.items() if count}
     if not pace:
         return None
     slowest = max(pace.values())
-    left = [(one.steps - one.done) * pace.get(one.architecture, slowest) for one in standings]
+    left = [(one.steps - one.done) * pace.get(one.architecture, slowest) for one in progress]
     return max(sum(left) / workers, *left)
 
 
@@ -74,11 +74,11 @@ class Display:
     def say(self, line: str) -> None:
         self._console.print(line)
 
-    def show(self, standings: Sequence[Standing]) -> None:
-        share = sum(one.done for one in standings) / sum(one.steps for one in standings)
-        ended = sum(one.done == one.steps for one in standings)
-        left = seconds_left(standings, self._workers)
-        line = f"{share:.0%}, {ended} of {len(standings)} runs done"
+    def show(self, progress: Sequence[RunProgress]) -> None:
+        share = sum(one.done for one in progress) / sum(one.steps for one in progress)
+        ended = sum(one.done == one.steps for one in progress)
+        left = seconds_left(progress, self._workers)
+        line = f"{share:.0%}, {ended} of {len(progress)} runs done"
         line += "" if left is None else f", about {duration(left)} left"
         self.bar.update(self._task, completed=share, description=line)
         if not self._console.is_terminal and left and time.monotonic() >= self._next_line:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from boards.partition.bubbles import class_table
 from fedaoi.study.config import StudyConfig
-from fedaoi.study.material import Deal, joined
+from fedaoi.study.datasets import SiteSplit, joined
 from fedaoi.study.plan import Run
 from fedaoi.study.state import FORMAT, Record, load_result
 from fedaoi.study.summary import METRICS, Entry, rows_of, summarise_arrival, summarise_rows
@@ -20,7 +20,7 @@ _COSTS = ("boards", "steps", "seconds", "bytes_up", "bytes_down")
 
 def gather(
     config: StudyConfig,
-    deals: Sequence[Deal],
+    splits: Sequence[SiteSplit],
     runs: Sequence[Run],
     folder: Path,
     failures: Mapping[Run, str],
@@ -33,8 +33,8 @@ def gather(
         "settings": config.model_dump(mode="json"),
         "classes": list(runs[0].classes),
         "scale": runs[0].scale,
-        "test_boards": len(deals[0].test),
-        "partitions": [class_table(deal.final_sites) for deal in deals],
+        "test_boards": len(splits[0].test),
+        "partitions": [class_table(split.final_sites) for split in splits],
         "summary": summarise_rows(rows),
         "arrival": summarise_arrival(rows, config.arrival.enough) if config.arrival else [],
         "runs": entries,

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Protocol
 
 from fedaoi.study.plan import Run
-from fedaoi.study.progress import Display, standing_of
+from fedaoi.study.progress import Display, progress_of
 from fedaoi.study.state import BEFORE_ARRIVAL, load_result
-from fedaoi.study.worker import perform
+from fedaoi.study.worker import execute
 from service.errors import ServiceError
 
 _POLL_SECONDS = 0.25
@@ -25,20 +25,20 @@ Launch = Callable[[Callable[[], None]], Task]
 
 
 def complete(runs: Sequence[Run], folder: Path, launch: Launch, workers: int) -> dict[Run, str]:
-    """Perform the runs that have no result yet. Returns why any of them failed."""
+    """Execute the runs that have no result yet. Returns why any of them failed."""
     waiting = [run for run in runs if load_result(folder / run.name) is None]
-    standings = {run: standing_of(run, folder / run.name) for run in runs}
+    progress = {run: progress_of(run, folder / run.name) for run in runs}
     running: dict[Run, Task] = {}
     failures: dict[Run, str] = {}
     display = Display(workers)
-    if any(one.done for one in standings.values()):
+    if any(one.done for one in progress.values()):
         display.say(f"Resuming: {len(runs) - len(waiting)} of {len(runs)} runs are done already")
 
     def may_start(run: Run) -> bool:
-        trunk = run.trunk
-        if trunk is None or (trunk not in waiting and trunk not in running):
+        baseline = run.baseline
+        if baseline is None or (baseline not in waiting and baseline not in running):
             return True
-        return (folder / trunk.name / BEFORE_ARRIVAL).exists()
+        return (folder / baseline.name / BEFORE_ARRIVAL).exists()
 
     def collect(run: Run) -> None:
         try:
@@ -50,23 +50,23 @@ def complete(runs: Sequence[Run], folder: Path, launch: Launch, workers: int) ->
             display.say(f"{run.title}: mAP50 {result.scores['map50']:.3f}")
         except ServiceError as error:
             failures[run] = str(error)
-            del standings[run]
+            del progress[run]
             display.say(f"{run.title} failed: {error}")
 
     try:
         with display.bar:
             while waiting or running:
                 for run in [run for run in waiting if may_start(run)][: workers - len(running)]:
-                    running[run] = launch(partial(perform, run, folder / run.name))
+                    running[run] = launch(partial(execute, run, folder / run.name))
                     waiting.remove(run)
                 time.sleep(_POLL_SECONDS)
                 for run, task in list(running.items()):
                     ended = task.wait(0)
-                    standings[run] = standing_of(run, folder / run.name)
+                    progress[run] = progress_of(run, folder / run.name)
                     if ended:
                         collect(run)
-                if standings:
-                    display.show(list(standings.values()))
+                if progress:
+                    display.show(list(progress.values()))
     finally:
         for task in running.values():
             task.cancel()

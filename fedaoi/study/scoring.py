@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from export.folder import export_folder
-from fedaoi.study.material import Newcomer
+from fedaoi.study.datasets import Newcomer
 from fedaoi.study.plan import Run
 from models.errors import ModelError
 from models.evaluation.metrics import Outcome, summarise

@@ -33,7 +33,7 @@ class Record:
     """The latest."""
     before_arrival: dict[str, Any] | None = None
 
-    def note_scores(self, scores: dict[str, Any]) -> None:
+    def record_scores(self, scores: dict[str, Any]) -> None:
         self.scores = scores
         parts = {key: part["map50"] for key, part in scores.items() if key in _PARTS}
         self.curve.append({"step": self.steps, "map50": scores["map50"], **parts})

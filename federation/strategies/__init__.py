@@ -1,29 +1,32 @@
-"""How updates become the next head: one file for each algorithm."""
+"""How updates become the next global model: one file for each algorithm.
+
+To add one, subclass `Strategy` in a new file, and import it here.
+"""
 
 from typing import Any
 
 from pydantic import ValidationError
 
 from federation.errors import FederationError
-from federation.strategies.fedadam import FedAdam
-from federation.strategies.fedavg import FedAvg
-from federation.strategies.fedavgm import FedAvgM
-from federation.strategies.fednova import FedNova
-from federation.strategies.fedprox import FedProx
-from federation.strategies.median import Median
-from federation.strategies.scaffold import Scaffold
-from federation.strategies.trimmed_mean import TrimmedMean
-
-Strategy = FedAvg
-"""Every strategy is FedAvg with one of its steps changed."""
+from federation.strategies.base import Strategy
+from federation.strategies.fedadam import FedAdam as FedAdam
+from federation.strategies.fedavg import FedAvg as FedAvg
+from federation.strategies.fedavgm import FedAvgM as FedAvgM
+from federation.strategies.fednova import FedNova as FedNova
+from federation.strategies.fedprox import FedProx as FedProx
+from federation.strategies.median import Median as Median
+from federation.strategies.scaffold import Scaffold as Scaffold
+from federation.strategies.trimmed_mean import TrimmedMean as TrimmedMean
 
 STRATEGIES: dict[str, type[Strategy]] = {
     kind.name: kind
-    for kind in (FedAvg, FedProx, Scaffold, FedNova, FedAvgM, FedAdam, Median, TrimmedMean)
+    for kind in list(globals().values())
+    if isinstance(kind, type) and issubclass(kind, Strategy) and kind is not Strategy
 }
 
 
 def make_strategy(name: str = "fedavg", **options: Any) -> Strategy:
+    """The strategy of that name with those settings. Raises FederationError for bad ones."""
     kind = STRATEGIES.get(str(name).lower().replace("-", "_").replace(" ", "_"))
     if kind is None:
         raise FederationError(f"no strategy is called {name}; choose from {', '.join(STRATEGIES)}")

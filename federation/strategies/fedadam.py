@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from federation.strategies.fedavg import FedAvg
-from federation.tensors import Tensors, labelled, section
+from federation.tensors import Tensors, add_prefix, strip_prefix
 
 
 class FedAdam(FedAvg):
@@ -20,10 +20,10 @@ class FedAdam(FedAvg):
     tau: float = Field(default=1e-3, gt=0)
 
     def step(self, delta: Tensors, memory: Tensors) -> tuple[Tensors, Tensors]:
-        first, second = section(memory, "first"), section(memory, "second")
+        first, second = strip_prefix(memory, "first"), strip_prefix(memory, "second")
         move = {}
         for name, d in delta.items():
             first[name] = self.beta1 * first.get(name, 0.0) + (1 - self.beta1) * d
             second[name] = self.beta2 * second.get(name, 0.0) + (1 - self.beta2) * d * d
             move[name] = self.server_rate * first[name] / (np.sqrt(second[name]) + self.tau)
-        return move, labelled(first, "first") | labelled(second, "second")
+        return move, add_prefix(first, "first") | add_prefix(second, "second")

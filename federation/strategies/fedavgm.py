@@ -5,7 +5,7 @@ from typing import ClassVar
 from pydantic import Field
 
 from federation.strategies.fedavg import FedAvg
-from federation.tensors import Tensors, labelled, section
+from federation.tensors import Tensors, add_prefix, strip_prefix
 
 
 class FedAvgM(FedAvg):
@@ -14,7 +14,7 @@ class FedAvgM(FedAvg):
     server_rate: float = Field(default=1.0, gt=0)
 
     def step(self, delta: Tensors, memory: Tensors) -> tuple[Tensors, Tensors]:
-        before = section(memory, "velocity")
+        before = strip_prefix(memory, "velocity")
         velocity = {name: self.beta * before.get(name, 0.0) + d for name, d in delta.items()}
         move = {name: self.server_rate * v for name, v in velocity.items()}
-        return move, labelled(velocity, "velocity")
+        return move, add_prefix(velocity, "velocity")

@@ -1,4 +1,4 @@
-"""FedProx (Li et al., 2020): each local gradient gains mu (y - x), a pull towards the head.
+"""FedProx (Li et al., 2020): each local gradient gains mu (y - x), a pull towards the global model.
 
 A detector's loss is summed over the batch, so published values of mu do not carry over.
 """
@@ -22,9 +22,11 @@ class FedProx(FedAvg):
 
 
 class ProximalHook:
+    """Pulls each PyTorch parameter towards `head`, the global weights, through its gradient."""
+
     def __init__(self, mu: float, head: Tensors) -> None:
         self._mu = mu
-        self._head = head
+        self._global_weights = head
         self._anchors: dict[str, Any] = {}
 
     def __call__(self, parameters: Mapping[str, Any]) -> None:
@@ -32,5 +34,5 @@ class ProximalHook:
             if parameter.grad is None:
                 continue
             if name not in self._anchors:
-                self._anchors[name] = parameter.new_tensor(self._head[name])
+                self._anchors[name] = parameter.new_tensor(self._global_weights[name])
             parameter.grad.add_(parameter.detach() - self._anchors[name], alpha=self._mu)

@@ -1,6 +1,6 @@
 """The coordinate-wise median (Yin et al., 2018). It holds while most sites are honest.
 
-BatchNorm statistics get the median too: under a mean they would be the way in.
+BatchNorm statistics get the median too: a mean of them would let one bad site spoil the model.
 """
 
 from functools import partial
@@ -10,12 +10,13 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from federation.pools import Pool, Spool
-from federation.strategies.fedavg import FedAvg
+from federation.strategies.base import Strategy
 from federation.tensors import Shapes
 
 
-class Median(FedAvg):
+class Median(Strategy):
     name: ClassVar[str] = "median"
+    needs_single_updates: ClassVar[bool] = True
     by_class: Literal[False] = False
 
     def pool(self, shapes: Shapes, folder: Path | None) -> Pool:

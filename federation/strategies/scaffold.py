@@ -21,6 +21,8 @@ from federation.update import LocalPlan, Optimizer, Update
 
 class Scaffold(FedAvg):
     name: ClassVar[str] = "scaffold"
+    needs_single_updates: ClassVar[bool] = True
+    """The server keeps each site's control."""
     optimizer: Optimizer = "sgd"
 
     def plan(self, steps: int, learning_rate: float | None = None) -> LocalPlan:
@@ -38,6 +40,8 @@ def server_control(
 
 
 class ControlHook:
+    """Adds c - c_i to each PyTorch parameter's gradient, and sums the raw ones for the new c_i."""
+
     def __init__(self, correction: Tensors) -> None:
         self._correction = correction
         self._shifts: dict[str, Any] = {}

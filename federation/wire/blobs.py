@@ -1,4 +1,4 @@
-"""Files named by their SHA-256: weights, updates, ballots and the parts of a model."""
+"""Files named by their SHA-256: weights, updates, evaluation reports and the parts of a model."""
 
 import hashlib
 import os
@@ -32,6 +32,8 @@ def digest_of(path: Path) -> str:
 
 
 class BlobStore:
+    """A content-addressed store in one folder."""
+
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
@@ -69,7 +71,7 @@ class BlobStore:
             raise FederationError(f"{path} was damaged on disk")
         return data
 
-    def lay_out(self, files: Mapping[str, Blob], folder: Path) -> Path:
+    def copy_to(self, files: Mapping[str, Blob], folder: Path) -> Path:
         """Make `folder` hold copies of exactly these files."""
         partial = folder.with_name(f".{folder.name}.part")
         shutil.rmtree(partial, ignore_errors=True)

@@ -7,10 +7,10 @@ from itertools import islice
 from federation.errors import FederationError
 from federation.wire.blobs import BlobStore, commit_file, digest_of
 from federation.wire.envelope import CHUNK_BYTES, Chunk
-from federation.wire.messages import MAX_BATCH, Blob, Want
+from federation.wire.messages import MAX_BATCH, Blob, ChunkRequest
 
-MIN_PATIENCE = 1.0
-MAX_PATIENCE = 30.0
+MIN_TIMEOUT = 1.0
+MAX_TIMEOUT = 30.0
 RETRY_SIZE_EVERY = 100
 
 
@@ -30,7 +30,7 @@ class Download:
         self._batch = MAX_BATCH
         self._lossy_batch = MAX_BATCH + 1
         self._clean_batches = 0
-        self._patience = MIN_PATIENCE
+        self._timeout = MIN_TIMEOUT
         self._heard_at = -math.inf
 
     def _read_missing(self) -> dict[int, None]:
@@ -47,17 +47,17 @@ class Download:
         self._partial.unlink(missing_ok=True)
 
     def is_flowing(self, now: float) -> bool:
-        return bool(self._asked) and now - self._heard_at < MIN_PATIENCE
+        return bool(self._asked) and now - self._heard_at < MIN_TIMEOUT
 
-    def next_want(self, now: float) -> Want | None:
+    def next_request(self, now: float) -> ChunkRequest | None:
         if self._asked:
-            if now - self._heard_at < self._patience:
+            if now - self._heard_at < self._timeout:
                 return None
             self._resize(lost=True)
-            self._patience = min(MAX_PATIENCE, 2 * self._patience)
+            self._timeout = min(MAX_TIMEOUT, 2 * self._timeout)
         self._asked = list(islice(self._missing, self._batch))
         self._heard_at = now
-        return Want(sha256=self.blob.sha256, chunks=tuple(self._asked))
+        return ChunkRequest(sha256=self.blob.sha256, chunks=tuple(self._asked))
 
     def take(self, chunk: Chunk, now: float) -> bool:
         """Whether the file is now whole and in the store."""
@@ -79,8 +79,8 @@ class Download:
         return True
 
     def _adapt(self, index: int, now: float) -> None:
-        waited = max(4 * (now - self._heard_at), self._patience / 2)
-        self._patience = min(MAX_PATIENCE, max(MIN_PATIENCE, waited))
+        waited = max(4 * (now - self._heard_at), self._timeout / 2)
+        self._timeout = min(MAX_TIMEOUT, max(MIN_TIMEOUT, waited))
         self._heard_at = now
         # Chunks come in the order asked, so the last one shows at once whether any were lost.
         if self._asked and index == self._asked[-1]:
@@ -103,6 +103,6 @@ class Download:
         if digest_of(self._partial) != self.blob.sha256:
             self._partial.unlink()
             # Start again, but only after a pause: the sender's copy may be the bad one.
-            self._asked, self._patience = [0], 4 * MIN_PATIENCE
+            self._asked, self._timeout = [0], 4 * MIN_TIMEOUT
             raise FederationError(f"file {self.blob.sha256[:12]} does not match its hash")
         commit_file(self._partial, self._target)

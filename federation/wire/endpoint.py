@@ -13,9 +13,9 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from federation.errors import FederationError
 from federation.wire.blobs import BlobStore
 from federation.wire.download import Download
-from federation.wire.envelope import CHUNK_BYTES, Chunk, seal, unseal
+from federation.wire.envelope import CHUNK_BYTES, Chunk, decode_signed, encode_signed
 from federation.wire.link import Link
-from federation.wire.messages import DOWN, UP, Blob, Message, Want, kind_of
+from federation.wire.messages import DOWN, UP, Blob, ChunkRequest, Message
 from federation.wire.topics import Direction, Topics
 
 log = logging.getLogger(__name__)
@@ -44,15 +44,15 @@ class Endpoint:
         self._sender_key = sender_key
         self._may_serve = may_serve
         self._downloads: dict[tuple[str, str], Download] = {}
-        self._wants: dict[tuple[str, str], tuple[int, ...]] = {}
+        self._chunk_requests: dict[tuple[str, str], tuple[int, ...]] = {}
         self.bytes_sent: Counter[str] = Counter()
         self.bytes_received: Counter[str] = Counter()
         self.rejected = 0
         self.last_rejection = ""
 
     def send(self, site: str, message: Message) -> None:
-        topic = self._topics.of(self._sends, site, kind_of(message))
-        self._publish(site, topic, seal(self._key, topic, message))
+        topic = self._topics.of(self._sends, site, message.kind)
+        self._publish(site, topic, encode_signed(self._key, topic, message))
 
     def _publish(self, site: str, topic: str, payload: bytes) -> None:
         self.bytes_sent[site] += len(payload)
@@ -106,11 +106,11 @@ class Endpoint:
             return None
         if kind not in self._kinds:
             raise FederationError("no such message goes in this direction")
-        message = unseal(key, topic, payload, self._kinds[kind])
-        if not isinstance(message, Want):
+        message = decode_signed(key, topic, payload, self._kinds[kind])
+        if not isinstance(message, ChunkRequest):
             return message
         if self._may_serve(site, message.sha256):
-            self._wants[site, message.sha256] = message.chunks
+            self._chunk_requests[site, message.sha256] = message.chunks
         return None
 
     def flush(self) -> None:
@@ -122,12 +122,12 @@ class Endpoint:
         for (site, _), download in self._downloads.items():
             if flowing >= self._parallel:
                 break
-            if want := download.next_want(now):
-                self.send(site, want)
+            if request := download.next_request(now):
+                self.send(site, request)
                 flowing += 1
-        while self._wants and self.link.has_room:
-            site, digest = next(iter(self._wants))
-            self._serve(site, digest, self._wants.pop((site, digest)))
+        while self._chunk_requests and self.link.has_room:
+            site, digest = next(iter(self._chunk_requests))
+            self._serve(site, digest, self._chunk_requests.pop((site, digest)))
 
     def _serve(self, site: str, digest: str, indexes: tuple[int, ...]) -> None:
         topic = self._topics.of(self._sends, site, "chunk")

@@ -25,12 +25,12 @@ def _signed(topic: str, body: bytes) -> bytes:
     return b"fedaoi\0%d\0%b\0%b" % (VERSION, topic.encode(), body)
 
 
-def seal(key: Ed25519PrivateKey, topic: str, message: Message) -> bytes:
+def encode_signed(key: Ed25519PrivateKey, topic: str, message: Message) -> bytes:
     body = message.model_dump_json().encode()
     return bytes([VERSION]) + key.sign(_signed(topic, body)) + body
 
 
-def unseal(key: Ed25519PublicKey, topic: str, payload: bytes, kind: type[Kind]) -> Kind:
+def decode_signed(key: Ed25519PublicKey, topic: str, payload: bytes, kind: type[Kind]) -> Kind:
     _check_frame(payload, 1 + SIGNATURE_BYTES)
     signature, body = payload[1 : 1 + SIGNATURE_BYTES], payload[1 + SIGNATURE_BYTES :]
     try:

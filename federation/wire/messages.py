@@ -1,12 +1,13 @@
-"""Every message of the protocol. A message's kind, the last part of its topic, is its name.
+"""Every message of the protocol. A message's `kind` is the last part of its topic.
 
 Unknown fields are ignored, so that a field can be added without a new protocol version.
 """
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from federation.stored_names import stored_names
 from federation.update import LocalPlan
 
 MAX_BLOB_BYTES = 1 << 32
@@ -20,42 +21,54 @@ Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 FileName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
 Stage = Literal["training", "judging"]
 Outcome = Literal["released", "refused", "awaiting_approval", "abandoned"]
-Standing = Literal["awaited", "accepted", "refused", "declined", "missed", "late"]
+ReplyState = Literal["awaited", "accepted", "refused", "declined", "missed", "late"]
 
 
 class Message(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
+    kind: ClassVar[str]
+
 
 class Blob(Message):
+    """A file, named by its content. Its bytes are fetched separately, in chunks."""
+
     sha256: Digest
     size: int = Field(ge=1, le=MAX_BLOB_BYTES)
 
 
 class ModelFiles(Message):
+    """A model folder, as a blob for each file name."""
+
     id: str = Field(pattern=r"^[0-9a-f]{8,64}$")
     fingerprint: Digest
     files: dict[FileName, Blob] = Field(min_length=1, max_length=16)
 
 
 class Release(Message):
+    """The model that every line should run. A higher `sequence` replaces a lower one."""
+
+    kind = "release"
     sequence: Count
     model: ModelFiles
     rollback: bool = False
 
 
-class Order(Message):
-    """Train from these weights."""
+class TrainRequest(Message):
+    """Asks a site to train from the global model's weights."""
 
+    model_config = stored_names(global_weights="head")
+
+    kind = "order"
     round: Count
     lineage: Count
-    """Rises when the head is reset, which tells sites to drop their optimiser state."""
+    """Rises when the global model is reset, which tells sites to drop their optimiser state."""
     architecture: Word
     classes: tuple[Word, ...] = Field(min_length=1, max_length=MAX_CLASSES)
     fingerprint: Digest
     scale: float = Field(gt=0)
     plan: LocalPlan
-    head: Blob
+    global_weights: Blob
     correction: Blob | None = None
 
     @property
@@ -64,12 +77,13 @@ class Order(Message):
 
     @property
     def blobs(self) -> list[Blob]:
-        return [self.head, self.correction] if self.correction else [self.head]
+        return [self.global_weights, self.correction] if self.correction else [self.global_weights]
 
 
-class Trial(Message):
-    """Score these two models on the hold-out."""
+class EvaluateRequest(Message):
+    """Asks a site to score two models on its hold-out."""
 
+    kind = "trial"
     round: Count
     candidate: ModelFiles
     release: ModelFiles
@@ -83,26 +97,33 @@ class Trial(Message):
         return [*self.candidate.files.values(), *self.release.files.values()]
 
 
-class News(Message):
-    """One round as one site may know it: nothing of the others."""
+class RoundResult(Message):
+    """A round's outcome and what became of one site's update. It names no other site."""
 
     round: Count
     outcome: Outcome | None = None
-    update: Standing | None = None
+    update: ReplyState | None = None
     reason: Text = ""
 
 
-class Bulletin(Message):
-    """The aggregator's answer to a status or an answer, and so its acknowledgement."""
+class RoundStatus(Message):
+    """The aggregator's response to a `SiteStatus` or a `Reply`, which it thus acknowledges."""
 
+    model_config = stored_names(results="news")
+
+    kind = "bulletin"
     round: Count
     stage: Stage | None
     """What the sites are asked for in that round just now, if anything."""
-    news: tuple[News, ...] = Field(default=(), max_length=20)
+    results: tuple[RoundResult, ...] = Field(default=(), max_length=20)
     roll_call: bool = False
+    """Asks for a `SiteStatus` now, without waiting for the next heartbeat."""
 
 
-class Status(Message):
+class SiteStatus(Message):
+    """A site's heartbeat."""
+
+    kind = "status"
     online: bool = True
     heartbeat_seconds: float = Field(default=10, gt=0, le=600)
     software: Word = ""
@@ -119,35 +140,37 @@ class Status(Message):
     """Why the site does not run that release, if it does not."""
 
 
-class Answer(Message):
-    """An update or a ballot that is ready to be fetched. With no blob, the site declines."""
+class Reply(Message):
+    """Announces an update or an evaluation report. With no blob, the site declines."""
 
+    kind = "answer"
     round: Count
     stage: Stage
     fingerprint: Digest
     subject: Word
-    """The hash of the head that was trained from, or the id of the candidate."""
+    """The hash of the global weights that were trained from, or the id of the candidate."""
     blob: Blob | None = None
     samples: Count = 0
     steps: Count = 0
     reason: Text = ""
 
 
-class Want(Message):
+class ChunkRequest(Message):
+    """Asks for some chunks of a blob, by index."""
+
+    kind = "want"
     sha256: Digest
     chunks: tuple[Annotated[int, Field(ge=0, lt=1 << 16)], ...] = Field(max_length=MAX_BATCH)
 
 
-def subject_of(task: Order | Trial) -> tuple[str, str]:
-    """The fingerprint and subject that an answer to this task must carry."""
-    if isinstance(task, Order):
-        return task.fingerprint, task.head.sha256
+def subject_of(task: TrainRequest | EvaluateRequest) -> tuple[str, str]:
+    """The fingerprint and subject that a reply to this task must carry."""
+    if isinstance(task, TrainRequest):
+        return task.fingerprint, task.global_weights.sha256
     return task.candidate.fingerprint, task.candidate.id
 
 
-def kind_of(message: Message | type[Message]) -> str:
-    return (message if isinstance(message, type) else type(message)).__name__.lower()
-
-
-UP = {kind_of(kind): kind for kind in (Status, Answer, Want)}
-DOWN = {kind_of(kind): kind for kind in (Release, Order, Trial, Bulletin, Want)}
+UP: dict[str, type[Message]] = {each.kind: each for each in (SiteStatus, Reply, ChunkRequest)}
+DOWN: dict[str, type[Message]] = {
+    each.kind: each for each in (Release, TrainRequest, EvaluateRequest, RoundStatus, ChunkRequest)
+}

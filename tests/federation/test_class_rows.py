@@ -2,25 +2,25 @@ import numpy as np
 import pytest
 
 from federation.compression import pack, size_limit, unpack
-from federation.engine import Aggregation, Head
+from federation.engine import Aggregation, GlobalModel
 from federation.errors import FederationError
 from federation.strategies import make_strategy
 from federation.tensors import Layout
 from federation.update import Refused, Update
 
-HEAD = {"rows": np.zeros((3, 2), np.float32), "body": np.full(4, 50, np.float32)}
+WEIGHTS = {"rows": np.zeros((3, 2), np.float32), "body": np.full(4, 50, np.float32)}
 
 
 def update(site, value, mix, samples=10, steps=10):
-    delta = {name: np.full_like(tensor, value) for name, tensor in HEAD.items()}
+    delta = {name: np.full_like(tensor, value) for name, tensor in WEIGHTS.items()}
     mix = None if mix is None else np.array(mix)
-    data = pack(Update(site, samples, steps, delta, class_mix=mix), Layout.of(HEAD))
-    return unpack(data, site, samples, steps, size_limit(Layout.of(HEAD), controls=False))
+    data = pack(Update(site, samples, steps, delta, class_mix=mix), Layout.of(WEIGHTS))
+    return unpack(data, site, samples, steps, size_limit(Layout.of(WEIGHTS), controls=False))
 
 
 def opened(name="fedavg", **options):
     strategy = make_strategy(name, **options)
-    return Aggregation(strategy, Head(HEAD), strategy.plan(10), class_rows=["rows"])
+    return Aggregation(strategy, GlobalModel(WEIGHTS), strategy.plan(10), class_rows=["rows"])
 
 
 def moved(*updates, **options):
@@ -28,7 +28,7 @@ def moved(*updates, **options):
     aggregation = opened(**options)
     for each in updates:
         aggregation.add(each)
-    weights = aggregation.finish().head.weights
+    weights = aggregation.finish().global_model.weights
     return [*weights["rows"][:, 0], weights["body"][0] - 50]
 
 
@@ -72,5 +72,5 @@ def test_an_impossible_mix_is_refused_and_nothing_of_its_update_is_pooled(mix):
     with pytest.raises(Refused, match="north: its class mix"):
         aggregation.add(update("north", 5, mix))
     aggregation.add(update("south", 1, [1, 0, 0]))
-    weights = aggregation.finish().head.weights
+    weights = aggregation.finish().global_model.weights
     assert weights["rows"] == pytest.approx(1) and weights["body"] == pytest.approx(51)

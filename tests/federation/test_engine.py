@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from federation.engine import Aggregation, Head
+from federation.engine import Aggregation, GlobalModel
 from federation.errors import FederationError
 from federation.local import LocalRound
 from federation.screening import Limits
@@ -14,7 +14,7 @@ from models.folder import STARTER, ModelFolder
 
 FEDAVG = make_strategy()
 PLAN = FEDAVG.plan(10)
-HEAD = {"conv": np.ones((2, 2), np.float32), "bn.running_var": np.ones(2, np.float32)}
+WEIGHTS = {"conv": np.ones((2, 2), np.float32), "bn.running_var": np.ones(2, np.float32)}
 
 
 def update(site="north", value=0.1, samples=10, **tensors):
@@ -23,7 +23,7 @@ def update(site="north", value=0.1, samples=10, **tensors):
 
 
 def aggregate(*updates, strategy=FEDAVG, limits=None):
-    aggregation = Aggregation(strategy, Head(HEAD), PLAN, limits)
+    aggregation = Aggregation(strategy, GlobalModel(WEIGHTS), PLAN, limits)
     for each in updates:
         aggregation.add(each)
     return aggregation.finish()
@@ -37,10 +37,10 @@ def test_the_aggregate_is_the_weighted_mean_of_the_sites_weights_batchnorm_inclu
         site: {n: start[n] * np.float32(rng.uniform(0.8, 1.2, start[n].shape)) for n in floats}
         for site in samples
     }
-    aggregation = Aggregation(FEDAVG, Head(start), PLAN)
+    aggregation = Aggregation(FEDAVG, GlobalModel(start), PLAN)
     for site, weights in results.items():
         aggregation.add(LocalRound(PLAN, start).update(site, weights, samples[site], 10))
-    merged = aggregation.finish().head.weights
+    merged = aggregation.finish().global_model.weights
     assert any(name.endswith("running_var") for name in floats)
     for name in floats:
         mean = np.average([r[name] for r in results.values()], 0, list(samples.values()))
@@ -66,11 +66,11 @@ def test_the_aggregate_is_the_weighted_mean_of_the_sites_weights_batchnorm_inclu
     ],
 )
 def test_a_bad_update_is_refused_by_site_and_tensor_and_leaves_no_trace(bad, message):
-    aggregation = Aggregation(FEDAVG, Head(HEAD), PLAN)
+    aggregation = Aggregation(FEDAVG, GlobalModel(WEIGHTS), PLAN)
     with pytest.raises(Refused, match=f"^north: {message}"):
         aggregation.add(bad)
     aggregation.add(update("south", 0.5))
-    assert (aggregation.finish().head.weights["conv"] == 1.5).all()
+    assert (aggregation.finish().global_model.weights["conv"] == 1.5).all()
 
 
 def test_no_update_counts_twice():
@@ -87,7 +87,7 @@ def test_an_update_that_dwarfs_its_peers_is_taken_out_again():
     result = aggregate(update("loud", -1.9), update("a", 0.1), update("b", 0.3))
     assert result.shares == {"a": 0.5, "b": 0.5}
     assert result.refused["loud"].startswith("loud: outsized norm 3.8, most of all in tensor conv")
-    assert result.head.weights["conv"] == pytest.approx(np.full((2, 2), 1.2))
+    assert result.global_model.weights["conv"] == pytest.approx(np.full((2, 2), 1.2))
 
 
 def test_under_fednova_a_site_cannot_magnify_its_update_by_claiming_one_step():
@@ -101,7 +101,7 @@ def test_a_claimed_sample_count_is_capped(peers, share):
     honest = [update(f"site{n}", 0.1) for n in range(peers)]
     result = aggregate(update("boaster", 0.2, samples=10**12), *honest)
     assert result.shares["boaster"] == pytest.approx(share)
-    assert result.head.weights["conv"][0, 0] == pytest.approx(1.1 + 0.1 * share)
+    assert result.global_model.weights["conv"][0, 0] == pytest.approx(1.1 + 0.1 * share)
 
 
 def test_the_absolute_cap_holds_too():
@@ -112,13 +112,13 @@ def test_the_absolute_cap_holds_too():
 @pytest.mark.parametrize("name", ["fedavg", "median"])
 def test_memory_does_not_grow_with_the_sites(name, monkeypatch):
     monkeypatch.setattr("federation.pools.SLAB_VALUES", 50_000)
-    head = Head({"w": np.ones(200_000, np.float32)})
+    global_model = GlobalModel({"w": np.ones(200_000, np.float32)})
 
     def peak(sites):
         tracemalloc.start()
-        aggregation = Aggregation(make_strategy(name), head, PLAN)
+        aggregation = Aggregation(make_strategy(name), global_model, PLAN)
         for site in map(str, range(sites)):
-            aggregation.add(Update(site, 1, 1, {"w": head.weights["w"] / 10}), pytest.fail)
+            aggregation.add(Update(site, 1, 1, {"w": global_model.weights["w"] / 10}), pytest.fail)
         aggregation.finish()
         used = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()

@@ -2,7 +2,15 @@ from collections import Counter
 
 import pytest
 
-from federation.gate import Comparison, Rules, Shortfall, Streak, compare, judge, needs_approval
+from federation.gate import (
+    Comparison,
+    RefusalStreak,
+    Rules,
+    Shortfall,
+    compare,
+    judge,
+    needs_approval,
+)
 
 
 def scores(**classes):
@@ -14,12 +22,12 @@ def scores(**classes):
     )
 
 
-def pool(ballots):
+def pool(reports):
     defects, gains = Counter(), Counter()
-    for ballot in ballots:
-        for name, count in ballot.defects.items():
+    for report in reports:
+        for name, count in report.defects.items():
             defects[name] += count
-            gains[name] += count * (ballot.candidate[name] - 0.5)
+            gains[name] += count * (report.candidate[name] - 0.5)
     return scores(**{name: (count, gains[name] / count) for name, count in defects.items()})
 
 
@@ -49,17 +57,17 @@ def test_one_hold_out(classes, verdict, reason):
     ],
 )
 def test_small_losses_cannot_add_up(rules, step):
-    ledger, verdicts = Shortfall(), []
+    shortfall, verdicts = Shortfall(), []
     for _ in range(4):
-        finding = compare(step, rules, ledger)
+        finding = compare(step, rules, shortfall)
         verdicts.append(finding.verdict)
-        ledger = finding.shortfall if finding.verdict == "pass" else ledger
+        shortfall = finding.shortfall if finding.verdict == "pass" else shortfall
     assert verdicts == ["pass", "pass", "fail", "fail"]
 
 
 def test_a_gain_pays_off_a_shortfall_but_is_not_saved_up():
-    ledger = compare(scores(a=(50, 0.4)), Rules(), Shortfall(0.02, {"a": 0.04})).shortfall
-    assert ledger == Shortfall(0, {"a": 0})
+    shortfall = compare(scores(a=(50, 0.4)), Rules(), Shortfall(0.02, {"a": 0.04})).shortfall
+    assert shortfall == Shortfall(0, {"a": 0})
 
 
 @pytest.mark.parametrize(
@@ -80,8 +88,8 @@ def test_a_gain_pays_off_a_shortfall_but_is_not_saved_up():
     ],
 )
 def test_the_fleet(sites, verdict, overruled):
-    ballots = {str(number): scores(a=site) for number, site in enumerate(sites)}
-    finding = judge(ballots, pool, Rules(), Shortfall())
+    reports = {str(number): scores(a=site) for number, site in enumerate(sites)}
+    finding = judge(reports, pool, Rules(), Shortfall())
     assert (finding.verdict, finding.overruled) == (verdict, overruled)
     assert needs_approval("when_unsure", finding) == (verdict == "abstain")
     assert needs_approval("always", finding) and not needs_approval("never", finding)
@@ -92,7 +100,7 @@ def test_the_fleet(sites, verdict, overruled):
     [([-0.1] * 2, False), ([-0.1, -0.2, -0.1], True), ([-0.3, -0.3, -0.2, -0.2], False)],
 )
 def test_three_refusals_without_improvement_exhaust_the_head(gains, exhausted):
-    streak = Streak()
+    streak = RefusalStreak()
     for gain in gains:
         streak = streak.after_refusal(gain)
     assert streak.exhausted == exhausted

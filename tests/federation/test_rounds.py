@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from federation.rounds import Schedule, choose_sites, next_move, reason_to_open
+from federation.rounds import Schedule, choose_sites, next_action, reason_to_open
 
 SCHEDULE = Schedule(new_labels=20, every_seconds=600, pause_seconds=60, min_sites=2)
 
@@ -46,4 +46,4 @@ def test_a_fraction_of_the_sites_is_chosen_and_each_gets_its_turn(fraction, leas
 )
 def test_when_a_round_with_a_quorum_of_two_closes(accepted, awaited, online, overdue, move):
     counts = {"accepted": accepted, "awaited": awaited, "awaited_online": online}
-    assert next_move(quorum=2, overdue=overdue, **counts) == move
+    assert next_action(quorum=2, overdue=overdue, **counts) == move

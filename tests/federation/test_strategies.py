@@ -3,7 +3,7 @@ import pytest
 import torch
 from torch import nn
 
-from federation.engine import Aggregation, Head
+from federation.engine import Aggregation, GlobalModel
 from federation.errors import FederationError
 from federation.local import LocalRound
 from federation.screening import NO_LIMITS
@@ -19,11 +19,11 @@ def vector(*values):
     return np.array(values, np.float32)
 
 
-def run_round(strategy, head, updates, enrolled=None):
-    aggregation = Aggregation(strategy, head, strategy.plan(100), NO_LIMITS)
+def run_round(strategy, global_model, updates, enrolled=None):
+    aggregation = Aggregation(strategy, global_model, strategy.plan(100), NO_LIMITS)
     for update in updates:
         aggregation.add(update)
-    return aggregation.finish(enrolled).head
+    return aggregation.finish(enrolled).global_model
 
 
 def two_updates(controls=False):
@@ -60,10 +60,12 @@ START = {"w": vector(10, 20), "bn.running_var": vector(1), "bn.num_batches_track
     ],
 )
 def test_one_round_by_hand(name, options, expected):
-    head = run_round(make_strategy(name, **options), Head(START), two_updates(name == "scaffold"))
-    assert head.weights["w"] == pytest.approx(expected)
-    assert head.weights["bn.running_var"] == pytest.approx([0.375])
-    assert head.weights["bn.num_batches_tracked"] == 7
+    global_model = run_round(
+        make_strategy(name, **options), GlobalModel(START), two_updates(name == "scaffold")
+    )
+    assert global_model.weights["w"] == pytest.approx(expected)
+    assert global_model.weights["bn.running_var"] == pytest.approx([0.375])
+    assert global_model.weights["bn.num_batches_tracked"] == 7
 
 
 @pytest.mark.parametrize(
@@ -80,11 +82,11 @@ def test_one_round_by_hand(name, options, expected):
     ],
 )
 def test_server_optimisers_remember_but_leave_statistics_alone(name, options, expected):
-    head = Head(START | {"bn.running_var": vector(2)})
+    global_model = GlobalModel(START | {"bn.running_var": vector(2)})
     for _ in range(2):
-        head = run_round(make_strategy(name, **options), head, two_updates())
-    assert head.weights["w"] == pytest.approx(expected)
-    assert head.weights["bn.running_var"] == pytest.approx([0.75])
+        global_model = run_round(make_strategy(name, **options), global_model, two_updates())
+    assert global_model.weights["w"] == pytest.approx(expected)
+    assert global_model.weights["bn.running_var"] == pytest.approx([0.75])
 
 
 @pytest.mark.parametrize(
@@ -102,35 +104,38 @@ def test_robust_strategies_by_hand(name, values, expected, monkeypatch):
     updates = [
         Update(str(v), 10 * v, 1, {"w": vector(v, -v), "bn.running_var": vector(v)}) for v in values
     ]
-    head = run_round(make_strategy(name), Head(START), updates)
-    assert head.weights["w"] == pytest.approx([10 + expected, 20 - expected])
-    assert head.weights["bn.running_var"] == pytest.approx([1 + expected])
+    global_model = run_round(make_strategy(name), GlobalModel(START), updates)
+    assert global_model.weights["w"] == pytest.approx([10 + expected, 20 - expected])
+    assert global_model.weights["bn.running_var"] == pytest.approx([1 + expected])
 
 
 def test_scaffolds_control_is_the_mean_over_all_enrolled_sites():
     strategy = make_strategy("scaffold")
     a, b = two_updates(controls=True)
-    head = run_round(
-        strategy, Head(START | {"bn.running_var": vector(9)}), [a], enrolled={"a": 10, "b": 30}
+    global_model = run_round(
+        strategy,
+        GlobalModel(START | {"bn.running_var": vector(9)}),
+        [a],
+        enrolled={"a": 10, "b": 30},
     )
-    assert head.correction("a")["w"] == pytest.approx([1 - 4, 0])
-    assert head.correction("b")["w"] == pytest.approx([1, 0])
-    head = run_round(strategy, head, [b])
-    assert head.correction("a")["w"] == pytest.approx([1 - 4, 6])
-    assert head.correction("newcomer")["w"] == pytest.approx([1, 6])
-    head = run_round(strategy, head, [b], enrolled={"b": 30})
-    assert head.correction("b")["w"] == pytest.approx([0, 0])
+    assert global_model.correction("a")["w"] == pytest.approx([1 - 4, 0])
+    assert global_model.correction("b")["w"] == pytest.approx([1, 0])
+    global_model = run_round(strategy, global_model, [b])
+    assert global_model.correction("a")["w"] == pytest.approx([1 - 4, 6])
+    assert global_model.correction("newcomer")["w"] == pytest.approx([1, 6])
+    global_model = run_round(strategy, global_model, [b], enrolled={"b": 30})
+    assert global_model.correction("b")["w"] == pytest.approx([0, 0])
 
 
 def test_hooks_by_hand():
     parameter = nn.Parameter(torch.tensor([3.0]))
-    head = {"w": vector(1)}
-    prox = LocalRound(make_strategy("fedprox", mu=0.5).plan(2), head)
+    global_model = {"w": vector(1)}
+    prox = LocalRound(make_strategy("fedprox", mu=0.5).plan(2), global_model)
     parameter.grad = torch.tensor([10.0])
     prox.hook({"w": parameter})
     assert parameter.grad.item() == 10 + 0.5 * (3 - 1)
 
-    scaffold = LocalRound(make_strategy("scaffold").plan(2), head, {"w": vector(-4)})
+    scaffold = LocalRound(make_strategy("scaffold").plan(2), global_model, {"w": vector(-4)})
     for raw in (10.0, 20.0):
         parameter.grad = torch.tensor([raw])
         scaffold.hook({"w": parameter})
@@ -140,20 +145,24 @@ def test_hooks_by_hand():
 
 def federate(strategy, module, losses, rounds, steps, rate):
     """`losses` and `steps` are by site. All sites have equal samples."""
-    head = Head({name: value.numpy().copy() for name, value in module.state_dict().items()})
-    layout = Layout.of(head.weights, buffers=dict(module.named_buffers()))
+    global_model = GlobalModel(
+        {name: value.numpy().copy() for name, value in module.state_dict().items()}
+    )
+    layout = Layout.of(global_model.weights, buffers=dict(module.named_buffers()))
     plan = strategy.plan(max(steps.values()), rate)
     for _ in range(rounds):
-        aggregation = Aggregation(strategy, head, plan, NO_LIMITS, layout)
+        aggregation = Aggregation(strategy, global_model, plan, NO_LIMITS, layout)
         for site, loss in losses.items():
-            module.load_state_dict({name: torch.tensor(v) for name, v in head.weights.items()})
-            local = LocalRound(plan, head.weights, head.correction(site), layout)
+            module.load_state_dict(
+                {name: torch.tensor(v) for name, v in global_model.weights.items()}
+            )
+            local = LocalRound(plan, global_model.weights, global_model.correction(site), layout)
             optimizer = torch.optim.SGD(module.parameters(), momentum=plan.momentum)
             run_steps(module, loss, range(steps[site]), optimizer, [rate] * steps[site], local.hook)
             trained = {name: value.numpy().copy() for name, value in module.state_dict().items()}
             aggregation.add(local.update(site, trained, 1, steps[site]))
-        head = aggregation.finish().head
-    return head.weights
+        global_model = aggregation.finish().global_model
+    return global_model.weights
 
 
 def solve_quadratic(name, steps, rate, rounds=60, momentum=0.0, **options):

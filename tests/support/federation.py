@@ -7,7 +7,7 @@ import pytest
 import safetensors.numpy
 
 from aggregator.config import AggregatorConfig
-from aggregator.registry import Registry
+from aggregator.releases.registry import Registry
 from aggregator.service import Aggregator
 from benchmarks.rig.deployment import Deployment, in_thread
 from benchmarks.rig.mosquitto import Mosquitto, find_mosquitto, wait_for
@@ -98,7 +98,7 @@ class Federation:
         vars(site).update({"heartbeat_seconds": 0.5, **attributes})
         if held:
             site.may_train.clear()
-        self._run(name, site.member.run)
+        self._run(name, site.client.run)
         return site
 
     def wait_online(self, count):

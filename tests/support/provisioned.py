@@ -120,13 +120,13 @@ class Provisioned:
         place = SimpleNamespace(folder=self.folder, port=self.port, enrol=lambda _: dict(learning))
         site = ScriptedSite(place, name)
         site.heartbeat_seconds = 0.3
-        site.endpoint = site.member.connect(
+        site.endpoint = site.client.connect(
             broker_client(learning.broker, name),
             Topics(learning.broker.prefix),
             read_private_key(learning.signing_key),
             read_public_key(learning.aggregator_key),
         )
-        self._stack.enter_context(in_thread(site.member.run))
+        self._stack.enter_context(in_thread(site.client.run))
         return site
 
 

@@ -5,9 +5,9 @@ import tomli_w
 from boards.dataset import LabelledSet
 from boards.formats.entries import Format
 from boards.formats.writing import write_set
-from boards.synthetic_set import Order, synthesise
+from boards.synthetic_set import TrainRequest, synthesise
 from fedaoi.study.config import StudyConfig
-from fedaoi.study.material import deal_material, read_material
+from fedaoi.study.datasets import partition_data, read_study_data
 from fedaoi.study.plan import plan_runs
 from service.config import load_config
 
@@ -16,7 +16,7 @@ CLASSES = ("short", "spur", "open_circuit")
 
 def write_boards(folder):
     """24 boards of 2 designs, each with one defect."""
-    order = Order(24, 2, most_defects=1, clean_share=0, size_wh=(256, 256), classes=CLASSES)
+    order = TrainRequest(24, 2, most_defects=1, clean_share=0, size_wh=(256, 256), classes=CLASSES)
     write_set(LabelledSet(tuple(synthesise(order, folder)), CLASSES), folder / "set", Format.VOC)
     return folder / "set"
 
@@ -32,6 +32,6 @@ def write_study(folder, boards, **settings):
 
 def planned(folder, boards, **settings):
     config = load_config(write_study(folder, boards, **settings), StudyConfig)
-    material = read_material(config.data, folder, CLASSES)
-    deals = [deal_material(material, config, seed, folder) for seed in range(config.seeds)]
-    return plan_runs(config, material, deals)
+    data = read_study_data(config.data, folder, CLASSES)
+    splits = [partition_data(data, config, seed, folder) for seed in range(config.seeds)]
+    return plan_runs(config, data, splits)

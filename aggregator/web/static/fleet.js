@@ -70,8 +70,8 @@ function showWaiting(waiting) {
 function accuracyOf(model, rounds, releases) {
   for (const { number, candidate, pooled, ended } of rounds.filter((round) => round.pooled)) {
     if (candidate === model) return pooled.candidate_map50;
-    const rival = releases.find((release) => release.time < ended && release.round !== number);
-    if (rival?.model === model) return pooled.release_map50;
+    const baseline = releases.find((release) => release.time < ended && release.round !== number);
+    if (baseline?.model === model) return pooled.release_map50;
   }
   return null;
 }

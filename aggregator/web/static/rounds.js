@@ -60,18 +60,18 @@ function showDetail(number) {
   );
 }
 
-function participants({ updates, ballots, set_aside: setAside, accuracy }) {
-  const standing = (part) =>
+function participants({ updates, ballots: reports, set_aside: ignored, accuracy }) {
+  const stateOf = (part) =>
     part ? [badge(part.standing, part.standing === "refused" ? "bad" : ""), el("small", {}, part.reason)] : "not asked";
-  const rows = Object.keys({ ...updates, ...ballots, ...setAside }).sort().map((site) => {
+  const rows = Object.keys({ ...updates, ...reports, ...ignored }).sort().map((site) => {
     const [update, scores] = [own(updates, site), own(accuracy, site)];
     return [
       el("b", {}, site),
-      [standing(update), own(setAside, site) !== update?.reason && el("small", {}, own(setAside, site))],
+      [stateOf(update), own(ignored, site) !== update?.reason && el("small", {}, own(ignored, site))],
       update?.samples ? count(update.samples) : "–",
       update?.share ? percent(update.share, 0) : "–",
       update?.bytes ? bytes(update.bytes) : "–",
-      standing(own(ballots, site)),
+      stateOf(own(reports, site)),
       change(scores?.release_map50, scores?.candidate_map50),
     ];
   });

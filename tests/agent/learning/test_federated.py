@@ -8,7 +8,7 @@ import pytest
 from onnx import numpy_helper
 
 from agent.learning.config import LearningConfig
-from agent.learning.federated import Federated
+from agent.learning.federated import FederatedLearner
 from agent.learning.job_runner import JobRunner
 from agent.learning.model_slots import ModelSlots
 from agent.learning.service import Learning
@@ -29,11 +29,13 @@ class Site:
         keys = Deployment(folder, free_port()).enrol("north")
         config = LearningConfig.model_validate({"int8": False} | keys | settings)
         self.station = LabelsOnlyStation(samples)
-        self.lineup = ModelSlots(folder, nudged_starter(folder / "first", 0).path, self.station)
-        self.federated = Federated(name, JobRunner(config, name, folder, self.station, self.lineup))
+        self.slots = ModelSlots(folder, nudged_starter(folder / "first", 0).path, self.station)
+        self.federated = FederatedLearner(
+            name, JobRunner(config, name, folder, self.station, self.slots)
+        )
         self.store = BlobStore(folder / "blobs")
 
-    def consider(self, model, rollback=False, **claims):
+    def install(self, model, rollback=False, **claims):
         manifest = model.manifest
         truth = {
             "id": manifest.id,
@@ -42,8 +44,8 @@ class Site:
         files = self.store.put_files(model.path, [MANIFEST, *manifest.hashes])
         files = ModelFiles(files=files, **truth | claims)
         release = Release(sequence=2, model=files, rollback=rollback)
-        self.federated.consider(release, threading.Event())
-        return self.lineup.state.events[0].text
+        self.federated.install(release, threading.Event())
+        return self.slots.state.events[0].text
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +65,7 @@ def rehashed(model):
 
 def test_a_release_no_worse_on_the_hold_out_goes_live_as_the_stations_own(tmp_path, samples, model):
     site = Site(tmp_path, samples, int8=True)
-    site.consider(model)
+    site.install(model)
     (live,) = site.station.models
     assert live.manifest.id == model.manifest.id and live.path != model.path
     assert "int8" in live.manifest.metrics
@@ -72,41 +74,41 @@ def test_a_release_no_worse_on_the_hold_out_goes_live_as_the_stations_own(tmp_pa
 def test_a_worse_release_is_refused_unless_it_is_a_rollback(tmp_path, samples, model):
     site = Site(tmp_path, samples)
     half_blind = model.updated(scale=0.25)
-    assert "below the best release" in site.consider(half_blind)
+    assert "below the best release" in site.install(half_blind)
     assert site.station.models == []
     assert site.federated.status().note.startswith("release 2 refused: mAP50 is")
-    assert "fleet was rolled back" in site.consider(half_blind, rollback=True)
+    assert "fleet was rolled back" in site.install(half_blind, rollback=True)
     assert len(site.station.models) == 1 and site.federated.status().note == ""
 
 
 def test_broken_releases_never_reach_the_line_even_with_no_labels(tmp_path, model):
     site = Site(tmp_path, [])
-    assert "not the model, architecture and classes" in site.consider(model, fingerprint="0" * 64)
+    assert "not the model, architecture and classes" in site.install(model, fingerprint="0" * 64)
 
     graph = onnx.load(model.path / PLAIN_ONNX)
     for tensor in graph.graph.initializer:
         if list(tensor.dims) == [len(model.manifest.classes)]:
             tensor.CopyFrom(numpy_helper.from_array(np.full(tensor.dims, -1e4, "f"), tensor.name))
     onnx.save(graph, model.path / PLAIN_ONNX)
-    assert "does not match its hash" in site.consider(model)
-    assert "scores everything as zero" in site.consider(rehashed(model))
+    assert "does not match its hash" in site.install(model)
+    assert "scores everything as zero" in site.install(rehashed(model))
 
     (model.path / PLAIN_ONNX).write_bytes(b"not a graph")
-    assert "is refused" in site.consider(rehashed(model))
+    assert "is refused" in site.install(rehashed(model))
     assert site.station.models == []
 
 
 def test_damage_to_the_live_model_is_not_held_against_a_release(tmp_path, samples, model):
     site = Site(tmp_path, samples[:4])
-    (site.lineup.live.path / PLAIN_ONNX).write_bytes(b"rot")
-    assert "could not be compared with the live model" in site.consider(model)
-    assert site.lineup.live.manifest.id == model.manifest.id
+    (site.slots.live.path / PLAIN_ONNX).write_bytes(b"rot")
+    assert "could not be compared with the live model" in site.install(model)
+    assert site.slots.live.manifest.id == model.manifest.id
 
 
 def test_under_change_control_a_sound_release_waits(tmp_path, model):
     site = Site(tmp_path, [], approval="always")
-    assert "needs approval" in site.consider(model)
-    assert site.station.models == [] and site.lineup.state.waiting.id == model.manifest.id
+    assert "needs approval" in site.install(model)
+    assert site.station.models == [] and site.slots.state.waiting.id == model.manifest.id
 
 
 def test_a_name_that_cannot_be_a_topic_is_explained(tmp_path):

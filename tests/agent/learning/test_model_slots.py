@@ -1,6 +1,6 @@
 import pytest
 
-from agent.learning.model_slots import Entry, ModelSlots, live_folder
+from agent.learning.model_slots import ModelEntry, ModelSlots, live_folder
 from benchmarks.rig.sites import LabelsOnlyStation
 from federation.errors import FederationError
 from models.errors import ModelError
@@ -20,10 +20,10 @@ def restart(tmp_path, station):
     return lambda: ModelSlots(tmp_path / "learning", STARTER, station)
 
 
-def offer(lineup, number, **fields):
-    folder = nudged_starter(lineup.new_folder(), number)
-    entry = Entry(id=folder.manifest.id, folder=folder.path.name, source="release 2", **fields)
-    lineup.offer(entry, instead_of=lineup.live.manifest.id)
+def offer(slots, number, **fields):
+    folder = nudged_starter(slots.new_folder(), number)
+    entry = ModelEntry(id=folder.manifest.id, folder=folder.path.name, source="release 2", **fields)
+    slots.offer(entry, instead_of=slots.live.manifest.id)
     return entry.id
 
 
@@ -32,10 +32,10 @@ def switches(station):
 
 
 def test_the_previous_model_is_kept_older_ones_go_and_a_rollback_lasts(restart, station, tmp_path):
-    lineup = restart()
+    slots = restart()
     with pytest.raises(FederationError, match="no previous model"):
-        lineup.roll_back("ana")
-    ids = [offer(lineup, number) for number in range(1, 5)]
+        slots.roll_back("ana")
+    ids = [offer(slots, number) for number in range(1, 5)]
     assert len(list((tmp_path / "learning/models").iterdir())) == 3
     restart().roll_back("ana")
     assert switches(station) == [*ids, ids[2]]
@@ -45,12 +45,12 @@ def test_the_previous_model_is_kept_older_ones_go_and_a_rollback_lasts(restart, 
 
 
 def test_under_change_control_only_the_model_that_was_approved_goes_live(restart, station):
-    lineup = restart()
-    seen, newer = (offer(lineup, number, needs_approval=True) for number in (1, 2))
-    lineup.pin(False, "ana")
+    slots = restart()
+    seen, newer = (offer(slots, number, needs_approval=True) for number in (1, 2))
+    slots.pin(False, "ana")
     with pytest.raises(FederationError, match=f"waiting is {newer}, not {seen}"):
-        lineup.approve(seen, "ana")
-    assert switches(station) == [] and "needs approval" in lineup.state.note
+        slots.approve(seen, "ana")
+    assert switches(station) == [] and "needs approval" in slots.state.note
     restart().approve(newer, "ana")
     assert switches(station) == [newer] and restart().state.note == ""
 
@@ -74,19 +74,19 @@ def test_a_model_that_the_line_cannot_load_is_not_recorded(restart, station):
 
 
 def test_damaged_models_give_way_to_older_ones_with_an_alarm(restart):
-    lineup = restart()
-    older, _ = offer(lineup, 1), offer(lineup, 2)
+    slots = restart()
+    older, _ = offer(slots, 1), offer(slots, 2)
     for expected in (older, FIRST):
-        (lineup.live.path / "model.onnx").write_bytes(b"rot")
-        lineup = restart()
-        assert lineup.live.manifest.id == expected and "damaged" in lineup.alarm
+        (slots.live.path / "model.onnx").write_bytes(b"rot")
+        slots = restart()
+        assert slots.live.manifest.id == expected and "damaged" in slots.alarm
 
 
 def test_a_damaged_record_stops_neither_the_line_nor_change_control(restart, tmp_path):
     restart()
     (tmp_path / "learning/lineup.json").write_text("{")
-    lineup = restart()
-    assert lineup.live.manifest.id == FIRST and lineup.state.pinned and lineup.alarm
+    slots = restart()
+    assert slots.live.manifest.id == FIRST and slots.state.pinned and slots.alarm
     assert (tmp_path / "learning/lineup.damaged").read_text() == "{"
 
 
@@ -94,13 +94,13 @@ def test_a_damaged_record_stops_neither_the_line_nor_change_control(restart, tmp
 def test_a_changed_first_model_is_recorded_and_obeys_change_control(tmp_path, change_control):
     def start_on(number):
         first = nudged_starter(tmp_path / "first", number)
-        lineup = ModelSlots(tmp_path / "learning", first.path, LabelsOnlyStation(), change_control)
-        return lineup, first.manifest.id
+        slots = ModelSlots(tmp_path / "learning", first.path, LabelsOnlyStation(), change_control)
+        return slots, first.manifest.id
 
-    (_, old), (lineup, new) = start_on(1), start_on(2)
-    assert lineup.live.manifest.id == (old if change_control else new)
-    assert f"has changed, to {new}" in lineup.state.events[0].text
+    (_, old), (slots, new) = start_on(1), start_on(2)
+    assert slots.live.manifest.id == (old if change_control else new)
+    assert f"has changed, to {new}" in slots.state.events[0].text
     if change_control:
-        lineup.approve(new, "ana")
+        slots.approve(new, "ana")
     learned = offer(start_on(2)[0], 3)
     assert start_on(4)[0].live.manifest.id == learned

@@ -1,7 +1,7 @@
 from collections import Counter
 from pathlib import Path
 
-from agent.learning.selection import for_round, split, within
+from agent.learning.selection import for_round, restrict_to_classes, split
 from benchmarks.rig.sites import Labelled
 from boards.boxes import Boxes
 from boards.samples import Sample
@@ -47,4 +47,6 @@ def test_too_many_new_labels_are_bounded_and_none_still_leaves_something_to_trai
 
 
 def test_boxes_of_classes_that_the_model_lacks_are_left_out():
-    assert within(board(1, "short", "burr").sample, ["short"]).boxes.labels == ("short",)
+    assert restrict_to_classes(board(1, "short", "burr").sample, ["short"]).boxes.labels == (
+        "short",
+    )

@@ -55,12 +55,14 @@ def test_it_trains_on_enough_new_labels_asks_when_unsure_and_takes_a_new_class(t
     assert grown.parent == trained.id and grown.classes[:-1] == trained.classes
 
 
-def test_the_gate_refuses_worse_models_and_the_third_refusal_resets_the_head(tmp_path, monkeypatch):
-    heads = []
+def test_the_gate_refuses_worse_models_and_the_third_refusal_returns_to_the_release(
+    tmp_path, monkeypatch
+):
+    starts = []
 
-    def make_model(lesson, _parent, out):
-        heads.append(lesson.weights)
-        nudged_starter(out, len(heads)).updated(scale=0.25 if len(heads) < 4 else 1.0)
+    def make_model(job, _parent, out):
+        starts.append(job.weights)
+        nudged_starter(out, len(starts)).updated(scale=0.25 if len(starts) < 4 else 1.0)
 
     monkeypatch.setattr(jobs, "make_model", make_model)
     station = LabelsOnlyStation(synthetic_samples(tmp_path, 11))
@@ -69,5 +71,5 @@ def test_the_gate_refuses_worse_models_and_the_third_refusal_resets_the_head(tmp
             learning.request_round()
             found = outcomes(learning, count)
     assert found == ["released", "refused", "refused", "refused"]
-    assert [head.name == WEIGHTS for head in heads] == [True, False, False, True]
+    assert [start.name == WEIGHTS for start in starts] == [True, False, False, True]
     assert len(station.models) == 1

@@ -6,7 +6,7 @@ import pytest
 
 from agent.config import AgentConfig
 from agent.labelling import import_export
-from agent.learning.model_slots import Entry, ModelSlots
+from agent.learning.model_slots import ModelEntry, ModelSlots
 from agent.store import Store
 from agent.store.labels import Label
 from boards.boxes import Boxes
@@ -75,11 +75,11 @@ def test_an_unknown_class_stops_the_import_until_the_user_decides(fedaoi, config
 
 def test_classes_come_from_the_model_that_is_live_now(config):
     settings = load_config(config, AgentConfig)
-    lineup = ModelSlots(settings.state_dir / "learning", STARTER, Mock())
-    assert import_export.live_model(settings).path == lineup.live.path
-    newer = shutil.copytree(STARTER, lineup.new_folder())
-    assert lineup.offer(
-        Entry(id="new", folder=newer.name, source="a test"), lineup.live.manifest.id
+    slots = ModelSlots(settings.state_dir / "learning", STARTER, Mock())
+    assert import_export.live_model(settings).path == slots.live.path
+    newer = shutil.copytree(STARTER, slots.new_folder())
+    assert slots.offer(
+        ModelEntry(id="new", folder=newer.name, source="a test"), slots.live.manifest.id
     )
     assert import_export.live_model(settings).path == newer
 

@@ -9,7 +9,7 @@ import json
 from agent.learning.service import Learning
 from benchmarks.rig.mosquitto import wait_for
 from benchmarks.rig.sites import LabelsOnlyStation
-from federation.wire.envelope import SIGNATURE_BYTES, Chunk, seal
+from federation.wire.envelope import SIGNATURE_BYTES, Chunk, encode_signed
 from federation.wire.keys import read_private_key
 from federation.wire.messages import Blob, ModelFiles, Release
 from federation.wire.topics import Topics
@@ -59,8 +59,8 @@ def test_tampered_forged_and_replayed_releases_are_refused(fleet):
         wait_for(lambda: broker.messages)
         return started
 
-    earlier = seal(genuine_key, topic, release(4, "aaaaaaaaaaaa"))
-    current = seal(genuine_key, topic, release(5, ModelFolder.open(STARTER).manifest.id))
+    earlier = encode_signed(genuine_key, topic, release(4, "aaaaaaaaaaaa"))
+    current = encode_signed(genuine_key, topic, release(5, ModelFolder.open(STARTER).manifest.id))
     later = release(6, "bbbbbbbbbbbb")
     learning = start()
     try:
@@ -69,9 +69,9 @@ def test_tampered_forged_and_replayed_releases_are_refused(fleet):
 
         for payload in (
             earlier.replace(b'"sequence":4', b'"sequence":9'),
-            seal(genuine_key, topic, later).replace(b"bbbbbbbbbbbb", b"cccccccccccc"),
-            seal(sites_key, topic, later),
-            seal(genuine_key, Topics().of("down", "south", "release"), later),
+            encode_signed(genuine_key, topic, later).replace(b"bbbbbbbbbbbb", b"cccccccccccc"),
+            encode_signed(sites_key, topic, later),
+            encode_signed(genuine_key, Topics().of("down", "south", "release"), later),
         ):
             assert "signature does not match" in refusal_of(payload)
         assert refusal_of(earlier) == "release 4 is not after 5"

@@ -131,15 +131,15 @@ def test_only_weights_and_counts_leave_a_site(fleet, backbone):
         lambda: sum(len(data) for name, data in recorder.messages if "/up/" in name) >= counted
     )
     messages, files = take_apart(list(recorder.messages))
-    answers = {m["blob"]["sha256"]: m["stage"] for way, _, m in messages if m.get("blob")}
+    replies = {m["blob"]["sha256"]: m["stage"] for way, _, m in messages if m.get("blob")}
     sent_up = {digest: data for (way, digest), data in files.items() if way == "up"}
-    assert sent_up.keys() == answers.keys()
-    assert sorted(answers.values()) == ["judging", "judging", "training", "training"]
+    assert sent_up.keys() == replies.keys()
+    assert sorted(replies.values()) == ["judging", "judging", "training", "training"]
 
     starter = ModelFolder.open(STARTER)
     readable = [payload for _, payload in recorder.messages] + list(files.values())
     for digest, data in sent_up.items():
-        if answers[digest] == "training":
+        if replies[digest] == "training":
             readable.append(zlib.decompress(data))
             check_only_weights(data, starter.load_weights(), starter.manifest.classes)
         else:
@@ -169,9 +169,9 @@ def check_only_weights(data, weights, classes):
 
 
 def check_only_counts(data, classes):
-    ballot = json.loads(data)
-    assert ballot.keys() == {"candidate", "release"}
-    for table in ballot.values():
+    report = json.loads(data)
+    assert report.keys() == {"candidate", "release"}
+    for table in report.values():
         counts = Counts.from_json(table)
         assert counts.to_json() == table and counts.classes.keys() <= set(classes)
         assert sum(counts.defects.values()) > 0

@@ -120,8 +120,8 @@ def test_a_failed_run_is_named_and_the_others_are_still_tried(
 
 def test_partition_writes_lists_that_other_commands_read(tmp_path, boards, fedaoi):
     options = ["--kind", "Classes", "--sites", 3, "--classes-per-site", 1]
-    dealt = fedaoi.json("data", "partition", boards, "--out", tmp_path, *options)
-    for site in dealt["sites"]:
+    assignment = fedaoi.json("data", "partition", boards, "--out", tmp_path, *options)
+    for site in assignment["sites"]:
         found = fedaoi.json("data", "check", boards, "--split", tmp_path / f"{site['name']}.txt")
         assert found["images"] == len(site["images"]) == max(site["classes"].values())
     assert read_image(tmp_path / "partition.png").std() > 10

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from fedaoi.study.config import StudyConfig
-from fedaoi.study.plan import share_out
-from fedaoi.study.progress import Standing, seconds_left
+from fedaoi.study.plan import allocate_steps
+from fedaoi.study.progress import RunProgress, seconds_left
 from service.config import load_config
 from tests.support.studies import planned, write_study
 
@@ -34,7 +34,7 @@ def test_arms_have_equal_steps_the_same_boards_and_one_test_set(tmp_path, boards
     assert trained["local", 0] == trained["federated", 0] == trained["centralized", 0]
     assert trained["federated", 0] != trained["federated", 1]
     assert all(len(own) == 14 and not own & names(runs[0].test) for own in trained.values())
-    rounds = [share_out(n, runs[0].sites, runs[0].training) for n in runs[0].round_steps]
+    rounds = [allocate_steps(n, runs[0].sites, runs[0].training) for n in runs[0].round_steps]
     assert sum(sum(shares.values()) for shares in rounds) == 101
 
 
@@ -107,9 +107,9 @@ def test_options_replace_the_files_settings(tmp_path, boards, fedaoi):
 
 
 def test_time_left_goes_by_each_architectures_pace():
-    quick, slow = Standing("quick", 100, 50, 5), Standing("slow", 100, 10, 10)
-    assert seconds_left([Standing("quick", 100, 0, 0)], 1) is None
-    assert seconds_left([quick, Standing("quick", 100, 0, 0), slow], 1) == pytest.approx(105)
+    quick, slow = RunProgress("quick", 100, 50, 5), RunProgress("slow", 100, 10, 10)
+    assert seconds_left([RunProgress("quick", 100, 0, 0)], 1) is None
+    assert seconds_left([quick, RunProgress("quick", 100, 0, 0), slow], 1) == pytest.approx(105)
     assert seconds_left([quick, slow], 8) == pytest.approx(90)
 
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fedaoi.study import alone, federated, remedies, state
+from fedaoi.study import ablations, federated, single_site, state
 from fedaoi.study.summary import caution, rows_of, summarise_arrival, summarise_rows
-from fedaoi.study.worker import perform
+from fedaoi.study.worker import execute
 from models.errors import ModelError
 from models.folder import STARTER, ModelFolder
 from models.networks.classes import class_rows
@@ -27,7 +27,7 @@ def scored(monkeypatch):
         models.append(model)
         return {"map50": 0.0, "earlier": {"map50": 0.0}}
 
-    for module in (alone, federated):
+    for module in (single_site, federated):
         monkeypatch.setattr(module, "score", score)
     return models
 
@@ -39,7 +39,7 @@ def interrupt(run, folder, at_step):
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(Interrupted):
         patch.setattr(state, "save_progress", stop)
-        perform(run, folder)
+        execute(run, folder)
 
 
 def same(one, other):
@@ -49,10 +49,10 @@ def same(one, other):
 @pytest.mark.parametrize("strategy", ["fedavgm", "scaffold"])
 def test_a_resumed_federation_ends_with_the_same_weights(tmp_path, boards, scored, strategy):
     (run,) = planned(tmp_path, boards, arms="federated", strategies=strategy)
-    perform(run, tmp_path / "whole")
+    execute(run, tmp_path / "whole")
     interrupt(run, tmp_path / "broken", at_step=2)
     assert state.load_checkpoint(tmp_path / "broken" / state.CHECKPOINT)[0].rounds == 1
-    perform(run, tmp_path / "broken")
+    execute(run, tmp_path / "broken")
     assert same(*scored)
     whole, broken = (state.load_result(tmp_path / name) for name in ("whole", "broken"))
     assert (whole.steps, whole.bytes_up) == (4, broken.bytes_up)
@@ -63,13 +63,13 @@ def test_a_stock_architecture_trains_alone_and_resumes(tmp_path, boards, scored)
     settings = {"model": {"architectures": "yolov5n"}, "training": {"steps": 2, "rounds": 1}}
     (run,) = planned(tmp_path, boards, arms="centralized", **settings)
     interrupt(run, tmp_path / "run", at_step=1)
-    perform(run, tmp_path / "run")
+    execute(run, tmp_path / "run")
     assert [model.architecture for model in scored] == ["yolov5n"] * 2 and not same(*scored)
     assert [point["step"] for point in state.load_result(tmp_path / "run").curve] == [1, 2]
 
 
 def test_a_new_class_and_site_join_in_mid_run(tmp_path, boards, scored):
-    trunk, branch = planned(
+    baseline, branch = planned(
         tmp_path,
         boards,
         arms="federated",
@@ -77,13 +77,13 @@ def test_a_new_class_and_site_join_in_mid_run(tmp_path, boards, scored):
         training={"steps": 6, "rounds": 3, "curve_points": 1},
         arrival={"round": 2, "site": 2, "classes": "Spurs", "boards": 2},
     )
-    perform(branch, tmp_path / "elsewhere" / "whole")
+    execute(branch, tmp_path / "elsewhere" / "whole")
     before, whole = scored
     assert "spur" not in before.classes and "spur" in whole.classes
-    interrupt(trunk, tmp_path / trunk.name, at_step=2)
+    interrupt(baseline, tmp_path / baseline.name, at_step=2)
     scored.clear()
     interrupt(branch, tmp_path / "branch", at_step=4)
-    perform(branch, tmp_path / "branch")
+    execute(branch, tmp_path / "branch")
     (resumed,) = scored  # The first round came from the trunk, so it was not scored again.
     assert same(resumed, whole)
 
@@ -97,7 +97,7 @@ def test_frozen_statistics_stay_while_the_weights_learn(tmp_path, boards, scored
         strategies=[method | {"mask_absent_classes": True, "final_rate": 0.5}],
         partition={"kind": "classes"},
     )
-    perform(run, tmp_path / "run")
+    execute(run, tmp_path / "run")
     start, end = ModelFolder.open(STARTER).load_weights(), scored[0].weights
     moved = {name for name in start if not np.array_equal(start[name], end[name])}
     assert "model.1.conv.weight" in moved and not any("running" in name for name in moved)
@@ -107,7 +107,7 @@ def test_by_default_only_the_class_rows_differ_from_the_plain_mean(tmp_path, boa
     plain = {"label": "plain", "options": {"by_class": False}}
     tables = {"partition": {"kind": "classes"}, "training": {"steps": 2, "rounds": 1}}
     for run in planned(tmp_path, boards, arms="federated", strategies=["fedavg", plain], **tables):
-        perform(run, tmp_path / run.name)
+        execute(run, tmp_path / run.name)
     one, other = (model.weights for model in scored)
     assert [name for name in one if not np.array_equal(one[name], other[name])] == class_rows(one)
 
@@ -115,7 +115,7 @@ def test_by_default_only_the_class_rows_differ_from_the_plain_mean(tmp_path, boa
 def test_a_first_model_that_was_replaced_stops_the_run(tmp_path, boards):
     run = planned(tmp_path, boards)[0]
     with pytest.raises(ModelError, match="was replaced"):
-        perform(replace(run, start=replace(run.start, model_id="another")), tmp_path / "run")
+        execute(replace(run, start=replace(run.start, model_id="another")), tmp_path / "run")
 
 
 def test_remedies_go_by_the_classes_that_a_site_lacks(tmp_path, boards):
@@ -123,8 +123,8 @@ def test_remedies_go_by_the_classes_that_a_site_lacks(tmp_path, boards):
     run = planned(tmp_path, boards, partition=partition, training={})[0]
     own = run.sites["site-1"]
     (label,) = own[0].boxes.labels
-    assert {sample.annotated_classes for sample in remedies.masked(own)} == {frozenset([label])}
-    (drawn,) = remedies.synthetic(own, [*CLASSES, "dent"], range(1), tmp_path)
+    assert {sample.annotated_classes for sample in ablations.masked(own)} == {frozenset([label])}
+    (drawn,) = ablations.synthetic(own, [*CLASSES, "dent"], range(1), tmp_path)
     assert set(drawn.boxes.labels) == set(CLASSES) - {label}
 
 

@@ -2,25 +2,25 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from federation.errors import FederationError
-from federation.wire.envelope import Chunk, seal, unseal
+from federation.wire.envelope import Chunk, decode_signed, encode_signed
 from federation.wire.keys import Roster, new_key_pair, read_private_key, read_public_key
-from federation.wire.messages import Blob, ModelFiles, Release, Status, Want
+from federation.wire.messages import Blob, ChunkRequest, ModelFiles, Release, SiteStatus
 
 KEY = Ed25519PrivateKey.from_private_bytes(bytes(32))
 TOPIC = "fedaoi/up/north/status"
-SEALED = seal(KEY, TOPIC, Status(samples=7))
+SEALED = encode_signed(KEY, TOPIC, SiteStatus(samples=7))
 DIGEST = "a" * 64
 
 
 def test_a_message_comes_back_as_it_was():
-    assert unseal(KEY.public_key(), TOPIC, SEALED, Status) == Status(samples=7)
+    assert decode_signed(KEY.public_key(), TOPIC, SEALED, SiteStatus) == SiteStatus(samples=7)
 
 
 def test_a_change_to_any_byte_is_noticed():
     for at in range(len(SEALED)):
         tampered = SEALED[:at] + bytes([SEALED[at] ^ 1]) + SEALED[at + 1 :]
         with pytest.raises(FederationError):
-            unseal(KEY.public_key(), TOPIC, tampered, Status)
+            decode_signed(KEY.public_key(), TOPIC, tampered, SiteStatus)
 
 
 @pytest.mark.parametrize(
@@ -29,14 +29,14 @@ def test_a_change_to_any_byte_is_noticed():
         (b"", "0 bytes is no size"),
         (b"\1" * 100_001, "100001 bytes is no size"),
         (b"\2" + SEALED[1:], "protocol version 2, and this end has 1"),
-        (seal(KEY, "fedaoi/up/south/status", Status()), "signature"),
-        (seal(Ed25519PrivateKey.generate(), TOPIC, Status()), "signature"),
+        (encode_signed(KEY, "fedaoi/up/south/status", SiteStatus()), "signature"),
+        (encode_signed(Ed25519PrivateKey.generate(), TOPIC, SiteStatus()), "signature"),
     ],
     ids=["empty", "huge", "newer", "another topic", "another key"],
 )
 def test_what_is_refused(payload, message):
     with pytest.raises(FederationError, match=message):
-        unseal(KEY.public_key(), TOPIC, payload, Status)
+        decode_signed(KEY.public_key(), TOPIC, payload, SiteStatus)
 
 
 def release_with(name, size):
@@ -48,17 +48,17 @@ def release_with(name, size):
 @pytest.mark.parametrize(
     "message",
     [
-        Status.model_construct(samples=-1),
-        Status.model_construct(note="x" * 501),
-        Want.model_construct(sha256=DIGEST, chunks=tuple(range(9))),
-        Want.model_construct(sha256="../aggregator.db", chunks=(0,)),
+        SiteStatus.model_construct(samples=-1),
+        SiteStatus.model_construct(note="x" * 501),
+        ChunkRequest.model_construct(sha256=DIGEST, chunks=tuple(range(9))),
+        ChunkRequest.model_construct(sha256="../aggregator.db", chunks=(0,)),
         release_with("../lineup.json", 1),
         release_with("model.onnx", 2**40),
     ],
 )
 def test_even_a_signed_message_is_held_to_the_limits(message):
     with pytest.raises(FederationError, match="malformed"):
-        unseal(KEY.public_key(), TOPIC, seal(KEY, TOPIC, message), type(message))
+        decode_signed(KEY.public_key(), TOPIC, encode_signed(KEY, TOPIC, message), type(message))
 
 
 def test_a_chunk_carries_the_version_too():

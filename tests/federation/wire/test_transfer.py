@@ -38,8 +38,10 @@ def chunk(blob, index):
 def test_a_file_arrives_whole_through_loss_repeats_and_disorder(blob, store, seed):
     download, rng = Download(store, blob, "north"), random.Random(seed)
     for second in range(5000):
-        want = download.next_want(second)
-        sent = [i for i in (want.chunks if want else ()) for _ in range(rng.choice((0, 1, 2)))]
+        request = download.next_request(second)
+        sent = [
+            i for i in (request.chunks if request else ()) for _ in range(rng.choice((0, 1, 2)))
+        ]
         if any(download.take(chunk(blob, i), second) for i in rng.sample(sent, len(sent))):
             break
     assert store.read(blob) == DATA
@@ -51,7 +53,7 @@ def test_after_a_restart_only_the_missing_chunks_are_asked_for(blob, store):
     for index in set(range(41)) - {3, 40}:
         download.take(chunk(blob, index), 0)
     download = Download(store, blob, "north")
-    assert download.next_want(0).chunks == (3, 40)
+    assert download.next_request(0).chunks == (3, 40)
     assert [download.take(chunk(blob, index), 0) for index in (3, 40)] == [False, True]
 
 
@@ -65,7 +67,7 @@ def test_altered_chunks_never_reach_the_store_and_the_file_is_fetched_again(blob
         for index in range(41):
             download.take(chunk(blob, index), 0)
     assert not store.has(blob)
-    assert download.next_want(60).chunks[0] == 0
+    assert download.next_request(60).chunks[0] == 0
     assert [download.take(chunk(blob, index), 60) for index in range(41)][-1]
 
 

@@ -17,7 +17,7 @@ const UPDATES = {
   accepted: "Counted",
   refused: "Refused",
   declined: "Declined",
-  missed: "No answer in time",
+  missed: "No reply in time",
   late: "Too late",
 };
 const mayAct = document.querySelector("main").hasAttribute("data-may-act");
@@ -90,7 +90,7 @@ function showLive({ live, previous, waiting, pinned }) {
   );
 }
 
-function standing({ mode, broker_problem: problem, aggregator_heard_seconds_ago: heard }) {
+function modeBadge({ mode, broker_problem: problem, aggregator_heard_seconds_ago: heard }) {
   if (mode !== "federated") return badge(mode === "alone" ? "On its own" : "Off");
   if (problem) return badge("No broker", "warn");
   return heard == null ? badge("No word from the aggregator", "warn") : badge("In a federation");
@@ -113,7 +113,7 @@ function showLearning(status) {
   const { activity, progress, mode } = status;
   const steps = progress ? `Step ${count(progress.step)} of ${count(progress.steps)} · loss ${progress.loss?.toFixed(2) ?? "–"}` : "";
   [byId("activity").textContent, byId("detail").textContent] = activity ? [activity, steps] : whileIdle(status);
-  fill(byId("mode"), standing(status));
+  fill(byId("mode"), modeBadge(status));
   byId("progress").hidden = !activity;
   if (progress) byId("progress").value = progress.step / progress.steps;
   else byId("progress").removeAttribute("value");

@@ -19,12 +19,12 @@ FIRST = ModelFolder.open(STARTER)
 
 def offer(agent, number, needs_approval):
     """A release as it stands once the station has checked it."""
-    lineup = agent.learning._lineup
+    slots = agent.learning._slots
     weights = {name: w * number if w.ndim else w for name, w in FIRST.load_weights().items()}
-    folder = starter_with(lineup.new_folder(), weights)
+    folder = starter_with(slots.new_folder(), weights)
     finding = Finding("pass", "<b>better</b> on 40 defects")
     entry = entry_for(folder.path, f"release {number}", finding, needs_approval)
-    lineup.offer(entry, instead_of=lineup.live.manifest.id)
+    slots.offer(entry, instead_of=slots.live.manifest.id)
     return entry.id
 
 
@@ -67,7 +67,7 @@ def test_approving_pinning_and_rolling_back_change_what_inspects(tmp_path, monke
         assert on_the_line(agent) == second
 
         fourth = offer(agent, 4, needs_approval=True)
-        agent.learning._workshop.activity = "training for round 5"
+        agent.learning._runner.activity = "training for round 5"
         monkeypatch.setattr(JobRunner, "progress", Progress(50, 200, 1.25))
         page.get_by_role("button", name="Reject").click()
         expect(page.locator("#events")).to_contain_text(f"{fourth} from release 4 was rejected")

@@ -1,4 +1,4 @@
-"""Opens rounds, answers sites and makes releases. It saves each step before telling anyone."""
+"""Opens rounds, responds to sites and makes releases. Each step is saved before it is sent."""
 
 import logging
 import random
@@ -6,14 +6,22 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from aggregator.phases import Context, end
-from aggregator.records import CatchUp, Part, Records, Round
-from aggregator.running_round import RunningRound
+from aggregator.records import CatchUp, Participation, Records, RoundRecord
+from aggregator.rounds.phases import Context, end
+from aggregator.rounds.running_round import RunningRound
 from federation.errors import FederationError
 from federation.rounds import choose_sites, reason_to_open
 from federation.tensors import fingerprint
 from federation.wire.endpoint import Endpoint
-from federation.wire.messages import Answer, Blob, Bulletin, Message, Order, Stage, Status
+from federation.wire.messages import (
+    Blob,
+    Message,
+    Reply,
+    RoundStatus,
+    SiteStatus,
+    Stage,
+    TrainRequest,
+)
 from models.folder import ModelFolder
 from service.job import Job, JobFailed, JobInterrupted
 
@@ -46,7 +54,7 @@ class Coordinator:
         unfinished = [record for record in self._recent[:1] if record.phase != "ended"]
         if state.strategy != strategy:
             state.strategy = strategy
-            self.registry.restart_head(state.head.weights)
+            self.registry.restart_from(state.global_model.weights)
             for record in unfinished:
                 end(record, "abandoned", "the strategy was changed")
             self._save(*unfinished)
@@ -56,14 +64,14 @@ class Coordinator:
             try:
                 self._running = RunningRound(self._context, self._endpoint, record)
             except FederationError as error:
-                end(record, "abandoned", f"the head is reset, because {error}")
-                self.registry.reset_head()
+                end(record, "abandoned", f"the global model is reset, because {error}")
+                self.registry.return_to_release()
                 self._save(record)
 
     def _bytes(self) -> tuple[int, int]:
         return self._endpoint.bytes_received.total(), self._endpoint.bytes_sent.total()
 
-    def _save(self, *rounds: Round) -> None:
+    def _save(self, *rounds: RoundRecord) -> None:
         received, sent = self._bytes()
         if self._running:
             self._running.record.bytes_received += received - self._counted_bytes[0]
@@ -86,14 +94,18 @@ class Coordinator:
         return max(self._recent[0].number if self._recent else 0, self.registry.state.lost_round)
 
     def catch_up(self) -> None:
-        """What a restore does, for records that were lost or put back by other means."""
+        """Ask the sites for their numbers, as after a restore, when the records were lost."""
         state = self.registry.state
         state.catch_up = CatchUp(release=self.registry.last_sequence, round=self._last_round)
         self._save()
-        self.brief(self._fleet.roster.keys, roll_call=True)
+        self.sync_sites(self._fleet.roster.keys, roll_call=True)
 
-    def _skip_lost_numbers(self, site: str, status: Status) -> None:
-        """A site is believed once, and only so far, or it could use up all the numbers."""
+    def _skip_lost_numbers(self, site: str, status: SiteStatus) -> None:
+        """After a restore, continue above the release and round numbers that a site has seen.
+
+        Each site's numbers are accepted once, and by a bounded step, so that a faulty site cannot
+        exhaust the counters.
+        """
         registry, state = self.registry, self.registry.state
         start = state.catch_up
         if start is None or site in start.heard:
@@ -112,7 +124,7 @@ class Coordinator:
         self._save()
 
     def behind(self) -> str | None:
-        """Sites ignore numbers that they have seen, which would otherwise go unexplained."""
+        """An alarm's text if a site has seen higher numbers, as it then ignores the new ones."""
         release, number = self.registry.last_sequence, self._last_round
         for site in self._fleet.online():
             status = self._fleet.status(site)
@@ -129,17 +141,17 @@ class Coordinator:
         blobs = [*self.registry.release.message.model.files.values(), *(task.blobs if task else ())]
         return any(blob.sha256 == digest for blob in blobs)
 
-    def brief(self, sites: Iterable[str], roll_call: bool = False) -> None:
-        """Tell each site where things stand, and again whatever it has yet to do."""
+    def sync_sites(self, sites: Iterable[str], roll_call: bool = False) -> None:
+        """Send each site the round's status, and repeat any release or request that it lacks."""
         release, running = self.registry.release.message, self._running
         for site in sites:
-            bulletin = Bulletin(
+            round_status = RoundStatus(
                 round=self._last_round,
                 stage=STAGES.get(running.record.phase) if running else None,
-                news=tuple(record.news_for(site) for record in self._recent),
+                results=tuple(record.result_for(site) for record in self._recent),
                 roll_call=roll_call,
             )
-            self._endpoint.send(site, bulletin)
+            self._endpoint.send(site, round_status)
             if roll_call:
                 continue
             if self._fleet.status(site).release < release.sequence:
@@ -148,23 +160,23 @@ class Coordinator:
                 self._endpoint.send(site, task)
 
     def step(self, messages: Iterable[tuple[str, Message]]) -> None:
-        to_brief = set()
+        to_sync = set()
         for site, message in messages:
-            if isinstance(message, Status):
+            if isinstance(message, SiteStatus):
                 self._skip_lost_numbers(site, message)
-                self._fleet.hear(site, message)
-                to_brief.add(site)
-            elif isinstance(message, Answer):
+                self._fleet.record_status(site, message)
+                to_sync.add(site)
+            elif isinstance(message, Reply):
                 if not (self._running and self._running.offer(site, message)):
-                    self._set_aside(site, message)
+                    self._ignore_reply(site, message)
             elif isinstance(message, Blob) and self._running:
                 self._running.arrived(site, message)
         if running := self._running:
-            running.expel_revoked()
+            running.drop_revoked()
             moved = running.advance()
             if moved or running.changed:
                 self._save()
-            to_brief |= running.changed
+            to_sync |= running.changed
             running.changed.clear()
         else:
             moved = (
@@ -172,27 +184,27 @@ class Coordinator:
                 if self.registry.state.classes_requested
                 else self._open_round()
             )
-        self.brief(self._fleet.online() if moved else filter(self._fleet.is_online, to_brief))
+        self.sync_sites(self._fleet.online() if moved else filter(self._fleet.is_online, to_sync))
 
-    def _set_aside(self, site: str, answer: Answer) -> None:
-        if answer.blob is None or not self._recent:
+    def _ignore_reply(self, site: str, reply: Reply) -> None:
+        if reply.blob is None or not self._recent:
             return
-        record = next((r for r in self._recent if r.number == answer.round), None)
-        parts = record and (record.updates if answer.stage == "training" else record.ballots)
+        record = next((r for r in self._recent if r.number == reply.round), None)
+        parts = record and (record.updates if reply.stage == "training" else record.reports)
         part = parts.get(site) if parts else None
         if part is None:
-            reason = f"stale: round {answer.round} did not ask this site, or is not a recent one"
-        elif part.standing in ("missed", "late"):
-            reason = f"late: round {answer.round} had gone on from {answer.stage}"
-            part.standing, part.reason = "late", reason
-        elif part.answer != answer:
-            reason = f"repeated: the site had already answered in round {answer.round}"
+            reason = f"stale: round {reply.round} did not ask this site, or is not a recent one"
+        elif part.state in ("missed", "late"):
+            reason = f"late: round {reply.round} had gone on from {reply.stage}"
+            part.state, part.reason = "late", reason
+        elif part.reply != reply:
+            reason = f"repeated: the site had already replied in round {reply.round}"
         else:
-            return  # The same answer again, as MQTT may deliver it.
+            return  # The same reply again, as MQTT may deliver it.
         record = record or self._recent[0]
-        if site not in record.set_aside:
-            log.info("An answer from %s is set aside: %s", site, reason)
-            record.set_aside[site] = reason
+        if site not in record.ignored_replies:
+            log.info("A reply from %s is ignored: %s", site, reason)
+            record.ignored_replies[site] = reason
             self._save(record)
 
     def _open_round(self) -> bool:
@@ -204,7 +216,7 @@ class Coordinator:
         trigger = reason_to_open(
             config.schedule,
             ready_sites=len(ready),
-            new_labels=fleet.new_labels(state.label_marks),
+            new_labels=fleet.new_labels(state.learned_revisions),
             idle_seconds=time.monotonic() - self._idle_since,
             requested=state.round_requested,
         )
@@ -221,36 +233,36 @@ class Coordinator:
         self._save()
         return True
 
-    def _new_round(self, trigger: str, sites: list[str]) -> Round:
+    def _new_round(self, trigger: str, sites: list[str]) -> RoundRecord:
         registry, state, config = self.registry, self.registry.state, self._config
-        registry.mend()  # sites could never finish fetching a damaged file of the release
+        registry.repair()  # sites could never finish fetching a damaged file of the release
         try:
-            head = registry.head()
-            corrections = {s: registry.put(c) for s in sites if (c := head.correction(s))}
+            global_model = registry.global_model()
+            corrections = {s: registry.put(c) for s in sites if (c := global_model.correction(s))}
         except FederationError as error:
-            log.error("The head returns to the release, because %s", error)
-            registry.reset_head()
+            log.error("The global model returns to the release, because %s", error)
+            registry.return_to_release()
             corrections = {}
-        order = Order(
+        request = TrainRequest(
             round=self._last_round + 1,
-            lineage=state.head.lineage,
+            lineage=state.global_model.lineage,
             architecture=state.architecture,
             classes=state.classes,
             fingerprint=fingerprint(state.architecture, state.classes),
             scale=state.scale,
             plan=config.strategy.plan(config.rounds.steps, config.rounds.learning_rate),
-            head=state.head.weights,
+            global_weights=state.global_model.weights,
         )
-        return Round(
-            number=order.round,
+        return RoundRecord(
+            number=request.round,
             trigger=trigger,
             strategy=config.strategy.name,
-            order=order,
-            updates={site: Part(correction=corrections.get(site)) for site in sites},
+            request=request,
+            updates={site: Participation(correction=corrections.get(site)) for site in sites},
         )
 
     def _append_classes(self) -> bool:
-        """New classes start silent and the others are untouched, so there is nothing to judge."""
+        """New classes detect nothing yet and the others are unchanged, so the gate is skipped."""
         registry, state = self.registry, self.registry.state
         if self._class_export is None:
             classes = state.classes + state.classes_requested
@@ -261,7 +273,7 @@ class Coordinator:
             return False
         self._class_export = None
         try:
-            registry.append_classes(registry.shelve(ModelFolder.open(job.result())), classes)
+            registry.append_classes(registry.store_model(ModelFolder.open(job.result())), classes)
             self.problem = None
         except (JobFailed, JobInterrupted) as error:
             self.problem = f"{', '.join(state.classes_requested)} could not be added: {error}"
@@ -289,7 +301,7 @@ class Coordinator:
         if self._running and self._running.record.phase == "judging":
             self._running.abandon("the release that it was compared with was replaced")
         self._save(*judged)
-        self.brief(self._fleet.online())
+        self.sync_sites(self._fleet.online())
 
     def reject(self, by: str) -> None:
         waiting = self.registry.state.waiting
@@ -297,12 +309,12 @@ class Coordinator:
         if self._running:
             self._running.abandon(f"{by} rejected the model that it started from")
         self.registry.state.waiting = None
-        self.registry.reset_head()
+        self.registry.return_to_release()
         judged = [record for record in self._recent if record.number == waiting.round]
         for record in judged:
             record.outcome, record.reason = "refused", f"rejected by {by}"
         self._save(*judged)
-        self.brief(self._fleet.online())
+        self.sync_sites(self._fleet.online())
 
     def roll_back(self, sequence: int | None, by: str) -> None:
         target = self.registry.rollback_target(sequence)
@@ -311,7 +323,7 @@ class Coordinator:
             self._running.abandon("the fleet was rolled back")
         self.registry.roll_back(target, f"rolled back to release {target.message.sequence} by {by}")
         self._save()
-        self.brief(self._fleet.online())
+        self.sync_sites(self._fleet.online())
 
     def _drop_class_export(self) -> None:
         """It was made from a release that is no longer the fleet's, and will be made again."""

@@ -8,16 +8,16 @@ import logging
 from dataclasses import dataclass
 from functools import partial
 
-from aggregator import ballots
 from aggregator.config import AggregatorConfig
 from aggregator.fleet import Fleet
-from aggregator.records import Part, Round, Waiting
-from aggregator.registry import Registry
+from aggregator.records import Participation, PendingApproval, RoundRecord
+from aggregator.releases.registry import Registry
+from aggregator.rounds import evaluation
 from federation import gate
 from federation.compression import size_limit
 from federation.engine import Aggregation
 from federation.rounds import share_of
-from federation.wire.messages import Answer, Order, Outcome, Trial
+from federation.wire.messages import EvaluateRequest, Outcome, Reply, TrainRequest
 from models.folder import ModelFolder
 from models.networks.classes import class_rows
 from service.job import JobFailed, JobInterrupted
@@ -32,39 +32,39 @@ class Context:
     fleet: Fleet
 
 
-def end(round: Round, outcome: Outcome, reason: str) -> None:
+def end(round: RoundRecord, outcome: Outcome, reason: str) -> None:
     round.phase, round.outcome, round.reason = "ended", outcome, reason
     log.info("Round %d: %s: %s", round.number, outcome.replace("_", " "), reason)
 
 
-def accepted(parts: dict[str, Part]) -> dict[str, Answer]:
-    return {
-        s: part.answer for s, part in parts.items() if part.answer and part.standing == "accepted"
-    }
+def accepted(parts: dict[str, Participation]) -> dict[str, Reply]:
+    return {s: part.reply for s, part in parts.items() if part.reply and part.state == "accepted"}
 
 
-class Training:
-    def __init__(self, context: Context, round: Round) -> None:
+class TrainPhase:
+    """Collects the sites' updates and combines them into the next global model."""
+
+    def __init__(self, context: Context, round: RoundRecord) -> None:
         self._context, self._round = context, round
         config, registry = context.config, context.registry
-        plan, head = round.order.plan, registry.head()
+        plan, global_model = round.request.plan, registry.global_model()
         self._aggregation = Aggregation(
             config.strategy,
-            head,
+            global_model,
             plan,
             config.updates.limits,
             spool_folder=config.state_dir,
-            class_rows=class_rows(head.weights),
+            class_rows=class_rows(global_model.weights),
         )
         self.max_bytes = size_limit(self._aggregation.layout, plan.controls)
         self.quorum = share_of(len(round.updates), config.rounds.quorum, config.rounds.min_sites)
 
-    def task(self, site: str) -> Order:
+    def task(self, site: str) -> TrainRequest:
         correction = self._round.updates[site].correction
-        return self._round.order.model_copy(update={"correction": correction})
+        return self._round.request.model_copy(update={"correction": correction})
 
-    def take(self, site: str, answer: Answer) -> None:
-        read = partial(self._context.registry.read_update, site, answer, self.max_bytes)
+    def take(self, site: str, reply: Reply) -> None:
+        read = partial(self._context.registry.read_update, site, reply, self.max_bytes)
         self._aggregation.add(read(), read)
 
     def finish(self) -> None:
@@ -72,33 +72,37 @@ class Training:
         result = self._aggregation.finish(fleet.samples())
         for site, reason in result.refused.items():
             log.warning("Round %d refuses %s", round.number, reason)
-            round.updates[site].standing, round.updates[site].reason = "refused", reason
+            round.updates[site].state, round.updates[site].reason = "refused", reason
         for site, share in result.shares.items():
             round.updates[site].share = share
         if len(result.shares) < self.quorum:
             reason = f"{len(result.shares)} sound updates, and the quorum is {self.quorum}"
             end(round, "abandoned", reason)
             return
-        answers = accepted(round.updates)
-        registry.move_head(result.head, answers)
-        registry.state.label_marks |= round.label_revisions
+        replies = accepted(round.updates)
+        registry.save_global_model(result.global_model, replies)
+        registry.state.learned_revisions |= round.label_revisions
         round.phase = "exporting"
 
     def close(self) -> None:
         self._aggregation.close()
 
 
-class Exporting:
+class ExportPhase:
+    """Turns the global model into a candidate, a model folder, in a child process."""
+
     TRIES = 3
 
-    def __init__(self, context: Context, round: Round) -> None:
+    def __init__(self, context: Context, round: RoundRecord) -> None:
         self._context, self._round = context, round
         self._tries = 0
         self._start()
 
     def _start(self) -> None:
         registry = self._context.registry
-        self._job = registry.start_export(registry.state.head.weights, registry.state.classes)
+        self._job = registry.start_export(
+            registry.state.global_model.weights, registry.state.classes
+        )
         self._tries += 1
 
     def poll(self, overdue: bool) -> None:
@@ -108,61 +112,65 @@ class Exporting:
                 end(round, "abandoned", "the export outlasted the deadline")
             return
         try:
-            round.candidate = registry.shelve(ModelFolder.open(self._job.result()))
+            round.candidate = registry.store_model(ModelFolder.open(self._job.result()))
         except JobInterrupted as error:
             if self._tries < self.TRIES:
                 self._start()
             else:
                 end(round, "abandoned", f"the export was cut short {self._tries} times: {error}")
         except JobFailed as error:
-            registry.reset_head()
-            end(round, "abandoned", f"the export failed, so the head is reset: {error}")
+            registry.return_to_release()
+            end(round, "abandoned", f"the export failed, so the global model is reset: {error}")
         else:
-            jurors = {*self._context.fleet.online(), *accepted(round.updates)}
-            round.ballots = {site: Part() for site in sorted(jurors)}
+            evaluators = {*self._context.fleet.online(), *accepted(round.updates)}
+            round.reports = {site: Participation() for site in sorted(evaluators)}
             round.phase = "judging"
 
     def close(self) -> None:
         self._job.cancel()
 
 
-class Judging:
-    max_bytes = ballots.MAX_BYTES
+class EvaluatePhase:
+    """Collects the sites' evaluation reports and puts the candidate through the gate."""
 
-    def __init__(self, context: Context, round: Round) -> None:
+    max_bytes = evaluation.MAX_BYTES
+
+    def __init__(self, context: Context, round: RoundRecord) -> None:
         assert round.candidate
         self._context, self._round = context, round
         release = context.registry.release.message.model
-        self._trial = Trial(round=round.number, candidate=round.candidate, release=release)
-        self._ballots: dict[str, ballots.Ballot] = {}
-        self.quorum = share_of(len(round.ballots), context.config.rounds.quorum, 1)
+        self._request = EvaluateRequest(
+            round=round.number, candidate=round.candidate, release=release
+        )
+        self._reports: dict[str, evaluation.EvaluationReport] = {}
+        self.quorum = share_of(len(round.reports), context.config.rounds.quorum, 1)
 
-    def task(self, site: str) -> Trial:
-        return self._trial
+    def task(self, site: str) -> EvaluateRequest:
+        return self._request
 
-    def take(self, site: str, answer: Answer) -> None:
-        assert answer.blob
+    def take(self, site: str, reply: Reply) -> None:
+        assert reply.blob
         registry = self._context.registry
-        data = registry.store.read(answer.blob)
-        self._ballots[site] = ballots.Ballot.read(site, data, registry.state.classes)
+        data = registry.store.read(reply.blob)
+        self._reports[site] = evaluation.EvaluationReport.read(site, data, registry.state.classes)
 
     def finish(self) -> None:
         round, registry, config = self._round, self._context.registry, self._context.config.gate
         state = registry.state
-        finding = gate.judge(self._ballots, ballots.pool, config.rules, state.shortfall)
-        round.accuracy = {site: ballots.accuracy([b]) for site, b in self._ballots.items()}
-        round.pooled = ballots.accuracy(list(self._ballots.values()))
+        finding = gate.judge(self._reports, evaluation.pool, config.rules, state.shortfall)
+        round.accuracy = {site: evaluation.accuracy([one]) for site, one in self._reports.items()}
+        round.pooled = evaluation.accuracy(list(self._reports.values()))
         state.candidates += 1
         if finding.verdict == "fail":
             end(round, "refused", finding.reason + registry.count_refusal(finding.gain))
             return
-        model = self._trial.candidate
-        trusted = [ballot for site, ballot in self._ballots.items() if site != finding.overruled]
-        thresholds = ballots.total(trusted).candidate.thresholds(registry.thresholds(model))
+        model = self._request.candidate
+        trusted = [report for site, report in self._reports.items() if site != finding.overruled]
+        thresholds = evaluation.total(trusted).candidate.thresholds(registry.thresholds(model))
         model = registry.with_thresholds(model, thresholds)
         if gate.needs_approval(config.approval, finding):
-            state.waiting = Waiting(model=model, round=round.number, finding=finding)
-            state.streak = gate.Streak()
+            state.waiting = PendingApproval(model=model, round=round.number, finding=finding)
+            state.streak = gate.RefusalStreak()
             end(round, "awaiting_approval", finding.reason)
         else:
             state.shortfall = finding.shortfall
@@ -170,8 +178,12 @@ class Judging:
             end(round, "released", finding.reason)
 
     def close(self) -> None:
-        self._ballots.clear()
+        self._reports.clear()
 
 
-Phase = Training | Exporting | Judging
-PHASES: dict[str, type[Phase]] = {"training": Training, "exporting": Exporting, "judging": Judging}
+Phase = TrainPhase | ExportPhase | EvaluatePhase
+PHASES: dict[str, type[Phase]] = {
+    "training": TrainPhase,
+    "exporting": ExportPhase,
+    "judging": EvaluatePhase,
+}

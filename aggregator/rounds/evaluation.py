@@ -16,39 +16,43 @@ MAX_BYTES = 1_000_000
 
 
 @dataclass(frozen=True)
-class Ballot:
+class EvaluationReport:
+    """One site's counts for the candidate and for the release, on the same boards."""
+
     candidate: Counts
     release: Counts
 
     @classmethod
-    def read(cls, site: str, data: bytes, classes: Sequence[str]) -> "Ballot":
+    def read(cls, site: str, data: bytes, classes: Sequence[str]) -> "EvaluationReport":
         try:
             table = json.loads(data)
-            ballot = cls(Counts.from_json(table["candidate"]), Counts.from_json(table["release"]))
+            report = cls(Counts.from_json(table["candidate"]), Counts.from_json(table["release"]))
         except (ModelError, ValueError, KeyError, TypeError, RecursionError) as error:
-            raise Refused(site, f"the ballot is malformed: {str(error)[:200]}") from None
-        if unknown := {*ballot.candidate.classes, *ballot.release.classes} - {*classes}:
-            raise Refused(site, f"the ballot counts an unknown class, {min(unknown)[:100]!r}")
-        if ballot.candidate.defects != ballot.release.defects:
+            raise Refused(site, f"the evaluation report is malformed: {str(error)[:200]}") from None
+        if unknown := {*report.candidate.classes, *report.release.classes} - {*classes}:
+            raise Refused(
+                site, f"the evaluation report counts an unknown class, {min(unknown)[:100]!r}"
+            )
+        if report.candidate.defects != report.release.defects:
             raise Refused(site, "the two models were not scored on the same defects")
-        return ballot
+        return report
 
-    def __add__(self, other: "Ballot") -> "Ballot":
-        return Ballot(self.candidate + other.candidate, self.release + other.release)
-
-
-def total(ballots: Sequence[Ballot]) -> Ballot:
-    return reduce(add, ballots)
+    def __add__(self, other: "EvaluationReport") -> "EvaluationReport":
+        return EvaluationReport(self.candidate + other.candidate, self.release + other.release)
 
 
-def pool(ballots: Sequence[Ballot]) -> Comparison:
-    both = total(ballots)
+def total(reports: Sequence[EvaluationReport]) -> EvaluationReport:
+    return reduce(add, reports)
+
+
+def pool(reports: Sequence[EvaluationReport]) -> Comparison:
+    both = total(reports)
     scores = both.candidate.average_precision(), both.release.average_precision()
     return Comparison(both.candidate.defects, *scores)
 
 
-def accuracy(ballots: Sequence[Ballot]) -> Accuracy:
-    scores = pool(ballots)
+def accuracy(reports: Sequence[EvaluationReport]) -> Accuracy:
+    scores = pool(reports)
     defects = {name: count for name, count in scores.defects.items() if count}
     return Accuracy(
         defects=defects,

@@ -9,7 +9,7 @@ from torch import nn
 
 from boards.samples import STARTER_CLASSES
 from boards.synthetic.collection import write_varied_board
-from fedaoi.study.material import Boards
+from fedaoi.study.datasets import Boards
 
 
 def _seen(boards: Boards) -> frozenset[str]:

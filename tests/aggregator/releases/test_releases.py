@@ -6,9 +6,9 @@ import pytest
 
 from benchmarks.rig.mosquitto import wait_for
 from federation.errors import FederationError
-from federation.wire.envelope import seal
+from federation.wire.envelope import encode_signed
 from federation.wire.keys import read_private_key
-from federation.worker import Decline
+from federation.worker import TaskDeclined
 from models.networks.classes import CLASS_ROWS
 from tests.support.federation import needs_mosquitto
 
@@ -27,28 +27,31 @@ def test_refused_heads_move_on_until_the_third_refusal_resets_them(federation, s
     records = [federation.run_round() for _ in range(4)]
     assert [record["outcome"] for record in records] == ["refused"] * 4
     assert "below the best release" in records[0]["reason"]
-    assert ["head returns" in record["reason"] for record in records] == [0, 0, 1, 0]
-    orders = sites[0].orders
-    assert len({order.head for order in orders[:3]}) == 3
-    assert orders[3].head == orders[0].head and orders[3].lineage > orders[2].lineage
+    assert ["model returns" in record["reason"] for record in records] == [0, 0, 1, 0]
+    requests = sites[0].requests
+    assert len({request.global_weights for request in requests[:3]}) == 3
+    assert (
+        requests[3].global_weights == requests[0].global_weights
+        and requests[3].lineage > requests[2].lineage
+    )
     # The same updates give the same candidate only if the server's momentum is gone too.
     assert records[3]["candidate"] == records[0]["candidate"]
     assert [release.sequence for release in sites[0].releases] == [1]
 
 
 def test_a_head_that_no_site_can_train_from_is_reset_too(federation, sites):
-    def decline(order, cancelled):
-        raise Decline("training diverged")
+    def decline(request, cancelled):
+        raise TaskDeclined("training diverged")
 
     federation.start_aggregator()
     for site in sites:
         site.found = (20, 30)
     federation.run_round()
     sites[0].train = decline
-    assert ["head returns" in federation.run_round()["reason"] for _ in range(2)] == [False, True]
+    assert ["model returns" in federation.run_round()["reason"] for _ in range(2)] == [False, True]
     del sites[0].train
     federation.run_round()
-    assert sites[1].orders[-1].head == sites[1].orders[0].head
+    assert sites[1].requests[-1].global_weights == sites[1].requests[0].global_weights
 
 
 def test_one_site_cannot_veto_and_no_figures_go_out_with_the_release(federation, sites):
@@ -60,7 +63,7 @@ def test_one_site_cannot_veto_and_no_figures_go_out_with_the_release(federation,
     manifest = (federation.deployment.state_dir / "releases/2/manifest.json").read_text()
     assert json.loads(manifest)["metrics"] == {}
     assert not any("int8" in name for name in sites[0].releases[0].model.files)
-    assert "contrary" not in manifest + release.model_dump_json() + repr(sites[0].news)
+    assert "contrary" not in manifest + release.model_dump_json() + repr(sites[0].results)
     assert json.loads(json.dumps(aggregator.status()))["releases"][0]["round"] == 1
 
 
@@ -72,7 +75,7 @@ def test_when_all_abstain_a_person_decides(federation, sites):
     with pytest.raises(FederationError, match="no candidate is waiting"):
         aggregator.approve(first["candidate"], "quality")
     second = federation.run_round()
-    assert sites[0].orders[1].head == sites[0].orders[0].head
+    assert sites[0].requests[1].global_weights == sites[0].requests[0].global_weights
 
     federation.stop("aggregator")
     aggregator = federation.start_aggregator()
@@ -103,11 +106,14 @@ def test_a_rollback_is_a_new_number_for_an_old_model_and_old_numbers_are_refused
     assert wait_for(lambda: north.releases[4:])[0].model == north.releases[0].model
 
     topic, key = "fedaoi/down/north/release", federation.deployment.folder / "aggregator.key"
-    sites[1].endpoint.link.send(topic, seal(read_private_key(key), topic, north.releases[2]))
+    sites[1].endpoint.link.send(
+        topic, encode_signed(read_private_key(key), topic, north.releases[2])
+    )
     wait_for(lambda: "release 3 is not after 5" in north.endpoint.last_rejection)
     federation.open_round()
     assert (
-        wait_for(lambda: [o for o in north.orders if o.round == 4])[0].head == north.orders[0].head
+        wait_for(lambda: [o for o in north.requests if o.round == 4])[0].global_weights
+        == north.requests[0].global_weights
     )
     assert len(north.releases) == 5
 
@@ -129,13 +135,13 @@ def test_a_class_is_appended_between_rounds_and_the_others_keep_their_rows(feder
         grown = bool(CLASS_ROWS.search(name))
         assert (after[name][:-1] if grown else after[name]).tolist() == rows.tolist()
     assert federation.run_round()["outcome"] == "released"
-    first, second = north.orders
+    first, second = north.requests
     assert second.classes == (*first.classes, "solder_bridge")
     assert second.fingerprint != first.fingerprint
 
     aggregator.roll_back(1, "quality")
     assert federation.run_round()["outcome"] == "released"
-    assert north.orders[-1].classes == second.classes
+    assert north.requests[-1].classes == second.classes
 
 
 def test_old_files_go_and_damaged_ones_are_mended(federation, sites):

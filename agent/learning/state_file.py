@@ -12,16 +12,16 @@ from service.files import write_atomically
 log = logging.getLogger(__name__)
 
 
-class Record(BaseModel):
+class VersionedState(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     format_version: Literal[1] = 1
 
 
-Kind = TypeVar("Kind", bound=Record)
+Kind = TypeVar("Kind", bound=VersionedState)
 
 
-class Saved(Generic[Kind]):
+class StateFile(Generic[Kind]):
     """`value` changes only once the disk has. A damaged file is kept aside, and said so."""
 
     def __init__(self, path: Path, empty: Kind) -> None:

@@ -12,48 +12,60 @@ from paho.mqtt import client as mqtt
 from pydantic import BaseModel, ValidationError
 
 from federation.errors import FederationError
+from federation.stored_names import stored_names
 from federation.tensors import fingerprint
 from federation.wire.blobs import BlobStore, commit_file
 from federation.wire.endpoint import Endpoint
 from federation.wire.link import Link
 from federation.wire.messages import (
-    Answer,
     Blob,
-    Bulletin,
+    EvaluateRequest,
     Message,
-    Order,
     Release,
-    Status,
-    Trial,
+    Reply,
+    RoundStatus,
+    SiteStatus,
+    TrainRequest,
     subject_of,
 )
 from federation.wire.topics import Topics
-from federation.worker import Decline, Result, Worker
+from federation.worker import TaskDeclined, TaskResult, Worker
 
 log = logging.getLogger(__name__)
 
 TRIES = 3
 RETRY_SECONDS = 2.0
 STAGES = ("training", "judging")
+_JOB_NAMES: dict[type[Message], str] = {
+    TrainRequest: "training request",
+    EvaluateRequest: "evaluation request",
+    Release: "release",
+}
 
 
-class _Memory(BaseModel):
+class _ClientState(BaseModel):
+    model_config = stored_names(handled_release="considered", reply="answer")
+
     format_version: Literal[1] = 1
     aggregator_key: str = ""
     release: Release | None = None
-    considered: int = 0
-    task: Order | Trial | None = None
-    answer: Answer | None = None
+    handled_release: int = 0
+    task: TrainRequest | EvaluateRequest | None = None
+    reply: Reply | None = None
     reached: tuple[int, int] = (0, 0)
     """The latest round and stage. Earlier tasks are stale, or replayed."""
 
 
-def _place(task: Order | Trial) -> tuple[int, int]:
+def _position(task: TrainRequest | EvaluateRequest) -> tuple[int, int]:
     return task.round, STAGES.index(task.stage)
 
 
-class Member:
-    """Nothing here counts on any one message: the aggregator repeats whatever is still undone."""
+class Client:
+    """Receives requests and releases, hands them to the worker one at a time, and replies.
+
+    Any message may be lost, because the aggregator repeats a request until it has the reply.
+    The task and the reply are saved in `file`, so that a restart does not repeat finished work.
+    """
 
     def __init__(
         self, name: str, worker: Worker, store: BlobStore, file: Path, max_bytes: int
@@ -64,20 +76,20 @@ class Member:
         self._file = file
         self._max_bytes = max_bytes
         try:
-            self._memory = _Memory.model_validate_json(file.read_bytes())
+            self._state = _ClientState.model_validate_json(file.read_bytes())
         except FileNotFoundError:
-            self._memory = _Memory()
+            self._state = _ClientState()
         except ValidationError:
             log.error("%s is damaged; starting afresh from what the aggregator sends", file)
-            self._memory = _Memory()
+            self._state = _ClientState()
         self._executor = ThreadPoolExecutor(1, thread_name_prefix="learning-work")
-        self._running: tuple[Message, Future[Result | None], threading.Event] | None = None
+        self._running: tuple[Message, Future[TaskResult | None], threading.Event] | None = None
         self._failures = 0
         self._retry_at = self._report_at = 0.0
         self._connections = 0
-        self._reported: Status | None = None
+        self._reported: SiteStatus | None = None
         self.heard_at: float | None = None
-        """When the aggregator last spoke, by `time.monotonic`."""
+        """When the last `RoundStatus` arrived, by `time.monotonic`."""
         self._fault: str | None = None
         self._work_problem: str | None = None
 
@@ -92,10 +104,14 @@ class Member:
         key: Ed25519PrivateKey,
         aggregator_key: Ed25519PublicKey,
     ) -> Endpoint:
-        """Before `run`. Another aggregator's key means another federation, with its own numbers."""
+        """Call before `run`.
+
+        A different aggregator key means a different federation, whose rounds and releases are
+        numbered from 1 again, so the saved state is dropped.
+        """
         identity = aggregator_key.public_bytes_raw().hex()
-        if self._memory.aggregator_key != identity:
-            self._memory = _Memory(aggregator_key=identity)
+        if self._state.aggregator_key != identity:
+            self._state = _ClientState(aggregator_key=identity)
         self._endpoint = Endpoint(
             Link(client, topics.of("down", self._name, "+")),
             topics,
@@ -108,12 +124,12 @@ class Member:
         return self._endpoint
 
     def _may_serve(self, _site: str, digest: str) -> bool:
-        answer = self._memory.answer
-        return bool(answer and answer.blob and answer.blob.sha256 == digest)
+        reply = self._state.reply
+        return bool(reply and reply.blob and reply.blob.sha256 == digest)
 
-    def consider_again(self) -> None:
-        """Before `run`, for a site that has lost its copy of the release."""
-        self._memory = self._memory.model_copy(update={"considered": 0})
+    def reinstall_release(self) -> None:
+        """Call before `run`, on a site that has lost its copy of the release."""
+        self._state = self._state.model_copy(update={"handled_release": 0})
 
     def run(self, stop: threading.Event) -> None:
         endpoint = self._endpoint
@@ -138,40 +154,40 @@ class Member:
         for _, message in self._endpoint.receive():
             if isinstance(message, Release):
                 self._on_release(message)
-            elif isinstance(message, Order | Trial):
+            elif isinstance(message, TrainRequest | EvaluateRequest):
                 self._on_task(message)
-            elif isinstance(message, Bulletin):
-                self._on_bulletin(message)
+            elif isinstance(message, RoundStatus):
+                self._on_round_status(message)
         self._collect()
         self._start_work()
         self._report()
         self._endpoint.flush()
 
-    def _remember(self, **changes: object) -> None:
-        memory = self._memory.model_copy(update=changes)
+    def _save(self, **changes: object) -> None:
+        state = self._state.model_copy(update=changes)
         partial_file = self._file.with_suffix(".part")
-        partial_file.write_text(memory.model_dump_json())
+        partial_file.write_text(state.model_dump_json())
         commit_file(partial_file, self._file)
-        self._memory, self._failures, self._retry_at = memory, 0, 0.0
+        self._state, self._failures, self._retry_at = state, 0, 0.0
 
     def _on_release(self, release: Release) -> None:
-        known = self._memory.release
+        known = self._state.release
         if known and release.sequence <= known.sequence:
             if release != known:
                 self._endpoint.reject(f"release {release.sequence} is not after {known.sequence}")
             return
-        self._remember(release=release)
+        self._save(release=release)
 
-    def _on_task(self, task: Order | Trial) -> None:
-        memory = self._memory
-        if _place(task) > memory.reached:
-            self._remember(task=task, answer=None, reached=_place(task))
-        elif task != memory.task:
+    def _on_task(self, task: TrainRequest | EvaluateRequest) -> None:
+        state = self._state
+        if _position(task) > state.reached:
+            self._save(task=task, reply=None, reached=_position(task))
+        elif task != state.task:
             self._endpoint.reject(f"a task of round {task.round} is stale")
-        elif memory.answer and memory.answer.blob and not self._intact(memory.answer.blob):
-            self._remember(answer=None)
-        elif memory.answer:
-            self._endpoint.send(self._name, memory.answer)
+        elif state.reply and state.reply.blob and not self._intact(state.reply.blob):
+            self._save(reply=None)
+        elif state.reply:
+            self._endpoint.send(self._name, state.reply)
 
     def _intact(self, blob: Blob) -> bool:
         try:
@@ -179,25 +195,27 @@ class Member:
         except FederationError:
             return False
 
-    def _on_bulletin(self, bulletin: Bulletin) -> None:
+    def _on_round_status(self, round_status: RoundStatus) -> None:
         self.heard_at = time.monotonic()
-        if bulletin.roll_call:
+        if round_status.roll_call:
             self._report_at = 0.0
-        if bulletin.round < self._memory.reached[0]:
+        if round_status.round < self._state.reached[0]:
             return
-        self._worker.hear(bulletin.news)
-        task = self._memory.task
-        if task is None or (bulletin.round, bulletin.stage) == (task.round, task.stage):
+        self._worker.on_results(round_status.results)
+        task = self._state.task
+        if task is None or (round_status.round, round_status.stage) == (task.round, task.stage):
             return
-        ended = any(news.round == task.round and news.outcome for news in bulletin.news)
-        if ended or bulletin.round > task.round or task.stage == "training":
-            self._remember(task=None, answer=None)
+        ended = any(
+            result.round == task.round and result.outcome for result in round_status.results
+        )
+        if ended or round_status.round > task.round or task.stage == "training":
+            self._save(task=None, reply=None)
 
     def _collect(self) -> None:
         if self._running is None:
             return
-        (job, future, cancelled), memory = self._running, self._memory
-        if job not in (memory.task, memory.release):
+        (job, future, cancelled), state = self._running, self._state
+        if job not in (state.task, state.release):
             cancelled.set()
         if not future.done():
             return
@@ -206,7 +224,7 @@ class Member:
             return
         try:
             result = future.result()
-        except Decline as refusal:
+        except TaskDeclined as refusal:
             self._finish(job, None, str(refusal))
         except Exception as error:
             self._failed(job, error)
@@ -215,9 +233,7 @@ class Member:
             self._finish(job, result)
 
     def _failed(self, job: Message, error: Exception) -> None:
-        self._work_problem = (
-            f"Work on the aggregator's {type(job).__name__.lower()} failed: {error}"
-        )
+        self._work_problem = f"Work on the aggregator's {_JOB_NAMES[type(job)]} failed: {error}"
         log.warning("%s", self._work_problem)
         self._failures += 1
         self._retry_at = time.monotonic() + min(600, RETRY_SECONDS * 2 ** min(self._failures, 10))
@@ -225,13 +241,13 @@ class Member:
             # The error's own text stays here, as it may name a board.
             self._finish(job, None, "the work failed at the site; its log has the cause")
 
-    def _finish(self, job: Message, result: Result | None, reason: str = "") -> None:
+    def _finish(self, job: Message, result: TaskResult | None, reason: str = "") -> None:
         if isinstance(job, Release):
-            self._remember(considered=job.sequence)
+            self._save(handled_release=job.sequence)
             return
-        assert isinstance(job, Order | Trial)
+        assert isinstance(job, TrainRequest | EvaluateRequest)
         model, subject = subject_of(job)
-        answer = Answer(
+        reply = Reply(
             round=job.round,
             stage=job.stage,
             fingerprint=model,
@@ -241,31 +257,31 @@ class Member:
             steps=result.steps if result else 0,
             reason=reason[:500],
         )
-        self._remember(answer=answer)
-        self._endpoint.send(self._name, answer)
-        self._store.sweep([*self._blobs(), *([answer.blob] if answer.blob else [])])
+        self._save(reply=reply)
+        self._endpoint.send(self._name, reply)
+        self._store.sweep([*self._blobs(), *([reply.blob] if reply.blob else [])])
 
     def _blobs(self) -> list[Blob]:
-        release, task = self._memory.release, self._memory.task
+        release, task = self._state.release, self._state.task
         return [*(release.model.files.values() if release else ()), *(task.blobs if task else ())]
 
     def _start_work(self) -> None:
-        """Fetch what is needed, then take the release before the task."""
-        memory, store = self._memory, self._store
-        jobs: list[tuple[Order | Trial | Release, list[Blob]]] = []
-        if memory.release and memory.release.sequence > memory.considered:
-            jobs.append((memory.release, list(memory.release.model.files.values())))
-        if memory.task and not memory.answer:
-            jobs.append((memory.task, memory.task.blobs))
+        """Fetch missing files, and start the next job: a release goes before a task."""
+        state, store = self._state, self._store
+        jobs: list[tuple[TrainRequest | EvaluateRequest | Release, list[Blob]]] = []
+        if state.release and state.release.sequence > state.handled_release:
+            jobs.append((state.release, list(state.release.model.files.values())))
+        if state.task and not state.reply:
+            jobs.append((state.task, state.task.blobs))
         if self._failures:
             jobs.reverse()  # A release that keeps failing must not keep the site out of rounds.
         self._endpoint.stop_fetching(keep=self._blobs().__contains__)
         is_next = self._running is None and time.monotonic() >= self._retry_at
         for job, blobs in jobs:
-            if objection := self._objection(job, blobs):
-                self._work_problem = f"The aggregator's {type(job).__name__.lower()}: {objection}"
-                if not isinstance(job, Release):  # That one waits for the limit to be raised.
-                    self._finish(job, None, objection)
+            if reason := self._reason_to_decline(job, blobs):
+                self._work_problem = f"The aggregator's {_JOB_NAMES[type(job)]}: {reason}"
+                if not isinstance(job, Release):  # A release stays pending until it fits.
+                    self._finish(job, None, reason)
                 continue
             missing = [blob for blob in blobs if not store.has(blob)]
             for blob in missing:
@@ -277,30 +293,34 @@ class Member:
                 self._running = job, future, cancelled
             is_next = False
 
-    def _work(self, job: Order | Trial | Release, cancelled: threading.Event) -> Result | None:
-        if isinstance(job, Order):
+    def _work(
+        self, job: TrainRequest | EvaluateRequest | Release, cancelled: threading.Event
+    ) -> TaskResult | None:
+        if isinstance(job, TrainRequest):
             return self._worker.train(job, cancelled)
-        if isinstance(job, Trial):
-            return self._worker.score(job, cancelled)
-        self._worker.consider(job, cancelled)
+        if isinstance(job, EvaluateRequest):
+            return self._worker.evaluate(job, cancelled)
+        self._worker.install(job, cancelled)
         return None
 
-    def _objection(self, job: Message, blobs: list[Blob]) -> str | None:
-        size = sum(blob.size for blob in blobs) // (2 if isinstance(job, Trial) else 1)
+    def _reason_to_decline(self, job: Message, blobs: list[Blob]) -> str | None:
+        size = sum(blob.size for blob in blobs) // (2 if isinstance(job, EvaluateRequest) else 1)
         if size > self._max_bytes:
             return f"a model of {size} bytes is over this site's limit of {self._max_bytes}"
-        if isinstance(job, Order) and job.fingerprint != fingerprint(job.architecture, job.classes):
+        if isinstance(job, TrainRequest) and job.fingerprint != fingerprint(
+            job.architecture, job.classes
+        ):
             return "its fingerprint does not match its architecture and classes"
         return None
 
     def _report(self) -> None:
-        """On a heartbeat, on a new connection, and within a second of any change."""
+        """Send the status on each heartbeat or new connection, and within a second of a change."""
         now, link = time.monotonic(), self._endpoint.link
         if link.problem:
             return
-        release = self._memory.release
+        release = self._state.release
         status = self._worker.status().model_copy(
-            update={"release": release.sequence if release else 0, "round": self._memory.reached[0]}
+            update={"release": release.sequence if release else 0, "round": self._state.reached[0]}
         )
         early = status.heartbeat_seconds - 1 if status != self._reported else 0
         if now >= self._report_at - max(0, early) or link.connections != self._connections:

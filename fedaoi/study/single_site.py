@@ -7,7 +7,7 @@ from pathlib import Path
 from fedaoi.study import state
 from fedaoi.study.plan import Run
 from fedaoi.study.scoring import curve_stops, score, starting_point
-from federation.tensors import labelled, section
+from federation.tensors import add_prefix, strip_prefix
 from models.networks.architectures import architecture_named
 from models.training.loop import rate_at
 from models.training.trainer import Trainer
@@ -15,21 +15,21 @@ from models.training.trainer import Trainer
 _STEPS_A_CHECKPOINT = 100
 
 
-def train_alone(run: Run, folder: Path) -> state.Record:
+def train_single_site(run: Run, folder: Path) -> state.Record:
     (boards,) = run.sites.values()
     model = starting_point(run, run.classes)
     saved = state.load_checkpoint(folder / state.CHECKPOINT)
-    record, tensors = saved or (state.Record(), labelled(model.weights, "weights"))
+    record, tensors = saved or (state.Record(), add_prefix(model.weights, "weights"))
     began = time.monotonic() - record.seconds
     trainer = Trainer(
-        section(tensors, "weights"),
+        strip_prefix(tensors, "weights"),
         model.architecture,
         model.classes,
         boards,
         scale=run.scale,
         seed=(run.seed, record.steps),
         planned_steps=run.steps,
-        optimizer_state=section(tensors, "optimizer"),
+        optimizer_state=strip_prefix(tensors, "optimizer"),
     )
     peak = architecture_named(model.architecture).learning_rate
     scored = curve_stops(run.steps, run.training.curve_points)
@@ -39,10 +39,10 @@ def train_alone(run: Run, folder: Path) -> state.Record:
         trainer.run([rate_at(step / run.steps, peak) for step in range(record.steps, stop)])
         record.steps = stop
         if stop in scored:
-            record.note_scores(score(run, replace(model, weights=trainer.weights), folder))
+            record.record_scores(score(run, replace(model, weights=trainer.weights), folder))
         record.seconds = time.monotonic() - began
-        tensors = labelled(trainer.weights, "weights")
-        tensors |= labelled(trainer.optimizer_state, "optimizer")
+        tensors = add_prefix(trainer.weights, "weights")
+        tensors |= add_prefix(trainer.optimizer_state, "optimizer")
         state.save_checkpoint(folder / state.CHECKPOINT, record, tensors)
         state.save_progress(folder, record.steps, record.seconds)
     if run.arm == "centralized":

@@ -11,8 +11,8 @@ from aggregator.records import Records
 from benchmarks.rig.deployment import Deployment
 from benchmarks.rig.mosquitto import wait_for
 from benchmarks.rig.sites import ScriptedSite
-from federation.wire.messages import Answer, Blob
-from federation.worker import Result
+from federation.wire.messages import Blob, Reply
+from federation.worker import TaskResult
 from models.folder import STARTER, ModelFolder
 from models.networks.classes import class_rows
 from tests.support.federation import needs_mosquitto, running_federation, skip_exports
@@ -24,15 +24,19 @@ def standings(record):
     return {site: part["standing"] for site, part in record["updates"].items()}
 
 
-def answer_to(order, **changes):
-    usual = {"round": order.round, "fingerprint": order.fingerprint, "subject": order.head.sha256}
+def answer_to(request, **changes):
+    usual = {
+        "round": request.round,
+        "fingerprint": request.fingerprint,
+        "subject": request.global_weights.sha256,
+    }
     blob = Blob(sha256="0" * 64, size=100)
-    return Answer(**{"stage": "training", "blob": blob, "samples": 5, "steps": 1} | usual | changes)
+    return Reply(**{"stage": "training", "blob": blob, "samples": 5, "steps": 1} | usual | changes)
 
 
 def assert_weighted_mean(federation, sites, sequence=2):
     start, released = (federation.released_weights(n) for n in (sequence - 1, sequence))
-    updates = [site.update(start, site.orders[-1]) for site in sites]
+    updates = [site.update(start, site.requests[-1]) for site in sites]
     for name in updates[0].delta:
         deltas = [update.delta[name] for update in updates]
         mean = np.average(deltas, 0, [site.samples for site in sites])
@@ -56,9 +60,9 @@ def test_on_a_broker_with_a_short_queue_the_release_is_the_weighted_mean(tmp_pat
 
 
 class Specialist(ScriptedSite):
-    def update(self, head, order):
-        mix = np.array([name == self.name for name in order.classes], float)
-        return replace(super().update(head, order), class_mix=mix)
+    def update(self, weights, request):
+        mix = np.array([name == self.name for name in request.classes], float)
+        return replace(super().update(weights, request), class_mix=mix)
 
 
 def test_the_release_takes_a_class_row_from_the_one_site_that_has_the_class(federation):
@@ -68,31 +72,31 @@ def test_the_release_takes_a_class_row_from_the_one_site_that_has_the_class(fede
     start, released = (federation.released_weights(n) for n in (1, 2))
     for site in sites:
         row = ModelFolder.open(STARTER).manifest.classes.index(site.name)
-        delta = site.update(start, site.orders[-1]).delta
+        delta = site.update(start, site.requests[-1]).delta
         for name in class_rows(start):
             expected = start[name][row] + delta[name][row]
             np.testing.assert_allclose(released[name][row], expected, rtol=0, atol=3e-5)
 
 
 class SendsNan(ScriptedSite):
-    def update(self, head, order):
-        update = super().update(head, order)
+    def update(self, weights, request):
+        update = super().update(weights, request)
         name = min(update.delta)
         return replace(update, delta=update.delta | {name: update.delta[name] * np.nan})
 
 
 class Fails(ScriptedSite):
-    def train(self, order, cancelled):
+    def train(self, request, cancelled):
         raise RuntimeError("cannot read SN-12345.jpg")
 
 
 class StuffsTheBallot(ScriptedSite):
-    def score(self, trial, cancelled):
-        return Result(b'{"candidate": {"boards": -1}, "release": {}}')
+    def evaluate(self, request, cancelled):
+        return TaskResult(b'{"candidate": {"boards": -1}, "release": {}}')
 
 
 def test_bad_answers_are_refused_with_reasons_and_the_round_goes_on(federation, monkeypatch):
-    monkeypatch.setattr("federation.member.RETRY_SECONDS", 0)
+    monkeypatch.setattr("federation.client.RETRY_SECONDS", 0)
     good = [federation.start_site("good"), federation.start_site("odd", kind=StuffsTheBallot)]
     federation.start_site("nan", kind=SendsNan)
     federation.start_site("fails", kind=Fails)
@@ -105,7 +109,7 @@ def test_bad_answers_are_refused_with_reasons_and_the_round_goes_on(federation, 
     federation.start_aggregator({"quorum": 0.1})
     federation.open_round()
     for name, site in held.items():
-        site.endpoint.send(name, answer_to(wait_for(lambda s=site: s.orders)[0], **forged[name]))
+        site.endpoint.send(name, answer_to(wait_for(lambda s=site: s.requests)[0], **forged[name]))
 
     record = federation.wait_ended()
     reasons = {site: part["reason"] for site, part in record["updates"].items()}
@@ -116,7 +120,7 @@ def test_bad_answers_are_refused_with_reasons_and_the_round_goes_on(federation, 
     assert standings(record)["fails"] == "declined" and "SN-12345" not in reasons["fails"]
     assert "impossible counts at boards" in record["ballots"]["odd"]["reason"]
     assert_weighted_mean(federation, good)
-    assert "other classes" in wait_for(lambda: held["classes"].news[0].reason)
+    assert "other classes" in wait_for(lambda: held["classes"].results[0].reason)
 
 
 def test_late_repeated_and_stale_updates_are_set_aside(federation):
@@ -125,12 +129,12 @@ def test_late_repeated_and_stale_updates_are_set_aside(federation):
     federation.start_aggregator({"deadline_seconds": 1000})
     federation.open_round()
     wait_for(lambda: list(standings(federation.latest_round()).values()).count("accepted") == 2)
-    order = wait_for(lambda: slow.orders)[0]
-    sites[0].endpoint.send("north", answer_to(order))
-    absent.endpoint.send("none", answer_to(order, round=99))
+    request = wait_for(lambda: slow.requests)[0]
+    sites[0].endpoint.send("north", answer_to(request))
+    absent.endpoint.send("none", answer_to(request, round=99))
     federation.pass_deadline()
     assert standings(federation.wait_ended())["slow"] == "missed"
-    slow.endpoint.send("slow", answer_to(order))
+    slow.endpoint.send("slow", answer_to(request))
 
     record = wait_for(lambda: len((r := federation.latest_round())["set_aside"]) == 3 and r)
     causes = {site: reason.partition(":")[0] for site, reason in record["set_aside"].items()}
@@ -149,7 +153,10 @@ def test_without_a_quorum_the_round_is_abandoned_and_the_next_starts_from_the_sa
     slow.may_train.set()
     federation.start_aggregator()
     assert federation.run_round()["release"] == 2
-    assert slow.orders[-1].head == Records(federation.deployment.state_dir).rounds()[1].order.head
+    assert (
+        slow.requests[-1].global_weights
+        == Records(federation.deployment.state_dir).rounds()[1].request.global_weights
+    )
 
 
 def test_sites_join_leave_and_return_and_a_revoked_one_is_out_at_once(federation):
@@ -181,10 +188,10 @@ def test_scaffolds_controls_outlive_a_restart(federation):
     north.may_train.clear()
     federation.start_aggregator(strategy="scaffold")
     federation.open_round()
-    first, second = wait_for(lambda: len(north.orders) == 2 and north.orders)
+    first, second = wait_for(lambda: len(north.requests) == 2 and north.requests)
     assert first.correction is None and first.plan.optimizer == "sgd"
-    head = federation.released_weights(1)
-    own, other = (site.update(head, first).control for site in (north, south))
+    weights = federation.released_weights(1)
+    own, other = (site.update(weights, first).control for site in (north, south))
     for name, value in north.tensors(second.correction).items():
         assert value == pytest.approx(0.75 * (other[name] - own[name]), abs=5e-5)
 
@@ -232,7 +239,7 @@ def test_a_site_fetches_nothing_over_its_size_limit_and_says_so(federation):
     for name in ("north", "south"):
         federation.start_site(name)
     small = federation.start_site("small")
-    small.member._max_bytes = 1000
+    small.client._max_bytes = 1000
     federation.start_aggregator()
     record = federation.run_round()
     assert record["outcome"] == "released"
@@ -242,9 +249,9 @@ def test_a_site_fetches_nothing_over_its_size_limit_and_says_so(federation):
 
 def test_a_station_takes_the_release_before_it_trains_again(federation):
     class Counting(ScriptedSite):
-        def train(self, order, cancelled):
+        def train(self, request, cancelled):
             self.seen = (*self.seen, self.releases[-1].sequence)
-            return super().train(order, cancelled)
+            return super().train(request, cancelled)
 
     site = federation.start_site("north", kind=Counting, seen=())
     federation.start_aggregator({"every_minutes": 1e-6, "stop_after": 3, "min_sites": 1})

@@ -65,7 +65,7 @@ def test_a_round_survives_kill_9_of_everything_in_every_phase(tmp_path):
     with running_federation(tmp_path) as federation:
         deployment, broker = federation.deployment, federation.broker
         early, last = federation.start_site("early", 6), federation.start_site("last", 6, held=True)
-        last.may_score.clear()
+        last.may_evaluate.clear()
         learning = {"heartbeat_seconds": 0.5, "niceness": 0, "int8": False, "hold_out": LENIENT}
         station = {
             "name": "line",
@@ -89,7 +89,7 @@ def test_a_round_survives_kill_9_of_everything_in_every_phase(tmp_path):
                 def is_reached():
                     record = next(iter(records.rounds(1)), None)
                     return (record and record.phase == phase) and all(
-                        record.parts[site].standing == "accepted" for site in answered
+                        record.parts[site].state == "accepted" for site in answered
                     )
 
                 wait_for(is_reached)
@@ -119,7 +119,7 @@ def test_a_round_survives_kill_9_of_everything_in_every_phase(tmp_path):
             kill_and_restart(agent, aggregator, broker)
             reach("judging", "early", "line")
             agent.process.send_signal(signal.SIGSTOP)
-            last.may_score.set()
+            last.may_evaluate.set()
 
             reach("ended")
             kill_and_restart(agent, aggregator, broker)
@@ -136,10 +136,10 @@ def test_a_round_survives_kill_9_of_everything_in_every_phase(tmp_path):
             assert http.post("/api/inspect", content=board).json()["verdict"] != "error"
 
             assert [release.message.sequence for release in records.releases()] == [2, 1]
-            samples = {site: part.answer.samples for site, part in record.updates.items()}
+            samples = {site: part.reply.samples for site, part in record.updates.items()}
             shares = {site: part.share for site, part in record.updates.items()}
             assert shares == {site: n / sum(samples.values()) for site, n in samples.items()}
-            assert len(shares) == 3 and len(early.orders) == 1
+            assert len(shares) == 3 and len(early.requests) == 1
             for service in (agent, aggregator):
                 service.process.terminate()
             assert [service.process.wait(60) for service in (agent, aggregator)] == [0, 0]

@@ -1,4 +1,4 @@
-"""A study's boards: read, kept apart for testing, and dealt to sites."""
+"""A study's boards: read, kept apart for testing, and partitioned among sites."""
 
 import re
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ Boards = tuple[Sample, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Material:
+class StudyData:
     train: Boards
     test: Boards
     classes: tuple[str, ...]
@@ -42,7 +42,7 @@ class Newcomer:
 
 
 @dataclass(frozen=True, eq=False)
-class Deal:
+class SiteSplit:
     """One seed's boards."""
 
     sites: dict[str, Boards]
@@ -62,7 +62,7 @@ def joined(sites: dict[str, Boards], newcomer: Newcomer | None) -> dict[str, Boa
     return sites | {newcomer.site: sites.get(newcomer.site, ()) + newcomer.boards}
 
 
-def read_material(data: DataConfig, folder: Path, known_classes: Sequence[str]) -> Material:
+def read_study_data(data: DataConfig, folder: Path, known_classes: Sequence[str]) -> StudyData:
     def at(text: str) -> Path:
         return folder / Path(text.strip().replace("\\", "/")).expanduser()
 
@@ -96,17 +96,17 @@ def read_material(data: DataConfig, folder: Path, known_classes: Sequence[str]) 
         if not any(sample.boxes for sample in boards):
             raise DataError(f"{at(data.path)}: no labelled defect is left to {purpose}")
     labels = {label for sample in kept + test for label in sample.boxes.labels}
-    return Material(kept, test, tuple(sorted(labels)), tuple(dict.fromkeys(problems)))
+    return StudyData(kept, test, tuple(sorted(labels)), tuple(dict.fromkeys(problems)))
 
 
-def deal_material(material: Material, config: StudyConfig, seed: int, scratch: Path) -> Deal:
+def partition_data(data: StudyData, config: StudyConfig, seed: int, scratch: Path) -> SiteSplit:
     """`scratch` takes the pictures of a partition by camera."""
-    train, test, newcomer = material.train, material.test, None
+    train, test, newcomer = data.train, data.test, None
     if config.arrival:
-        train, newcomer = _hold_back(material, config.arrival, seed)
+        train, newcomer = _hold_back(data, config.arrival, seed)
     scheme = config.partition
-    dealt = partition(train, scheme, seed)
-    sites = {site_name(n): tuple(train[i] for i in site) for n, site in enumerate(dealt.sites)}
+    assignment = partition(train, scheme, seed)
+    sites = {site_name(n): tuple(train[i] for i in site) for n, site in enumerate(assignment.sites)}
     if scheme.kind == "camera":
         count = max(scheme.sites, config.arrival.site if config.arrival else 0)
         cameras = {site_name(n): Camera.of_site(n, seed, scheme.strength) for n in range(count)}
@@ -120,31 +120,31 @@ def deal_material(material: Material, config: StudyConfig, seed: int, scratch: P
             newcomer = replace(newcomer, boards=retaken(newcomer.site, newcomer.boards))
     every = {sample for boards in joined(sites, newcomer).values() for sample in boards}
     pooled = sorted(every, key=lambda sample: fingerprint_of(sample.image))
-    return Deal(sites, test, newcomer, tuple(pooled))
+    return SiteSplit(sites, test, newcomer, tuple(pooled))
 
 
-def _hold_back(material: Material, arrival: ArrivalConfig, seed: int) -> tuple[Boards, Newcomer]:
-    classes = tuple(map(ClassMatcher(material.classes).match, arrival.classes))
-    designs = sorted({sample.group for sample in material.train} - {""})
+def _hold_back(data: StudyData, arrival: ArrivalConfig, seed: int) -> tuple[Boards, Newcomer]:
+    classes = tuple(map(ClassMatcher(data.classes).match, arrival.classes))
+    designs = sorted({sample.group for sample in data.train} - {""})
     for noun, asked, there in (
-        ("class", classes, material.classes),
+        ("class", classes, data.classes),
         ("design", arrival.designs, designs),
     ):
         if unknown := [name for name in asked if name not in there]:
             others = ", ".join(there) or "none"
             raise DataError(f"arrival: the data has no {noun} {unknown[0]}; it has {others}")
     newcomer = Newcomer(arrival.round, site_name(arrival.site - 1), classes, arrival.designs)
-    late = [sample for sample in material.train if newcomer.includes(sample)]
+    late = [sample for sample in data.train if newcomer.includes(sample)]
     if len(late) < max(arrival.boards):
         raise DataError(
             f"arrival: {max(arrival.boards)} boards are asked for, and there are {len(late)}"
         )
-    if {newcomer.includes(sample) for sample in material.test if sample.boxes} != {True, False}:
+    if {newcomer.includes(sample) for sample in data.test if sample.boxes} != {True, False}:
         raise DataError("arrival: the test set needs boards of the newcomer, and others too")
-    earlier = [sample for sample in material.train if not newcomer.includes(sample)]
+    earlier = [sample for sample in data.train if not newcomer.includes(sample)]
     if classes:
         # As at a station, boards labelled before a class was added say nothing about it.
-        annotated_classes = frozenset(material.classes) - set(classes)
+        annotated_classes = frozenset(data.classes) - set(classes)
         earlier = [replace(sample, annotated_classes=annotated_classes) for sample in earlier]
     order = np.random.default_rng([seed, 1]).permutation(len(late))[: max(arrival.boards)]
     return tuple(earlier), replace(newcomer, boards=tuple(late[i] for i in order))

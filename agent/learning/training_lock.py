@@ -10,19 +10,19 @@ LOCK_VARIABLE = "FEDAOI_TRAINING_LOCK"
 
 
 @contextmanager
-def training_turn() -> Iterator[Callable[[], bool]]:
-    """Yields a function that tries for the turn. It ends with the block, or with the process."""
+def training_lock() -> Iterator[Callable[[], bool]]:
+    """Yields a function that tries for the lock, which ends with the block or the process."""
     path = os.environ.get(LOCK_VARIABLE)
     if not path:
         yield lambda: True
         return
     with Path(path).open("a") as file:
 
-        def try_to_take() -> bool:
+        def try_acquire() -> bool:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 return False
             return True
 
-        yield try_to_take
+        yield try_acquire

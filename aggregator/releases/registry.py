@@ -1,4 +1,4 @@
-"""The training head and the releases. Changes here are kept once the caller saves the state."""
+"""The global model and the releases. Changes here are kept once the caller saves the state."""
 
 import logging
 import shutil
@@ -9,15 +9,15 @@ from typing import Any
 
 import safetensors.numpy
 
-from aggregator.records import HeadFiles, Records, Released, State
+from aggregator.records import GlobalModelFiles, Records, ReleaseRecord, State
 from federation.compression import size_limit, unpack
-from federation.engine import Head
+from federation.engine import GlobalModel
 from federation.errors import FederationError
-from federation.gate import Shortfall, Streak
+from federation.gate import RefusalStreak, Shortfall
 from federation.tensors import Layout, Tensors, fingerprint
 from federation.update import Update
 from federation.wire.blobs import BlobStore
-from federation.wire.messages import Answer, Blob, ModelFiles, Release
+from federation.wire.messages import Blob, ModelFiles, Release, Reply
 from models.errors import ModelError
 from models.folder import MANIFEST, WEIGHTS, ModelFolder
 from models.networks.classes import remap_classes
@@ -36,34 +36,34 @@ class Registry:
         if state := records.state():
             self.state = state
             self.release = records.releases(1)[0]
-            self.mend()
+            self.repair()
         else:
             self._begin(ModelFolder.open(first))
 
     def _begin(self, folder: ModelFolder) -> None:
         """Only float ONNX is released: each station quantises on its own boards."""
-        manifest, copy = folder.manifest, self._open(self.shelve(folder))
+        manifest, copy = folder.manifest, self._open(self.store_model(folder))
         floats = {name: digest for name, digest in manifest.hashes.items() if ".int8." not in name}
-        model = self.shelve(copy.updated(hashes=floats, metrics={}))
+        model = self.store_model(copy.updated(hashes=floats, metrics={}))
         self.state = State(
             architecture=manifest.architecture,
             classes=tuple(manifest.classes),
             scale=manifest.scale,
-            head=HeadFiles(weights=model.files[WEIGHTS]),
+            global_model=GlobalModelFiles(weights=model.files[WEIGHTS]),
         )
-        self.release = self._lay_out(Release(sequence=1, model=model), "the first model")
+        self.release = self._write_release(Release(sequence=1, model=model), "the first model")
         self._records.save(self.state, self.release)
 
-    def mend(self) -> None:
-        """The release is on disk twice, as a folder and in the store, so one can mend the other."""
+    def repair(self) -> None:
+        """The release is on disk twice, as a folder and in the store. Either repairs the other."""
         message = self.release.message
         folder = self._records.release_folder(message.sequence)
         try:
-            self.shelve(ModelFolder.open(folder))
+            self.store_model(ModelFolder.open(folder))
         except ModelError:
-            self.store.lay_out(message.model.files, folder)
+            self.store.copy_to(message.model.files, folder)
 
-    def shelve(self, folder: ModelFolder) -> ModelFiles:
+    def store_model(self, folder: ModelFolder) -> ModelFiles:
         manifest = folder.manifest
         return ModelFiles(
             id=manifest.id,
@@ -72,7 +72,7 @@ class Registry:
         )
 
     def _open(self, model: ModelFiles) -> ModelFolder:
-        return ModelFolder.open(self.store.lay_out(model.files, self._scratch / "opened"))
+        return ModelFolder.open(self.store.copy_to(model.files, self._scratch / "opened"))
 
     def put(self, tensors: Tensors) -> Blob:
         return self.store.put(safetensors.numpy.save(tensors))
@@ -80,42 +80,44 @@ class Registry:
     def _tensors(self, blob: Blob) -> Tensors:
         return safetensors.numpy.load(self.store.read(blob))
 
-    def read_update(self, site: str, answer: Answer, limit: int) -> Update:
-        assert answer.blob
-        return unpack(self.store.read(answer.blob), site, answer.samples, answer.steps, limit)
+    def read_update(self, site: str, reply: Reply, limit: int) -> Update:
+        assert reply.blob
+        return unpack(self.store.read(reply.blob), site, reply.samples, reply.steps, limit)
 
-    def head(self) -> Head:
-        files = self.state.head
+    def global_model(self) -> GlobalModel:
+        files = self.state.global_model
         weights = self._tensors(files.weights)
         limit = size_limit(Layout.of(weights), controls=True)
         latest = {s: partial(self.read_update, s, a, limit) for s, a in files.controls.items()}
-        return Head(weights, self._tensors(files.memory) if files.memory else {}, latest)
+        return GlobalModel(weights, self._tensors(files.memory) if files.memory else {}, latest)
 
-    def move_head(self, head: Head, answers: Mapping[str, Answer]) -> None:
-        known = self.state.head.controls | dict(answers)
-        self.state.head = HeadFiles(
-            weights=self.put(head.weights),
-            memory=self.put(head.memory) if head.memory else None,
-            controls={site: known[site] for site in head.latest},
-            lineage=self.state.head.lineage,
+    def save_global_model(self, model: GlobalModel, replies: Mapping[str, Reply]) -> None:
+        known = self.state.global_model.controls | dict(replies)
+        self.state.global_model = GlobalModelFiles(
+            weights=self.put(model.weights),
+            memory=self.put(model.memory) if model.memory else None,
+            controls={site: known[site] for site in model.latest},
+            lineage=self.state.global_model.lineage,
         )
 
-    def restart_head(self, weights: Blob) -> None:
+    def restart_from(self, weights: Blob) -> None:
         """Forget all optimiser state, here and at the sites."""
-        self.state.head = HeadFiles(weights=weights, lineage=self.state.head.lineage + 1)
-        self.state.streak = Streak()
+        self.state.global_model = GlobalModelFiles(
+            weights=weights, lineage=self.state.global_model.lineage + 1
+        )
+        self.state.streak = RefusalStreak()
 
-    def reset_head(self) -> None:
-        self.mend()
-        self.restart_head(self.release_weights(self.state.classes))
+    def return_to_release(self) -> None:
+        self.repair()
+        self.restart_from(self.release_weights(self.state.classes))
 
     def count_refusal(self, gain: float) -> str:
         """Returns words to add to the round's reason."""
         self.state.streak = self.state.streak.after_refusal(gain)
         if not self.state.streak.exhausted:
             return ""
-        self.reset_head()
-        return "; the head returns to the release"
+        self.return_to_release()
+        return "; the global model returns to the release"
 
     def release_weights(self, classes: Sequence[str]) -> Blob:
         weights = self.release.message.model.files[WEIGHTS]
@@ -147,15 +149,15 @@ class Registry:
         return dict(self._open(model).manifest.thresholds)
 
     def with_thresholds(self, model: ModelFiles, thresholds: Mapping[str, float]) -> ModelFiles:
-        return self.shelve(self._open(model).with_thresholds(thresholds))
+        return self.store_model(self._open(model).with_thresholds(thresholds))
 
-    def _lay_out(self, message: Release, reason: str) -> Released:
-        path = self.store.lay_out(
+    def _write_release(self, message: Release, reason: str) -> ReleaseRecord:
+        path = self.store.copy_to(
             message.model.files, self._records.release_folder(message.sequence)
         )
         classes = tuple(ModelFolder.open(path).manifest.classes)
         log.info("Release %d is model %s: %s", message.sequence, message.model.id, reason)
-        return Released(message=message, classes=classes, reason=reason)
+        return ReleaseRecord(message=message, classes=classes, reason=reason)
 
     @property
     def last_sequence(self) -> int:
@@ -165,26 +167,30 @@ class Registry:
         """The same release under a new number, for a site that would ignore its present one."""
         release = self.release
         message = release.message.model_copy(update={"sequence": self.last_sequence + 1})
-        self.release = self._lay_out(message, reason)
+        self.release = self._write_release(message, reason)
         self.release.previous, self.release.round = release.previous, release.round
 
-    def publish(self, model: ModelFiles, reason: str, round_number: int | None = None) -> Released:
+    def publish(
+        self, model: ModelFiles, reason: str, round_number: int | None = None
+    ) -> ReleaseRecord:
         previous = self.release.message.sequence
-        self.release = self._lay_out(Release(sequence=self.last_sequence + 1, model=model), reason)
+        self.release = self._write_release(
+            Release(sequence=self.last_sequence + 1, model=model), reason
+        )
         self.release.previous, self.release.round = previous, round_number
-        self.state.waiting, self.state.streak = None, Streak()
+        self.state.waiting, self.state.streak = None, RefusalStreak()
         return self.release
 
-    def append_classes(self, model: ModelFiles, classes: tuple[str, ...]) -> Released:
-        """`model` is the release with silent rows for the new classes."""
+    def append_classes(self, model: ModelFiles, classes: tuple[str, ...]) -> ReleaseRecord:
+        """`model` is the release with rows for the new classes, which detect nothing yet."""
         state = self.state
         added = [name for name in classes if name not in state.classes]
-        self.restart_head(self._remapped(state.head.weights, state.classes, classes))
+        self.restart_from(self._remapped(state.global_model.weights, state.classes, classes))
         state.classes = classes
         state.classes_requested = tuple(n for n in state.classes_requested if n not in classes)
         return self.publish(model, f"the last release, with the new class {', '.join(added)}")
 
-    def rollback_target(self, sequence: int | None) -> Released:
+    def rollback_target(self, sequence: int | None) -> ReleaseRecord:
         sequence = self.release.previous if sequence is None else sequence
         if sequence is None:
             raise FederationError("there is no earlier release to roll back to")
@@ -199,13 +205,15 @@ class Registry:
         ModelFolder.open(folder)
         return target
 
-    def roll_back(self, target: Released, reason: str) -> Released:
-        model = self.shelve(ModelFolder.open(self._records.release_folder(target.message.sequence)))
+    def roll_back(self, target: ReleaseRecord, reason: str) -> ReleaseRecord:
+        model = self.store_model(
+            ModelFolder.open(self._records.release_folder(target.message.sequence))
+        )
         message = Release(sequence=self.last_sequence + 1, model=model, rollback=True)
-        self.release = self._lay_out(message, reason)
+        self.release = self._write_release(message, reason)
         self.release.previous = target.previous
         self.state.waiting, self.state.shortfall = None, Shortfall()
-        self.reset_head()
+        self.return_to_release()
         return self.release
 
     def tidy(self, keep_releases: int) -> None:

@@ -1,0 +1,1 @@
+"""The models that reach the lines: publishing, rollback and new classes."""

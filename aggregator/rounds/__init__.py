@@ -1,0 +1,1 @@
+"""Running rounds over the broker: train, export, evaluate."""
