@@ -40,7 +40,8 @@ warnings.filterwarnings("ignore", category=Pillow.DecompressionBombWarning)
 warnings.filterwarnings("ignore", "Corrupt EXIF data", module="PIL")
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path | str) -> bytes:
+    path = Path(path)
     try:
         if (size := path.stat().st_size) > MAX_FILE_BYTES:
             raise DataError(f"{path}: {size:,} bytes is over the limit of {MAX_FILE_BYTES:,}")
@@ -49,7 +50,7 @@ def read_bytes(path: Path) -> bytes:
         raise DataError(f"{path}: {error.strerror}") from error
 
 
-def read_image(path: Path, scale: float = 1.0) -> Image:
+def read_image(path: Path | str, scale: float = 1.0) -> Image:
     return decode_image(read_bytes(path), str(path), scale)
 
 
@@ -102,6 +103,17 @@ def encode_image(image: Image, suffix: str = ".jpg", quality: int = 90) -> bytes
     if not done:
         raise DataError(f"{image.shape[1]}x{image.shape[0]} pixels do not fit a {suffix} file")
     return encoded.tobytes()
+
+
+def check_array(image: object) -> None:
+    """Raise `DataError` unless a caller's array is what the reader would have returned."""
+    if not isinstance(image, np.ndarray):
+        found = type(image).__name__
+    elif image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
+        found = f"{image.dtype} of shape {image.shape}"
+    else:
+        return
+    raise DataError(f"a picture is a uint8 array of shape (height, width, 3), not {found}")
 
 
 def size_of(image: NDArray[np.generic]) -> tuple[int, int]:

@@ -1,6 +1,8 @@
 """The `fedaoi` command. Command modules import lazily, so that each starts quickly."""
 
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
@@ -37,29 +39,44 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(demo.demo)
-app.command()(inspect.inspect)
-app.command()(qualify.qualify)
-app.command()(train.train)
-app.command()(evaluate.evaluate)
-app.command()(export.export)
-app.command()(backbone.backbone)
-app.command()(study.study)
-app.command()(agent.agent)
-app.command()(aggregator.aggregator)
-app.command()(doctor.doctor)
-app.command()(backup.backup)
-app.command()(backup.restore)
-app.command()(fleet.status)
-app.add_typer(fleet.app, name="fleet")
-app.add_typer(provision.app, name="provision")
-app.add_typer(data.app, name="data")
-app.add_typer(labels.app, name="labels")
-app.add_typer(users.app, name="users")
+# `fedaoi --help` shows each command under the people who use it.
+_START = "For a first look"
+_QUALITY = "For those who train and qualify models"
+_STATION = "For those who run a station"
+_FLEET = "For those who run a fleet"
+_UPKEEP = "For those who look after either"
+
+for panel, commands in {
+    _START: (demo.demo, inspect.inspect),
+    _QUALITY: (qualify.qualify, train.train, evaluate.evaluate, export.export, study.study),
+    _STATION: (agent.agent, backbone.backbone),
+    _FLEET: (aggregator.aggregator, fleet.status),
+    _UPKEEP: (doctor.doctor, backup.backup, backup.restore),
+}.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+app.add_typer(data.app, name="data", rich_help_panel=_QUALITY)
+app.add_typer(labels.app, name="labels", rich_help_panel=_STATION)
+app.add_typer(fleet.app, name="fleet", rich_help_panel=_FLEET)
+app.add_typer(provision.app, name="provision", rich_help_panel=_FLEET)
+app.add_typer(users.app, name="users", rich_help_panel=_UPKEEP)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"fedaoi {version('fedaoi')}")
+        raise typer.Exit
 
 
 @app.callback()
-def _root() -> None:
+def _root(
+    _: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version and exit."
+        ),
+    ] = False,
+) -> None:
     pass
 
 

@@ -64,8 +64,9 @@ class ModelFolder:
     manifest: Manifest
 
     @classmethod
-    def open(cls, path: Path) -> "ModelFolder":
+    def open(cls, path: Path | str) -> "ModelFolder":
         """Read the manifest and check every file that it lists against its hash."""
+        path = Path(path)
         if not path.exists():
             raise ModelError(f"{path}: no such model folder")
         if not (path / MANIFEST).is_file():

@@ -11,7 +11,7 @@ import numpy as np
 
 from boards.boxes import Boxes, areas, intersections
 from boards.errors import DataError
-from boards.images import Image, decode_image, encoded_size, read_bytes, rescale, size_of
+from boards.images import Image, check_array, decode_image, encoded_size, read_bytes, rescale, size_of
 from models.errors import ModelError
 from models.fitness import check_alone, check_mosaic
 from models.folder import ModelFolder
@@ -105,7 +105,7 @@ class Inspector:
         """Inspect the contents of a picture file. `name` stands for it in reasons."""
         return self._guarded(lambda scale: _decoded(data, name, scale), recipe)
 
-    def inspect_file(self, path: Path, recipe: Recipe | None = None) -> Inspection:
+    def inspect_file(self, path: Path | str, recipe: Recipe | None = None) -> Inspection:
         """Inspect a JPEG, PNG, BMP or TIFF file."""
         return self._guarded(lambda scale: _decoded(read_bytes(path), str(path), scale), recipe)
 
@@ -189,6 +189,7 @@ def _min_score(recipe: Recipe, thresholds: Mapping[str, float]) -> float:
 
 
 def _rescaled(image: Image, scale: float) -> tuple[Image, tuple[int, int]]:
+    check_array(image)
     check_mosaic(image)  # Rescaling would hide the mosaic.
     return rescale(image, scale), size_of(image)
 

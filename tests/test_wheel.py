@@ -23,4 +23,5 @@ def test_the_wheel_holds_pages_templates_and_the_starter(tmp_path):
         if path.suffix in (".py", ".html", ".js", ".css", ".svg")
     }
     assert "agent/web/templates/operator.html" in needed and needed - names == set()
+    assert {"fedaoi/py.typed", "models/py.typed", "boards/py.typed"} <= names
     assert "model.onnx" in ModelFolder.open(tmp_path / "models" / "starter").manifest.hashes

@@ -13,9 +13,9 @@ from boards.partition.quotas import apportion
 from fedaoi.study.config import Arm, Method, StudyConfig, TrainingConfig
 from fedaoi.study.datasets import Boards, Newcomer, SiteSplit, StudyData
 from fedaoi.study.fingerprints import fingerprint_boards
-from models.folder import STARTER, ModelFolder
+from models.folder import ModelFolder
 from models.inference.scale import suggest_scale
-from models.networks.architectures import DEFAULT
+from models.networks.architectures import DEFAULT, architecture_named
 
 
 @dataclass(frozen=True)
@@ -92,9 +92,10 @@ def starts_of(config: StudyConfig) -> list[Start]:
     model = config.model
     if model.folder:
         return [opened(model.folder)]
+    starters = {name: architecture_named(name).starter for name in model.architectures}
     return [
-        opened(STARTER) if (name, model.start) == (DEFAULT, "starter") else Start(name)
-        for name in model.architectures
+        opened(starter) if starter and model.start == "starter" else Start(name)
+        for name, starter in starters.items()
     ]
 
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from boards.errors import DataError
-from boards.images import Image, blank_reason, rescale, size_of
+from boards.images import Image, blank_reason, check_array, rescale, size_of
 from models.fitness import Measures, Norms, check_frame, check_size, measure
 from models.golden.alignment import Affine, Aligner, AlignmentError
 from models.golden.lighting import match_lighting
@@ -33,6 +33,7 @@ class Golden:
     """One good board's picture, (H, W, 3), that frames are aligned to and judged against."""
 
     def __init__(self, image: Image) -> None:
+        check_array(image)
         if reason := blank_reason(image):
             raise DataError(f"the golden board cannot be used: {reason}")
         self.image = image

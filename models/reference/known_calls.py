@@ -12,7 +12,7 @@ MIN_SCORE = 0.1
 """Calls on good boards are kept down to this score, so that thresholds can change later."""
 _NEARLY = 0.6
 """A call at this share of its threshold on one good board would reach it on another."""
-_NOISY_SHARE, _UNEASY_SHARE = 0.05, 0.25
+_NOISY_SHARE = 0.05
 _ENOUGH_BOARDS = 4
 _MOST_CALLS = 1000
 """The strongest calls are enough, and keep a verdict's cost from growing with the boards."""
@@ -24,8 +24,8 @@ class _Doubts:
     """Where classes fire on good boards."""
     noisy: frozenset[str]
     """Classes that fire at a new place on board after board: they know nothing of this product."""
-    unproven: frozenset[str]
-    """Classes that may yet fire on a good board."""
+    proven: bool
+    """Whether the detector kept quiet on enough good boards to be believed at a usual place."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,12 +62,9 @@ class KnownCalls:
         for a real fault there, as `unknown`.
         """
         doubts = self._doubts(thresholds)
-        noisy, unproven = (
-            np.array([label in labels for label in found.labels], bool)
-            for labels in (doubts.noisy, doubts.unproven)
-        )
+        noisy = np.array([label in doubts.noisy for label in found.labels], bool)
         at_a_known_place = _same_place(found, doubts.places).any(axis=1)
-        return np.asarray(~noisy & ~at_a_known_place & (unusual | ~unproven))
+        return np.asarray(~noisy & ~at_a_known_place & (unusual | doubts.proven))
 
     def _doubts(self, thresholds: Mapping[str, float]) -> _Doubts:
         limits = np.array([thresholds.get(label, 1) for label in self.calls.labels])
@@ -81,12 +78,7 @@ class KnownCalls:
             surprised[label] = set(own_owners[~shared.any(axis=1)].tolist())
         most = max(1, _NOISY_SHARE * self.boards)
         noisy = frozenset(label for label, boards in surprised.items() if len(boards) > most)
-        unproven: frozenset[str] = frozenset()
-        if self.boards < _ENOUGH_BOARDS:
-            unproven = frozenset(thresholds)
-        elif len(set().union(*surprised.values())) >= _UNEASY_SHARE * self.boards:
-            unproven = frozenset(self.calls.labels)
-        return _Doubts(calls, noisy, unproven)
+        return _Doubts(calls, noisy, proven=self.boards >= _ENOUGH_BOARDS and not len(calls))
 
 
 def _same_place(boxes: Boxes, others: Boxes) -> NDArray[np.bool_]:

@@ -38,9 +38,9 @@ class Reference:
         self._describe = Describer(knowledge.canvas, knowledge.graphs, threads)
 
     @classmethod
-    def open(cls, path: Path, threads: int | None = None) -> "Reference":
+    def open(cls, path: Path | str, threads: int | None = None) -> "Reference":
         """Raises `ModelError` for a file that is missing, damaged or of a newer format."""
-        return cls(storage.read(path), threads)
+        return cls(storage.read(Path(path)), threads)
 
     def to_bytes(self) -> bytes:
         """The contents of the file that `open` reads."""

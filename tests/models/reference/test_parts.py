@@ -115,7 +115,7 @@ def believed(by_board, found, unusual):
 
 def test_a_class_that_fires_at_one_place_on_good_boards_is_ignored_only_there():
     found = [call("short", 2), call("short", 300)]
-    assert believed([call("short", 0)] * 5, found, unusual=False) == [False, True]
+    assert believed([call("short", 0)] * 5, found, unusual=True) == [False, True]
 
 
 def test_a_class_that_fires_all_over_good_boards_is_ignored_and_a_quiet_one_is_not():
@@ -124,6 +124,11 @@ def test_a_class_that_fires_all_over_good_boards_is_ignored_and_a_quiet_one_is_n
 
 
 @pytest.mark.parametrize("unusual", [False, True])
-def test_a_class_that_was_heard_on_a_noisy_product_needs_an_unusual_place(unusual):
-    noisy = [call("short", 50 * board) for board in range(5)] + [call("spur", 700, 0.15)]
-    assert believed(noisy, [call("spur", 900)], unusual) == [unusual]
+def test_a_detector_that_nearly_fired_on_one_good_board_needs_an_unusual_place(unusual):
+    nearly = call("short", 0, 0.9 * THRESHOLDS["short"])
+    assert believed([nearly], [call("spur", 900)], unusual) == [unusual]
+
+
+def test_a_detector_that_kept_quiet_on_good_boards_is_believed_anywhere():
+    faint = call("short", 0, 0.5 * THRESHOLDS["short"])
+    assert believed([faint], [call("spur", 900)], unusual=False) == [True]
