@@ -17,8 +17,8 @@ from aggregator.releases.registry import Registry
 from aggregator.rounds.coordinator import Coordinator
 from aggregator.rounds.phases import Context
 from boards.class_names import tidy
-from federation.classes import check_new_class
 from federation.errors import FederationError
+from federation.lifecycle import check_new_class
 from federation.wire.blobs import BlobStore
 from federation.wire.endpoint import Endpoint
 from federation.wire.keys import Roster, read_private_key

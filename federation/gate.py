@@ -133,10 +133,6 @@ def judge(
     return finding
 
 
-def needs_approval(approval: Approval, finding: Finding) -> bool:
-    return approval == "always" or (approval == "when_unsure" and finding.verdict == "abstain")
-
-
 @dataclass(frozen=True)
 class RefusalStreak:
     """Refusals in a row since the global model last came closer to passing."""

@@ -11,7 +11,15 @@ import numpy as np
 
 from boards.boxes import Boxes, areas, intersections
 from boards.errors import DataError
-from boards.images import Image, check_array, decode_image, encoded_size, read_bytes, rescale, size_of
+from boards.images import (
+    Image,
+    check_array,
+    decode_image,
+    encoded_size,
+    read_bytes,
+    rescale,
+    size_of,
+)
 from models.errors import ModelError
 from models.fitness import check_alone, check_mosaic
 from models.folder import ModelFolder

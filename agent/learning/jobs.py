@@ -15,8 +15,13 @@ from agent.learning.selection import restrict_to_classes
 from boards.errors import DataError
 from boards.images import read_image
 from boards.samples import Sample
+from federation import lifecycle
 from federation.compression import pack
+from federation.engine import Aggregation, GlobalModel
+from federation.errors import FederationError
 from federation.local import LocalRound
+from federation.screening import NO_LIMITS
+from federation.strategies import FedAvg
 from federation.tensors import Layout, Tensors
 from federation.update import LocalPlan
 from models.evaluation.counts import Counts
@@ -91,10 +96,16 @@ def make_update(job: TrainJob, correction: Path | None) -> bytes:
 
 
 def make_model(job: TrainJob, parent: ModelFolder, out: Path) -> None:
+    """Train, combine and export, as a federation of one. Nothing travels, so nothing is packed."""
     global_weights = safetensors.numpy.load_file(job.weights)
-    _export(
-        _train(job, global_weights, LocalRound(job.plan, global_weights)), job.classes, parent, out
-    )
+    local = LocalRound(job.plan, global_weights)
+    trained = _train(job, global_weights, local)
+    update = local.update("this station", trained, len(job.samples), job.plan.steps)
+    aggregation = Aggregation(FedAvg(), GlobalModel(global_weights), job.plan, NO_LIMITS)
+    combined, refusals = lifecycle.combine(aggregation, [update])
+    if combined is None:
+        raise FederationError(refusals[0])
+    _export(combined.weights, job.classes, parent, out)
 
 
 def append_classes(parent: ModelFolder, classes: tuple[str, ...], out: Path) -> None:

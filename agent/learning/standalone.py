@@ -1,4 +1,4 @@
-"""Learning with no broker: the same training, and the same gate on the station's own hold-out."""
+"""Learning with no broker: a federation of one, judged on the station's own hold-out."""
 
 import logging
 import threading
@@ -11,8 +11,7 @@ from agent.learning import jobs
 from agent.learning.job_runner import Cancelled, JobRunner, entry_for
 from agent.learning.state_file import StateFile, VersionedState
 from boards.class_names import tidy
-from federation import gate
-from federation.classes import check_new_class
+from federation import gate, lifecycle
 from federation.errors import FederationError
 from federation.rounds import Schedule, reason_to_open
 from federation.stored_names import stored_names
@@ -102,9 +101,10 @@ class StandaloneLearner:
         runner.train(source, partial(jobs.make_model, job, live, path), stop)
         finding = runner.validate(path, self._rules, stop)
         write_atomically(self._global_weights, (path / WEIGHTS).read_bytes())
-        streak, outcome = gate.RefusalStreak(), self._decide(path, source, finding, manifest.id)
-        if outcome == "refused":
-            streak = (state.streak if resumes else streak).after_refusal(finding.gain)
+        conclusion = lifecycle.conclude(
+            finding, config.approval, state.streak if resumes else gate.RefusalStreak()
+        )
+        outcome = self._apply(conclusion.outcome, path, source, finding, manifest.id)
         result = RoundResult(
             round=number, outcome=outcome, update="accepted", reason=finding.reason
         )
@@ -112,16 +112,19 @@ class StandaloneLearner:
             learned=revision,
             requested=False,
             results=(result, *state.results)[:KEEP_ROUNDS],
-            streak=streak,
-            trained_from="" if streak.exhausted or outcome == "released" else base,
-            lineage=state.lineage + streak.exhausted,
+            streak=conclusion.streak,
+            trained_from="" if conclusion.returns_to_release or outcome == "released" else base,
+            lineage=state.lineage + conclusion.returns_to_release,
         )
 
-    def _decide(self, path: Path, source: str, finding: gate.Finding, live: str) -> Outcome:
-        if finding.verdict == "fail":
+    def _apply(
+        self, outcome: Outcome, path: Path, source: str, finding: gate.Finding, live: str
+    ) -> Outcome:
+        """What came of it on the line, where a pin holds back even a model that may go live."""
+        if outcome == "refused":
             self._slots.refuse(source, finding.reason, finding.reason, supersedes=False)
             return "refused"
-        asks = gate.needs_approval(self._runner.config.approval, finding)
+        asks = outcome == "awaiting_approval"
         went_live = self._slots.offer(entry_for(path, source, finding, asks), instead_of=live)
         return "released" if went_live else "awaiting_approval"
 
@@ -147,7 +150,7 @@ class StandaloneLearner:
         with self._lock:
             requested = self._state_file.value.classes_requested
             taken = (*self._slots.live.manifest.classes, *requested)
-            check_new_class(tidy(name), taken, RESERVED_LABELS)
+            lifecycle.check_new_class(tidy(name), taken, RESERVED_LABELS)
             self._state_file.change(classes_requested=(*requested, tidy(name)))
 
     def alarms(self) -> dict[str, str | None]:

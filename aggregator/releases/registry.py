@@ -10,14 +10,15 @@ from typing import Any
 import safetensors.numpy
 
 from aggregator.records import GlobalModelFiles, Records, ReleaseRecord, State
+from federation import lifecycle
 from federation.compression import size_limit, unpack
 from federation.engine import GlobalModel
 from federation.errors import FederationError
-from federation.gate import RefusalStreak, Shortfall
+from federation.gate import Approval, Finding, RefusalStreak, Shortfall
 from federation.tensors import Layout, Tensors, fingerprint
 from federation.update import Update
 from federation.wire.blobs import BlobStore
-from federation.wire.messages import Blob, ModelFiles, Release, Reply
+from federation.wire.messages import Blob, ModelFiles, Outcome, Release, Reply
 from models.errors import ModelError
 from models.folder import MANIFEST, WEIGHTS, ModelFolder
 from models.networks.classes import remap_classes
@@ -111,13 +112,14 @@ class Registry:
         self.repair()
         self.restart_from(self.release_weights(self.state.classes))
 
-    def count_refusal(self, gain: float) -> str:
-        """Returns words to add to the round's reason."""
-        self.state.streak = self.state.streak.after_refusal(gain)
-        if not self.state.streak.exhausted:
-            return ""
+    def conclude(self, finding: Finding, approval: Approval) -> tuple[Outcome, str]:
+        """The round's outcome and its reason. The global model may return to the release."""
+        conclusion = lifecycle.conclude(finding, approval, self.state.streak)
+        self.state.streak = conclusion.streak
+        if not conclusion.returns_to_release:
+            return conclusion.outcome, finding.reason
         self.return_to_release()
-        return "; the global model returns to the release"
+        return conclusion.outcome, f"{finding.reason}; the global model returns to the release"
 
     def release_weights(self, classes: Sequence[str]) -> Blob:
         weights = self.release.message.model.files[WEIGHTS]

@@ -161,21 +161,20 @@ class EvaluatePhase:
         round.accuracy = {site: evaluation.accuracy([one]) for site, one in self._reports.items()}
         round.pooled = evaluation.accuracy(list(self._reports.values()))
         state.candidates += 1
-        if finding.verdict == "fail":
-            end(round, "refused", finding.reason + registry.count_refusal(finding.gain))
+        outcome, reason = registry.conclude(finding, config.approval)
+        if outcome == "refused":
+            end(round, outcome, reason)
             return
         model = self._request.candidate
         trusted = [report for site, report in self._reports.items() if site != finding.overruled]
         thresholds = evaluation.total(trusted).candidate.thresholds(registry.thresholds(model))
         model = registry.with_thresholds(model, thresholds)
-        if gate.needs_approval(config.approval, finding):
+        if outcome == "awaiting_approval":
             state.waiting = PendingApproval(model=model, round=round.number, finding=finding)
-            state.streak = gate.RefusalStreak()
-            end(round, "awaiting_approval", finding.reason)
         else:
             state.shortfall = finding.shortfall
             round.release = registry.publish(model, finding.reason, round.number).message.sequence
-            end(round, "released", finding.reason)
+        end(round, outcome, reason)
 
     def close(self) -> None:
         self._reports.clear()

@@ -15,6 +15,7 @@ from aggregator.rounds.phases import (
     end,
 )
 from federation.errors import FederationError
+from federation.gate import Finding
 from federation.rounds import next_action
 from federation.wire.endpoint import Endpoint
 from federation.wire.messages import (
@@ -146,7 +147,8 @@ class RunningRound:
                 if any(part.state in ("declined", "refused") for part in parts.values()):
                     # A global model that sites cannot train never reaches the gate, so it is
                     # counted as refused here. Otherwise it would never be reset.
-                    reason += self._context.registry.count_refusal(gain=-1)
+                    failed = Finding("fail", reason, gain=-1)
+                    _, reason = self._context.registry.conclude(failed, "never")
                 end(record, "abandoned", reason)
         if record.phase == before:
             return False

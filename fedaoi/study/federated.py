@@ -16,10 +16,11 @@ from fedaoi.study.config import Method
 from fedaoi.study.datasets import Boards, joined
 from fedaoi.study.plan import Run, allocate_steps
 from fedaoi.study.scoring import curve_stops, score, starting_point
+from federation import lifecycle
 from federation.compression import size_limit, unpack
 from federation.engine import Aggregation, GlobalModel
 from federation.tensors import Layout, Tensors, add_prefix, strip_prefix
-from federation.update import LocalPlan, Refused, Update
+from federation.update import LocalPlan, Update
 from models.networks.classes import class_rows, remap_classes
 from models.training.finetune import ROUND_RATE
 
@@ -94,17 +95,8 @@ class _Federation:
             spool_folder=self._scratch,
             class_rows=class_rows(self._global_model.weights),
         )
-        refusals = []
-        for update in updates:
-            try:
-                aggregation.add(update)
-            except Refused as refusal:
-                refusals.append(str(refusal))
-        if len(refusals) < len(updates):
-            aggregate = aggregation.finish()
-            self._global_model = aggregate.global_model
-            refusals += aggregate.refused.values()
-        aggregation.close()
+        combined, refusals = lifecycle.combine(aggregation, updates)
+        self._global_model = combined or self._global_model
         self._record.refusals += [f"round {number}, {refusal}" for refusal in refusals]
 
     def _plan(self, steps: int, number: int) -> LocalPlan:

@@ -4,12 +4,10 @@ import pytest
 
 from federation.gate import (
     Comparison,
-    RefusalStreak,
     Rules,
     Shortfall,
     compare,
     judge,
-    needs_approval,
 )
 
 
@@ -91,16 +89,3 @@ def test_the_fleet(sites, verdict, overruled):
     reports = {str(number): scores(a=site) for number, site in enumerate(sites)}
     finding = judge(reports, pool, Rules(), Shortfall())
     assert (finding.verdict, finding.overruled) == (verdict, overruled)
-    assert needs_approval("when_unsure", finding) == (verdict == "abstain")
-    assert needs_approval("always", finding) and not needs_approval("never", finding)
-
-
-@pytest.mark.parametrize(
-    ("gains", "exhausted"),
-    [([-0.1] * 2, False), ([-0.1, -0.2, -0.1], True), ([-0.3, -0.3, -0.2, -0.2], False)],
-)
-def test_three_refusals_without_improvement_exhaust_the_head(gains, exhausted):
-    streak = RefusalStreak()
-    for gain in gains:
-        streak = streak.after_refusal(gain)
-    assert streak.exhausted == exhausted

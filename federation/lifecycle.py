@@ -1,0 +1,80 @@
+"""The life of a round, for the aggregator, a station that learns alone and a study alike.
+
+1. Sites train from the global model (`federation.local`).
+2. `combine` makes the next global model of their updates.
+3. That model is exported, scored beside the release and judged (`federation.gate`).
+4. `conclude` releases it, holds it for a person or refuses it. Refusals are counted, and a global
+   model that keeps failing returns to the release.
+
+Between rounds, `check_new_class` says whether a class may be appended. Callers bring the transport,
+the clock and the disk.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from federation.engine import Aggregation, GlobalModel
+from federation.errors import FederationError
+from federation.gate import Approval, Finding, RefusalStreak
+from federation.update import Refused, Update
+from federation.wire.messages import MAX_CLASSES, Outcome
+
+
+def combine(
+    aggregation: Aggregation, updates: Iterable[Update]
+) -> tuple[GlobalModel | None, list[str]]:
+    """The next global model, or None if every update is refused, and the reasons for refusals.
+
+    This is for updates that are all at hand. The aggregator adds each to the same `Aggregation` as
+    it arrives.
+    """
+    refusals, accepted = [], False
+    try:
+        for update in updates:
+            try:
+                aggregation.add(update)
+                accepted = True
+            except Refused as refusal:
+                refusals.append(str(refusal))
+        if not accepted:
+            return None, refusals
+        aggregate = aggregation.finish()
+        return aggregate.global_model, [*refusals, *aggregate.refused.values()]
+    finally:
+        aggregation.close()
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """What becomes of a round's candidate, and of the global model."""
+
+    outcome: Outcome
+    streak: RefusalStreak
+
+    @property
+    def returns_to_release(self) -> bool:
+        """Whether the global model and all optimiser state start again from the release."""
+        return self.streak.exhausted
+
+
+def conclude(finding: Finding, approval: Approval, streak: RefusalStreak) -> Conclusion:
+    """`streak` is that of the last round's conclusion, or empty if the global model was reset."""
+    if finding.verdict == "fail":
+        return Conclusion("refused", streak.after_refusal(finding.gain))
+    asks = approval == "always" or (approval == "when_unsure" and finding.verdict == "abstain")
+    return Conclusion("awaiting_approval" if asks else "released", RefusalStreak())
+
+
+def check_new_class(name: str, taken: Sequence[str], reserved: Collection[str] = ()) -> None:
+    """Raise FederationError unless `name` may be appended to the classes that are `taken`."""
+    if not re.fullmatch(r"\w{1,60}", name):
+        raise FederationError(
+            f"{name[:80]!r} cannot name a class: use 1 to 60 letters, digits or _"
+        )
+    if name in taken:
+        raise FederationError(f"there is already a class called {name}")
+    if name in reserved:
+        raise FederationError(f"{name} is kept for faults that have no class; choose another name")
+    if len(taken) >= MAX_CLASSES:
+        raise FederationError(f"a model can have at most {MAX_CLASSES} classes")
