@@ -3,12 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from pathlib import Path
 
 from boards.errors import DataError
 from boards.formats import limits
 from boards.formats.documents import parse_json
-from boards.formats.entries import Fault
+from boards.formats.entries import ParseError
 from boards.formats.text import decode, numbered_lines, read_bytes
 from boards.samples import STARTER_CLASSES
 
@@ -30,6 +31,7 @@ def tidy(name: str) -> str:
     return "_".join(filter(None, ("".join(filter(str.isprintable, word)) for word in words)))
 
 
+@lru_cache(maxsize=4096)
 def _key(name: str) -> str:
     return tidy(name).replace("_", "")
 
@@ -68,6 +70,10 @@ class ClassMatcher:
             self._seen[name] = self._names.setdefault(_key(wanted), tidy(wanted))
         return self._seen[name]
 
+    def is_known(self, name: str) -> bool:
+        """Whether a word that need not be a class, such as a folder's name, names a known one."""
+        return self._names.get(_key(_STARTER.get(_key(name), name))) in self.known
+
     def unused_rules(self) -> list[str]:
         """Names in the user's map that matched nothing, which are likely typing errors."""
         return [old for key, (old, _) in self._map.items() if key not in self._used_rules]
@@ -92,8 +98,8 @@ def _file_rules(path: Path) -> list[tuple[str, str, str]]:
     try:
         text, _ = decode(read_bytes(path, limits.SETTINGS_BYTES))
         table = parse_json(text) if text.lstrip().startswith("{") else None
-    except Fault as fault:
-        raise DataError(fault.at(str(path))) from None
+    except ParseError as error:
+        raise DataError(error.at(str(path))) from None
     if table is None:
         lines = [(where, line) for where, line in numbered_lines(text) if not line.startswith("[")]
         return [_rule(f"{path}, {where}", line.partition(" #")[0]) for where, line in lines]

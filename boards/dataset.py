@@ -2,17 +2,20 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from boards.class_names import ClassMatcher
 from boards.errors import DataError
-from boards.formats import limits, names
-from boards.formats.assembly import Assembly, Joined
-from boards.formats.detect import Detector
-from boards.formats.entries import Fault, Findings, Format
+from boards.formats import limits, masks, names, readers
+from boards.formats.accounting import Account, account_for
+from boards.formats.assembly import DROPPED_BY_MAP, Assembly, Joined
+from boards.formats.clean_boards import unfinished_warning
+from boards.formats.detect import FormatDetector
+from boards.formats.entries import Findings, Format, ParseError
 from boards.formats.goldens import Goldens
 from boards.formats.image_index import ImageIndex
+from boards.formats.leftovers import leave_out_doubtful, settle_unlabelled
 from boards.formats.splits import describe_unknown, find_splits, is_split_list, listed_images
 from boards.formats.text import decode, read_bytes
 from boards.formats.tree import Tree, open_tree
@@ -39,12 +42,27 @@ class LabelledSet:
     items: tuple[Item, ...]
     classes: tuple[str, ...]
     """Declared classes in their order, even those without a box, and then the others."""
-    formats: tuple[Format, ...] = ()
+    formats: tuple[str, ...] = ()
     losses: tuple[str, ...] = ()
     """Problems that cost an image or a box."""
     notes: tuple[str, ...] = ()
     """Problems that were mended, or that only need a look."""
     has_images: bool = True
+    account: Account = field(default_factory=Account)
+
+    @property
+    def summary(self) -> str:
+        """One line on what was read, and how much was not used."""
+        clean = sum(not item.sample.boxes.labels for item in self.items)
+        used, unused = self.account.files_used, len(self.account.unused_files)
+        text = (
+            f"Read {' and '.join(self.formats)}: {len(self.items):,} images, of which {clean:,} "
+            f"clean, with {self.box_counts.total():,} boxes, from {used:,} of {used + unused:,} "
+            "files."
+        )
+        if marks := sum(self.account.unused_marks.values()):
+            text += f" {marks:,} more boxes are left out."
+        return text + " `fedaoi data check --all` says why." * bool(unused or marks)
 
     @property
     def box_counts(self) -> Counter[str]:
@@ -62,14 +80,18 @@ def read_dataset(
     with_golden: bool = False,
     class_map: Mapping[str, str] | None = None,
     known_classes: Iterable[str] = STARTER_CLASSES,
+    unlabelled_are_clean: bool = False,
 ) -> Dataset:
     """Samples for training or scoring. No pixels are loaded.
 
     `split` is a file that lists images, or the name of one of the set's own splits. Classes take
     the spelling of `known_classes`; any other is kept, and named among the problems.
+    `unlabelled_are_clean` takes images with no label as clean boards, as ultralytics does.
     """
     matcher = ClassMatcher(known_classes, class_map)
-    found = read_labelled_set(path, split=split, matcher=matcher)
+    found = read_labelled_set(
+        path, split=split, matcher=matcher, unlabelled_are_clean=unlabelled_are_clean
+    )
     require_images(path, found)
     samples = [item.sample for item in found.items]
     problems = [*found.losses, *found.notes]
@@ -86,7 +108,7 @@ def read_dataset(
         )
     counts = found.box_counts
     classes = tuple(name for name in found.classes if counts[name] or name in matcher.known)
-    return Dataset(tuple(samples), classes, tuple(problems))
+    return Dataset(tuple(samples), classes, tuple(problems), found.summary)
 
 
 def require_images(path: Path, found: LabelledSet) -> None:
@@ -102,38 +124,43 @@ def read_labelled_set(
     *,
     split: Path | None = None,
     matcher: ClassMatcher | None = None,
-    only: Format | None = None,
+    only: Format | str | None = None,
+    unlabelled_are_clean: bool = False,
 ) -> LabelledSet:
     """Like `read_dataset`, but an export that came without any of its images is read too."""
     matcher = matcher or ClassMatcher()
-    tree = follow_settings(open_tree(path))
+    tree = follow_settings(open_tree(path, readers.LABEL_SUFFIXES))
     findings = tree.findings
-    index = ImageIndex(filter(names.is_image, tree.files))
-    detector = Detector(tree, index.images, only)
+    pictures = list(filter(names.is_image, tree.files))
+    mask_files = masks.find_masks(tree, pictures)
+    index = ImageIndex(picture for picture in pictures if picture not in mask_files)
+    goldens = Goldens(index.images)
+    boards = [image for image in index.images if not goldens.includes(image)]
+    detector = FormatDetector(tree, index.images, only)
     assembly = Assembly(tree, index, matcher)
     for entry in detector.entries():
         assembly.add(entry)
-    goldens = Goldens(index.images)
-    labels_only = bool(assembly.absent) and not assembly.claimed
+    if mask_files and not (assembly.claimed or assembly.absences or only):
+        for entry in masks.read(tree, boards, mask_files):
+            assembly.add(entry)
+    labels_only = bool(assembly.absent) and not (assembly.claimed or assembly.perhaps_meant)
     joined = assembly.absent if labels_only else assembly.joined
     if labels_only:
         findings.notes.append(
             f"{path}: none of the images was found, such as {next(iter(joined))!r}"
         )
     else:
-        findings.losses += assembly.absences
+        for problem, file in assembly.absences:
+            tree.leave_out(problem, file)
+        leave_out_doubtful(tree, assembly, matcher, detector.unreadable)
     if not joined:
         raise DataError(_nothing_usable(path, findings.losses))
     if not labels_only:
-        unexplained = (
-            image
-            for image in index.images
-            if not goldens.includes(image)
-            and names.fold(names.stem(image)) not in detector.unreadable
+        settle_unlabelled(
+            tree, assembly, boards, matcher, detector.unreadable, unlabelled_are_clean
         )
-        findings.losses += _unlabelled(tree, unexplained, assembly.claimed)
 
-    splits = find_splits(tree, index, detector.settings.used)
+    splits, split_lists = find_splits(tree, index, detector.settings.used)
     if is_settings(tree.scope) and not splits.keys().isdisjoint(joined):
         if others := [name for name in joined if name not in splits]:
             findings.losses.append(
@@ -148,9 +175,31 @@ def read_labelled_set(
     classes = _classes(findings, matcher, items)
     if split is not None:
         items = _select(items, split, findings)
-    formats = tuple(sorted({one.format for one in joined.values()}))
-    found = LabelledSet(tuple(items), classes, formats, has_images=not labels_only)
-    notes = [*_class_notes(path, found, matcher, assembly.dropped_by_map), *findings.notes]
+    chosen = {item.name: joined[item.name] for item in items}
+    for name in assembly.joined.keys() - chosen.keys():
+        findings.reasons |= dict.fromkeys((name, assembly.joined[name].file), "in another split")
+    used = {*split_lists, *(one.file for one in detector.settings.used)}
+    for name, one in chosen.items():
+        used.update(
+            (name, one.file), assembly.also_by.get(name, ()), findings.parts_of.get(name, ())
+        )
+    for golden in {item.sample.golden for item in items} - {None}:
+        used.add(Path(str(golden)).relative_to(tree.root).as_posix())
+    found = LabelledSet(
+        tuple(items),
+        classes,
+        tuple(sorted({one.format for one in chosen.values()} - {""})),
+        has_images=not labels_only,
+        account=account_for(tree, used, mask_files),
+    )
+    unconfirmed = sum(not (one.boxes.labels or one.confirmed) for one in chosen.values())
+    unfinished = unfinished_warning(unconfirmed, len(chosen))
+    notes = [
+        *([f"{path}: {unfinished}"] if unfinished else []),
+        *_class_notes(path, found, matcher),
+        *assembly.caveats(),
+        *findings.notes,
+    ]
     return replace(found, losses=tuple(findings.losses), notes=tuple(dict.fromkeys(notes)))
 
 
@@ -161,17 +210,6 @@ def _item(name: str, one: Joined, splits: set[str] | None, tree: Tree, goldens: 
     return Item(sample, name, one.size_wh, tuple(sorted(splits or filter(None, [split]))))
 
 
-def _unlabelled(tree: Tree, images: Iterable[str], claimed: set[str]) -> list[str]:
-    """Where only some labels were asked for, only the folders that they touch are looked at."""
-    touched = {names.folder_of(image) for image in claimed}
-    return [
-        f"{tree.show(image)}: no label was found for it, so it is left out "
-        "(a clean board needs an empty label)"
-        for image in images
-        if image not in claimed and (not tree.scope or names.folder_of(image) in touched)
-    ]
-
-
 def _nothing_usable(path: Path, losses: list[str]) -> str:
     if not losses and is_settings(path.name):
         return f"{path}: its images and labels are neither where it says nor in its own folder"
@@ -180,7 +218,7 @@ def _nothing_usable(path: Path, losses: list[str]) -> str:
     if not losses:
         return (
             f"{path}: no labels were found; name the folder that holds both the images and their "
-            "labels, as YOLO, Pascal VOC, COCO, CVAT, Label Studio, LabelMe, DeepPCB or CSV"
+            "labels, as YOLO, Pascal VOC, COCO, CVAT, Label Studio, LabelMe, DeepPCB, CSV or masks"
         )
     shown = losses[:_PROBLEMS_IN_AN_ERROR]
     if len(losses) > len(shown):
@@ -195,9 +233,9 @@ def _classes(findings: Findings, matcher: ClassMatcher, items: list[Item]) -> tu
     return tuple(dict.fromkeys([*declared, *known, *sorted(used)]))
 
 
-def _class_notes(path: Path, found: LabelledSet, matcher: ClassMatcher, dropped: int) -> list[str]:
+def _class_notes(path: Path, found: LabelledSet, matcher: ClassMatcher) -> list[str]:
     notes = [f"{path}: the class map's {old!r} matches no class" for old in matcher.unused_rules()]
-    if dropped:
+    if dropped := found.account.unused_marks.get(DROPPED_BY_MAP):
         notes.append(f"{path}: {dropped:,} boxes are left out, as the class map asks")
     unknown = [
         f"{name} ({count:,})"
@@ -222,8 +260,8 @@ def _select(items: list[Item], split: Path, findings: Findings) -> list[Item]:
         raise DataError(f"{split}: no such file or split{hint}")
     try:
         text, _ = decode(read_bytes(split, limits.TEXT_FILE_BYTES))
-    except Fault as fault:
-        raise DataError(fault.at(str(split))) from None
+    except ParseError as error:
+        raise DataError(error.at(str(split))) from None
     lines = list(listed_images(text, ImageIndex(item.name for item in items)))
     listed = {image for _, _, images in lines for image in images}
     if not listed:

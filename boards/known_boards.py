@@ -8,7 +8,7 @@ from boards.boxes import Boxes
 from boards.class_names import ClassMatcher
 from boards.dataset import LabelledSet, read_labelled_set, require_images
 from boards.errors import DataError
-from boards.formats import names
+from boards.formats import masks, names
 from boards.formats.sorted_folders import FolderNames, NotSorted, SortedSet, read_sorted_folders
 from boards.samples import STARTER_CLASSES, Sample
 
@@ -56,6 +56,7 @@ def read_known_boards(
     skip: Collection[Path] = (),
     class_map: Mapping[str, str] | None = None,
     known_classes: Iterable[str] = STARTER_CLASSES,
+    unlabelled_are_clean: bool = False,
 ) -> KnownBoards:
     """Read a labelled set, or pictures that are sorted into folders. No pixels are loaded.
 
@@ -64,7 +65,10 @@ def read_known_boards(
     folder_names = folder_names or FolderNames()
     try:
         labelled = read_labelled_set(
-            path, split=split, matcher=ClassMatcher(known_classes, class_map)
+            path,
+            split=split,
+            matcher=ClassMatcher(known_classes, class_map),
+            unlabelled_are_clean=unlabelled_are_clean,
         )
         require_images(path, labelled)
     except DataError as no_labels:
@@ -78,6 +82,8 @@ def read_known_boards(
         return _from_labels(labelled, folder_names)
     if folders.by_own_name:
         return _from_labels(labelled, folder_names)
+    if labelled.formats == (masks.FORMAT,):
+        return _from_folders(folders)
     return _from_both(labelled, folders)
 
 
@@ -90,7 +96,7 @@ def _from_folders(folders: SortedSet) -> KnownBoards:
 
 
 def _from_labels(labelled: LabelledSet, folder_names: FolderNames) -> KnownBoards:
-    boards, problems = [], list(labelled.losses)
+    boards, problems = [], [*labelled.losses, *labelled.notes]
     for item in labelled.items:
         board = KnownBoard.from_sample(item.sample, item.name)
         folder = names.folder_of(item.name).rpartition("/")[2]
@@ -99,7 +105,7 @@ def _from_labels(labelled: LabelledSet, folder_names: FolderNames) -> KnownBoard
         else:
             boards.append(board)
     note = "Read as a labelled set: a board with no box is good."
-    return KnownBoards(tuple(boards), (note,), tuple(problems))
+    return KnownBoards(tuple(boards), (labelled.summary, note), tuple(problems))
 
 
 def _from_both(labelled: LabelledSet, folders: SortedSet) -> KnownBoards:
@@ -113,7 +119,7 @@ def _from_both(labelled: LabelledSet, folders: SortedSet) -> KnownBoards:
         else:
             boards.append(replace(board, faults=label.faults, boxes=label.boxes))
     note = "Where a defective board has labels, they name its faults."
-    return KnownBoards(tuple(boards), (*folders.notes, note), tuple(problems))
+    return KnownBoards(tuple(boards), (labelled.summary, *folders.notes, note), tuple(problems))
 
 
 def _disagreement(label: KnownBoard) -> str:

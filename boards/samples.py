@@ -73,3 +73,5 @@ class Dataset:
     classes: tuple[str, ...]
     problems: tuple[str, ...] = ()
     """What was mended or could not be used, each naming its file and cause."""
+    summary: str = ""
+    """One line on what was read, and how much was not used."""

@@ -1,7 +1,6 @@
 """A model is a folder: a manifest, the weights, and ONNX files."""
 
 import hashlib
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,12 +11,14 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
+from boards.formats.entries import ParseError
+from boards.formats.text import decode
+from models import STARTER as STARTER
 from models.errors import ModelError
 
 Weights = dict[str, NDArray[Any]]
 
 FORMAT_VERSION = 1
-STARTER = Path(__file__).parent / "starter"
 MANIFEST = "manifest.json"
 WEIGHTS = "weights.safetensors"
 PLAIN_ONNX = "model.onnx"
@@ -74,12 +75,13 @@ class ModelFolder:
             raise ModelError(f"{path}: not a model folder, as it has no {MANIFEST}{hint}")
         try:
             # People edit thresholds by hand, and editors on Windows choose other encodings.
-            data = (path / MANIFEST).read_bytes()
-            text = data.decode(json.detect_encoding(data), errors="replace")
+            text, _ = decode((path / MANIFEST).read_bytes())
             manifest = Manifest.model_validate_json(text)
             for name, expected in manifest.hashes.items():
                 if file_hash(path / name) != expected:
                     raise ModelError(f"{path / name}: damaged, as it does not match its hash")
+        except ParseError as error:
+            raise ModelError(error.at(str(path / MANIFEST))) from error
         except ValidationError as error:
             first = error.errors()[0]
             cause = ": ".join([*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")])

@@ -1,22 +1,17 @@
 """Reading a TOML file as editors save it, with errors that name the line and the mend."""
 
-import codecs
 import re
 import tomllib
 from pathlib import Path
 from typing import Any
 
+import chardet
+
 from service.errors import ServiceError
 
 MAX_BYTES = 1_000_000
 
-# UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _HINTS = (
     (r"[\u2018\u2019\u201c\u201d]", "replace the curly quotes with straight ones"),
     (r"\xa0", "replace the non-breaking space with a plain one"),
@@ -37,16 +32,14 @@ def read_text(path: Path) -> str:
         raise ServiceError(f"{path}: cannot read the config file: {error.strerror}") from None
     if len(data) > MAX_BYTES:
         raise ServiceError(f"{path}: a config file may hold at most {MAX_BYTES:,} bytes")
-    marked = [encoding for mark, encoding in _MARKS if data.startswith(mark)]
-    if not marked and b"\0" in data[:2]:
-        marked = ["utf-16-le" if data[0] else "utf-16-be"]
-    for encoding in marked or ["utf-8-sig", "cp1252"]:
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        return re.sub(r"\r*\n|\r", "\n", text).rstrip("\x1a")
-    raise ServiceError(f"{path}: the text encoding is unknown; save the file as UTF-8")
+    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=MAX_BYTES)
+    try:
+        text = data.decode(found["encoding"] or "utf-8")
+    except UnicodeDecodeError:
+        raise ServiceError(
+            f"{path}: the text encoding is unknown; save the file as UTF-8"
+        ) from None
+    return re.sub(r"\r*\n|\r", "\n", text).rstrip("\x1a")
 
 
 def parse(path: Path, text: str) -> dict[str, Any]:

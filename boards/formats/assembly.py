@@ -1,6 +1,7 @@
 """Joining entries to their images. Whatever does not join up becomes a problem, by name."""
 
 import base64
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -8,62 +9,104 @@ from pathlib import Path
 
 import numpy as np
 
-from boards.boxes import Boxes
+from boards.boxes import Boxes, iou
 from boards.class_names import ClassMatcher
 from boards.errors import DataError
-from boards.formats import limits, names
+from boards.formats import limits, names, readers
 from boards.formats.archive import scratch_folder
-from boards.formats.entries import Entry, Fault, Format, Mark
+from boards.formats.clean_boards import check_tags, says_good
+from boards.formats.entries import Entry, Mark, ParseError
 from boards.formats.fitting import Fitted, Frame, fit
 from boards.formats.image_header import checked_size, orientation
-from boards.formats.image_index import ImageIndex
+from boards.formats.image_index import Ambiguous, ImageIndex
 from boards.formats.tree import Tree
 
+DROPPED_BY_MAP = "left out by the class map"
+
+_DELETED = "are marked as deleted, and are left out"
 _SAME_BOX_PX = 1.5
-_RANK = {kind: rank for rank, kind in enumerate(Format)}
+_SAME_DEFECT_IOU = 0.5
 
 
 @dataclass(frozen=True, slots=True)
 class Joined:
+    """An image with its boxes, and where they come from."""
+
     path: Path
     size_wh: tuple[int, int]
     boxes: Boxes
-    format: Format
+    format: str
     file: str
     where: str
     split: str
+    tags: tuple[str, ...]
+    confirmed: bool
+    """Whether its labels show that a person has looked at it."""
 
 
 class Assembly:
+    """Takes a set's entries one by one. An image that loses any mark is left out whole."""
+
     def __init__(self, tree: Tree, index: ImageIndex, matcher: ClassMatcher) -> None:
         self._tree = tree
         self._index = index
         self._matcher = matcher
+        self._rank = {reader.name: rank for rank, reader in enumerate(readers.READERS)}
+        self._left_out: set[str] = set()
+        self._caveats: dict[str, list[str]] = defaultdict(list)
         self.joined: dict[str, Joined] = {}
         self.absent: dict[str, Joined] = {}
         """Labels whose image is missing, but whose file gives its size."""
-        self.absences: list[str] = []
+        self.absences: list[tuple[str, str]] = []
+        """The problem, and the label file, for each missing image."""
         self.claimed: set[str] = set()
         """Images that some entry means, usable or not."""
+        self.perhaps_meant: set[str] = set()
+        """Images that a label may be for, though it was not certain enough to join them."""
         self.also_in: dict[str, set[str]] = {}
         """The splits of an image that several label files list."""
-        self.dropped_by_map = 0
+        self.also_by: dict[str, set[str]] = {}
+        """The files of an image that several of them label."""
 
     @cached_property
     def _scratch(self) -> Path:
         return scratch_folder()
 
     def add(self, entry: Entry) -> None:
+        """Join an entry to its image, or report why not."""
+        image = None
         try:
-            image = self._index.find(entry) or self._outside(entry) or self._embedded(entry)
+            image = entry.found or self._index.find(entry)
+            image = image or self._outside(entry) or self._embedded(entry)
             if image is None:
                 self._add_absent(entry)
                 return
             self.claimed.add(image)
             self._keep(self.joined, image, self._join(entry, image))
-        except Fault as fault:
-            place = fault.at(self._tree.show(entry.file), entry.where)
-            self._tree.findings.losses.append(f"{place}; the image is left out")
+        except ParseError as error:
+            if isinstance(error, Ambiguous):
+                self.perhaps_meant.update(error.images)
+            place = error.at(self._tree.show(entry.file), entry.where)
+            self.leave_out(image, place, entry.file)
+
+    def add_clean(self, image: str) -> None:
+        """Take an image that has no label as a clean board."""
+        self.add(Entry("", image, (), (), submitted=True, found=image))
+
+    def leave_out(self, image: str | None, problem: str, *files: str) -> None:
+        """Drop an image for good, whatever its other labels say."""
+        if image:
+            self._left_out.add(image)
+            earlier = self.joined.pop(image, None) or self.absent.pop(image, None)
+            files += (image, earlier.file) if earlier else (image,)
+        self._tree.leave_out(f"{problem}; the image is left out", *files)
+
+    def caveats(self) -> list[str]:
+        """One note for each kind of field that the boxes carry."""
+        return [
+            f"{places[0]}: boxes like this one, {len(places):,} in all, {caveat}"
+            for caveat, places in self._caveats.items()
+        ]
 
     def _outside(self, entry: Entry) -> str | None:
         """A folder's labels may point at images elsewhere on this machine. A zip's may not."""
@@ -82,7 +125,7 @@ class Assembly:
         try:
             data = base64.b64decode(entry.embedded)
         except ValueError:
-            raise Fault("its image is missing, and imageData is damaged") from None
+            raise ParseError("its image is missing, and imageData is damaged") from None
         suffix = ".png" if data.startswith(b"\x89PNG") else ".jpg"
         path = self._scratch / str(len(self.claimed)) / (names.stem(entry.images[0]) + suffix)
         path.parent.mkdir()
@@ -92,10 +135,14 @@ class Assembly:
     def _add_absent(self, entry: Entry) -> None:
         wanted = next(filter(names.is_image, entry.images), entry.images[0])
         name = names.as_posix(wanted).lstrip("/")
-        missing = Fault(f"its image {wanted[:200]!r} was not found; the labels are left out")
-        self.absences.append(missing.at(self._tree.show(entry.file), entry.where))
+        cause = f"its image {wanted[:200]!r} was not found"
+        if namesakes := self._index.namesakes(entry):
+            self.perhaps_meant.update(namesakes)
+            cause += f" ({namesakes[0]} has its name, but another folder)"
+        missing = ParseError(f"{cause}; the labels are left out")
+        self.absences.append((missing.at(self._tree.show(entry.file), entry.where), entry.file))
         if entry.stated_wh:
-            boxes = self._boxes(entry, fit(_marks(entry), Frame(entry.stated_wh)))
+            boxes = self._boxes(entry, fit(self._marks(entry), Frame(entry.stated_wh)))
             self._keep(self.absent, name, _joined(entry, Path(name), entry.stated_wh, boxes))
 
     def _join(self, entry: Entry, image: str) -> Joined:
@@ -103,8 +150,8 @@ class Assembly:
         try:
             size_wh = checked_size(path)
         except DataError as error:
-            raise Fault(str(error).replace(str(path), f"its image {image}")) from None
-        marks = _marks(entry)
+            raise ParseError(str(error).replace(str(path), f"its image {image}")) from None
+        marks = self._marks(entry)
         if entry.stated_wh in (None, size_wh) or all(mark.relative for mark in marks):
             fitted = fit(marks, Frame(size_wh))
         else:
@@ -119,45 +166,83 @@ class Assembly:
         turn = orientation(path) if entry.stated_wh == size_wh[::-1] else 1
         try:
             fitted = fit(marks, Frame(size_wh, turn))
-        except Fault as fault:
-            raise Fault(f"{fault.cause} ({sizes}; was it resized?)", fault.where) from None
+        except ParseError as error:
+            raise ParseError(f"{error.cause} ({sizes}; was it resized?)", error.where) from None
         mend = "are turned as its EXIF data says" if turn >= 5 else "are taken as its pixels"
-        fitted.mends.insert(0, Fault(f"{sizes}; the boxes {mend}"))
+        fitted.mends.insert(0, ParseError(f"{sizes}; the boxes {mend}"))
         return fitted
 
+    def _marks(self, entry: Entry) -> list[Mark]:
+        marks = list(islice(entry.marks, limits.BOXES_PER_IMAGE + 1))
+        if len(marks) > limits.BOXES_PER_IMAGE:
+            raise ParseError(
+                f"more than the limit of {limits.BOXES_PER_IMAGE:,} boxes on one image"
+            )
+        for mark in marks:
+            for caveat in (_DELETED,) if mark.deleted else mark.caveats:
+                self._caveats[caveat].append(f"{self._tree.show(entry.file)}, {mark.where}")
+            if mark.deleted:
+                self._tree.findings.unused_marks["deleted in the labelling tool"] += 1
+        return [mark for mark in marks if not mark.deleted]
+
     def _boxes(self, entry: Entry, fitted: Fitted) -> Boxes:
-        findings = self._tree.findings
-        for faults, problems in ((fitted.mends, findings.notes), (fitted.losses, findings.losses)):
-            problems.extend(fault.at(self._tree.show(entry.file), entry.where) for fault in faults)
-        boxes = Boxes.of(fitted.xyxy, map(self._matcher.match, fitted.labels))
-        if dropped := boxes.labels.count(""):
-            self.dropped_by_map += dropped
-            return boxes[[bool(label) for label in boxes.labels]]
+        findings, labels = self._tree.findings, list(map(self._matcher.match, fitted.labels))
+        check_tags(entry.tags, list(filter(None, labels)), self._matcher)
+        if labels and says_good(entry.tags):
+            fitted.mends.append(ParseError("it is said to be good, yet has boxes; they are kept"))
+        findings.notes += (
+            mend.at(self._tree.show(entry.file), entry.where) for mend in fitted.mends
+        )
+        boxes = Boxes.of(fitted.xyxy, labels)
+        if dropped := labels.count(""):
+            findings.unused_marks[DROPPED_BY_MAP] += dropped
+            return boxes[[bool(label) for label in labels]]
         return boxes
 
     def _keep(self, kept: dict[str, Joined], image: str, new: Joined) -> None:
         """Sets often come in two formats at once, so agreeing labels are no problem."""
+        if image in self._left_out:
+            self._tree.findings.reasons.setdefault(new.file, f"{image} is left out")
+            return
         old = kept.setdefault(image, new)
         if old is new:
             return
         self.also_in.setdefault(image, set()).update(filter(None, (old.split, new.split)))
-        used, other = sorted((old, new), key=lambda one: _RANK[one.format])
-        kept[image] = used
-        if not _same(used.boxes, other.boxes):
-            source = ", ".join(filter(None, (used.file, used.where)))
-            fault = Fault(f"{image} has other boxes in {source}, so these are left out")
-            self._tree.findings.losses.append(fault.at(self._tree.show(other.file), other.where))
+        used, other = sorted((old, new), key=lambda one: self._rank[one.format])
+        if _same(used.boxes, other.boxes):
+            kept[image] = used
+            self.also_by.setdefault(image, set()).add(other.file)
+            return
+        source = ", ".join(filter(None, (used.file, used.where)))
+        problem = ParseError(f"{image} has other boxes in {source}").at(
+            self._tree.show(other.file), other.where
+        )
+        # Two formats are two exports of one picture. Two files of one may be two pictures.
+        if used.format != other.format and _includes(used.boxes, other.boxes):
+            kept[image] = used
+            self._tree.leave_out(f"{problem}, so these are left out", other.file)
+        else:
+            self.leave_out(image, problem, used.file, other.file)
 
 
 def _joined(entry: Entry, path: Path, size_wh: tuple[int, int], boxes: Boxes) -> Joined:
-    return Joined(path, size_wh, boxes, entry.format, entry.file, entry.where, entry.split)
+    confirmed = entry.submitted or says_good(entry.tags)
+    return Joined(
+        path,
+        size_wh,
+        boxes,
+        entry.format,
+        entry.file,
+        entry.where,
+        entry.split,
+        entry.tags,
+        confirmed,
+    )
 
 
-def _marks(entry: Entry) -> list[Mark]:
-    marks = list(islice(entry.marks, limits.BOXES_PER_IMAGE + 1))
-    if len(marks) > limits.BOXES_PER_IMAGE:
-        raise Fault(f"more than the limit of {limits.BOXES_PER_IMAGE:,} boxes on one image")
-    return marks
+def _includes(boxes: Boxes, others: Boxes) -> bool:
+    """Whether every defect in `others` has a box in `boxes`."""
+    return bool((iou(others.xyxy, boxes.xyxy).max(axis=1, initial=0) >= _SAME_DEFECT_IOU).all())
 
 
 def _same(a: Boxes, b: Boxes) -> bool:

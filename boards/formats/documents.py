@@ -11,7 +11,7 @@ import pydantic_core
 import yaml
 
 from boards.formats import limits
-from boards.formats.entries import Fault
+from boards.formats.entries import ParseError
 from boards.formats.text import number
 
 _TOO_DEEP = f"nested deeper than the limit of {limits.NESTING} levels"
@@ -26,7 +26,7 @@ def parse_json(text: str) -> Any:
     except ValueError as error:
         cause, _, place = str(error).rpartition(" at line ")
         cause = _TOO_DEEP if "recursion" in cause else f"not valid JSON: {cause}"
-        raise Fault(cause, f"line {place.replace(' column', ', column')}") from None
+        raise ParseError(cause, f"line {place.replace(' column', ', column')}") from None
     return json.loads(text, object_pairs_hook=_without_repeats)
 
 
@@ -35,20 +35,20 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     table: dict[str, Any] = {}
     for key, value in pairs:
         if table.setdefault(key, value) is not value and table[key] != value:
-            raise Fault(f"the key {key[:40]!r} is given twice in one object")
+            raise ParseError(f"the key {key[:40]!r} is given twice in one object")
     return table
 
 
 def record(value: object, what: str, where: str = "") -> dict[str, Any]:
     if not isinstance(value, dict):
-        raise Fault(f"{what} should be an object, not {repr(value)[:40]}", where)
+        raise ParseError(f"{what} should be an object, not {repr(value)[:40]}", where)
     return {key.strip().lower(): inner for key, inner in value.items()}
 
 
 def listed(value: object, what: str, where: str = "") -> list[Any]:
     if not isinstance(value, list):
         cause = "is missing" if value is None else f"should be a list, not {repr(value)[:40]}"
-        raise Fault(f"{what} {cause}", where)
+        raise ParseError(f"{what} {cause}", where)
     return value
 
 
@@ -100,7 +100,7 @@ def parse_xml(text: str) -> Element:
     body = text.lstrip()
     blank_lines = text.count("\n", 0, len(text) - len(body))
     if body.count("<") - body.count("</") > limits.XML_ELEMENTS:
-        raise Fault(f"more than the limit of {limits.XML_ELEMENTS:,} XML elements")
+        raise ParseError(f"more than the limit of {limits.XML_ELEMENTS:,} XML elements")
     stack = [Element("", 0, {})]
 
     def start(tag: str, attributes: dict[str, str]) -> None:
@@ -108,7 +108,7 @@ def parse_xml(text: str) -> Element:
         line = parser.CurrentLineNumber + blank_lines
         element = Element(tag.rpartition(":")[2].lower(), line, lowered)
         if len(stack) > limits.NESTING:
-            raise Fault(_TOO_DEEP, element.where)
+            raise ParseError(_TOO_DEEP, element.where)
         stack[-1].children.append(element)
         stack.append(element)
 
@@ -118,7 +118,7 @@ def parse_xml(text: str) -> Element:
 
     def refuse_entity(*_: object) -> None:
         where = f"line {parser.CurrentLineNumber + blank_lines}"
-        raise Fault("XML entities are refused, since they can reach other files", where)
+        raise ParseError("XML entities are refused, since they can reach other files", where)
 
     parser.StartElementHandler = start
     parser.EndElementHandler = lambda _: stack.pop()
@@ -130,7 +130,7 @@ def parse_xml(text: str) -> Element:
         parser.Parse(body, True)
     except expat.ExpatError as error:
         cause = f"not valid XML: {expat.ErrorString(error.code)}"
-        raise Fault(cause, f"line {error.lineno + blank_lines}") from None
+        raise ParseError(cause, f"line {error.lineno + blank_lines}") from None
     return stack[0].children[0]
 
 
@@ -142,7 +142,9 @@ class _Loader(yaml.BaseLoader):
         for key, _ in node.value:
             if isinstance(key.value, str):
                 if key.value in seen:
-                    raise Fault(f"{key.value} is given twice", f"line {key.start_mark.line + 1}")
+                    raise ParseError(
+                        f"{key.value} is given twice", f"line {key.start_mark.line + 1}"
+                    )
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
@@ -154,10 +156,10 @@ def parse_yaml(text: str) -> Any:
             depth += isinstance(event, yaml.CollectionStartEvent)
             depth -= isinstance(event, yaml.CollectionEndEvent)
             if depth > limits.NESTING:
-                raise Fault(_TOO_DEEP)
+                raise ParseError(_TOO_DEEP)
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         where = f"line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise Fault(f"not valid YAML: {error.problem}", where) from None
+        raise ParseError(f"not valid YAML: {error.problem}", where) from None
     except (yaml.YAMLError, ValueError, OverflowError):
-        raise Fault("not valid YAML: it holds a character that YAML forbids") from None
+        raise ParseError("not valid YAML: it holds a character that YAML forbids") from None

@@ -1,7 +1,8 @@
 """What every reader yields: one entry an image, just as its label file states it."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -10,7 +11,7 @@ Corners = tuple[float, float, float, float]
 
 
 class Format(StrEnum):
-    """Where several formats label one image, the earlier here is used."""
+    """Names of formats that more than their reader refers to. A reader's name may be any text."""
 
     COCO = "coco"
     CVAT = "cvat"
@@ -22,7 +23,7 @@ class Format(StrEnum):
     CSV = "csv"
 
 
-class Fault(Exception):
+class ParseError(Exception):
     """Something in a label file cannot be used. Whoever catches it knows the file."""
 
     def __init__(self, cause: str, where: str = "") -> None:
@@ -44,22 +45,35 @@ class Mark:
     where: str
     relative: bool = False
     """Whether the corners are shares of the image's sides rather than pixels."""
+    degrees: float = 0
+    """How far the box is turned about its centre."""
+    deleted: bool = False
+    caveats: tuple[str, ...] = ()
+    """What the user should know. Each completes the sentence "Boxes like this one ..."."""
 
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    format: Format
+    """One image's labels."""
+
+    format: str
     file: str
     """The label file, as `Tree` names it."""
     images: tuple[str, ...]
     """What the file calls its image, most trusted first."""
     marks: Iterable[Mark]
-    """Lazy, so that a `Fault` among them costs this image only, not the whole file."""
+    """Lazy, so that a `ParseError` among them costs this image only, not the whole file."""
     where: str = ""
     stated_wh: tuple[int, int] | None = None
     split: str = ""
     embedded: str = ""
     """The image itself in base64, where the label file holds it."""
+    tags: tuple[str, ...] = ()
+    """What the labeller said of the whole image, such as `short` or `OK`."""
+    submitted: bool = False
+    """Whether the file shows that a person finished this image."""
+    found: str = ""
+    """The image as `Tree` names it, where the reader has found it already."""
 
 
 @dataclass
@@ -72,21 +86,36 @@ class Findings:
     """Problems that cost an image or a box."""
     notes: list[str] = field(default_factory=list)
     """Problems that were mended."""
+    reasons: dict[str, str] = field(default_factory=dict)
+    """Why a listed file is not used."""
+    unlisted: dict[str, str] = field(default_factory=dict)
+    """Files and folders that are not looked into, each with the reason."""
+    parts_of: dict[str, list[str]] = field(default_factory=dict)
+    """For an image whose labels are spread over several files, those files."""
+    unused_marks: Counter[str] = field(default_factory=Counter)
 
     def declare(self, names: Iterable[str]) -> None:
         self.classes.update(dict.fromkeys(names))
 
 
+def refused(cause: str, where: str = "") -> Iterator[Mark]:
+    """The marks of an image that must be left out, and must not pass for an unlabelled one."""
+    raise ParseError(cause, where)
+    yield
+
+
 def bounds(points: Sequence[Point], where: str) -> Corners:
     if not points:
-        raise Fault("the shape has no points", where)
+        raise ParseError("the shape has no points", where)
+    if len(set(points)) == 1:
+        raise ParseError("a single point cannot become a box; draw a box around it", where)
     xs, ys = zip(*points, strict=True)
     return min(xs), min(ys), max(xs), max(ys)
 
 
 def pairs(values: Sequence[float], where: str) -> list[Point]:
     if len(values) % 2:
-        raise Fault(f"{len(values)} numbers do not make pairs of x and y", where)
+        raise ParseError(f"{len(values)} numbers do not make pairs of x and y", where)
     return list(zip(values[::2], values[1::2], strict=True))
 
 

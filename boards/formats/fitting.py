@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from boards.class_names import tidy
 from boards.formats import limits
-from boards.formats.entries import Corners, Fault, Mark
+from boards.formats.entries import Corners, Mark, ParseError, around
 
 _ROUNDING_PX = 1.0
 _LEAST_SHARE_INSIDE = 0.5
@@ -25,35 +25,35 @@ class Frame:
 class Fitted:
     xyxy: list[Corners]
     labels: list[str]
-    mends: list[Fault]
-    losses: list[Fault]
+    mends: list[ParseError]
 
 
 def fit(marks: Sequence[Mark], frame: Frame) -> Fitted:
-    """Raises Fault where the labels cannot be meant for this image."""
-    fitted = Fitted([], [], [], [])
+    """Raises ParseError where the labels cannot be meant for this image."""
+    fitted = Fitted([], [], [])
     width, height = frame.size_wh
     for mark in marks:
         if not _has_name(mark.label):
-            raise Fault("the box has no class", mark.where)
+            raise ParseError("the box has no class", mark.where)
         if len(mark.label) > limits.CLASS_NAME_LENGTH:
-            raise Fault(f"a class name is over {limits.CLASS_NAME_LENGTH} characters", mark.where)
+            raise ParseError(
+                f"a class name is over {limits.CLASS_NAME_LENGTH} characters", mark.where
+            )
         left, top, right, bottom = _in_pixels(mark, frame)
         if min(right - left, bottom - top) < 0.01:
-            fitted.losses.append(Fault("the box has no area and is left out", mark.where))
-            continue
+            raise ParseError("the box has no area", mark.where)
         if not mark.relative and max(map(abs, mark.xyxy)) <= _ROUNDING_PX:
-            raise Fault("the positions look like shares of the image, not pixels", mark.where)
+            raise ParseError("the positions look like shares of the image, not pixels", mark.where)
         inside = max(left, 0), max(top, 0), min(right, width), min(bottom, height)
         past = max(-left, -top, right - width, bottom - height)
         area = max(inside[2] - inside[0], 0) * max(inside[3] - inside[1], 0)
         share = area / ((right - left) * (bottom - top))
         if area < 0.01 or (share < _LEAST_SHARE_INSIDE and past > _EDGE_PX):
             box = f"({left:.0f}, {top:.0f}) to ({right:.0f}, {bottom:.0f})"
-            raise Fault(f"the box {box} lies outside the {width}x{height} image", mark.where)
+            raise ParseError(f"the box {box} lies outside the {width}x{height} image", mark.where)
         if past > _ROUNDING_PX:
             fitted.mends.append(
-                Fault(f"the box is {past:.0f} px past the edge; clipped", mark.where)
+                ParseError(f"the box is {past:.0f} px past the edge; clipped", mark.where)
             )
         fitted.xyxy.append(inside)
         fitted.labels.append(mark.label)
@@ -76,4 +76,6 @@ def _in_pixels(mark: Mark, frame: Frame) -> Corners:
             x1, x2 = width - x1, width - x2
         if frame.orientation in (7, 8):
             y1, y2 = height - y1, height - y2
+    if mark.degrees:
+        return around(((x1 + x2) / 2, (y1 + y2) / 2), abs(x2 - x1), abs(y2 - y1), mark.degrees)
     return min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)

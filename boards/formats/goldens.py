@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from boards.formats import deeppcb, names
+from boards.formats import names
 
 _HRIPCB_NAME = re.compile(r"(\d\d)_[a-z_]+_\d+")
 
@@ -15,14 +15,14 @@ class Goldens:
     def __init__(self, images: Sequence[str]) -> None:
         self._in_folder: dict[tuple[str, str], str] = {}
         self._templates: dict[str, str] = {}
-        tested = (image for image in images if names.stem(image).lower().endswith(deeppcb.TESTED))
+        tested = (image for image in images if names.stem(image).lower().endswith(names.TESTED))
         with_pairs = set(map(names.folder_of, tested))
         for image in images:
             if names.is_golden(image):
                 beside = names.folder_of(names.folder_of(image))
                 self._in_folder[beside, names.fold(names.stem(image))] = image
             elif (
-                names.stem(image).lower().endswith(deeppcb.TEMPLATE)
+                names.stem(image).lower().endswith(names.TEMPLATE)
                 and names.folder_of(image) in with_pairs
             ):
                 self._templates[names.fold(names.without_image_suffix(image))] = image
@@ -33,8 +33,8 @@ class Goldens:
 
     def of(self, image: str) -> tuple[str, str | None]:
         """The image's design, or "", and its golden board."""
-        pair = names.fold(names.without_image_suffix(image)).removesuffix(deeppcb.TESTED)
-        if template := self._templates.get(pair + deeppcb.TEMPLATE):
+        pair = names.fold(names.without_image_suffix(image)).removesuffix(names.TESTED)
+        if template := self._templates.get(pair + names.TEMPLATE):
             return names.folder_of(image).rpartition("/")[2], template
         stem = names.fold(names.stem(image))
         prefix = stem if self._in_folder else ""

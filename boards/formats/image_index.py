@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 from boards.formats import names
-from boards.formats.entries import Entry, Fault
+from boards.formats.entries import Entry, ParseError
+from boards.formats.lots import is_another_lot, lot_names
 
 _MOST_CANDIDATES = 16
 
@@ -25,7 +26,18 @@ def _tails(name: str) -> list[str]:
     return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
+class Ambiguous(ParseError):
+    """Several images fit a label equally well."""
+
+    def __init__(self, images: Sequence[str]) -> None:
+        first, second = images[:2]
+        super().__init__(f"its image could be {first} or {second}; rename one or give its path")
+        self.images = images[:_MOST_CANDIDATES]
+
+
 class ImageIndex:
+    """A set's images, by the names that labels may give them."""
+
     def __init__(self, images: Iterable[str]) -> None:
         self.images = list(images)
         self._by_partner: dict[tuple[str, str], list[str]] = defaultdict(list)
@@ -41,20 +53,39 @@ class ImageIndex:
                     index[tail].append(image)
         return index
 
+    @cached_property
+    def _lots(self) -> frozenset[str]:
+        folders = set(map(names.folder_of, self.images))
+        return frozenset().union(*(lot_names(folder.rpartition("/")[2]) for folder in folders))
+
     def find(self, entry: Entry) -> str | None:
-        """Look where the entry says, then anywhere. Raises Fault if several images fit."""
-        references = [names.as_posix(reference) for reference in entry.images if reference]
-        for search in (self._beside, self._anywhere):
-            for reference in references:
-                if found := search(reference, entry.file, entry.split):
-                    return _choose(found, references, entry.split)
+        """Look where the entry says, then anywhere but in another lot. Raises `Ambiguous`."""
+        references = _references(entry)
+        for reference in references:
+            if found := self._beside(reference, entry.file, entry.split):
+                return _choose(found, references, entry.split)
+        for reference in references:
+            found = self._anywhere(reference, entry.split)
+            if len(found) <= _MOST_CANDIDATES:
+                found = [
+                    image
+                    for image in found
+                    if not is_another_lot(image, references, entry.file, self._lots)
+                ]
+            if found:
+                return _choose(found, references, entry.split)
         return None
+
+    def namesakes(self, entry: Entry) -> Sequence[str]:
+        """Some images that have the name that the entry gives, wherever they are."""
+        found = (self._anywhere(reference, "") for reference in _references(entry))
+        return next(filter(None, found), [])[:_MOST_CANDIDATES]
 
     def matching(self, reference: str, file: str = "", split: str = "") -> Sequence[str]:
         """Every image that a line of a list could mean."""
         reference = names.as_posix(reference)
         found = self._beside(reference, file, split) if "/" in reference else []
-        return found or self._anywhere(reference, file, "")
+        return found or self._anywhere(reference, "")
 
     def _beside(self, reference: str, file: str, split: str) -> list[str]:
         """Relative to the label file or a folder above, taking `labels` for `images`."""
@@ -68,7 +99,7 @@ class ImageIndex:
                 break  # A bare name further up is more likely a namesake.
         return []
 
-    def _anywhere(self, reference: str, _file: str, split: str) -> list[str]:
+    def _anywhere(self, reference: str, split: str) -> list[str]:
         """By the longest end of the path that any image shares, but never in another split."""
         for tail in _tails(reference):
             found = self._by_tail.get(tail, [])
@@ -77,6 +108,10 @@ class ImageIndex:
             if found:
                 return found
         return []
+
+
+def _references(entry: Entry) -> list[str]:
+    return [names.as_posix(reference) for reference in entry.images if reference]
 
 
 def _split(image: str) -> str:
@@ -95,5 +130,5 @@ def _choose(found: list[str], references: list[str], split: str) -> str:
         for preferred in preferences:
             found = list(filter(preferred, found)) or found
     if len(found) > 1:
-        raise Fault(f"its image could be {found[0]} or {found[1]}; rename one or give its path")
+        raise Ambiguous(found)
     return found[0]

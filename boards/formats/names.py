@@ -10,6 +10,8 @@ from boards.images import IMAGE_SUFFIXES
 LABEL_FOLDERS = frozenset({"labels", "label", "annotations", "annotation", "ann", "xmls"})
 IMAGE_FOLDERS = frozenset({"images", "image", "imgs", "img", "jpegimages"})
 GOLDEN_FOLDERS = frozenset({"golden", "pcb_used"})
+TESTED, TEMPLATE = "_test", "_temp"
+"""How the names of a DeepPCB board and of its golden board end."""
 
 _SYSTEM_NAMES = frozenset(
     {"__macosx", "$recycle.bin", "system volume information", "@eadir", "__pycache__"}
@@ -53,6 +55,11 @@ def folder_of(name: str) -> str:
     return name.rpartition("/")[0]
 
 
+def own_folder(name: str) -> str:
+    """The name of the folder that a file is directly in."""
+    return folder_of(name).rpartition("/")[2]
+
+
 def folders_above(name: str) -> list[str]:
     """From a file's own folder up to the root, which is ""."""
     folders = [folder_of(name)]
@@ -69,12 +76,17 @@ def is_stray(name: str) -> bool:
     )
 
 
+def is_prose(name: str) -> bool:
+    """Whether a file's name, without folders, is that of a text for people."""
+    return name.lower().startswith(("readme", "license", "licence", "notes", "requirements"))
+
+
 def among_labels(file: str) -> bool:
     return not LABEL_FOLDERS.isdisjoint(folder_of(file).lower().split("/"))
 
 
 def is_golden(image: str) -> bool:
-    return folder_of(image).rpartition("/")[2].lower() in GOLDEN_FOLDERS
+    return own_folder(image).lower() in GOLDEN_FOLDERS
 
 
 def as_posix(reference: str) -> str:

@@ -3,32 +3,20 @@
 MVTec AD's layout, with `train/`, `test/` and `ground_truth/`, is read as its `test/`.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from boards.errors import DataError
-from boards.formats import names
-from boards.formats.tree import LABEL_SUFFIXES, Tree, open_tree
+from boards.formats import masks, names
+from boards.formats.readers import LABEL_SUFFIXES
+from boards.formats.tree import Tree, open_tree
+from boards.formats.verdict_words import Meaning, usual_meaning
 from boards.images import IMAGE_SUFFIXES, OTHER_PICTURE_SUFFIXES
 
-Meaning = Literal["good", "bad", "unclear", "other"]
-
-_GOOD = {"good", "ok", "okay", "pass", "passed", "normal", "clean", "accept", "accepted"}
-_GOOD |= {"conforming", "defectfree", "faultfree"}
-_BAD = {"bad", "ng", "nok", "ko", "fail", "failed", "reject", "rejects", "rejected", "faulty"}
-_BAD |= {"defect", "defects", "defective", "fault", "faults", "anomaly", "anomalies", "anomalous"}
-_BAD |= {"abnormal"}
-_NEGATION = re.compile("^(not|non|no)")
-_FILLER = {"known", "board", "boards", "pcb", "pcbs", "part", "parts", "sample", "samples"}
-_FILLER |= {"picture", "pictures", "photo", "photos", *names.IMAGE_FOLDERS}
-_MASK_FOLDERS = {"ground_truth", "groundtruth", "masks", "mask", "gt"}
-_NOT_BOARDS = _MASK_FOLDERS | names.GOLDEN_FOLDERS | {"reference"}
+_NOT_BOARDS = masks.FOLDERS | names.GOLDEN_FOLDERS | {"reference"}
 _MASK_ENDING = "_mask"
-_PROSE = ("readme", "license", "licence", "notes")
 _NAMES_SHOWN = 6
 
 
@@ -47,12 +35,12 @@ class FolderNames:
     bad: tuple[str, ...] = ()
 
     def meaning(self, name: str) -> Meaning:
-        """`unclear` is a name such as `good_after_rework`, and `other` may be a fault's."""
+        """The user's word goes before the usual meaning."""
         if _among(name, self.good):
             return "good"
         if _among(name, self.bad):
             return "bad"
-        return _usual_meaning(name)
+        return usual_meaning(name)
 
 
 @dataclass(frozen=True)
@@ -83,7 +71,7 @@ def read_sorted_folders(
 ) -> SortedSet:
     """Raises `NotSorted` where a folder could hold either good or defective boards."""
     # Pictures that the image reader refuses are listed too, so that they count as errors.
-    tree = open_tree(path, also=OTHER_PICTURE_SUFFIXES)
+    tree = open_tree(path, LABEL_SUFFIXES | OTHER_PICTURE_SUFFIXES)
     try:
         if tree.scope:
             raise NotSorted(f"{path}: name the folder that holds the boards")
@@ -111,8 +99,8 @@ class _Reader:
         }
 
     def read(self, split: Path | None) -> SortedSet:
-        masks = set(self._masks_beside.values())
-        faults = self._sort("", [file for file in self._pictures if file not in masks], split)
+        beside = set(self._masks_beside.values())
+        faults = self._sort("", [file for file in self._pictures if file not in beside], split)
         folders = {part for file in faults for part in names.folder_of(file).split("/")}
         for name in (*self._names.good, *self._names.bad):
             if not _among(name, folders | {self._tree.shown_root.resolve().name}):
@@ -198,7 +186,7 @@ class _Reader:
         self, folder: str, children: Mapping[str, list[str]], meanings: Mapping[str, Meaning]
     ) -> dict[str, str]:
         # Beside `bad/`, a third folder is as likely to be `unsure/` or `lot 7/` as a fault's.
-        has_bad = any(_usual_meaning(child) == "bad" for child in children)
+        has_bad = any(usual_meaning(child) == "bad" for child in children)
         has_good = "good" in meanings.values()
         for child, meaning in meanings.items():
             doubtful = has_bad or not has_good or names.split_named(child)
@@ -245,23 +233,12 @@ class _Reader:
         return next(filter(Path.is_file, candidates), None)
 
 
-def _usual_meaning(name: str) -> Meaning:
-    words = [word for word in re.findall(r"[^\W\d_]+", name.lower()) if word not in _FILLER]
-    joined = "".join(words)
-    negated = _NEGATION.sub("", joined)
-    if joined in _GOOD or (joined not in _BAD and negated in _BAD):
-        return "good"
-    if joined in _BAD or negated in _GOOD:
-        return "bad"
-    return "other" if _GOOD.isdisjoint(words) else "unclear"
-
-
 def _fault(meaning: Meaning, folder: str, below: str) -> str:
     """In `bad/scratch/1.png` the fault is `scratch`, and in `scratch/lot 7/1.png` too."""
     if meaning == "good":
         return ""
     inner = [part for part in below.split("/")[:-1] if part.lower() not in names.IMAGE_FOLDERS]
-    return inner[0] if inner and _usual_meaning(folder) == "bad" else folder
+    return inner[0] if inner and usual_meaning(folder) == "bad" else folder
 
 
 def _among(name: str, others: Iterable[str]) -> bool:
@@ -271,7 +248,7 @@ def _among(name: str, others: Iterable[str]) -> bool:
 
 def _may_be_labels(file: str) -> bool:
     own_name = file.rpartition("/")[2].lower()
-    return names.suffix(file) in LABEL_SUFFIXES and not own_name.startswith(_PROSE)
+    return names.suffix(file) in LABEL_SUFFIXES and not names.is_prose(own_name)
 
 
 def _listed(folders: Collection[str], most: int = _NAMES_SHOWN) -> str:

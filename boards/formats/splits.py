@@ -5,8 +5,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from boards.formats import deeppcb, limits, names
-from boards.formats.entries import Fault
+from boards.formats import limits, names
+from boards.formats.entries import ParseError
 from boards.formats.image_index import ImageIndex
 from boards.formats.sidecars import own_name
 from boards.formats.text import numbered_lines
@@ -26,13 +26,15 @@ def listed_images(
     """Each line's place, its text, and the images that it names."""
     for where, line in numbered_lines(text):
         first = re.split(r"[\s,;]", line.strip(",; "))[0]
-        tested = names.without_image_suffix(first) + deeppcb.TESTED
+        tested = names.without_image_suffix(first) + names.TESTED
         matches = (index.matching(name, file) for name in (line.strip(",; "), first, tested))
         yield where, line, next(filter(None, matches), [])
 
 
-def find_splits(tree: Tree, index: ImageIndex, settings: list[Settings]) -> dict[str, set[str]]:
-    """The splits that `data.yaml` or lists give each image. Folder names are the fallback."""
+def find_splits(
+    tree: Tree, index: ImageIndex, settings: list[Settings]
+) -> tuple[dict[str, set[str]], list[str]]:
+    """The splits that `data.yaml` or lists give each image, and the lists that were read."""
     splits: dict[str, set[str]] = defaultdict(set)
     lists = _lists(tree, index)
     folders: dict[str, set[str]] = defaultdict(set)
@@ -57,7 +59,7 @@ def find_splits(tree: Tree, index: ImageIndex, settings: list[Settings]) -> dict
     for file, split in lists.items():
         for image in _read_list(file, tree, index):
             splits[image].add(split)
-    return splits
+    return splits, list(lists)
 
 
 def _lists(tree: Tree, index: ImageIndex) -> dict[str, str]:
@@ -80,8 +82,8 @@ def _lists(tree: Tree, index: ImageIndex) -> dict[str, str]:
 def _read_list(file: str, tree: Tree, index: ImageIndex) -> list[str]:
     try:
         lines = list(listed_images(tree.text(file, limits.TEXT_FILE_BYTES), index, file))
-    except Fault as fault:
-        tree.findings.notes.append(fault.at(tree.show(file)))
+    except ParseError as error:
+        tree.findings.notes.append(error.at(tree.show(file)))
         return []
     unknown = [(where, line) for where, line, images in lines if not images]
     if unknown and len(unknown) < len(lines):

@@ -1,72 +1,46 @@
 """Text and numbers as people and their programs save them."""
 
-import codecs
 import re
 import unicodedata
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
-import charset_normalizer
+import chardet
 
 from boards.formats import limits
-from boards.formats.entries import Fault
+from boards.formats.entries import ParseError
 
 _LARGEST_NUMBER = 1e9
-_BOMS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_WINDOWS_ENCODINGS = ["gb18030", "cp950", "cp932", "cp949", "cp1251", "cp1252"]
-_BYTES_TO_GUESS_FROM = 100
-_DECLARATION = re.compile(rb"\s*<\?xml[^>]{0,60}encoding\s*=\s*[\"']([\w-]+)")
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+# With more code pages on offer, a Western file with one accent is often taken for another.
+_WINDOWS = ("cp1252", "gb18030", "cp950", "cp932")
+_FRACTION = re.compile(r"0?[.,]\d+")
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
     try:
         size = path.stat().st_size
         if size > limit:
-            raise Fault(f"the file has {size:,} bytes, over the limit of {limit:,}")
+            raise ParseError(f"the file has {size:,} bytes, over the limit of {limit:,}")
         return path.read_bytes()
     except OSError as error:
-        raise Fault(f"cannot be read: {error.strerror}") from None
+        raise ParseError(f"cannot be read: {error.strerror}") from None
 
 
 def decode(data: bytes) -> tuple[str, str]:
-    """The text with Unix line ends, and the encoding's name if it had to be guessed."""
-    text, guess = _decode(data)
+    """The text with Unix line ends, and the encoding's name if it is one that may be mistaken."""
+    found = chardet.detect(data, include_encodings=_UNICODE + _WINDOWS, max_bytes=len(data) + 1)
+    try:
+        text = data.decode(encoding := found["encoding"] or "utf-8")
+    except UnicodeDecodeError:
+        raise ParseError("the text encoding is unknown or damaged; save it as UTF-8") from None
     if "\0" in text:
-        raise Fault("the file holds binary data, not text")
+        raise ParseError("the file holds binary data, not text; save it as UTF-8")
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    is_usual = encoding.lower() in (*_UNICODE, "windows-1252")
     # Files that were joined together carry byte-order marks in the middle.
-    return text.replace("\ufeff", "").rstrip("\x1a"), guess
-
-
-def _decode(data: bytes) -> tuple[str, str]:
-    wide = next((name for mark, name in _BOMS.items() if data.startswith(mark)), None)
-    if not wide and data[:2].count(0) == 1 and len(data) > 1:
-        wide = "utf-16-le" if data[0] else "utf-16-be"
-    declared = _DECLARATION.match(data)
-    encodings = [wide] if wide else ["utf-8", *([declared[1].decode()] if declared else [])]
-    # Western text has an accent here and there, while other scripts fill whole words.
-    if not wide and not data.isascii() and not re.search(rb"[\x80-\xff]{3}", data):
-        encodings.append("cp1252")
-    for encoding in encodings:
-        try:
-            return data.decode(encoding), ""
-        except (ValueError, LookupError):
-            continue
-    if not wide and sum(byte > 127 for byte in data[:100_000]) < _BYTES_TO_GUESS_FROM:
-        # A few words give statistics nothing to go on, and most boards are made in China.
-        with suppress(UnicodeDecodeError):
-            return data.decode("gb2312"), "gb2312"
-    best = charset_normalizer.from_bytes(data, cp_isolation=_WINDOWS_ENCODINGS).best()
-    if wide or best is None:
-        raise Fault("the text encoding is unknown or the file is damaged; save it as UTF-8")
-    return str(best), best.encoding
+    return text.replace("\ufeff", "").rstrip("\x1a"), "" if is_usual else encoding
 
 
 def numbered_lines(text: str) -> Iterator[tuple[str, str]]:
@@ -83,7 +57,7 @@ def rows_of_numbers(text: str) -> Iterator[tuple[str, list[str]]]:
     started = False
     for where, line in numbered_lines(text):
         cells = _cells(line.partition(" #")[0])
-        if started or is_number(cells[0]) or sum(map(is_number, cells)) >= 3:
+        if started or _is_data(cells):
             started = True
             yield where, cells
         elif len(titles) < limits.TITLE_ROWS:
@@ -93,7 +67,14 @@ def rows_of_numbers(text: str) -> Iterator[tuple[str, list[str]]]:
     if titles and not started:
         # Such a file must never pass for the empty file of a clean board.
         where, line = titles[0]
-        raise Fault(f"expected a box, found {line[:60]!r}", where)
+        raise ParseError(f"expected a box, found {line[:60]!r}", where)
+
+
+def _is_data(cells: list[str]) -> bool:
+    """A damaged row must not be skipped as a title, so any share of an image makes it data."""
+    if is_number(cells[0]) or any(map(_FRACTION.fullmatch, cells)):
+        return True
+    return sum(map(is_number, cells)) >= 3
 
 
 def _cells(line: str) -> list[str]:
@@ -106,7 +87,7 @@ def _cells(line: str) -> list[str]:
 def number(value: object, what: str, where: str = "") -> float:
     """A finite number, from itself or from text with a decimal point or comma."""
     if value is None or value == "":
-        raise Fault(f"{what} is missing", where)
+        raise ParseError(f"{what} is missing", where)
     result = float("nan")
     try:
         if isinstance(value, str) and "_" not in value:
@@ -117,14 +98,14 @@ def number(value: object, what: str, where: str = "") -> float:
     except (ValueError, OverflowError):
         pass
     if not abs(result) < _LARGEST_NUMBER:
-        raise Fault(f"{what} should be a number, not {repr(value)[:40]}", where)
+        raise ParseError(f"{what} should be a number, not {repr(value)[:40]}", where)
     return result
 
 
 def is_number(cell: str) -> bool:
     try:
         number(cell, "")
-    except Fault:
+    except ParseError:
         return False
     return True
 
@@ -133,6 +114,6 @@ def stated_size(width: object, height: object) -> tuple[int, int] | None:
     """An image size, if the file gives a usable one. Tools often write 0 or nothing."""
     try:
         size = round(number(width, "width")), round(number(height, "height"))
-    except Fault:
+    except ParseError:
         return None
     return size if min(size) > 0 else None

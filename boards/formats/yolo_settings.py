@@ -2,8 +2,10 @@
 
 import os
 import re
+from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +13,9 @@ from boards.class_names import tidy
 from boards.errors import DataError
 from boards.formats import limits, names
 from boards.formats.documents import parse_yaml, record
-from boards.formats.entries import Fault, Findings
+from boards.formats.entries import Findings, ParseError
 from boards.formats.text import numbered_lines
-from boards.formats.tree import Tree, open_tree
+from boards.formats.tree import CLASS_LIST_SUFFIXES, Tree, open_tree
 
 _LISTS = ("classes.txt", "_classes.txt", "labels.txt", "class_names.txt", "predefined_classes.txt")
 _USUAL_YAML = ("data.yaml", "data.yml", "dataset.yaml", "dataset.yml")
@@ -39,7 +41,7 @@ class Settings:
 
 def is_settings(file: str) -> bool:
     name = file.rpartition("/")[2].lower()
-    return name in _LISTS or names.suffix(name) in (".yaml", ".yml", ".names")
+    return name in _LISTS or names.suffix(name) in CLASS_LIST_SUFFIXES
 
 
 def read_settings(file: str, tree: Tree) -> Settings | None:
@@ -50,12 +52,12 @@ def read_settings(file: str, tree: Tree) -> Settings | None:
     try:
         text = tree.text(file, limits.SETTINGS_BYTES)
         if not is_yaml:
-            return Settings(file, shown, _listed_names(text))
+            return Settings(file, shown, _listed_names(text, shown, tree.findings))
         return _from_yaml(text, file, tree)
-    except Fault as fault:
+    except ParseError as error:
         if is_yaml and Path(file).name.lower() not in _USUAL_YAML and "names" not in text:
             return None
-        return Settings(file, shown, fault=fault.at(shown))
+        return Settings(file, shown, fault=error.at(shown))
 
 
 def follow_settings(tree: Tree) -> Tree:
@@ -74,17 +76,34 @@ def follow_settings(tree: Tree) -> Tree:
             root = folder.parent
     if root == root.parent:
         return tree
-    return replace(open_tree(root), scope=str(tree.root / tree.scope))
+    return replace(open_tree(root, tree.suffixes), scope=str(tree.root / tree.scope))
 
 
-def _listed_names(text: str) -> dict[int, str]:
-    lines = [line.strip(",;\"' \t") for _, line in numbered_lines(text)]
-    if lines and _HEADING.fullmatch(lines[0]):
-        del lines[0]
-    numbered = [re.fullmatch(r"(\d{1,6})\s*[\s:,;=]\s*(\D.*)", line) for line in lines]
+def _listed_names(text: str, shown: str, findings: Findings) -> dict[int, str]:
+    rows = [(int(where.split()[1]), line.strip(",;\"' \t")) for where, line in numbered_lines(text)]
+    if rows and _HEADING.fullmatch(rows[0][1]):
+        del rows[0]
+    numbered = [re.fullmatch(r"(\d{1,6})\s*[\s:,;=]\s*(\D.*)", line) for _, line in rows]
     table = {int(match[1]): match[2] for match in numbered if match}
-    # Only 0, 1, 2... are numbers: `0402 resistor` is a name.
-    return table if sorted(table) == list(range(len(lines))) else dict(enumerate(lines))
+    # Only 0, 1, 2... or 1, 2, 3... are numbers: `0402 resistor` is a name.
+    if sorted(table) == list(range(len(rows))):
+        return table
+    if sorted(table) == list(range(1, len(rows) + 1)):
+        findings.notes.append(f"{shown}: its classes are numbered from 1, and are read so")
+        return table
+    steps = {after - before for (before, _), (after, _) in pairwise(rows)}
+    if max(steps, default=1) == 1 or (len(steps) == 1 and len(rows) > 2):
+        return dict(enumerate(line for _, line in rows))  # Even gaps are only double spacing.
+    # Labelling tools number the lines of the file, so an empty one takes a number too.
+    lines = text.split("\n")
+    places = [at for at, line in enumerate(lines, 1) if at >= rows[0][0] and "#" not in line[:1]]
+    table = {bisect_left(places, at): line for at, line in rows}
+    if moved := [(key, name) for at, (key, name) in enumerate(table.items()) if key != at]:
+        findings.notes.append(
+            f"{shown}: a blank line takes a class number, so {moved[0][1]} is class "
+            f"{moved[0][0]}; if it should not, delete the blank line"
+        )
+    return table
 
 
 def _from_yaml(text: str, file: str, tree: Tree) -> Settings | None:
@@ -94,7 +113,7 @@ def _from_yaml(text: str, file: str, tree: Tree) -> Settings | None:
     table = record(document, "") if isinstance(document, dict) else {}
     if "names" not in table and not ("train" in table and "nc" in table):
         if Path(file).name.lower() in _USUAL_YAML:
-            raise Fault("it has no `names`, the list of classes")
+            raise ParseError("it has no `names`, the list of classes")
         return None
     found = _yaml_names(table.get("names", []))
     count = table.get("nc")
@@ -120,7 +139,7 @@ def _yaml_names(value: Any) -> dict[int, str]:
     if not all(
         re.fullmatch(r"[0-9]{1,6}", str(key)) and isinstance(name, str) for key, name in pairs
     ):
-        raise Fault("`names` should be a list of names, or lines such as `0: short`")
+        raise ParseError("`names` should be a list of names, or lines such as `0: short`")
     return dict(sorted((int(key), name) for key, name in pairs))
 
 
@@ -132,6 +151,8 @@ class SettingsFinder:
         self._in_folder: dict[str, list[Settings]] = {}
         self._chosen: dict[str, Settings] = {}
         files = [tree.scope] if is_settings(tree.scope) else filter(is_settings, tree.files)
+        self.from_label_studio = any(file.endswith("notes.json") for file in tree.files)
+        """Whether the set has the file that Label Studio adds to its YOLO export."""
         self._files = sorted(files, key=lambda file: Path(file).name.lower() not in _USUAL_YAML)
 
     @property

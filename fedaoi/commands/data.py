@@ -18,6 +18,7 @@ from fedaoi.commands.data_options import (
     Out,
     Split,
     To,
+    UnlabelledAreClean,
     Written,
     report_problems,
     save_set,
@@ -34,12 +35,12 @@ _SIDES = range(256, 4097)
 app = typer.Typer(help="Check, convert, make and partition labelled data.", no_args_is_help=True)
 
 Only = Annotated[
-    Format | None,
+    str | None,
     typer.Option(
         "--from",
-        case_sensitive=False,
+        parser=str.lower,
         metavar="FORMAT",
-        help=f"Where DATA has several, read only one: {', '.join(Format)}.",
+        help=f"Where DATA has several, read only one, such as {', '.join(Format)}.",
     ),
 ]
 
@@ -49,6 +50,7 @@ def check(
     data: Data,
     split: Split = None,
     class_map: ClassMap = None,
+    unlabelled_are_clean: UnlabelledAreClean = False,
     only: Only = None,
     model: Annotated[
         Path | None, typer.Option(help="Check against this model's classes and scale.")
@@ -62,7 +64,9 @@ def check(
     decode: Annotated[
         bool, typer.Option("--decode", help="Also decode every image, to find damage inside.")
     ] = False,
-    show_all: Annotated[bool, typer.Option("--all", help="List every problem.")] = False,
+    show_all: Annotated[
+        bool, typer.Option("--all", help="List every problem, and every unused file.")
+    ] = False,
     strict: Annotated[bool, typer.Option("--strict", help="Exit 1 if there is a problem.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -81,7 +85,9 @@ def check(
         manifest = ModelFolder.open(model).manifest
         classes, scale = tuple(manifest.classes), scale or manifest.scale
     matcher = ClassMatcher(classes, parse_class_map(class_map or ()))
-    found = read_labelled_set(data, split=split, matcher=matcher, only=only)
+    found = read_labelled_set(
+        data, split=split, matcher=matcher, only=only, unlabelled_are_clean=unlabelled_are_clean
+    )
     report = report_on(found, scale or 1.0, decode)
     if as_json:
         print(json.dumps(report))
@@ -106,7 +112,13 @@ def _save_contact_sheet(found: "LabelledSet", data: Path, path: Path) -> None:
 
 @app.command()
 def convert(
-    data: Data, to: To, out: Out, split: Split = None, class_map: ClassMap = None, only: Only = None
+    data: Data,
+    to: To,
+    out: Out,
+    split: Split = None,
+    class_map: ClassMap = None,
+    unlabelled_are_clean: UnlabelledAreClean = False,
+    only: Only = None,
 ) -> None:
     """Write a data set as YOLO, COCO or Pascal VOC."""
     from boards.class_names import ClassMatcher, parse_class_map
@@ -115,7 +127,9 @@ def convert(
 
     require_new_folder(out)
     matcher = ClassMatcher(class_map=parse_class_map(class_map or ()))
-    found = read_labelled_set(data, split=split, matcher=matcher, only=only)
+    found = read_labelled_set(
+        data, split=split, matcher=matcher, only=only, unlabelled_are_clean=unlabelled_are_clean
+    )
     report_problems([*found.losses, *found.notes])
     save_set(found, out, to)
 

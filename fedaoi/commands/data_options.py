@@ -50,6 +50,13 @@ ClassMap = Annotated[
         help="Rename a class, or leave it out with OLD=. Repeat it, or give a file of such lines.",
     ),
 ]
+UnlabelledAreClean = Annotated[
+    bool,
+    typer.Option(
+        "--unlabelled-are-clean",
+        help="Count images that have no label as clean boards, as ultralytics does.",
+    ),
+]
 To = Annotated[Written, typer.Option(case_sensitive=False, help="The format to write.")]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder to write to.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
@@ -62,8 +69,9 @@ def load_dataset(
     with_golden: bool = False,
     class_map: Sequence[str] | None = None,
     known_classes: Iterable[str] | None = None,
+    unlabelled_are_clean: bool = False,
 ) -> "Dataset":
-    """Read a data set and tell its problems on standard error."""
+    """Read a data set, and tell its summary and its problems on standard error."""
     from boards.class_names import parse_class_map
     from boards.dataset import read_dataset
     from boards.samples import STARTER_CLASSES
@@ -74,7 +82,9 @@ def load_dataset(
         with_golden=with_golden,
         class_map=parse_class_map(class_map or ()),
         known_classes=known_classes or STARTER_CLASSES,
+        unlabelled_are_clean=unlabelled_are_clean,
     )
+    print(dataset.summary, file=sys.stderr)
     report_problems(dataset.problems)
     return dataset
 

@@ -9,7 +9,7 @@ from boards.dataset import LabelledSet
 from fedaoi.commands.data_options import printable
 from models.inference.scale import suggest_scale
 
-_PROBLEMS_SHOWN = 25
+_PROBLEMS_SHOWN, _FILES_SHOWN = 25, 10
 
 
 def report_on(found: LabelledSet, scale: float, decode: bool) -> dict[str, Any]:
@@ -29,6 +29,10 @@ def report_on(found: LabelledSet, scale: float, decode: bool) -> dict[str, Any]:
         "identical_images": sum(len(group) - 1 for group in identical),
         "golden_boards": len({item.sample.golden for item in items if item.sample.golden}),
         "suggested_scale": suggest_scale(every_size.tolist()) if len(every_size) else None,
+        "summary": found.summary,
+        "files_used": found.account.files_used,
+        "unused_files": dict(found.account.unused_files),
+        "unused_marks": dict(found.account.unused_marks),
         "problems": [
             *found.losses,
             *checking.undecodable(with_images if decode else ()),
@@ -48,6 +52,8 @@ def print_report(report: dict[str, Any], show_all: bool) -> None:
         "Splits": ", ".join(f"{name} {count:,}" for name, count in report["splits"].items()),
         "Golden boards": report["golden_boards"],
         "Boxes": f"{report['boxes']:,}",
+        "Boxes left out": ", ".join(f"{n:,} {why}" for why, n in report["unused_marks"].items()),
+        "Files": f"{report['files_used']:,} used, {len(report['unused_files']):,} not",
         "Suggested scale": report["suggested_scale"],
     }
     for name, value in facts.items():
@@ -59,10 +65,16 @@ def print_report(report: dict[str, Any], show_all: bool) -> None:
         for name, count in report["classes"].items():
             sizes = "".join(f"{size:>9.0f} px" for size in report["box_sizes"][name].values())
             print(f"{name:<{width}}{count:>9,}{sizes}")
+    if unused := [f"{file}: {reason}" for file, reason in report["unused_files"].items()]:
+        print(f"\nUnused files: {len(unused):,}")
+        _print_some(unused, None if show_all else _FILES_SHOWN)
     problems = report["problems"]
     print(f"\nProblems: {len(problems):,}" if problems else "\nNo problems.")
-    shown = problems if show_all else problems[:_PROBLEMS_SHOWN]
-    for problem in shown:
-        print(f"  {printable(problem)}")
-    if len(shown) < len(problems):
-        print(f"  and {len(problems) - len(shown):,} more; --all lists them")
+    _print_some(problems, None if show_all else _PROBLEMS_SHOWN)
+
+
+def _print_some(lines: list[str], most: int | None) -> None:
+    for line in (shown := lines[:most]):
+        print(f"  {printable(line)}")
+    if len(shown) < len(lines):
+        print(f"  and {len(lines) - len(shown):,} more; --all lists them")

@@ -12,6 +12,7 @@ from fedaoi.commands.data_options import (
     ClassMap,
     Data,
     Split,
+    UnlabelledAreClean,
     WithGolden,
     load_dataset,
     printable,
@@ -32,6 +33,7 @@ def evaluate(
     scale: Scale = None,
     with_golden: WithGolden = False,
     class_map: ClassMap = None,
+    unlabelled_are_clean: UnlabelledAreClean = False,
     runtime: Runtime = "onnxruntime",
     threads: Threads = None,
     as_json: Json = False,
@@ -49,7 +51,12 @@ def evaluate(
     folder = ModelFolder.open(model or STARTER)
     classes = folder.manifest.classes
     samples = load_dataset(
-        data, split=split, with_golden=with_golden, class_map=class_map, known_classes=classes
+        data,
+        split=split,
+        with_golden=with_golden,
+        class_map=class_map,
+        known_classes=classes,
+        unlabelled_are_clean=unlabelled_are_clean,
     ).samples
     if not any(sample.boxes for sample in samples):
         raise DataError(f"{data}: has no labelled defect to score against")

@@ -18,6 +18,7 @@ from fedaoi.commands.data_options import (
     Out,
     Split,
     To,
+    UnlabelledAreClean,
     WithGolden,
     load_dataset,
     report_problems,
@@ -46,6 +47,7 @@ def import_labels(
     split: Split = None,
     with_golden: WithGolden = False,
     class_map: ClassMap = None,
+    unlabelled_are_clean: UnlabelledAreClean = False,
     scale: Annotated[
         float | None,
         typer.Option(min=0.05, max=8, help="The images' scale, if not the current product's."),
@@ -69,6 +71,7 @@ def import_labels(
         with_golden=with_golden,
         class_map=class_map,
         known_classes=manifest.classes,
+        unlabelled_are_clean=unlabelled_are_clean,
     )
     used = {label for sample in dataset.samples for label in sample.boxes.labels}
     # A second import cannot mend the first, so a misspelt class must not get in unnoticed.

@@ -13,6 +13,7 @@ from fedaoi.commands.data_options import (
     PROBLEMS_SHOWN,
     ClassMap,
     Split,
+    UnlabelledAreClean,
     printable,
     report_problems,
     with_progress,
@@ -80,6 +81,7 @@ def qualify(
     ] = None,
     split: Split = None,
     class_map: ClassMap = None,
+    unlabelled_are_clean: UnlabelledAreClean = False,
     false_rejects: FalseRejectsOption = None,
     confidence: Annotated[
         float | None,
@@ -108,6 +110,7 @@ def qualify(
         skip=[golden] if golden else [],
         class_map=parse_class_map(class_map or ()),
         known_classes=classes,
+        unlabelled_are_clean=unlabelled_are_clean,
     )
     for note in known.notes:
         print(printable(note), file=sys.stderr)

@@ -9,6 +9,7 @@ from fedaoi.commands.data_options import (
     ClassMap,
     Data,
     Split,
+    UnlabelledAreClean,
     WithGolden,
     load_dataset,
     report_problems,
@@ -44,6 +45,7 @@ def train(
     rehearse: Annotated[bool, typer.Option(help="Mix in some synthetic boards.")] = True,
     with_golden: WithGolden = False,
     class_map: ClassMap = None,
+    unlabelled_are_clean: UnlabelledAreClean = False,
 ) -> None:
     """Train a model on labelled boards. If interrupted, the same command resumes."""
     from boards.boxes import Boxes
@@ -67,7 +69,12 @@ def train(
     start = choose_start(source, arch)
     known = start.classes if start else STARTER_CLASSES
     given = load_dataset(
-        data, split=split, with_golden=with_golden, class_map=class_map, known_classes=known
+        data,
+        split=split,
+        with_golden=with_golden,
+        class_map=class_map,
+        known_classes=known,
+        unlabelled_are_clean=unlabelled_are_clean,
     )
     dataset = without_reserved(given, known)
     report_problems(dataset.problems[len(given.problems) :])

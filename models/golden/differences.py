@@ -43,6 +43,7 @@ class _Difference:
     """At half size, in grey levels, with a pixel's shift forgiven."""
 
     golden: Image
+    frame: Image
     brighter: NDArray[Any]
     darker: NDArray[Any]
 
@@ -52,7 +53,7 @@ class _Difference:
         above, below = _beyond(theirs, ours)
         above_theirs, below_theirs = _beyond(ours, theirs)
         brighter, darker = cv2.max(above, below_theirs), cv2.max(below, above_theirs)
-        return cls(ours, _strongest(brighter), _strongest(darker))
+        return cls(ours, theirs, _strongest(brighter), _strongest(darker))
 
     def past_glints(self, levels: NDArray[Any]) -> NDArray[Any]:
         # Bright metal glints differently on every board, so the allowance grows with brightness.
@@ -103,8 +104,11 @@ def _marks(parts: _Difference) -> Boxes:
     has many, only those that stand out from the rest.
     """
     brightness = _strongest(parts.golden)
-    metal = brightness > np.median(brightness[::8, ::8]) + _ABOVE_THE_MASK
-    excess = parts.past_glints(cv2.max(parts.brighter * ~metal, parts.darker))
+    metal_level = np.median(brightness[::8, ::8]) + _ABOVE_THE_MASK
+    metal = brightness > metal_level
+    # Either board may catch a glint, so metal counts as darker only where it no longer looks it.
+    still_metal = metal & (_strongest(parts.frame) > np.maximum(metal_level, brightness // 2))
+    excess = parts.past_glints(cv2.max(parts.brighter * ~metal, parts.darker * ~still_metal))
     if not (clear := (excess > _CLEAR).astype(np.uint8)).any():
         return Boxes.of()
     marked = cv2.dilate(clear, _NEIGHBOURS)

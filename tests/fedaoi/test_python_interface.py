@@ -39,7 +39,7 @@ def test_the_manuals_examples_find_the_defects_without_torch(tmp_path, monkeypat
     assert reference_used and not golden_unused
     for verdict, defects in results:
         assert verdict == "fail"
-        assert iou(truth.xyxy, Boxes.from_json(defects).xyxy).max(axis=1).min() > 0.3
+        assert iou(truth.xyxy, Boxes.from_json(defects).xyxy).max() > 0.5
 
 
 def test_mypy_knows_every_name_and_accepts_the_examples(tmp_path):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from models.folder import STARTER
+from models import STARTER
 from models.networks.architectures.base import Architecture
 
 # The stages that only large objects need are left out. Widths are multiples of 16, which CPU

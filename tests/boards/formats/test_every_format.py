@@ -117,11 +117,12 @@ def test_a_box_outside_costs_its_image_so_that_no_defect_trains_as_background(tm
     assert re.fullmatch(r".*\.\w+, .*\d.*: the box .* outside the 200x100 image; .*", problems)
 
 
-def test_a_box_with_no_area_is_named(tmp_path, kind):
-    WRITERS[kind](tmp_path, BOARDS | {"clean": [("short", (20, 20, 20, 30))]})
+@pytest.mark.parametrize("others", [[], BOARDS["a"]])
+def test_a_box_with_no_area_costs_its_image(tmp_path, kind, others):
+    WRITERS[kind](tmp_path, BOARDS | {"b": [*others, ("short", (20, 20, 20, 30))]})
     boards, problems = read(tmp_path)
     assert boards == BOARDS
-    assert "has no area and is left out" in problems
+    assert "has no area; the image is left out" in problems
 
 
 def test_too_many_boxes_are_refused(root, kind, monkeypatch):

@@ -53,7 +53,7 @@ def test_x_and_y_say_how_they_were_read(tmp_path):
         (SEMICOLONS + "a.jpg;short;1.000;20;1.200;60", "line 2: 1.000 could be thousands or"),
         (HEADER + "a.jpg,short,1000,20,5,1200,60,5", "line 2: more cells than columns"),
         (HEADER + "a.jpg,short,1,2,30,40\n,spur,5,6,70,80", "line 3: the row names no image"),
-        ("\n\n" + HEADER + "\na.jpg,short,,,,", "line 5: xmin is missing"),
+        ("\n\n" + HEADER + "\na.jpg,short,,,,", "line 5: it is tagged 'short'"),
         (HEADER + 'a.jpg,"short,1,2,30,40\na.jpg,short,1,2,3,4', "line 2: a quotation mark"),
         ("image,class,xmin,ymin,xmax\n", "line 1: the table has no column for ymax"),
         ("image,class,x,y,w,h\na.jpg,short,0.5,0.5,0.1,0.1", "line 1: x and y could be"),

@@ -25,7 +25,6 @@ def root(tmp_path):
         "1.0 .5 5e-1 0.2 0.5  # checked",
         "Line 3, shift 2\nclass x y w h\n1 0.5 0.5 0.2 0.5",
         "Mouse bite 0.5 0.5 0.2 0.5",
-        "1 0.5 0.5 0.2 0.5 0.93",
         "1 0.4 0.5 0.5 0.25 0.6 0.5 0.5 0.75",
         "1 0.4 0.25 0.6 0.3 0.5 0.75",
     ],
@@ -72,7 +71,7 @@ def test_a_file_of_words_is_not_a_clean_board(root):
             'path: "C:\\Users\\x\\new"\ntrain: "images\\train"\nnames: short, 鼠咬, open',
         ),
         ("pcb.yml", "Names: [\u2018short\u2019, \u2018mousebite\u2019, \u2018open\u2019]"),
-        ("classes.txt", "short\r\n\r\nmouse bite\r\nopen\r\n"),
+        ("classes.txt", "short\r\n\r\nmouse bite\r\n\r\nopen\r\n"),
         ("labels/train/classes.txt", "1: mouse_bite\n0: short\n2: open"),
         ("classes.txt", "Defect classes\nshort\nmouse bite\nopen"),
         ("obj.names", "short\nmouse_bite\nopen"),
@@ -89,7 +88,7 @@ def test_names_in_a_chinese_windows_encoding(root):
     put(root / "classes.txt", "短路\r\n鼠咬\r\n开路\r\n".encode("gbk"))
     boards, problems = read(root)
     assert boards == BOARDS
-    assert "read as gb2312" in problems
+    assert "read as GB18030" in problems
 
 
 def test_names_that_yaml_would_take_for_other_values(root):

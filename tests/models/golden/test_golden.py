@@ -169,6 +169,12 @@ def test_a_mark_that_no_class_explains_fails_against_one_golden_board(kind):
     )
 
 
+def test_solder_that_glints_differently_on_every_board_is_no_unknown():
+    recipe = Recipe(golden=Golden(board(99, 0, (480, 360))[0]))
+    found = (starter().inspect(board(seed, 0, (480, 360))[0], recipe) for seed in range(12))
+    assert not any(UNKNOWN in inspection.defects.labels for inspection in found)
+
+
 def test_a_scratch_is_unknown_unless_a_zone_covers_it():
     image, mark = paint_fault(CLEAN, "scratch", 2)
     assert starter().inspect(image, RECIPE).defects.labels == (UNKNOWN,)

@@ -8,25 +8,33 @@ from boards.formats.documents import Element
 from boards.formats.entries import (
     Corners,
     Entry,
-    Fault,
-    Findings,
     Format,
     Mark,
+    ParseError,
     around,
     around_ellipse,
     bounds,
     pairs,
 )
+from boards.formats.label_file import LabelFile, Reader
+from boards.formats.qualifiers import qualified
 from boards.formats.text import number, stated_size
+from boards.formats.verdict_words import usual_meaning
 
 
-def read(root: Element, file: str, findings: Findings) -> Iterator[Entry]:
+def recognises(file: LabelFile) -> bool:
+    """Some scripts give Pascal VOC's objects the same root."""
+    return file.xml.tag == "annotations" and not file.xml.first("object")
+
+
+def read(labels: LabelFile) -> Iterator[Entry]:
+    """An entry for each image, and for each frame of a video that a track passes through."""
+    root, file, findings = labels.xml, labels.name, labels.tree.findings
     meta = root.first("meta")
     described = list(meta.descendants()) if meta else []
     findings.declare(label.value("name") for label in described if label.tag == "label")
     split = names.split_of_file(file)
     for image in root.all("image"):
-        # A tag describes the whole image, and has no place on it.
         shapes = [(shape.value("label"), shape) for shape in image.children if shape.tag != "tag"]
         yield Entry(
             Format.CVAT,
@@ -36,11 +44,18 @@ def read(root: Element, file: str, findings: Findings) -> Iterator[Entry]:
             where=image.where,
             stated_wh=stated_size(image.value("width"), image.value("height")),
             split=names.split_named(image.value("subset")) or split,
+            tags=tuple(word for tag in image.all("tag") for word in _tag_words(tag)),
         )
     video = next((size for size in described if size.tag == "original_size"), root)
     size = stated_size(video.value("width"), video.value("height"))
     for frame, shapes in _frames(root).items():
         yield Entry(Format.CVAT, file, (f"frame_{frame:0>6}",), _marks(shapes), "", size)
+
+
+def _tag_words(tag: Element) -> list[str]:
+    """A tag such as `verdict` may have its meaning in an attribute."""
+    values = [attribute.text.strip() for attribute in tag.all("attribute")]
+    return [tag.value("label"), *(value for value in values if usual_meaning(value) != "other")]
 
 
 def _frames(root: Element) -> dict[str, list[tuple[str, Element]]]:
@@ -54,7 +69,9 @@ def _frames(root: Element) -> dict[str, list[tuple[str, Element]]]:
 
 def _marks(shapes: Iterable[tuple[str, Element]]) -> Iterator[Mark]:
     for label, shape in shapes:
-        yield Mark(label, _corners(shape), shape.where)
+        fields = {one.value("name").lower(): one.text for one in shape.all("attribute")}
+        mark = Mark(label, _corners(shape), shape.where)
+        yield qualified(mark, fields | shape.attributes, turns=False)
 
 
 def _corners(shape: Element) -> Corners:
@@ -73,7 +90,10 @@ def _corners(shape: Element) -> Corners:
         case "polygon" | "polyline" | "points":
             points = [point.split(",") for point in shape.value("points").split(";") if point]
             if any(len(point) != 2 for point in points):
-                raise Fault("points should look like x,y;x,y", shape.where)
+                raise ParseError("points should look like x,y;x,y", shape.where)
             values = [number(cell, "a point", shape.where) for point in points for cell in point]
             return bounds(pairs(values, shape.where), shape.where)
-    raise Fault(f"a <{shape.tag}> cannot become a box", shape.where)
+    raise ParseError(f"a <{shape.tag}> cannot become a box", shape.where)
+
+
+READER = Reader(Format.CVAT, (".xml",), recognises, read)

@@ -5,7 +5,8 @@ import re
 from dataclasses import dataclass
 
 from boards.formats import limits, names
-from boards.formats.entries import Fault
+from boards.formats.entries import ParseError
+from boards.formats.qualifiers import QUALIFIERS
 from boards.formats.text import is_number
 
 _DELIMITERS = ",;\t| "
@@ -24,6 +25,7 @@ _SPELLINGS = {
     "image_width": "imagewidth imgwidth imgw",
     "image_height": "imageheight imgheight imgh",
     "split": "split subset set",
+    "verdict": "verdict result status",
 }
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _BOXES = (
@@ -31,9 +33,10 @@ _BOXES = (
     ("x_center", "y_center", "width", "height"),
     ("xmin", "ymin", "width", "height"),
 )
+_MAKESENSE = ("label", *_BOXES[-1], "image", "image_width", "image_height")
 
 
-class NotATable(Fault):
+class NotATable(ParseError):
     """The file has none of the columns, so it may well be about something else."""
 
 
@@ -59,20 +62,29 @@ def _plain(heading: str) -> str:
 
 
 def find_columns(text: str) -> Columns:
-    near_miss: Fault | None = None
+    near_miss: ParseError | None = None
     for line, row in enumerate(text[:200_000].split("\n")[: limits.TITLE_ROWS + 1], 1):
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([row[:50_000]], delimiter=delimiter, skipinitialspace=True), [])
             try:
                 if columns := _from_header(cells, delimiter, line):
                     return columns
-            except Fault as fault:
-                near_miss = near_miss or fault
+            except ParseError as error:
+                near_miss = near_miss or error
             if not near_miss and (columns := _without_header(cells, delimiter, line)):
                 return columns
     raise near_miss or NotATable(
         "no row names the columns of a table of boxes, such as image,class,xmin,ymin,xmax,ymax"
     )
+
+
+def is_table(text: str) -> bool:
+    """Whether the text has a table's columns, or at least most of them."""
+    try:
+        find_columns(text)
+    except ParseError as error:
+        return not isinstance(error, NotATable)
+    return True
 
 
 def _from_header(cells: list[str], delimiter: str, line: int) -> Columns | None:
@@ -81,27 +93,33 @@ def _from_header(cells: list[str], delimiter: str, line: int) -> Columns | None:
     for key, spellings in _SPELLINGS.items():
         if found := [spelling for spelling in spellings.split() if spelling in header]:
             positions[key] = header.index(found[0])
-    if len(positions) < 4:
+    if len(positions.keys() - {"verdict"}) < 4:
         return None
     if "image" not in positions and "name" in header and header[positions["label"]] != "name":
         positions["image"] = header.index("name")
     box = max(_BOXES, key=lambda keys: sum(key in positions for key in keys))
     needed = ("image", "label", *box)
     if missing := [key for key in needed if key not in positions]:
-        raise Fault(f"the table has no column for {' or '.join(missing)}", f"line {line}")
+        raise ParseError(f"the table has no column for {' or '.join(missing)}", f"line {line}")
     if twice := [key for key in needed if header.count(header[positions[key]]) > 1]:
-        raise Fault(f"two columns are called {cells[positions[twice[0]]]}", f"line {line}")
+        raise ParseError(f"two columns are called {cells[positions[twice[0]]]}", f"line {line}")
     if box == _CORNERS:  # Beside four corners, width and height are mostly the image's.
         for side in ("width", "height"):
             if side in header:
                 positions.setdefault(f"image_{side}", header.index(side))
     plain_xy = box == _BOXES[-1] and header[positions["xmin"]] == "x"
+    positions |= {heading: at for at, heading in enumerate(header) if heading in QUALIFIERS}
     count = max(at for at, heading in enumerate(header) if heading) + 1
     return Columns(delimiter, line + 1, count, positions, box, header, plain_xy)
 
 
 def _without_header(cells: list[str], delimiter: str, line: int) -> Columns | None:
-    """RetinaNet's form, which Roboflow also writes: image, four corners, class."""
+    """The forms of makesense.ai, and of RetinaNet, which Roboflow also writes."""
+    if len(cells) == len(_MAKESENSE) and names.is_image(cells[5].strip()):
+        if is_number(cells[0]) or not all(map(is_number, cells[1:5] + cells[6:])):
+            return None
+        positions = {key: at for at, key in enumerate(_MAKESENSE)}
+        return Columns(delimiter, line, len(cells), positions, _BOXES[-1])
     if len(cells) != 6 or not names.is_image(cells[0].strip()):
         return None
     if any(cells[1:]) and (is_number(cells[5]) or not all(map(is_number, cells[1:5]))):

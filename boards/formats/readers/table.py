@@ -8,10 +8,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from boards.formats import names
-from boards.formats.entries import Entry, Fault, Format, Mark, around
-from boards.formats.table_columns import Columns, find_columns
+from boards.formats.entries import Entry, Format, Mark, ParseError, around
+from boards.formats.label_file import LabelFile, Reader
+from boards.formats.qualifiers import qualified
+from boards.formats.readers.table_columns import Columns, find_columns, is_table
+from boards.formats.sidecars import own_name
+from boards.formats.splits import is_split_list
 from boards.formats.text import is_number, number, stated_size
-from boards.formats.tree import Tree
+from boards.formats.unread import refuse_if_known
+from boards.formats.verdict_words import usual_meaning
+from boards.formats.yolo_settings import is_settings
 
 _GROUPED = re.compile(r"-?[1-9]\d?([.,])\d{3}")
 _LARGEST_SHARE = 1.5
@@ -34,18 +40,38 @@ class Notation:
     relative: bool
 
 
-def read(text: str, file: str, tree: Tree) -> Iterator[Entry]:
+def recognises(file: LabelFile) -> bool:
+    """Any CSV, and a text that has a table's columns."""
+    if names.suffix(file.name) != ".txt":
+        return True
+    is_other = is_settings(file.name) or is_split_list(file.name)
+    return not (is_other or names.is_prose(own_name(file.name))) and is_table(file.text)
+
+
+def read(labels: LabelFile) -> Iterator[Entry]:
+    """An entry for each image that has a row."""
+    text, file, tree = labels.text, labels.name, labels.tree
+    refuse_if_known(file, text)
     columns = find_columns(text)
+    others: list[Row] = []
     by_image: dict[tuple[str, str], list[Row]] = defaultdict(list)
     previous = None
     for row in _rows(text, columns):
         image = row.cells["image"]
-        if image and (names.is_image(image) or _has_box(row, columns) or not row.cells["label"]):
+        if previous and _is_cut_short(row, previous[0]):
+            by_image[previous].append(Row(row.where, row.cells, "the row is cut short"))
+        elif image and (names.is_image(image) or _has_box(row, columns) or not row.cells["label"]):
             previous = names.as_posix(image), names.split_named(row.cells.get("split", ""))
             by_image[previous].append(row)
         elif previous and not image and _has_box(row, columns):
             cause = "the row names no image; if it belongs to the one above, repeat the name"
             by_image[previous].append(Row(row.where, row.cells, cause))
+        else:
+            others.append(row)
+    for row in others:
+        key = names.as_posix(row.cells["image"]), names.split_named(row.cells.get("split", ""))
+        if key in by_image:
+            by_image[key].append(row)
         else:
             tree.findings.losses.append(f"{tree.show(file)}, {row.where}: not a box; left out")
     cells = [row.cells[key] for rows in by_image.values() for row in rows for key in columns.box]
@@ -54,14 +80,37 @@ def read(text: str, file: str, tree: Tree) -> Iterator[Entry]:
         # In pixels they mean the corner by custom. As shares, YOLO's centre is just as usual.
         header, advice = f"line {columns.first_line - 1}", "call them left, top or cx, cy"
         if notation.relative:
-            raise Fault(f"x and y could be the corner or the centre; {advice}", header)
-        doubt = Fault(f"x and y are read as the top left corner; to be sure, {advice}", header)
+            raise ParseError(f"x and y could be the corner or the centre; {advice}", header)
+        doubt = ParseError(f"x and y are read as the top left corner; to be sure, {advice}", header)
         tree.findings.notes.append(doubt.at(tree.show(file)))
     for (image, split), rows in by_image.items():
         size = _image_size(rows[0], notation)
         marks = _marks(rows, columns, notation)
         split = split or names.split_of_file(file)
-        yield Entry(Format.CSV, file, (image,), marks, rows[0].where, size, split=split)
+        tags = tuple(tag for row in rows for tag in _tags(row, columns))
+        yield Entry(Format.CSV, file, (image,), marks, rows[0].where, size, split, tags=tags)
+
+
+def _is_cut_short(row: Row, image_above: str) -> bool:
+    """Whether the row holds only the start of the name above it, as after an interrupted copy."""
+    image = row.cells["image"]
+    is_start = 0 < len(image) < len(names.without_image_suffix(image_above))
+    return is_start and image_above.startswith(image) and sum(map(bool, row.cells.values())) == 1
+
+
+def _tags(row: Row, columns: Columns) -> list[str]:
+    """What a row with no box says of its image."""
+    if _has_box(row, columns) and not _is_placeholder(row, columns):
+        return []
+    words = row.cells["label"], row.cells.get("verdict", "")
+    return [word for word in words if word.lower() not in _BLANKS]
+
+
+def _is_placeholder(row: Row, columns: Columns) -> bool:
+    """Scripts fill the row of a good board with zeros."""
+    label = row.cells["label"]
+    says_clean = label.lower() in (*_BLANKS, "background") or usual_meaning(label) == "good"
+    return says_clean and not any(row.cells[key].strip("0.,") for key in columns.box)
 
 
 def _rows(text: str, columns: Columns) -> Iterator[Row]:
@@ -80,11 +129,11 @@ def _rows(text: str, columns: Columns) -> Iterator[Row]:
             if cells[0].startswith("#") and not names.is_image(named["image"]):
                 continue
             if any("\n" in cell for cell in named.values()):
-                raise Fault("a quotation mark is not closed", where)
+                raise ParseError("a quotation mark is not closed", where)
             extra = any(cells[columns.count :])
             yield Row(where, named, "more cells than columns; are there decimal commas?" * extra)
     except csv.Error as error:
-        raise Fault(f"not valid CSV: {error}", f"line {line}") from None
+        raise ParseError(f"not valid CSV: {error}", f"line {line}") from None
 
 
 def _unwrapped(cell: str) -> str:
@@ -117,7 +166,9 @@ def _position(cell: str, key: str, notation: Notation, where: str) -> float:
     plain = re.sub(r"(?<=\d)[\s'\u2019](?=\d{3})|\s*px$", "", cell, flags=re.IGNORECASE)
     if grouped := _GROUPED.fullmatch(plain):
         if not notation.decimal:
-            raise Fault(f"{cell} could be thousands or decimals; save it without separators", where)
+            raise ParseError(
+                f"{cell} could be thousands or decimals; save it without separators", where
+            )
         if grouped[1] != notation.decimal:
             plain = plain.replace(grouped[1], "")
     elif "," in plain and "." in plain:
@@ -134,7 +185,7 @@ def _image_size(row: Row, notation: Notation) -> tuple[int, int] | None:
         is_the_boxs = (
             bool(row.cells.get("xmax")) and abs(value("xmax") - value("xmin") - width) <= 1
         )
-    except Fault:
+    except ParseError:
         return None
     return None if is_the_boxs else stated_size(width, height)
 
@@ -142,9 +193,9 @@ def _image_size(row: Row, notation: Notation) -> tuple[int, int] | None:
 def _marks(rows: list[Row], columns: Columns, notation: Notation) -> Iterator[Mark]:
     for row in rows:
         if row.fault:
-            raise Fault(row.fault, row.where)
-        if not _has_box(row, columns) and row.cells["label"].lower() in _BLANKS:
-            continue  # An image with no class and no box is a clean board.
+            raise ParseError(row.fault, row.where)
+        if not _has_box(row, columns) or _is_placeholder(row, columns):
+            continue
         x, y, third, fourth = (
             _position(row.cells[key], key, notation, row.where) for key in columns.box
         )
@@ -154,4 +205,7 @@ def _marks(rows: list[Row], columns: Columns, notation: Notation) -> Iterator[Ma
             corners = around((x, y), third, fourth)
         else:
             corners = x, y, x + third, y + fourth
-        yield Mark(row.cells["label"], corners, row.where, notation.relative)
+        yield qualified(Mark(row.cells["label"], corners, row.where, notation.relative), row.cells)
+
+
+READER = Reader(Format.CSV, (".csv", ".tsv", ".txt"), recognises, read)

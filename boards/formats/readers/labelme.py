@@ -2,16 +2,20 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 from boards.formats.documents import listed, name_of, record
-from boards.formats.entries import Entry, Fault, Format, Mark, Point, around, bounds
+from boards.formats.entries import Entry, Format, Mark, ParseError, Point, around, bounds
+from boards.formats.label_file import LabelFile, Reader
+from boards.formats.qualifiers import qualified
 from boards.formats.sidecars import own_names, sidecar_split
 from boards.formats.text import number, stated_size
 
 
-def read(document: dict[str, Any], file: str) -> Entry:
-    return Entry(
+def read(labels: LabelFile) -> Iterator[Entry]:
+    """The one entry of this file. The flags that are ticked on the image are its tags."""
+    document, file = labels.fields, labels.name
+    flags = document.get("flags")
+    yield Entry(
         Format.LABELME,
         file,
         images=(*own_names(file), name_of(document.get("imagepath"))),
@@ -19,13 +23,14 @@ def read(document: dict[str, Any], file: str) -> Entry:
         stated_wh=stated_size(document.get("imagewidth"), document.get("imageheight")),
         split=sidecar_split(file),
         embedded=name_of(document.get("imagedata")),
+        tags=tuple(name for name in flags if flags[name]) if isinstance(flags, dict) else (),
     )
 
 
 def read_points(value: object, where: str) -> list[Point]:
     points = [listed(point, "a point", where) for point in listed(value, "points", where)]
     if any(len(point) != 2 for point in points):
-        raise Fault("each point should be x and y", where)
+        raise ParseError("each point should be x and y", where)
     return [(number(x, "x", where), number(y, "y", where)) for x, y in points]
 
 
@@ -37,7 +42,13 @@ def _marks(shapes: object) -> Iterator[Mark]:
         corners = bounds(points, where)
         if name_of(shape.get("shape_type")).lower() == "circle":
             if len(points) != 2:
-                raise Fault("a circle should have its centre and one point of its rim", where)
+                raise ParseError("a circle should have its centre and one point of its rim", where)
             diameter = 2 * math.dist(*points)
             corners = around(points[0], diameter, diameter)
-        yield Mark(name_of(shape.get("label")), corners, where)
+        flags = shape.get("flags")
+        fields = shape | record(flags, "") if isinstance(flags, dict) else shape
+        mark = Mark(name_of(shape.get("label")), corners, where)
+        yield qualified(mark, fields, turns=len(points) == 2)
+
+
+READER = Reader(Format.LABELME, (".json",), lambda file: "shapes" in file.fields, read)

@@ -1,0 +1,47 @@
+"""Fields beside a box that change its meaning. Tools of every format spell them alike."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from boards.formats.entries import Mark, ParseError
+from boards.formats.text import number
+
+_DELETED = ("deleted", "isdeleted", "is_deleted", "removed", "outside")
+_DEGREES = ("rotation", "degrees", "angle_deg", "angledeg")
+_UNKNOWN_UNIT = ("angle", "theta")
+_SCORED = "have a confidence, so a model may have drawn them and not a person"
+_CROWD = "are marked as a crowd or group, and are read as one defect each"
+_CAVEATS = {
+    **dict.fromkeys(("score", "confidence", "conf", "probability"), _SCORED),
+    **dict.fromkeys(("iscrowd", "is_crowd", "isgroupof"), _CROWD),
+    "difficult": "are marked as difficult, and are read like any other",
+    "ignore": "are marked to be ignored, and are read like any other",
+}
+QUALIFIERS = frozenset({*_DELETED, *_DEGREES, *_UNKNOWN_UNIT, *_CAVEATS})
+_UNSET = frozenset({"", "0", "0.0", "0,0", "false", "no", "none", "null"})
+
+
+def qualified(mark: Mark, fields: Mapping[str, object], turns: bool = True) -> Mark:
+    """`mark` as `fields`, with keys in lower case, mean it.
+
+    `turns` is False for a shape whose points already show its rotation.
+    """
+    for key in sorted(QUALIFIERS.intersection(fields)):
+        if not is_set(value := fields[key]):
+            continue
+        if key in _DELETED:
+            return replace(mark, deleted=True)
+        if key in _CAVEATS:
+            if _CAVEATS[key] != _SCORED or value not in (1, "1", "1.0"):
+                mark = replace(mark, caveats=(*mark.caveats, _CAVEATS[key]))
+        elif turns and (turn := number(value, key, mark.where)):
+            if key in _UNKNOWN_UNIT:
+                cause = f"its {key} of {turn:g} could be degrees or radians"
+                raise ParseError(f"{cause}; give degrees, and call it rotation", mark.where)
+            mark = replace(mark, degrees=turn)
+    return mark
+
+
+def is_set(value: object) -> bool:
+    """Whether a flag is on, in any format's spelling."""
+    return str(value).strip().lower() not in _UNSET

@@ -1,0 +1,92 @@
+"""Pascal VOC: one XML file an image, as labelImg and HRIPCB write it."""
+
+import math
+import re
+from collections.abc import Iterator
+
+from boards.formats.documents import Element
+from boards.formats.entries import Corners, Entry, Format, Mark, ParseError, around, bounds, pairs
+from boards.formats.label_file import LabelFile, Reader
+from boards.formats.qualifiers import is_set, qualified
+from boards.formats.sidecars import own_names, sidecar_split
+from boards.formats.text import number, stated_size
+
+
+def recognises(file: LabelFile) -> bool:
+    """LabelMe's web tool writes the same root, and is read here too."""
+    return file.xml.tag == "annotation" or file.xml.first("object") is not None
+
+
+def read(labels: LabelFile) -> Iterator[Entry]:
+    """The one entry of this file."""
+    root, file = labels.xml, labels.name
+    size = root.first("size") or root
+    yield Entry(
+        Format.VOC,
+        file,
+        # People rename a file together with its image, and <filename> keeps the old name.
+        images=(*own_names(file), root.value("filename"), root.value("path")),
+        marks=_marks(root),
+        stated_wh=stated_size(size.value("width"), size.value("height")),
+        split=sidecar_split(file),
+        submitted=root.value("verified").lower() == "yes",
+    )
+
+
+def _marks(root: Element) -> Iterator[Mark]:
+    objects = list(_objects(root))
+    for element in objects:
+        boxes, fields = element.all("bndbox"), _fields(element)
+        for corners in list(map(_box, boxes)) or [_outline(element)]:
+            mark = Mark(element.value("name"), corners, element.where)
+            yield qualified(mark, fields, turns=not element.first("robndbox"))
+    if not root.children:
+        raise ParseError("the file describes no image", root.where)
+    if not objects and is_set(root.value("segmented")):
+        raise ParseError("it has no object, but says that its marks are in a mask", root.where)
+
+
+def _objects(parent: Element) -> Iterator[Element]:
+    for child in parent.children:
+        if child.tag == "object":
+            yield child
+            yield from (inner for inner in child.descendants() if inner.tag == "object")
+        elif child.tag in ("bndbox", "robndbox", "polygon", "xmin"):
+            raise ParseError(f"a <{child.tag}> belongs to no <object>", child.where)
+        elif child.children:
+            yield from _objects(child)
+
+
+def _fields(shape: Element) -> dict[str, str]:
+    """CVAT writes a box's angle among its <attributes>: as elements, or for LabelMe as text."""
+    fields: dict[str, str] = {}
+    for parent in (shape, *shape.all("bndbox")):
+        fields |= {child.tag: child.text for child in parent.children}
+    if extras := shape.first("attributes"):
+        fields |= dict(re.findall(r"(\w+)=([^,]*)", extras.text.lower()))
+        fields |= {one.value("name").lower(): one.value("value") for one in extras.children}
+    return fields
+
+
+def _box(box: Element) -> Corners:
+    left, top, right, bottom = box.numbers("xmin", "ymin", "xmax", "ymax")
+    return left, top, right, bottom
+
+
+def _outline(shape: Element) -> Corners:
+    if (segment := shape.first("segm")) and (box := segment.first("box")):
+        return _box(box)
+    if turned := shape.first("robndbox"):
+        x, y, width, height, radians = turned.numbers("cx", "cy", "w", "h", "angle")
+        return around((x, y), width, height, math.degrees(radians))
+    if polygon := shape.first("polygon"):
+        values = [
+            number(element.text.strip(), element.tag, element.where)
+            for element in polygon.descendants()
+            if element.tag.rstrip("0123456789") in ("x", "y")
+        ]
+        return bounds(pairs(values, polygon.where), polygon.where)
+    raise ParseError("the object has no <bndbox>", shape.where)
+
+
+READER = Reader(Format.VOC, (".xml",), recognises, read)
