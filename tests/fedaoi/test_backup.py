@@ -252,4 +252,4 @@ def test_an_aggregator_that_lost_everything_catches_up_but_not_with_a_wild_claim
     wait_for(lambda: "wild" in aggregator._coordinator.registry.state.catch_up.heard)
     aggregator.open_round()
     wait_for_release(site, 3)
-    assert site.orders[-1].round == 2
+    assert site.requests[-1].round == 2

@@ -217,7 +217,7 @@ def test_any_module_with_batchnorm_learns(name):
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [
-        ("fedmagic", {}, "no strategy is called fedmagic; choose from fedavg, "),
+        ("fedmagic", {}, "no strategy is called fedmagic; choose from fedadam, fedavg, "),
         ("fedavg", {"mu": 1}, "fedavg has no setting mu"),
         ("Trimmed-Mean", {"trim": 0.5}, "trimmed_mean's trim should be less than 0.5"),
     ],

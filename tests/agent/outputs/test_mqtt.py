@@ -93,7 +93,7 @@ def test_a_long_outage_drops_the_oldest_messages_and_says_so(tmp_path, broker, m
 
 
 def test_the_brokers_certificate_is_an_alarm_before_it_expires(tmp_path):
-    authority, key, port = Authority.around(new_key()), new_key(), free_port()
+    authority, key, port = Authority.self_signed(new_key()), new_key(), free_port()
     certificate = authority.issue("plant", key.public_key(), days=10, hosts=["127.0.0.1"])
     (tmp_path / "ca.pem").write_bytes(authority.certificate.public_bytes(Encoding.PEM))
     (tmp_path / "tls.pem").write_bytes(certificate.public_bytes(Encoding.PEM))

@@ -174,7 +174,7 @@ def test_a_revoked_password_is_out(fleet):
 def test_rounds_go_on_as_sites_come_and_go_with_no_restart(fleet, set_up, monkeypatch, tmp_path):
     """The broker is not told of the revocation here: the aggregator alone must keep it out."""
     skip_exports(monkeypatch, tmp_path / "exported")
-    monkeypatch.setattr("aggregator.service.CHORES_SECONDS", 0.1)
+    monkeypatch.setattr("aggregator.service.HOUSEKEEPING_SECONDS", 0.1)
     set_up(fleet)
     aggregator = fleet.start_aggregator(rounds={"new_labels": 0})
     sites = {name: fleet.start_scripted_site(name) for name in ("north", "south")}
