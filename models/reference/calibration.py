@@ -35,7 +35,7 @@ _PRIORS = {
     "bright_line": _Prior(0.3, 2.5, 0.5),
     "dark_line": _Prior(0.3, 2.3, 0.4),
     "shade": _Prior(1.0, 5, 0.8),
-    "texture": _Prior(1.2, 2.3, 0.07),
+    "texture": _Prior(1.2, 2.3, 0.11),
     "structure": _Prior(0.28, 0.46, 0.075, boards=48),
 }
 _INDEPENDENT_MEASURES = 2
@@ -43,6 +43,8 @@ _INDEPENDENT_MEASURES = 2
 _MARKED, _HEAVILY_MARKED, _MARKED_MARGIN = 0.88, 1.15, 5
 """Where the usual good board scores this much on fine detail, dirt and stray marks are normal for
 the product. They have no usual size, so all measures but structure get up to this many spreads."""
+_MOST_MARGIN = np.log(2)
+"""A measure with a wide spread would otherwise go blind."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ class Calibration:
             weights = boards - 1, prior.boards
             spread = np.sqrt(np.average([measured**2, prior.spread**2], weights=weights))
             least = np.log(prior.floor) + np.log(prior.alone / prior.floor) / boards
-            margin = 0 if name == "structure" else extra * spread
+            margin = 0 if name == "structure" else min(extra * spread, _MOST_MARGIN)
             centres[name], spreads[name] = float(max(median + margin, least)), float(spread)
         return cls(centres, spreads, boards)
 

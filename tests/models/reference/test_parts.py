@@ -82,6 +82,13 @@ def calibrated(structure):
     return Calibration.of(quiet | {"structure": list(structure)})
 
 
+def test_stray_marks_on_a_few_good_boards_blind_no_measure():
+    marked = {name: [1.2, 1.5, 1.9, 2.4] for name in (*WINDOWS, "texture", "structure")}
+    calibration = Calibration.of(marked)
+    for name in marked:
+        assert calibration.standardised(name, 10 * 2.4) > calibration.limit(0.05), name
+
+
 @pytest.mark.parametrize("asked", [0.02, 0.2])
 def test_the_share_of_false_rejects_is_at_most_what_was_asked(asked):
     rng, rejected = np.random.default_rng(3), []
