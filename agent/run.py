@@ -76,7 +76,13 @@ def running_agent(config: AgentConfig) -> Iterator[Agent]:
         stack.callback(gc.unfreeze)
 
         # They stop in reverse: no new work arrives while the last boards get their verdicts.
-        for part in (*station.outputs, station.pipeline, station.source, station.teacher):
+        for part in (
+            station.last_trigger,
+            *station.outputs,
+            station.pipeline,
+            station.source,
+            station.teacher,
+        ):
             part.start()
             stack.callback(part.stop)
         stack.callback(server.stop)

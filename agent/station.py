@@ -5,6 +5,7 @@ from functools import partial
 
 from agent.capture.camera import CameraSource
 from agent.capture.folder import FolderSource
+from agent.capture.picture_reader import PictureReader
 from agent.capture.source import Source
 from agent.config import AgentConfig
 from agent.inspection.good_boards import GoodBoardEditor
@@ -22,6 +23,7 @@ from agent.monitoring.events import EventStream
 from agent.monitoring.metrics import Metrics
 from agent.monitoring.status import StatusReport, station_state
 from agent.outputs.handshake import Handshake
+from agent.outputs.last_trigger import LastTrigger
 from agent.outputs.output import OutputContext, Outputs
 from agent.outputs.screen import ScreenOutput
 from agent.store import Store
@@ -42,6 +44,7 @@ class Station:
     source: Source
     camera: CameraSource | None
     pipeline: Pipeline
+    last_trigger: LastTrigger
     outputs: Outputs
     screen: ScreenOutput
     metrics: Metrics
@@ -67,11 +70,12 @@ def build_station(config: AgentConfig, store: Store) -> Station:
     """The station has no model until `learning_port.switch_model` gives it one."""
     threads = inspection_threads(config)
     model = LiveModel(threads, config.inspection.runtime)
-    events, outputs, handshake = EventStream(), Outputs(), Handshake(config.shadow)
+    events, outputs, last_trigger = EventStream(), Outputs(), LastTrigger(config.state_dir)
+    handshake = Handshake(config.shadow, last_trigger.number, last_trigger.remember)
     alarms = Alarms(on_change=outputs.state_changed)
     with store.database.checked():
         store.labels.reconcile_copies()
-        products = ProductRegistry(store, config.inspection, threads)
+        products = ProductRegistry(store, config.inspection, threads, PictureReader(config.source))
         state = partial(station_state, config, model, products, alarms)
         screen = ScreenOutput(store, events, state)
         retention_clock = RetentionClock(store.database, config.storage)
@@ -81,7 +85,7 @@ def build_station(config: AgentConfig, store: Store) -> Station:
         handshake.beat(source.problem() is None, len(alarms.active()))
 
     pipeline = Pipeline(config, model, products, handshake, recorder, outputs, heartbeat)
-    source = _open_source(config, store, pipeline, recorder)
+    source = _open_source(config, store, pipeline, handshake)
     camera = source if isinstance(source, CameraSource) else None
     if camera and camera.takes_requests:
         handshake.request_picture = camera.request
@@ -93,7 +97,15 @@ def build_station(config: AgentConfig, store: Store) -> Station:
 
     teacher = Teacher(config, store, products, lambda: model.folder)
     checks = HealthChecks(
-        alarms, source, pipeline, recorder, outputs, teacher, store, config.storage.min_free_mb
+        alarms,
+        source,
+        pipeline,
+        products,
+        model,
+        outputs,
+        teacher,
+        store,
+        config.storage.min_free_mb,
     )
     return Station(
         config=config,
@@ -103,6 +115,7 @@ def build_station(config: AgentConfig, store: Store) -> Station:
         source=source,
         camera=camera,
         pipeline=pipeline,
+        last_trigger=last_trigger,
         outputs=outputs,
         screen=screen,
         metrics=metrics,
@@ -120,10 +133,11 @@ def build_station(config: AgentConfig, store: Store) -> Station:
 
 
 def _open_source(
-    config: AgentConfig, store: Store, pipeline: Pipeline, recorder: Recorder
+    config: AgentConfig, store: Store, pipeline: Pipeline, handshake: Handshake
 ) -> Source:
     if config.source.is_camera:
         return CameraSource(config.source, config.state_dir, pipeline.submit)
     if config.source.kind == "folder":
-        return FolderSource(config.source, store, pipeline.submit, recorder.file_mark)
+        marks = pipeline.recording.file_mark
+        return FolderSource(config.source, store, pipeline.submit, marks, handshake.board_arrived)
     return Source()

@@ -10,6 +10,7 @@ from federation.wire.messages import SiteStatus
 MISSED_HEARTBEATS = 3
 SLACK_SECONDS = 5.0
 ROLL_CALL_SECONDS = 5.0
+CLONE_SECONDS = 20.0
 
 
 class Fleet:
@@ -18,15 +19,33 @@ class Fleet:
         self.seen = dict(known)
         """Each site's last status, and its time by the wall clock, for people to read."""
         self._heard_at: dict[str, float] = {}
+        self._earlier_instance: dict[str, str] = {}
+        self._cloned_at: dict[str, float] = {}
         self.connected_at = math.inf
         """By `time.monotonic`. Infinite while the broker is away."""
 
     def record_status(self, site: str, status: SiteStatus) -> None:
+        if (last := self.status(site).instance) != status.instance:
+            # A restart brings a new instance too, but the one before never comes back.
+            if status.instance and status.instance == self._earlier_instance.get(site):
+                self._cloned_at[site] = time.monotonic()
+            self._earlier_instance[site] = last
         self.seen[site] = time.time(), status
         self._heard_at[site] = time.monotonic()
 
     def status(self, site: str) -> SiteStatus:
         return self.seen[site][1] if site in self.seen else SiteStatus()
+
+    def link_problem(self, site: str) -> str | None:
+        """Why a site that is heard from still cannot be relied on."""
+        if self._is_cloned(site):
+            return "two machines use its name and keys, and push each other off the broker"
+        if self.is_online(site) and self.status(site).flapping:
+            return "its connection to the broker keeps dropping"
+        return None
+
+    def _is_cloned(self, site: str) -> bool:
+        return time.monotonic() - self._cloned_at.get(site, -math.inf) < CLONE_SECONDS
 
     def _is_recent(self, site: str, heard_at: float) -> bool:
         status = self.status(site)
@@ -49,7 +68,7 @@ class Fleet:
         listening = time.monotonic() - self.connected_at
         if listening < (0 if len(online) == len(self.roster.keys) else ROLL_CALL_SECONDS):
             return []
-        return [site for site in online if self.status(site).samples]
+        return [site for site in online if self.status(site).samples and not self._is_cloned(site)]
 
     def new_labels(self, learned: Mapping[str, int]) -> int:
         revisions = {site: self.status(site).label_revision for site in self.ready()}

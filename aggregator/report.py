@@ -4,11 +4,13 @@ from statistics import fmean
 from typing import Any
 
 from aggregator.fleet import Fleet
-from aggregator.records import Accuracy, Participation, Records, ReleaseRecord, RoundRecord, State
+from aggregator.records import Accuracy, Participation, Records, ReleaseRecord, RoundRecord
+from aggregator.releases.registry import Registry
 from federation.wire.endpoint import Endpoint
 
 
-def live(state: State, fleet: Fleet, endpoint: Endpoint) -> dict[str, Any]:
+def live(registry: Registry, fleet: Fleet, endpoint: Endpoint) -> dict[str, Any]:
+    state = registry.state
     waiting = state.waiting
     return {
         "architecture": state.architecture,
@@ -19,7 +21,9 @@ def live(state: State, fleet: Fleet, endpoint: Endpoint) -> dict[str, Any]:
         "waiting": waiting
         and {"model": waiting.model.id, "round": waiting.round, "reason": waiting.finding.reason},
         "sites": [
-            _site(name, fleet, endpoint) for name in sorted({*fleet.roster.keys, *fleet.seen})
+            _site(name, fleet, endpoint)
+            | {"withdrawn": fleet.status(name).model in registry.withdrawn}
+            for name in sorted({*fleet.roster.keys, *fleet.seen})
         ],
         "messages_rejected": endpoint.rejected,
         "last_rejection": endpoint.last_rejection,
@@ -29,8 +33,9 @@ def live(state: State, fleet: Fleet, endpoint: Endpoint) -> dict[str, Any]:
 def _site(name: str, fleet: Fleet, endpoint: Endpoint) -> dict[str, Any]:
     return {
         "name": name,
-        **fleet.status(name).model_dump(exclude={"heartbeat_seconds"}),
-        "online": fleet.is_online(name),
+        **fleet.status(name).model_dump(exclude={"heartbeat_seconds", "instance", "flapping"}),
+        "online": fleet.is_online(name) and not fleet.link_problem(name),
+        "link_problem": fleet.link_problem(name),
         "enrolled": name in fleet.roster.keys,
         "seen": fleet.seen[name][0] if name in fleet.seen else None,
         "bytes_received": endpoint.bytes_received[name],

@@ -115,14 +115,19 @@ class Aggregator:
         self._endpoint.flush()
 
     def alarms(self) -> dict[str, str]:
-        link = self._endpoint.link
+        link, fleet = self._endpoint.link, self._fleet
+        sites, withdrawn = sorted(fleet.roster.keys), self._coordinator.registry.withdrawn
+        unsteady = [f"{site}: {why}" for site in sites if (why := fleet.link_problem(site))]
+        stale = ", ".join(site for site in sites if fleet.status(site).model in withdrawn)
         found = {
             "storage": self._fault,
-            "broker": link.problem,
+            "broker": link.trouble,
             "certificate": certificate_warning(
                 self.config.broker, broker_ends=link.certificate_ends
             ),
             "site_keys": "; ".join(self._fleet.roster.problems),
+            "site_links": "; ".join(unsteady),
+            "withdrawn_model": stale and f"A withdrawn model is still on the line at {stale}.",
             "behind": self._coordinator.behind(),
             "new_class": self._coordinator.problem,
         }
@@ -131,7 +136,7 @@ class Aggregator:
     def status(self, rounds: int = 50) -> dict[str, Any]:
         """For JSON. It has per-site figures, so it is for the federation's operator alone."""
         with self._lock:
-            live = report.live(self._coordinator.registry.state, self._fleet, self._endpoint)
+            live = report.live(self._coordinator.registry, self._fleet, self._endpoint)
         return {
             **live,
             "strategy": self.config.strategy.name,

@@ -2,9 +2,11 @@
 
 import io
 import math
+import os
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -15,6 +17,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, ImageFile, ImageOps
 from PIL import Image as Pillow
 
+from boards.bit_depth import DeepImage, declared_bits
 from boards.errors import DataError
 
 Image = NDArray[np.uint8]
@@ -32,6 +35,8 @@ _FORMATS = ("JPEG", "PNG", "BMP", "TIFF")
 _TURNS = {2: (0, 1), 3: (0, -1), 4: (0, 0), 5: (1, None), 6: (1, 1), 7: (1, -1), 8: (1, 0)}
 _HARMLESS = re.compile(r"\b\d{1,2} extraneous bytes|JFIF revision|Invalid SOS parameters")
 """Faults that some cameras write into every sound picture."""
+_LARGE_PIXELS = 16_000_000
+_BAND_ROWS = 128
 _BLANK_SHARE = 0.001
 _BLANK_SPREAD = 8
 
@@ -50,8 +55,8 @@ def read_bytes(path: Path | str) -> bytes:
         raise DataError(f"{path}: {error.strerror}") from error
 
 
-def read_image(path: Path | str, scale: float = 1.0) -> Image:
-    return decode_image(read_bytes(path), str(path), scale)
+def read_image(path: Path | str, scale: float = 1.0, bit_depth: int | None = None) -> Image:
+    return decode_image(read_bytes(path), str(path), scale, bit_depth=bit_depth)
 
 
 def image_size(path: Path) -> tuple[int, int]:
@@ -69,12 +74,17 @@ def encoded_size(data: bytes, name: str) -> tuple[int, int]:
 
 
 def decode_image(
-    data: bytes, name: str, scale: float = 1.0, check_pixels: Callable[[Image], None] | None = None
+    data: bytes,
+    name: str,
+    scale: float = 1.0,
+    check_pixels: Callable[[Image], None] | None = None,
+    bit_depth: int | None = None,
 ) -> Image:
     """Decode with each side multiplied by `scale`. `name` is for error messages.
 
     `check_pixels` is shown the picture before it is resampled, and may raise. Only a JPEG in
-    colour has been reduced by then.
+    colour has been reduced by then. `bit_depth` is how many bits of a 16-bit file the camera uses;
+    without it, see `DeepImage.bits`.
     """
     header = _open(io.BytesIO(data), name)
     size_wh = scaled_size(_upright_size(header), scale)
@@ -86,15 +96,31 @@ def decode_image(
             reduced_grey = size_of(image) != header.size and _is_grey(image)
             check_pixels(_decode_jpeg(data, name, header.size, 1) if reduced_grey else image)
         return _resized(_upright(image, _orientation(header)), size_wh)
-    try:
-        if _has_more_pages(header):
-            raise DataError(f"{name}: the TIFF has several pages; save each board as a file")
-        image = _decode_other(header, data)
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
-        raise DataError(f"{name}: the image is truncated or damaged ({error})") from error
+    with _decoding(header, name):
+        if _is_deep(header):
+            image = _decode_deep(header, data).eight_bit(bit_depth)
+        else:
+            image = _decode_eight_bit(header, data)
     if check_pixels:
         check_pixels(image)
     return _resized(image, size_wh)
+
+
+def decode_deep(data: bytes, name: str) -> DeepImage | None:
+    """The upright samples of a file that has more than 8 bits of each. None for any other."""
+    header = _open(io.BytesIO(data), name)
+    with _decoding(header, name):
+        return _decode_deep(header, data) if _is_deep(header) else None
+
+
+def bit_depth_of(paths: Iterable[Path]) -> int | None:
+    """The depth that suits all of these pictures from one camera. None if they have 8 bits."""
+    depths = []
+    for path in paths:
+        with suppress(DataError):  # whoever reads the picture itself reports that
+            if deep := decode_deep(read_bytes(path), str(path)):
+                depths.append(deep.bits)
+    return max(depths, default=None)
 
 
 def encode_image(image: Image, suffix: str = ".jpg", quality: int = 90) -> bytes:
@@ -197,31 +223,76 @@ def _is_grey(image: Image) -> bool:
     return bool(np.ptp(image[::32, ::32], axis=2).max() <= 2)
 
 
-def _upright(image: Image, orientation: int) -> Image:
+def _upright(image: NDArray[Any], orientation: int) -> NDArray[Any]:
     transposed, flip = _TURNS.get(orientation, (0, None))
     turned = cv2.transpose(image) if transposed else image
-    return np.asarray(turned if flip is None else cv2.flip(turned, flip), np.uint8)
+    return turned if flip is None else cv2.flip(turned, flip)
 
 
-def _decode_other(picture: ImageFile.ImageFile, data: bytes) -> Image:
-    deep_colour = picture.mode.startswith("RGB") and ";16" in str(picture.tile[0].args)
+@contextmanager
+def _decoding(header: ImageFile.ImageFile, name: str) -> Iterator[None]:
+    try:
+        if _has_more_pages(header):
+            raise DataError(f"{name}: the TIFF has several pages; save each board as a file")
+        yield
+    except (OSError, ValueError, SyntaxError, EOFError) as error:
+        raise DataError(f"{name}: the image is truncated or damaged ({error})") from error
+
+
+def _is_deep(header: ImageFile.ImageFile) -> bool:
+    if header.format not in ("PNG", "TIFF"):
+        return False
+    deep_colour = header.mode.startswith("RGB") and ";16" in str(header.tile[0].args)
+    return deep_colour or header.mode.startswith(("I", "F"))
+
+
+def _is_large_png(header: ImageFile.ImageFile) -> bool:
+    return header.format == "PNG" and header.width * header.height > _LARGE_PIXELS
+
+
+def _decode_large_png(picture: ImageFile.ImageFile, data: bytes, flags: int) -> NDArray[Any]:
+    """OpenCV decodes straight into the array, where Pillow would hold a larger copy beside it."""
+    orientation = _orientation(picture)
+    picture.verify()  # OpenCV would only print what is wrong
+    with open(os.memfd_create("png"), "wb") as file:  # noqa: PTH123
+        file.write(data)
+        file.flush()
+        # Only this form of the call hands over its own array. `imdecode` returns a copy.
+        flags |= cv2.IMREAD_IGNORE_ORIENTATION
+        values = cv2.imread(f"/proc/self/fd/{file.fileno()}", dst=None, flags=flags)
+    return _upright(_decoded(values), orientation)
+
+
+def _decoded(values: NDArray[Any] | None) -> NDArray[Any]:
+    if values is None:
+        raise ValueError("its pixels cannot be decoded")
+    return values
+
+
+def _decode_deep(picture: ImageFile.ImageFile, data: bytes) -> DeepImage:
+    declared, in_colour = declared_bits(picture, data), picture.mode.startswith("RGB")
+    flags = cv2.IMREAD_ANYDEPTH | (cv2.IMREAD_COLOR if in_colour else 0)
+    if _is_large_png(picture):
+        return DeepImage(_decode_large_png(picture, data, flags), declared)
     ImageOps.exif_transpose(picture, in_place=True)
-    if deep_colour:  # Pillow would keep only the top 8 bits.
-        deep = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
-        if deep is not None:
-            return _eight_bit(deep)
-    if picture.mode.startswith(("I", "F")):
-        grey = _eight_bit(np.asarray(picture))
-        return np.asarray(cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR), np.uint8)
+    if in_colour:  # Pillow has found the file whole, but keeps only the top 8 bits.
+        return DeepImage(_decoded(cv2.imdecode(np.frombuffer(data, np.uint8), flags)), declared)
+    values = np.asarray(picture)
+    return DeepImage(values.astype(values.dtype.newbyteorder("="), copy=False), declared)
+
+
+def _decode_eight_bit(picture: ImageFile.ImageFile, data: bytes) -> Image:
+    if _is_large_png(picture):
+        return _decode_large_png(picture, data, cv2.IMREAD_COLOR)
+    ImageOps.exif_transpose(picture, in_place=True)
     mode = "RGBA" if picture.has_transparency_data else "RGB"
-    colour = picture if picture.mode == mode else picture.convert(mode)
-    return np.asarray(cv2.cvtColor(np.asarray(colour), cv2.COLOR_RGB2BGR), np.uint8)
-
-
-def _eight_bit(values: NDArray[Any]) -> Image:
-    # Cameras put 10 or 12 bits into 16-bit files, so the depth is read from the values.
-    top = next((n for n in (1, 255, 1023, 4095, 16383) if values.max() <= n), 65535)
-    return np.asarray(cv2.convertScaleAbs(values.astype(np.float32), alpha=255 / top), np.uint8)
+    image = np.empty((picture.height, picture.width, 3), np.uint8)
+    # In bands, because each step from Pillow to an array copies what it is given.
+    for top in range(0, picture.height, _BAND_ROWS):
+        band = picture.crop((0, top, picture.width, min(top + _BAND_ROWS, picture.height)))
+        colour = np.asarray(band if band.mode == mode else band.convert(mode))
+        image[top : top + _BAND_ROWS] = cv2.cvtColor(colour, cv2.COLOR_RGB2BGR)
+    return image
 
 
 def _has_more_pages(picture: ImageFile.ImageFile) -> bool:

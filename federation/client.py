@@ -1,6 +1,7 @@
 """A site's end of the protocol, for any model. The work itself is a `Worker`'s."""
 
 import logging
+import secrets
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -87,6 +88,7 @@ class Client:
         self._failures = 0
         self._retry_at = self._report_at = 0.0
         self._connections = 0
+        self._instance = secrets.token_hex(8)
         self._reported: SiteStatus | None = None
         self.heard_at: float | None = None
         """When the last `RoundStatus` arrived, by `time.monotonic`."""
@@ -320,7 +322,12 @@ class Client:
             return
         release = self._state.release
         status = self._worker.status().model_copy(
-            update={"release": release.sequence if release else 0, "round": self._state.reached[0]}
+            update={
+                "release": release.sequence if release else 0,
+                "round": self._state.reached[0],
+                "instance": self._instance,
+                "flapping": bool(link.flapping),
+            }
         )
         early = status.heartbeat_seconds - 1 if status != self._reported else 0
         if now >= self._report_at - max(0, early) or link.connections != self._connections:

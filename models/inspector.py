@@ -1,7 +1,7 @@
 """A board in, a verdict out. Nothing here imports torch."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
@@ -20,6 +20,7 @@ from boards.images import (
     rescale,
     size_of,
 )
+from models.blind_settings import blind_reason
 from models.errors import ModelError
 from models.fitness import check_alone, check_mosaic
 from models.folder import ModelFolder
@@ -66,6 +67,13 @@ class Recipe:
     """Taught from good boards. It takes the place of `golden`."""
     false_rejects: float = DEFAULT_FALSE_REJECTS
     """The share of good boards that the reference may be expected to fail."""
+    bit_depth: int | None = None
+    """How many bits of a 16-bit file the camera uses. By default, as many as in the reference."""
+
+    @property
+    def file_bits(self) -> int | None:
+        """The depth at which 16-bit files are read, or None if each must be judged by itself."""
+        return self.bit_depth or (self.reference.knowledge.bit_depth if self.reference else None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,11 +119,13 @@ class Inspector:
 
     def inspect_bytes(self, data: bytes, name: str, recipe: Recipe | None = None) -> Inspection:
         """Inspect the contents of a picture file. `name` stands for it in reasons."""
-        return self._guarded(lambda scale: _decoded(data, name, scale), recipe)
+        return self._guarded(lambda scale: _decoded(data, name, scale, recipe), recipe)
 
     def inspect_file(self, path: Path | str, recipe: Recipe | None = None) -> Inspection:
         """Inspect a JPEG, PNG, BMP or TIFF file."""
-        return self._guarded(lambda scale: _decoded(read_bytes(path), str(path), scale), recipe)
+        return self._guarded(
+            lambda scale: _decoded(read_bytes(path), str(path), scale, recipe), recipe
+        )
 
     def _guarded(self, load: _Load, recipe: Recipe | None) -> Inspection:
         recipe = recipe or Recipe()
@@ -128,6 +138,10 @@ class Inspector:
         version = recipe.reference.id if recipe.reference else None
         load = cache(load)
         try:
+            board_wh = _board_size(recipe) or load(scale)[1]
+            lowered = scale if scale < manifest.scale else None
+            if reason := blind_reason(board_wh, lowered, recipe.ignore, _outline(recipe)):
+                raise DataError(reason)
             if recipe.reference:
                 thresholds[UNKNOWN] = recipe.reference.threshold(recipe.false_rejects)
                 findings = self._against_reference(load, scale, recipe, thresholds)
@@ -192,6 +206,16 @@ class Inspector:
         return findings_of(reference, compared, named, detected, thresholds)
 
 
+def _board_size(recipe: Recipe) -> tuple[int, int] | None:
+    """Of the picture that the zones are drawn on, unless that is the frame itself."""
+    compared_with = recipe.reference or recipe.golden
+    return compared_with.size_wh if compared_with else None
+
+
+def _outline(recipe: Recipe) -> Sequence[tuple[float, float]]:
+    return recipe.reference.outline if recipe.reference else ()
+
+
 def _min_score(recipe: Recipe, thresholds: Mapping[str, float]) -> float:
     return min(recipe.floor, *thresholds.values())
 
@@ -202,8 +226,11 @@ def _rescaled(image: Image, scale: float) -> tuple[Image, tuple[int, int]]:
     return rescale(image, scale), size_of(image)
 
 
-def _decoded(data: bytes, name: str, scale: float) -> tuple[Image, tuple[int, int]]:
-    return decode_image(data, name, scale, check_mosaic), encoded_size(data, name)
+def _decoded(
+    data: bytes, name: str, scale: float, recipe: Recipe | None
+) -> tuple[Image, tuple[int, int]]:
+    bits = recipe.file_bits if recipe else None
+    return decode_image(data, name, scale, check_mosaic, bits), encoded_size(data, name)
 
 
 def _ignored(found: Boxes, zones: Boxes) -> np.ndarray:

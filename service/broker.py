@@ -8,7 +8,7 @@ from typing import Self
 
 from cryptography import x509
 from paho.mqtt import client as mqtt
-from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from pydantic import Field, model_validator
 
 from service.addresses import is_loopback
@@ -67,9 +67,11 @@ def tls_context(config: BrokerConfig) -> ssl.SSLContext:
     return context
 
 
-def broker_client(config: BrokerConfig, client_id: str) -> mqtt.Client:
+def broker_client(
+    config: BrokerConfig, client_id: str, protocol: MQTTProtocolVersion = mqtt.MQTTv311
+) -> mqtt.Client:
     """A client that connects, and keeps reconnecting, once its loop is started."""
-    client = mqtt.Client(CallbackAPIVersion.VERSION2, client_id, protocol=mqtt.MQTTv311)
+    client = mqtt.Client(CallbackAPIVersion.VERSION2, client_id, protocol=protocol)
     if config.encrypted:
         context = tls_context(config)
         client.tls_set_context(context)

@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -13,12 +14,22 @@ from service.errors import ServiceError
 
 Arguments = Sequence[Any] | Mapping[str, Any]
 
+LOCK_SECONDS = 10.0
 _CHECK_SECONDS = 3.0
 
 
 def is_damage(error: sqlite3.Error) -> bool:
     """Whether an error means that the file is corrupt, rather than busy or full."""
     return _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def is_locked(error: sqlite3.Error) -> bool:
+    """Whether another writer held the database for longer than this one would wait."""
+    return _code(error) == sqlite3.SQLITE_BUSY or isinstance(error, _Locked)
+
+
+class _Locked(sqlite3.OperationalError):
+    """By another thread of this process, which may itself be waiting for another process."""
 
 
 def _code(error: sqlite3.Error) -> int:
@@ -100,9 +111,16 @@ class Database:
             yield from connection.execute(sql, arguments)
 
     @contextmanager
-    def write(self, durable: bool = True) -> Iterator[sqlite3.Connection]:
+    def write(
+        self, durable: bool = True, lock_seconds: float = LOCK_SECONDS
+    ) -> Iterator[sqlite3.Connection]:
         """One transaction. Unless `durable`, it survives a crash but maybe not a power cut."""
-        with self._writing:
+        deadline = time.monotonic() + lock_seconds
+        if not self._writing.acquire(timeout=lock_seconds):
+            raise _Locked("database is locked")
+        try:
+            milliseconds = max(0, round(1000 * (deadline - time.monotonic())))
+            self._writer.execute(f"PRAGMA busy_timeout = {milliseconds}")
             self._writer.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             self._writer.execute("BEGIN IMMEDIATE")
             try:
@@ -111,6 +129,8 @@ class Database:
             except BaseException:
                 self._writer.rollback()
                 raise
+        finally:
+            self._writing.release()
 
     def close(self) -> None:
         """Close every connection."""
@@ -121,7 +141,7 @@ class Database:
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
-            self.path, timeout=10, isolation_level=None, check_same_thread=False
+            self.path, timeout=LOCK_SECONDS, isolation_level=None, check_same_thread=False
         )
         connection.row_factory = sqlite3.Row
         connection.execute("PRAGMA foreign_keys = ON")

@@ -10,14 +10,22 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import IO, Any, Generic, NoReturn, TypeVar
 
 from service.errors import ServiceError
 
 Result = TypeVar("Result")
+
+IDLE_SECONDS = 60.0
+"""A child that uses no processor time for this long is blocked for good."""
+SILENT_SECONDS = 1800.0
+"""One that reports no progress for this long is going round in circles."""
+_WORKING_TICKS = 5
 
 _to_parent: IO[bytes] | None = None
 
@@ -31,7 +39,7 @@ class JobInterrupted(ServiceError):
 
 
 class Job(Generic[Result]):
-    """The child ends when its parent does, even by kill -9."""
+    """The child is stopped if it hangs, and ends when its parent does, even by kill -9."""
 
     def __init__(self, call: Callable[[], Result], niceness: int = 0, threads: int = 1) -> None:
         """`call` is a `functools.partial` of a module-level function."""
@@ -52,8 +60,10 @@ class Job(Generic[Result]):
             # Linux may share processors equally between sessions, whatever their niceness.
             process_group=0,
         )
-        self._talker = threading.Thread(target=self._talk, args=(request,), name="job", daemon=True)
-        self._talker.start()
+        self._ended = threading.Event()
+        self._reported_at = time.monotonic()
+        threading.Thread(target=self._talk, args=(request,), name="job", daemon=True).start()
+        threading.Thread(target=self._watch, name="job-watchdog", daemon=True).start()
 
     def _talk(self, request: bytes) -> None:
         requests, answers = self._process.stdin, self._process.stdout
@@ -62,15 +72,29 @@ class Job(Generic[Result]):
             requests.write(request)
             requests.flush()
             while (answer := pickle.load(answers))[0] == "progress":
-                self.progress = answer[1]
+                self.progress, self._reported_at = answer[1], time.monotonic()
             self._answer = answer
         self._process.wait()
         self._scratch.cleanup()
+        self._ended.set()
+
+    def _watch(self) -> None:
+        ticks, worked_at = 0, time.monotonic()
+        while not self._ended.wait(IDLE_SECONDS / 20):
+            now = time.monotonic()
+            if (used := _processor_ticks(self._process.pid)) >= ticks + _WORKING_TICKS:
+                ticks, worked_at = used, now
+            idle, silent = now - max(worked_at, self._reported_at), now - self._reported_at
+            if idle > IDLE_SECONDS or silent > SILENT_SECONDS:
+                stopped = f"it made no progress for {silent:.0f} seconds, and was stopped"
+                self._answer = self._answer or ("interrupted", stopped)
+                self._process.kill()
+                self._ended.wait(5)
+                self._ended.set()  # one that waits for a dead disk cannot even be killed
 
     def wait(self, seconds: float | None = None) -> bool:
         """Whether the job has ended."""
-        self._talker.join(seconds)
-        return not self._talker.is_alive()
+        return self._ended.wait(seconds)
 
     def result(self) -> Result:
         self.wait()
@@ -88,8 +112,17 @@ class Job(Generic[Result]):
         self.wait()
 
 
+def _processor_ticks(pid: int) -> int:
+    """User and system time, from proc(5). 0 for a process that is gone."""
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except OSError:
+        return 0
+    return int(fields[11]) + int(fields[12])
+
+
 def report_progress(value: Any) -> None:
-    """In a job, sets the parent's `Job.progress`. Elsewhere it does nothing."""
+    """In a job, sets the parent's `Job.progress`, and shows that it has not hung."""
     _tell("progress", value)
 
 

@@ -67,8 +67,8 @@ class CameraSource(Source):
             return f"The picture from {self._name} is frozen. Restart the camera."
         return self._error_boundary.problem
 
-    def request(self, serial: str = "", plc_ticket: int = 0) -> Future[Board]:
-        """Inspect the first frame read after now. There is a verdict even if none comes."""
+    def request(self, serial: str = "", plc_ticket: int | None = None) -> Future[Board]:
+        """Inspect the first frame exposed after now. There is a verdict even if none comes."""
         capture = Capture(self._name, serial=serial, plc_ticket=plc_ticket)
         try:
             self._requests.submit(self._answer, capture)
@@ -86,11 +86,9 @@ class CameraSource(Source):
 
     def _answer(self, capture: Capture) -> None:
         earliest = capture.started + self._config.delay_seconds
-        frame = self.feed.received_after(
-            earliest, earliest + _FRAME_WAIT_SECONDS - time.monotonic()
-        )
+        frame = self.feed.exposed_after(earliest, earliest + _FRAME_WAIT_SECONDS - time.monotonic())
         if frame is None:
-            self._submit(replace(capture, error=f"no picture came from {self._name}"))
+            self._submit(replace(capture, error=f"no fresh picture came from {self._name}"))
             return
         # A frozen picture of a good board would pass every board after it.
         repeated = self._checks_freezing and frame.unchanged_since == self._last_answered
@@ -114,8 +112,8 @@ class CameraSource(Source):
     def _watch(self) -> None:
         seconds = 0.0
         while not self._stop.is_set():
-            frame = self.feed.received_after(seconds, timeout=0.25)
-            seconds = frame.received if frame else seconds
+            frame = self.feed.exposed_after(seconds, timeout=0.25)
+            seconds = frame.exposed if frame else seconds
             with self._error_boundary:
                 self.feed.replace_hung_reader()
                 if frame:
@@ -135,7 +133,7 @@ class CameraSource(Source):
         if dark:
             return  # keep the scene, or the same board is inspected again when the light returns
         self._scene, event = motion.advance(
-            self._scene, picture, frame.received, self._config, self._empty_belt
+            self._scene, picture, frame.exposed, self._config, self._empty_belt
         )
         if event is motion.Event.ARRIVED:
             self._submit(Capture(self._name, frame=frame.image))

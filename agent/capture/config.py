@@ -5,8 +5,6 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     Field,
-    NonNegativeInt,
-    PositiveInt,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -14,11 +12,12 @@ from pydantic import (
 
 from agent.capture.drivers import DRIVERS, driver_class
 from agent.capture.drivers.base import CameraSettings
+from boards.bayer import Pattern
 from service.config import Section
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
-_COMMON_KEYS = {"kind", "region"}
+_COMMON_KEYS = {"kind", "region", "bayer", "bit_depth"}
 _TRIGGER_KEYS = {"trigger", "delay_seconds", "rest_seconds", "board_share", "motion_share"}
 _KEYS_WITHOUT_CAMERA = {
     "upload": set[str](),
@@ -30,8 +29,8 @@ class SourceConfig(CameraSettings):
     """Where boards come from. docs/agent-configuration.md explains each key."""
 
     kind: str = "upload"
-    region: tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt] | None = None
-    """Left, top, width and height."""
+    bayer: Pattern | None = None
+    bit_depth: int | None = Field(default=None, ge=8, le=16)
     trigger: Literal["motion", "request"] = "motion"
     delay_seconds: float = Field(default=0.1, ge=0, le=10)
     """From a request to its frame. It must cover the camera's own latency."""
@@ -55,6 +54,11 @@ class SourceConfig(CameraSettings):
         if (kind := kind.strip().lower()) not in kinds:
             raise ValueError(f"should be {', '.join(map(repr, kinds[:-1]))} or {kinds[-1]!r}")
         return kind
+
+    @field_validator("bayer", mode="before")
+    @classmethod
+    def _any_case(cls, pattern: Any) -> Any:
+        return pattern.strip().upper() if isinstance(pattern, str) else pattern
 
     @field_validator("resolution", "region", mode="before")
     @classmethod

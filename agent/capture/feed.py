@@ -13,8 +13,9 @@ from agent.capture.config import SourceConfig
 from agent.capture.drivers import driver_class
 from agent.capture.drivers.base import STALE_SECONDS
 from agent.capture.source import crop
+from boards.bayer import demosaic
 from boards.errors import DataError
-from boards.images import Image
+from boards.images import Image, size_of
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +31,7 @@ class Frame:
 
     image: Image
     received: float
+    exposed: float
     unchanged_since: float
     """When this picture was first received, if every frame since has repeated it exactly."""
 
@@ -41,6 +43,8 @@ class Feed:
         self.driver = driver_class(config.kind)(config)
         self.fault = ""
         """Why the camera's frames cannot be used, if the driver knows."""
+        self.size_wh: tuple[int, int] | None = None
+        """Of the camera's last frame, before cropping."""
         self._config = config
         self._newest: Frame | None = None
         self._changed = threading.Condition()
@@ -62,11 +66,11 @@ class Feed:
         frame = self._newest
         return frame if frame and time.monotonic() - frame.received < STALE_SECONDS else None
 
-    def received_after(self, moment: float, timeout: float) -> Frame | None:
-        """The newest frame, once there is one that was received after `moment`."""
+    def exposed_after(self, moment: float, timeout: float) -> Frame | None:
+        """The newest frame, once there is one that was exposed after `moment`."""
 
         def fresh() -> Frame | None:
-            return self._newest if self._newest and self._newest.received > moment else None
+            return self._newest if self._newest and self._newest.exposed > moment else None
 
         with self._changed:
             return self._changed.wait_for(fresh, timeout)
@@ -108,17 +112,21 @@ class Feed:
 
     def _read_connection(self) -> None:
         with closing(self.driver.frames()) as frames:
-            for image in frames:
+            for image, exposed in frames:
                 if not self._is_current_reader():
                     return
-                self._publish(image)
+                self._publish(image, exposed)
 
-    def _publish(self, image: Image) -> None:
+    def _publish(self, image: Image, exposed: float) -> None:
         self._last_progress = unchanged_since = now = time.monotonic()
-        image, before = crop(image, self._config.region), self._newest
+        if size_of(image) != self.size_wh:
+            self.size_wh = size_of(image)
+            log.info("The picture from %s is %dx%d", self.driver.name, *self.size_wh)
+        image = crop(demosaic(image, self._config.bayer), self._config.region)
+        before = self._newest
         if before and np.array_equal(image[_NOISE_SAMPLE], before.image[_NOISE_SAMPLE]):
             unchanged_since = before.unchanged_since
         with self._changed:
-            self._newest = Frame(image, now, unchanged_since)
+            self._newest = Frame(image, now, exposed, unchanged_since)
             self.fault = ""
             self._changed.notify_all()

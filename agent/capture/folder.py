@@ -1,214 +1,258 @@
-"""A watched folder. It is polled, because network shares send no change notices."""
+"""A watched folder. It is polled, because network shares send no change notices.
 
+A file that is seen to arrive is live: it may answer the PLC. Any other is backlog, which is
+inspected and recorded only while no live file waits.
+"""
+
+import heapq
 import logging
 import os
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from agent.capture.config import SourceConfig
-from agent.capture.source import Capture, Source, Submit
+from agent.capture.file_doubts import Freshness, UnwrittenParts, zero_share
+from agent.capture.folder_listing import FolderListing, Sighting, stamp_of
+from agent.capture.folder_tidying import FolderTidier
+from agent.capture.source import NO_TICKET, Capture, Source, Submit
 from agent.error_boundary import ErrorBoundary
+from agent.inspection.board import Board
 from agent.store import Store
 from agent.store.boards import FileMark
 from agent.store.images import content_hash
 from boards.errors import DataError
-from boards.images import IMAGE_SUFFIXES, OTHER_PICTURE_SUFFIXES, decode_image, read_bytes
+from boards.images import decode_image, read_bytes
 from service.errors import ServiceError
 
 log = logging.getLogger(__name__)
 
+MAX_LIVE = 8
+"""More files at once than this are a batch, not the board in the station."""
+_LARGE_BATCH = 1000
 _POLL_SECONDS = 0.1
+_BACKLOG_SECONDS = 0.05
+_FIRST_LISTING_SECONDS = 2.0
 _HUNG_SECONDS = 15
 _RETRY_SECONDS = 0.5
 _FORGET_SECONDS = 60
 
 
-@dataclass
-class _Sighting:
-    stamp: str
-    since: float
-    done: bool
-    next_try: float = 0.0
+@dataclass(order=True)
+class _Pending:
+    can_wait: bool
+    due: float
+    modified: float
+    name: str
+    stamp: str = field(compare=False)
+    since: float = field(compare=False)
+    ticket: int = field(default=NO_TICKET, compare=False)
 
 
 class FolderSource(Source):
+    """`file_mark` says how a file was when last inspected, and `board_arrived` gives a ticket."""
+
     def __init__(
         self,
         config: SourceConfig,
         store: Store,
         submit: Submit,
-        file_mark: Callable[[bytes], FileMark | None] | None = None,
+        file_mark: Callable[[bytes], FileMark | None],
+        board_arrived: Callable[[], int],
     ) -> None:
-        """`file_mark` replaces the store's, to count verdicts that it does not have yet."""
         assert config.path is not None
-        self._config = config
-        self._folder = config.path
-        self._boards = store.boards
-        self._images = store.images
-        self._submit = submit
-        self._file_mark = file_mark or store.boards.file_mark
-        self._forget_at = 0.0
-        self._seen: dict[Path, _Sighting] = {}
+        if config.path.is_file():
+            raise ServiceError(f"source.path: {config.path} is a file, not a folder")
+        self.tidier = FolderTidier(config.path, store)
+        self._config, self._folder = config, config.path
+        self._submit, self._file_mark, self._board_arrived = submit, file_mark, board_arrived
+        self._listing = FolderListing(str(config.path))
+        self._freshness, self._unwritten = Freshness(), UnwrittenParts()
+        self._pending: dict[str, _Pending] = {}
+        self._live: dict[str, _Pending] = {}
+        self._backlog: list[_Pending] = []
+        """A heap. An entry that is no longer in `_pending` is void."""
+        self._submitted: Capture | None = None
+        self._scan_at = self._forget_at = 0.0
+        self._given_up: deque[str] = deque(maxlen=_LARGE_BATCH)
         self._fault: str | None = None
-        self._delete_fault: str | None = None
-        self._busy_since: float | None = None
+        self._listed, self._stop = threading.Event(), threading.Event()
         self._watching = ErrorBoundary("Watching the folder")
-        self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, name="folder", daemon=True)
-        if self._folder.is_file():
-            raise ServiceError(f"source.path: {self._folder} is a file, not a folder")
 
     def start(self) -> None:
+        self.tidier.start()
         self._thread.start()
+        self._listed.wait(_FIRST_LISTING_SECONDS)
 
     def stop(self) -> None:
         self._stop.set()
-        self._thread.join(2)
+        self._thread.join(1)
+        self.tidier.stop()
 
     def problem(self) -> str | None:
-        since = self._busy_since
-        if since is not None and time.monotonic() - since > _HUNG_SECONDS:
-            return f"The folder {_text(self._folder)} does not answer. Check the network share."
-        return self._watching.problem or self._fault or self._delete_fault
+        folder = _text(self._folder)
+        if time.monotonic() - self._listing.progress_at > _HUNG_SECONDS:
+            return f"The folder {folder} does not answer. Check the network share."
+        if not (self._listed.is_set() or self._watching.problem):
+            return f"The folder {folder} is still being listed, as it holds so many files."
+        return self._watching.problem or self._fault or self.tidier.problem()
 
     def _run(self) -> None:
-        pause = 0.0
-        while not self._stop.wait(pause):
-            scan_seconds = 0.25
+        while not self._stop.is_set():
             with self._watching:
                 try:
-                    scan_seconds = self.poll()
+                    if time.monotonic() >= self._scan_at:
+                        self.scan()
+                    self.take_next()
                 except sqlite3.Error as error:
-                    self._fault, scan_seconds = f"Cannot tell which files are new: {error}", 1
-            # A folder of many thousand files must not take a core from inspection.
-            pause = max(_POLL_SECONDS, 4 * scan_seconds)
+                    self._fault = f"Cannot tell which files are new: {error}"
+                    self._stop.wait(1)
+            self._stop.wait(_POLL_SECONDS / (10 if self._pending else 1))
 
-    def poll(self) -> float:
-        """Inspect every file that is ready. Returns the processor time that listing took."""
-        started = time.thread_time()
-        faults: list[OSError] = []
-        found = sorted(self._list(self._folder, faults))
-        seen = {path: self._sighting(path, stamp) for _, path, stamp in found}
-        for path in () if faults else self._seen.keys() - seen.keys():
-            if not self._seen[path].done:
-                log.warning("%r was moved or deleted before it was inspected", _text(path))
-        # What was inspected on a full disk is known only here, so a hiccup must not erase it.
-        self._seen = self._seen | seen if faults else seen
+    def scan(self) -> None:
+        """Note what has arrived. This goes on during an inspection, which a new board overtakes."""
+        began = time.thread_time()
+        while self.tidier.deleted_names:
+            self._listing.forget(self.tidier.deleted_names.popleft())
+        sightings, faults = self._listing.scan(), self._listing.faults
         self._fault = next((_describe(fault) for fault in faults), None)
-        if seen and not faults:  # an empty folder may be a share that is not mounted
-            self._forget_old_files()
-        scan_seconds = time.thread_time() - started
-        for path, sighting in seen.items():
-            now = time.monotonic()
-            settled = now - sighting.since >= self._config.settle_seconds
-            if settled and not (sighting.done or now < sighting.next_try or self._stop.is_set()):
-                self._busy_since = now
-                self._take(path, sighting)
-        self._busy_since = None
-        return scan_seconds
-
-    def _forget_old_files(self) -> None:
-        if time.monotonic() >= self._forget_at:
+        self._queue(sightings)
+        self._listed.set()
+        # An empty folder may be a share that is not mounted.
+        if len(self._listing) and not faults and time.monotonic() >= self._forget_at:
             self._forget_at = time.monotonic() + _FORGET_SECONDS
-            with suppress(sqlite3.Error):  # the disk alarm tells of this
-                self._boards.forget_old_files({self._key(path) for path in self._seen})
+            self.tidier.forget_old_files(self._listing.__contains__)
+        # Listing a huge folder must not take a core from inspection.
+        rest = 2 * (time.thread_time() - began) if len(sightings) <= MAX_LIVE else 0
+        self._scan_at = time.monotonic() + max(_POLL_SECONDS, rest)
 
-    def _list(self, folder: Path, faults: list[OSError]) -> Iterator[tuple[int, Path, str]]:
-        try:
-            self._busy_since = time.monotonic()
-            entries = [entry for entry in os.scandir(folder) if not entry.name.startswith(".")]
-        except OSError as error:
-            if folder == self._folder or not isinstance(error, FileNotFoundError):
-                faults.append(error)
-            return
-        for entry in entries:
-            self._busy_since = time.monotonic()
-            path = Path(entry.path)
-            try:
-                if entry.is_dir(follow_symlinks=False):
-                    yield from self._list(path, faults)
-                elif _is_picture(path) and entry.is_file():
-                    status = entry.stat()
-                    yield status.st_mtime_ns, path, _stamp(status)
-            except FileNotFoundError:
+    def _queue(self, sightings: list[Sighting]) -> None:
+        now = time.monotonic()
+        arrivals = {each.name for each in sightings if self._is_arrival(each, now)}
+        if len(arrivals) > MAX_LIVE:
+            self._board_arrived()  # whichever is in the station, it is not the board before them
+            arrivals.clear()
+        for each in sightings:
+            # The newest of a large batch may be the line's, and must not wait for all the others.
+            can_wait = len(sightings) < _LARGE_BATCH or each is not sightings[-1]
+            due = now + self._config.settle_seconds
+            file = _Pending(can_wait, due, each.modified, each.name, each.stamp, now)
+            self._pending[file.name] = file
+            if file.name in self._live:  # it is still being written
+                file.ticket = self._live[file.name].ticket
+            elif file.name in arrivals:
+                file.ticket = self._board_arrived()
+            else:
+                heapq.heappush(self._backlog, file)
                 continue
-            except OSError as error:
-                faults.append(error)
+            self._live[file.name] = file
+        while len(self._live) > MAX_LIVE:
+            oldest = self._live.pop(next(iter(self._live)))
+            oldest.ticket = NO_TICKET
+            heapq.heappush(self._backlog, oldest)
 
-    def _sighting(self, path: Path, stamp: str) -> _Sighting:
-        known = self._seen.get(path)
-        if known and known.stamp == stamp:
-            return known
-        mark = self._file_mark(key := self._key(path))
-        if mark is None or mark.stamp != stamp:
-            return _Sighting(stamp, time.monotonic(), done=False)
-        # A crash may have come between a verdict and the deletion of its file.
-        copy = self._boards.image_of_file(key) if self._config.delete_inspected else None
-        if copy and self._images.holds(copy, mark.hash):
-            self._delete(path, stamp, copy)
-        return _Sighting(stamp, time.monotonic(), done=True)
+    def _is_arrival(self, sighting: Sighting, now: float) -> bool:
+        """False for a writer that goes on with an earlier board's file."""
+        if sighting.name in self._given_up:
+            self._given_up.remove(sighting.name)
+            return False
+        earlier = self._pending.get(sighting.name)
+        if sighting.name in self._live or (earlier and not self._has_rested(earlier, now)):
+            return False
+        return self._freshness.is_fresh(sighting)
 
-    def _take(self, path: Path, sighting: _Sighting) -> None:
-        name = _text(path.relative_to(self._folder))
-        data, error = None, ""
-        try:
-            data = read_bytes(path)
-            decode_image(data, name, scale=0.125)
-        except DataError as fault:
-            error = _text(fault)
-        except Exception as fault:  # one such file must not hold up those behind it
-            error = f"{name}: reading failed: {fault!r}"
-        if _current_stamp(path) != sighting.stamp:
+    def _has_rested(self, file: _Pending, now: float) -> bool:
+        return now - file.since >= self._config.give_up_seconds
+
+    def take_next(self) -> None:
+        """Submit the next file that is ready, unless one is being inspected."""
+        last, now = self._submitted, time.monotonic()
+        if last and not last.inspected.is_set():
             return
-        if error and time.monotonic() - sighting.since < self._config.give_up_seconds:
-            sighting.next_try = time.monotonic() + _RETRY_SECONDS  # its writer may have paused
+        if any(file.due <= now and self._take(file) for file in list(self._live.values())):
             return
-        mark = FileMark(self._key(path), sighting.stamp, content_hash(data or b""))
-        earlier = self._file_mark(mark.name)
+        if last and not last.result.done():
+            return  # the backlog goes no faster than the disk
+        while self._backlog and self._backlog[0].due <= now:
+            file = heapq.heappop(self._backlog)
+            try:
+                submitted = self._pending.get(file.name) is file and self._take(file)
+            finally:
+                if self._pending.get(file.name) is file:
+                    file.can_wait = True
+                    heapq.heappush(self._backlog, file)
+            if submitted or time.monotonic() > now + _BACKLOG_SECONDS:
+                return
+
+    def _take(self, file: _Pending) -> bool:
+        """Whether it was submitted. It stays pending if it must be tried again."""
+        key, path, name = os.fsencode(file.name), self._folder / file.name, _text(file.name)
+        earlier = self._file_mark(key)
+        earlier = None if earlier and self.tidier.was_deleted(earlier) else earlier
+        if earlier and earlier.stamp == file.stamp:
+            if self._config.delete_inspected:
+                self.tidier.delete_if_copied(earlier)
+            return self._drop(file)
+        if file.name not in self._listing:
+            log.warning("%r was moved or deleted before it was inspected", name)
+            return self._drop(file)
+        data, error = _read_whole(path, name)
+        share, now = zero_share(data), time.monotonic()
+        in_doubt = bool(error) or self._unwritten.suspects(share)
+        if _current_stamp(path) != file.stamp or (in_doubt and not self._has_rested(file, now)):
+            file.due = now + _RETRY_SECONDS  # its writer may have paused
+            return False
+        mark = FileMark(key, file.stamp, content_hash(data))
         if data and earlier and earlier.hash == mark.hash:  # touched, or copied in again
-            sighting.done = True
-            self._boards.mark_file(mark)
-            return
-        capture = Capture(name, data=None if error else data, error=error, file=mark)
-        self._busy_since = None
+            self.tidier.update_mark(mark)
+            return self._drop(file)
+        if in_doubt:
+            self._given_up.append(file.name)
+        if not error:
+            self._unwritten.note_finished(share)
+        # An error is safe to signal, but a pass on a picture that may be unfinished is not.
+        ticket = NO_TICKET if in_doubt and not error else file.ticket
+        capture = Capture(name, None if error else data, error=error, file=mark, plc_ticket=ticket)
+        if self._config.delete_inspected and not in_doubt:
+            capture.result.add_done_callback(partial(self._delete, mark))
+        self._drop(file)
+        self._submitted = capture
         self._submit(capture)
-        sighting.done = True
-        board = capture.result.result()
-        if self._config.delete_inspected and board.id and board.image:
-            self._delete(path, sighting.stamp, board.image)
+        return True
 
-    def _delete(self, path: Path, stamp: str, copy: str) -> None:
-        try:
-            self._images.secure(copy)
-            if _current_stamp(path) == stamp:
-                path.unlink()
-                with suppress(sqlite3.Error):  # the mark then goes with its verdict
-                    self._boards.forget_file(self._key(path))
-            self._delete_fault = None
-        except OSError as error:
-            self._delete_fault = f"Inspected files cannot be deleted: {error.strerror}."
+    def _drop(self, file: _Pending) -> bool:
+        del self._pending[file.name]
+        self._live.pop(file.name, None)
+        return False
 
-    def _key(self, path: Path) -> bytes:
-        return bytes(path.relative_to(self._folder))
+    def _delete(self, mark: FileMark, result: Future[Board]) -> None:
+        if result.exception() is None:
+            self.tidier.delete(mark, result.result())
 
 
-def _is_picture(path: Path) -> bool:
-    suffix = path.suffix.lower()
-    return suffix in IMAGE_SUFFIXES or suffix in OTHER_PICTURE_SUFFIXES
-
-
-def _stamp(status: os.stat_result) -> str:
-    return f"{status.st_size}@{status.st_mtime_ns}"
+def _read_whole(path: Path, name: str) -> tuple[bytes, str]:
+    """The file's bytes, and why they are not a whole picture, if they are not."""
+    data = b""
+    try:
+        data = read_bytes(path)
+        decode_image(data, name, scale=0.125)
+    except DataError as fault:
+        return data, _text(fault)
+    except Exception as fault:  # one such file must not hold up those behind it
+        return data, f"{name}: reading failed: {fault!r}"
+    return data, ""
 
 
 def _current_stamp(path: Path) -> str | None:
     try:
-        return _stamp(path.stat())
+        return stamp_of(path.stat())
     except OSError:
         return None
 
@@ -219,4 +263,4 @@ def _text(value: object) -> str:
 
 
 def _describe(fault: OSError) -> str:
-    return f"Cannot read {_text(fault.filename)}: {fault.strerror}."
+    return f"Cannot read {_text(fault.filename).rstrip('/')}: {fault.strerror}."

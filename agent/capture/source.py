@@ -11,6 +11,8 @@ from agent.store.boards import FileMark
 from boards.errors import DataError
 from boards.images import Image
 
+NO_TICKET = 0
+
 
 @dataclass(frozen=True, eq=False)
 class Capture:
@@ -24,21 +26,25 @@ class Capture:
     product: str = ""
     """Empty for the product that is on the line."""
     file: FileMark | None = None
-    plc_ticket: int = 0
-    """Which of the PLC's requests this answers; 0 if the PLC did not ask."""
+    plc_ticket: int | None = None
+    """The `Handshake`'s name for this board. None takes one on submitting, and `NO_TICKET` marks a
+    picture that may not be of the board now in the station."""
     on_line: bool = True
     """False for a picture from elsewhere, whose verdict must not move the line's boards."""
-    backlog: bool = False
-    """The file was already there when the station started, or when its share came back."""
-    superseded: bool = False
-    """A later picture has already arrived, so this board may have left the station."""
-    not_before: float = field(default_factory=time.monotonic)
-    """On the monotonic clock, the earliest that the frame was exposed or the file appeared."""
     started: float = field(default_factory=time.monotonic)
     inspected: threading.Event = field(default_factory=threading.Event)
     """Set once the PLC has its answer. The next capture need not wait for the disk."""
     result: Future[Board] = field(default_factory=Future)
     """The verdict, once the store has been tried. It has no id if it must wait for the disk."""
+
+    def resolve(self, outcome: Board | Exception) -> None:
+        """Set `result`, unless whoever waited for it has given up."""
+        if not self.result.set_running_or_notify_cancel():
+            return
+        if isinstance(outcome, Exception):
+            self.result.set_exception(outcome)
+        else:
+            self.result.set_result(outcome)
 
 
 Submit = Callable[[Capture], None]

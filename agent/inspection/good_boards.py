@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from agent.capture.config import SourceConfig
+from agent.capture.picture_reader import PictureReader
 from agent.capture.source import crop
 from agent.inspection.products import ProductRegistry
 from agent.inspection.teacher import Teacher
@@ -20,12 +21,14 @@ class GoodBoardEditor:
         self, source: SourceConfig, store: Store, products: ProductRegistry, teacher: Teacher
     ) -> None:
         self._region = None if source.is_camera else source.region  # frames are cropped already
+        self._reader = PictureReader(source)
         self._good_boards = store.good_boards
         self._products = products
         self._teacher = teacher
 
     def add(self, product_name: str, data: bytes, name: str, author: str) -> bool:
         """False if the product has this picture already. Raises DataError for a bad one."""
+        data = self._reader.developed(data, name)
         image = decode_image(data, name)
         # The line sees only the region. Stored boards have been cut to it already.
         if self._region and size_of(image) != self._region[2:]:

@@ -8,7 +8,6 @@ from queue import Empty, SimpleQueue
 
 from agent.capture.source import Capture
 from agent.error_boundary import ErrorBoundary
-from agent.inspection.board import Board
 
 MAX_WAITING_FRAMES = 8
 STALLED_SECONDS = 30.0
@@ -18,10 +17,13 @@ _FAULT = "the station's software failed on this board; the log has the details"
 
 
 class InspectionLoop:
-    """`between_boards` runs after each board and several times a second while none comes."""
+    """`judge` gives the verdict, and sees to it that the capture is resolved.
+
+    `between_boards` runs after each board, and several times a second while none comes.
+    """
 
     def __init__(
-        self, judge: Callable[[Capture], Board], between_boards: Callable[[], None]
+        self, judge: Callable[[Capture], None], between_boards: Callable[[], None]
     ) -> None:
         self._judge = judge
         self._between_boards = between_boards
@@ -83,16 +85,12 @@ class InspectionLoop:
                 continue
             if self._stop_by and time.monotonic() > self._stop_by:
                 capture = replace(capture, error="the station stopped before inspecting it")
-            board = self._try(capture) or self._try(replace(capture, error=_FAULT))
+            if not (self._try(capture) or self._try(replace(capture, error=_FAULT))):
+                capture.resolve(RuntimeError(_FAULT))
             capture.inspected.set()
-            if not capture.result.set_running_or_notify_cancel():
-                continue
-            if board:
-                capture.result.set_result(board)
-            else:
-                capture.result.set_exception(RuntimeError(_FAULT))
 
-    def _try(self, capture: Capture) -> Board | None:
+    def _try(self, capture: Capture) -> bool:
         with self._judging:
-            return self._judge(capture)
-        return None
+            self._judge(capture)
+            return True
+        return False

@@ -5,12 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from agent.capture.picture_reader import PictureReader
 from agent.config import InspectionConfig
 from agent.inspection.references import LoadedReferences
 from agent.store import Store
 from agent.store.products import Product
 from boards.errors import DataError
-from boards.images import decode_image, read_bytes, read_image, size_of
+from boards.images import bit_depth_of, decode_image, read_bytes, read_image
 from models.golden import Golden
 from models.inspector import Recipe
 from models.reference import DEFAULT_FALSE_REJECTS
@@ -32,8 +33,11 @@ class LoadedProduct:
 class ProductRegistry:
     """All products, held in memory too, so that inspecting needs nothing from the database."""
 
-    def __init__(self, store: Store, config: InspectionConfig, threads: int) -> None:
+    def __init__(
+        self, store: Store, config: InspectionConfig, threads: int, reader: PictureReader
+    ) -> None:
         self._store = store
+        self._reader = reader
         self.references = LoadedReferences(store.images.state_dir, threads)
         self.editing = threading.RLock()
         """Hold this from reading a product to saving it."""
@@ -79,8 +83,9 @@ class ProductRegistry:
             recipe = replace(recipe, reference=reference, false_rejects=false_rejects)
             return LoadedProduct(product, recipe, reference.size_wh)
         if product.golden:
-            golden, golden_wh = self._golden(product.golden)
-            return LoadedProduct(product, replace(recipe, golden=golden), golden_wh)
+            golden, bit_depth = self._golden(product.golden)
+            recipe = replace(recipe, golden=golden, bit_depth=bit_depth)
+            return LoadedProduct(product, recipe, golden.size_wh)
         if product.from_good_boards:
             problem = f"{name} is not taught from its good boards yet; see Products"
             return LoadedProduct(product, recipe, None, problem)
@@ -93,6 +98,7 @@ class ProductRegistry:
 
     def add_golden(self, data: bytes, name: str) -> str:
         """Store a golden board, unless frames could not be aligned to it."""
+        data = self._reader.developed(data, name)
         image = decode_image(data, name)
         try:
             Golden(image)
@@ -121,6 +127,6 @@ class ProductRegistry:
             self._store.products.remove(name)
             self._products = {key: kept for key, kept in self._products.items() if key != name}
 
-    def _load_golden(self, name: str) -> tuple[Golden, tuple[int, int]]:
-        image = read_image(self._store.images.golden_path(name))
-        return Golden(image), size_of(image)
+    def _load_golden(self, name: str) -> tuple[Golden, int | None]:
+        path = self._store.images.golden_path(name)
+        return Golden(read_image(path)), bit_depth_of([path])

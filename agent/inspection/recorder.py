@@ -15,11 +15,12 @@ from agent.store.boards import FileMark, board_from_values, values_of
 from agent.store.images import content_hash
 from agent.store.outbox import Message
 from agent.store.overflow import Overflow
-from service.database import is_damage
+from service.database import is_damage, is_locked
 
 _MAX_WAITING = 20_000
 _RETRY_SECONDS = 2.0
 _CATCH_UP_SECONDS = 0.05
+_LOCK_SECONDS, _RETRY_LOCK_SECONDS = 2.0, 0.05
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class _Entry:
 
 
 class Recorder:
-    """Used by the inspection loop alone, but for `problem` and `file_mark`.
+    """Used by the recording thread alone, but for `problem` and `file_mark`.
 
     Waiting verdicts are also in the overflow file. Otherwise a restart would lose them, and
     give their files a second verdict.
@@ -89,7 +90,7 @@ class Recorder:
     ) -> Board:
         """The board as stored. It has no id if it is still waiting."""
         entry = _Entry(self._with_image(inspected), inspected.golden_wh, file, message)
-        stored = None if self._waiting else self._write(entry)
+        stored = None if self._waiting else self._write(entry, _LOCK_SECONDS)
         if stored is None:
             self._only_in_memory |= not self._overflow.append(entry.to_bytes())
             self._hold(entry)
@@ -101,7 +102,9 @@ class Recorder:
         if now < self._next_try and not last_chance:
             return
         deadline = now + (2 if last_chance else _CATCH_UP_SECONDS)
-        while self._waiting and time.monotonic() < deadline and self._write(self._waiting[0]):
+        while self._waiting and time.monotonic() < deadline:
+            if not self._write(self._waiting[0], _RETRY_LOCK_SECONDS):
+                return
             self._release_oldest()
             if not self._waiting:
                 self._overflow.clear()
@@ -131,13 +134,23 @@ class Recorder:
                 return replace(board, image=image, image_hash=content_hash(picture))
         return replace(board, priority=None)
 
-    def _write(self, entry: _Entry) -> Board | None:
+    def _write(self, entry: _Entry, lock_seconds: float) -> Board | None:
         try:
             return self._store.boards.add(
-                entry.board, golden_wh=entry.golden_wh, file=entry.file, message=entry.message
+                entry.board,
+                golden_wh=entry.golden_wh,
+                file=entry.file,
+                message=entry.message,
+                lock_seconds=lock_seconds,
             )
         except sqlite3.Error as error:
             self._database_fault = str(error)
-            self._remedy = "Restore a backup" if is_damage(error) else "Free some space"
+            self._remedy = _remedy(error)
             self._next_try = time.monotonic() + _RETRY_SECONDS
             return None
+
+
+def _remedy(error: sqlite3.Error) -> str:
+    if is_locked(error):
+        return "Close the program that has station.db open"
+    return "Restore a backup" if is_damage(error) else "Free some space"

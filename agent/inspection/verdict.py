@@ -6,7 +6,8 @@ import uuid
 from dataclasses import dataclass, replace
 
 from agent.capture import serials
-from agent.capture.source import Capture, crop
+from agent.capture.picture_reader import PictureReader
+from agent.capture.source import Capture
 from agent.config import AgentConfig
 from agent.inspection.board import Board
 from agent.inspection.products import ProductRegistry
@@ -30,17 +31,25 @@ class InspectedBoard:
 
 
 def inspect_capture(
-    capture: Capture, inspector: Inspector, products: ProductRegistry, config: AgentConfig
+    capture: Capture,
+    reader: PictureReader,
+    inspector: Inspector,
+    products: ProductRegistry,
+    config: AgentConfig,
 ) -> InspectedBoard:
     """Inspect a capture as its product requires, and stamp the verdict with its time."""
-    inspected = _inspect_or_error(capture, inspector, products, config)
+    inspected = _inspect_or_error(capture, reader, inspector, products, config)
     milliseconds = round(1000 * (time.monotonic() - capture.started), 1)
     board = replace(inspected.board, time=time.time(), milliseconds=milliseconds)
     return replace(inspected, board=board)
 
 
 def _inspect_or_error(
-    capture: Capture, inspector: Inspector, products: ProductRegistry, config: AgentConfig
+    capture: Capture,
+    reader: PictureReader,
+    inspector: Inspector,
+    products: ProductRegistry,
+    config: AgentConfig,
 ) -> InspectedBoard:
     pattern = None if config.source.is_camera else config.serial.file_name_pattern
     board = Board(
@@ -49,7 +58,7 @@ def _inspect_or_error(
         "error",
         source=capture.name,
         serial=serials.tidy(capture.serial) or serials.from_file_name(capture.name, pattern),
-        product=capture.product or products.active,
+        product=capture.product,
         reason=capture.error,
         model=inspector.folder.manifest.id,
         shadow=config.shadow,
@@ -57,7 +66,7 @@ def _inspect_or_error(
     if capture.error:
         return InspectedBoard(board)
     try:
-        return _inspect(capture, board, inspector, products, config)
+        return _inspect(capture, board, reader, inspector, products, config)
     except DataError as error:
         return InspectedBoard(replace(board, reason=str(error)))
     except Exception as error:
@@ -68,17 +77,19 @@ def _inspect_or_error(
 def _inspect(
     capture: Capture,
     board: Board,
+    reader: PictureReader,
     inspector: Inspector,
     products: ProductRegistry,
     config: AgentConfig,
 ) -> InspectedBoard:
     loaded = products.load(board.product)
     data, frame = capture.data or b"", capture.frame
-    # A camera's frames are cropped already.
-    region = None if config.source.is_camera else config.source.region
+    if frame is None:
+        frame, is_as_filed = reader.read(data, capture.name, board.product, loaded.recipe.file_bits)
+        data = data if is_as_filed else b""
     read_code = config.serial.barcode and not serials.tidy(capture.serial)
-    if frame is None and (region or read_code):
-        frame = crop(decode_image(data, capture.name), region)
+    if frame is None and read_code:
+        frame = decode_image(data, capture.name)
     width, height = encoded_size(data, capture.name) if frame is None else size_of(frame)
     if loaded.problem:  # the picture is still kept, as it may be wanted as a good board
         inspection = Inspection("error", reason=loaded.problem)
@@ -87,7 +98,7 @@ def _inspect(
     else:
         inspection = inspector.inspect(frame, loaded.recipe)
     if frame is not None:
-        if region or not data:
+        if not data:
             data = encode_image(frame, quality=FRAME_QUALITY)
         if read_code and (code := serials.from_barcode(frame, config.serial.barcode_pattern)):
             board = replace(board, serial=code)

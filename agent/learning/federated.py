@@ -78,11 +78,11 @@ class FederatedLearner:
 
     def alarms(self) -> dict[str, str | None]:
         link, now = self._endpoint.link, time.monotonic()
-        problem = link.problem
+        problem = link.trouble
         self._certificate_ends = certificate_ends(self._broker)
         if problem is None:
             self._connected_at = now
-        outage = now - self._connected_at > OUTAGE_SECONDS
+        outage = now - self._connected_at > OUTAGE_SECONDS or link.flapping
         return {
             "broker": f"No new models can arrive: {problem}. Inspection goes on."
             if outage
@@ -95,7 +95,8 @@ class FederatedLearner:
         heard_at = self._client.heard_at
         return {
             "mode": "federated",
-            "broker_problem": self._endpoint.link.problem,
+            "problem": self._client.problem,
+            "broker_problem": self._endpoint.link.trouble,
             "aggregator_heard_seconds_ago": heard_at and time.monotonic() - heard_at,
             "messages_rejected": self._endpoint.rejected,
             "last_rejection": self._endpoint.last_rejection,
@@ -169,6 +170,13 @@ class FederatedLearner:
         return path
 
     def install(self, release: Release, cancelled: threading.Event) -> None:
+        """A withdrawn model goes first, so that the release is compared with a sound one."""
+        slots = self._runner.slots
+        slots.withdraw(release.withdrawn)
+        self._offer(release, cancelled)
+        slots.withdraw(release.withdrawn)
+
+    def _offer(self, release: Release, cancelled: threading.Event) -> None:
         runner, source = self._runner, f"release {release.sequence}"
         slots, own = runner.slots, runner.config.hold_out
         live = slots.live.manifest.id
@@ -179,7 +187,7 @@ class FederatedLearner:
             path = self._unpack(release.model, slots.new_folder())
             rules = gate.Rules(own.min_defects, own.tolerance, own.class_tolerance)
             finding = runner.validate(path, rules, cancelled)
-            if release.rollback:
+            if release.rollback or slots.runs_withdrawn:
                 # Someone has found a fault that the hold-out may not show.
                 finding = gate.Finding("pass", "the fleet was rolled back")
             if finding.verdict == "fail":

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -145,7 +145,7 @@ def _drop_unaligned_goldens(samples: Sequence[Sample], model_scale: float) -> li
             return replace(sample, golden=None)
         return sample
 
-    return [checked(sample) for sample in samples]
+    return [checked(sample) for sample in _reported(samples)]
 
 
 def score(paths: Sequence[Path], samples: Sequence[Sample], threads: int) -> list[Counts]:
@@ -156,7 +156,14 @@ def score(paths: Sequence[Path], samples: Sequence[Sample], threads: int) -> lis
         restrict_to_classes(sample, known)
         for sample in _drop_unaligned_goldens(samples, folders[0].manifest.scale)
     ]
-    return [count_samples(Inspector(folder, threads), judged) for folder in folders]
+    return [count_samples(Inspector(folder, threads), _reported(judged)) for folder in folders]
+
+
+def _reported(samples: Sequence[Sample]) -> Iterator[Sample]:
+    """Scoring has no steps to show, but the parent must hear that it is alive."""
+    for sample in samples:
+        report_progress(None)
+        yield sample
 
 
 def validate(

@@ -5,6 +5,7 @@ import shutil
 import threading
 import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +48,8 @@ class _State(VersionedState):
     first: str = ""
     """The hash of the configured first model's manifest, when it was last copied."""
     pinned: bool = False
+    withdrawn: tuple[str, ...] = ()
+    """The ids of the models that the fleet was rolled back from."""
     resets: int = 0
     """Counts the times that a person turned a model down. Learning alone then starts afresh."""
     note: str = ""
@@ -80,6 +83,11 @@ class ModelSlots:
     @property
     def alarm(self) -> str:
         return self._alarm
+
+    @property
+    def runs_withdrawn(self) -> bool:
+        """Whether the fleet has withdrawn the model that is live."""
+        return self.live_entry.id in self.state.withdrawn
 
     def _open(self, entry: ModelEntry) -> ModelFolder:
         return ModelFolder.open(self._models / entry.folder)
@@ -155,6 +163,23 @@ class ModelSlots:
             text = f"The model from {source} is refused, and the live one stays: {reason}"
             self._record(text, note=f"{source} refused: {note}", waiting=waiting)
 
+    def withdraw(self, model_ids: tuple[str, ...]) -> None:
+        """Unless pinned, the line leaves such a model for the one before, or the one that waits."""
+        with self._lock:
+            if model_ids != self.state.withdrawn:
+                self._state_file.change(withdrawn=model_ids)
+            if (waiting := self.state.waiting) and waiting.id in model_ids:
+                self._record(
+                    f"Model {waiting.id} was withdrawn by the fleet", waiting=None, note=""
+                )
+            state = self.state
+            for entry in filter(None, (state.previous, state.waiting)):
+                if self.runs_withdrawn and not (state.pinned or entry.id in model_ids):
+                    text = f"Model {entry.id} is live, as the fleet withdrew {self.live_entry.id}"
+                    still_waiting = None if entry is state.waiting else state.waiting
+                    with suppress(ModelError):  # its files are damaged
+                        self._switch(entry, text, waiting=still_waiting)
+
     def confirm_live(self) -> None:
         """The newest release is the model that is already live."""
         with self._lock:
@@ -202,12 +227,15 @@ class ModelSlots:
                 self._alarm = ""
             if not pinned and self.state.waiting:
                 self.offer(self.state.waiting, self.live.manifest.id)
+            self.withdraw(self.state.withdrawn)
 
     def roll_back(self, by: str) -> None:
         with self._lock:
             previous, waiting = self.state.previous, self.state.waiting
             if previous is None:
                 raise FederationError("there is no previous model to roll back to")
+            if previous.id in self.state.withdrawn and not self.state.pinned:
+                raise FederationError(f"the fleet has withdrawn {previous.id}; pin the line first")
             self._switch(
                 previous,
                 f"Model {previous.id} is live again, rolled back by {by}",

@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 ALARM_SECONDS = 2.0
 STOP_SECONDS = 4.0
+_WITHDRAWN = "The fleet has withdrawn the model on this line. See the Model page, and unpin it."
 
 
 class Learning:
@@ -71,7 +72,8 @@ class Learning:
     def _keep_alarms(self, stop: threading.Event) -> None:
         shown: dict[str, str | None] = {}
         while not stop.is_set():
-            alarms = {"older_model": self._slots.alarm or None}
+            withdrawn = _WITHDRAWN if self._slots.runs_withdrawn else None
+            alarms = {"older_model": self._slots.alarm or None, "withdrawn_model": withdrawn}
             alarms |= self._mode.alarms() if self._mode else {}
             for name, text in alarms.items():
                 try:
@@ -94,6 +96,7 @@ class Learning:
         return {
             **{role: entry and entry.model_dump(include=shown) for role, entry in entries.items()},
             **state.model_dump(mode="json", include={"pinned", "note", "events"}),
+            "withdrawn": slots.runs_withdrawn,
             "classes": list(slots.live.manifest.classes),
             "thresholds": slots.live.manifest.thresholds,
             "approval": self._config.approval,
@@ -101,7 +104,11 @@ class Learning:
             "hold_out_boards": held_out,
             "activity": runner.activity,
             "progress": progress and asdict(progress),
-            **(self._mode.report() if self._mode else {"mode": "off", "rounds": []}),
+            **(
+                self._mode.report()
+                if self._mode
+                else {"mode": "off", "rounds": [], "problem": None}
+            ),
         }
 
     def approve(self, model_id: str, by: str) -> None:

@@ -160,6 +160,7 @@ class StandaloneLearner:
         state = self._state_file.value
         return {
             "mode": "alone",
+            "problem": self._problem,
             "new_labels": max(0, self._runner.label_counts()[0] - state.learned),
             "new_labels_needed": self._runner.config.alone.new_labels,
             "round_requested": state.requested,

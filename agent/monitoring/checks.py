@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 from agent.capture.source import Source
+from agent.inspection.live_model import LiveModel
 from agent.inspection.pipeline import Pipeline
-from agent.inspection.recorder import Recorder
+from agent.inspection.products import ProductRegistry
+from agent.inspection.settings_check import settings_problem
 from agent.inspection.teacher import Teacher
 from agent.monitoring.alarms import Alarms
 from agent.outputs.output import Outputs
@@ -19,7 +21,8 @@ class HealthChecks:
     alarms: Alarms
     source: Source
     pipeline: Pipeline
-    recorder: Recorder
+    products: ProductRegistry
+    model: LiveModel
     outputs: Outputs
     teacher: Teacher
     store: Store
@@ -33,10 +36,12 @@ class HealthChecks:
         self.alarms.set("repeat", trends.repeat)
         self.alarms.set("yield", trends.falling_yield)
         self.alarms.set(
-            "disk", self.recorder.problem() or disk_problem(self.store, self.min_free_mb)
+            "disk", self.pipeline.recording.problem() or disk_problem(self.store, self.min_free_mb)
         )
         for name, message in self.outputs.alarms().items():
             self.alarms.set(name, message)
+        product = self.products.get(self.products.active)
+        self.alarms.set("settings", settings_problem(product, self.model.folder.manifest))
         self.alarms.set("teaching", self.teacher.problem())
         self.alarms.set("inspection", loop.problem())
         self.alarms.set("software", loop.software_problem() or self.outputs.software_problem())

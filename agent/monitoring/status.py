@@ -46,6 +46,7 @@ class StatusReport:
             "boards_inspected": self.screen.boards_inspected,
             "backlog": self.loop.backlog,
             "live": self.camera and self.camera.live_frame() is not None,
+            "camera_size": self.camera and self.camera.feed.size_wh,
         }
 
     def _counts(self) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from agent.capture.source import Capture
+from agent.capture.source import NO_TICKET
 from agent.inspection.board import Board
 
 VERDICT_CODES = {"pass": 1, "fail": 2, "error": 3}
@@ -45,21 +45,26 @@ class TriggerRefused(Exception):
 
 
 class Handshake:
-    """Matches the PLC's triggers with verdicts. Safe from any thread, and it never blocks.
+    """Matches boards with verdicts. Safe from any thread, and it never blocks.
 
-    A PLC may use a trigger number again, so each request gets a ticket, which never repeats.
+    Each board gets a ticket when the PLC asks about it, or else when its picture arrives. Only the
+    newest ticket is signalled. Tickets never repeat, as a PLC's trigger numbers may.
     """
 
-    def __init__(self, shadow: bool) -> None:
+    def __init__(
+        self, shadow: bool, trigger: int = 0, remember: Callable[[int], None] = lambda _: None
+    ) -> None:
+        """`remember` is told each new trigger, so that `trigger` can be given after a restart."""
         self.request_picture: Callable[[str, int], object] | None = None
         """Called with the serial and the ticket. None where boards are not inspected on request."""
-        self.trigger = 0
+        self.trigger = trigger
         """The number that the PLC wrote last."""
         self._shadow = shadow
+        self._remember = remember
         self._lock = threading.Lock()
         self._answer = _Answer()
         self._result_id = self._heartbeat = self._alarms = 0
-        self._ticket = self._unanswered = 0
+        self._ticket = self._unanswered = self._overtaken = 0
         self._ready_until = 0.0
 
     def write_trigger(self, number: int, serial: str) -> None:
@@ -68,6 +73,8 @@ class Handshake:
             is_request = number not in (0, self.trigger)
             if is_request and self.request_picture is None:
                 raise TriggerRefused
+            if number != self.trigger:
+                self._remember(number)
             self.trigger = number
             if is_request:
                 self._ticket += 1
@@ -76,11 +83,24 @@ class Handshake:
         if is_request and self.request_picture:
             self.request_picture(serial, ticket)
 
-    def answer(self, board: Board, capture: Capture) -> None:
+    def board_arrived(self) -> int:
+        """The ticket for a picture that the PLC did not ask for. The last answer is withdrawn."""
+        with self._lock:
+            if self._unanswered:
+                return NO_TICKET
+            self._ticket += 1
+            self._answer = _Answer()
+            return self._ticket
+
+    def answer(self, board: Board, ticket: int) -> None:
         """Signal a verdict, unless the PLC could take it for another board's."""
         with self._lock:
-            awaited_ticket = self._ticket if self._unanswered else 0
-            if not capture.on_line or capture.plc_ticket != awaited_ticket:
+            if ticket == NO_TICKET:
+                return
+            if ticket != self._ticket:
+                # With no trigger number to go by, a jump in the count is all that tells the PLC
+                # that two pictures were in the station at once.
+                self._overtaken += self.request_picture is None
                 return
             self._answer = _Answer(
                 self._unanswered,
@@ -88,8 +108,8 @@ class Handshake:
                 VERDICT_CODES[board.verdict],
                 min(len(board.defects), _LARGEST),
             )
-            self._unanswered = 0
-            self._result_id = self._result_id % _LARGEST + 1
+            self._result_id = (self._result_id + self._overtaken) % _LARGEST + 1
+            self._unanswered = self._overtaken = 0
 
     def beat(self, ready: bool, alarms: int) -> None:
         """Called by the inspection loop alone, so that the heartbeat stops when it does."""

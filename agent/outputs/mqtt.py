@@ -1,36 +1,41 @@
 """Results, decisions and status on the plant's broker. Delivery is at least once, in order."""
 
-import json
 import sqlite3
-import ssl
 import threading
 import time
 from collections import deque
-from contextlib import suppress
-from typing import Any
+from contextlib import closing, suppress
 
-from paho.mqtt.client import Client, MQTTMessageInfo
-from paho.mqtt.enums import MQTTErrorCode
-from paho.mqtt.reasoncodes import ReasonCode
+from pydantic import Field
 
+from agent.error_boundary import ErrorBoundary
 from agent.inspection.board import Board
+from agent.outputs.mqtt_messages import StationMessages
+from agent.outputs.outbox_sender import OutboxSender
 from agent.outputs.output import Output, OutputConfig, OutputContext
+from agent.outputs.plant_connection import PlantConnection, Refused, connect
 from agent.store.labels import Label
 from agent.store.outbox import Message
+from federation.wire.flapping import LIKELY_CAUSE, Flapping
 from service.broker import BrokerConfig, broker_client, certificate_warning
+from service.errors import ServiceError
 
-FORMAT_VERSION = 1
-_IN_FLIGHT = 10
+_POLL_SECONDS = 0.02
+_IDLE_SECONDS = 0.5
+_RECONNECT_SECONDS = 1.0, 8.0
+_UNSTORED = 1000
 _ALARM_AFTER_SECONDS = 30
 _CERTIFICATE_CHECK_SECONDS = 60
-_RESULT_FIELDS = (
-    *("uid", "time", "serial", "product", "source", "verdict", "rejected", "shadow", "reason"),
-    *("defects", "model", "thresholds", "golden", "milliseconds", "reference"),
-)
 
 
 class MqttConfig(BrokerConfig, OutputConfig):
     """The `[mqtt]` table: the plant's own broker, which has nothing to do with the federation's."""
+
+    client_id: str | None = Field(default=None, min_length=1, max_length=200)
+
+    def id_for(self, station_name: str) -> str:
+        """The client id that a station connects with."""
+        return self.client_id or f"{self.prefix}-results-{station_name}"
 
     def open(self, context: OutputContext) -> "MqttOutput":
         return MqttOutput(self, context)
@@ -41,148 +46,142 @@ class MqttOutput(Output):
 
     def __init__(self, config: MqttConfig, context: OutputContext) -> None:
         self._config = config
-        self._name = context.station_name
-        self._outbox = context.outbox
-        self._status = context.state
-        self._published_status: Message | None = None
-        self._in_flight: deque[tuple[int, MQTTMessageInfo]] = deque()
-        self._last_sent = 0
+        self._messages = StationMessages(config.prefix, context.station_name)
+        self._client_id = config.id_for(context.station_name)
+        broker_client(config, self._client_id)  # refuses a bad key or password file now
+        self._outbox, self._state = context.outbox, context.state
+        self._sender = OutboxSender(context.outbox)
+        self._unstored: deque[Message] = deque(maxlen=_UNSTORED)
         self._last_connected = time.monotonic()
-        self._refusal = ""
-        self._dropping = False
+        self._cause = ""
+        self._speaks_five = self._dropping = False
+        self._flapping = Flapping()
         self._certificate_problem: str | None = None
         self._broker_certificate_ends: int | None = None
         self._next_certificate_check = 0.0
-        self._wake = threading.Event()
-        self._stopping = False
+        self._sending = ErrorBoundary("Sending results")
+        self._wake, self._stop = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="results", daemon=True)
-        self._client = broker_client(config, f"{config.prefix}-results-{self._name}")
-        self._offline = self._message("status", {"online": False})
-        self._client.will_set(self._offline.topic, self._offline.payload, qos=1, retain=True)
-        self._client.on_connect = self._on_connect
-        self._client.on_publish = self._on_publish
 
     def start(self) -> None:
-        self._client.loop_start()
         self._thread.start()
 
     def stop(self) -> None:
-        self._stopping = True
-        self._wake.set()
-        self._thread.join(1)
-        if self._client.is_connected():
-            with suppress(RuntimeError, ValueError):  # the connection went just now
-                self._publish(self._offline, retain=True).wait_for_publish(1)
-            with suppress(sqlite3.Error):
-                self._forget_delivered()
-        self._client.disconnect()
+        self._stop.set()
+        self._thread.join(2)
 
     def publish(self, board: Board) -> None:
-        if board.id is None and self._client.is_connected():  # the outbox lacks it so far
-            self._publish(self._result(board))
+        if board.id is None:  # the outbox lacks it so far
+            self._unstored.append(self._messages.result(board))
         self._wake.set()
 
     def state_changed(self) -> None:
         self._wake.set()
 
     def alarms(self) -> dict[str, str | None]:
-        return {"plant broker": self._problem(), "plant certificate": self._certificate_problem}
+        problem = self._sending.problem or self._problem()
+        return {"plant broker": problem, "plant certificate": self._certificate_problem}
 
     def outbox_message(self, board: Board, label: Label | None = None) -> Message:
-        return self._decision(board, label) if label else self._result(board)
+        return self._messages.decision(board, label) if label else self._messages.result(board)
 
     def _problem(self) -> str | None:
-        away = time.monotonic() - self._last_connected >= _ALARM_AFTER_SECONDS
-        if not (away or self._dropping):
+        fate = "Results are kept until it takes them"
+        if time.monotonic() - self._last_connected >= _ALARM_AFTER_SECONDS:
+            cause = self._cause or "cannot be reached"
+        elif self._sender.refusal:
+            cause = self._sender.refusal
+        elif self._flapping:
+            cause, fate = "keeps dropping the connection", LIKELY_CAUSE
+        elif self._dropping:
+            cause = "is not taking results"
+        else:
             return None
-        host, port = self._config.address
-        cause = (self._refusal or "cannot be reached") if away else "is not taking results"
-        fate = "Results are kept until it is back"
         if self._dropping:
             fate = "Too many are waiting, so the oldest messages are being dropped"
-        return f"The plant's broker at {host}:{port} {cause}. {fate}."
-
-    def _result(self, board: Board) -> Message:
-        described = board.to_json()
-        return self._message("result", {key: described[key] for key in _RESULT_FIELDS})
-
-    def _decision(self, board: Board, label: Label) -> Message:
-        content = {
-            "uid": board.uid,
-            "time": label.time,
-            "serial": board.serial,
-            "product": board.product,
-            "verdict": board.verdict,
-            "decision": "fail" if len(label.boxes) else "pass",
-            "defects": label.boxes.to_json(),
-            "author": label.author,
-            "note": label.note,
-            "correction": board.revision > 0,
-        }
-        return self._message("decision", content)
-
-    def _message(self, kind: str, content: dict[str, Any]) -> Message:
-        payload = {"format_version": FORMAT_VERSION, "station": self._name, **content}
-        return Message(f"{self._config.prefix}/{self._name}/{kind}", json.dumps(payload))
-
-    def _publish(self, message: Message, retain: bool = False) -> MQTTMessageInfo:
-        return self._client.publish(message.topic, message.payload, qos=1, retain=retain)
-
-    def _on_connect(
-        self, client: Client, _data: Any, _flags: Any, reason: ReasonCode, _: Any
-    ) -> None:
-        self._refusal = f"refuses this station ({reason})" if reason.is_failure else ""
-        connection = client.socket()
-        if isinstance(connection, ssl.SSLSocket) and (certificate := connection.getpeercert()):
-            self._broker_certificate_ends = ssl.cert_time_to_seconds(str(certificate["notAfter"]))
-            self._next_certificate_check = 0.0
-        self._published_status = None  # the broker may have published the last will meanwhile
-        self._wake.set()
-
-    def _on_publish(self, *_: Any) -> None:
-        self._wake.set()
+        return "The plant's broker at {}:{} {}. {}.".format(*self._config.address, cause, fate)
 
     def _run(self) -> None:
-        while not self._stopping:
-            self._wake.wait(0.05 if self._in_flight else 0.5)
-            self._wake.clear()
-            if self._client.is_connected():
-                self._last_connected = time.monotonic()
-                self._send_status()
-                with suppress(sqlite3.Error):  # the disk alarm tells of this
-                    self._send_outbox()
-            with suppress(sqlite3.Error):
-                self._dropping = self._outbox.is_full()
-            self._check_certificates()
+        shortest, longest = _RECONNECT_SECONDS
+        pause = 0.0
+        while not self._stop.wait(pause):
+            pause = min(max(shortest, 2 * pause), longest)
+            with self._sending:
+                self._look_around()
+                if connection := self._connect():
+                    pause = shortest
+                    self._use(connection)
+            self._unstored.clear()  # they reach the outbox once the disk takes them
 
-    def _check_certificates(self) -> None:
+    def _connect(self) -> PlantConnection | None:
+        will = self._messages.status(None)
+        try:
+            connection = connect(self._config, self._client_id, will, only_five=self._speaks_five)
+        except (OSError, UnicodeError, ServiceError) as error:
+            self._cause = f"refuses this station ({error})" if isinstance(error, Refused) else ""
+            return None
+        self._cause, self._speaks_five = "", connection.terms.reason_codes
+        self._broker_certificate_ends = connection.certificate_ends
+        self._next_certificate_check = 0.0
+        self._sending.problem = None
+        return connection
+
+    def _use(self, connection: PlantConnection) -> None:
+        with closing(connection):
+            try:
+                self._exchange(connection)
+                self._say_goodbye(connection)
+            except OSError:
+                self._flapping.note_drop()
+            finally:
+                self._sender.connection_lost()
+
+    def _exchange(self, connection: PlantConnection) -> None:
+        status, look_at, more = None, 0.0, True
+        while not self._stop.is_set():
+            self._last_connected = now = time.monotonic()
+            if more or self._wake.is_set() or now >= look_at:
+                self._wake.clear()
+                look_at, more = now + _IDLE_SECONDS, False
+                while self._unstored:
+                    if connection.fits(message := self._unstored.popleft()):
+                        connection.publish(message)
+                with suppress(sqlite3.Error):  # the disk alarm tells of this
+                    more = self._sender.send(connection)
+                # Results go first, in case the broker hangs up on the status.
+                held_back = self._flapping and self._sender.busy
+                if status != (latest := self._status(connection)) and not held_back:
+                    connection.publish(status := latest, retain=True)
+                self._look_around()
+            for acknowledgement in connection.poll(_POLL_SECONDS):
+                self._sender.acknowledge(*acknowledgement)
+                more = True
+
+    def _status(self, connection: PlantConnection) -> Message:
+        state = self._state()
+        if connection.fits(whole := self._messages.status(state)):
+            return whole
+        brief = [alarm | {"message": ""} for alarm in state["alarms"]]
+        shorter = self._messages.status(state | {"alarms": brief})
+        return shorter if connection.fits(shorter) else self._messages.status({})
+
+    def _say_goodbye(self, connection: PlantConnection) -> None:
+        """The last boards' results, and then the status that a last will would have given."""
+        with suppress(sqlite3.Error):
+            self._sender.send(connection)
+        awaited: int | None = connection.publish(self._messages.status(None), retain=True)
+        deadline = time.monotonic() + 1
+        while awaited and time.monotonic() < deadline:
+            for mid, code in connection.poll(_POLL_SECONDS):
+                self._sender.acknowledge(mid, code)
+                awaited = None if mid == awaited else awaited
+        with suppress(sqlite3.Error):
+            self._sender.forget_delivered()
+
+    def _look_around(self) -> None:
+        with suppress(sqlite3.Error):
+            self._dropping = self._outbox.is_full()
         if time.monotonic() >= self._next_certificate_check:
             self._next_certificate_check = time.monotonic() + _CERTIFICATE_CHECK_SECONDS
             warning = certificate_warning(self._config, broker_ends=self._broker_certificate_ends)
             self._certificate_problem = warning and f"Link to the plant's broker: {warning}"
-
-    def _send_status(self) -> None:
-        message = self._message("status", {"online": True, **self._status()})
-        if message != self._published_status:
-            self._published_status = message
-            self._publish(message, retain=True)
-
-    def _send_outbox(self) -> None:
-        self._forget_delivered()
-        for number, message in self._outbox.after(
-            self._last_sent, _IN_FLIGHT - len(self._in_flight)
-        ):
-            info = self._publish(message)
-            if info.rc == MQTTErrorCode.MQTT_ERR_QUEUE_SIZE:
-                return
-            # paho keeps the message from here on, and sends it again after a reconnection.
-            info.rc = MQTTErrorCode.MQTT_ERR_SUCCESS
-            self._in_flight.append((number, info))
-            self._last_sent = number
-
-    def _forget_delivered(self) -> None:
-        delivered = 0
-        while self._in_flight and self._in_flight[0][1].is_published():
-            delivered, _ = self._in_flight.popleft()
-        if delivered:
-            self._outbox.remove_through(delivered)

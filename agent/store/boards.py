@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from agent.store.outbox import Message, enqueue
 from agent.store.quality import tally
 from agent.store.search import Search, query
 from boards.boxes import Boxes
-from service.database import Database
+from service.database import LOCK_SECONDS, Database
 
 _BATCH = 500  # a verdict may be waiting for the database
 _COLUMNS = [field.name for field in fields(Board)]
@@ -97,10 +97,10 @@ class Boards:
         golden_wh: tuple[int, int] | None = None,
         file: FileMark | None = None,
         message: Message | None = None,
+        lock_seconds: float = LOCK_SECONDS,
     ) -> Board:
         """One transaction, so that after a crash a file has its verdict or is still unseen."""
-        # A file may be deleted once it is marked, so its verdict must outlive a power cut.
-        with self._database.write(durable=file is not None) as connection:
+        with self._database.write(lock_seconds=lock_seconds) as connection:
             board = record_board(connection, board, golden_wh)
             if file:
                 _mark(connection, file, board.id)
@@ -156,15 +156,16 @@ class Boards:
         with self._database.write(durable=False) as connection:
             _mark(connection, file)
 
-    def forget_file(self, name: bytes) -> None:
-        """Drop the mark of a file that has been deleted."""
+    def forget_file(self, file: FileMark) -> None:
+        """Drop the mark of a file that has been deleted, but not that of a successor."""
         with self._database.write(durable=False) as connection:
-            connection.execute("DELETE FROM inspected_files WHERE name = ?", (name,))
+            sql = "DELETE FROM inspected_files WHERE name = ? AND stamp = ?"
+            connection.execute(sql, (file.name, file.stamp))
 
-    def forget_old_files(self, present: Collection[bytes]) -> None:
+    def forget_old_files(self, is_present: Callable[[bytes], bool]) -> None:
         """Those that are gone from the folder, and whose verdicts have aged out."""
         sql = "SELECT name FROM inspected_files WHERE board_id IS NULL"
-        gone = [(name,) for (name,) in self._database.stream(sql) if name not in present]
+        gone = [(name,) for (name,) in self._database.stream(sql) if not is_present(name)]
         for start in range(0, len(gone), _BATCH):
             with self._database.write(durable=False) as connection:
                 sql = "DELETE FROM inspected_files WHERE name = ?"

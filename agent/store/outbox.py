@@ -1,12 +1,14 @@
 """Messages for the plant's broker, kept until it has acknowledged them."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from service.database import Database
 
 MAX_MESSAGES = 200_000
+_LOCK_SECONDS = 0.2
+"""The sender must get back to its connection, and tries again later."""
 
 
 @dataclass(frozen=True)
@@ -37,19 +39,29 @@ class Outbox:
         """The number of messages that wait."""
         return int(self._database.value("SELECT count(*) FROM outbox"))
 
+    def oldest(self) -> int:
+        """The id of the first message that waits, or 0."""
+        return int(self._database.value("SELECT min(id) FROM outbox") or 0)
+
+    def newest(self) -> int:
+        """The id of the last message that waits, or 0."""
+        return int(self._database.value("SELECT max(id) FROM outbox") or 0)
+
     def is_full(self) -> bool:
         """Whether the next message will push out the oldest."""
-        # Messages leave from the front alone, so the two ends tell without counting.
         sql = "SELECT (SELECT max(id) FROM outbox) - (SELECT min(id) FROM outbox) + 1"
         return bool((self._database.value(sql) or 0) >= MAX_MESSAGES)
 
-    def after(self, message_id: int, limit: int) -> Sequence[tuple[int, Message]]:
+    def after(
+        self, message_id: int, limit: int, except_topics: Collection[str] = ()
+    ) -> Sequence[tuple[int, Message]]:
         """The next messages with their ids, oldest first."""
-        sql = "SELECT * FROM outbox WHERE id > ? ORDER BY id LIMIT ?"
-        rows = self._database.read(sql, (message_id, limit))
+        marks = ", ".join("?" * len(except_topics))
+        sql = f"SELECT * FROM outbox WHERE id > ? AND topic NOT IN ({marks}) ORDER BY id LIMIT ?"
+        rows = self._database.read(sql, (message_id, *except_topics, limit))
         return [(row["id"], Message(row["topic"], row["payload"])) for row in rows]
 
-    def remove_through(self, message_id: int) -> None:
-        """Drop this message and all before it."""
-        with self._database.write(durable=False) as connection:
-            connection.execute("DELETE FROM outbox WHERE id <= ?", (message_id,))
+    def remove(self, message_ids: Iterable[int]) -> None:
+        """Drop messages that have been delivered."""
+        with self._database.write(durable=False, lock_seconds=_LOCK_SECONDS) as connection:
+            connection.executemany("DELETE FROM outbox WHERE id = ?", zip(message_ids))

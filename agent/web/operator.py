@@ -70,7 +70,8 @@ async def events(stream: EventsDep) -> StreamingResponse:
 def live_view(camera: CameraDep) -> Response:
     """The camera's newest frame, or 503 when it is not live."""
     frame = camera.live_frame() if camera else None
-    if frame is None:
+    if not (camera and frame):
         raise HTTPException(503, "there is no live picture")
     image = rescale(frame.image, min(1.0, _LIVE_VIEW_PIXELS / max(frame.image.shape)))
-    return Response(encode_image(image, quality=80), media_type="image/jpeg")
+    size = {"X-Camera-Size": "{}x{}".format(*camera.feed.size_wh or ())}
+    return Response(encode_image(image, quality=80), headers=size, media_type="image/jpeg")

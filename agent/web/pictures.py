@@ -11,7 +11,8 @@ from agent.store import Store
 from boards.errors import DataError
 from boards.images import decode_image, encode_image, encoded_size, read_bytes
 
-_converting = threading.Lock()  # one at a time, so that pages leave the cores to inspection
+decoding = threading.Lock()
+"""Routes decode one picture at a time, to leave the cores and the memory to inspection."""
 
 
 def stored_picture(store: Store, board: Board) -> bytes:
@@ -39,7 +40,7 @@ def picture_response(path: Path | None, longest_side: int | None) -> Response:
         raise HTTPException(404, "no image is stored")
     scale = min(1.0, longest_side / max(encoded_size(data, path.name))) if longest_side else 1.0
     if scale < 1 or path.suffix != ".jpg":
-        with _converting:
+        with decoding:
             data = encode_image(decode_image(data, path.name, scale), quality=95)
     return Response(
         data, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=600"}

@@ -8,6 +8,7 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict, Field
 
+from agent.inspection.settings_check import check_settings, labelled_sizes, settings_warnings
 from agent.store.products import Product
 from agent.web.dependencies import (
     CameraDep,
@@ -26,10 +27,9 @@ from agent.web.parameters import (
     Rectangle,
     find_board,
 )
-from agent.web.pictures import camera_picture, picture_response, stored_picture
+from agent.web.pictures import camera_picture, decoding, picture_response, stored_picture
 from boards.errors import DataError
 from models.inference.scale import suggest_scale
-from models.inspector import RESERVED_LABELS
 from models.reference import DEFAULT_FALSE_REJECTS, FALSE_REJECTS_RANGE
 from service.access import Admin, Operator, Technician
 
@@ -62,7 +62,10 @@ def list_products(
     manifest = model.folder.manifest
     return {
         "active": products.active,
-        "products": [asdict(product) for product in products.all()],
+        "products": [
+            asdict(product) | {"warnings": settings_warnings(product, manifest)}
+            for product in products.all()
+        ],
         "classes": list(dict.fromkeys([*manifest.classes, *store.quality.classes()])),
         "model": {"scale": manifest.scale, "thresholds": manifest.thresholds},
         "false_rejects": {"default": DEFAULT_FALSE_REJECTS, "range": FALSE_REJECTS_RANGE},
@@ -73,6 +76,7 @@ def list_products(
 
 @router.put("/products/{name}")
 def save_product(
+    store: StoreDep,
     products: ProductsDep,
     model: ModelDep,
     teacher: TeacherDep,
@@ -95,6 +99,7 @@ def save_product(
         )
         if "false_rejects" in settings.model_fields_set:
             product = replace(product, false_rejects=settings.false_rejects)
+        check_settings(product, model.folder.manifest, store)
         products.save(product)
     teacher.wake()
     log.info("%s set up %s", person.name, product)
@@ -122,9 +127,7 @@ def suggested_scale(
     defect_pixels: Annotated[float | None, Query(ge=1, le=1e5)] = None,
 ) -> dict[str, Any]:
     """A scale to suit defects of the given size, or else those labelled on this product."""
-    boxes = store.labels.recent_boxes(name)
-    boxes = boxes[[label not in RESERVED_LABELS for label in boxes.labels]]
-    sizes = [defect_pixels] if defect_pixels else (boxes.sizes_wh.prod(axis=1) ** 0.5).tolist()
+    sizes = [defect_pixels] if defect_pixels else labelled_sizes(store, name)
     return {"scale": suggest_scale(sizes) if sizes else None, "defects": len(sizes)}
 
 
@@ -178,7 +181,8 @@ def _set_golden(products: ProductsDep, name: str, data: bytes | None) -> Product
             raise HTTPException(
                 409, f"{name} has the median of its good boards as golden board; remove those first"
             )
-        golden = None if data is None else products.add_golden(data, "the golden board")
+        with decoding:
+            golden = None if data is None else products.add_golden(data, "the golden board")
         product = replace(product, golden=golden)
         products.save(product)
     log.info("Product %s now has golden board %s", name, golden)

@@ -23,7 +23,7 @@ from agent.web.parameters import (
     Side,
     find_board,
 )
-from agent.web.pictures import camera_picture, picture_response, stored_picture
+from agent.web.pictures import camera_picture, decoding, picture_response, stored_picture
 from boards.errors import DataError
 from boards.images import image_size, read_bytes
 from models.reference import MAX_BOARDS
@@ -198,7 +198,9 @@ def find_outline(
 def _add(
     good_boards: GoodBoardsDep, person: Person, name: str, data: bytes, title: str
 ) -> dict[str, bool]:
-    if added := good_boards.add(name, data, title, person.name):
+    with decoding:
+        added = good_boards.add(name, data, title, person.name)
+    if added:
         log.info("%s added good board %r to %r", person.name, title, name)
     return {"added": added}
 

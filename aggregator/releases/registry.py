@@ -10,6 +10,7 @@ from typing import Any
 import safetensors.numpy
 
 from aggregator.records import GlobalModelFiles, Records, ReleaseRecord, State
+from aggregator.releases.withdrawal import withdrawn_models
 from federation import lifecycle
 from federation.compression import size_limit, unpack
 from federation.engine import GlobalModel
@@ -37,6 +38,7 @@ class Registry:
         if state := records.state():
             self.state = state
             self.release = records.releases(1)[0]
+            self.withdrawn = withdrawn_models(r.message for r in reversed(records.releases()))
             self.repair()
         else:
             self._begin(ModelFolder.open(first))
@@ -154,6 +156,9 @@ class Registry:
         return self.store_model(self._open(model).with_thresholds(thresholds))
 
     def _write_release(self, message: Release, reason: str) -> ReleaseRecord:
+        earlier = [record.message for record in reversed(self._records.releases())]
+        self.withdrawn = withdrawn_models([*earlier, message])
+        message = message.model_copy(update={"withdrawn": self.withdrawn})
         path = self.store.copy_to(
             message.model.files, self._records.release_folder(message.sequence)
         )

@@ -154,8 +154,11 @@ class Coordinator:
             self._endpoint.send(site, round_status)
             if roll_call:
                 continue
-            if self._fleet.status(site).release < release.sequence:
-                self._endpoint.send(site, release)
+            if (status := self._fleet.status(site)).release < release.sequence:
+                # A station of the first version knows only `rollback`, and sends no `instance`.
+                missed = status.model in release.withdrawn and not status.instance
+                rollback = release.rollback or missed
+                self._endpoint.send(site, release.model_copy(update={"rollback": rollback}))
             if running and (task := running.task(site)):
                 self._endpoint.send(site, task)
 

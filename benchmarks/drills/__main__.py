@@ -12,13 +12,14 @@ from pathlib import Path
 
 import httpx
 
-from benchmarks.drills import clock, corruption, full_disk, kills, outage, stopping
+from benchmarks.drills import clock, corruption, full_disk, kills, outage, partition, stopping
 from benchmarks.drills.drill import Drill, say
 from benchmarks.rig.scratch import scratch_folder
 
 DRILLS: dict[str, Callable[[Drill], None]] = {
     "kills": kills.run,
     "outage": outage.run,
+    "partition": partition.run,
     "full-disk": full_disk.run,
     "corrupt-model": corruption.run_model,
     "corrupt-database": corruption.run_database,

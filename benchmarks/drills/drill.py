@@ -61,8 +61,8 @@ class Drill:
                 say(f"round {plant.complete_round()} has put a new model on the line")
             self._audit(plant, line)
             with suppress(TimeoutError):
-                wait_for(lambda: plant.alarms().keys() <= _PROCESS_ALARMS, 10)
-            alarms = plant.alarms() | plant.aggregator.get("/api/status")["alarms"]
+                wait_for(lambda: _alarms_of(plant).keys() <= _PROCESS_ALARMS, 30)
+            alarms = _alarms_of(plant)
             self.fail(*(f"still raised: {alarms[n]}" for n in alarms.keys() - _PROCESS_ALARMS))
             self.stop(plant.agent)
             self.stop(plant.aggregator)
@@ -90,6 +90,10 @@ class Drill:
         passed = sum(record["verdict"] == "pass" for record in records)
         counts = len(ledger.sent), passed, len(ledger.labels), *map(len, checks), rounds
         self._counts = [str(count) for count in counts]
+
+
+def _alarms_of(plant: Plant) -> dict[str, str]:
+    return {**plant.alarms(), **plant.aggregator.get("/api/status")["alarms"]}
 
 
 def records_of(plant: Plant) -> list[Verdict]:

@@ -36,7 +36,7 @@ def run(drill: Drill, count: int = 100, seed: int = 0) -> None:
                     done.append(victim)
             say(f"round {number}, {phase}: killed {', '.join(done) or 'none'} ({hits.total()})")
             if hits.total() < count:
-                _move_on(drill, plant, place)
+                move_on(drill, plant, place)
         for victim in (*SERVICES, CHILD):
             say(f"{victim}: " + ", ".join(f"{hits[victim, p]} {p}" for p in (*PHASES, "starting")))
         missed = {*SERVICES, CHILD, *PHASES} - {part for pair in hits for part in pair}
@@ -44,7 +44,8 @@ def run(drill: Drill, count: int = 100, seed: int = 0) -> None:
             drill.fail(f"no kill landed on {', '.join(sorted(missed))}")
 
 
-def _move_on(drill: Drill, plant: Plant, place: tuple[int, str]) -> None:
+def move_on(drill: Drill, plant: Plant, place: tuple[int, str]) -> None:
+    """Wait until the round has left this phase. If it is idle, open the next."""
     if place[1] == "idle":
         plant.open_round()
     drill.expect(f"round {place[0]} left {place[1]}", lambda: plant.phase() != place, 300)

@@ -12,6 +12,7 @@ from typing import Any
 from benchmarks.rig.daemon import Daemon
 from benchmarks.rig.deployment import Deployment
 from benchmarks.rig.mosquitto import Mosquitto, free_port
+from benchmarks.rig.relay import Relay
 
 # What is tested here is the machinery, so rounds are short and every candidate is released.
 LENIENT = {"min_defects": 1, "tolerance": 1, "class_tolerance": 1}
@@ -29,6 +30,8 @@ class Plant:
     aggregator: Daemon
     broker: Mosquitto
     plant_broker: Mosquitto
+    cables: Mapping[str, Relay]
+    """With `relayed`: from the station and the aggregator to the broker, and to the plant's."""
 
     def alarms(self) -> dict[str, str]:
         return {each["name"]: each["message"] for each in self.agent.get("/api/status")["alarms"]}
@@ -76,6 +79,7 @@ def running_plant(
     station: Mapping[str, Any] | None = None,
     fleet: Mapping[str, Any] | None = None,
     environment: Mapping[str, str] | None = None,
+    relayed: bool = False,
 ) -> Iterator[Plant]:
     """`station` and `fleet` replace tables of the two configs."""
     state, inbox = state or folder, folder / "inbox"
@@ -89,7 +93,10 @@ def running_plant(
         # So that a result which this broker has acknowledged always reaches its subscriber.
         keeping = f"persistence true\npersistence_location {folder}/\nmax_queued_messages 0"
         plant_broker = stack.enter_context(Mosquitto(folder / "plant", f"{user}\n{keeping}"))
-        deployment = Deployment(folder, broker.port)
+        ports = {"station": broker.port, "aggregator": broker.port, "plant": plant_broker.port}
+        cables = {name: stack.enter_context(Relay(ports[name])) for name in ports if relayed}
+        ports |= {name: cable.port for name, cable in cables.items()}
+        deployment = Deployment(folder, ports["station"])
         source = {"settle_seconds": 0.1, "give_up_seconds": 1, "delete_inspected": True}
         learning = {"heartbeat_seconds": 1, "hold_out": LENIENT, "niceness": 0}
         agent_settings = {
@@ -99,13 +106,14 @@ def running_plant(
             "inspection": {"threads": 1},
             "storage": {"min_free_mb": 10},
             "web": {"port": free_port()},
-            "mqtt": {"port": plant_broker.port},
+            "mqtt": {"port": ports["plant"]},
             "learning": deployment.enrol("line") | learning,
             **(station or {}),
         }
         fleet_settings = deployment.aggregator_settings(
             state_dir=state / "aggregator",
             web={"port": free_port()},
+            broker={"port": ports["aggregator"]},
             rounds=ROUNDS,
             gate=LENIENT | {"approval": "never"},
         ) | dict(fleet or {})
@@ -115,4 +123,4 @@ def running_plant(
         )
         for daemon in (agent, aggregator):
             daemon.get("/api/status")
-        yield Plant(inbox, temporary, state, agent, aggregator, broker, plant_broker)
+        yield Plant(inbox, temporary, state, agent, aggregator, broker, plant_broker, cables)

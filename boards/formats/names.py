@@ -6,6 +6,7 @@ import unicodedata
 from functools import lru_cache
 
 from boards.images import IMAGE_SUFFIXES
+from boards.picture_files import is_system_name
 
 LABEL_FOLDERS = frozenset({"labels", "label", "annotations", "annotation", "ann", "xmls"})
 IMAGE_FOLDERS = frozenset({"images", "image", "imgs", "img", "jpegimages"})
@@ -13,9 +14,6 @@ GOLDEN_FOLDERS = frozenset({"golden", "pcb_used"})
 TESTED, TEMPLATE = "_test", "_temp"
 """How the names of a DeepPCB board and of its golden board end."""
 
-_SYSTEM_NAMES = frozenset(
-    {"__macosx", "$recycle.bin", "system volume information", "@eadir", "__pycache__"}
-)
 _SPLITS = {
     "train": "train",
     "training": "train",
@@ -70,10 +68,7 @@ def folders_above(name: str) -> list[str]:
 
 def is_stray(name: str) -> bool:
     """Whether a path is something that an operating system or an editor left behind."""
-    return any(
-        (part.startswith((".", "~$")) and part != ".") or part.lower() in _SYSTEM_NAMES
-        for part in name.split("/")
-    )
+    return any(part != "." and is_system_name(part) for part in name.split("/"))
 
 
 def is_prose(name: str) -> bool:

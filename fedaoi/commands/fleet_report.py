@@ -65,12 +65,14 @@ def show_round(record: Data) -> None:
 def _site_row(site: Data, release: Data) -> list[object]:
     state = "online" if site["online"] else "offline" if site["enrolled"] else "revoked"
     notes = [site["note"]]
-    if site["online"]:
+    if site["link_problem"]:
+        state, notes = "dropping", [site["link_problem"]]
+    elif site["online"]:
         behind = site["model"] != release["model"]
         notes = [site["note"] or ("not on the newest release" if behind else ""), site["activity"]]
     elif site["enrolled"]:
         notes.append(f"last heard {_when(site['seen'])}" if site["seen"] else "never heard from")
-    note = "; ".join(filter(None, notes))
+    note = "; ".join(filter(None, [site["withdrawn"] and "runs a withdrawn model", *notes]))
     return [site["name"], state, site["model"], site["software"], site["samples"], note]
 
 

@@ -53,6 +53,16 @@ FalseRejectsOption = Annotated[
         help="Sensitivity, as the share of good boards that may be rejected. Default: 5%.",
     ),
 ]
+BitDepthOption = Annotated[
+    int | None,
+    typer.Option(
+        "--bit-depth",
+        min=8,
+        max=16,
+        metavar="BITS",
+        help="The bits that the camera uses in 16-bit files. Default: as in the good boards.",
+    ),
+]
 
 
 def recipe_for(
@@ -63,31 +73,38 @@ def recipe_for(
     backbone: Path | None = None,
     false_rejects: float | None = None,
     threads: int | None = None,
+    bit_depth: int | None = None,
 ) -> "Recipe":
     """A folder is taught as a reference, and a file is a golden board, which needs no weights."""
-    from boards.images import read_image
+    from boards.images import bit_depth_of, read_image
     from models.golden import Golden
     from models.inspector import Recipe
     from models.reference import DEFAULT_FALSE_REJECTS
 
     if golden and golden.is_dir():
-        reference = _taught(golden, model, scale, backbone, threads)
+        reference = _taught(golden, model, scale, backbone, threads, bit_depth)
         return Recipe(
             scale, reference=reference, false_rejects=false_rejects or DEFAULT_FALSE_REJECTS
         )
     if false_rejects is not None:
         raise DataError("--false-rejects needs a folder of good boards in --golden")
     if golden is None:
-        return Recipe(scale)
-    picture = read_image(golden)
+        return Recipe(scale, bit_depth=bit_depth)
+    bit_depth = bit_depth or bit_depth_of([golden])
+    picture = read_image(golden, bit_depth=bit_depth)
     try:
-        return Recipe(scale, golden=Golden(picture))
+        return Recipe(scale, golden=Golden(picture), bit_depth=bit_depth)
     except DataError as error:
         raise DataError(f"{golden}: {error}") from error
 
 
 def _taught(
-    folder: Path, model: "ModelFolder", scale: float | None, named: Path | None, threads: int | None
+    folder: Path,
+    model: "ModelFolder",
+    scale: float | None,
+    named: Path | None,
+    threads: int | None,
+    bit_depth: int | None,
 ) -> "Reference":
     from boards.picture_files import pictures_below
     from fedaoi.backbone import find_or_fetch
@@ -97,7 +114,9 @@ def _taught(
         raise DataError(f"{folder}: no picture of a good board can be found in this folder")
     weights = find_backbone(named) if named else find_or_fetch()
     try:
-        reference = teach(pictures, weights, model, scale=scale, threads=threads)
+        reference = teach(
+            pictures, weights, model, scale=scale, bit_depth=bit_depth, threads=threads
+        )
     except DataError as error:
         raise DataError(f"{folder}: {error}") from error
     for path, board in zip(pictures, reference.boards, strict=True):

@@ -14,6 +14,7 @@ from boards.errors import DataError
 from fedaoi.commands.data_options import printable
 from fedaoi.commands.golden_option import (
     BackboneOption,
+    BitDepthOption,
     FalseRejectsOption,
     GoldenOption,
     recipe_for,
@@ -45,18 +46,28 @@ def inspect(
         Path | None, typer.Option(metavar="DIR", help="Save each board with its boxes drawn.")
     ] = None,
     backbone: BackboneOption = None,
+    bit_depth: BitDepthOption = None,
     runtime: Runtime = "onnxruntime",
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
     """Give each board a verdict. Exits 1 if any fails, and 2 if any could not be inspected."""
+    from models.blind_settings import unreachable_classes
     from models.folder import STARTER, ModelFolder
     from models.inspector import Inspection, Inspector
 
     folder = ModelFolder.open(model or STARTER)
     thresholds = {} if confidence is None else dict.fromkeys(folder.manifest.classes, confidence)
+    if unreachable_classes(thresholds):
+        typer.echo(f"warning: no named defect reaches --confidence {confidence:g}", err=True)
     recipe = recipe_for(
-        golden, folder, scale=scale, backbone=backbone, false_rejects=false_rejects, threads=threads
+        golden,
+        folder,
+        scale=scale,
+        backbone=backbone,
+        false_rejects=false_rejects,
+        threads=threads,
+        bit_depth=bit_depth,
     )
     recipe = replace(recipe, thresholds=thresholds, floor=1)
     inspector = Inspector(folder, threads, runtime)

@@ -18,7 +18,7 @@ app = typer.Typer(
 
 DAYS = 730
 INSTALL = "for scripts/install"
-RELOAD = "and reload Mosquitto"
+INSTALL_BROKER = "and run `sudo scripts/install-broker` on it there"
 
 Folder = Annotated[Path, typer.Argument(help="The federation's provisioning folder.")]
 Sites = Annotated[list[str], typer.Argument(help="Names of sites.")]
@@ -84,7 +84,7 @@ def init(
         program = "mosquitto" if shutil.which("mosquitto") else "/usr/sbin/mosquitto"
         steps = [f"{program} -c {at('broker/mosquitto.conf')}"]
     else:
-        steps = [f"Copy {at('broker')} to the broker, as /etc/mosquitto/fedaoi."]
+        steps = [f"Copy {at('broker')} to the broker, {INSTALL_BROKER}."]
     if local:
         steps.append(f"fedaoi aggregator --config {at('aggregator/aggregator.toml')}")
         steps += [f"fedaoi agent --config {at(f'sites/{name}/agent.toml')}" for name in sites]
@@ -137,7 +137,7 @@ def renew(
         elif name == AUTHORITY:
             steps.append("Copy the new ca.pem in each machine's folder to that machine.")
         elif name == BROKER:
-            steps.append(f"Copy {place}/tls.pem to the broker, {RELOAD}.")
+            steps.append(f"Copy {place} to the broker, {INSTALL_BROKER}.")
         else:
             steps.append(f"Copy {place}/tls.pem to {name}. It needs no restart.")
     if broker:
@@ -208,7 +208,9 @@ def list_identities(
 def _update_broker(folder: Path, passwords: bool) -> str:
     if passwords:
         return f"Bring the broker's lists into line with passwords and acl in {folder}/broker."
-    return f"Copy revoked.pem and acl from {folder}/broker to the broker, {RELOAD}."
+    return (
+        f"Copy {folder}/broker, with its new revoked.pem and acl, to the broker, {INSTALL_BROKER}."
+    )
 
 
 def _report(done: str, steps: list[str]) -> None:

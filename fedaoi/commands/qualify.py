@@ -20,6 +20,7 @@ from fedaoi.commands.data_options import (
 )
 from fedaoi.commands.golden_option import (
     BackboneOption,
+    BitDepthOption,
     FalseRejectsOption,
     GoldenOption,
     recipe_for,
@@ -89,6 +90,7 @@ def qualify(
     ] = None,
     scale: Scale = None,
     backbone: BackboneOption = None,
+    bit_depth: BitDepthOption = None,
     runtime: Runtime = "onnxruntime",
     threads: Threads = None,
     as_json: Json = False,
@@ -118,7 +120,13 @@ def qualify(
     if report:
         report.mkdir(parents=True, exist_ok=True)  # A wrong path should fail before the long part.
     recipe = recipe_for(
-        golden, folder, scale=scale, backbone=backbone, false_rejects=false_rejects, threads=threads
+        golden,
+        folder,
+        scale=scale,
+        backbone=backbone,
+        false_rejects=false_rejects,
+        threads=threads,
+        bit_depth=bit_depth,
     )
     if confidence is not None:
         recipe = replace(recipe, thresholds=dict.fromkeys(classes, confidence))

@@ -3,7 +3,7 @@
 import socket
 import ssl
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from paho.mqtt.enums import MQTTErrorCode
@@ -23,13 +23,14 @@ _REFUSED_REMEDY = (
 
 
 def check_broker(
-    check: str, broker: BrokerConfig, client_id: str, running: bool
+    check: str, broker: BrokerConfig, sign_in: Callable[[], Finding] | None
 ) -> Iterator[Finding]:
-    """Signing in under a running service's name would disconnect it, so that is left out."""
+    """Leave out `sign_in` where it would disconnect a running service. It may raise `OSError`."""
     place = "{}:{}".format(*broker.address)
+    untried = Finding(check, "ok", f"{place} answers. Sign-in is not tried while the service runs")
     try:
         ends = _tls_handshake(broker)
-        refusal = None if running else _sign_in(broker, client_id)
+        finding = sign_in() if sign_in else untried
     except ServiceError as error:
         yield Finding(check, "failed", f"{place} was not tried: {error}", COPY_AGAIN)
         return
@@ -37,13 +38,7 @@ def check_broker(
         cause, remedy = _explain(error)
         yield Finding(check, "failed", f"{place} {cause}", remedy)
         return
-    if refusal:
-        remedy = "Check username and password_file against the broker's list of users."
-        yield Finding(check, "failed", f"{place} refused the connection: {refusal}", remedy)
-    elif running:
-        yield Finding(check, "ok", f"{place} answers. Sign-in is not tried while the service runs")
-    else:
-        yield Finding(check, "ok", f"{place} lets this machine in")
+    yield finding
     if warning := certificate_warning(BrokerConfig(), broker_ends=ends):
         yield Finding(check, "warning", warning, RENEW)
 
@@ -64,8 +59,9 @@ def _tls_handshake(broker: BrokerConfig) -> int | None:
             return ssl.cert_time_to_seconds(str(certificate["notAfter"]))
 
 
-def _sign_in(broker: BrokerConfig, client_id: str) -> str | None:
-    """The broker's reason, if it refuses."""
+def sign_in_to_fleet(broker: BrokerConfig, client_id: str) -> Finding:
+    """Connect to the federation's broker as the service does."""
+    place = "{}:{}".format(*broker.address)
     answers: list[ReasonCode] = []
     client = broker_client(broker, client_id)
     client.on_connect = lambda _client, _data, _flags, code, _: answers.append(code)
@@ -79,7 +75,10 @@ def _sign_in(broker: BrokerConfig, client_id: str) -> str | None:
                 raise TimeoutError
     finally:
         client.disconnect()
-    return str(answers[0]) if answers[0].is_failure else None
+    if answers[0].is_failure:
+        remedy = "Check username and password_file against the broker's list of users."
+        return Finding("broker", "failed", f"{place} refused the connection: {answers[0]}", remedy)
+    return Finding("broker", "ok", f"{place} lets this machine in")
 
 
 def _explain(error: Exception) -> tuple[str, str]:

@@ -61,7 +61,7 @@ def _check_picture(feed: Feed) -> Finding:
     name, remedy = feed.driver.name, feed.driver.advice
     feed.start()
     deadline = time.monotonic() + PATIENCE_SECONDS
-    while not (frame := feed.received_after(-math.inf, 0.1)) and not feed.fault:
+    while not (frame := feed.exposed_after(-math.inf, 0.1)) and not feed.fault:
         if time.monotonic() > deadline:
             break
     feed.stop()

@@ -1,18 +1,20 @@
 """Which checks apply to which service. None changes its state or disturbs it while it runs."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from agent.config import AgentConfig, InspectionConfig, StorageConfig
 from agent.learning.model_slots import live_folder
 from fedaoi.doctor.backbone import check_backbone, check_station_backbone
-from fedaoi.doctor.broker import check_broker
+from fedaoi.doctor.broker import check_broker, sign_in_to_fleet
 from fedaoi.doctor.camera import check_source
 from fedaoi.doctor.disk import check_databases, check_disk
 from fedaoi.doctor.finding import Finding
 from fedaoi.doctor.keys import check_certificates, check_keys
 from fedaoi.doctor.model import check_model, check_training, released_folder
 from fedaoi.doctor.permissions import ServiceUser, check_permissions
+from fedaoi.doctor.plant_broker import check_plant_broker
 from fedaoi.services import ServiceConfig, name_of
 from models.folder import STARTER
 from service.lifecycle import is_running
@@ -26,21 +28,21 @@ def check_service(path: Path, config: ServiceConfig) -> Iterator[Finding]:
     yield check_permissions(path, config, user)
     if isinstance(config, AgentConfig):
         yield check_source(config.source, user, running)
-        federation = config.learning.broker if config.learning.enabled else None
-        brokers = {"broker": federation, "plant broker": config.mqtt}
+        broker = config.learning.broker if config.learning.enabled else None
         storage, inspection = config.storage, config.inspection
         model = live_folder(state_dir, first)
     else:
-        brokers = {"broker": config.broker}
+        broker = config.broker
         storage, inspection = StorageConfig(), InspectionConfig()
         model = released_folder(state_dir, first)
-    if brokers["broker"]:
+    if broker:
         yield check_keys(config)
-    for check, broker in brokers.items():
-        if broker:
-            yield from check_certificates(broker)
-            client_id = name_of(config) if check == "broker" else f"{name_of(config)}-doctor"
-            yield from check_broker(check, broker, client_id, running)
+        yield from check_certificates(broker)
+        sign_in = None if running else partial(sign_in_to_fleet, broker, name_of(config))
+        yield from check_broker("broker", broker, sign_in)
+    if isinstance(config, AgentConfig) and config.mqtt:
+        yield from check_certificates(config.mqtt)
+        yield from check_plant_broker(config, running)
     yield check_disk(state_dir, storage.min_free_mb, user)
     yield from check_databases(state_dir)
     yield check_model(model, inspection.runtime, model.is_relative_to(state_dir))

@@ -10,7 +10,14 @@ from fedaoi.provision.ledger import Ledger, Setup
 from federation.wire.envelope import MAX_MESSAGE_BYTES
 from federation.wire.topics import AGGREGATOR, Topics
 
-INSTALLED_AT = Path("/etc/mosquitto/fedaoi")
+INSTALLED_AT = {
+    "ca.pem": "/etc/mosquitto/ca_certificates/fedaoi-ca.pem",
+    "revoked.pem": "/etc/mosquitto/ca_certificates/fedaoi-revoked.pem",
+    "tls.pem": "/etc/mosquitto/certs/fedaoi-tls.pem",
+    "tls.key": "/etc/mosquitto/certs/fedaoi-tls.key",
+    "acl": "/etc/mosquitto/conf.d/fedaoi.acl",
+}
+"""Mosquitto's AppArmor profile lets it read the files directly in these three folders."""
 _PACKET_OVERHEAD_BYTES = 1000
 # The only PBKDF2 count that Mosquitto 2.0 accepts. It is enough for long random passwords.
 _ITERATIONS = 101
@@ -18,13 +25,13 @@ _ITERATIONS = 101
 
 def config(setup: Setup, folder: Path) -> str:
     """`mosquitto.conf`. Its paths are absolute, as relative ones start at the working directory."""
-    home = folder if setup.local else INSTALLED_AT
+    place = {name: str(folder / name) for name in INSTALLED_AT} if setup.local else INSTALLED_AT
     listener = f"listener {setup.port}"
     if setup.local:
         # Started as root, Mosquitto would become a user who cannot read this folder.
         listener = f"user {getpass.getuser()}\n{listener} {setup.hosts[0]}"
     return f"""\
-# The broker of a fedaoi federation. Its files are expected in {home}.
+# The broker of a fedaoi federation.
 {listener}
 set_tcp_nodelay true
 max_packet_size {MAX_MESSAGE_BYTES + _PACKET_OVERHEAD_BYTES}
@@ -33,17 +40,17 @@ retain_available false
 
 # Every client shows a certificate of the federation's authority.
 tls_version tlsv1.2
-cafile {home / "ca.pem"}
-certfile {home / "tls.pem"}
-keyfile {home / "tls.key"}
-crlfile {home / "revoked.pem"}
+cafile {place["ca.pem"]}
+certfile {place["tls.pem"]}
+keyfile {place["tls.key"]}
+crlfile {place["revoked.pem"]}
 require_certificate true
 allow_anonymous false
 
 # The name in it is the client's user name, and also its id, so that none can oust another.
 use_identity_as_username true
 use_username_as_clientid true
-acl_file {home / "acl"}
+acl_file {place["acl"]}
 """
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from paho.mqtt import client as mqtt
 
 from federation.wire.envelope import MAX_MESSAGE_BYTES
+from federation.wire.flapping import LIKELY_CAUSE, Flapping
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +30,7 @@ class Link:
         self._sent = self._acknowledged = 0
         self.wake = threading.Event()
         self.connections = 0
+        self.flapping = Flapping()
         self.problem: str | None = "not connected yet"
         """None while connected and subscribed."""
         self.certificate_ends: int | None = None
@@ -49,6 +51,14 @@ class Link:
         self._client.on_disconnect = None
         self._client.disconnect()
         self._client.loop_stop()
+
+    @property
+    def trouble(self) -> str | None:
+        """For people: `problem`, or that the link keeps dropping, even while it is up."""
+        if not self.flapping:
+            return self.problem
+        place = f"{self._client.host}:{self._client.port}"
+        return f"the broker at {place} keeps dropping the connection. {LIKELY_CAUSE}"
 
     @property
     def has_room(self) -> bool:
@@ -84,6 +94,8 @@ class Link:
         self._fail(f"cannot be reached: {sys.exception() or 'no answer'}")
 
     def _on_disconnect(self, *_: Any) -> None:
+        if self.problem is None:
+            self.flapping.note_drop()
         if "refused the connection" in (self.problem or ""):
             return
         # Under TLS 1.3 a certificate is turned down only after the handshake seems complete.

@@ -13,6 +13,7 @@ from federation.update import LocalPlan
 MAX_BLOB_BYTES = 1 << 32
 MAX_CLASSES = 200
 MAX_BATCH = 8
+MAX_WITHDRAWN = 200
 
 Count = Annotated[int, Field(ge=0, lt=2**53)]
 Text = Annotated[str, Field(max_length=500)]
@@ -52,6 +53,8 @@ class Release(Message):
     sequence: Count
     model: ModelFiles
     rollback: bool = False
+    withdrawn: tuple[Word, ...] = Field(default=(), max_length=MAX_WITHDRAWN)
+    """The models that rollbacks have undone, for a site that was away at the time."""
 
 
 class TrainRequest(Message):
@@ -138,6 +141,10 @@ class SiteStatus(Message):
     activity: Word = ""
     note: Text = ""
     """Why the site does not run that release, if it does not."""
+    instance: Word = ""
+    """Random for each start. Two that alternate are two machines with the same keys."""
+    flapping: bool = False
+    """The site's connection to the broker keeps dropping."""
 
 
 class Reply(Message):

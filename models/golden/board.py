@@ -37,6 +37,7 @@ class Golden:
         if reason := blank_reason(image):
             raise DataError(f"the golden board cannot be used: {reason}")
         self.image = image
+        self.size_wh = size_of(image)
         self._prepared = _Prepared.of(image, 1.0)
 
     def locate(self, frame: Image, scale: float = 1.0) -> Affine:

@@ -40,3 +40,5 @@ class Knowledge:
     calibration: Calibration
     known_calls: KnownCalls
     variation: CellMap
+    bit_depth: int | None = None
+    """The depth at which the good boards were read, if their files have more than 8 bits."""

@@ -27,7 +27,7 @@ from models.reference.known_calls import KnownCalls
 from models.reference.memory_bank import MemoryBank
 
 FORMAT_VERSION = 1
-_PLAIN = ("id", "model", "scale", "anchored")
+_PLAIN = ("id", "model", "scale", "anchored", "bit_depth")
 
 
 def encode(known: Knowledge) -> bytes:

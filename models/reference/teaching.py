@@ -10,7 +10,15 @@ from pathlib import Path
 import numpy as np
 
 from boards.errors import DataError
-from boards.images import Image, decode_image, image_size, read_bytes, read_image, size_of
+from boards.images import (
+    Image,
+    bit_depth_of,
+    decode_image,
+    image_size,
+    read_bytes,
+    read_image,
+    size_of,
+)
 from models.fitness import Measures, Norms, check_frame, check_mosaic, measure
 from models.folder import ModelFolder
 from models.inference.detection import Detection
@@ -39,13 +47,16 @@ _ENOUGH_TO_COMPARE = 4
 @dataclass(eq=False)
 class _Picture:
     path: Path
+    bit_depth: int | None
     sha256: str = ""
     problem: str = ""
     unusual: bool = False
     pose: Homography = field(default_factory=lambda: np.eye(3))
 
     def at(self, scale: float) -> Image:
-        return decode_image(read_bytes(self.path), self.path.name, scale, check_mosaic)
+        return decode_image(
+            read_bytes(self.path), self.path.name, scale, check_mosaic, self.bit_depth
+        )
 
 
 def teach(
@@ -56,6 +67,7 @@ def teach(
     scale: float | None = None,
     anchor: Path | None = None,
     outline: Sequence[tuple[float, float]] | None = None,
+    bit_depth: int | None = None,
     threads: int | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> Reference:
@@ -70,7 +82,8 @@ def teach(
         raise DataError(f"a product is taught from 1 to {MAX_BOARDS} boards, not {len(pictures)}")
     report = progress or (lambda _: None)
     graphs = {name: build_graph(backbone, level.stages) for name, level in FEATURE_LEVELS.items()}
-    given = [_Picture(path) for path in pictures]
+    bit_depth = bit_depth or bit_depth_of(pictures)
+    given = [_Picture(path, bit_depth) for path in pictures]
     own_scale = _sift(given, scale)
     surveyed = survey(
         [partial(picture.at, own_scale) for picture in _usable(given)],
@@ -115,7 +128,7 @@ def teach(
         report(0.8 + 0.2 * len(calls) / len(usable))
 
     sources = [picture.sha256 for picture in usable], canvas.outline.round(1).tolist()
-    version = json.dumps([storage.FORMAT_VERSION, *sources, scale, model.manifest.id])
+    version = json.dumps([storage.FORMAT_VERSION, *sources, scale, bit_depth, model.manifest.id])
     knowledge = Knowledge(
         id=hashlib.sha256(version.encode()).hexdigest()[:12],
         model=model.manifest.id,
@@ -129,6 +142,7 @@ def teach(
         calibration=calibration,
         known_calls=KnownCalls.of(calls),
         variation=learned.variation,
+        bit_depth=bit_depth,
     )
     return Reference(knowledge, threads)
 

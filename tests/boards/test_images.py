@@ -1,8 +1,11 @@
 import io
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from boards import images
 from boards.errors import DataError
@@ -149,3 +152,58 @@ def test_noisy_vignetted_blank_frames_are_recognised(level, cause):
 
 def test_a_dim_board_is_not_blank():
     assert blank_reason(board()[0] // 3) is None
+
+
+def twelve_bit():
+    return np.tile(np.linspace(0, 4095, 300).astype(np.uint16), (200, 1))
+
+
+@pytest.mark.parametrize(
+    ("values", "hot", "suffix"),
+    [(twelve_bit(), 65535, ".png"), (twelve_bit().astype("f") / 4095, 70.0, ".tif")],
+)
+def test_a_hot_pixel_does_not_set_the_depth(values, hot, suffix):
+    spotted = values.copy()
+    spotted[0, 0] = hot
+    plain, with_spot = (decode_image(encode_image(one, suffix), "x") for one in (values, spotted))
+    assert (plain[1:] == with_spot[1:]).all() and plain[5, 150, 0] == 128
+
+
+def test_a_depth_that_the_file_or_the_caller_states_keeps_a_dim_picture_dim():
+    dim, png, tiff, chunks = twelve_bit() // 5, io.BytesIO(), io.BytesIO(), PngInfo()
+    chunks.add(b"sBIT", bytes([12]))
+    Image.fromarray(dim).save(png, "PNG", pnginfo=chunks)
+    Image.fromarray(dim).save(tiff, "TIFF", tiffinfo={281: 4095})
+    assert [decode_image(file.getvalue(), "x").max() for file in (png, tiff)] == [51, 51]
+    assert decode_image(encode_image(dim, ".png"), "x", bit_depth=12).max() == 51
+    Image.fromarray(dim << 4).save(png := io.BytesIO(), "PNG", pnginfo=chunks)
+    assert decode_image(png.getvalue(), "x").max() == 51
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "L", "P", "1", "I;16"])
+def test_a_large_png_is_read_as_a_small_one_is(monkeypatch, mode):
+    noise = np.random.default_rng(0).integers(0, 256, (150, 40, 3), np.uint8)
+    picture = (
+        Image.fromarray(twelve_bit()) if mode == "I;16" else Image.fromarray(noise).convert(mode)
+    )
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    picture.save(file := io.BytesIO(), "PNG", exif=exif)
+    small = decode_image(file.getvalue(), "x")
+    monkeypatch.setattr("boards.images._LARGE_PIXELS", 0)
+    assert np.array_equal(decode_image(file.getvalue(), "x"), small)
+    with pytest.raises(DataError, match="truncated"):
+        decode_image(file.getvalue()[:-60], "x")
+
+
+def test_a_large_png_takes_little_more_than_its_pixels(tmp_path):
+    (path := tmp_path / "large.png").write_bytes(
+        encode_image(np.zeros((5000, 6000, 3), np.uint8), ".png")
+    )
+    script = (
+        "import re, sys; from boards.images import read_image\n"
+        "peak = lambda: int(re.search(r'VmHWM:\\s+(\\d+)', open('/proc/self/status').read())[1])\n"
+        "before = peak(); image = read_image(sys.argv[1])\n"
+        "print(1024 * (peak() - before) / image.size)"
+    )
+    assert float(subprocess.check_output([sys.executable, "-c", script, path])) < 1.3

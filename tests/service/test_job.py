@@ -39,6 +39,29 @@ def test_an_error_a_crash_and_a_cancellation_are_told_apart():
         job.result()
 
 
+@pytest.mark.parametrize(
+    ("limit", "hang"),
+    [
+        ("IDLE_SECONDS", partial(time.sleep, 600)),
+        ("IDLE_SECONDS", partial(signal.raise_signal, signal.SIGSTOP)),
+        ("SILENT_SECONDS", partial(sum, range(10**15))),
+    ],
+)
+def test_a_child_that_hangs_is_stopped(monkeypatch, limit, hang):
+    monkeypatch.setattr("service.job.IDLE_SECONDS", 20)
+    monkeypatch.setattr(f"service.job.{limit}", 1)
+    with pytest.raises(JobInterrupted, match="no progress"):
+        Job(hang).result()
+
+
+def test_a_child_that_reports_progress_may_take_its_time(monkeypatch):
+    monkeypatch.setattr("service.job.IDLE_SECONDS", 2)
+    steps = (
+        "import time, service.job as j\nfor n in range(30): j.report_progress(n); time.sleep(.1)"
+    )
+    assert Job(partial(exec, steps)).result() is None
+
+
 def test_a_job_leaves_no_temporary_files(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     left = Path(Job(partial(tempfile.mkdtemp)).result())

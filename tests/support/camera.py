@@ -4,6 +4,7 @@ import itertools
 import struct
 import threading
 import time
+from collections import deque
 from contextlib import suppress
 from http.client import parse_headers
 from http.server import ThreadingHTTPServer
@@ -31,12 +32,14 @@ def belt(board=None, left=80, level=70):
 class StreamCamera:
     """Serves its picture as MJPEG, with a flicker for a sensor's noise unless it is `frozen`.
 
-    While `stalled`, connections stay open and silent.
+    While `stalled`, connections stay open and silent. While `buffering` they do too, and then the
+    frames of that time are sent, at twice their pace.
     """
 
     def __init__(self, picture, scheme="http"):
         self.show(picture)
-        self.stalled = self.frozen = self.closed = False
+        self.stalled = self.buffering = self.frozen = self.closed = False
+        self.buffered = 0
         handler = {"http": _HttpHandler, "rtsp": _RtspHandler}[scheme]
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), handler)
         self._server.camera = self
@@ -46,10 +49,15 @@ class StreamCamera:
         self._jpegs = [encode_image(one, quality=_QUALITY) for one in (picture, picture | 1)]
 
     def frames(self):
-        flicker = itertools.cycle((0, 1))
+        """Each with its time since the first."""
+        flicker, queue, began = itertools.cycle((0, 1)), deque(), time.monotonic()
         while not self.closed:
             if not self.stalled:
-                yield self._jpegs[0 if self.frozen else next(flicker)]
+                jpeg = self._jpegs[0 if self.frozen else next(flicker)]
+                queue.append((jpeg, time.monotonic() - began))
+            self.buffered = len(queue)
+            for _ in range(0 if self.buffering else min(2, len(queue))):
+                yield queue.popleft()
             time.sleep(0.05)
 
     def __enter__(self):
@@ -68,7 +76,7 @@ class _HttpHandler(StreamRequestHandler):
         with suppress(OSError):
             self.rfile.readline()
             self.wfile.write(f"HTTP/1.0 200 OK\r\nContent-Type: {kind}\r\n\r\n".encode())
-            for jpeg in self.server.camera.frames():
+            for jpeg, _ in self.server.camera.frames():
                 head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(jpeg)}\r\n\r\n"
                 self.wfile.write(head.encode() + jpeg + b"\r\n")
 
@@ -81,8 +89,8 @@ class _RtspHandler(StreamRequestHandler):
             while (request := self.rfile.readline()) and self._answer(request.split()[0]):
                 pass
             numbers = itertools.count()
-            for index, jpeg in enumerate(self.server.camera.frames()):
-                self.wfile.write(b"".join(_rtp_packets(jpeg, 4500 * index, numbers)))
+            for jpeg, seconds in self.server.camera.frames():
+                self.wfile.write(b"".join(_rtp_packets(jpeg, int(90_000 * seconds), numbers)))
 
     def _answer(self, method):
         sequence = parse_headers(self.rfile)["CSeq"]

@@ -73,6 +73,7 @@ class Running:
     station: Station
     url: str
     http: httpx.Client
+    blinded: bool = False
 
     @property
     def modbus_port(self):
@@ -92,10 +93,15 @@ class Running:
 
     def pass_everything(self):
         thresholds = dict.fromkeys(STARTER_CLASSES, 0.99999)
+        self.blinded = True
         self.http.put("/api/products/default", json={"thresholds": thresholds}).raise_for_status()
 
     def alarms(self):
-        return {alarm["name"]: alarm["message"] for alarm in self.get("/api/status")["alarms"]}
+        """But for the one that `pass_everything` raises."""
+        alarms = {alarm["name"]: alarm["message"] for alarm in self.get("/api/status")["alarms"]}
+        return {
+            name: text for name, text in alarms.items() if name != "settings" or not self.blinded
+        }
 
     def boards(self, **parameters):
         """Oldest first."""

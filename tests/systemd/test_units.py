@@ -47,6 +47,12 @@ def test_the_unit_the_installer_and_the_doctor_agree_on_where_the_weights_are():
     assert f"\nweights={INSTALLED_FOLDER}\n" in (SYSTEMD.parent / "scripts/install").read_text()
 
 
+def test_the_camera_module_is_loaded_before_its_devices_are_allowed():
+    lines = (SYSTEMD / "fedaoi-agent.service").read_text().splitlines()
+    wanted = {f"{key}=modprobe@videodev.service" for key in ("Wants", "After")}
+    assert wanted | {"DeviceAllow=char-video4linux rw"} <= set(lines)
+
+
 def test_the_template_differs_from_the_plain_unit_only_in_its_names():
     template = (SYSTEMD / "fedaoi-agent@.service").read_text()
     for own, plain in [("stations/%i/", ""), ("stations/%i", "agent"), ("@%i", ""), (" %i", "")]:

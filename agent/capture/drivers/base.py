@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Generator
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
-from pydantic import PositiveInt, field_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
 from boards.images import Image
 from service.config import ConfigPath, Section
@@ -13,7 +13,15 @@ from service.config import ConfigPath, Section
 STALE_SECONDS = 3.0
 """A camera that has sent nothing for this long has no live picture."""
 
-Frames = Generator[Image, None, None]
+
+class TimedImage(NamedTuple):
+    """A frame, (H, W, 3) in BGR, and when it was exposed, by `time.monotonic`."""
+
+    image: Image
+    exposed: float
+
+
+Frames = Generator[TimedImage, None, None]
 
 
 class CameraSettings(Section):
@@ -24,6 +32,9 @@ class CameraSettings(Section):
     url: str = ""
     resolution: tuple[PositiveInt, PositiveInt] | None = None
     exposure: float | None = None
+    max_lag_seconds: float = Field(default=1, ge=0, le=60)
+    region: tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt] | None = None
+    """Left, top, width and height. The feed does the cropping."""
 
     @field_validator("device", mode="before")
     @classmethod
@@ -61,7 +72,10 @@ class CameraDriver(ABC):
 
     @abstractmethod
     def frames(self) -> Frames:
-        """Connect, and yield each frame, (H, W, 3) in BGR, until the connection is lost.
+        """Connect, and yield each frame until the connection is lost.
+
+        Take a frame's time from the camera where it can be had. One that is too late lets a
+        trigger be answered with the board before.
 
         Raise `DataError` with a cause that the operator can mend. Keep the connection in local
         variables: if a read hangs, this is called again from another thread.

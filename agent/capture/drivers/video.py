@@ -4,7 +4,7 @@ import time
 
 import cv2
 
-from agent.capture.drivers.base import CameraDriver, CameraSettings, Frames
+from agent.capture.drivers.base import CameraDriver, CameraSettings, Frames, TimedImage
 from agent.capture.drivers.opencv import read_frames
 from boards.errors import DataError
 
@@ -38,10 +38,10 @@ class VideoDriver(CameraDriver):
         rate = video.get(cv2.CAP_PROP_FPS)
         period = 1 / (rate if 0 < rate <= 1000 else _USUAL_RATE)
         due = time.monotonic()
-        for image in read_frames(video):
+        for image, _ in read_frames(video):
             time.sleep(max(0.0, due - time.monotonic()))
             due = time.monotonic() + period
-            yield image
+            yield TimedImage(image, time.monotonic())
 
     def _open(self) -> cv2.VideoCapture:
         return cv2.VideoCapture(str(self._path), cv2.CAP_FFMPEG)

@@ -17,11 +17,11 @@ async function refresh() {
   const frame = document.hidden ? null : await fetchFrame();
   if (frame) {
     const previous = image.src;
-    image.src = URL.createObjectURL(frame);
+    image.src = URL.createObjectURL(frame.picture);
     URL.revokeObjectURL(previous);
   }
   image.hidden = !frame;
-  byId("live-state").textContent = frame ? "● Live" : "✕ No picture";
+  byId("live-state").textContent = frame ? `● Live · ${frame.size}` : "✕ No picture";
   byId("live-state").classList.toggle("dead", !frame);
   setTimeout(refresh, frame ? FRAME_MILLISECONDS : 500);
 }
@@ -29,7 +29,8 @@ async function refresh() {
 async function fetchFrame() {
   try {
     const response = await fetch("/api/live.jpg", { signal: AbortSignal.timeout(1500) });
-    return response.ok ? await response.blob() : null;
+    if (!response.ok) return null;
+    return { picture: await response.blob(), size: response.headers.get("X-Camera-Size") };
   } catch {
     return null;
   }

@@ -68,6 +68,8 @@ function showList() {
 
 function showSettings() {
   typed = false;
+  byId("warnings").textContent = product.warnings.join(" ");
+  byId("warnings").hidden = !product.warnings.length;
   Object.assign(byId("scale"), { value: product.scale ?? "", placeholder: productList.model.scale });
   const { default: usual, range } = productList.false_rejects;
   const inPercent = (share) => share && Number((100 * share).toPrecision(6));

@@ -33,19 +33,20 @@ function siteRow(site, releases) {
   ];
 }
 
-function stateOf({ enrolled, online, seen, activity }) {
+function stateOf({ enrolled, online, seen, activity, link_problem: problem }) {
   if (!enrolled) return badge("Revoked");
+  if (problem) return [badge("Keeps dropping", "warn"), el("small", {}, problem)];
   if (online) return [badge("Online"), el("small", {}, activity)];
   return [badge("Offline", "warn"), el("small", {}, seen ? `last heard ${when(seen)}` : "never heard from")];
 }
 
-function modelOf({ model, note, enrolled }, releases) {
+function modelOf({ model, note, enrolled, withdrawn }, releases) {
   const release = releases.find((each) => each.model === model);
   const behind = enrolled && release !== releases[0];
   return [
     el("code", {}, model),
     release && ` release ${release.sequence}`,
-    behind && [" ", badge("Not the newest", "warn")],
+    behind && [" ", badge(withdrawn ? "Withdrawn" : "Not the newest", "warn")],
     el("small", {}, note),
   ];
 }

@@ -54,6 +54,32 @@ def test_a_stream_that_stalls_and_returns(tmp_path, scheme):
         assert len(running.boards()) == 3
 
 
+@pytest.mark.parametrize("scheme", ["http", "rtsp"])
+def test_a_stream_that_hands_over_old_frames_does_not_answer_with_the_board_before(
+    tmp_path, scheme
+):
+    before, now = (with_code(belt(board_image()), text, zxingcpp.QRCode) for text in ("old", "new"))
+    with (
+        StreamCamera(before, scheme) as camera,
+        running_station(
+            tmp_path,
+            source={"kind": "stream", "trigger": "request", "url": camera.url},
+            serial={"barcode": True},
+        ) as running,
+    ):
+        wait_for(lambda: running.get("/api/status")["live"])
+        assert running.get("/api/status")["camera_size"] == list(FRAME_WH)
+        camera.buffering = True
+        wait_for(lambda: camera.buffered >= 30)
+        camera.show(now)
+        answer = running.station.camera.request()
+        wait_for(lambda: camera.buffered >= 34)
+        camera.buffering = False
+        board = answer.result(60)
+        assert board.serial == "new" or (board.verdict, board.serial) == ("error", "")
+        wait_for(lambda: running.http.post("/api/trigger").json()["serial"] == "new")
+
+
 def unchanged_for(running, seconds):
     frame = running.station.camera.feed.newest()
     return frame and frame.received - frame.unchanged_since > seconds
@@ -115,7 +141,7 @@ def test_a_password_stays_out_of_the_cameras_name():
 
 def test_frames_that_come_too_fast_are_errors_not_losses():
     def judge(capture):
-        return record("error" if capture.error else "pass")
+        capture.resolve(record("error" if capture.error else "pass"))
 
     loop = InspectionLoop(judge, between_boards=lambda: None)
     captures = [Capture("camera", frame=belt()) for _ in range(MAX_WAITING_FRAMES + 2)]

@@ -1,14 +1,32 @@
+import itertools
 import os
+import shutil
+import time
+from types import SimpleNamespace
 
 import pytest
+from PIL import Image as Pillow
 
+from agent.capture import file_doubts
 from agent.capture.config import SourceConfig
 from agent.capture.folder import FolderSource
+from agent.capture.folder_listing import Sighting
+from agent.capture.source import NO_TICKET
 from agent.store import Store
 from agent.store.boards import FileMark
 from agent.store.images import content_hash
 from benchmarks.rig.mosquitto import wait_for
-from tests.support.station import board_file, record, running_station, stored
+from boards.images import encode_image
+from boards.picture_files import pictures_below
+from tests.support.plc import MODBUS, Plc
+from tests.support.station import (
+    board_file,
+    board_image,
+    defective,
+    record,
+    running_station,
+    stored,
+)
 
 
 class Watcher:
@@ -18,17 +36,33 @@ class Watcher:
         self.captures = []
         self.store = Store(tmp_path / "state")
         settings = {"kind": "folder", "path": tmp_path / "in", "settle_seconds": 0} | settings
-        self.source = FolderSource(SourceConfig(**settings), self.store, self._submit)
+        self.tickets = itertools.count(1)
+        self.source = FolderSource(
+            SourceConfig(**settings),
+            self.store,
+            self._submit,
+            self.store.boards.file_mark,
+            self.tickets.__next__,
+        )
 
     def _submit(self, capture):
         self.captures.append(capture)
         self.store.boards.mark_file(capture.file)
-        capture.result.set_result(record("error") if capture.error else stored(self.store))
+        capture.resolve(record("error") if capture.error else stored(self.store))
+        capture.inspected.set()
 
-    def poll(self):
+    def poll(self, most=100):
         self.captures.clear()
-        self.source.poll()
+        self.source.scan()
+        for _ in range(most):
+            self.source.take_next()
+        self.source.tidier.catch_up()
         return [capture.name for capture in self.captures]
+
+    def signalled(self):
+        """The files of one poll that may answer the PLC."""
+        self.poll()
+        return [capture.name for capture in self.captures if capture.plc_ticket != NO_TICKET]
 
 
 @pytest.fixture
@@ -137,3 +171,119 @@ def test_a_file_is_forgotten_once_it_and_its_verdict_are_both_gone(tmp_path, inb
         (inbox / name).unlink()
     assert watcher.poll() == []
     assert [bool(store.boards.file_mark(name.encode())) for name in names] == [False, True, True]
+
+
+def test_yesterdays_passes_are_recorded_and_never_signalled(tmp_path, inbox):
+    with running_station(tmp_path) as running:
+        running.http.put("/api/products/default/golden", content=board_file()).raise_for_status()
+    for number in range(12):
+        (inbox / f"old-{number}.jpg").write_bytes(board_file())
+    source = {"kind": "folder", "path": inbox, "settle_seconds": 0}
+    with (
+        running_station(tmp_path, source=source, modbus=MODBUS) as running,
+        Plc(running.modbus_port) as plc,
+    ):
+        (inbox / "now.jpg").write_bytes(defective())
+        accepts = []
+        wait_for(lambda: accepts.append(plc.read()["accept"]) or len(running.boards()) == 13)
+        assert not any(accepts)
+        assert [plc.read()[name] for name in ("result_id", "accept", "verdict")] == [1, 0, 2]
+        assert [board["verdict"] for board in running.boards()].count("pass") == 12
+
+
+def test_only_a_file_that_is_seen_to_arrive_may_answer(tmp_path, inbox):
+    watcher, data = Watcher(tmp_path), board_file()
+
+    def arrives(*names, age=0):
+        for name in names:
+            (inbox / name).write_bytes(data)
+            os.utime(inbox / name, (time.time() - age,) * 2)
+        signalled = watcher.signalled()
+        assert len(watcher.captures) == len(names)
+        return signalled
+
+    assert arrives("before the start.jpg") == []
+    assert arrives("live.jpg") == ["live.jpg"]
+    assert arrives("moved in.jpg", age=86_400) == []
+    assert arrives(*(f"batch {number}.jpg" for number in range(9))) == []
+    inbox.rename(tmp_path / "away")
+    watcher.poll()
+    (tmp_path / "away").rename(inbox)
+    assert arrives("during the outage.jpg") == []
+    assert arrives("live again.jpg") == ["live again.jpg"]
+
+
+def test_a_camera_whose_clock_is_slow_is_believed_from_its_second_picture(monkeypatch):
+    freshness, fresh = file_doubts.Freshness(), []
+    for seconds in (0, 20, 40):
+        clock = SimpleNamespace(monotonic=lambda s=seconds: s, time=lambda s=seconds: 9000 + s)
+        monkeypatch.setattr(file_doubts, "time", clock)
+        fresh.append(freshness.is_fresh(Sighting("a.jpg", "", 5400 + seconds, seconds - 0.1)))
+    assert fresh == [False, True, True]
+    assert not freshness.is_fresh(Sighting("a.jpg", "", 100, 39.9))
+
+
+@pytest.mark.parametrize("suffix", [".bmp", ".tif"])
+@pytest.mark.parametrize("written", [0.5, 0.98])
+def test_a_file_that_has_its_size_before_its_pixels_waits(tmp_path, inbox, suffix, written):
+    watcher, path = Watcher(tmp_path, delete_inspected=True), inbox / f"a{suffix}"
+    Pillow.fromarray(board_image()).save(whole := tmp_path / f"whole{suffix}")
+    data = whole.read_bytes()
+    watcher.poll()
+    with path.open("wb", buffering=0) as file:
+        file.truncate(len(data))
+        file.write(data[: int(written * len(data))])
+        assert (watcher.poll(), path.exists()) == ([], True)
+        file.write(data[file.tell() :])
+    os.utime(path, (time.time() + 1,) * 2)
+    assert (watcher.signalled(), path.exists()) == ([path.name], False)
+    assert watcher.captures[0].data == data
+
+
+def test_a_writer_that_resumes_too_late_answers_for_no_later_board(tmp_path, inbox):
+    watcher, data = Watcher(tmp_path, give_up_seconds=0), board_file()
+    watcher.poll()
+    (inbox / "a.jpg").write_bytes(data[:3000])
+    assert watcher.poll() == ["a.jpg"]
+    (inbox / "a.jpg").write_bytes(data)
+    assert (watcher.signalled(), len(watcher.captures)) == ([], 1)
+
+
+def test_a_black_border_is_doubted_only_until_it_has_proved_usual(tmp_path, inbox):
+    watcher, bordered = Watcher(tmp_path, give_up_seconds=0), board_image().copy()
+    bordered[:20] = 0
+    watcher.poll()
+    signalled = []
+    for number in range(4):
+        (inbox / f"{number}.bmp").write_bytes(encode_image(bordered, ".bmp"))
+        signalled += watcher.signalled()
+    assert signalled == ["2.bmp", "3.bmp"]
+
+
+def test_a_shares_own_folders_hold_no_boards(tmp_path, inbox):
+    own = ["@eaDir/a.jpg", "#recycle", "day/#snapshot", "$RECYCLE.BIN", "@GMT-2026.01.02-03.04.05"]
+    for folder in [*own, "~snapshot/hourly", "@Recycle", "#3 shift"]:
+        (inbox / folder).mkdir(parents=True)
+        (inbox / folder / "b.jpg").write_bytes(board_file())
+    assert Watcher(tmp_path).poll() == ["#3 shift/b.jpg"]
+    assert list(pictures_below(inbox)) == [inbox / "#3 shift/b.jpg"]
+
+
+def test_a_new_board_costs_the_same_behind_any_number_of_old_files(tmp_path, inbox, monkeypatch):
+    for number in range(3000):
+        (inbox / f"{number}.jpg").touch()
+    watcher, looked_at, lstat = Watcher(tmp_path, give_up_seconds=0), [], os.lstat
+    watcher.poll(most=2)
+    monkeypatch.setattr("agent.capture.folder_listing._SWEEP_SECONDS", 0)
+    monkeypatch.setattr(os, "lstat", lambda path: looked_at.append(path) or lstat(path))
+    (inbox / "new.jpg").write_bytes(board_file())
+    assert watcher.poll(most=1) == ["new.jpg"]
+    assert len(looked_at) < 10
+
+
+def test_a_copy_of_a_deleted_file_is_a_new_board(tmp_path, inbox):
+    watcher = Watcher(tmp_path, delete_inspected=True)
+    (tmp_path / "a.jpg").write_bytes(board_file())
+    for _ in range(2):
+        shutil.copy2(tmp_path / "a.jpg", inbox)
+        assert watcher.poll() == ["a.jpg"]

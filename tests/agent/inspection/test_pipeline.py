@@ -32,7 +32,8 @@ def test_a_verdict_records_what_made_it(running):
     assert running.http.get(f"/api/boards/{board['id']}/image").content == defective()
     assert running.http.get(f"/api/boards/{board['id']}/golden").content == board_file(9)
 
-    running.http.put("/api/products/Mk 2", json={"ignore": [[-50, -50, 600, 500]]})
+    zones = [np.add(defect["xyxy"], [-30, -30, 30, 30]).tolist() for defect in board["defects"]]
+    running.http.put("/api/products/Mk 2", json={"ignore": zones}).raise_for_status()
     assert running.inspect(defective())["verdict"] == "pass"
     other_product = render(Design.random(77, (480, 360)), Look.random(1), 0)[0]
     running.http.put("/api/products/Mk 2", json={})
@@ -55,6 +56,75 @@ def test_a_sixteen_bit_tiff_reaches_the_browser_as_it_was_inspected(running):
     board = running.inspect(encode_image(grey.astype(np.uint16) * 257, ".tif"))
     shown = decode_image(running.http.get(f"/api/boards/{board['id']}/image").content, "shown")
     assert np.abs(shown[..., 1].astype(int) - grey).mean() < 3
+
+
+def deep(image, bits, light=1.0):
+    values = (image[..., 1] / 255 * (2**bits - 1) * light).astype(np.uint16)
+    return encode_image(values, ".png")
+
+
+@pytest.mark.parametrize("told_by", ["the setting", "the golden board", "an earlier frame"])
+def test_a_dim_deep_frame_is_not_stretched_until_it_looks_lit(tmp_path, told_by):
+    source = {"bit_depth": 12} if told_by == "the setting" else {}
+    with running_station(tmp_path, source=source) as running:
+        if told_by == "the golden board":
+            running.http.put("/api/products/default/golden", content=deep(board_image(), 12))
+        if told_by == "an earlier frame":
+            running.inspect(deep(board_image(), 12))
+        board = running.inspect(deep(board_image(), 12, light=0.2))
+        assert (board["verdict"], "dark" in board["reason"]) == ("error", True)
+        shown = decode_image(running.http.get(f"/api/boards/{board['id']}/image").content, "shown")
+        assert shown.max() < 70
+        assert running.inspect(deep(board_image(0, 6), 12))["verdict"] == "fail"
+
+
+@pytest.mark.parametrize("pattern", ["RGGB", "GRBG", "GBRG", "BGGR"])
+def test_a_source_that_names_its_bayer_pattern_is_inspected_in_colour(tmp_path, pattern):
+    def raw(image):
+        mosaic = np.empty(image.shape[:2], np.uint8)
+        for (y, x), colour in zip(np.ndindex(2, 2), pattern, strict=True):
+            mosaic[y::2, x::2] = image[y::2, x::2, "BGR".index(colour)]
+        return encode_image(mosaic, ".png")
+
+    source = {"bayer": pattern.lower(), "region": [1, 1, 478, 358]}
+    with running_station(tmp_path, source=source) as running:
+        board = running.inspect(raw(board_image(0, 6)))
+        shown = decode_image(running.http.get(f"/api/boards/{board['id']}/image").content, "shown")
+        assert board["verdict"] == "fail"
+        assert np.abs(shown.astype(int) - board_image(0, 6)[1:-1, 1:-1]).mean() < 7
+        running.http.put("/api/products/default/golden", content=raw(board_image()))
+        assert running.inspect(raw(board_image()))["verdict"] == "pass"
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"scale": 0.15}, "raise the scale"),
+        ({"ignore": [[0, 0, 250, 360], [240, -5, 480, 360]]}, "zones cover 100%"),
+    ],
+)
+def test_settings_that_would_hide_every_defect_pass_no_board(running, settings, cause):
+    # Before the first board, the size of the pictures is not known.
+    assert running.http.put("/api/products/default", json=settings).is_success
+    board = running.inspect(defective())
+    assert (board["verdict"], cause in board["reason"]) == ("error", True)
+    running.http.put("/api/products/default", json={})
+    running.inspect(defective())
+    assert cause in running.http.put("/api/products/default", json=settings).json()["detail"]
+
+
+def test_a_scale_that_hides_the_labelled_defects_is_refused(running):
+    running.label(running.inspect(defective()), [BOX])
+    assert "too small to see" in running.http.put("/api/products/default", json={"scale": 0.5}).text
+
+
+def test_thresholds_that_nothing_reaches_are_said_to_be_so(running):
+    running.http.put("/api/products/default", json={"scale": 0.2, "thresholds": {"spur": 0.999}})
+    scale, thresholds = running.get("/api/products")["products"][0]["warnings"]
+    assert "under 40 pixels" in scale and "spur" in thresholds
+    everything = dict.fromkeys(running.station.model.classes, 0.995)
+    running.http.put("/api/products/default", json={"thresholds": everything})
+    wait_for(lambda: "defective boards pass" in running.alarms().get("settings", ""))
 
 
 def test_a_label_trains_with_the_calls_that_it_cleared(running):

@@ -35,7 +35,7 @@ class Site:
         )
         self.store = BlobStore(folder / "blobs")
 
-    def install(self, model, rollback=False, **claims):
+    def install(self, model, rollback=False, withdrawn=(), **claims):
         manifest = model.manifest
         truth = {
             "id": manifest.id,
@@ -43,7 +43,7 @@ class Site:
         }
         files = self.store.put_files(model.path, [MANIFEST, *manifest.hashes])
         files = ModelFiles(files=files, **truth | claims)
-        release = Release(sequence=2, model=files, rollback=rollback)
+        release = Release(sequence=2, model=files, rollback=rollback, withdrawn=withdrawn)
         self.federated.install(release, threading.Event())
         return self.slots.state.events[0].text
 
@@ -79,6 +79,29 @@ def test_a_worse_release_is_refused_unless_it_is_a_rollback(tmp_path, samples, m
     assert site.federated.status().note.startswith("release 2 refused: mAP50 is")
     assert "fleet was rolled back" in site.install(half_blind, rollback=True)
     assert len(site.station.models) == 1 and site.federated.status().note == ""
+
+
+@pytest.mark.parametrize("pinned", [False, True])
+def test_a_withdrawn_model_leaves_a_line_that_missed_the_rollback(tmp_path, samples, model, pinned):
+    site = Site(tmp_path, samples)
+    first = site.slots.live.manifest.id
+    site.install(model)
+    site.slots.pin(pinned, "ana")
+    worse = nudged_starter(tmp_path / "later", 2).updated(scale=0.25)
+    site.install(worse, withdrawn=(model.manifest.id,))
+    assert site.slots.runs_withdrawn == pinned
+    site.slots.pin(False, "ana")
+    assert site.slots.live.manifest.id in (first, worse.manifest.id)
+    assert pinned or site.slots.live.manifest.id == first
+    assert not site.slots.runs_withdrawn
+
+
+def test_with_no_sound_model_to_go_back_to_the_release_goes_live_unasked(tmp_path, model):
+    site = Site(tmp_path, [], approval="always")
+    site.install(model, withdrawn=(site.slots.live.manifest.id,))
+    assert site.slots.live.manifest.id == model.manifest.id
+    with pytest.raises(FederationError, match="has withdrawn"):
+        site.slots.roll_back("ana")
 
 
 def test_broken_releases_never_reach_the_line_even_with_no_labels(tmp_path, model):

@@ -1,6 +1,8 @@
 """A station with no broker. Jobs run in this process, to load torch only once."""
 
+import time
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 
@@ -12,6 +14,7 @@ from benchmarks.rig.mosquitto import wait_for
 from benchmarks.rig.sites import LabelsOnlyStation
 from federation.errors import FederationError
 from models.folder import WEIGHTS
+from service.job import Job
 from tests.support.federation import nudged_starter, synthetic_samples
 
 
@@ -53,6 +56,18 @@ def test_it_trains_on_enough_new_labels_asks_when_unsure_and_takes_a_new_class(t
         wait_for(lambda: learning.status()["classes"][-1] == "solder_bridge")
     trained, grown = (folder.manifest for folder in station.models)
     assert grown.parent == trained.id and grown.classes[:-1] == trained.classes
+
+
+def test_a_trainer_that_hangs_is_stopped_with_an_alarm_and_a_word_on_the_page(
+    tmp_path, monkeypatch
+):
+    monkeypatch.undo()
+    monkeypatch.setattr("service.job.IDLE_SECONDS", 1)
+    monkeypatch.setattr("agent.learning.job_runner.Job", lambda *_: Job(partial(time.sleep, 600)))
+    station = LabelsOnlyStation(synthetic_samples(tmp_path, 12))
+    with learning_alone(tmp_path, station) as learning:
+        assert "made no progress" in wait_for(lambda: station.alarms.get("learning"))
+        assert "made no progress" in learning.status()["problem"]
 
 
 def test_the_gate_refuses_worse_models_and_the_third_refusal_returns_to_the_release(

@@ -1,10 +1,11 @@
+import sqlite3
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 from pymodbus.exceptions import ModbusException
 
-from agent.capture.source import Capture
+from agent.capture.source import NO_TICKET
 from agent.outputs.handshake import Handshake
 from agent.outputs.modbus import ModbusConfig, ModbusOutput, Register
 from benchmarks.rig.mosquitto import wait_for
@@ -21,7 +22,7 @@ def bare_output(on_trigger=lambda serial, ticket: None, **settings):
     output = ModbusOutput(ModbusConfig(**MODBUS | settings), handshake)
 
     def answer(verdict, ticket):
-        handshake.answer(record(verdict), Capture("camera", plc_ticket=ticket))
+        handshake.answer(record(verdict), ticket)
 
     output.start()
     with Plc(output.port) as plc:
@@ -51,6 +52,82 @@ def test_the_handshake_with_a_camera(tmp_path):
             answer = plc.answer(8)
             assert (answer["accept"], answer["verdict"], answer["result_id"]) == (1, 1, 2)
             assert [board["serial"] for board in running.boards()] == ["PLC-001", "upload", ""]
+
+
+def test_a_trigger_that_is_written_again_after_a_restart_asks_for_nothing(tmp_path):
+    with StreamCamera(belt(board_image())) as camera:
+        source = {"kind": "stream", "url": camera.url, "trigger": "request"}
+        for new in (7, 8):
+            with (
+                running_station(tmp_path, source=source, modbus=MODBUS) as running,
+                Plc(running.modbus_port) as plc,
+            ):
+                wait_for(lambda: running.get("/api/status")["live"])
+                if new == 8:
+                    assert plc.read_holding_registers(Register.TRIGGER).registers == [7]
+                    plc.ask(7, "again")
+                plc.ask(new, f"board {new}")
+                assert plc.answer(new)["result_id"] == 1
+        with running_station(tmp_path) as running:
+            serials = [board["serial"] for board in running.boards()]
+        assert serials == ["board 7", "board 8"]
+
+
+def test_the_plc_is_answered_while_the_disk_hangs_and_the_records_follow(tmp_path, monkeypatch):
+    monkeypatch.setattr("agent.inspection.recording_queue.SLOW_SECONDS", 0.1)
+    with StreamCamera(belt(board_image())) as camera:
+        source = {"kind": "stream", "url": camera.url, "trigger": "request", "frozen_seconds": 0}
+        with (
+            running_station(tmp_path, source=source, modbus=MODBUS) as running,
+            Plc(running.modbus_port) as plc,
+        ):
+            wait_for(lambda: running.get("/api/status")["live"])
+            images, disk_is_back = running.station.store.images, threading.Event()
+            add = images.add
+            monkeypatch.setattr(images, "add", lambda *given: disk_is_back.wait() and add(*given))
+            for number in (1, 2, 3):
+                plc.ask(number, f"board {number}")
+                plc.answer(number)
+            wait_for(lambda: "does not keep up" in running.alarms().get("disk", ""))
+            assert running.boards() == []
+            disk_is_back.set()
+            wait_for(lambda: len(running.boards()) == 3 and "disk" not in running.alarms())
+            assert all(board["has_image"] for board in running.boards())
+
+
+def test_a_locked_database_is_named_and_loses_nothing(tmp_path):
+    with (
+        running_station(tmp_path, modbus=MODBUS) as running,
+        Plc(running.modbus_port) as plc,
+        closing(sqlite3.connect(tmp_path / "state/station.db")) as other,
+    ):
+        other.execute("BEGIN IMMEDIATE")
+        sent = [running.inspect(defective())["uid"] for _ in range(3)]
+        assert plc.read()["result_id"] == 3
+        wait_for(lambda: "has station.db open" in running.alarms().get("disk", ""))
+        other.rollback()
+        wait_for(lambda: [board["uid"] for board in running.boards()] == sent)
+
+
+def test_without_triggers_only_the_newest_picture_answers_and_the_count_shows_the_gap():
+    handshake = Handshake(shadow=False)
+    handshake.answer(record("pass"), handshake.board_arrived())
+    first, second = handshake.board_arrived(), handshake.board_arrived()
+    handshake.answer(record("pass"), first)
+    handshake.answer(record("pass"), NO_TICKET)
+    assert (handshake.signals(600).accept, handshake.signals(600).result_id) == (False, 1)
+    handshake.answer(record("pass"), second)
+    assert (handshake.signals(600).accept, handshake.signals(600).result_id) == (True, 3)
+
+
+def test_a_picture_that_someone_else_asked_for_does_not_answer_the_plc():
+    handshake = Handshake(shadow=False)
+    handshake.request_picture = lambda *_: None
+    earlier = handshake.board_arrived()
+    handshake.write_trigger(5, "")
+    for ticket in (earlier, handshake.board_arrived()):
+        handshake.answer(record("pass"), ticket)
+    assert not handshake.signals(600).accept
 
 
 def test_the_heartbeat_stops_with_the_inspection_loop(tmp_path, monkeypatch):
@@ -119,7 +196,8 @@ def test_a_late_pass_does_not_answer_a_trigger_number_that_is_used_again():
 
 def test_a_pass_expires_and_cannot_be_written():
     with bare_output(hold_seconds=0.1) as (answer, plc):
-        answer("pass", 0)
+        plc.ask(1)
+        answer("pass", 1)
         wait_for(lambda: plc.read()["accept"] == 0)
         assert plc.read()["verdict"] == 1
         assert plc.write_register(Register.ACCEPT, 1).isError()

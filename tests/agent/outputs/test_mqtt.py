@@ -1,6 +1,8 @@
 import getpass
 import json
-import socket
+import os
+import signal
+import uuid
 from contextlib import contextmanager
 
 import pytest
@@ -8,11 +10,13 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from agent.outputs import mqtt
+from agent.outputs import mqtt, outbox_sender, plant_connection
 from benchmarks.rig.mosquitto import Mosquitto, free_port, wait_for
+from benchmarks.rig.relay import Relay
+from fedaoi.doctor.plant_broker import check_plant_broker
 from fedaoi.provision.authority import Authority, key_bytes, new_key
 from tests.support.federation import needs_mosquitto
-from tests.support.station import defective, running_station
+from tests.support.station import defective, running_station, station_config
 
 pytestmark = needs_mosquitto
 
@@ -26,7 +30,7 @@ def broker(tmp_path):
 def subscriber(broker):
     """Yields a function that lists the messages so far under one last topic level."""
     heard, subscribed = [], []
-    client = Client(CallbackAPIVersion.VERSION2)
+    client = Client(CallbackAPIVersion.VERSION2, f"mes-{uuid.uuid4().hex}")
     client.on_message = lambda _client, _data, message: heard.append(message)
     client.on_subscribe = lambda *_: subscribed.append(True)
     client.connect("127.0.0.1", broker.port)
@@ -39,9 +43,8 @@ def subscriber(broker):
 
 
 def test_results_decisions_and_status(tmp_path, broker):
-    settings = {"port": broker.port, "prefix": "plant"}
-    with broker, subscriber(broker) as heard:
-        with running_station(tmp_path, mqtt=settings) as running:
+    with broker, subscriber(broker) as heard, Relay(broker.port, resets=True) as relay:
+        with running_station(tmp_path, mqtt={"port": relay.port, "prefix": "plant"}) as running:
             board = running.inspect(defective(), serial="SN-1")
             (result,) = wait_for(lambda: heard("result"))
             assert (result["format_version"], result["station"]) == (1, "line-1")
@@ -60,9 +63,8 @@ def test_results_decisions_and_status(tmp_path, broker):
                 assert wait_for(lambda: late("status"))[0]["model"] == board["model"]
 
             # The link is cut with no goodbye, so the broker publishes the last will.
-            running.station.outputs.of_type(mqtt.MqttOutput)._client.socket().shutdown(
-                socket.SHUT_RDWR
-            )
+            relay.cut()
+            relay.heal()
             wait_for(lambda: [one["online"] for one in heard("status")][-2:] == [False, True])
         wait_for(lambda: not heard("status")[-1]["online"])
 
@@ -108,3 +110,101 @@ def test_the_brokers_certificate_is_an_alarm_before_it_expires(tmp_path):
     ):
         message = wait_for(lambda: running.alarms().get("plant certificate"))
         assert f"expires on {certificate.not_valid_after_utc:%Y-%m-%d}" in message
+
+
+def with_acl(tmp_path, rights):
+    (acl := tmp_path / "acl").write_text(rights)
+    return Mosquitto(tmp_path / "broker", f"user {getpass.getuser()}\nacl_file {acl}")
+
+
+def doctor(tmp_path, broker, **settings):
+    config = station_config(tmp_path, mqtt={"port": broker.port, "prefix": "plant", **settings})
+    (finding,) = check_plant_broker(config, running=False)
+    return finding.state, finding.found
+
+
+@pytest.fixture
+def old_broker(monkeypatch):
+    """Mosquitto always speaks MQTT 5, so the station is kept from trying it."""
+    connection = plant_connection.PlantConnection
+
+    def only_three(config, client_id, terms, will):
+        if terms.reason_codes:
+            raise plant_connection.Refused("Unsupported protocol version")
+        return connection(config, client_id, terms, will)
+
+    monkeypatch.setattr(plant_connection, "PlantConnection", only_three)
+
+
+def test_results_that_the_acl_denies_are_kept_until_it_allows_them(tmp_path, monkeypatch):
+    monkeypatch.setattr(outbox_sender, "RETRY_SECONDS", 0.3)
+    broker = with_acl(tmp_path, "topic read #\ntopic write plant/line-1/decision\n")
+    settings = {"port": broker.port, "prefix": "plant"}
+    with broker, subscriber(broker) as heard, running_station(tmp_path, mqtt=settings) as running:
+        boards = [running.inspect(b"") for _ in range(14)] + [running.inspect(defective())]
+        running.label(boards[-1], [])
+        wait_for(lambda: heard("decision"))
+        assert "plant/line-1/result (Not authorized)" in running.alarms()["plant broker"]
+        wait_for(lambda: running.station.store.outbox.count() == len(boards))
+
+        (tmp_path / "acl").write_text("topic readwrite #\n")
+        os.kill(broker.pid, signal.SIGHUP)
+        wait_for(lambda: len(heard("result")) == len(boards))
+        assert {result["uid"] for result in heard("result")} == {board["uid"] for board in boards}
+        wait_for(lambda: "plant broker" not in running.alarms())
+
+
+@pytest.mark.parametrize(
+    ("rights", "state", "words"),
+    [
+        ("readwrite", "ok", "came back"),
+        ("write", "ok", "accepted"),
+        ("read", "failed", "Not authorized"),
+    ],
+)
+def test_the_doctor_proves_that_a_result_arrives(tmp_path, rights, state, words):
+    with with_acl(tmp_path, f"topic {rights} plant/#\n") as broker:
+        found = doctor(tmp_path, broker)
+    assert (found[0], words in found[1]) == (state, True)
+
+
+def test_the_doctor_does_not_trust_an_old_brokers_acknowledgement(tmp_path, old_broker):
+    with with_acl(tmp_path, "topic read plant/#\n") as broker:
+        assert doctor(tmp_path, broker)[0] == "warning"
+
+
+@pytest.mark.parametrize("version", [5, 3])
+@pytest.mark.parametrize(
+    "rule", ["retain_available false", "clientid_prefixes mes-", "max_packet_size 900"]
+)
+def test_brokers_as_plants_set_them_up(tmp_path, monkeypatch, request, rule, version):
+    if version == 3:
+        request.getfixturevalue("old_broker")
+    monkeypatch.setattr(mqtt, "_RECONNECT_SECONDS", (0.1, 0.1))
+    broker = Mosquitto(tmp_path / "broker", rule)
+    settings = {"port": broker.port, "prefix": "plant", "client_id": "mes-7"}
+    with broker, subscriber(broker) as heard, running_station(tmp_path, mqtt=settings) as running:
+        wait_for(lambda: heard("status"))
+        large = running.inspect(defective(), serial="S" * 200, name="N" * 200)["uid"]
+        small = running.inspect(b"")["uid"]
+        wait_for(lambda: small in [result["uid"] for result in heard("result")])
+        if "packet" in rule:
+            wait_for(lambda: " bytes" in running.alarms().get("plant broker", ""))
+            wait_for(lambda: running.station.store.outbox.count() == 1)
+            assert large in running.station.store.outbox.after(0, 9)[0][1].payload
+        else:
+            assert [result["uid"] for result in heard("result")] == [large, small]
+
+
+def test_two_stations_with_one_client_id_both_name_the_cause(tmp_path, broker, monkeypatch):
+    monkeypatch.setattr(mqtt, "_RECONNECT_SECONDS", (0.2, 0.2))
+    with (
+        broker,
+        running_station(tmp_path / "first", mqtt={"port": broker.port}) as first,
+        running_station(tmp_path / "clone", mqtt={"port": broker.port}) as clone,
+    ):
+        wait_for(
+            lambda: all(
+                "cloning" in each.alarms().get("plant broker", "") for each in (first, clone)
+            )
+        )

@@ -1,14 +1,19 @@
 """What `fedaoi provision` writes, and what it leaves alone."""
 
 import json
+import os
+import re
 import shutil
+import subprocess
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
+from pathlib import Path
 
 import pytest
 from cryptography import x509
 from cryptography.x509.verification import PolicyBuilder, Store, VerificationError
 
+from fedaoi.provision.mosquitto import INSTALLED_AT
 from federation.wire.keys import Roster, read_private_key, read_public_key
 from service.errors import ServiceError
 
@@ -56,13 +61,30 @@ def test_each_folder_is_complete_wherever_it_is_moved(fleet, tmp_path):
 def test_the_installed_broker_config_differs_from_the_tested_one_only_in_place(fleet, tmp_path):
     fleet.init("north")
     local = (fleet.folder / "broker/mosquitto.conf").read_text()
-    local = local.replace(str(fleet.folder / "broker"), "/etc/mosquitto/fedaoi")
+    for name, place in INSTALLED_AT.items():
+        local = local.replace(str(fleet.folder / "broker" / name), place)
     fleet.folder = tmp_path / "real"
     fleet.provision("init", "north", "--broker", "mqtt.example.com")
     installed = (fleet.folder / "broker/mosquitto.conf").read_text()
 
     differing = set(local.splitlines()) ^ set(installed.splitlines())
     assert {line.split()[0] for line in differing} == {"listener", "user"}
+
+
+def test_the_brokers_files_are_installed_where_apparmor_lets_it_read(fleet, tmp_path):
+    fleet.provision("init", "north", "--broker", "mqtt.example.com")
+    root, script = tmp_path / "root", Path(__file__).parents[3] / "scripts/install-broker"
+    subprocess.run(
+        [script, fleet.folder / "broker"], env=os.environ | {"DESTDIR": root}, check=True
+    )
+    config = (root / "etc/mosquitto/conf.d/fedaoi.conf").read_text()
+    named = re.findall(r"^\w*file /(.+)$", config, re.MULTILINE)
+    assert len(named) == 5
+    for place in named:
+        assert re.fullmatch(r"etc/mosquitto/(conf\.d|certs|ca_certificates)/[^/]+", place)
+        assert (root / place).stat().st_mode & 0o077 == 0
+    installed = (root / INSTALLED_AT["tls.key"].lstrip("/")).read_bytes()
+    assert installed == (fleet.folder / "broker/tls.key").read_bytes()
 
 
 def test_each_secret_is_private_and_in_one_folder_only(fleet):

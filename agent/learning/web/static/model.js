@@ -24,10 +24,10 @@ const mayAct = document.querySelector("main").hasAttribute("data-may-act");
 
 async function refresh() {
   const status = await get("/api/model");
-  const { live, previous, waiting, pinned, note, mode, rounds } = status;
+  const { live, previous, waiting, pinned, withdrawn, note, mode, rounds } = status;
   showLearning(status);
   whenChanged(showNotices, { waiting, pinned, note });
-  whenChanged(showLive, { live, previous, waiting, pinned });
+  whenChanged(showLive, { live, previous, waiting, pinned, withdrawn });
   whenChanged(showRounds, { rounds, mode });
   whenChanged(showClasses, [status.classes, status.thresholds, status.classes_requested ?? []]);
   whenChanged(showEvents, status.events);
@@ -57,7 +57,7 @@ function showNotices({ waiting, pinned, note }) {
   fill(byId("notices"), el("div", { class: "notice row" }, about, buttons));
 }
 
-function showLive({ live, previous, waiting, pinned }) {
+function showLive({ live, previous, waiting, pinned, withdrawn }) {
   const goesLive = pinned && waiting && !waiting.needs_approval;
   const pin = () =>
     act(
@@ -70,7 +70,7 @@ function showLive({ live, previous, waiting, pinned }) {
   const before = previous ? ["Previous: ", el("code", {}, previous.id), `, ${previous.source}`] : "There is no previous model.";
   fill(
     byId("live"),
-    el("div", { class: "row" }, el("h2", { class: "grow" }, "On the line"), pinned && badge("Pinned", "warn")),
+    el("div", { class: "row" }, el("h2", { class: "grow" }, "On the line"), withdrawn && badge("Withdrawn by the fleet", "warn"), pinned && badge("Pinned", "warn")),
     el(
       "div",
       { class: "stack work" },
@@ -113,6 +113,7 @@ function showLearning(status) {
   const { activity, progress, mode } = status;
   const steps = progress ? `Step ${count(progress.step)} of ${count(progress.steps)} · loss ${progress.loss?.toFixed(2) ?? "–"}` : "";
   [byId("activity").textContent, byId("detail").textContent] = activity ? [activity, steps] : whileIdle(status);
+  if (status.problem && !activity) [byId("activity").textContent, byId("detail").textContent] = ["Learning is held up", status.problem];
   fill(byId("mode"), modeBadge(status));
   byId("progress").hidden = !activity;
   if (progress) byId("progress").value = progress.step / progress.steps;

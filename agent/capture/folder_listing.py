@@ -1,0 +1,177 @@
+"""Finds new and changed pictures in a folder, without looking at every old one each time."""
+
+import math
+import os
+import stat
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from boards.picture_files import is_picture_name, is_system_name
+
+_RECENT = 64
+_SWEEP_SECONDS = 0.01
+_RELIST_COSTS = 20
+"""A share may hide a change in a folder's time, so it is listed anyway, for 5% of the time."""
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A picture that is new, or differs from when it was last seen."""
+
+    name: str
+    """Its path below the watched folder."""
+    stamp: str
+    modified: float
+    """By the writer's clock, in seconds since 1970."""
+    absent_at: float
+    """When, by `time.monotonic`, it was last known not to be so. Minus infinity if never."""
+
+
+@dataclass
+class _Folder:
+    listed_at: float
+    names: set[str] = field(default_factory=set)
+    modified_ns: int = 0
+    relist_at: float = 0.0
+
+
+def stamp_of(status: os.stat_result) -> str:
+    """What tells that a file has changed."""
+    return f"{status.st_size}@{status.st_mtime_ns}"
+
+
+class FolderListing:
+    """Each scan looks at the top folder, at what changed lately, and at a slice of all the rest.
+
+    Paths are plain strings here, as `Path` objects would cost more than the system calls.
+    """
+
+    def __init__(self, root: str) -> None:
+        self.faults: list[OSError] = []
+        """Of the last scan. What could not be looked at is taken to be still there."""
+        self.progress_at = time.monotonic()
+        self._root = root
+        self._folders = {"": _Folder(-math.inf)}
+        self._files: dict[str, tuple[str, float]] = {}
+        """Each picture's stamp, and when that was last checked."""
+        self._recent_folders: dict[str, None] = {}
+        self._recent_files: dict[str, None] = {}
+        self._sweeps: list[Iterator[str]] = [iter(()), iter(())]
+        self._unreadable: set[str] = set()
+        self._found: list[Sighting] = []
+        self._blind_until = -math.inf
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._files
+
+    def __len__(self) -> int:
+        return len(self._files)
+
+    def scan(self) -> list[Sighting]:
+        """What is new since the last scan, oldest first."""
+        self.faults, self._found = [], []
+        self._blind_until = min(self._blind_until, time.monotonic())
+        retried, self._unreadable = self._unreadable, set()
+        self._look_at("")
+        if "" in self._unreadable:
+            # Whatever turns up after a fault may have come at any time during it.
+            self._unreadable |= retried
+            self._blind_until = math.inf
+            return []
+        for name in {**self._recent_folders, **self._recent_files, **dict.fromkeys(retried)}:
+            self._look_at(name)
+        for index, known in enumerate((self._folders.keys(), self._files.keys())):
+            deadline, left = time.monotonic() + _SWEEP_SECONDS, len(known)
+            while left and time.monotonic() < deadline:
+                if (swept := next(self._sweeps[index], None)) is None:
+                    self._sweeps[index], left = iter(list(known)), min(left, len(known))
+                    continue
+                self._look_at(swept)
+                left -= 1
+        found = {sighting.name: sighting for sighting in self._found}
+        for name in [name for name in found if found[name].absent_at > -math.inf][-_RECENT:]:
+            self._note_activity(name)
+        return sorted(found.values(), key=lambda sighting: (sighting.modified, sighting.name))
+
+    def forget(self, name: str) -> None:
+        """For a file that was deleted: the next of its name is new, even with the same stamp."""
+        self._drop(name)
+        if folder := self._folders.get(name.rpartition("/")[0]):
+            folder.relist_at = 0.0
+
+    def _note_activity(self, name: str) -> None:
+        _touch(self._recent_files, name)
+        while name := name.rpartition("/")[0]:
+            _touch(self._recent_folders, name)
+
+    def _look_at(self, name: str) -> None:
+        folder, _, own_name = name.rpartition("/")
+        parent = self._folders.get(folder)
+        if parent is None or (name and own_name not in parent.names):
+            return  # it went since the sweep began
+        self._update(name, parent.listed_at)
+
+    def _update(self, name: str, absent_at: float) -> None:
+        """`absent_at` is for a name that is not known yet."""
+        self.progress_at = now = time.monotonic()
+        path = f"{self._root}/{name}"
+        try:
+            status = os.lstat(path)
+            if stat.S_ISDIR(status.st_mode):
+                self._list(name, status.st_mtime_ns, absent_at)
+                return
+            if not is_picture_name(name):
+                return
+            if stat.S_ISLNK(status.st_mode):
+                status = os.stat(path)  # noqa: PTH116
+        except OSError as error:
+            if name and isinstance(error, FileNotFoundError):
+                self._drop(name)
+            else:
+                self.faults.append(error)
+                self._unreadable.add(name)
+            return
+        if stat.S_ISREG(status.st_mode):
+            before, checked_at = self._files.get(name, ("", absent_at))
+            self._files[name] = (stamp := stamp_of(status)), now
+            if stamp != before:
+                absent_at = checked_at if checked_at >= self._blind_until else -math.inf
+                self._found.append(Sighting(name, stamp, status.st_mtime, absent_at))
+
+    def _list(self, name: str, modified_ns: int, absent_at: float) -> None:
+        if name not in self._folders:
+            self._folders[name] = _Folder(absent_at)
+            if absent_at > -math.inf:
+                _touch(self._recent_folders, name)
+        folder, began = self._folders[name], time.monotonic()
+        if modified_ns == folder.modified_ns and began < folder.relist_at:
+            return
+        names = set(os.listdir(f"{self._root}/{name}"))  # noqa: PTH208
+        new, gone = names - folder.names, folder.names - names
+        folder.relist_at = began + _RELIST_COSTS * (time.monotonic() - began)
+        folder.names, folder.modified_ns, prefix = names, modified_ns, name and f"{name}/"
+        for entry in gone:
+            self._drop(prefix + entry)
+        for entry in new:
+            if not is_system_name(entry):
+                self._update(prefix + entry, folder.listed_at)
+        folder.listed_at = began
+
+    def _drop(self, name: str) -> None:
+        parent, _, own_name = name.rpartition("/")
+        if parent in self._folders:
+            self._folders[parent].names.discard(own_name)
+        self._files.pop(name, None)
+        self._recent_files.pop(name, None)
+        if folder := self._folders.pop(name, None):
+            self._recent_folders.pop(name, None)
+            for entry in folder.names:
+                self._drop(f"{name}/{entry}")
+
+
+def _touch(recent: dict[str, None], name: str) -> None:
+    recent.pop(name, None)
+    recent[name] = None
+    if len(recent) > _RECENT:
+        del recent[next(iter(recent))]

@@ -1,0 +1,117 @@
+"""Deletes inspected files and keeps their marks, on a thread that may wait for the disk."""
+
+import os
+import sqlite3
+import threading
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from agent.capture.folder_listing import stamp_of
+from agent.error_boundary import ErrorBoundary
+from agent.inspection.board import Board
+from agent.store import Store
+from agent.store.boards import FileMark
+
+_RETRY_SECONDS = 1.0
+_MAX_UNSTORED = 20_000
+
+
+class FolderTidier:
+    """Its methods only queue the work, and are safe from any thread."""
+
+    def __init__(self, folder: Path, store: Store) -> None:
+        self.deleted_names: deque[str] = deque()
+        """For the folder's thread to take."""
+        self._folder = folder
+        self._boards, self._images = store.boards, store.images
+        self._tasks: deque[Callable[[], None]] = deque()
+        self._unstored: deque[tuple[FileMark, Board]] = deque(maxlen=_MAX_UNSTORED)
+        self._deleted: set[FileMark] = set()
+        """Files that are gone, while the database may still have their marks."""
+        self._fault: str | None = None
+        self._tidying = ErrorBoundary("Tidying the folder")
+        self._wake, self._stopping = threading.Event(), False
+        self._thread = threading.Thread(target=self._run, name="folder-tidying", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping = True
+        self._wake.set()
+        self._thread.join(1)
+
+    def problem(self) -> str | None:
+        return self._tidying.problem or self._fault
+
+    def was_deleted(self, mark: FileMark) -> bool:
+        """If so, the next file of that name is a new board, even with the same content."""
+        return mark in self._deleted
+
+    def delete(self, mark: FileMark, board: Board) -> None:
+        """Delete a file once its verdict and a copy of it are stored."""
+        if board.image:
+            self._unstored.append((mark, board))
+            self._wake.set()
+
+    def delete_if_copied(self, mark: FileMark) -> None:
+        """For a file whose deletion a crash prevented."""
+        self._queue(partial(self._delete_if_copied, mark))
+
+    def update_mark(self, mark: FileMark) -> None:
+        """For a file that was touched, but whose content has its verdict."""
+        self._queue(partial(self._boards.mark_file, mark))
+
+    def forget_old_files(self, is_present: Callable[[str], bool]) -> None:
+        """Drop the marks of files that are gone, and whose verdicts have aged out."""
+        self._queue(
+            partial(self._boards.forget_old_files, lambda key: is_present(os.fsdecode(key)))
+        )
+
+    def _queue(self, task: Callable[[], None]) -> None:
+        self._tasks.append(task)
+        self._wake.set()
+
+    def _run(self) -> None:
+        while not self._stopping:
+            self._wake.wait(_RETRY_SECONDS)
+            self._wake.clear()
+            with self._tidying:
+                self.catch_up()
+
+    def catch_up(self) -> None:
+        """Do what is queued. The thread calls this."""
+        with suppress(sqlite3.Error):  # the disk alarm tells of this, and the rest is tried again
+            while self._unstored:
+                mark, board = self._unstored[0]
+                if not (board.id or self._boards.stored_as(board)):
+                    break
+                self._unstored.popleft()
+                self._delete(mark, str(board.image))
+            while self._tasks:
+                self._tasks.popleft()()
+            for mark in list(self._deleted):
+                self._boards.forget_file(mark)
+                self._deleted.remove(mark)
+
+    def _delete_if_copied(self, mark: FileMark) -> None:
+        copy = self._boards.image_of_file(mark.name)
+        if copy and self._images.holds(copy, mark.hash):
+            self._delete(mark, copy)
+
+    def _delete(self, mark: FileMark, copy: str) -> None:
+        path = self._folder / os.fsdecode(mark.name)
+        try:
+            self._images.secure(copy)
+            with suppress(FileNotFoundError):
+                if stamp_of(path.stat()) == mark.stamp:
+                    self._deleted.add(mark)
+                    path.unlink()
+                    self.deleted_names.append(os.fsdecode(mark.name))
+            self._fault = None
+        except OSError as error:
+            self._deleted.discard(mark)
+            self._fault = f"Inspected files cannot be deleted: {error.strerror}."

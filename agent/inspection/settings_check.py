@@ -1,0 +1,69 @@
+"""Refuses a product's settings if they would blind the station, and names those that half do."""
+
+import statistics
+from contextlib import suppress
+
+from agent.store import Store
+from agent.store.products import Product
+from agent.store.search import Search
+from boards.errors import DataError
+from boards.images import image_size
+from models.blind_settings import SMALLEST_DEFECT, blind_reason, unreachable_classes
+from models.folder import Manifest
+from models.inspector import RESERVED_LABELS
+
+_COARSE_SCALE = 0.25
+_RECENT_BOARDS = 20
+
+
+def labelled_sizes(store: Store, product: str) -> list[float]:
+    """The size in pixels of each defect that was lately labelled on this product."""
+    boxes = store.labels.recent_boxes(product)
+    boxes = boxes[[label not in RESERVED_LABELS for label in boxes.labels]]
+    return list((boxes.sizes_wh.prod(axis=1) ** 0.5).tolist())
+
+
+def check_settings(product: Product, model: Manifest, store: Store) -> None:
+    """Raise `DataError` if no defect could be seen. Each board is checked too, when it comes."""
+    scale = product.scale if product.scale and product.scale < model.scale else None
+    version = store.references.get(product.name, product.reference)
+    size_wh = _picture_size(product, store)
+    outline = version.outline if version else ()
+    if size_wh and (reason := blind_reason(size_wh, scale, product.ignore, outline)):
+        raise DataError(reason)
+    sizes = labelled_sizes(store, product.name)
+    if scale and sizes and (usual := statistics.median(sizes)) * scale < SMALLEST_DEFECT:
+        raise DataError(
+            f"at scale {scale:g} this product's labelled defects, of about {usual:.0f} pixels, "
+            "would be too small to see"
+        )
+
+
+def _picture_size(product: Product, store: Store) -> tuple[int, int] | None:
+    if product.golden:
+        with suppress(DataError):
+            return image_size(store.images.golden_path(product.golden))
+    recent = store.boards.search(Search(product=product.name), _RECENT_BOARDS)
+    judged = (board for board in recent if board.verdict != "error")
+    return next(((board.width, board.height) for board in judged if board.width), None)
+
+
+def settings_warnings(product: Product, model: Manifest) -> list[str]:
+    """What these settings keep the station from seeing."""
+    warnings = []
+    if product.scale and product.scale < min(_COARSE_SCALE, model.scale):
+        least = SMALLEST_DEFECT / product.scale
+        warnings.append(f"At scale {product.scale:g}, no defect under {least:.0f} pixels is seen.")
+    if off := unreachable_classes(product.thresholds):
+        warnings.append(f"These thresholds are too high ever to be reached: {', '.join(off)}.")
+    return warnings
+
+
+def settings_problem(product: Product, model: Manifest) -> str | None:
+    """An alarm's text, if every class is switched off and no good boards stand in for them."""
+    if product.reference or set(model.classes) - set(unreachable_classes(product.thresholds)):
+        return None
+    return (
+        f"Every threshold of {product.name} is too high to be reached, so defective boards pass. "
+        "Lower them on Products."
+    )
