@@ -35,7 +35,7 @@ _PRIORS = {
     "bright_line": _Prior(0.3, 2.5, 0.5),
     "dark_line": _Prior(0.3, 2.3, 0.4),
     "shade": _Prior(1.0, 5, 0.8),
-    "texture": _Prior(1.2, 2.3, 0.11),
+    "texture": _Prior(1.2, 2.3, 0.07),
     "structure": _Prior(0.28, 0.46, 0.075, boards=48),
 }
 _INDEPENDENT_MEASURES = 2
