@@ -63,14 +63,19 @@ def image_size(path: Path) -> tuple[int, int]:
     """Upright width and height, from the header alone."""
     try:
         with path.open("rb") as file:
-            return _upright_size(_open(file, str(path)))
+            return size_in_header(file, str(path))
     except OSError as error:
         raise DataError(f"{path}: {error.strerror}") from error
 
 
+def size_in_header(file: BinaryIO, name: str) -> tuple[int, int]:
+    """`image_size` for a file that is already open."""
+    return _upright_size(_open(file, name))
+
+
 def encoded_size(data: bytes, name: str) -> tuple[int, int]:
     """`image_size` for a file that is already in memory."""
-    return _upright_size(_open(io.BytesIO(data), name))
+    return size_in_header(io.BytesIO(data), name)
 
 
 def decode_image(

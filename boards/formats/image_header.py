@@ -15,12 +15,16 @@ _END_MARKS = (b"\xff\xd9", b"IEND")
 
 def checked_size(path: Path) -> tuple[int, int]:
     """The upright size. Only a JPEG or PNG that lacks its end mark is decoded, to be sure."""
-    size_wh = images.image_size(path)
-    with path.open("rb") as file:
-        compressed = file.read(2) in (b"\xff\xd8", b"\x89P")
-        length = file.seek(0, os.SEEK_END)
-        file.seek(max(0, length - _TAIL_BYTES))
-        tail = file.read()
+    try:
+        with path.open("rb") as file:
+            size_wh = images.size_in_header(file, str(path))
+            file.seek(0)
+            compressed = file.read(2) in (b"\xff\xd8", b"\x89P")
+            length = file.seek(0, os.SEEK_END)
+            file.seek(max(0, length - _TAIL_BYTES))
+            tail = file.read()
+    except OSError as error:
+        raise DataError(f"{path}: {error.strerror}") from error
     if length > images.MAX_FILE_BYTES:
         raise DataError(f"{path}: {length:,} bytes is over the limit of {images.MAX_FILE_BYTES:,}")
     if compressed and not any(mark in tail for mark in _END_MARKS):

@@ -14,6 +14,7 @@ GOLDEN_FOLDERS = frozenset({"golden", "pcb_used"})
 TESTED, TEMPLATE = "_test", "_temp"
 """How the names of a DeepPCB board and of its golden board end."""
 
+_IMAGE_ENDINGS = tuple(IMAGE_SUFFIXES)
 _SPLITS = {
     "train": "train",
     "training": "train",
@@ -37,7 +38,7 @@ def suffix(name: str) -> str:
 
 
 def is_image(name: str) -> bool:
-    return suffix(name) in IMAGE_SUFFIXES
+    return name.lower().endswith(_IMAGE_ENDINGS)
 
 
 def without_image_suffix(name: str) -> str:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
 import chardet
@@ -14,6 +15,8 @@ _LARGEST_NUMBER = 1e9
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 # With more code pages on offer, a Western file with one accent is often taken for another.
 _WINDOWS = ("cp1252", "gb18030", "cp950", "cp932")
+_PLAIN = re.compile(rb"[ -~\t\r\n]*")
+_DECIMAL = re.compile(r"[0-9]{1,9}(?:\.[0-9]*)?")
 _FRACTION = re.compile(r"0?[.,]\d+")
 
 
@@ -29,9 +32,8 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 def decode(data: bytes) -> tuple[str, str]:
     """The text with Unix line ends, and the encoding's name if it is one that may be mistaken."""
-    found = chardet.detect(data, include_encodings=_UNICODE + _WINDOWS, max_bytes=len(data) + 1)
     try:
-        text = data.decode(encoding := found["encoding"] or "utf-8")
+        text = data.decode(encoding := _encoding(data))
     except UnicodeDecodeError:
         raise ParseError("the text encoding is unknown or damaged; save it as UTF-8") from None
     if "\0" in text:
@@ -41,6 +43,13 @@ def decode(data: bytes) -> tuple[str, str]:
     is_usual = encoding.lower() in (*_UNICODE, "windows-1252")
     # Files that were joined together carry byte-order marks in the middle.
     return text.replace("\ufeff", "").rstrip("\x1a"), "" if is_usual else encoding
+
+
+def _encoding(data: bytes) -> str:
+    if _PLAIN.fullmatch(data):  # asking chardet would add half again to reading a YOLO set
+        return "ascii"
+    found = chardet.detect(data, include_encodings=_UNICODE + _WINDOWS, max_bytes=len(data) + 1)
+    return found["encoding"] or "utf-8"
 
 
 def numbered_lines(text: str) -> Iterator[tuple[str, str]]:
@@ -86,6 +95,8 @@ def _cells(line: str) -> list[str]:
 
 def number(value: object, what: str, where: str = "") -> float:
     """A finite number, from itself or from text with a decimal point or comma."""
+    if isinstance(value, str) and _DECIMAL.fullmatch(value):  # nearly every cell of a large set
+        return float(value)
     if value is None or value == "":
         raise ParseError(f"{what} is missing", where)
     result = float("nan")
@@ -102,6 +113,7 @@ def number(value: object, what: str, where: str = "") -> float:
     return result
 
 
+@lru_cache(maxsize=256)
 def is_number(cell: str) -> bool:
     try:
         number(cell, "")
