@@ -27,6 +27,7 @@ from models.folder import ModelFolder
 from models.golden import Golden
 from models.golden.alignment import Affine
 from models.golden.differences import LARGE_FAULT, UNKNOWN, unnamed_faults
+from models.inference.blas import one_blas_thread
 from models.inference.detection import Detection
 from models.reference import DEFAULT_FALSE_REJECTS, Reference
 from models.reference.findings import Findings, Scaled, findings_of, named_calls
@@ -128,7 +129,10 @@ class Inspector:
         )
 
     def _guarded(self, load: _Load, recipe: Recipe | None) -> Inspection:
-        recipe = recipe or Recipe()
+        with one_blas_thread():
+            return self._inspect(load, recipe or Recipe())
+
+    def _inspect(self, load: _Load, recipe: Recipe) -> Inspection:
         manifest = self.folder.manifest
         scale = recipe.scale or manifest.scale
         thresholds = {

@@ -14,8 +14,9 @@ import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import IO, Any, Generic, NoReturn, TypeVar
+
+import psutil
 
 from service.errors import ServiceError
 
@@ -25,7 +26,7 @@ IDLE_SECONDS = 60.0
 """A child that uses no processor time for this long is blocked for good."""
 SILENT_SECONDS = 1800.0
 """One that reports no progress for this long is going round in circles."""
-_WORKING_TICKS = 5
+_WORKING_SECONDS = 0.05
 
 _to_parent: IO[bytes] | None = None
 
@@ -79,11 +80,11 @@ class Job(Generic[Result]):
         self._ended.set()
 
     def _watch(self) -> None:
-        ticks, worked_at = 0, time.monotonic()
+        spent, worked_at = 0.0, time.monotonic()
         while not self._ended.wait(IDLE_SECONDS / 20):
             now = time.monotonic()
-            if (used := _processor_ticks(self._process.pid)) >= ticks + _WORKING_TICKS:
-                ticks, worked_at = used, now
+            if (used := _processor_seconds(self._process.pid)) >= spent + _WORKING_SECONDS:
+                spent, worked_at = used, now
             idle, silent = now - max(worked_at, self._reported_at), now - self._reported_at
             if idle > IDLE_SECONDS or silent > SILENT_SECONDS:
                 stopped = f"it made no progress for {silent:.0f} seconds, and was stopped"
@@ -112,13 +113,12 @@ class Job(Generic[Result]):
         self.wait()
 
 
-def _processor_ticks(pid: int) -> int:
-    """User and system time, from proc(5). 0 for a process that is gone."""
+def _processor_seconds(pid: int) -> float:
+    """User and system time. 0 for a process that is gone."""
     try:
-        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    except OSError:
-        return 0
-    return int(fields[11]) + int(fields[12])
+        return float(sum(psutil.Process(pid).cpu_times()[:2]))
+    except psutil.Error:
+        return 0.0
 
 
 def report_progress(value: Any) -> None:

@@ -2,6 +2,7 @@ from importlib.util import find_spec
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from boards.boxes import Boxes, iou
 from boards.images import encode_image, rescale
@@ -131,3 +132,14 @@ def test_openvino_runs_the_same_file():
 )
 def test_the_suggested_scale_brings_defects_near_32_pixels(size, scale):
     assert suggest_scale([size, size, size * 5]) == scale
+
+
+def test_the_matrix_library_leaves_the_cores_to_the_network(monkeypatch):
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    during = []
+    monkeypatch.setattr("models.inspector.check_mosaic", lambda _: during.append(threads()))
+    with threadpool_limits(2, "blas"):
+        Inspector(ModelFolder.open(STARTER)).inspect(np.zeros((64, 64, 3), np.uint8))
+        assert (1 in during[0], threads()) == (True, {2})
