@@ -144,7 +144,8 @@ def test_results_that_the_acl_denies_are_kept_until_it_allows_them(tmp_path, mon
         boards = [running.inspect(b"") for _ in range(14)] + [running.inspect(defective())]
         running.label(boards[-1], [])
         wait_for(lambda: heard("decision"))
-        assert "plant/line-1/result (Not authorized)" in running.alarms()["plant broker"]
+        alarm = wait_for(lambda: running.alarms().get("plant broker"))
+        assert "plant/line-1/result (Not authorized)" in alarm
         wait_for(lambda: running.station.store.outbox.count() == len(boards))
 
         (tmp_path / "acl").write_text("topic readwrite #\n")

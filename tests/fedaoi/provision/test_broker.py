@@ -197,5 +197,5 @@ def test_rounds_go_on_as_sites_come_and_go_with_no_restart(fleet, set_up, monkey
     record = last_round(aggregator, 1)
     assert (record["outcome"], sorted(record["updates"])) == ("released", ["east", "north"])
     wait_for(lambda: all(sites[name].releases[-1].sequence == 2 for name in ("east", "north")))
-    assert (sites["south"].releases[-1].sequence, sites["south"].orders) == (1, [])
+    assert (sites["south"].releases[-1].sequence, sites["south"].requests) == (1, [])
     wait_for(lambda: "not enrolled" in aggregator.status()["last_rejection"])

@@ -12,7 +12,7 @@ from agent.capture.config import SourceConfig
 from agent.store import Store
 from benchmarks.rig.mosquitto import Mosquitto, wait_for
 from fedaoi.doctor import checkup
-from fedaoi.doctor.broker import check_broker
+from fedaoi.doctor.broker import check_broker, sign_in_to_fleet
 from fedaoi.doctor.camera import check_source
 from fedaoi.doctor.finding import Finding
 from fedaoi.doctor.permissions import ServiceUser, check_permissions
@@ -79,7 +79,8 @@ def test_it_finds_a_broker_that_is_down_distrusted_or_refusing(fleet, doctor):
 @needs_mosquitto
 def test_it_finds_a_refused_sign_in(tmp_path):
     with Mosquitto(tmp_path, "allow_anonymous false") as broker:
-        (finding,) = check_broker("broker", BrokerConfig(port=broker.port), "north", running=False)
+        config = BrokerConfig(port=broker.port)
+        (finding,) = check_broker("broker", config, lambda: sign_in_to_fleet(config, "north"))
     assert (finding.state, "Not authorized" in finding.found) == ("failed", True)
 
 
