@@ -43,6 +43,14 @@ def test_a_board_gets_one_verdict_whichever_step_fails(tmp_path, monkeypatch):
         assert [board["verdict"] for board in running.boards()] == ["error", "pass", "pass"]
 
 
+def test_a_failure_on_the_way_to_the_inspector_passes_no_board(tmp_path, monkeypatch):
+    with running_station(tmp_path) as running:
+        monkeypatch.setattr(running.station.products, "load", broken)
+        board = running.inspect(board_file())
+    assert (board["verdict"], board["rejected"]) == ("error", True)
+    assert "MemoryError" in board["reason"]
+
+
 def test_the_motion_trigger_resumes(tmp_path, monkeypatch):
     monkeypatch.setattr(motion, "advance", broken)
     with (

@@ -143,3 +143,9 @@ def test_the_matrix_library_leaves_the_cores_to_the_network(monkeypatch):
     with threadpool_limits(2, "blas"):
         Inspector(ModelFolder.open(STARTER)).inspect(np.zeros((64, 64, 3), np.uint8))
         assert (1 in during[0], threads()) == (True, {2})
+
+
+def test_an_error_that_nobody_foresaw_passes_no_board(monkeypatch):
+    monkeypatch.setattr("models.inspector.check_alone", lambda *_: 1 / 0)
+    inspection = Inspector(ModelFolder.open(STARTER)).inspect(np.zeros((64, 64, 3), np.uint8))
+    assert (inspection.verdict, "division by zero" in inspection.reason) == ("error", True)

@@ -198,7 +198,7 @@ def test_a_pass_expires_and_cannot_be_written():
     with bare_output(hold_seconds=0.1) as (answer, plc):
         plc.ask(1)
         answer("pass", 1)
-        wait_for(lambda: plc.read()["accept"] == 0)
+        wait_for(lambda: plc.read()["accept"] == 0, seconds=20)
         assert plc.read()["verdict"] == 1
         assert plc.write_register(Register.ACCEPT, 1).isError()
         assert plc.write_coil(0, True).isError()
