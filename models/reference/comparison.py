@@ -15,7 +15,15 @@ from models.golden.lighting import match_colours
 from models.golden.nonrigid_alignment import align_nonrigid
 from models.reference.backbone import Backbone, Features
 from models.reference.canvas import Canvas, View
-from models.reference.envelope import WINDOWS, CellMap, Envelope, Plane, cell_colours, planes_of
+from models.reference.envelope import (
+    CELL,
+    WINDOWS,
+    CellMap,
+    Envelope,
+    Plane,
+    cell_colours,
+    planes_of,
+)
 from models.reference.memory_bank import MemoryBank
 from models.reference.registration import downsampled
 
@@ -32,6 +40,7 @@ class FeatureLevel:
 
 FEATURE_LEVELS = {"texture": FeatureLevel(576, 2, 1), "structure": FeatureLevel(320, 3, 2)}
 _BUSY_SHARE = 0.97
+_RIM_FEATURES = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +111,8 @@ def scored(name: str, difference: CellMap, tolerance: CellMap, seen: CellMap) ->
     A board that differs a little everywhere, as in other light, must differ more to be called.
     The two widest measures go without that allowance, so that a large fault cannot excuse itself.
     """
+    if name == "texture":
+        seen = _without_rim(seen, FEATURE_LEVELS[name].side)
     score = np.asarray(difference / tolerance * seen, np.float32)
     if name in ("shade", "structure") or not seen.any():
         return score
@@ -109,6 +120,16 @@ def scored(name: str, difference: CellMap, tolerance: CellMap, seen: CellMap) ->
     # Pixels mostly lie inside their envelope, while no two features are ever equal.
     allowance = 1 + usual if name in WINDOWS else max(1, usual)
     return np.asarray(score / allowance, np.float32)
+
+
+def _without_rim(seen: CellMap, side: int) -> CellMap:
+    """Features at the rim take in the cut along the outline, which a pixel's shift changes.
+
+    The pixel measures still reach to the edge.
+    """
+    cells = round(_RIM_FEATURES * max(1, CELL * np.sqrt(seen.size) / side))
+    square = np.ones((2 * cells + 1,) * 2, np.uint8)
+    return np.asarray(cv2.erode(seen, square, borderValue=[0]), np.float32)
 
 
 def on_cells(name: str, distances: Features, cells: CellMap) -> CellMap:

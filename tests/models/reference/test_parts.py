@@ -10,6 +10,7 @@ from torch.nn import functional
 from boards.boxes import Boxes
 from models.reference.backbone import Backbone, build_graph
 from models.reference.calibration import Calibration, confidence, standardised_of
+from models.reference.comparison import scored
 from models.reference.envelope import WINDOWS, Extremes
 from models.reference.known_calls import KnownCalls
 from models.reference.memory_bank import SLOTS, Coreset
@@ -139,3 +140,11 @@ def test_a_detector_that_nearly_fired_on_one_good_board_needs_an_unusual_place(u
 def test_a_detector_that_kept_quiet_on_good_boards_is_believed_anywhere():
     faint = call("short", 0, 0.5 * THRESHOLDS["short"])
     assert believed([faint], [call("spur", 900)], unusual=False) == [True]
+
+
+@pytest.mark.parametrize(("name", "counts"), [("texture", False), ("lightness", True)])
+def test_only_the_pixel_measures_count_the_rim_of_the_board(name, counts):
+    difference, ones = np.zeros((60, 80), np.float32), np.ones((60, 80), np.float32)
+    difference[30, 1] = difference[30, 40] = 9
+    score = scored(name, difference, ones, ones)
+    assert (score[30, 1] > 0, score[30, 40]) == (counts, 9)
