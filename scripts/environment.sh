@@ -1,6 +1,7 @@
 # Sourced by the other scripts. `prepare [EXTRAS]` makes .venv and installs what it lacks.
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 venv=$root/.venv
+source "$root/scripts/pytorch.sh"
 
 prepare() {
   local extras=${1:-} python stamp
@@ -20,6 +21,8 @@ prepare() {
   stamp=$venv/.installed$extras
   if ! cmp -s "$root/pyproject.toml" "$stamp"; then
     echo "Installing into $venv. The first time takes a few minutes." >&2
+    # The tests ask for extras, and keep to pip's own index, which may be all that CI can reach.
+    [ -n "$extras" ] || prefer_cpu_pytorch "$venv" >&2
     "$venv/bin/pip" install --quiet --editable "$root$extras" >&2
     cp "$root/pyproject.toml" "$stamp"
     cp "$root/pyproject.toml" "$venv/.installed"
