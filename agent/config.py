@@ -22,7 +22,7 @@ class InspectionConfig(Section):
     threads: int | None = Field(default=None, ge=1, le=256)
     runtime: Literal["auto", "onnxruntime", "openvino"] = "auto"
     backbone: ConfigPath | None = None
-    """The folder with the pretrained weights that teaching needs. A station never downloads."""
+    """The folder with the pretrained weights of the backbone. A station never downloads."""
     scale: float | None = Field(default=None, ge=0.05, le=8)
     golden: ConfigPath | None = None
     """This and `scale` set up the first product; after that, the products page rules."""

@@ -18,6 +18,7 @@ from agent.store import Store
 from agent.store.cleanup import clean_up
 from agent.web.app import station_app
 from models.folder import STARTER
+from models.reference.weights import FOLDER_VARIABLE
 from service.lifecycle import lock_state_dir
 from service.notify import Notifier
 from service.server import WebServer
@@ -62,6 +63,8 @@ def running_agent(config: AgentConfig) -> Iterator[Agent]:
         reserve = config.state_dir / "reserve"
         reserve.unlink(missing_ok=True)
         station = build_station(config, stack.enter_context(closing(Store(config.state_dir))))
+        if backbone := config.inspection.backbone:
+            os.environ[FOLDER_VARIABLE] = str(backbone)  # for the children that train
         first_model = config.model or STARTER
         learning = Learning(
             config.learning, config.name, config.state_dir, station.learning_port, first_model

@@ -70,7 +70,7 @@ def _strategy(table: Any) -> Any:
 class AggregatorConfig(Section):
     state_dir: ConfigPath = Field(default=Path("state"), validate_default=True)
     model: ConfigPath | None = None
-    """The first release, read at the first start only. The starter model unless given."""
+    """The first release, by default the starter. Later, `fedaoi fleet offer` changes the model."""
     signing_key: SecretPath
     sites_dir: ConfigPath
     """Holds `<site>.pub` for each enrolled site."""

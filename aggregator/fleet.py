@@ -62,13 +62,17 @@ class Fleet:
     def online(self) -> list[str]:
         return [site for site in self.roster.keys if self.is_online(site)]
 
-    def ready(self) -> list[str]:
-        """Sites that could train now. None until the roll call has had time to be answered."""
+    def present(self) -> list[str]:
+        """Sites that could be asked now. None until the roll call has had time to be answered."""
         online = self.online()
         listening = time.monotonic() - self.connected_at
         if listening < (0 if len(online) == len(self.roster.keys) else ROLL_CALL_SECONDS):
             return []
-        return [site for site in online if self.status(site).samples and not self._is_cloned(site)]
+        return [site for site in online if not self._is_cloned(site)]
+
+    def ready(self) -> list[str]:
+        """Those of them that could train."""
+        return [site for site in self.present() if self.status(site).samples]
 
     def new_labels(self, learned: Mapping[str, int]) -> int:
         revisions = {site: self.status(site).label_revision for site in self.ready()}

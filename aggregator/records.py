@@ -21,6 +21,8 @@ from federation.wire.messages import (
     SiteStatus,
     TrainRequest,
 )
+from models.folder import Manifest
+from models.framing import TWO_PASS, Framing
 from service.database import Database
 
 KEEP_ROUNDS = 1000
@@ -54,6 +56,14 @@ class Accuracy(BaseModel):
     release: dict[str, float]
 
 
+class Offer(BaseModel):
+    """A model that a person wants the fleet to move to."""
+
+    manifest: Manifest
+    weights: Blob
+    by: str
+
+
 class RoundRecord(BaseModel):
     """One round, with all that is needed to resume it."""
 
@@ -63,6 +73,8 @@ class RoundRecord(BaseModel):
     trigger: str
     strategy: str
     request: TrainRequest
+    offer: Offer | None = None
+    """Where set, this is the candidate, and no site trains."""
     phase: Literal["training", "exporting", "judging", "ended"] = "training"
     opened: float = Field(default_factory=time.time)
     ended: float | None = None
@@ -103,6 +115,8 @@ class ReleaseRecord(BaseModel):
     round: int | None = None
     previous: int | None = None
     """Where a rollback goes by default. It skips releases that were themselves rolled back."""
+    origin: int = 1
+    """The release that it descends from by training: the first, or an offered model."""
     time: float = Field(default_factory=time.time)
 
 
@@ -112,6 +126,7 @@ class PendingApproval(BaseModel):
     model: ModelFiles
     round: int
     finding: Finding
+    offered: bool = False
 
 
 class GlobalModelFiles(BaseModel):
@@ -141,6 +156,7 @@ class State(BaseModel):
     architecture: str
     classes: tuple[str, ...]
     scale: float
+    framing: Framing = TWO_PASS
     strategy: str = ""
     global_model: GlobalModelFiles
     shortfall: Shortfall = Shortfall()
@@ -151,6 +167,8 @@ class State(BaseModel):
     """Each site's label revision at the last round that moved the global model."""
     round_requested: bool = False
     classes_requested: tuple[str, ...] = ()
+    offer: Offer | None = None
+    """It waits for its round."""
     catch_up: CatchUp | None = None
     lost_release: int = 0
     lost_round: int = 0
@@ -161,6 +179,7 @@ class State(BaseModel):
         named = [
             self.global_model.weights,
             self.global_model.memory,
+            self.offer.weights if self.offer else None,
             *(reply.blob for reply in self.global_model.controls.values()),
             *release.message.model.files.values(),
             *(self.waiting.model.files.values() if self.waiting else ()),

@@ -16,10 +16,16 @@ def live(registry: Registry, fleet: Fleet, endpoint: Endpoint) -> dict[str, Any]
         "architecture": state.architecture,
         "classes": list(state.classes),
         "classes_requested": list(state.classes_requested),
+        "offered": state.offer and state.offer.manifest.id,
         "round_requested": state.round_requested,
         "new_labels": fleet.new_labels(state.learned_revisions),
         "waiting": waiting
-        and {"model": waiting.model.id, "round": waiting.round, "reason": waiting.finding.reason},
+        and {
+            "model": waiting.model.id,
+            "round": waiting.round,
+            "reason": waiting.finding.reason,
+            "offered": waiting.offered,
+        },
         "sites": [
             _site(name, fleet, endpoint)
             | {"withdrawn": fleet.status(name).model in registry.withdrawn}
@@ -55,7 +61,8 @@ def _round(record: RoundRecord) -> dict[str, Any]:
     plain = "number trigger strategy phase opened ended outcome reason release ignored_replies"
     return {
         **record.model_dump(include={*plain.split(), "bytes_received", "bytes_sent"}),
-        "steps": record.request.plan.steps,
+        "steps": 0 if record.offer else record.request.plan.steps,
+        "offered": record.offer is not None,
         "candidate": record.candidate and record.candidate.id,
         "updates": {site: _part(part) for site, part in record.updates.items()},
         "ballots": {site: _part(part) for site, part in record.reports.items()},

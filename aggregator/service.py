@@ -1,5 +1,6 @@
 """The aggregator as others see it: run it, read its status, act on it. Safe from any thread."""
 
+import hashlib
 import logging
 import math
 import sqlite3
@@ -23,10 +24,12 @@ from federation.wire.blobs import BlobStore
 from federation.wire.endpoint import Endpoint
 from federation.wire.keys import Roster, read_private_key
 from federation.wire.link import Link
+from federation.wire.messages import MAX_CLASSES, MAX_WORD
 from federation.wire.topics import AGGREGATOR, Topics
 from models.errors import ModelError
-from models.folder import STARTER
+from models.folder import STARTER, WEIGHTS, Manifest
 from models.inspector import RESERVED_LABELS
+from models.networks.architectures import architecture_named
 from service.broker import broker_client, certificate_warning
 
 log = logging.getLogger(__name__)
@@ -163,6 +166,21 @@ class Aggregator:
             state = coordinator.registry.state
             check_new_class(tidy(name), (*state.classes, *state.classes_requested), RESERVED_LABELS)
             coordinator.request(classes=(tidy(name),))
+
+    def offer(self, manifest: Manifest, weights: bytes, by: str) -> None:
+        """It is judged between rounds, and takes the place of any offer that still waits."""
+        if hashlib.sha256(weights).hexdigest() != manifest.hashes[WEIGHTS]:
+            raise FederationError("the weights do not match the manifest's hash")
+        if len(manifest.classes) > MAX_CLASSES or max(map(len, manifest.classes)) > MAX_WORD:
+            raise FederationError(
+                f"a fleet's model has at most {MAX_CLASSES} classes, of {MAX_WORD} letters each"
+            )
+        with self._changing() as coordinator:
+            architecture_named(manifest.architecture)
+            if manifest.id == coordinator.registry.release.message.model.id:
+                raise FederationError(f"model {manifest.id} is already the fleet's")
+            coordinator.offer(manifest, weights, by)
+        self._endpoint.wake()
 
     def approve(self, model_id: str, by: str) -> int:
         """Release the candidate that is waiting, and return the release's number."""

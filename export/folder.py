@@ -16,6 +16,7 @@ from export.target import check_target
 from models.errors import ModelError
 from models.folder import (
     DEFAULT_THRESHOLD,
+    FORMAT_VERSION,
     GOLDEN_ONNX,
     MANIFEST,
     PLAIN_ONNX,
@@ -26,6 +27,7 @@ from models.folder import (
     file_hash,
     int8_name,
 )
+from models.framing import TWO_PASS, Framing
 from models.networks.architectures import architecture_named
 from models.networks.building import build_network, weights_of
 
@@ -41,6 +43,7 @@ def export_folder(
     parent: str | None = None,
     metrics: Mapping[str, Any] | None = None,
     golden_graph: bool = True,
+    framing: Framing = TWO_PASS,
 ) -> ModelFolder:
     """Write the folder beside `out` and move it there once verified, replacing an older model."""
     check_target(out)
@@ -61,9 +64,11 @@ def export_folder(
             (draft / name).write_bytes(to_onnx(network, classes, with_golden))
             check_parity(network, draft / name, with_golden)
         manifest = Manifest(
+            format_version=1 if framing == TWO_PASS else FORMAT_VERSION,
             architecture=architecture,
             classes=tuple(classes),
             scale=scale,
+            framing=framing,
             thresholds={name: thresholds.get(name, DEFAULT_THRESHOLD) for name in classes},
             parent=parent,
             hashes={name: file_hash(draft / name) for name in (WEIGHTS, *graphs)},

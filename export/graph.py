@@ -23,6 +23,10 @@ class _Graph(nn.Module):
         network = copy.deepcopy(network).eval()
         make_plain(network.model[0])
         network.fuse(verbose=False)
+        for module in network.modules():
+            # Frozen tensors are kept out of the state, but the quantiser needs them as weights.
+            for name, buffer in list(module.named_buffers(recurse=False)):
+                module.register_buffer(name, buffer, persistent=True)
         self.layers, self.head = network.model[:-1], network.model[-1]
         self.strides = network.stride.tolist()
         stem = self.layers[0].conv
@@ -32,7 +36,7 @@ class _Graph(nn.Module):
         weight = stem.weight.detach()[:, order] / 255
         if with_golden:
             weight[:, -1] *= 255
-        stem.weight, stem.in_channels = nn.Parameter(weight), len(order)
+        stem.weight.data, stem.in_channels = weight, len(order)
 
     def forward(
         self, image: Tensor, floor: Tensor, golden: Tensor | None = None
@@ -42,8 +46,8 @@ class _Graph(nn.Module):
             x = torch.cat([x, golden_channels(x, golden.float().permute(0, 3, 1, 2))], dim=1)
         outputs: list[Tensor] = []
         for layer in self.layers:
-            if layer.f == -1:
-                x = layer(x)
+            if isinstance(layer.f, int):
+                x = layer(x if layer.f == -1 else outputs[layer.f])
             else:
                 x = layer([x if source == -1 else outputs[source] for source in layer.f])
             outputs.append(x)
@@ -58,8 +62,10 @@ class _Graph(nn.Module):
         cells = wanted.nonzero()[:, 0]
         bins = self.head.reg_max
         spread = self.head.cv2[level](features).flatten(2)[0].index_select(1, cells)
-        steps = torch.arange(bins, dtype=torch.float32)
-        reach = (spread.T.reshape(-1, 4, bins).softmax(dim=2) * steps).sum(dim=2)
+        reach = spread.T
+        if bins > 1:  # YOLO26 gives distances, and the others a distribution over them.
+            steps = torch.arange(bins, dtype=torch.float32)
+            reach = (reach.reshape(-1, 4, bins).softmax(dim=2) * steps).sum(dim=2)
         width = features.shape[3]
         rows = torch.div(cells, width, rounding_mode="trunc")
         centres = torch.stack([cells - rows * width, rows], dim=1).float() + 0.5
@@ -69,7 +75,7 @@ class _Graph(nn.Module):
 
 def to_onnx(network: Any, classes: Sequence[str], with_golden: bool) -> bytes:
     """The network as an ONNX file for any picture size, with decoding but no suppression."""
-    image = torch.zeros(1, 64, 96, IMAGE_CHANNELS, dtype=torch.uint8)
+    image = torch.zeros(1, 128, 192, IMAGE_CHANNELS, dtype=torch.uint8)
     inputs = {"image": image, "floor": torch.zeros(1)}
     if with_golden:
         inputs["golden"] = image.clone()

@@ -46,6 +46,7 @@ def add_int8(folder: ModelFolder, samples: Sequence[Sample]) -> Int8Report:
 
     The golden graph is quantised only on samples that have a golden board.
     """
+    samples = folder.manifest.framing.with_scales(samples)
     paired = [sample for sample in samples if sample.golden]
     jobs = {PLAIN_ONNX: [replace(sample, golden=None) for sample in samples]}
     if paired and GOLDEN_ONNX in folder.manifest.hashes:

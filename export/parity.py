@@ -18,7 +18,7 @@ _PIXEL_TOLERANCE = 0.25
 def check_parity(network: Any, path: Path, with_golden: bool) -> None:
     """Compare every cell's box and scores, on a wide and on a tall synthetic board."""
     exported, reference = open_runtime(path, threads=1), TorchRuntime(network)
-    for seed, size_wh in enumerate([(320, 192), (160, 288)]):
+    for seed, size_wh in enumerate([(320, 192), (192, 320)]):
         design, look = Design.random(seed, size_wh), Look.random(seed, "green")
         board = render(design, look, seed, defects=5)[0]
         golden: Image | None = render(design, look, seed + 1)[0] if with_golden else None

@@ -7,6 +7,7 @@ from pathlib import Path
 from safetensors import SafetensorError, safe_open
 
 from models.errors import ModelError
+from models.networks.architectures import architecture_named
 from models.reference.weights import (
     BACKBONE,
     FOLDER_VARIABLE,
@@ -29,6 +30,12 @@ def find_or_fetch() -> Path:
     except ModelError:
         print(f"Downloading {BACKBONE} ({LICENCE}) from the Hugging Face hub.", file=sys.stderr)
         return fetch_if_online()
+
+
+def fetch_for(architecture: str) -> None:
+    """`find_or_fetch`, if networks of this architecture are built on the backbone."""
+    if architecture_named(architecture).pretrained:
+        find_or_fetch()
 
 
 def fetch_if_online() -> Path:

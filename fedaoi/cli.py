@@ -28,6 +28,7 @@ from fedaoi.commands import (
 )
 from federation.errors import FederationError
 from models.errors import ModelError
+from models.training import availability
 from service.errors import ServiceError
 from service.lifecycle import print_error
 
@@ -85,6 +86,11 @@ def main() -> None:
         app(prog_name="fedaoi")
     except (DataError, FederationError, ModelError, ServiceError) as error:
         print_error(f"fedaoi: {error}")
+        sys.exit(BAD_INPUT)
+    except ModuleNotFoundError as error:
+        if error.name not in availability.PACKAGES:
+            raise
+        print_error(f"fedaoi: {availability.HOW_TO_INSTALL}")
         sys.exit(BAD_INPUT)
     except OSError as error:
         if error.filename is None:

@@ -14,10 +14,12 @@ from models.evaluation.metrics import summarise
 from models.evaluation.samples import inspect_samples, outcome_of
 from models.folder import ModelFolder
 from models.inspector import Inspector
+from models.networks.architectures import architecture_named
 from models.networks.starting_point import StartingPoint
 from models.training.checkpoint import Checkpoint
 from models.training.curves import save_curves
 from models.training.run import Settings, split_validation, train
+from models.training.sizing import choose_cropping
 
 _console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 
@@ -26,9 +28,13 @@ def make_model(
     start: StartingPoint, samples: Sequence[Sample], settings: Settings, out: Path, int8: bool
 ) -> ModelFolder:
     training, validation = split_validation(samples, settings.seed)
+    framing, architecture = start.framing, architecture_named(start.architecture)
+    side = choose_cropping(
+        architecture, framing, framing.with_scales(training), settings.scale
+    ).side
     _console.print(
-        f"Training {start.architecture} at scale {settings.scale:g} on {len(training)} boards, "
-        f"with {len(validation)} kept for validation"
+        f"Training {start.architecture} {framing.in_words(settings.scale)} on {len(training)} "
+        f"boards, in crops of {side} px, with {len(validation)} kept for validation"
     )
     checkpoint = out.resolve().with_name(f"{out.resolve().name}.checkpoint")
     checkpoint.parent.mkdir(parents=True, exist_ok=True)
@@ -40,6 +46,7 @@ def make_model(
         architecture=start.architecture,
         classes=start.classes,
         scale=settings.scale,
+        framing=start.framing,
         thresholds=start.thresholds,
         parent=start.model_id,
         metrics={"training": {**facts, "seed": settings.seed}},

@@ -4,7 +4,7 @@ Earlier releases enter through the `Shortfall`, a running sum of these paired co
 losses cannot add up, each class is held to its own best, and no old model need be scored again.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Literal, TypeVar
@@ -55,6 +55,8 @@ class Finding:
     """The shortfall as it will stand if the candidate is released."""
     overruled: str | None = None
     """The one site whose report was left out, because it alone failed the candidate."""
+    needs_person: bool = False
+    """Whether it waits for approval even where none is usually asked for."""
 
 
 def compare(scores: Comparison, rules: Rules, shortfall: Shortfall) -> Finding:
@@ -74,6 +76,21 @@ def compare(scores: Comparison, rules: Rules, shortfall: Shortfall) -> Finding:
     else:
         return Finding("pass", f"mAP50 changes by {gain:+.3f} on {total} defects", gain, shortfall)
     return Finding("fail", reason, gain, shortfall)
+
+
+def among(scores: Comparison, classes: Collection[str]) -> tuple[Comparison, list[str]]:
+    """The scores of a candidate's own classes, and the others that the hold-out has defects of."""
+    lost = sorted(name for name, count in scores.defects.items() if count and name not in classes)
+    kept = {name: count for name, count in scores.defects.items() if name in classes}
+    return replace(scores, defects=kept), lost
+
+
+def with_lost_classes(finding: Finding, lost: Sequence[str]) -> Finding:
+    """Giving up a class lets its defects through, so only a person may decide on that."""
+    if not lost or finding.verdict == "fail":
+        return finding
+    reason = f"it has no class for the hold-out's {', '.join(lost)}; otherwise {finding.reason}"
+    return replace(finding, verdict="abstain", reason=reason, needs_person=True)
 
 
 def _gains(scores: Comparison, min_defects: int) -> tuple[dict[str, float], float]:

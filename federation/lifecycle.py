@@ -63,7 +63,9 @@ def conclude(finding: Finding, approval: Approval, streak: RefusalStreak) -> Con
     if finding.verdict == "fail":
         return Conclusion("refused", streak.after_refusal(finding.gain))
     asks = approval == "always" or (approval == "when_unsure" and finding.verdict == "abstain")
-    return Conclusion("awaiting_approval" if asks else "released", RefusalStreak())
+    return Conclusion(
+        "awaiting_approval" if asks or finding.needs_person else "released", RefusalStreak()
+    )
 
 
 def check_new_class(name: str, taken: Sequence[str], reserved: Collection[str] = ()) -> None:

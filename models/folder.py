@@ -15,10 +15,11 @@ from boards.formats.entries import ParseError
 from boards.formats.text import decode
 from models import STARTER as STARTER
 from models.errors import ModelError
+from models.framing import TWO_PASS, Framing
 
 Weights = dict[str, NDArray[Any]]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 WEIGHTS = "weights.safetensors"
 PLAIN_ONNX = "model.onnx"
@@ -31,10 +32,12 @@ class Manifest(BaseModel):
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
+    """2 where `framing` is not the default, as the first release would overlook it."""
     architecture: str
     classes: tuple[str, ...] = Field(min_length=1)
     scale: float = Field(gt=0)
+    framing: Framing = TWO_PASS
     thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]]
     parent: str | None = None
     hashes: dict[Annotated[str, Field(pattern=r"^\w[\w.-]*$")], str]
@@ -55,6 +58,10 @@ class Manifest(BaseModel):
     @property
     def id(self) -> str:
         return self.hashes[WEIGHTS][:12]
+
+    def scale_for(self, size_wh: tuple[int, int]) -> float:
+        """The working scale of a picture of this size, unless its product has its own."""
+        return self.framing.scale_for(size_wh, self.scale)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -11,26 +11,19 @@ import numpy as np
 
 from boards.boxes import Boxes, areas, intersections
 from boards.errors import DataError
-from boards.images import (
-    Image,
-    check_array,
-    decode_image,
-    encoded_size,
-    read_bytes,
-    rescale,
-    size_of,
-)
+from boards.images import Image, read_bytes
 from models.blind_settings import blind_reason
 from models.errors import ModelError
-from models.fitness import check_alone, check_mosaic
+from models.fitness import check_alone
 from models.folder import ModelFolder
 from models.golden import Golden
 from models.golden.alignment import Affine
 from models.golden.differences import LARGE_FAULT, UNKNOWN, unnamed_faults
 from models.inference.blas import one_blas_thread
 from models.inference.detection import Detection
+from models.inference.frame import Frame
 from models.reference import DEFAULT_FALSE_REJECTS, Reference
-from models.reference.findings import Findings, Scaled, findings_of, named_calls
+from models.reference.findings import Findings, Scaled, findings_of, named_calls, no_findings
 
 __all__ = [
     "LARGE_FAULT",
@@ -47,8 +40,7 @@ log = logging.getLogger(__name__)
 Verdict = Literal["pass", "fail", "error"]
 RESERVED_LABELS = (LARGE_FAULT, UNKNOWN)
 """Labels of defects that come from comparing with good boards, and are no class of a detector."""
-_Load = Callable[[float], tuple[Image, tuple[int, int]]]
-"""From a scale to the frame at that scale, and its full size."""
+_LEAST_CHECKED_SIDE = 640
 
 
 @dataclass(frozen=True)
@@ -116,48 +108,49 @@ class Inspector:
 
     def inspect(self, image: Image, recipe: Recipe | None = None) -> Inspection:
         """Inspect a decoded picture: uint8 BGR (H, W, 3), as OpenCV gives it."""
-        return self._guarded(lambda scale: _rescaled(image, scale), recipe)
+        return self._guarded(lambda: Frame.of_array(image), recipe)
 
     def inspect_bytes(self, data: bytes, name: str, recipe: Recipe | None = None) -> Inspection:
         """Inspect the contents of a picture file. `name` stands for it in reasons."""
-        return self._guarded(lambda scale: _decoded(data, name, scale, recipe), recipe)
+        return self._guarded(lambda: _file_frame(data, name, recipe), recipe)
 
     def inspect_file(self, path: Path | str, recipe: Recipe | None = None) -> Inspection:
         """Inspect a JPEG, PNG, BMP or TIFF file."""
-        return self._guarded(
-            lambda scale: _decoded(read_bytes(path), str(path), scale, recipe), recipe
-        )
+        return self._guarded(lambda: _file_frame(read_bytes(path), str(path), recipe), recipe)
 
-    def _guarded(self, load: _Load, recipe: Recipe | None) -> Inspection:
+    def _guarded(self, load: Callable[[], Frame], recipe: Recipe | None) -> Inspection:
         with one_blas_thread():
             return self._inspect(load, recipe or Recipe())
 
-    def _inspect(self, load: _Load, recipe: Recipe) -> Inspection:
+    def _inspect(self, load: Callable[[], Frame], recipe: Recipe) -> Inspection:
         manifest = self.folder.manifest
-        scale = recipe.scale or manifest.scale
         thresholds = {
             name: recipe.thresholds.get(name, manifest.thresholds[name])
             for name in manifest.classes
         }
         version = recipe.reference.id if recipe.reference else None
-        load = cache(load)
         try:
-            board_wh = _board_size(recipe) or load(scale)[1]
-            lowered = scale if scale < manifest.scale else None
+            frame = load()
+            own_scale = manifest.scale_for(frame.size_wh)
+            scale = recipe.scale or own_scale
+            board_wh = _board_size(recipe) or frame.size_wh
+            lowered = scale if scale < own_scale else None
             if reason := blind_reason(board_wh, lowered, recipe.ignore, _outline(recipe)):
                 raise DataError(reason)
             if recipe.reference:
                 thresholds[UNKNOWN] = recipe.reference.threshold(recipe.false_rejects)
-                findings = self._against_reference(load, scale, recipe, thresholds)
+                findings = self._against_reference(frame, scale, recipe, thresholds)
+            elif recipe.golden:
+                findings = self._against_golden(frame.at(scale), scale, recipe, thresholds)
             else:
-                findings = self._without_reference(load(scale)[0], scale, recipe, thresholds)
+                findings = self._alone(frame, scale, recipe, thresholds)
         except (DataError, ModelError) as error:
             return Inspection("error", reason=str(error), thresholds=thresholds, reference=version)
         except Exception as error:  # Whatever went wrong, the line needs a verdict.
             log.exception("inspection failed")
             reason = f"inspection failed: {error}"
             return Inspection("error", reason=reason, thresholds=thresholds, reference=version)
-        found = findings.boxes.clipped(load(scale)[1])
+        found = findings.boxes.clipped(frame.size_wh)
         zones = Boxes.of(recipe.ignore, ["zone"] * len(recipe.ignore))
         if findings.to_frame is not None:
             zones = zones.warped(findings.to_frame)
@@ -175,30 +168,44 @@ class Inspector:
             anomaly_score=findings.anomaly_score,
         )
 
-    def _without_reference(
+    def _alone(
+        self, frame: Frame, scale: float, recipe: Recipe, thresholds: Mapping[str, float]
+    ) -> Findings:
+        framing, checked_at = self.folder.manifest.framing, scale
+        if not framing.is_two_pass:
+            # Such a model may work on so few pixels that a sound picture would look unfit.
+            checked_at = max(scale, min(1, _LEAST_CHECKED_SIDE / max(frame.size_wh)))
+        check_alone(frame.at(checked_at), checked_at)
+        image = frame.interpolated(scale) if framing.method == "ultralytics" else frame.at(scale)
+        calls = self._detection.alone(image, _min_score(recipe, thresholds), thresholds)
+        return Findings(calls.moved(1 / scale))
+
+    def _against_golden(
         self, image: Image, scale: float, recipe: Recipe, thresholds: Mapping[str, float]
     ) -> Findings:
-        floor = _min_score(recipe, thresholds)
-        if recipe.golden is None:
-            check_alone(image, scale)
-            return Findings(self._detection.alone(image, floor, thresholds).moved(1 / scale))
+        assert recipe.golden
         pose = recipe.golden.admit(image, scale)
         golden = recipe.golden.laid_over(image, pose, scale)
         # A call that the product's raised threshold lets through must not return as `unknown`.
         own = self.folder.manifest.thresholds
         naming = {name: min(threshold, own[name]) for name, threshold in thresholds.items()}
-        floor = min(floor, *naming.values())
+        floor = _min_score(recipe, naming)
         calls = self._detection.against(image, golden, floor, thresholds, recipe.skip_unchanged)
         named = calls[calls.confidence >= np.array([naming[label] for label in calls.labels])]
         found = Boxes.join([unnamed_faults(image, golden, named), calls]).moved(1 / scale)
         return Findings(found, np.column_stack([pose[:, :2], pose[:, 2] / scale]))
 
     def _against_reference(
-        self, load: _Load, scale: float, recipe: Recipe, thresholds: Mapping[str, float]
+        self, picture: Frame, scale: float, recipe: Recipe, thresholds: Mapping[str, float]
     ) -> Findings:
         reference = recipe.reference
         assert reference
-        frame, detected = (Scaled(load(each)[0], each) for each in (reference.scale, scale))
+        frame = Scaled(picture.at(reference.scale), reference.scale)
+        # A detector that works on more pixels than the reference may see what that cannot.
+        may_skip = recipe.skip_unchanged and scale <= reference.scale
+        if may_skip and (pose := reference.clear(frame.image, recipe.ignore)) is not None:
+            return no_findings(reference, pose)
+        detected = Scaled(picture.at(scale), scale)
         compared = reference.compare(frame.image, recipe.ignore)
         detect = partial(
             self._detection.against,
@@ -224,17 +231,8 @@ def _min_score(recipe: Recipe, thresholds: Mapping[str, float]) -> float:
     return min(recipe.floor, *thresholds.values())
 
 
-def _rescaled(image: Image, scale: float) -> tuple[Image, tuple[int, int]]:
-    check_array(image)
-    check_mosaic(image)  # Rescaling would hide the mosaic.
-    return rescale(image, scale), size_of(image)
-
-
-def _decoded(
-    data: bytes, name: str, scale: float, recipe: Recipe | None
-) -> tuple[Image, tuple[int, int]]:
-    bits = recipe.file_bits if recipe else None
-    return decode_image(data, name, scale, check_mosaic, bits), encoded_size(data, name)
+def _file_frame(data: bytes, name: str, recipe: Recipe | None) -> Frame:
+    return Frame.of_bytes(data, name, recipe.file_bits if recipe else None)
 
 
 def _ignored(found: Boxes, zones: Boxes) -> np.ndarray:

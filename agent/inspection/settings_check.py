@@ -25,9 +25,10 @@ def labelled_sizes(store: Store, product: str) -> list[float]:
 
 def check_settings(product: Product, model: Manifest, store: Store) -> None:
     """Raise `DataError` if no defect could be seen. Each board is checked too, when it comes."""
-    scale = product.scale if product.scale and product.scale < model.scale else None
     version = store.references.get(product.name, product.reference)
     size_wh = _picture_size(product, store)
+    own_scale = model.scale_for(size_wh) if size_wh else model.scale
+    scale = product.scale if product.scale and product.scale < own_scale else None
     outline = version.outline if version else ()
     if size_wh and (reason := blind_reason(size_wh, scale, product.ignore, outline)):
         raise DataError(reason)

@@ -111,7 +111,7 @@ def _inspect(
         thresholds=inspection.thresholds,
         golden=loaded.product.golden,
         reference=loaded.product.reference,
-        scale=loaded.product.scale or inspector.folder.manifest.scale,
+        scale=loaded.product.scale or inspector.folder.manifest.scale_for((width, height)),
         to_frame=None if inspection.to_frame is None else inspection.to_frame.tolist(),
         width=width,
         height=height,

@@ -31,6 +31,7 @@ from federation.wire.topics import Topics, check_site_name
 from federation.worker import TaskDeclined, TaskResult
 from models.errors import ModelError
 from models.folder import ModelFolder
+from models.framing import Framing
 from service.broker import broker_client, certificate_ends, certificate_warning
 from service.job import JobFailed
 
@@ -106,6 +107,8 @@ class FederatedLearner:
     def status(self) -> SiteStatus:
         runner = self._runner
         revision, boards, _ = runner.label_counts()
+        if runner.cannot_train:
+            boards = 0  # The aggregator then asks it only to score.
         return SiteStatus(
             heartbeat_seconds=runner.config.heartbeat_seconds,
             software=self._software,
@@ -113,7 +116,8 @@ class FederatedLearner:
             samples=min(boards, runner.config.new_boards + runner.config.replay_boards),
             label_revision=revision,
             certificate_ends=self._certificate_ends,
-            activity=runner.activity,
+            activity=runner.activity
+            or ("installed without training" if runner.cannot_train else ""),
             note=runner.slots.state.note[:500],
         )
 
@@ -132,11 +136,14 @@ class FederatedLearner:
                 )
 
     def train(self, request: TrainRequest, cancelled: threading.Event) -> TaskResult:
+        if reason := self._runner.cannot_train:
+            raise TaskDeclined(reason)
+        framing = Framing.model_validate(request.framing)
         for blob in request.blobs:
             self._store.read(blob)
         job, revision = self._runner.train_job(
             self._store.path(request.global_weights),
-            (request.architecture, request.classes, request.scale),
+            jobs.Design(request.architecture, request.classes, request.scale, framing),
             request.plan,
             round_number=request.round,
             lineage=f"fleet{request.lineage}",

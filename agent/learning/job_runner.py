@@ -20,6 +20,7 @@ from federation.update import LocalPlan
 from models.errors import ModelError
 from models.evaluation.counts import Counts
 from models.folder import ModelFolder
+from models.training.availability import HOW_TO_INSTALL, can_train
 from service.job import Job
 
 Result = TypeVar("Result")
@@ -45,6 +46,8 @@ class JobRunner:
         self._station = station
         self._job: Job[Any] | None = None
         self.activity = ""
+        self.cannot_train = None if can_train() else HOW_TO_INSTALL
+        """Why this station takes no part in training, if it does not."""
         self._counted = (0, 0, 0)
         self._recount_at = 0.0
 
@@ -94,14 +97,14 @@ class JobRunner:
     def train_job(
         self,
         weights: Path,
-        model: tuple[str, tuple[str, ...], float],
+        model: jobs.Design,
         plan: LocalPlan,
         *,
         round_number: int,
         lineage: str,
         learned: int,
     ) -> tuple[jobs.TrainJob, int]:
-        """A round's training for (architecture, classes, scale), and the revision it reaches."""
+        """A round's training and the revision that it reaches."""
         config, seed = self.config, zlib.crc32(f"{self._name} {round_number}".encode())
         revision = self._station.label_revision()
         boards = [board for board in self._split().training if board.sample.image.exists()]
@@ -110,8 +113,8 @@ class JobRunner:
         for stale in set(self.folder.glob("*optimizer-*")) - {optimizer_file}:
             stale.unlink()
         plan = plan.model_copy(update={"steps": min(plan.steps, config.max_steps)})
-        samples = [selection.restrict_to_classes(board.sample, model[1]) for board in chosen]
-        job = jobs.TrainJob(weights, *model, plan, samples, optimizer_file, seed, config.threads)
+        samples = [selection.restrict_to_classes(board.sample, model.classes) for board in chosen]
+        job = jobs.TrainJob(weights, model, plan, samples, optimizer_file, seed, config.threads)
         return job, revision
 
     def _hold_out(self) -> list[Sample]:
@@ -140,7 +143,8 @@ class JobRunner:
             reason = f"it could not be compared with the live model: {damage}"
             return gate.Finding("abstain", reason, shortfall=shortfall)
         scores = gate.Comparison(new.defects, new.average_precision(), old.average_precision())
-        return gate.compare(scores, rules, shortfall)
+        scores, lost = gate.among(scores, ModelFolder.open(path).manifest.classes)
+        return gate.with_lost_classes(gate.compare(scores, rules, shortfall), lost)
 
 
 def entry_for(path: Path, source: str, finding: gate.Finding, needs_approval: bool) -> ModelEntry:
@@ -150,5 +154,5 @@ def entry_for(path: Path, source: str, finding: gate.Finding, needs_approval: bo
         source=source,
         finding=finding.reason,
         shortfall=finding.shortfall,
-        needs_approval=needs_approval,
+        needs_approval=needs_approval or finding.needs_person,
     )

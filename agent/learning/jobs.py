@@ -13,7 +13,7 @@ from safetensors import SafetensorError
 
 from agent.learning.selection import restrict_to_classes
 from boards.errors import DataError
-from boards.images import read_image
+from boards.images import image_size, read_image
 from boards.samples import Sample
 from federation import lifecycle
 from federation.compression import pack
@@ -26,7 +26,8 @@ from federation.tensors import Layout, Tensors
 from federation.update import LocalPlan
 from models.evaluation.counts import Counts
 from models.evaluation.samples import count_samples
-from models.folder import ModelFolder
+from models.folder import Manifest, ModelFolder
+from models.framing import Framing
 from models.golden import Golden
 from models.inspector import Inspector
 from models.networks.classes import remap_classes
@@ -37,13 +38,21 @@ SGD_RATE = 0.04
 
 
 @dataclass(frozen=True)
+class Design:
+    """What must be known of a model, beside its weights, to train it."""
+
+    architecture: str
+    classes: tuple[str, ...]
+    scale: float
+    framing: Framing
+
+
+@dataclass(frozen=True)
 class TrainJob:
     """One round of training at one site."""
 
     weights: Path
-    architecture: str
-    classes: tuple[str, ...]
-    scale: float
+    model: Design
     plan: LocalPlan
     samples: Sequence[Sample]
     optimizer_file: Path
@@ -59,23 +68,24 @@ class Progress:
 
 
 def _train(job: TrainJob, weights: Tensors, local: LocalRound) -> Tensors:
-    from models.training.finetune import ROUND_RATE, Plan, fine_tune
+    from models.training.finetune import Plan, fine_tune, round_rate
 
     plan = job.plan
     # FedNova's count of effective steps supposes that SGD's momentum starts empty.
     keeps_state = plan.optimizer != "sgd"
-    rate = plan.learning_rate or (ROUND_RATE if keeps_state else SGD_RATE)
+    rate = plan.learning_rate or (round_rate(job.model.architecture) if keeps_state else SGD_RATE)
     try:
         state = safetensors.numpy.load_file(job.optimizer_file) if keeps_state else None
     except (OSError, SafetensorError):
         state = None
     tuned = fine_tune(
         weights,
-        job.architecture,
-        job.classes,
+        job.model.architecture,
+        job.model.classes,
         job.samples,
         Plan(plan.steps, rate, plan.optimizer, plan.momentum, job.seed, job.threads),
-        scale=job.scale,
+        scale=job.model.scale,
+        framing=job.model.framing,
         hook=local.hook,
         optimizer_state=state,
         on_step=lambda step, loss: report_progress(Progress(step, plan.steps, loss)),
@@ -91,7 +101,7 @@ def make_update(job: TrainJob, correction: Path | None) -> bytes:
     local = LocalRound(job.plan, global_weights, shift)
     update = local.update("", _train(job, global_weights, local), len(job.samples), job.plan.steps)
     defects = Counter(label for sample in job.samples for label in sample.boxes.labels)
-    mix = np.array([defects[name] for name in job.classes]) / max(defects.total(), 1)
+    mix = np.array([defects[name] for name in job.model.classes]) / max(defects.total(), 1)
     return pack(replace(update, class_mix=mix), Layout.of(global_weights))
 
 
@@ -105,7 +115,7 @@ def make_model(job: TrainJob, parent: ModelFolder, out: Path) -> None:
     combined, refusals = lifecycle.combine(aggregation, [update])
     if combined is None:
         raise FederationError(refusals[0])
-    _export(combined.weights, job.classes, parent, out)
+    _export(combined.weights, job.model.classes, parent, out)
 
 
 def append_classes(parent: ModelFolder, classes: tuple[str, ...], out: Path) -> None:
@@ -123,12 +133,13 @@ def _export(weights: Tensors, classes: tuple[str, ...], parent: ModelFolder, out
         architecture=manifest.architecture,
         classes=classes,
         scale=manifest.scale,
+        framing=manifest.framing,
         thresholds=manifest.thresholds,
         parent=manifest.id,
     )
 
 
-def _drop_unaligned_goldens(samples: Sequence[Sample], model_scale: float) -> list[Sample]:
+def _drop_unaligned_goldens(samples: Sequence[Sample], model: Manifest) -> list[Sample]:
     """Each board keeps its golden board only if it can be aligned to it, as in training.
 
     A reference accepts poses and backgrounds that its golden picture alone does not. Such a board
@@ -137,9 +148,9 @@ def _drop_unaligned_goldens(samples: Sequence[Sample], model_scale: float) -> li
     golden_at = lru_cache(maxsize=8)(lambda path: Golden(read_image(path)))
 
     def checked(sample: Sample) -> Sample:
-        scale = sample.scale or model_scale
         try:
             if sample.golden:
+                scale = sample.scale or model.scale_for(image_size(sample.image))
                 golden_at(sample.golden).locate(read_image(sample.image, scale), scale)
         except DataError:
             return replace(sample, golden=None)
@@ -154,7 +165,7 @@ def score(paths: Sequence[Path], samples: Sequence[Sample], threads: int) -> lis
     known = {name for folder in folders for name in folder.manifest.classes}
     judged = [
         restrict_to_classes(sample, known)
-        for sample in _drop_unaligned_goldens(samples, folders[0].manifest.scale)
+        for sample in _drop_unaligned_goldens(samples, folders[0].manifest)
     ]
     return [count_samples(Inspector(folder, threads), _reported(judged)) for folder in folders]
 
@@ -176,7 +187,7 @@ def validate(
 
         try:
             folder = ModelFolder.open(path)
-            add_int8(folder, _drop_unaligned_goldens(calibration, folder.manifest.scale))
+            add_int8(folder, _drop_unaligned_goldens(calibration, folder.manifest))
         except Exception:
             # INT8 only saves time, so it must not keep a sound model off the line.
             logging.getLogger(__name__).exception("The model stays in float: INT8 failed")

@@ -99,6 +99,8 @@ class Learning:
             "withdrawn": slots.runs_withdrawn,
             "classes": list(slots.live.manifest.classes),
             "thresholds": slots.live.manifest.thresholds,
+            "architecture": slots.live.manifest.architecture,
+            "cannot_train": runner.cannot_train,
             "approval": self._config.approval,
             "training_boards": training,
             "hold_out_boards": held_out,

@@ -1,6 +1,7 @@
 """Learning with no broker: a federation of one, judged on the station's own hold-out."""
 
 import logging
+import shutil
 import threading
 import time
 from functools import partial
@@ -9,6 +10,7 @@ from typing import Any
 
 from agent.learning import jobs
 from agent.learning.job_runner import Cancelled, JobRunner, entry_for
+from agent.learning.offers import OFFERED, copy_model
 from agent.learning.state_file import StateFile, VersionedState
 from boards.class_names import tidy
 from federation import gate, lifecycle
@@ -17,14 +19,17 @@ from federation.rounds import Schedule, reason_to_open
 from federation.stored_names import stored_names
 from federation.update import LocalPlan
 from federation.wire.messages import Outcome, RoundResult
-from models.folder import WEIGHTS
+from models.errors import ModelError
+from models.folder import WEIGHTS, ModelFolder
 from models.inspector import RESERVED_LABELS
 from service.files import write_atomically
+from service.job import JobFailed
 
 log = logging.getLogger(__name__)
 
 KEEP_ROUNDS = 10
 RETRY_SECONDS = 60
+_AN_OFFER = "an offer"
 
 
 class _State(VersionedState):
@@ -62,7 +67,11 @@ class StandaloneLearner:
             try:
                 state = self._state_file.value
                 revision, boards, _ = self._runner.label_counts()
-                if state.classes_requested:
+                if (offered := self._runner.folder / OFFERED).exists():
+                    self._judge_offer(offered, stop)
+                elif self._runner.cannot_train or self._offer_waits():
+                    pass
+                elif state.classes_requested:
                     self._append_classes(state.classes_requested, stop)
                 elif reason_to_open(
                     schedule,
@@ -89,7 +98,7 @@ class StandaloneLearner:
         resumes = state.trained_from == base and self._global_weights.exists()
         job, revision = runner.train_job(
             self._global_weights if resumes else live.path / WEIGHTS,
-            (manifest.architecture, manifest.classes, manifest.scale),
+            jobs.Design(manifest.architecture, manifest.classes, manifest.scale, manifest.framing),
             LocalPlan(steps=config.alone.steps, learning_rate=config.alone.learning_rate),
             round_number=number,
             lineage=f"alone{state.lineage}-{resets}",
@@ -117,6 +126,26 @@ class StandaloneLearner:
             lineage=state.lineage + conclusion.returns_to_release,
         )
 
+    def _offer_waits(self) -> bool:
+        """A round's model would take its place before a person had decided."""
+        waiting = self._slots.state.waiting
+        return waiting is not None and waiting.source == _AN_OFFER
+
+    def _judge_offer(self, offered: Path, stop: threading.Event) -> None:
+        """The offer stays until it is settled, so that a restart judges it again."""
+        runner, live = self._runner, self._slots.live.manifest.id
+        try:
+            model = ModelFolder.open(offered)
+            if model.manifest.id == live:
+                raise ModelError(f"{live} is the live model")
+            path = copy_model(model, self._slots.new_folder())
+            finding = runner.validate(path, self._rules, stop)
+            outcome = lifecycle.conclude(finding, runner.config.approval, gate.RefusalStreak())
+            self._apply(outcome.outcome, path, _AN_OFFER, finding, live)
+        except (ModelError, JobFailed) as error:
+            self._slots.refuse(_AN_OFFER, str(error), str(error), supersedes=False)
+        shutil.rmtree(offered)
+
     def _apply(
         self, outcome: Outcome, path: Path, source: str, finding: gate.Finding, live: str
     ) -> Outcome:
@@ -142,11 +171,17 @@ class StandaloneLearner:
             )
 
     def request_round(self) -> None:
+        self._check_can_train()
         if not self._runner.label_counts()[1]:
             raise FederationError("there are no labelled boards to train on yet")
         self._change(requested=True)
 
+    def _check_can_train(self) -> None:
+        if reason := self._runner.cannot_train:
+            raise FederationError(reason)
+
     def add_class(self, name: str) -> None:
+        self._check_can_train()
         with self._lock:
             requested = self._state_file.value.classes_requested
             taken = (*self._slots.live.manifest.classes, *requested)

@@ -67,7 +67,11 @@ def list_products(
             for product in products.all()
         ],
         "classes": list(dict.fromkeys([*manifest.classes, *store.quality.classes()])),
-        "model": {"scale": manifest.scale, "thresholds": manifest.thresholds},
+        "model": {
+            "scale": manifest.scale,
+            "longest_side": manifest.framing.longest_side,
+            "thresholds": manifest.thresholds,
+        },
         "false_rejects": {"default": DEFAULT_FALSE_REJECTS, "range": FALSE_REJECTS_RANGE},
         "source": config.source.kind,
         "trigger": config.source.trigger if camera else None,

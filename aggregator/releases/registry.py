@@ -9,7 +9,7 @@ from typing import Any
 
 import safetensors.numpy
 
-from aggregator.records import GlobalModelFiles, Records, ReleaseRecord, State
+from aggregator.records import GlobalModelFiles, Offer, Records, ReleaseRecord, State
 from aggregator.releases.withdrawal import withdrawn_models
 from federation import lifecycle
 from federation.compression import size_limit, unpack
@@ -21,11 +21,13 @@ from federation.update import Update
 from federation.wire.blobs import BlobStore
 from federation.wire.messages import Blob, ModelFiles, Outcome, Release, Reply
 from models.errors import ModelError
-from models.folder import MANIFEST, WEIGHTS, ModelFolder
+from models.folder import GOLDEN_ONNX, MANIFEST, WEIGHTS, Manifest, ModelFolder
 from models.networks.classes import remap_classes
 from service.job import Job
 
 log = logging.getLogger(__name__)
+
+_KEPT_BY_EXPORT = ("architecture", "scale", "framing", "thresholds")
 
 
 class Registry:
@@ -52,6 +54,7 @@ class Registry:
             architecture=manifest.architecture,
             classes=tuple(manifest.classes),
             scale=manifest.scale,
+            framing=manifest.framing,
             global_model=GlobalModelFiles(weights=model.files[WEIGHTS]),
         )
         self.release = self._write_release(Release(sequence=1, model=model), "the first model")
@@ -134,20 +137,24 @@ class Registry:
 
     def start_export(self, weights: Blob, classes: Sequence[str]) -> Job[Path]:
         release = self._open(self.release.message.model).manifest
+        return self._export_like(release, weights, classes=tuple(classes), parent=release.id)
+
+    def start_offer_export(self, offer: Offer) -> Job[Path]:
+        """Exporting it here proves that its graphs match its weights, and that rounds can."""
+        manifest = offer.manifest
+        return self._export_like(
+            manifest,
+            offer.weights,
+            classes=manifest.classes,
+            parent=manifest.parent,
+            golden_graph=GOLDEN_ONNX in manifest.hashes,
+        )
+
+    def _export_like(self, model: Manifest, weights: Blob, **fields: Any) -> Job[Path]:
         out = self._scratch / "exported"
         shutil.rmtree(out, ignore_errors=True)
-        return Job(
-            partial(
-                _export,
-                self.store.read(weights),
-                out,
-                architecture=self.state.architecture,
-                classes=tuple(classes),
-                scale=self.state.scale,
-                thresholds=release.thresholds,
-                parent=release.id,
-            )
-        )
+        kept = {name: getattr(model, name) for name in _KEPT_BY_EXPORT}
+        return Job(partial(_export, self.store.read(weights), out, **kept, **fields))
 
     def thresholds(self, model: ModelFiles) -> dict[str, float]:
         return dict(self._open(model).manifest.thresholds)
@@ -176,17 +183,31 @@ class Registry:
         message = release.message.model_copy(update={"sequence": self.last_sequence + 1})
         self.release = self._write_release(message, reason)
         self.release.previous, self.release.round = release.previous, release.round
+        self.release.origin = release.origin
 
     def publish(
-        self, model: ModelFiles, reason: str, round_number: int | None = None
+        self, model: ModelFiles, reason: str, round_number: int | None = None, offered: bool = False
     ) -> ReleaseRecord:
-        previous = self.release.message.sequence
+        """Rounds go on from an `offered` model, with its architecture and classes."""
+        previous, origin = self.release.message.sequence, self.release.origin
         self.release = self._write_release(
             Release(sequence=self.last_sequence + 1, model=model), reason
         )
         self.release.previous, self.release.round = previous, round_number
+        self.release.origin = self.release.message.sequence if offered else origin
         self.state.waiting, self.state.streak = None, RefusalStreak()
+        if offered:
+            self._adopt_release()
         return self.release
+
+    def _adopt_release(self) -> None:
+        state, manifest = self.state, self._open(self.release.message.model).manifest
+        state.architecture, state.classes = manifest.architecture, manifest.classes
+        state.scale, state.framing = manifest.scale, manifest.framing
+        state.classes_requested = tuple(
+            n for n in state.classes_requested if n not in state.classes
+        )
+        self.return_to_release()
 
     def append_classes(self, model: ModelFiles, classes: tuple[str, ...]) -> ReleaseRecord:
         """`model` is the release with rows for the new classes, which detect nothing yet."""
@@ -217,10 +238,14 @@ class Registry:
             ModelFolder.open(self._records.release_folder(target.message.sequence))
         )
         message = Release(sequence=self.last_sequence + 1, model=model, rollback=True)
+        crosses_an_offer = target.origin != self.release.origin
         self.release = self._write_release(message, reason)
-        self.release.previous = target.previous
+        self.release.previous, self.release.origin = target.previous, target.origin
         self.state.waiting, self.state.shortfall = None, Shortfall()
-        self.return_to_release()
+        if crosses_an_offer:
+            self._adopt_release()
+        else:
+            self.return_to_release()
         return self.release
 
     def tidy(self, keep_releases: int) -> None:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from aggregator.records import CatchUp, Participation, Records, RoundRecord
+from aggregator.records import CatchUp, Offer, Participation, Records, RoundRecord, State
 from aggregator.rounds.phases import Context, end
 from aggregator.rounds.running_round import RunningRound
 from federation.errors import FederationError
@@ -22,7 +22,7 @@ from federation.wire.messages import (
     Stage,
     TrainRequest,
 )
-from models.folder import ModelFolder
+from models.folder import Manifest, ModelFolder
 from service.job import Job, JobFailed, JobInterrupted
 
 log = logging.getLogger(__name__)
@@ -182,12 +182,16 @@ class Coordinator:
             to_sync |= running.changed
             running.changed.clear()
         else:
-            moved = (
-                self._append_classes()
-                if self.registry.state.classes_requested
-                else self._open_round()
-            )
+            moved = self._between_rounds()
         self.sync_sites(self._fleet.online() if moved else filter(self._fleet.is_online, to_sync))
+
+    def _between_rounds(self) -> bool:
+        state = self.registry.state
+        if state.offer and not self._class_export:
+            return self._open_offer(state.offer)
+        if state.waiting and state.waiting.offered:
+            return False  # Any other release would take its place before a person had decided.
+        return self._append_classes() if state.classes_requested else self._open_round()
 
     def _ignore_reply(self, site: str, reply: Reply) -> None:
         if reply.blob is None or not self._recent:
@@ -230,11 +234,49 @@ class Coordinator:
         record.label_revisions = {site: fleet.status(site).label_revision for site in ready}
         log.info("Round %d opens with %d sites: %s", record.number, len(sites), trigger)
         state.round_requested = False
-        self._counted_bytes = self._bytes()
-        self._running = RunningRound(self._context, self._endpoint, record)
-        self._recent = [record, *self._recent][:RECENT_ROUNDS]
-        self._save()
+        self._begin(record)
         return True
+
+    def _open_offer(self, offer: Offer) -> bool:
+        if not self._fleet.present():
+            return False
+        self.registry.repair()
+        self.registry.state.offer = None
+        request = self._train_request(offer.manifest, offer.weights)
+        record = RoundRecord(
+            number=request.round,
+            trigger=f"offered by {offer.by}",
+            strategy=self._config.strategy.name,
+            request=request,
+            offer=offer,
+            phase="exporting",
+        )
+        log.info("Round %d judges model %s, %s", record.number, offer.manifest.id, record.trigger)
+        self._begin(record)
+        return True
+
+    def _begin(self, record: RoundRecord) -> None:
+        self._counted_bytes = self._bytes()
+        self._recent = [record, *self._recent][:RECENT_ROUNDS]
+        try:
+            self._running = RunningRound(self._context, self._endpoint, record)
+        except FederationError as error:
+            end(record, "abandoned", str(error))
+        self._save(*([] if self._running else [record]))
+
+    def _train_request(self, model: State | Manifest, weights: Blob) -> TrainRequest:
+        config = self._config
+        return TrainRequest(
+            round=self._last_round + 1,
+            lineage=self.registry.state.global_model.lineage,
+            architecture=model.architecture,
+            classes=model.classes,
+            fingerprint=fingerprint(model.architecture, model.classes),
+            scale=model.scale,
+            framing=model.framing.model_dump(exclude_defaults=True),
+            plan=config.strategy.plan(config.rounds.steps, config.rounds.learning_rate),
+            global_weights=weights,
+        )
 
     def _new_round(self, trigger: str, sites: list[str]) -> RoundRecord:
         registry, state, config = self.registry, self.registry.state, self._config
@@ -246,16 +288,7 @@ class Coordinator:
             log.error("The global model returns to the release, because %s", error)
             registry.return_to_release()
             corrections = {}
-        request = TrainRequest(
-            round=self._last_round + 1,
-            lineage=state.global_model.lineage,
-            architecture=state.architecture,
-            classes=state.classes,
-            fingerprint=fingerprint(state.architecture, state.classes),
-            scale=state.scale,
-            plan=config.strategy.plan(config.rounds.steps, config.rounds.learning_rate),
-            global_weights=state.global_model.weights,
-        )
+        request = self._train_request(state, state.global_model.weights)
         return RoundRecord(
             number=request.round,
             trigger=trigger,
@@ -290,13 +323,20 @@ class Coordinator:
         self.registry.state.classes_requested += classes
         self._save()
 
+    def offer(self, manifest: Manifest, weights: bytes, by: str) -> None:
+        blob = self.registry.store.put(weights)
+        self.registry.state.offer = Offer(manifest=manifest, weights=blob, by=by)
+        self._save()
+
     def approve(self, by: str) -> None:
         state = self.registry.state
         waiting = state.waiting
         assert waiting
         self._drop_class_export()
         state.shortfall = waiting.finding.shortfall
-        release = self.registry.publish(waiting.model, f"approved by {by}", waiting.round)
+        release = self.registry.publish(
+            waiting.model, f"approved by {by}", waiting.round, waiting.offered
+        )
         judged = [record for record in self._recent if record.number == waiting.round]
         for record in judged:
             record.outcome, record.release = "released", release.message.sequence
@@ -309,10 +349,11 @@ class Coordinator:
     def reject(self, by: str) -> None:
         waiting = self.registry.state.waiting
         assert waiting
-        if self._running:
-            self._running.abandon(f"{by} rejected the model that it started from")
         self.registry.state.waiting = None
-        self.registry.return_to_release()
+        if not waiting.offered:
+            if self._running and not self._running.record.offer:
+                self._running.abandon(f"{by} rejected the model that it started from")
+            self.registry.return_to_release()
         judged = [record for record in self._recent if record.number == waiting.round]
         for record in judged:
             record.outcome, record.reason = "refused", f"rejected by {by}"

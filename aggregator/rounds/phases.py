@@ -5,6 +5,7 @@ A phase changes the round and the registry in memory, and the coordinator saves 
 """
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,7 +14,7 @@ from aggregator.fleet import Fleet
 from aggregator.records import Participation, PendingApproval, RoundRecord
 from aggregator.releases.registry import Registry
 from aggregator.rounds import evaluation
-from federation import gate
+from federation import gate, lifecycle
 from federation.compression import size_limit
 from federation.engine import Aggregation
 from federation.rounds import share_of
@@ -89,7 +90,7 @@ class TrainPhase:
 
 
 class ExportPhase:
-    """Turns the global model into a candidate, a model folder, in a child process."""
+    """Turns the global model, or an offered one, into a candidate, in a child process."""
 
     TRIES = 3
 
@@ -99,10 +100,11 @@ class ExportPhase:
         self._start()
 
     def _start(self) -> None:
-        registry = self._context.registry
-        self._job = registry.start_export(
-            registry.state.global_model.weights, registry.state.classes
-        )
+        registry, state = self._context.registry, self._context.registry.state
+        if offer := self._round.offer:
+            self._job = registry.start_offer_export(offer)
+        else:
+            self._job = registry.start_export(state.global_model.weights, state.classes)
         self._tries += 1
 
     def poll(self, overdue: bool) -> None:
@@ -119,6 +121,9 @@ class ExportPhase:
             else:
                 end(round, "abandoned", f"the export was cut short {self._tries} times: {error}")
         except JobFailed as error:
+            if round.offer:
+                end(round, "abandoned", f"the offered model cannot be exported: {error}")
+                return
             registry.return_to_release()
             end(round, "abandoned", f"the export failed, so the global model is reset: {error}")
         else:
@@ -152,16 +157,32 @@ class EvaluatePhase:
         assert reply.blob
         registry = self._context.registry
         data = registry.store.read(reply.blob)
-        self._reports[site] = evaluation.EvaluationReport.read(site, data, registry.state.classes)
+        classes = (*self._round.request.classes, *registry.state.classes)
+        self._reports[site] = evaluation.EvaluationReport.read(site, data, classes)
+
+    def _judge(self) -> gate.Finding:
+        def pool(
+            reports: Sequence[evaluation.EvaluationReport],
+        ) -> tuple[gate.Comparison, list[str]]:
+            return gate.among(evaluation.pool(reports), self._round.request.classes)
+
+        rules, shortfall = self._context.config.gate.rules, self._context.registry.state.shortfall
+        finding = gate.judge(self._reports, lambda reports: pool(reports)[0], rules, shortfall)
+        return gate.with_lost_classes(finding, pool(list(self._reports.values()))[1])
 
     def finish(self) -> None:
         round, registry, config = self._round, self._context.registry, self._context.config.gate
         state = registry.state
-        finding = gate.judge(self._reports, evaluation.pool, config.rules, state.shortfall)
+        finding = self._judge()
         round.accuracy = {site: evaluation.accuracy([one]) for site, one in self._reports.items()}
         round.pooled = evaluation.accuracy(list(self._reports.values()))
-        state.candidates += 1
-        outcome, reason = registry.conclude(finding, config.approval)
+        if offered := round.offer is not None:
+            # Its fate says nothing about the global model, so it is not counted against that.
+            outcome = lifecycle.conclude(finding, config.approval, state.streak).outcome
+            reason = finding.reason
+        else:
+            state.candidates += 1
+            outcome, reason = registry.conclude(finding, config.approval)
         if outcome == "refused":
             end(round, outcome, reason)
             return
@@ -170,10 +191,13 @@ class EvaluatePhase:
         thresholds = evaluation.total(trusted).candidate.thresholds(registry.thresholds(model))
         model = registry.with_thresholds(model, thresholds)
         if outcome == "awaiting_approval":
-            state.waiting = PendingApproval(model=model, round=round.number, finding=finding)
+            state.waiting = PendingApproval(
+                model=model, round=round.number, finding=finding, offered=offered
+            )
         else:
             state.shortfall = finding.shortfall
-            round.release = registry.publish(model, finding.reason, round.number).message.sequence
+            why = f"{round.trigger}; {finding.reason}" if offered else finding.reason
+            round.release = registry.publish(model, why, round.number, offered).message.sequence
         end(round, outcome, reason)
 
     def close(self) -> None:

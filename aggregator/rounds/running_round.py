@@ -144,7 +144,8 @@ class RunningRound:
                 self._finish(phase)
             else:
                 reason = f"{good} sites finished {before}, and the quorum is {phase.quorum}"
-                if any(part.state in ("declined", "refused") for part in parts.values()):
+                failed_at_sites = any(p.state in ("declined", "refused") for p in parts.values())
+                if failed_at_sites and not record.offer:
                     # A global model that sites cannot train never reaches the gate, so it is
                     # counted as refused here. Otherwise it would never be reset.
                     failed = Finding("fail", reason, gain=-1)

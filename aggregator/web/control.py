@@ -8,16 +8,27 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 import uvicorn
 from fastapi import Depends, FastAPI, Request
+from pydantic import Base64Bytes, BaseModel
 
 from aggregator.service import Aggregator
 from aggregator.web.client import SOCKET, USER_HEADER, socket_address
 from aggregator.web.routes import add_fleet_routes
+from models.folder import Manifest
+from service.access import Admin
 from service.accounts import Person, Role
 from service.errors import ServiceError
+
+
+class _OfferedModel(BaseModel):
+    """Sent whole, because the service may not be able to read the folder that it came from."""
+
+    manifest: Manifest
+    weights: Base64Bytes
 
 
 async def _as_admin(request: Request) -> None:
@@ -33,6 +44,12 @@ def _control_app(aggregator: Aggregator, page_url: str) -> FastAPI:
     )
     add_fleet_routes(app, aggregator)
     app.get("/api/page")(lambda: page_url)
+
+    @app.post("/api/offer", status_code=202)
+    def offer(person: Admin, model: _OfferedModel) -> dict[str, Any]:
+        aggregator.offer(model.manifest, model.weights, person.name)
+        return {}
+
     return app
 
 

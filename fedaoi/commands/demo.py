@@ -37,8 +37,11 @@ def demo(
     from fedaoi.demo.run import Plan, Stopped, first_model, run_demo
     from fedaoi.demo.supply import partitioned_supply, synthetic_supply
     from models.folder import STARTER
+    from models.training.availability import HOW_TO_INSTALL, can_train
     from service.lifecycle import stop_on_signals
 
+    if not can_train():
+        raise ServiceError(HOW_TO_INSTALL)
     if as_json and not rounds:
         raise typer.BadParameter("--json needs --rounds")
     if keep and keep.exists() and any(keep.iterdir()):

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fedaoi.commands.data_options import ClassMap, Split, WithGolden, load_dataset
+from fedaoi.commands.data_options import ClassMap, Split, WithGolden, load_dataset, printable
 from fedaoi.commands.model_options import Out, Scale
 
 
@@ -32,12 +32,16 @@ def export(
     if int8 != (data is not None):
         raise typer.BadParameter("--int8 and --data go together")
 
+    from boards.class_names import parse_class_map
     from export.folder import export_folder
     from export.int8 import add_int8
+    from fedaoi.backbone import fetch_for
     from models.folder import GOLDEN_ONNX
     from models.networks.starting_point import open_start
 
-    start = open_start(source)
+    start = open_start(source, parse_class_map(class_map or ()))
+    fetch_for(start.architecture)
+    framing = start.framing.at_fixed_scale() if scale else start.framing
     dataset = data and load_dataset(
         data, split=split, with_golden=with_golden, class_map=class_map, known_classes=start.classes
     )
@@ -48,11 +52,18 @@ def export(
         architecture=start.architecture,
         classes=start.classes,
         scale=scale or start.scale,
+        framing=framing,
         thresholds=start.thresholds,
         parent=start.manifest.parent if start.manifest else None,
         metrics={key: value for key, value in metrics.items() if key != "int8"},
         golden_graph=start.manifest is None or GOLDEN_ONNX in start.manifest.hashes,
     )
     print(f"Model {folder.manifest.id} is in {out}; its ONNX matches PyTorch")
+    print(printable(f"It is a {start.architecture}, and finds {', '.join(start.classes)}"))
+    if side := framing.longest_side:
+        print(
+            f"Each picture is fitted to {side} px, the size that it was trained at. If it learnt "
+            "from tiles of larger pictures, give --scale: the factor that its tiles were resized by"
+        )
     if dataset:
         print(add_int8(folder, dataset.samples).reason)

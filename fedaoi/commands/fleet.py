@@ -1,13 +1,17 @@
 """`fedaoi status` and `fedaoi fleet`: see and steer a running aggregator, from its machine."""
 
+import base64
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from aggregator.web.client import ControlClient
 from federation.errors import FederationError
+
+if TYPE_CHECKING:
+    from models.folder import ModelFolder
 
 app = typer.Typer(help="Steer a running aggregator, from its own machine.", no_args_is_help=True)
 
@@ -101,6 +105,45 @@ def roll_back(
 
 
 @app.command()
+def offer(
+    folder: Annotated[Path, typer.Argument(help="A model folder, from train or export.")],
+    config: Annotated[
+        Path, typer.Option(help="The config of the aggregator, or of a station that learns alone.")
+    ] = INSTALLED,
+) -> None:
+    """Move to another model, of any architecture or classes, if it passes the gate."""
+    from models.folder import WEIGHTS, ModelFolder
+
+    model = ModelFolder.open(folder)
+    if _place(config).sites_dir is None:
+        _offer_to_station(model, config)
+        return
+    weights = base64.b64encode((folder / WEIGHTS).read_bytes()).decode()
+    _client(config).post("offer", manifest=model.manifest.model_dump(), weights=weights)
+    typer.echo(
+        f"Model {model.manifest.id} is offered. The sites score it between rounds, and "
+        "`fedaoi status` shows the outcome."
+    )
+
+
+def _offer_to_station(model: "ModelFolder", config: Path) -> None:
+    from agent.config import AgentConfig
+    from agent.learning.offers import leave_offer
+    from service.config import load_config
+
+    settings = load_config(config, AgentConfig)
+    if settings.learning.broker:
+        raise FederationError("this station is in a fleet: offer the model at the aggregator")
+    if not settings.learning.enabled:
+        raise FederationError("learning is off at this station: set `model`, and restart it")
+    leave_offer(model, settings.state_dir / "learning")
+    typer.echo(
+        f"Model {model.manifest.id} is offered. The station scores it on its hold-out, and its "
+        "Model page shows the outcome."
+    )
+
+
+@app.command()
 def add_class(
     name: Annotated[str, typer.Argument(help="Such as solder_bridge. It cannot be removed.")],
     config: Config = INSTALLED,
@@ -124,7 +167,7 @@ def _waiting(client: ControlClient) -> str:
     return str(waiting["model"])
 
 
-def _client(config: Path) -> ControlClient:
+def _place(config: Path) -> Any:
     from pydantic import ConfigDict, Field
 
     from service.config import ConfigPath, Section, load_config
@@ -136,7 +179,11 @@ def _client(config: Path) -> ControlClient:
         state_dir: ConfigPath = Field(default=Path("state"), validate_default=True)
         sites_dir: ConfigPath | None = None
 
-    place = load_config(config, Place)
+    return load_config(config, Place)
+
+
+def _client(config: Path) -> ControlClient:
+    place = _place(config)
     if place.sites_dir is None:
         raise FederationError(f"{config} is not an aggregator's config: it has no sites_dir")
     return ControlClient(place.state_dir)

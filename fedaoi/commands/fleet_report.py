@@ -24,11 +24,13 @@ def show_fleet(fleet: Data) -> None:
         f"{fleet['new_labels']} new labels, strategy {fleet['strategy']}."
     )
     classes = [*fleet["classes"], *(f"{name} (adding)" for name in fleet["classes_requested"])]
-    _say(f"Classes: {', '.join(classes)}")
+    _say(f"Architecture: {fleet['architecture']}. Classes: {', '.join(classes)}")
     for name, text in fleet["alarms"].items():
         _say(f"ALARM {name}: {text}", "bold red")
     if waiting := fleet["waiting"]:
         _say(f"Candidate {waiting['model']} needs approval: {waiting['reason']}", "yellow")
+    if fleet["offered"]:
+        _say(f"The offered model {fleet['offered']} is judged next, once a site is online.")
     if fleet["round_requested"]:
         _say(f"A round is requested. It needs {fleet['min_sites']} sites online with labels.")
     if fleet["messages_rejected"]:
@@ -78,7 +80,9 @@ def _site_row(site: Data, release: Data) -> list[object]:
 
 def _round_row(record: Data) -> list[object]:
     standings = [part["standing"] for part in record["updates"].values()]
-    updates = f"{standings.count('accepted')} of {len(standings)}"
+    updates = (
+        "offered" if record["offered"] else f"{standings.count('accepted')} of {len(standings)}"
+    )
     if refused := standings.count("refused"):
         updates += f", {refused} refused"
     pooled, change = record["pooled"], "-"

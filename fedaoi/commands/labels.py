@@ -83,7 +83,8 @@ def import_labels(
         )
     with closing(_open_store(settings)) as store:
         scale = scale or import_export.product_scale(store, settings)
-        _warn_of_scale(dataset, scale or manifest.scale)
+        if manifest.framing.is_two_pass:  # The others take defects of many sizes.
+            _warn_of_scale(dataset, scale or manifest.scale)
         samples = with_progress(dataset.samples, "Importing", len(dataset.samples))
         result = import_export.import_samples(
             store, _while_there_is_room(samples, settings), dataset.classes, scale, author

@@ -15,7 +15,7 @@ from fedaoi.commands.data_options import (
     report_problems,
 )
 from fedaoi.commands.model_options import Out, Scale, Threads, positive
-from models.networks.architectures import ARCHITECTURES
+from models.networks.architectures import OFFERED
 
 
 def train(
@@ -31,7 +31,9 @@ def train(
             "Default: the starter model.",
         ),
     ] = None,
-    arch: Annotated[str | None, typer.Option(help=", ".join(ARCHITECTURES))] = None,
+    arch: Annotated[
+        str | None, typer.Option(help=f"`auto` picks what suits the labels. Or name {OFFERED}.")
+    ] = None,
     minutes: Annotated[
         float | None, typer.Option(callback=positive, help="Time to train for. Default: 10.")
     ] = None,
@@ -54,19 +56,21 @@ def train(
 
     if minutes and steps:
         raise typer.BadParameter("give --minutes or --steps, not both")
+    if arch == "auto" and source not in (None, "scratch"):
+        raise typer.BadParameter("--from settles the architecture; leave out --arch auto")
     check_target(out)
 
+    from fedaoi.model_choice import AUTO, suited_start
     from fedaoi.model_making import make_model
     from models.inference.runtimes import usable_cores
-    from models.inference.scale import suggest_scale
-    from models.networks.starting_point import choose_start, random_start
+    from models.networks.starting_point import choose_start
     from models.training.reserved import without_reserved
     from models.training.run import Settings
     from models.training.trainer import torch_device, use_threads
 
     torch_device(device)
     use_threads(threads or min(usable_cores(), 8))
-    start = choose_start(source, arch)
+    start = choose_start(source, None if arch == AUTO else arch)
     known = start.classes if start else STARTER_CLASSES
     given = load_dataset(
         data,
@@ -83,14 +87,13 @@ def train(
         raise DataError(f"{data}: has no labelled defect to learn from")
     labelled = {*dataset.classes, *boxes.labels}
     classes = [name for name in known if name in labelled] + sorted(labelled - set(known))
-    if start and (dropped := [name for name in start.classes if name not in labelled]):
+    chosen = suited_start(start, arch, classes, dataset.samples, scale, seed)
+    if chosen.trained and (dropped := [name for name in known if name not in labelled]):
         report_problems([f"{data} has no {', '.join(dropped)}: the new model will not find those"])
-    start = start.with_classes(classes) if start else random_start(arch, classes, seed)
-    scale = scale or suggest_scale(boxes.sizes_wh.prod(axis=1) ** 0.5)
     settings = Settings(
-        scale, minutes or Settings.minutes, steps, seed, learning_rate, device, rehearse
+        chosen.scale, minutes or Settings.minutes, steps, seed, learning_rate, device, rehearse
     )
-    manifest = make_model(start, dataset.samples, settings, out, int8).manifest
+    manifest = make_model(chosen, dataset.samples, settings, out, int8).manifest
     print(f"Model {manifest.id} is in {out}")
     if scores := manifest.metrics.get("validation"):
         print(

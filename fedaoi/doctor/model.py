@@ -6,6 +6,7 @@ from fedaoi.doctor.finding import Finding
 from models.errors import ModelError
 from models.folder import STARTER, ModelFolder
 from models.inspector import Inspector
+from models.training.availability import HOW_TO_INSTALL, can_train
 from service.errors import ServiceError
 from service.job import Job
 
@@ -36,6 +37,8 @@ def check_model(path: Path, runtime: str, is_state: bool) -> Finding:
 
 def check_training() -> Finding:
     """Whether PyTorch and the training code load, in a child process."""
+    if not can_train():
+        return Finding("training", "ok", f"not installed: {HOW_TO_INSTALL}")
     try:
         version = Job(_load_training, niceness=10).result()
     except ServiceError as error:

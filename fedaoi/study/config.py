@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from boards.partition import Scheme
 from federation.errors import FederationError
 from federation.strategies import Strategy, make_strategy
-from models.networks.architectures import ARCHITECTURES, DEFAULT
+from models.networks.architectures import ARCHITECTURES, DEFAULT, OFFERED
 from service.config import ConfigPath, Section
 
 Arm = Literal["local", "federated", "centralized"]
@@ -25,7 +25,7 @@ Distinct = AfterValidator(lambda values: tuple(dict.fromkeys(values)))
 
 def _architecture(name: str) -> str:
     if name.strip().lower() not in ARCHITECTURES:
-        raise ValueError(f"{name} is not one of {', '.join(ARCHITECTURES)}")
+        raise ValueError(f"{name} is not one of {OFFERED}")
     return name.strip().lower()
 
 

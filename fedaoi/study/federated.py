@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from agent.learning.jobs import SGD_RATE, TrainJob, make_update
+from agent.learning.jobs import SGD_RATE, Design, TrainJob, make_update
 from fedaoi.study import ablations, state
 from fedaoi.study.config import Method
 from fedaoi.study.datasets import Boards, joined
@@ -22,7 +22,7 @@ from federation.engine import Aggregation, GlobalModel
 from federation.tensors import Layout, Tensors, add_prefix, strip_prefix
 from federation.update import LocalPlan, Update
 from models.networks.classes import class_rows, remap_classes
-from models.training.finetune import ROUND_RATE
+from models.training.finetune import round_rate
 
 
 def federate(run: Run, method: Method, folder: Path) -> state.Record:
@@ -102,7 +102,8 @@ class _Federation:
     def _plan(self, steps: int, number: int) -> LocalPlan:
         method, rate = self._method, self._method.learning_rate
         if method.final_rate < 1:
-            rate = rate or (SGD_RATE if self._strategy.optimizer == "sgd" else ROUND_RATE)
+            usual = round_rate(self._model.architecture)
+            rate = rate or (SGD_RATE if self._strategy.optimizer == "sgd" else usual)
             rate *= 1 - (1 - method.final_rate) * (number - 1) / max(
                 self._run.training.rounds - 1, 1
             )
@@ -116,9 +117,9 @@ class _Federation:
         seeds = np.random.SeedSequence([self._run.seed, number, list(self._sites).index(site)])
         job = TrainJob(
             weights=weights,
-            architecture=self._model.architecture,
-            classes=self._model.classes,
-            scale=self._run.scale,
+            model=Design(
+                self._model.architecture, self._model.classes, self._run.scale, self._run.framing
+            ),
             plan=plan,
             samples=self._training_boards(site),
             optimizer_file=self._scratch / f"{site}.optimizer",

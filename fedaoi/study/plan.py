@@ -14,8 +14,9 @@ from fedaoi.study.config import Arm, Method, StudyConfig, TrainingConfig
 from fedaoi.study.datasets import Boards, Newcomer, SiteSplit, StudyData
 from fedaoi.study.fingerprints import fingerprint_boards
 from models.folder import ModelFolder
-from models.inference.scale import suggest_scale
+from models.framing import TWO_PASS, Framing
 from models.networks.architectures import DEFAULT, architecture_named
+from models.training.sizing import DefectSizes, choose_framing, choose_scale
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,9 @@ class Start:
     folder: Path | None = None
     """None means random weights."""
     model_id: str = ""
+    framing: Framing | None = None
+    """None means the one that suits the labels."""
+    scale: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +41,7 @@ class Run:
     test: Boards
     steps: int
     training: TrainingConfig
+    framing: Framing = TWO_PASS
     newcomer: Newcomer | None = None
     method: Method | None = None
     baseline: "Run | None" = None
@@ -75,6 +80,8 @@ class Run:
         facts: list[object] = [self.seed, self.start.model_id, self.classes, self.scale, self.steps]
         facts += [self.training.curve_points, *map(fingerprint_boards, self.sites.values())]
         facts.append(fingerprint_boards(self.test))
+        if self.framing != TWO_PASS:
+            facts.append(self.framing)
         if self.method:
             facts += [self.method, self.method.strategy(), self.training.rounds]
             facts.append(self.training.site_steps)
@@ -87,7 +94,8 @@ class Run:
 def starts_of(config: StudyConfig) -> list[Start]:
     def opened(path: Path) -> Start:
         manifest = ModelFolder.open(path).manifest
-        return Start(manifest.architecture, path.absolute(), manifest.id)
+        scale = None if manifest.framing.is_two_pass else manifest.scale
+        return Start(manifest.architecture, path.absolute(), manifest.id, manifest.framing, scale)
 
     model = config.model
     if model.folder:
@@ -108,17 +116,19 @@ def allocate_steps(
 
 
 def plan_runs(config: StudyConfig, data: StudyData, splits: Sequence[SiteSplit]) -> list[Run]:
-    sides = np.concatenate([sample.boxes.sizes_wh.prod(axis=1) ** 0.5 for sample in data.train])
-    scale, training = config.model.scale or suggest_scale(sides), config.training
+    sizes = DefectSizes.of(np.vstack([sample.boxes.sizes_wh for sample in data.train]))
+    given_scale, training = config.model.scale, config.training
     runs: list[Run] = []
     for seed, split in enumerate(splits):
         for start in starts_of(config):
+            framing = start.framing or choose_framing(architecture_named(start.architecture), sizes)
             pooled = Run(
                 arm="centralized",
                 seed=seed,
                 start=start,
                 classes=data.classes,
-                scale=scale,
+                scale=given_scale or start.scale or choose_scale(framing, sizes, data.train),
+                framing=framing.at_fixed_scale() if given_scale else framing,
                 sites={"all": split.pooled},
                 test=split.test,
                 steps=training.steps,

@@ -38,6 +38,7 @@ def score(run: Run, model: StartingPoint, folder: Path) -> dict[str, Any]:
         architecture=model.architecture,
         classes=model.classes,
         scale=run.scale,
+        framing=run.framing,
         thresholds=model.thresholds,
         parent=model.model_id,
     )

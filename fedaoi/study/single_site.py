@@ -27,6 +27,7 @@ def train_single_site(run: Run, folder: Path) -> state.Record:
         model.classes,
         boards,
         scale=run.scale,
+        framing=run.framing,
         seed=(run.seed, record.steps),
         planned_steps=run.steps,
         optimizer_state=strip_prefix(tensors, "optimizer"),

@@ -12,12 +12,13 @@ from federation.update import LocalPlan
 
 MAX_BLOB_BYTES = 1 << 32
 MAX_CLASSES = 200
+MAX_WORD = 100
 MAX_BATCH = 8
 MAX_WITHDRAWN = 200
 
 Count = Annotated[int, Field(ge=0, lt=2**53)]
 Text = Annotated[str, Field(max_length=500)]
-Word = Annotated[str, Field(max_length=100)]
+Word = Annotated[str, Field(max_length=MAX_WORD)]
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 FileName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
 Stage = Literal["training", "judging"]
@@ -70,6 +71,8 @@ class TrainRequest(Message):
     classes: tuple[Word, ...] = Field(min_length=1, max_length=MAX_CLASSES)
     fingerprint: Digest
     scale: float = Field(gt=0)
+    framing: dict[Word, Word | int | None] = Field(default={}, max_length=8)
+    """How the model is shown a picture, as in its manifest. Empty means as in format 1."""
     plan: LocalPlan
     global_weights: Blob
     correction: Blob | None = None

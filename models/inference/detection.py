@@ -34,7 +34,7 @@ class Detection:
             if int8 and int8_name(name) in manifest.hashes:
                 name = int8_name(name)
             engine = open_runtime(folder.path / name, runtime, threads)
-            return Detector(engine, manifest.classes, stride)
+            return Detector(engine, manifest.classes, stride, manifest.framing)
 
         self._plain = detector(PLAIN_ONNX)
         self._paired = detector(GOLDEN_ONNX) if GOLDEN_ONNX in manifest.hashes else None

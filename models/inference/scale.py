@@ -13,6 +13,10 @@ def suggest_scale(defect_sizes_px: ArrayLike) -> float:
     sizes = sizes[sizes > 0]
     if not sizes.size:
         return 1.0
-    distance = np.abs(np.log(_STEPS * np.median(sizes) / DEFECT_PIXELS))
+    return nearest_scale(DEFECT_PIXELS / float(np.median(sizes)), round_bonus=0.25)
+
+
+def nearest_scale(wanted: float, round_bonus: float = 0) -> float:
+    """One of the usual factors. A power of two wins from `round_bonus` further, in logarithms."""
     power_of_two = np.log2(_STEPS) % 1 == 0
-    return float(_STEPS[np.argmin(distance - 0.25 * power_of_two)])
+    return float(_STEPS[np.argmin(np.abs(np.log(_STEPS / wanted)) - round_bonus * power_of_two)])

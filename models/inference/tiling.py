@@ -17,6 +17,8 @@ Rect = tuple[int, int, int, int]
 CELL = 32
 """Windows start on this grid, so that a defect scores the same in any window that holds it."""
 TILE_PIXELS = 2_200_000
+WIDE_CONTEXT = 256
+"""For networks that find large defects in the same pass as small ones."""
 _TILE_SIDE = 1280
 _CONTEXT = 64
 _SEAM = 8
@@ -31,13 +33,16 @@ class Window:
     """The window answers for boxes centred here. The rest of it is context."""
 
 
-def tiles(size_wh: tuple[int, int]) -> list[Window]:
-    """The whole board in one window, or in overlapping ones where memory demands."""
+def tiles(size_wh: tuple[int, int], context: int = _CONTEXT, whole_up_to: int = 0) -> list[Window]:
+    """The whole board in one window, or in overlapping ones where memory demands.
+
+    A board with no side over `whole_up_to` is never cut.
+    """
     width, height = size_wh
-    if width * height <= TILE_PIXELS:
+    if width * height <= TILE_PIXELS or max(size_wh) <= whole_up_to:
         return [_around((0, 0, width, height), size_wh)]
     return [
-        _around((left, top, right, bottom), size_wh)
+        _around((left, top, right, bottom), size_wh, context)
         for top, bottom in pairwise(_cuts(height))
         for left, right in pairwise(_cuts(width))
     ]
@@ -60,13 +65,13 @@ def _cuts(length: int) -> list[int]:
     return [*range(0, length, step), length]
 
 
-def _around(core: Rect, size_wh: tuple[int, int]) -> Window:
+def _around(core: Rect, size_wh: tuple[int, int], context: int = _CONTEXT) -> Window:
     left, top, right, bottom = core
     xyxy = (
-        max(left - _CONTEXT, 0),
-        max(top - _CONTEXT, 0),
-        min(right + _CONTEXT, size_wh[0]),
-        min(bottom + _CONTEXT, size_wh[1]),
+        max(left - context, 0),
+        max(top - context, 0),
+        min(right + context, size_wh[0]),
+        min(bottom + context, size_wh[1]),
     )
     # Cores overlap a little, or two windows could each leave a defect on the seam to the other.
     return Window(xyxy, (left - _SEAM, top - _SEAM, right + _SEAM, bottom + _SEAM))

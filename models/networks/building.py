@@ -1,6 +1,8 @@
 """The networks, all built from ultralytics' modules."""
 
+import copy
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,15 +12,18 @@ from torch import Tensor, nn
 import models.networks.offline  # noqa: F401
 
 # isort: split
-from ultralytics.nn.tasks import DetectionModel
+from ultralytics.nn.tasks import DetectionModel, yaml_model_load
 
 from models.errors import ModelError
 from models.folder import Weights
-from models.networks.architectures import architecture_named
+from models.networks import description
+from models.networks.architectures import Architecture, architecture_named
 from models.networks.classes import CLASS_ROWS
 
 IMAGE_CHANNELS = 3
 GOLDEN_CHANNELS = 5
+
+_stock_layers = cache(yaml_model_load)
 
 
 def build_network(architecture: str, class_count: int, weights: Weights | None = None) -> Any:
@@ -28,12 +33,16 @@ def build_network(architecture: str, class_count: int, weights: Weights | None =
     # that classes can be added, and a COCO head kept, without changing any other tensor.
     widths = [tensor.shape[1] for name, tensor in (weights or {}).items() if _is_row_weight(name)]
     width = widths[0] if widths else 1
-    config = entry.layers if isinstance(entry.layers, str) else {**entry.layers, "nc": width}
+    config = {**layers_of(entry, weights or {}), "nc": width}
     channels = IMAGE_CHANNELS + GOLDEN_CHANNELS * entry.takes_golden
     network = DetectionModel(config, ch=channels, nc=width, verbose=False)
     if entry.adapt:
         entry.adapt(network)
+    if weights and entry.layers is None:
+        network.register_buffer(description.TENSOR, torch.tensor(weights[description.TENSOR]))
     head = network.model[-1]
+    # A second head, which spares suppression, would have to be trained and sent too.
+    head.one2one_cv2 = head.one2one_cv3 = None
     head.nc, head.no = class_count, class_count + 4 * head.reg_max
     for branch in head.cv3:
         branch[-1] = nn.Conv2d(branch[-1].in_channels, class_count, 1)
@@ -44,6 +53,14 @@ def build_network(architecture: str, class_count: int, weights: Weights | None =
     if weights is not None:
         _load(network, weights, architecture)
     return network
+
+
+def layers_of(architecture: Architecture, weights: Weights) -> dict[str, Any]:
+    """The architecture's description, as a copy that ultralytics may change."""
+    layers = architecture.layers
+    if layers is None:
+        return description.decode_description(weights)
+    return copy.deepcopy(dict(_stock_layers(layers) if isinstance(layers, str) else layers))
 
 
 def initial_weights(architecture: str, classes: Sequence[str], seed: int = 0) -> Weights:

@@ -1,17 +1,22 @@
 """Weights to start from: a model folder, a user's ultralytics file, or none."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from boards.class_names import ClassMatcher
 from models.errors import ModelError
 from models.folder import Manifest, ModelFolder, Weights
-from models.networks.architectures import ARCHITECTURES, DEFAULT, architecture_named
-from models.networks.building import build_network, initial_weights, weights_of
+from models.framing import TWO_PASS, Framing
+from models.networks.architectures import DEFAULT, architecture_named
+from models.networks.building import initial_weights
 from models.networks.classes import remap_classes
 
+log = logging.getLogger(__name__)
+
 SCRATCH = "scratch"
+_ULTRALYTICS_THRESHOLD = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,10 +30,16 @@ class StartingPoint:
     thresholds: dict[str, float] = field(default_factory=dict)
     manifest: Manifest | None = None
     """Of the model folder that it came from."""
+    framing: Framing = TWO_PASS
 
     @property
     def model_id(self) -> str | None:
         return self.manifest.id if self.manifest else None
+
+    @property
+    def trained(self) -> bool:
+        """False for random weights."""
+        return bool(self.thresholds)
 
     def with_classes(self, classes: Sequence[str]) -> "StartingPoint":
         """The same model with these classes, matched to its own by name."""
@@ -54,43 +65,47 @@ def random_start(architecture: str | None, classes: Sequence[str], seed: int) ->
     return StartingPoint(name, tuple(classes), initial_weights(name, classes, seed))
 
 
-def open_start(path: Path) -> StartingPoint:
-    """Read a model folder or an ultralytics `.pt` file. Raises `ModelError`."""
+def open_start(path: Path, class_map: Mapping[str, str] | None = None) -> StartingPoint:
+    """Read a model folder or an ultralytics `.pt` file, renaming classes. Raises `ModelError`."""
     if path.suffix.lower() == ".pt" and not path.is_dir():
-        return _from_ultralytics(path)
+        return _from_ultralytics(path, class_map or {})
     folder = ModelFolder.open(path)
     manifest = folder.manifest
-    return StartingPoint(
+    start = StartingPoint(
         manifest.architecture,
         manifest.classes,
         folder.load_weights(),
         manifest.scale,
         manifest.thresholds,
         manifest,
+        manifest.framing,
     )
+    return _renamed(start, ClassMatcher(start.classes, class_map), path) if class_map else start
 
 
-def _from_ultralytics(path: Path) -> StartingPoint:
-    """Opening the file runs whatever code it holds, as with every PyTorch pickle."""
-    from ultralytics.nn.tasks import load_checkpoint
+def _from_ultralytics(path: Path, class_map: Mapping[str, str]) -> StartingPoint:
+    from models.networks.ultralytics_file import read_ultralytics
 
-    # Given the name of a missing file, ultralytics would try to download it.
-    if not path.is_file():
-        raise ModelError(f"{path}: no such file")
-    try:
-        network = load_checkpoint(str(path.resolve()))[0]
-    except Exception as error:  # Unpickling can raise anything.
-        cause = str(error).strip().partition("\n")[0]
-        raise ModelError(f"{path}: not a model that ultralytics can open: {cause}") from error
-    matcher = ClassMatcher()
-    classes = tuple(matcher.match(str(name)) for name in network.names.values())
-    if len(set(classes)) < len(classes):
-        raise ModelError(f"{path}: two of its classes have the same name")
-    weights = weights_of(network)
-    for architecture in ARCHITECTURES:
-        try:
-            build_network(architecture, len(classes), weights)
-        except ModelError:
-            continue
-        return StartingPoint(architecture, classes, weights)
-    raise ModelError(f"{path}: not an unfused detector of the kinds {', '.join(ARCHITECTURES)}")
+    found = read_ultralytics(path)
+    start = StartingPoint(
+        found.architecture,
+        found.names,
+        found.weights,
+        thresholds=dict.fromkeys(found.names, _ULTRALYTICS_THRESHOLD),
+        framing=Framing(method="ultralytics", longest_side=found.image_size),
+    )
+    return _renamed(start, ClassMatcher(class_map=class_map), path)
+
+
+def _renamed(start: StartingPoint, matcher: ClassMatcher, path: Path) -> StartingPoint:
+    """Without the classes that the map leaves out."""
+    names = [matcher.match(name) for name in start.classes]
+    for rule in matcher.unused_rules():
+        log.warning("%s has no class %r to rename", path, rule)
+    if not (kept := [name for name in names if name]):
+        raise ModelError(f"{path}: the class map leaves it no class")
+    if twice := [name for name in kept if kept.count(name) > 1]:
+        raise ModelError(f"{path}: two of its classes have the same name, {twice[0]}")
+    old_names = dict(zip(names, start.classes, strict=True))
+    thresholds = {name: start.thresholds[old_names[name]] for name in kept}
+    return replace(start, classes=tuple(names), thresholds=thresholds).with_classes(kept)

@@ -20,12 +20,18 @@ class Admission:
     least_in_view: float
     norms: Norms
 
-    def admit(self, canvas: Canvas, frame: Image, scale: float) -> Homography:
-        """The board's pose. Raises `UnfitPicture` or `AlignmentError`, which name the cause."""
+    def admit(
+        self, canvas: Canvas, frame: Image, scale: float, pose: Homography | None = None
+    ) -> Homography:
+        """The board's pose, which is searched for unless it is given.
+
+        Raises `UnfitPicture` or `AlignmentError`, which name the cause.
+        """
         check_frame(frame, scale)
         check_size(size_of(frame), size_of(canvas.template))
         try:
-            pose = find_board(canvas, frame, self.usual_match).homography
+            if pose is None:
+                pose = find_board(canvas, frame, self.usual_match).homography
         except AlignmentError:
             self.norms.check_unaligned(measure(frame), "the good boards")
             raise

@@ -4,7 +4,6 @@ As in PatchCore (Roth et al., 2022), a feature is the middle stages' output, ave
 cells. Each stage is normalised apart, so that none outweighs the others.
 """
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +15,14 @@ from safetensors.numpy import load_file
 from boards.images import Image
 from models.errors import ModelError
 from models.inference.runtimes import open_session
-from models.reference.weights import BACKBONE
+from models.reference.weights import BACKBONE, IMAGENET_MEAN_RGB, IMAGENET_STD_RGB, Tensors, folded
 
 STRIDE = 8
 Features = NDArray[np.float32]
 """(H / STRIDE, W / STRIDE, channels), each cell of length 1."""
 
-_IMAGENET_MEAN_BGR = np.array([0.406, 0.456, 0.485]) * 255
-_IMAGENET_STD_BGR = np.array([0.225, 0.224, 0.229]) * 255
+_IMAGENET_MEAN_BGR = IMAGENET_MEAN_RGB[::-1] * 255
+_IMAGENET_STD_BGR = IMAGENET_STD_RGB[::-1] * 255
 
 
 class Backbone:
@@ -47,7 +46,7 @@ def build_graph(weights: Path, stages: int) -> bytes:
 
 
 class _Builder:
-    def __init__(self, tensors: Mapping[str, NDArray[Any]]) -> None:
+    def __init__(self, tensors: Tensors) -> None:
         import onnx  # only teaching needs it
 
         self._onnx = onnx
@@ -98,14 +97,10 @@ class _Builder:
         return self._node("Relu", self._node("Add", x, y))
 
     def _convolution(self, x: str, name: str, norm: str, stride: int) -> str:
-        """With its batch normalisation folded in."""
-        tensors = self._tensors
-        kernel = tensors[f"{name}.weight"]
+        kernel, bias = folded(self._tensors, name, norm)
         if name == "conv1":
             kernel = kernel[:, ::-1]  # trained on RGB
-        gain = tensors[f"{norm}.weight"] / np.sqrt(tensors[f"{norm}.running_var"] + 1e-5)
-        bias = tensors[f"{norm}.bias"] - gain * tensors[f"{norm}.running_mean"]
-        inputs = x, self._constant(kernel * gain[:, None, None, None]), self._constant(bias)
+        inputs = x, self._constant(kernel), self._constant(bias)
         return self._node("Conv", *inputs, strides=[stride] * 2, pads=[kernel.shape[-1] // 2] * 4)
 
     def _constant(self, values: Any) -> str:

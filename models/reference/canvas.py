@@ -86,14 +86,14 @@ class Canvas:
 
     def check_alone(self, frame: Image, pose: Homography, least_match: float) -> None:
         """Refuse a frame with a second board of the product, which would leave uninspected."""
+        width, height = (max(side >> self._halvings, 1) for side in size_of(frame))
+        outline = projected(self.outline, zoom(0.5**self._halvings) @ pose)
+        first = polygon_mask(outline, (width, height)) > 0
+        if (~first).sum() < _SECOND_BOARD_ROOM * first.sum():
+            return
         small = downsampled(frame, self._halvings).copy()
-        first = (
-            polygon_mask(projected(self.outline, zoom(0.5**self._halvings) @ pose), size_of(small))
-            > 0
-        )
         detail = np.abs(log_detail(small))
-        room = min((~first).sum() / first.sum(), detail[~first].sum() / detail[first].sum())
-        if room < _SECOND_BOARD_ROOM:
+        if detail[~first].sum() < _SECOND_BOARD_ROOM * detail[first].sum():
             return
         small[first] = np.median(small[~first], axis=0)
         if self._locator.locate(small, least_match).match >= least_match:

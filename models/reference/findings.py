@@ -67,6 +67,12 @@ def at_full_size(pose: Homography, scale: float) -> Homography:
     return zoom(1 / scale) @ pose @ zoom(scale)
 
 
+def no_findings(reference: Reference, pose: Homography) -> Findings:
+    """For a board that `Reference.clear` has cleared at this pose."""
+    to_frame = nearest_affine(at_full_size(pose, reference.scale), np.array(reference.outline))
+    return Findings(Boxes.of(), to_frame, anomaly_score=0.0)
+
+
 def findings_of(
     reference: Reference,
     compared: Compared,

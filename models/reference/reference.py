@@ -16,6 +16,7 @@ from models.reference.comparison import Describer
 from models.reference.envelope import CellMap
 from models.reference.knowledge import GoodBoard, Knowledge
 from models.reference.registration import Homography, Mask, projected, zoom
+from models.reference.screen import LEAST_SIDE, Screen
 
 Zone = tuple[float, float, float, float]
 
@@ -36,6 +37,7 @@ class Reference:
     def __init__(self, knowledge: Knowledge, threads: int | None = None) -> None:
         self.knowledge = knowledge
         self._describe = Describer(knowledge.canvas, knowledge.graphs, threads)
+        self._screen = Screen(knowledge.canvas)
 
     @classmethod
     def open(cls, path: Path | str, threads: int | None = None) -> "Reference":
@@ -99,6 +101,16 @@ class Reference:
         grey = cv2.cvtColor(cv2.cvtColor(canvas.template, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
         tinted = cv2.copyTo(cv2.addWeighted(grey, 0.45, heat, 0.55, 0), canvas.board, grey // 2)
         return np.asarray(cv2.resize(tinted, self.size_wh), np.uint8)
+
+    def clear(self, frame: Image, ignore: Sequence[Zone] = ()) -> Homography | None:
+        """The pose of a board whose pixels alone rule a fault out, else None. See `compare`."""
+        known = self.knowledge
+        if min(size_of(frame)) < LEAST_SIDE:
+            return None
+        pose = self._screen.clear(frame, self._hidden(ignore))
+        return (
+            None if pose is None else known.admission.admit(known.canvas, frame, self.scale, pose)
+        )
 
     def compare(self, frame: Image, ignore: Sequence[Zone] = ()) -> Compared:
         """`frame` is at the reference's scale. Raises `DataError` for one that cannot be judged."""

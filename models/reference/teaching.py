@@ -121,7 +121,8 @@ def teach(
     detect = partial(detection.against, min_score=known_calls.MIN_SCORE)
     for picture in usable:
         frame = detected = Scaled(picture.at(own_scale), own_scale)
-        if (detector_scale := scale or model.manifest.scale) != own_scale:
+        detector_scale = scale or model.manifest.scale_for(image_size(picture.path))
+        if detector_scale != own_scale:
             detected = Scaled(picture.at(detector_scale), detector_scale)
         found, _ = named_calls(canvas, picture.pose, frame, detected, detect)
         calls.append(warp_boxes(found, np.linalg.inv(at_full_size(picture.pose, own_scale))))

@@ -13,8 +13,25 @@ from models.inference.detector import PADDING
 from models.training.pool import View
 
 _WITHOUT_GOLDEN = 0.25
-_VISIBLE = 0.7
 _NOISE = np.random.default_rng(0).normal(0, 16, (512, 512, 3)).astype(np.int8)
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """How far a crop may depart from the picture."""
+
+    least_visible: float
+    """A defect with less of its box in the crop is neither right nor wrong to call."""
+    turns: bool
+    """Whether crops are turned by quarters as well as flipped."""
+    colour_strength: float
+    stays_inside: bool
+    """Whether a crop keeps to the picture, so that as little of it as possible is padding."""
+
+
+SMALL_DEFECTS = Augmentation(0.7, turns=True, colour_strength=1, stays_inside=False)
+LARGE_DEFECTS = Augmentation(0.4, turns=False, colour_strength=0.5, stays_inside=True)
+"""These are often patches of texture, which have a direction and a shade, and no one shape."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +45,18 @@ class Crop:
     annotated_classes: frozenset[str] | None
 
 
-def crop_at(rng: np.random.Generator, view: View, point_xy: NDArray[Any], side: int) -> Crop:
+def crop_at(
+    rng: np.random.Generator,
+    view: View,
+    point_xy: NDArray[Any],
+    side: int,
+    how: Augmentation = SMALL_DEFECTS,
+) -> Crop:
     """An augmented crop of `view` that holds `point_xy`."""
-    affine = _pose(rng, point_xy, side)
-    colours = _colours(rng)
+    affine = _pose(rng, point_xy, side, how.turns)
+    if how.stays_inside:
+        affine = _kept_inside(affine, size_of(view.image), side)
+    colours = how.colour_strength * _colours(rng) + (1 - how.colour_strength) * np.eye(3, 4)
     image = _render(rng, view.image, affine, colours, side)
     golden = None
     # Some crops go without, so that one model serves lines with and without a golden board.
@@ -42,10 +67,10 @@ def crop_at(rng: np.random.Generator, view: View, point_xy: NDArray[Any], side: 
     whole = view.boxes.warped(affine)
     inside = whole.clipped((side, side))
     shown = areas(inside.xyxy) / np.maximum(areas(whole.xyxy), 1e-6)
-    ignored = inside[(shown > 0.15) & (shown < _VISIBLE)]
+    ignored = inside[(shown > 0.15) & (shown < how.least_visible)]
     if view.ignored:
         ignored = Boxes.join([ignored, view.ignored.warped(affine)])
-    return Crop(image, golden, inside[shown >= _VISIBLE], ignored, view.annotated_classes)
+    return Crop(image, golden, inside[shown >= how.least_visible], ignored, view.annotated_classes)
 
 
 def rephotograph(rng: np.random.Generator, view: View) -> tuple[Image, Image | None, NDArray[Any]]:
@@ -66,10 +91,10 @@ def rephotograph(rng: np.random.Generator, view: View) -> tuple[Image, Image | N
     return retake(view.image), golden, cv2.invertAffineTransform(affine)
 
 
-def _pose(rng: np.random.Generator, point_xy: NDArray[Any], side: int) -> NDArray[Any]:
-    """Any flip or quarter turn; mostly also a zoom and a slight tilt."""
+def _pose(rng: np.random.Generator, point_xy: NDArray[Any], side: int, turns: bool) -> NDArray[Any]:
+    """Any flip, and perhaps a quarter turn; mostly also a zoom and a slight tilt."""
     draws = rng.uniform(-1, 1, 9)
-    linear = np.diag(np.copysign(1, draws[:2]))[:: 1 if draws[2] < 0 else -1]
+    linear = np.diag(np.copysign(1, draws[:2]))[:: -1 if turns and draws[2] >= 0 else 1]
     resampled = draws[3] < 0.6
     if resampled:
         tilt = 0.04 * draws[4]
@@ -77,6 +102,13 @@ def _pose(rng: np.random.Generator, point_xy: NDArray[Any], side: int) -> NDArra
         linear = np.array([[1, -tilt], [tilt, 1]]) * zoom @ linear
     shift = side / 2 + draws[7:] * side * 0.3 - linear @ point_xy
     return np.column_stack([linear, shift if resampled else shift.round()])
+
+
+def _kept_inside(affine: NDArray[Any], size_wh: tuple[int, int], side: int) -> NDArray[Any]:
+    """Shifted so that the picture fills the crop, or if it is smaller, lies wholly in it."""
+    ends = np.array([(0, 0), size_wh]) @ affine[:, :2].T
+    limits = np.sort([-ends.min(axis=0), side - ends.max(axis=0)], axis=0)
+    return np.column_stack([affine[:, :2], affine[:, 2].clip(*limits)])
 
 
 def _colours(rng: np.random.Generator) -> NDArray[Any]:
@@ -102,7 +134,7 @@ def _render(
     if blur < 0.25:
         crop = cv2.GaussianBlur(crop, (5, 5), 0.4 + 2.2 * blur)
     if noise < 0.35:
-        top, left = rng.integers(len(_NOISE) - side, size=2)
+        top, left = rng.integers(max(len(_NOISE) - side, 1), size=2)
         grain = _NOISE[top : top + side, left : left + side]
         crop = cv2.addWeighted(crop, 1, grain, 0.6 * noise, 0, dtype=cv2.CV_8U)
     return np.asarray(crop, np.uint8)

@@ -1,15 +1,16 @@
 """Which crops the network learns from: defects, its own mistakes, and plain background."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from boards.images import size_of
 from models.inference.detector import Detector
-from models.networks.architectures import Architecture
-from models.training.augment import Crop, crop_at
+from models.training.augment import LARGE_DEFECTS, SMALL_DEFECTS, Crop, crop_at
 from models.training.mining import HardExampleMiner
 from models.training.pool import Board, BoardPool, View
+from models.training.sizing import Cropping
 
 _COARSE_SHARE = 0.04
 _REHEARSED_CROPS, _LARGE_SHARE = 2, 0.12
@@ -18,6 +19,8 @@ _CLEARED_SHARE = _BACKGROUND_SHARE = 0.1
 _MINING_RATIO = 0.4
 """Pixels searched for mistakes, for each pixel trained on."""
 _MINED_FROM_STEP = 20
+_MINED_FROM_CROPS = 6
+"""A board with less area than so many crops is seen whole often enough without a search."""
 _STEPS_PER_SWAP = 4
 
 
@@ -25,45 +28,52 @@ def crop_batches(
     pool: BoardPool,
     rehearsal: Sequence[Board],
     detector: Detector,
-    architecture: Architecture,
+    cropping: Cropping,
     rng: np.random.Generator,
 ) -> Iterator[list[Crop]]:
     """Endless batches. `detector` runs the network that is being trained."""
-    side, count = architecture.crop, architecture.batch
+    side, count = cropping.side, cropping.batch
+    augmentation = SMALL_DEFECTS if pool.two_pass else LARGE_DEFECTS
     rehearsed = _REHEARSED_CROPS if rehearsal else 0
     drawn = _Sources([board.fine for board in rehearsal])
-    drawn_large = _Sources([board.coarse for board in rehearsal if board.coarse.boxes])
+    drawn_large = _Sources([view for board in rehearsal for view in board.coarse if view.boxes])
     miner, credit, step = HardExampleMiner(side), 0.0, 0
+    fine, coarse = _sources_in(pool)
     while True:
         step += 1
-        if step % _STEPS_PER_SWAP == 0:
-            pool.swap()
+        if step % _STEPS_PER_SWAP == 0 and pool.swap():
+            fine, coarse = _sources_in(pool)
         credit += count * side * side * _MINING_RATIO
         if credit > 0 and step >= _MINED_FROM_STEP:
             board = pool.boards[rng.integers(len(pool.boards))]
-            for view in (board.fine, board.coarse):
-                miner.search(rng, view, detector)
+            for view in board.views:
+                if pool.two_pass or view.image.size / 3 > _MINED_FROM_CROPS * side * side:
+                    miner.search(rng, view, detector)
                 credit -= view.image.size / 3
-        fine = _Sources([board.fine for board in pool.boards])
-        coarse = _Sources([board.coarse for board in pool.boards])
         sources: list[_Sources | HardExampleMiner] = []
         for draw in rng.random(count - rehearsed):
             if miner and draw > 1 - _HARD_EXAMPLE_SHARE:
                 sources.append(miner)
             else:
-                sources.append(coarse if draw < _COARSE_SHARE else fine)
+                sources.append(coarse if draw < _COARSE_SHARE and coarse.views else fine)
         sources += [
             drawn_large if x < _LARGE_SHARE and drawn_large.views else drawn
             for x in rng.random(rehearsed)
         ]
-        yield [crop_at(rng, *source.pick(rng), side) for source in sources]
+        yield [crop_at(rng, *source.pick(rng), side, augmentation) for source in sources]
+
+
+def _sources_in(pool: BoardPool) -> tuple["_Sources", "_Sources"]:
+    fine = _Sources([board.fine for board in pool.boards], balanced=not pool.two_pass)
+    return fine, _Sources([view for board in pool.boards for view in board.coarse])
 
 
 class _Sources:
-    def __init__(self, views: list[View]) -> None:
+    def __init__(self, views: list[View], balanced: bool = False) -> None:
         self.views = views
         self._labelled = [view for view in views if view.boxes.labels]
         self._cleared = [view for view in views if view.false_calls.labels]
+        self._odds = _repeat_factors(self._labelled) if balanced else None
 
     def pick(self, rng: np.random.Generator) -> tuple[View, np.ndarray]:
         draw = rng.random()
@@ -72,7 +82,7 @@ class _Sources:
             view = self._cleared[rng.integers(len(self._cleared))]
             points = view.false_calls.centres_xy
         elif draw < 1 - _BACKGROUND_SHARE and (views := self._with_defects(rng)):
-            view = views[rng.integers(len(views))]
+            view = views[rng.choice(len(views), p=self._odds)]
             points = view.boxes.centres_xy
         else:
             view = self.views[rng.integers(len(self.views))]
@@ -82,3 +92,10 @@ class _Sources:
     def _with_defects(self, rng: np.random.Generator) -> list[View]:
         # A handful of defects shown at every step would be learnt by heart.
         return self._labelled if rng.random() < len(self._labelled) * 10 / len(self.views) else []
+
+
+def _repeat_factors(views: Sequence[View]) -> np.ndarray:
+    """A board comes up by the inverse root of its rarest class's count (Gupta et al., 2019)."""
+    boards = Counter(label for view in views for label in set(view.boxes.labels))
+    odds = np.array([min(boards[label] for label in view.boxes.labels) for view in views]) ** -0.5
+    return np.asarray(odds / odds.sum())

@@ -5,11 +5,19 @@ from dataclasses import dataclass
 
 from boards.samples import Sample
 from models.folder import Weights
+from models.framing import TWO_PASS, Framing
+from models.networks.architectures import architecture_named
 from models.training.loop import Hook, OnStep, rate_at
 from models.training.optimizers import OptimizerName
 from models.training.trainer import Trainer, use_threads
 
 ROUND_RATE = 0.003
+_GENTLE_ROUND_RATE = 0.001
+
+
+def round_rate(architecture: str) -> float:
+    """A round's usual peak. Without drawn boards to rehearse, a network forgets at the full one."""
+    return ROUND_RATE if architecture_named(architecture).takes_golden else _GENTLE_ROUND_RATE
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,8 @@ class Plan:
     """For SGD."""
     seed: int = 0
     threads: int = 1
+    retain: bool = True
+    """Whether classes that the site has no label of are kept from being forgotten."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +53,7 @@ def fine_tune(
     plan: Plan,
     *,
     scale: float,
+    framing: Framing = TWO_PASS,
     hook: Hook | None = None,
     optimizer_state: Weights | None = None,
     on_step: OnStep | None = None,
@@ -55,8 +66,10 @@ def fine_tune(
         classes,
         samples,
         scale=scale,
+        framing=framing,
         seed=plan.seed,
         planned_steps=plan.steps,
+        retain=plan.retain,
         optimizer=plan.optimizer,
         momentum=plan.momentum,
         optimizer_state=optimizer_state,

@@ -37,15 +37,18 @@ class View:
 
 @dataclass(frozen=True, eq=False)
 class Board:
-    """A labelled board as the detector's fine and coarse passes see it."""
+    """A labelled board as the detector's fine pass sees it, and its coarse pass if it has one."""
 
     fine: View
-    coarse: View
+    coarse: tuple[View, ...] = ()
+
+    @property
+    def views(self) -> tuple[View, ...]:
+        return self.fine, *self.coarse
 
     @property
     def nbytes(self) -> int:
-        views = (self.fine, self.coarse)
-        return sum(v.image.nbytes * (1 if v.golden is None else 2) for v in views)
+        return sum(v.image.nbytes * (1 if v.golden is None else 2) for v in self.views)
 
 
 class BoardPool:
@@ -58,7 +61,9 @@ class BoardPool:
         rng: np.random.Generator,
         with_golden: bool,
         max_bytes: int = POOL_BYTES,
+        two_pass: bool = True,
     ) -> None:
+        self.two_pass = two_pass
         self._samples, self._scale, self._with_golden = samples, scale, with_golden
         self._max_bytes = max_bytes
         self._waiting = deque(rng.permutation(len(samples)).tolist())
@@ -72,13 +77,15 @@ class BoardPool:
         if not self.boards:
             raise DataError("there is no readable labelled board to train on")
 
-    def swap(self) -> None:
-        """Swap the oldest board for one that waits, if any does."""
-        if self._waiting:
-            self._admit()
-            while self._bytes > self._max_bytes and len(self.boards) > 1:
-                self._bytes -= self.boards.popleft().nbytes
-                self._waiting.append(self._held.popleft())
+    def swap(self) -> bool:
+        """Swap the oldest board for one that waits, and say whether any did."""
+        if not self._waiting:
+            return False
+        self._admit()
+        while self._bytes > self._max_bytes and len(self.boards) > 1:
+            self._bytes -= self.boards.popleft().nbytes
+            self._waiting.append(self._held.popleft())
+        return True
 
     def _admit(self) -> None:
         index = self._waiting.popleft()
@@ -97,21 +104,22 @@ class BoardPool:
         image = np.ascontiguousarray(read_image(sample.image, scale))
         golden = self._golden_for(index, image, scale)
         boxes, cleared = sample.boxes.moved(scale), sample.false_calls.moved(scale)
+        if not self.two_pass:
+            return Board(View(image, golden, boxes, Boxes.of(), sample.annotated_classes, cleared))
         longest = boxes.sizes_wh.max(axis=1)
         fits, large = longest <= _LONGEST_FINE, longest >= LARGE_PIXELS
         borderline = ~large & (longest >= LARGE_PIXELS * 0.7)
         small = boxes.moved(1 / COARSE)
-        return Board(
-            View(image, golden, boxes[fits], boxes[~fits], sample.annotated_classes, cleared),
-            View(
-                coarse(image),
-                None if golden is None else coarse(golden),
-                small[large],
-                small[borderline],
-                sample.annotated_classes,
-                cleared[cleared.sizes_wh.max(axis=1) >= LARGE_PIXELS].moved(1 / COARSE),
-            ),
+        fine = View(image, golden, boxes[fits], boxes[~fits], sample.annotated_classes, cleared)
+        shrunk = View(
+            coarse(image),
+            None if golden is None else coarse(golden),
+            small[large],
+            small[borderline],
+            sample.annotated_classes,
+            cleared[cleared.sizes_wh.max(axis=1) >= LARGE_PIXELS].moved(1 / COARSE),
         )
+        return Board(fine, (shrunk,))
 
     def _golden_for(self, index: int, image: Image, scale: float) -> Image | None:
         sample = self._samples[index]

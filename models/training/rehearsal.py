@@ -20,13 +20,18 @@ _STEPS_PER_BOARD = 25
 _MOST_BOARDS = 100
 
 
+def drawable_classes(architecture: Architecture, classes: Sequence[str]) -> list[str]:
+    """Only the starter's line of models has learnt these classes from drawn boards."""
+    return [name for name in classes if name in STARTER_CLASSES and architecture.takes_golden]
+
+
 def rehearsal_boards(
     architecture: Architecture, classes: Sequence[str], steps: int, rng: np.random.Generator
 ) -> list[Board]:
     """As many as a run of `steps` can use, with those of `classes` that can be drawn."""
-    drawable = [name for name in classes if name in STARTER_CLASSES]
+    drawable = drawable_classes(architecture, classes)
     count = min(steps // _STEPS_PER_BOARD, _MOST_BOARDS)
-    if not (count and drawable and architecture.takes_golden):
+    if not (count and drawable):
         return []
     first = int(rng.integers(10**7, 10**9))
     with tempfile.TemporaryDirectory(prefix="fedaoi-rehearsal-") as scratch:

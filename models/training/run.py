@@ -69,15 +69,16 @@ def train(
         start.classes,
         samples,
         scale=settings.scale,
+        framing=start.framing,
         seed=(settings.seed, saved.step),
         planned_steps=settings.planned_steps if settings.rehearse else 0,
         optimizer_state=saved.optimizer_state,
         device=settings.device,
     )
     architecture = architecture_named(start.architecture)
-    score = _scorer(trainer, validation[:_CURVE_BOARDS], settings.scale, architecture.takes_golden)
+    score = _scorer(trainer, start, validation[:_CURVE_BOARDS], settings.scale)
     # Half the rate keeps more of what an earlier model knows.
-    peak = settings.learning_rate or architecture.learning_rate * (0.5 if start.model_id else 1)
+    peak = settings.learning_rate or architecture.learning_rate * (0.5 if start.trained else 1)
     step, curve, losses = saved.step, list(saved.curve), []
     last_saved = time.monotonic()
     began = last_saved - saved.seconds
@@ -117,11 +118,18 @@ def train(
 
 
 def _scorer(
-    trainer: Trainer, samples: Sequence[Sample], scale: float, with_golden: bool
+    trainer: Trainer, start: StartingPoint, samples: Sequence[Sample], scale: float
 ) -> Callable[[], dict[str, float]]:
     if not samples:
         return dict
-    pool = BoardPool(samples, scale, np.random.default_rng(0), with_golden, max_bytes=60_000_000)
+    pool = BoardPool(
+        start.framing.with_scales(samples),
+        scale,
+        np.random.default_rng(0),
+        architecture_named(start.architecture).takes_golden,
+        max_bytes=60_000_000,
+        two_pass=start.framing.is_two_pass,
+    )
     views = [board.fine for board in pool.boards]
 
     def score() -> dict[str, float]:
@@ -133,7 +141,9 @@ def _scorer(
 
 
 def _run_id(start: StartingPoint, samples: Sequence[Sample], settings: Settings) -> str:
-    digest = hashlib.sha256(repr((settings, start.architecture, start.classes)).encode())
+    digest = hashlib.sha256(
+        repr((settings, start.architecture, start.classes, start.framing)).encode()
+    )
     for name in sorted(start.weights):
         digest.update(start.weights[name].tobytes())
     for sample in samples:

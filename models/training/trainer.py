@@ -1,6 +1,7 @@
 """A detector, its optimiser and its boards, ready for the training loop."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import cv2
 import numpy as np
@@ -9,22 +10,29 @@ import torch
 from boards.samples import Sample
 from models.errors import ModelError
 from models.folder import Weights
+from models.framing import TWO_PASS, Framing
 from models.inference.detector import Detector
 from models.inference.torch_runtime import TorchRuntime
 from models.networks.architectures import architecture_named
 from models.networks.building import build_network, weights_of
+from models.training.augment import Crop
 from models.training.batches import crop_batches
 from models.training.loop import Hook, OnStep, optimizer_state_of, restore_optimizer, run_steps
 from models.training.loss import DetectionLoss
 from models.training.optimizers import OptimizerName, make_optimizer
 from models.training.pool import BoardPool
-from models.training.rehearsal import rehearsal_boards
+from models.training.rehearsal import drawable_classes, rehearsal_boards
+from models.training.retention import Retention, hold_statistics, is_untrained
+from models.training.sizing import choose_cropping
 
 _MAX_GRADIENT_NORM = 20.0
 
 
 class Trainer:
-    """`planned_steps` sets how many synthetic boards are rehearsed beside `samples`."""
+    """`planned_steps` sets how many synthetic boards are rehearsed beside `samples`.
+
+    With `retain`, classes that neither those nor `samples` show are held by `Retention`.
+    """
 
     def __init__(
         self,
@@ -34,8 +42,10 @@ class Trainer:
         samples: Sequence[Sample],
         *,
         scale: float,
+        framing: Framing = TWO_PASS,
         seed: int | Sequence[int],
         planned_steps: int = 0,
+        retain: bool = False,
         optimizer: OptimizerName = "muon",
         momentum: float = 0.9,
         optimizer_state: Weights | None = None,
@@ -48,11 +58,28 @@ class Trainer:
         self._loss = DetectionLoss(self._network, classes)
         self._optimizer = make_optimizer(self._network, optimizer, momentum)
         restore_optimizer(self._network, self._optimizer, optimizer_state or {})
-        self.detector = Detector(TorchRuntime(self._network), classes, shape.stride)
+        self.detector = Detector(TorchRuntime(self._network), classes, shape.stride, framing)
         rng = np.random.default_rng(seed)
-        pool = BoardPool(samples, scale, rng, shape.takes_golden)
+        samples = framing.with_scales(samples)
+        pool = BoardPool(samples, scale, rng, shape.takes_golden, two_pass=framing.is_two_pass)
+        cropping = choose_cropping(shape, framing, samples, scale)
         rehearsal = rehearsal_boards(shape, classes, planned_steps, rng)
-        self._batches = crop_batches(pool, rehearsal, self.detector, shape, rng)
+        self._batches = crop_batches(pool, rehearsal, self.detector, cropping, rng)
+        shown = {
+            *drawable_classes(shape, classes),
+            *(n for one in samples for n in one.boxes.labels),
+        }
+        absent = [row for row, name in enumerate(classes) if name not in shown]
+        self._retention = None
+        if retain and absent and not is_untrained(self._network):
+            grounds = [crop.image for _ in range(2) for crop in next(self._batches)]
+            self._retention = Retention(self._network, absent, grounds, planned_steps, rng)
+
+    def _loss_of(self, network: Any, crops: list[Crop]) -> torch.Tensor:
+        if self._retention is None:
+            return self._loss(network, crops)
+        hold_statistics(network)  # Mining turns them on again.
+        return self._loss(network, crops) + self._retention.loss(network)
 
     def run(
         self, rates: Iterable[float], hook: Hook | None = None, on_step: OnStep | None = None
@@ -60,7 +87,7 @@ class Trainer:
         """Take one step for each learning rate, and return the losses."""
         return run_steps(
             self._network,
-            self._loss,
+            self._loss_of,
             self._batches,
             self._optimizer,
             rates,

@@ -70,7 +70,9 @@ function showSettings() {
   typed = false;
   byId("warnings").textContent = product.warnings.join(" ");
   byId("warnings").hidden = !product.warnings.length;
-  Object.assign(byId("scale"), { value: product.scale ?? "", placeholder: productList.model.scale });
+  const { scale, longest_side: side } = productList.model;
+  const placeholder = side ? `fit to ${side} px` : scale;
+  Object.assign(byId("scale"), { value: product.scale ?? "", placeholder });
   const { default: usual, range } = productList.false_rejects;
   const inPercent = (share) => share && Number((100 * share).toPrecision(6));
   Object.assign(byId("false-rejects"), {

@@ -58,10 +58,11 @@ function showAlarms(alarms) {
 
 function showWaiting(waiting) {
   if (!waiting) return void fill(byId("waiting"));
-  const { model, round, reason } = waiting;
+  const { model, round, reason, offered } = waiting;
   const approve = () => act(`Release ${model} to every site?`, "/api/candidate/approve", { model }, "Released.");
-  const reject = () => act(`Drop ${model}? Training starts again from the release.`, "/api/candidate/reject", { model }, "Rejected.");
-  const about = el("div", { class: "grow" }, el("b", {}, `The candidate of round ${round} needs approval`), el("p", {}, el("code", {}, model), " · ", reason));
+  const then = offered ? "Rounds go on as before." : "Training starts again from the release.";
+  const reject = () => act(`Drop ${model}? ${then}`, "/api/candidate/reject", { model }, "Rejected.");
+  const about = el("div", { class: "grow" }, el("b", {}, offered ? "The offered model needs approval. No round opens until then" : `The candidate of round ${round} needs approval`), el("p", {}, el("code", {}, model), " · ", reason));
   const buttons = mayAct && [el("button", { onclick: reject }, "Reject"), el("button", { class: "primary", onclick: approve }, "Approve")];
   fill(byId("waiting"), el("div", { class: "notice row" }, about, buttons));
 }
@@ -76,7 +77,7 @@ function accuracyOf(model, rounds, releases) {
   return null;
 }
 
-function showFigures({ sites, rounds, releases, new_labels: labels, strategy }) {
+function showFigures({ sites, rounds, releases, new_labels: labels, strategy, architecture }) {
   const figure = (name, value, note) => el("div", { class: "card" }, el("h2", {}, name), el("b", {}, value), el("small", {}, note));
   const enrolled = sites.filter((site) => site.enrolled);
   const [release, round] = [releases[0], rounds[0]];
@@ -86,17 +87,18 @@ function showFigures({ sites, rounds, releases, new_labels: labels, strategy }) 
   fill(
     byId("figures"),
     figure("Sites online", `${enrolled.filter((site) => site.online).length} of ${enrolled.length}`, `${current} on the newest release`),
-    figure("Release", release.sequence, el("code", {}, release.model)),
+    figure("Release", release.sequence, [el("code", {}, release.model), ` · ${architecture}`]),
     figure("Accuracy", score(accuracyOf(release.model, rounds, releases)), "the release's mAP50, all hold-outs"),
     figure("Round", round?.number ?? "–", round ? outcomeOf(round) + answered : strategy),
     figure("New labels", count(labels), "not yet learned from"),
   );
 }
 
-function showNextRound({ round_requested: requested, sites, min_sites: needed }) {
+function showNextRound({ round_requested: requested, offered, sites, min_sites: needed }) {
   const ready = sites.filter((site) => site.online && site.samples).length;
   const wait = ready < needed ? `A round needs ${plural(needed, "site")} online with labels, and has ${ready}.` : "";
-  byId("next-round").textContent = `${requested ? "A round is requested. " : ""}${wait}`;
+  const offer = offered ? `The offered model ${offered} is judged next. ` : "";
+  byId("next-round").textContent = `${offer}${requested ? "A round is requested. " : ""}${wait}`;
   byId("open-round")?.toggleAttribute("disabled", requested);
 }
 

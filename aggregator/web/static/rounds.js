@@ -33,7 +33,7 @@ function roundRow(round) {
     el("b", {}, number),
     [when(round.opened), el("small", {}, round.trigger, round.ended && ` · ${duration(round.ended - round.opened)}`)],
     [
-      `${accepted(updates)} of ${Object.keys(updates).length}`,
+      round.offered ? "–" : `${accepted(updates)} of ${Object.keys(updates).length}`,
       refused.length > 0 && el("small", { class: "worse" }, `${refused.length > 2 ? refused.length : refused.join(", ")} refused`),
     ],
     `${bytes(round.bytes_received)} / ${bytes(round.bytes_sent)}`,
@@ -48,11 +48,12 @@ function showDetail(number) {
   if (!round) return;
   opened = number;
   byId("round-title").textContent = `Round ${number} · ${outcomeOf(round)}`;
+  const training = round.offered ? "" : ` · ${round.strategy}, ${plural(round.steps, "step")}`;
   const candidate = round.candidate && [" · candidate ", el("code", {}, round.candidate)];
   fill(
     byId("round-detail"),
     round.reason && el("p", {}, round.reason),
-    el("p", { class: "muted" }, `${when(round.opened)} · ${round.trigger} · ${round.strategy}, ${plural(round.steps, "step")}`, candidate),
+    el("p", { class: "muted" }, `${when(round.opened)} · ${round.trigger}${training}`, candidate),
     el("h2", {}, "Sites"),
     el("div", { class: "scroll list" }, participants(round)),
     el("h2", {}, "AP50 by class: release → candidate"),

@@ -1,17 +1,31 @@
 """The architectures on offer. Importing this package does not load PyTorch."""
 
 from models.errors import ModelError
-from models.networks.architectures import stock, yolov8_pcb
+from models.networks.architectures import stock, yolov8_pcb, yolov8_resnet
 from models.networks.architectures.base import Architecture
 
-__all__ = ["ARCHITECTURES", "DEFAULT", "Architecture", "architecture_named"]
+__all__ = [
+    "ARCHITECTURES",
+    "DEFAULT",
+    "FOR_MANY_SIZES",
+    "OFFERED",
+    "Architecture",
+    "architecture_named",
+]
 
 DEFAULT = yolov8_pcb.ARCHITECTURE.name
+FOR_MANY_SIZES = yolov8_resnet.ARCHITECTURE.name
+OFFERED = (
+    f"{DEFAULT}, {FOR_MANY_SIZES}, or ultralytics' yolov8, yolov5, yolo11 or yolo26 with a size, "
+    "as in yolov8n, yolo11s or yolov8n-p2"
+)
 ARCHITECTURES = {
     architecture.name: architecture
     for architecture in (
         yolov8_pcb.ARCHITECTURE,
+        yolov8_resnet.ARCHITECTURE,
         *stock.ARCHITECTURES,
+        *stock.DESCRIBED,
     )
 }
 
@@ -19,5 +33,5 @@ ARCHITECTURES = {
 def architecture_named(name: str) -> Architecture:
     """The entry for an `--arch` value or a manifest's `architecture`. Raises `ModelError`."""
     if name not in ARCHITECTURES:
-        raise ModelError(f"unknown architecture {name!r}; choose from {', '.join(ARCHITECTURES)}")
+        raise ModelError(f"unknown architecture {name!r}; choose from {OFFERED}")
     return ARCHITECTURES[name]

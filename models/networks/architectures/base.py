@@ -11,16 +11,21 @@ class Architecture:
     """All that is particular to one network, for building, training and running it."""
 
     name: str
-    layers: Mapping[str, Any] | str
-    """An ultralytics model description, or the name of one of its YAML files."""
+    layers: Mapping[str, Any] | str | None
+    """An ultralytics model description, the name of one of its YAML files, or None if the weights
+    hold it."""
     stride: int
     """Input sides must be multiples of this."""
     crop: int
-    """The side of a training crop. A network that sees farther needs larger ones."""
+    """The side of a training crop for two passes. For one, it follows from the labels."""
     batch: int
     learning_rate: float
+    multi_level: bool = True
+    """Whether it has coarser levels for large defects, and so can work in one pass."""
     takes_golden: bool = False
     """Whether the difference from an aligned golden board is an input beside the picture."""
+    pretrained: bool = False
+    """Whether building it needs the backbone's weights. They are no part of its own."""
     adapt: Callable[[Any], None] | None = None
     """Changes a newly built network in ways that `layers` cannot express."""
     starter: Path | None = None

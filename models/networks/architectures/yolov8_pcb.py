@@ -41,6 +41,7 @@ ARCHITECTURE = Architecture(
     crop=96,
     batch=16,
     learning_rate=0.004,
+    multi_level=False,
     takes_golden=True,
     adapt=_use_edge_stem,
     starter=STARTER,

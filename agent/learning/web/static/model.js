@@ -24,10 +24,10 @@ const mayAct = document.querySelector("main").hasAttribute("data-may-act");
 
 async function refresh() {
   const status = await get("/api/model");
-  const { live, previous, waiting, pinned, withdrawn, note, mode, rounds } = status;
+  const { live, previous, waiting, pinned, withdrawn, note, mode, rounds, architecture } = status;
   showLearning(status);
   whenChanged(showNotices, { waiting, pinned, note });
-  whenChanged(showLive, { live, previous, waiting, pinned, withdrawn });
+  whenChanged(showLive, { live, previous, waiting, pinned, withdrawn, architecture });
   whenChanged(showRounds, { rounds, mode });
   whenChanged(showClasses, [status.classes, status.thresholds, status.classes_requested ?? []]);
   whenChanged(showEvents, status.events);
@@ -57,7 +57,7 @@ function showNotices({ waiting, pinned, note }) {
   fill(byId("notices"), el("div", { class: "notice row" }, about, buttons));
 }
 
-function showLive({ live, previous, waiting, pinned, withdrawn }) {
+function showLive({ live, previous, waiting, pinned, withdrawn, architecture }) {
   const goesLive = pinned && waiting && !waiting.needs_approval;
   const pin = () =>
     act(
@@ -75,7 +75,7 @@ function showLive({ live, previous, waiting, pinned, withdrawn }) {
       "div",
       { class: "stack work" },
       el("b", { class: "headline" }, live.source),
-      el("span", {}, el("code", { id: "live-id" }, live.id), live.time > 0 && ` · live since ${when(live.time)}`),
+      el("span", {}, el("code", { id: "live-id" }, live.id), ` · ${architecture}`, live.time > 0 && ` · live since ${when(live.time)}`),
       el("span", { class: "muted" }, live.finding),
     ),
     el(
@@ -98,6 +98,7 @@ function modeBadge({ mode, broker_problem: problem, aggregator_heard_seconds_ago
 
 function whileIdle(status) {
   if (status.mode === "off") return ["Turned off", "This station's config has learning.enabled = false."];
+  if (status.cannot_train && status.mode === "alone") return ["Installed without training", `It takes offered models, but ${status.cannot_train}.`];
   if (status.mode === "alone") {
     if (status.round_requested) return ["Starting a round", ""];
     return ["Waiting for labels", `${count(status.new_labels)} of the ${plural(status.new_labels_needed, "new label")} that start a round`];
@@ -106,6 +107,7 @@ function whileIdle(status) {
   if (problem) return ["Not connected", `Inspection goes on. The cause: ${problem}.`];
   if (heard == null) return ["Waiting for the aggregator", "It is not running, or this site is not enrolled there."];
   const ago = heard < 120 ? `${Math.round(heard)} s` : `${Math.round(heard / 60)} min`;
+  if (status.cannot_train) return ["Installed without training", `It takes the fleet's models, but ${status.cannot_train}.`];
   return [heard < 120 ? "Waiting for the next round" : "Waiting for the aggregator", `The aggregator was last heard ${ago} ago.`];
 }
 
@@ -119,7 +121,7 @@ function showLearning(status) {
   if (progress) byId("progress").value = progress.step / progress.steps;
   else byId("progress").removeAttribute("value");
   byId("boards").textContent = `${plural(status.training_boards, "labelled board")} to train on, ${count(status.hold_out_boards)} held out`;
-  for (const id of ["train", "add-class"]) byId(id)?.toggleAttribute("hidden", mode !== "alone");
+  for (const id of ["train", "add-class"]) byId(id)?.toggleAttribute("hidden", mode !== "alone" || Boolean(status.cannot_train));
   byId("train")?.toggleAttribute("disabled", Boolean(activity || status.round_requested || !status.training_boards));
 }
 

@@ -1,0 +1,32 @@
+"""A model that a person leaves in the state folder, for a station that learns alone to judge."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from federation.errors import FederationError
+from models.folder import MANIFEST, ModelFolder
+from models.networks.architectures import architecture_named
+from service.files import require_owner
+
+OFFERED = "offered"
+
+
+def leave_offer(model: ModelFolder, learning_folder: Path) -> None:
+    """The copy appears in one step, so that the station never sees half of it."""
+    architecture_named(model.manifest.architecture)
+    if not learning_folder.is_dir():
+        raise FederationError(f"no station has run in {learning_folder.parent} yet")
+    require_owner(learning_folder.parent)
+    if (learning_folder / OFFERED).exists():
+        raise FederationError("the station has yet to judge the last offer; is it running?")
+    with tempfile.TemporaryDirectory(prefix=".offer-", dir=learning_folder) as scratch:
+        copy_model(model, Path(scratch) / OFFERED).rename(learning_folder / OFFERED)
+
+
+def copy_model(model: ModelFolder, out: Path) -> Path:
+    """Only the files that its manifest lists."""
+    out.mkdir()
+    for name in (MANIFEST, *model.manifest.hashes):
+        shutil.copyfile(model.path / name, out / name)
+    return out

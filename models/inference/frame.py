@@ -1,0 +1,45 @@
+"""One board's picture, at whichever scales its inspection asks for."""
+
+from collections.abc import Callable
+from functools import cache
+
+import cv2
+import numpy as np
+
+from boards.images import (
+    Image,
+    check_array,
+    decode_image,
+    encoded_size,
+    rescale,
+    scaled_size,
+    size_of,
+)
+from models.fitness import check_mosaic
+
+
+class Frame:
+    """`size_wh` is the full, upright size. Each scale is made once, by `at`."""
+
+    def __init__(self, size_wh: tuple[int, int], load: Callable[[float], Image]) -> None:
+        self.size_wh = size_wh
+        self.at = cache(load)
+
+    @classmethod
+    def of_array(cls, image: Image) -> "Frame":
+        """Raises `DataError` for an array that is no picture."""
+        check_array(image)
+        check_mosaic(image)  # Rescaling would hide the mosaic.
+        return cls(size_of(image), lambda scale: rescale(image, scale))
+
+    @classmethod
+    def of_bytes(cls, data: bytes, name: str, bit_depth: int | None) -> "Frame":
+        """Raises `DataError`, here or in `at`, for a file that is no whole picture."""
+        return cls(
+            encoded_size(data, name),
+            lambda scale: decode_image(data, name, scale, check_mosaic, bit_depth),
+        )
+
+    def interpolated(self, scale: float) -> Image:
+        """Resized with no smoothing, as ultralytics does it, and as its models have learnt."""
+        return np.asarray(cv2.resize(self.at(1.0), scaled_size(self.size_wh, scale)), np.uint8)
