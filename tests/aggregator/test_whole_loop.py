@@ -4,11 +4,16 @@ from contextlib import ExitStack
 
 from agent.learning.config import LearningConfig
 from agent.learning.service import Learning
+from aggregator.web.app import serving
+from benchmarks.rig.deployment import to_toml
 from benchmarks.rig.mosquitto import wait_for
 from benchmarks.rig.sites import LabelsOnlyStation
+from boards.samples import STARTER_CLASSES
 from models.folder import STARTER, ModelFolder
 from models.inspector import Inspector
+from tests.support.data_commands import Command
 from tests.support.federation import needs_mosquitto, running_federation, synthetic_samples
+from tests.support.ultralytics_files import lively, save
 
 pytestmark = needs_mosquitto
 
@@ -58,3 +63,34 @@ def test_new_labels_lead_to_a_new_model_on_every_line(tmp_path):
             {"round": 1, "outcome": "released", "update": "accepted", "reason": ""}
         ]
         assert aggregator.status()["new_labels"] == 0
+
+
+def test_a_yolo11_file_goes_from_export_through_an_offer_to_a_federated_round(tmp_path, capsys):
+    fedaoi, config = Command(capsys), tmp_path / "aggregator.toml"
+    file = save(lively("yolo11n.yaml", STARTER_CLASSES, imgsz=160), tmp_path / "best.pt")
+    fedaoi.run("export", file, "--out", tmp_path / "model")
+    offered = ModelFolder.open(tmp_path / "model").manifest
+    with running_federation(tmp_path) as federation, ExitStack() as stack:
+        stations = [
+            start_learning(stack, federation, name, synthetic_samples(tmp_path, 12, seed))[0]
+            for seed, name in enumerate(("north", "south"))
+        ]
+        stack.enter_context(serving(federation.start_aggregator({"steps": 2}, gate=LENIENT)))
+        config.write_text(to_toml(federation.deployment.aggregator_settings()))
+
+        fedaoi.run("fleet", "offer", tmp_path / "model", "--config", config)
+        assert federation.wait_ended()["candidate"] == offered.id
+        wait_for(lambda: all(station.models for station in stations))
+        assert "Architecture: yolo11n" in fedaoi.run("status", "--config", config).out
+
+        record = federation.run_round()
+        assert record["outcome"] == "released", record
+        wait_for(lambda: all(len(station.models) == 2 for station in stations))
+        for station in stations:
+            manifest = station.models[-1].manifest
+            assert (manifest.id, manifest.parent) == (record["candidate"], offered.id)
+            assert (manifest.architecture, manifest.framing) == ("yolo11n", offered.framing)
+
+        fedaoi.run("fleet", "roll-back", 1, "--config", config)
+        first = ModelFolder.open(STARTER).manifest.id
+        wait_for(lambda: all(station.models[-1].manifest.id == first for station in stations))

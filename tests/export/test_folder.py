@@ -13,7 +13,7 @@ from models.inference.detector import Detector
 from models.inference.runtimes import import_onnxruntime, open_runtime
 from models.inference.torch_runtime import TorchRuntime
 from models.inspector import Inspector
-from models.networks.architectures import ARCHITECTURES, DEFAULT
+from models.networks.architectures import DEFAULT
 from models.networks.building import build_network, initial_weights, weights_of
 from models.networks.starting_point import open_start
 from models.training.trainer import Trainer
@@ -97,7 +97,7 @@ def test_a_model_that_scores_nothing_fails_its_self_check(tmp_path):
         Inspector(export(silent, tmp_path / "model"), 1).self_check()
 
 
-@pytest.mark.parametrize("architecture", [name for name in ARCHITECTURES if name != DEFAULT])
+@pytest.mark.parametrize("architecture", ["yolov8n", "yolov8s", "yolov5n", "yolov5s"])
 def test_each_stock_architecture_trains_and_exports(tmp_path, architecture):
     samples = write_samples(tmp_path, 1)
     weights = initial_weights(architecture, STARTER_CLASSES)

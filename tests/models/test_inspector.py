@@ -139,7 +139,7 @@ def test_the_matrix_library_leaves_the_cores_to_the_network(monkeypatch):
         return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
     during = []
-    monkeypatch.setattr("models.inspector.check_mosaic", lambda _: during.append(threads()))
+    monkeypatch.setattr("models.inference.frame.check_mosaic", lambda _: during.append(threads()))
     with threadpool_limits(2, "blas"):
         Inspector(ModelFolder.open(STARTER)).inspect(np.zeros((64, 64, 3), np.uint8))
         assert (1 in during[0], threads()) == (True, {2})

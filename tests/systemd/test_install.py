@@ -79,6 +79,8 @@ def test_a_config_that_could_not_run_is_not_placed(machine, old, new, message):
         (["--backbone"], "needs a folder"),
         (["--backbone", "."], "holds no model.safetensors"),
         (["--instance"], "needs a station's config folder"),
+        (["--inspect-only", "--with-training"], "not both"),
+        (["--inspect-only", "--torch-index", "x"], "needs --with-training"),
         (["--force"], "unknown option"),
     ],
 )

@@ -12,9 +12,13 @@ from agent.learning.job_runner import JobRunner
 from agent.learning.service import Learning
 from benchmarks.rig.mosquitto import wait_for
 from benchmarks.rig.sites import LabelsOnlyStation
+from export.folder import export_folder
 from federation.errors import FederationError
-from models.folder import WEIGHTS
+from models.folder import STARTER, WEIGHTS
+from models.networks.building import initial_weights
+from models.networks.starting_point import open_start
 from service.job import Job
+from tests.support.data_commands import Command
 from tests.support.federation import nudged_starter, synthetic_samples
 
 
@@ -88,3 +92,42 @@ def test_the_gate_refuses_worse_models_and_the_third_refusal_returns_to_the_rele
     assert found == ["released", "refused", "refused", "refused"]
     assert [start.name == WEIGHTS for start in starts] == [True, False, False, True]
     assert len(station.models) == 1
+
+
+def test_an_offered_model_goes_through_the_gate_and_a_lost_class_takes_a_person(tmp_path, capsys):
+    samples, fedaoi = synthetic_samples(tmp_path, 11), Command(capsys)
+    (config := tmp_path / "agent.toml").write_text('name = "line-1"\nstate_dir = "."\n')
+    starter = open_start(STARTER)
+
+    def offer(classes, weights=None):
+        start = starter.with_classes(classes)
+        facts = {"architecture": start.architecture, "scale": 1, "thresholds": {}}
+        model = export_folder(weights or start.weights, tmp_path / "m", classes=classes, **facts)
+        fedaoi.run("fleet", "offer", model.path, "--config", config)
+        wait_for(lambda: not (tmp_path / "learning" / "offered").exists())
+        return model.manifest.id
+
+    station = LabelsOnlyStation(samples)
+    with learning_alone(tmp_path, station, min_defects=4) as learning:
+        offer(starter.classes, initial_weights(starter.architecture, starter.classes))
+        assert "an offer is refused" in learning.status()["events"][0]["text"]
+        assert station.models == []
+
+        wider = offer((*starter.classes, "void"))
+        assert learning.status()["live"]["id"] == wider
+        narrower = offer(("void",))
+        assert "no class for the hold-out's" in learning.status()["waiting"]["finding"]
+        learning.approve(narrower, "ana")
+        learning.roll_back("ana")
+        assert [folder.manifest.id for folder in station.models] == [wider, narrower, wider]
+
+
+def test_without_pytorch_it_starts_no_round_and_says_what_to_install(tmp_path, monkeypatch):
+    monkeypatch.setattr("agent.learning.job_runner.can_train", lambda: False)
+    with learning_alone(tmp_path, LabelsOnlyStation(synthetic_samples(tmp_path, 12))) as learning:
+        for ask in (learning.request_round, partial(learning.add_class, "void")):
+            with pytest.raises(FederationError, match="--with-training"):
+                ask()
+        time.sleep(1.2)  # Two turns of the loop, each of which would have started a round.
+        status = learning.status()
+        assert (status["rounds"], status["activity"], status["problem"]) == ([], "", None)

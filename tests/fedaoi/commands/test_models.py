@@ -92,7 +92,7 @@ def test_inspect_overlooks_no_picture_in_a_folder(fedaoi, tmp_path):
         (["train", "data", "--out", "m", "--from", "yolov8n.pt"], "yolov8n.pt: no such file"),
         (["train", "data", "--out", "m", "--device", f"cuda:{torch.cuda.device_count()}"], "CUDA"),
         (["evaluate", "data", "--model", "data"], "not a model folder"),
-        (["export", "notes.pt", "--out", "m"], "notes.pt: not a model"),
+        (["export", "notes.pt", "--out", "m"], "notes.pt: not a checkpoint"),
         (["inspect", "a.jpg", "--golden", "notes.pt"], "notes.pt: not a whole"),
     ],
 )
