@@ -1,6 +1,6 @@
 """The detector's accuracy on public data. Prints one line of JSON.
 
-python -m benchmarks.accuracy random|unseen|deeppcb|starter
+python -m benchmarks.accuracy neu-det|solder|random|unseen|deeppcb|starter
 """
 
 import json
@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 from functools import cache
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -27,11 +28,14 @@ from models.folder import STARTER, ModelFolder
 from models.golden import Golden
 from models.inspector import Inspector, Recipe
 
-_MINUTES = {"random": 27.0, "unseen": 14.0, "deeppcb": 22.0}
+_MINUTES = {"neu-det": 19.0, "solder": 14.0, "random": 27.0, "unseen": 14.0, "deeppcb": 22.0}
 _PHOTOS_OF_EACH_CLEAN_BOARD = 10
+_ENOUGH_TEST_BOXES = 10
 
 
 class Task(StrEnum):
+    NEU_DET = "neu-det"
+    SOLDER = "solder"
     RANDOM = "random"
     UNSEEN = "unseen"
     DEEPPCB = "deeppcb"
@@ -55,18 +59,32 @@ def main(
     if task == Task.DEEPPCB:
         boards = [data / "deeppcb", "--with-golden"]
         splits = [data / "deeppcb" / name for name in ("trainval.txt", "test.txt")]
+    architecture: list[str] = []
+    if task in (Task.NEU_DET, Task.SOLDER):
+        boards, splits, architecture = [data / task], [Path("train"), Path("test")], ["--arch=auto"]
     model = runs / task
     result: dict[str, Any] = {}
     if not reuse:
         began = time.monotonic()
         budget = ("--minutes", minutes or _MINUTES[task], "--threads", threads)
-        trained = fedaoi("train", *boards, "--split", splits[0], "--out", model, *budget)
+        trained = fedaoi(
+            "train", *boards, "--split", splits[0], "--out", model, *budget, *architecture
+        )
         taken = round((time.monotonic() - began) / 60, 1)
         result = {"minutes": taken, "peak_mb": trained.peak_mb}
-    result["steps"] = ModelFolder.open(model).manifest.metrics["training"]["steps"]
+    manifest = ModelFolder.open(model).manifest
+    result |= {"architecture": manifest.architecture, "scale": manifest.scale}
+    result["steps"] = manifest.metrics["training"]["steps"]
     scores = fedaoi("evaluate", *boards, "--split", splits[1], "--model", model, "--json").output
     result |= _brief(json.loads(scores))
-    if task != Task.DEEPPCB:
+    if task == Task.SOLDER:
+        rows = json.loads(scores)["classes"].values()
+        enough = [row["map50"] for row in rows if row["defects"] >= _ENOUGH_TEST_BOXES]
+        result["map50_with_enough_boxes"] = {
+            "classes": len(enough),
+            "map50": round(fmean(enough), 3),
+        }
+    if task in (Task.RANDOM, Task.UNSEEN):
         inspector = Inspector(ModelFolder.open(model))
         test = read_dataset(data / "hripcb", split=splits[1], with_golden=True).samples
         result["golden"] = _disturbed(inspector, test, skip_unchanged=True)

@@ -1,0 +1,52 @@
+"""Where a verdict's milliseconds go, by timing the functions that make up its stages."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+from unittest.mock import patch
+
+_STAGES = {
+    "models.inference.frame.decode_image": "decoding",
+    "models.inspector.check_alone": "picture checks",
+    "models.reference.admission.Admission.admit": "picture checks",
+    "models.reference.screen.Screen.clear": "pixel screen",
+    "models.reference.admission.find_board": "full search for the board",
+    "models.reference.reference.Reference.compare": "pixel measures",
+    "models.reference.backbone.Backbone.__call__": "features",
+    "models.reference.memory_bank.MemoryBank.distances": "features",
+    "models.reference.canvas.Canvas.laid_over": "laying the golden board over it",
+    "models.inference.detection.Detection.alone": "detector",
+    "models.inference.detection.Detection.against": "detector",
+}
+
+
+def stage_times(run: Callable[[Path], object], photos: Sequence[Path]) -> dict[str, float]:
+    """Mean milliseconds. A stage's time leaves out that of the stages that it calls."""
+    spent: Counter[str] = Counter()
+    running = ["the rest"]
+
+    def timed(function: Callable[..., Any], stage: str) -> Callable[..., Any]:
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            running.append(stage)
+            began = time.perf_counter_ns()
+            try:
+                return function(*arguments, **keywords)
+            finally:
+                taken = time.perf_counter_ns() - began
+                spent[running.pop()] += taken
+                spent[running[-1]] -= taken
+
+        return call
+
+    with ExitStack() as stack:
+        for name, stage in _STAGES.items():
+            stack.enter_context(patch(name, timed(resolve_name(name), stage)))
+        began = time.perf_counter_ns()
+        for photo in photos:
+            run(photo)
+        spent["the rest"] += time.perf_counter_ns() - began
+    return {stage: round(total / 1e6 / len(photos), 1) for stage, total in spent.items()}
