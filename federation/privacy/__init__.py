@@ -1,0 +1,1 @@
+"""Secure aggregation and differential privacy. docs/security.md says what each protects."""

@@ -1,0 +1,44 @@
+"""An evaluation report as integers that add up. docs/protocol.md describes the report."""
+
+import json
+from collections.abc import Sequence
+
+import numpy as np
+
+from federation.errors import FederationError
+from federation.privacy.primitives import Words
+
+BINS = 50
+_MODELS = ("candidate", "release")
+_A_CLASS = 1 + 2 * BINS
+
+
+class CountVector:
+    """A one for each site, then for each model its boards and each class's counts."""
+
+    def __init__(self, classes: Sequence[str]) -> None:
+        self._classes = classes
+        self.size = self.wide = 1 + len(_MODELS) * (1 + len(classes) * _A_CLASS)
+
+    def encode(self, report: bytes) -> Words:
+        counts = [1]
+        for model in map(json.loads(report).get, _MODELS):
+            counts.append(model["boards"])
+            for row in map(model["classes"].get, self._classes):
+                counts += [row["defects"], *row["true"], *row["false"]] if row else [0] * _A_CLASS
+        return np.array(counts, np.uint32)
+
+    def decode(self, total: Words, sites: int) -> bytes:
+        """The report of all the sites' boards together."""
+        if total[0] != sites:
+            raise FederationError("the sum is garbled: a site did not mask as it should")
+        report = {}
+        for model, counts in zip(_MODELS, total[1:].reshape(len(_MODELS), -1), strict=True):
+            rows = zip(self._classes, counts[1:].reshape(-1, _A_CLASS).tolist(), strict=True)
+            classes = {
+                name: {"defects": row[0], "true": row[1 : 1 + BINS], "false": row[1 + BINS :]}
+                for name, row in rows
+                if any(row)
+            }
+            report[model] = {"boards": int(counts[0]), "classes": classes}
+        return json.dumps(report).encode()
