@@ -1,13 +1,14 @@
 """The aggregator's config file."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from federation import gate, rounds, screening
 from federation.errors import FederationError
 from federation.strategies import Strategy, make_strategy
+from federation.wire.secure_messages import MAX_COHORT
 from service.broker import BrokerConfig
 from service.config import ConfigPath, SecretPath, Section
 from service.web import WebConfig
@@ -27,10 +28,9 @@ class RoundsConfig(Section):
     steps: int = Field(default=200, ge=1, le=1_000_000)
     learning_rate: float | None = Field(default=None, gt=0, le=1)
 
-    @property
-    def schedule(self) -> rounds.Schedule:
+    def schedule(self, min_sites: int) -> rounds.Schedule:
         every_seconds = 60 * self.every_minutes
-        return rounds.Schedule(self.new_labels, every_seconds, self.pause_seconds, self.min_sites)
+        return rounds.Schedule(self.new_labels, every_seconds, self.pause_seconds, min_sites)
 
 
 class GateConfig(Section):
@@ -53,6 +53,13 @@ class UpdatesConfig(Section):
     @property
     def limits(self) -> screening.Limits:
         return screening.Limits(**self.model_dump())
+
+
+class PrivacyConfig(Section):
+    secure_aggregation: bool = False
+    min_sites: int = Field(default=3, ge=2, le=MAX_COHORT)
+    max_boards: int = Field(default=600, ge=1, le=100_000)
+    step_seconds: float = Field(default=30, gt=0)
 
 
 class FleetWebConfig(WebConfig):
@@ -80,4 +87,20 @@ class AggregatorConfig(Section):
     strategy: Annotated[Strategy, BeforeValidator(_strategy)] = make_strategy()
     gate: GateConfig = GateConfig()
     updates: UpdatesConfig = UpdatesConfig()
+    privacy: PrivacyConfig = PrivacyConfig()
     web: FleetWebConfig = FleetWebConfig()
+
+    @model_validator(mode="after")
+    def _strategy_suits_a_sum(self) -> Self:
+        if self.privacy.secure_aggregation and self.strategy.needs_single_updates:
+            raise ValueError(
+                f"the strategy {self.strategy.name} needs each site's own update, which "
+                "privacy.secure_aggregation hides; use fedavg, fedprox, fednova, fedavgm or fedadam"
+            )
+        return self
+
+    @property
+    def min_sites(self) -> int:
+        """The sites that a round needs."""
+        privacy = self.privacy
+        return max(self.rounds.min_sites, privacy.min_sites if privacy.secure_aggregation else 0)

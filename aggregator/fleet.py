@@ -14,8 +14,11 @@ CLONE_SECONDS = 20.0
 
 
 class Fleet:
-    def __init__(self, roster: Roster, known: Mapping[str, tuple[float, SiteStatus]]) -> None:
-        self.roster = roster
+    def __init__(
+        self, roster: Roster, known: Mapping[str, tuple[float, SiteStatus]], secure: bool = False
+    ) -> None:
+        """`secure` says whether rounds use secure aggregation."""
+        self.roster, self._secure = roster, secure
         self.seen = dict(known)
         """Each site's last status, and its time by the wall clock, for people to read."""
         self._heard_at: dict[str, float] = {}
@@ -44,6 +47,17 @@ class Fleet:
             return "its connection to the broker keeps dropping"
         return None
 
+    def why_excluded(self, site: str) -> str | None:
+        """Why a site can neither train nor score in this fleet's rounds. It still gets releases."""
+        stance = self.status(site).secure_sums
+        if site not in self.seen:
+            return None
+        if self._secure and stance == "unable":
+            return "cannot join secure rounds: upgrade it, and set learning.privacy.members_dir"
+        if not self._secure and stance == "required":
+            return "requires secure aggregation, which this aggregator does not use"
+        return None
+
     def _is_cloned(self, site: str) -> bool:
         return time.monotonic() - self._cloned_at.get(site, -math.inf) < CLONE_SECONDS
 
@@ -68,11 +82,16 @@ class Fleet:
         listening = time.monotonic() - self.connected_at
         if listening < (0 if len(online) == len(self.roster.keys) else ROLL_CALL_SECONDS):
             return []
-        return [site for site in online if not self._is_cloned(site)]
+        return [site for site in online if not (self._is_cloned(site) or self.why_excluded(site))]
 
     def ready(self) -> list[str]:
         """Those of them that could train."""
         return [site for site in self.present() if self.status(site).samples]
+
+    def wants_round(self) -> bool:
+        """Whether a site that keeps its counts to itself has enough new labels."""
+        statuses = map(self.status, self.ready())
+        return any(status.hides_counts and status.has_new_labels for status in statuses)
 
     def new_labels(self, learned: Mapping[str, int]) -> int:
         revisions = {site: self.status(site).label_revision for site in self.ready()}

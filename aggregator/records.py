@@ -21,6 +21,7 @@ from federation.wire.messages import (
     SiteStatus,
     TrainRequest,
 )
+from federation.wire.secure_messages import SecurePlan
 from models.folder import Manifest
 from models.framing import TWO_PASS, Framing
 from service.database import Database
@@ -81,7 +82,12 @@ class RoundRecord(BaseModel):
     updates: dict[str, Participation] = {}
     reports: dict[str, Participation] = {}
     label_revisions: dict[str, int] = {}
+    summing: bool = False
+    """Whether the present phase's secure sum has begun. It cannot be resumed."""
+    samples: int = 0
+    """Of a secure round: the boards of all its sites together."""
     ignored_replies: dict[str, str] = {}
+    secure_scoring: SecurePlan | None = None
     candidate: ModelFiles | None = None
     accuracy: dict[str, Accuracy] = {}
     pooled: Accuracy | None = None

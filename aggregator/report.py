@@ -42,6 +42,7 @@ def _site(name: str, fleet: Fleet, endpoint: Endpoint) -> dict[str, Any]:
         **fleet.status(name).model_dump(exclude={"heartbeat_seconds", "instance", "flapping"}),
         "online": fleet.is_online(name) and not fleet.link_problem(name),
         "link_problem": fleet.link_problem(name),
+        "excluded": fleet.why_excluded(name),
         "enrolled": name in fleet.roster.keys,
         "seen": fleet.seen[name][0] if name in fleet.seen else None,
         "bytes_received": endpoint.bytes_received[name],
@@ -63,6 +64,9 @@ def _round(record: RoundRecord) -> dict[str, Any]:
         **record.model_dump(include={*plain.split(), "bytes_received", "bytes_sent"}),
         "steps": 0 if record.offer else record.request.plan.steps,
         "offered": record.offer is not None,
+        "secure": bool(record.request.secure or record.secure_scoring),
+        "samples": record.samples
+        or sum(p.reply.samples for p in record.updates.values() if p.reply),
         "candidate": record.candidate and record.candidate.id,
         "updates": {site: _part(part) for site, part in record.updates.items()},
         "ballots": {site: _part(part) for site, part in record.reports.items()},

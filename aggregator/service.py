@@ -50,7 +50,7 @@ class Aggregator:
         self._lock = threading.Lock()
         self._records = Records(config.state_dir)
         with self._records.checked():
-            self._fleet = Fleet(roster, self._records.sites())
+            self._fleet = Fleet(roster, self._records.sites(), config.privacy.secure_aggregation)
         self._endpoint = Endpoint(
             link,
             topics,
@@ -114,6 +114,7 @@ class Aggregator:
         elif link.connections != self._connections:
             self._connections, fleet.connected_at = link.connections, now
             self._coordinator.sync_sites(fleet.roster.keys, roll_call=True)
+        self._endpoint.shut_out_floods(fleet.roster.keys)
         self._coordinator.step(self._endpoint.receive())
         self._endpoint.flush()
 
@@ -122,7 +123,9 @@ class Aggregator:
         sites, withdrawn = sorted(fleet.roster.keys), self._coordinator.registry.withdrawn
         unsteady = [f"{site}: {why}" for site in sites if (why := fleet.link_problem(site))]
         stale = ", ".join(site for site in sites if fleet.status(site).model in withdrawn)
+        flooding = ", ".join(sorted(self._endpoint.floods.muted()))
         found = {
+            "flood": flooding and f"Too many messages from {flooding}, which is not heard for now.",
             "storage": self._fault,
             "broker": link.trouble,
             "certificate": certificate_warning(
@@ -143,7 +146,8 @@ class Aggregator:
         return {
             **live,
             "strategy": self.config.strategy.name,
-            "min_sites": self.config.rounds.min_sites,
+            "min_sites": self.config.min_sites,
+            "secure_aggregation": self.config.privacy.secure_aggregation,
             "alarms": self.alarms(),
             **report.history(self._records, rounds),
         }

@@ -6,13 +6,15 @@ import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from paho.mqtt import client as mqtt
 from pydantic import BaseModel, ValidationError
 
 from federation.errors import FederationError
+from federation.privacy.session import SitePolicy
+from federation.privacy.site import ConfirmedSum, SiteSums, heartbeat
 from federation.stored_names import stored_names
 from federation.tensors import fingerprint
 from federation.wire.blobs import BlobStore, commit_file
@@ -29,6 +31,7 @@ from federation.wire.messages import (
     TrainRequest,
     subject_of,
 )
+from federation.wire.secure_messages import SumRequest
 from federation.wire.topics import Topics
 from federation.worker import TaskDeclined, TaskResult, Worker
 
@@ -55,6 +58,7 @@ class _ClientState(BaseModel):
     reply: Reply | None = None
     reached: tuple[int, int] = (0, 0)
     """The latest round and stage. Earlier tasks are stale, or replayed."""
+    confirmed: dict[str, ConfirmedSum] = {}
 
 
 def _position(task: TrainRequest | EvaluateRequest) -> tuple[int, int]:
@@ -69,8 +73,17 @@ class Client:
     """
 
     def __init__(
-        self, name: str, worker: Worker, store: BlobStore, file: Path, max_bytes: int
+        self,
+        name: str,
+        worker: Worker,
+        store: BlobStore,
+        file: Path,
+        max_bytes: int,
+        policy: SitePolicy | None = None,
     ) -> None:
+        self._policy = policy or SitePolicy()
+        self.secure_rounds: bool | None = None
+        """What the aggregator last said of its rounds."""
         self._store = store
         self._name = name
         self._worker = worker
@@ -114,6 +127,17 @@ class Client:
         identity = aggregator_key.public_bytes_raw().hex()
         if self._state.aggregator_key != identity:
             self._state = _ClientState(aggregator_key=identity)
+        if (task := self._state.task) and self._policy.reason_to_decline(task):
+            # The site's settings are stricter than when it answered, so the answer is void.
+            self._state = self._state.model_copy(update={"reply": None})
+        self._sums = SiteSums(
+            self._name,
+            (key, aggregator_key.public_bytes_raw()),
+            self._policy,
+            self._store,
+            self._state.confirmed,
+            lambda confirmed: self._save(confirmed=confirmed),
+        )
         self._endpoint = Endpoint(
             Link(client, topics.of("down", self._name, "+")),
             topics,
@@ -127,7 +151,8 @@ class Client:
 
     def _may_serve(self, _site: str, digest: str) -> bool:
         reply = self._state.reply
-        return bool(reply and reply.blob and reply.blob.sha256 == digest)
+        offered = [*self._sums.blobs, *([reply.blob] if reply and reply.blob else [])]
+        return any(blob.sha256 == digest for blob in offered)
 
     def reinstall_release(self) -> None:
         """Call before `run`, on a site that has lost its copy of the release."""
@@ -160,6 +185,10 @@ class Client:
                 self._on_task(message)
             elif isinstance(message, RoundStatus):
                 self._on_round_status(message)
+            elif isinstance(message, SumRequest):
+                self._on_sum_request(message)
+        if not self._sums.has_secrets_for(self._state.task):
+            self._sums.forget()
         self._collect()
         self._start_work()
         self._report()
@@ -191,6 +220,13 @@ class Client:
         elif state.reply:
             self._endpoint.send(self._name, state.reply)
 
+    def _on_sum_request(self, request: SumRequest) -> None:
+        task = self._state.task
+        if task and (task.round, task.stage) == (request.round, request.stage):
+            if not self._sums.has_secrets_for(task):
+                self._sums.forget()
+            self._endpoint.send(self._name, self._sums.respond(request))
+
     def _intact(self, blob: Blob) -> bool:
         try:
             return bool(self._store.read(blob))
@@ -199,6 +235,7 @@ class Client:
 
     def _on_round_status(self, round_status: RoundStatus) -> None:
         self.heard_at = time.monotonic()
+        self.secure_rounds = round_status.secure
         if round_status.roll_call:
             self._report_at = 0.0
         if round_status.round < self._state.reached[0]:
@@ -226,6 +263,11 @@ class Client:
             return
         try:
             result = future.result()
+            if result and isinstance(job, TrainRequest | EvaluateRequest) and job.secure:
+                session = self._sums.begin(job, result, self._worker.status().label_revision)
+                self._finish(job, None, advert=session.advert, strangers=session.strangers)
+                self._work_problem = None
+                return
         except TaskDeclined as refusal:
             self._finish(job, None, str(refusal))
         except Exception as error:
@@ -243,7 +285,9 @@ class Client:
             # The error's own text stays here, as it may name a board.
             self._finish(job, None, "the work failed at the site; its log has the cause")
 
-    def _finish(self, job: Message, result: TaskResult | None, reason: str = "") -> None:
+    def _finish(
+        self, job: Message, result: TaskResult | None, reason: str = "", **secure: Any
+    ) -> None:
         if isinstance(job, Release):
             self._save(handled_release=job.sequence)
             return
@@ -258,6 +302,7 @@ class Client:
             samples=result.samples if result else 0,
             steps=result.steps if result else 0,
             reason=reason[:500],
+            **secure,
         )
         self._save(reply=reply)
         self._endpoint.send(self._name, reply)
@@ -305,7 +350,9 @@ class Client:
         self._worker.install(job, cancelled)
         return None
 
-    def _reason_to_decline(self, job: Message, blobs: list[Blob]) -> str | None:
+    def _reason_to_decline(
+        self, job: TrainRequest | EvaluateRequest | Release, blobs: list[Blob]
+    ) -> str | None:
         size = sum(blob.size for blob in blobs) // (2 if isinstance(job, EvaluateRequest) else 1)
         if size > self._max_bytes:
             return f"a model of {size} bytes is over this site's limit of {self._max_bytes}"
@@ -313,7 +360,7 @@ class Client:
             job.architecture, job.classes
         ):
             return "its fingerprint does not match its architecture and classes"
-        return None
+        return None if isinstance(job, Release) else self._policy.reason_to_decline(job)
 
     def _report(self) -> None:
         """Send the status on each heartbeat or new connection, and within a second of a change."""
@@ -321,7 +368,7 @@ class Client:
         if link.problem:
             return
         release = self._state.release
-        status = self._worker.status().model_copy(
+        status = heartbeat(self._worker.status(), self._policy, self.secure_rounds).model_copy(
             update={
                 "release": release.sequence if release else 0,
                 "round": self._state.reached[0],

@@ -18,7 +18,13 @@ class Schedule:
 
 
 def reason_to_open(
-    schedule: Schedule, *, ready_sites: int, new_labels: int, idle_seconds: float, requested: bool
+    schedule: Schedule,
+    *,
+    ready_sites: int,
+    new_labels: int,
+    idle_seconds: float,
+    requested: bool,
+    wanted_by_a_site: bool = False,
 ) -> str | None:
     if ready_sites < schedule.min_sites:
         return None
@@ -28,6 +34,8 @@ def reason_to_open(
         return None
     if 0 < schedule.new_labels <= new_labels:
         return f"{new_labels} new labels"
+    if schedule.new_labels and wanted_by_a_site:
+        return "new labels at a site"
     if 0 < schedule.every_seconds <= idle_seconds:
         return "on schedule"
     return None

@@ -4,6 +4,8 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from federation.privacy.session import SitePolicy
+from federation.wire.secure_messages import MAX_COHORT
 from service.broker import BrokerConfig
 from service.config import ConfigPath, SecretPath, Section
 
@@ -27,6 +29,34 @@ class StandaloneConfig(Section):
     learning_rate: float | None = Field(default=None, gt=0, le=1)
 
 
+class PrivacyConfig(Section):
+    """What this site demands of a federation. The aggregator cannot override any of it."""
+
+    members_dir: ConfigPath | None = None
+    require_secure_aggregation: bool = False
+    min_sites: int = Field(default=3, ge=2, le=MAX_COHORT)
+    new_labels: int = Field(default=10, ge=1)
+    """With its counts withheld, it asks for a round at this many."""
+    epsilon: float | None = Field(default=None, ge=0.01, le=100_000)
+    """Turns differential privacy on, and is the budget for all rounds together."""
+    delta: float = Field(default=1e-5, ge=1e-12, le=0.1)
+    rounds: int = Field(default=20, ge=1, le=10_000)
+    clip_norm: float = Field(default=0.1, gt=0, le=1000)
+
+    @model_validator(mode="after")
+    def _has_members_to_sum_with(self) -> Self:
+        if self.require_secure_aggregation and not self.members_dir:
+            raise ValueError(
+                "require_secure_aggregation needs members_dir; see fedaoi provision members"
+            )
+        return self
+
+    @property
+    def policy(self) -> SitePolicy:
+        required, noised = self.require_secure_aggregation, self.epsilon is not None
+        return SitePolicy(self.members_dir, required, self.min_sites, hides_counts=noised)
+
+
 class LearningConfig(Section):
     enabled: bool = True
     broker: BrokerConfig | None = None
@@ -45,6 +75,7 @@ class LearningConfig(Section):
     max_model_mb: int = Field(default=256, ge=1, le=4096)
     hold_out: HoldOutConfig = HoldOutConfig()
     alone: StandaloneConfig = StandaloneConfig()
+    privacy: PrivacyConfig = PrivacyConfig()
 
     @model_validator(mode="after")
     def _keys_go_with_a_broker(self) -> Self:

@@ -1,9 +1,11 @@
 """Learning in a federation: what this station does when the aggregator asks."""
 
 import json
+import secrets
 import shutil
 import threading
 import time
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -11,14 +13,16 @@ from typing import Any
 
 from agent.learning import jobs
 from agent.learning.job_runner import JobRunner, entry_for
+from agent.learning.privacy_budget import PrivacyBudget
 from agent.learning.state_file import StateFile, VersionedState
 from federation import gate
 from federation.client import Client
 from federation.errors import FederationError
+from federation.privacy.gaussian import STATED_SAMPLES
 from federation.stored_names import stored_names
 from federation.tensors import fingerprint
 from federation.wire.blobs import BlobStore
-from federation.wire.keys import read_private_key, read_public_key
+from federation.wire.keys import Roster, read_private_key, read_public_key
 from federation.wire.messages import (
     EvaluateRequest,
     ModelFiles,
@@ -61,8 +65,14 @@ class FederatedLearner:
         self._state_file = StateFile(folder / "federated.json", _State())
         self._lock = threading.Lock()
         self._store = BlobStore(folder / "blobs")
+        privacy = config.privacy
+        if privacy.members_dir:
+            Roster(privacy.members_dir)  # A missing folder should stop the start, and not a round.
+        self._budget = PrivacyBudget(privacy, folder) if privacy.epsilon else None
         max_bytes = config.max_model_mb << 20
-        self._client = Client(name, self, self._store, folder / "member.json", max_bytes)
+        self._client = Client(
+            name, self, self._store, folder / "member.json", max_bytes, privacy.policy
+        )
         self._connected_at = time.monotonic()
         self._certificate_ends = certificate_ends(config.broker)
         self._endpoint = self._client.connect(
@@ -101,13 +111,19 @@ class FederatedLearner:
             "aggregator_heard_seconds_ago": heard_at and time.monotonic() - heard_at,
             "messages_rejected": self._endpoint.rejected,
             "last_rejection": self._endpoint.last_rejection,
+            "privacy": {
+                "secure_sums": self._runner.config.privacy.policy.stance,
+                "secure_rounds": self._client.secure_rounds,
+                "min_sites": self._runner.config.privacy.min_sites,
+                "budget": self._budget and self._budget.report(),
+            },
             "rounds": [result.model_dump() for result in self._state_file.value.results],
         }
 
     def status(self) -> SiteStatus:
         runner = self._runner
         revision, boards, _ = runner.label_counts()
-        if runner.cannot_train:
+        if self._reason_not_to_train():
             boards = 0  # The aggregator then asks it only to score.
         return SiteStatus(
             heartbeat_seconds=runner.config.heartbeat_seconds,
@@ -115,10 +131,23 @@ class FederatedLearner:
             model=runner.slots.live.manifest.id,
             samples=min(boards, runner.config.new_boards + runner.config.replay_boards),
             label_revision=revision,
+            has_new_labels=revision - self._last_offered() >= runner.config.privacy.new_labels,
             certificate_ends=self._certificate_ends,
             activity=runner.activity
             or ("installed without training" if runner.cannot_train else ""),
             note=runner.slots.state.note[:500],
+        )
+
+    def _last_offered(self) -> int:
+        """The label revision of the last update that was counted, or that still may be."""
+        state = self._state_file.value
+        number, revision = state.sent
+        ended = any(result.round == number and result.outcome for result in state.results)
+        return state.learned if ended else revision
+
+    def _reason_not_to_train(self) -> str | None:
+        return self._runner.cannot_train or (
+            self._budget.reason_to_stop() if self._budget else None
         )
 
     def on_results(self, results: tuple[RoundResult, ...]) -> None:
@@ -136,8 +165,10 @@ class FederatedLearner:
                 )
 
     def train(self, request: TrainRequest, cancelled: threading.Event) -> TaskResult:
-        if reason := self._runner.cannot_train:
+        if reason := self._reason_not_to_train():
             raise TaskDeclined(reason)
+        if self._budget and request.plan.controls:
+            raise TaskDeclined("SCAFFOLD's control is not covered by its privacy budget")
         framing = Framing.model_validate(request.framing)
         for blob in request.blobs:
             self._store.read(blob)
@@ -152,11 +183,17 @@ class FederatedLearner:
         if not job.samples:
             raise TaskDeclined("the site has no labelled boards to train on")
         correction = self._store.path(request.correction) if request.correction else None
-        call = partial(jobs.make_update, job, correction)
+        if request.secure:
+            # With a seed that others could work out, a retried round would repeat this update.
+            job = replace(job, seed=secrets.randbits(63))
+        mechanism = self._budget.mechanism if self._budget else None
+        call = partial(jobs.make_update, job, correction, mechanism)
         data = self._runner.train(f"round {request.round}", call, cancelled)
+        if self._budget:
+            self._budget.spend()
         with self._lock:
             self._state_file.change(sent=(request.round, revision))
-        return TaskResult(data, len(job.samples), job.plan.steps)
+        return TaskResult(data, STATED_SAMPLES if mechanism else len(job.samples), job.plan.steps)
 
     def evaluate(self, request: EvaluateRequest, cancelled: threading.Event) -> TaskResult:
         folder = self._runner.folder / "trial"
@@ -166,6 +203,9 @@ class FederatedLearner:
             counts = self._runner.evaluate(paths, cancelled)
         finally:
             shutil.rmtree(folder, ignore_errors=True)
+        if request.secure and not counts[0].boards:
+            # Adding nothing, it would count towards the others' minimum and hide none of them.
+            raise TaskDeclined("the site has no hold-out")
         report = {role: each.to_json() for role, each in zip(models, counts, strict=True)}
         return TaskResult(json.dumps(report, separators=(",", ":")).encode())
 

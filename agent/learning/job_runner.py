@@ -3,6 +3,7 @@
 import threading
 import time
 import zlib
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -117,11 +118,15 @@ class JobRunner:
         job = jobs.TrainJob(weights, model, plan, samples, optimizer_file, seed, config.threads)
         return job, revision
 
-    def _hold_out(self) -> list[Sample]:
+    def hold_out(self) -> list[Sample]:
         return [board.sample for board in self._split().hold_out if board.sample.image.exists()]
 
+    def training_labels(self) -> Counter[str]:
+        """The defects of each class on the boards that are not held out."""
+        return Counter(name for one in self._split().training for name in one.sample.boxes.labels)
+
     def evaluate(self, models: list[Path], cancelled: threading.Event) -> list[Counts]:
-        if not (samples := self._hold_out()):
+        if not (samples := self.hold_out()):
             return [Counts() for _ in models]
         call = partial(jobs.score, models, samples, self.config.threads)
         return self.run("scoring a candidate", call, cancelled)
@@ -137,7 +142,7 @@ class JobRunner:
             # The live model's files are damaged, though the line still runs it from memory. That
             # must not block the new model, which is what repairs it.
             baseline, damage = path, error
-        call = partial(jobs.validate, path, baseline, self._hold_out(), calibration, config.threads)
+        call = partial(jobs.validate, path, baseline, self.hold_out(), calibration, config.threads)
         new, old = self.run("checking a new model", call, cancelled)
         if damage:
             reason = f"it could not be compared with the live model: {damage}"

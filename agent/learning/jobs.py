@@ -20,6 +20,7 @@ from federation.compression import pack
 from federation.engine import Aggregation, GlobalModel
 from federation.errors import FederationError
 from federation.local import LocalRound
+from federation.privacy.gaussian import GaussianMechanism
 from federation.screening import NO_LIMITS
 from federation.strategies import FedAvg
 from federation.tensors import Layout, Tensors
@@ -95,14 +96,19 @@ def _train(job: TrainJob, weights: Tensors, local: LocalRound) -> Tensors:
     return tuned.weights
 
 
-def make_update(job: TrainJob, correction: Path | None) -> bytes:
+def make_update(
+    job: TrainJob, correction: Path | None, mechanism: GaussianMechanism | None = None
+) -> bytes:
     global_weights = safetensors.numpy.load_file(job.weights)
     shift = safetensors.numpy.load_file(correction) if correction else None
     local = LocalRound(job.plan, global_weights, shift)
     update = local.update("", _train(job, global_weights, local), len(job.samples), job.plan.steps)
+    layout = Layout.of(global_weights)
+    if mechanism:
+        return pack(mechanism.apply(update, layout, np.random.default_rng()), layout)
     defects = Counter(label for sample in job.samples for label in sample.boxes.labels)
     mix = np.array([defects[name] for name in job.model.classes]) / max(defects.total(), 1)
-    return pack(replace(update, class_mix=mix), Layout.of(global_weights))
+    return pack(replace(update, class_mix=mix), layout)
 
 
 def make_model(job: TrainJob, parent: ModelFolder, out: Path) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from agent.learning.config import LearningConfig
 from agent.learning.federated import FederatedLearner
+from agent.learning.gains import Gains
 from agent.learning.job_runner import JobRunner
 from agent.learning.model_slots import ModelSlots
 from agent.learning.port import Station
@@ -41,6 +42,7 @@ class Learning:
             folder, first_model or STARTER, station, config.approval == "always"
         )
         self._runner = JobRunner(config, name, folder, station, self._slots)
+        self.gains = Gains(self._runner, first_model or STARTER)
         self._mode: FederatedLearner | StandaloneLearner | None = None
         if config.enabled:
             self._mode = (
@@ -66,6 +68,7 @@ class Learning:
 
     def stop(self) -> None:
         self._stop.set()
+        self.gains.close()
         for thread in self._threads:
             thread.join(STOP_SECONDS)
 

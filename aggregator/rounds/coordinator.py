@@ -22,7 +22,9 @@ from federation.wire.messages import (
     Stage,
     TrainRequest,
 )
+from federation.wire.secure_messages import MAX_COHORT, SumReply
 from models.folder import Manifest, ModelFolder
+from models.networks.classes import class_rows
 from service.job import Job, JobFailed, JobInterrupted
 
 log = logging.getLogger(__name__)
@@ -58,6 +60,11 @@ class Coordinator:
             for record in unfinished:
                 end(record, "abandoned", "the strategy was changed")
             self._save(*unfinished)
+        elif unfinished and (reason := self._why_not_resumed(unfinished[0])):
+            end(unfinished[0], "abandoned", reason)
+            state.offer = state.offer or unfinished[0].offer
+            state.round_requested |= not unfinished[0].offer
+            self._save(*unfinished)
         elif unfinished:
             record = unfinished[0]
             log.info("Round %d resumes: %s", record.number, record.phase)
@@ -67,6 +74,15 @@ class Coordinator:
                 end(record, "abandoned", f"the global model is reset, because {error}")
                 self.registry.return_to_release()
                 self._save(record)
+
+    def _why_not_resumed(self, record: RoundRecord) -> str | None:
+        if record.summing:
+            return "the aggregator restarted during a secure sum; the round is tried again"
+        asked = {"training": record.request.secure, "judging": record.secure_scoring}
+        secure = self._config.privacy.secure_aggregation
+        if record.phase in asked and bool(asked[record.phase]) != secure:
+            return "privacy.secure_aggregation was changed; the round is tried again"
+        return None
 
     def _bytes(self) -> tuple[int, int]:
         return self._endpoint.bytes_received.total(), self._endpoint.bytes_sent.total()
@@ -150,6 +166,7 @@ class Coordinator:
                 stage=STAGES.get(running.record.phase) if running else None,
                 results=tuple(record.result_for(site) for record in self._recent),
                 roll_call=roll_call,
+                secure=self._config.privacy.secure_aggregation,
             )
             self._endpoint.send(site, round_status)
             if roll_call:
@@ -159,7 +176,7 @@ class Coordinator:
                 missed = status.model in release.withdrawn and not status.instance
                 rollback = release.rollback or missed
                 self._endpoint.send(site, release.model_copy(update={"rollback": rollback}))
-            if running and (task := running.task(site)):
+            if running and (task := running.message_for(site)):
                 self._endpoint.send(site, task)
 
     def step(self, messages: Iterable[tuple[str, Message]]) -> None:
@@ -172,6 +189,8 @@ class Coordinator:
             elif isinstance(message, Reply):
                 if not (self._running and self._running.offer(site, message)):
                     self._ignore_reply(site, message)
+            elif isinstance(message, SumReply) and self._running:
+                self._running.offer_step(site, message)
             elif isinstance(message, Blob) and self._running:
                 self._running.arrived(site, message)
         if running := self._running:
@@ -221,15 +240,18 @@ class Coordinator:
             return False
         ready = fleet.ready()
         trigger = reason_to_open(
-            config.schedule,
+            config.schedule(self._config.min_sites),
             ready_sites=len(ready),
             new_labels=fleet.new_labels(state.learned_revisions),
             idle_seconds=time.monotonic() - self._idle_since,
             requested=state.round_requested,
+            wanted_by_a_site=fleet.wants_round(),
         )
         if trigger is None:
             return False
-        sites = choose_sites(ready, config.fraction, config.min_sites, random.SystemRandom())
+        secure = self._config.privacy.secure_aggregation
+        fraction = min(config.fraction, MAX_COHORT / len(ready)) if secure else config.fraction
+        sites = choose_sites(ready, fraction, self._config.min_sites, random.SystemRandom())
         record = self._new_round(trigger, sites)
         record.label_revisions = {site: fleet.status(site).label_revision for site in ready}
         log.info("Round %d opens with %d sites: %s", record.number, len(sites), trigger)
@@ -288,7 +310,15 @@ class Coordinator:
             log.error("The global model returns to the release, because %s", error)
             registry.return_to_release()
             corrections = {}
+        strategy, weights = config.strategy, registry.global_model().weights
+        secure = self._context.secure_plan(
+            sites,
+            max_samples=config.privacy.max_boards,
+            class_rows=class_rows(weights) if strategy.by_class else (),
+            per_step=strategy.effective_steps(2) != 1,
+        )
         request = self._train_request(state, state.global_model.weights)
+        request = request.model_copy(update={"secure": secure})
         return RoundRecord(
             number=request.round,
             trigger=trigger,

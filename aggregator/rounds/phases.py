@@ -5,9 +5,10 @@ A phase changes the round and the registry in memory, and the coordinator saves 
 """
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from aggregator.config import AggregatorConfig
 from aggregator.fleet import Fleet
@@ -16,9 +17,12 @@ from aggregator.releases.registry import Registry
 from aggregator.rounds import evaluation
 from federation import gate, lifecycle
 from federation.compression import size_limit
-from federation.engine import Aggregation
+from federation.engine import Aggregate, Aggregation
 from federation.rounds import share_of
+from federation.update import Update
+from federation.wire.keys import short_fingerprint
 from federation.wire.messages import EvaluateRequest, Outcome, Reply, TrainRequest
+from federation.wire.secure_messages import MAX_COHORT, SecurePlan
 from models.folder import ModelFolder
 from models.networks.classes import class_rows
 from service.job import JobFailed, JobInterrupted
@@ -31,6 +35,14 @@ class Context:
     config: AggregatorConfig
     registry: Registry
     fleet: Fleet
+
+    def secure_plan(self, sites: Iterable[str], **fields: Any) -> SecurePlan | None:
+        """None unless rounds use secure aggregation."""
+        if not self.config.privacy.secure_aggregation:
+            return None
+        keys = self.fleet.roster.keys
+        invited = {site: short_fingerprint(keys[site]) for site in sites if site in keys}
+        return SecurePlan(invited=invited, **fields)
 
 
 def end(round: RoundRecord, outcome: Outcome, reason: str) -> None:
@@ -55,10 +67,11 @@ class TrainPhase:
             plan,
             config.updates.limits,
             spool_folder=config.state_dir,
-            class_rows=class_rows(global_model.weights),
+            # In a secure round the sites have weighed the rows already.
+            class_rows=() if round.request.secure else class_rows(global_model.weights),
         )
         self.max_bytes = size_limit(self._aggregation.layout, plan.controls)
-        self.quorum = share_of(len(round.updates), config.rounds.quorum, config.rounds.min_sites)
+        self.quorum = share_of(len(round.updates), config.rounds.quorum, config.min_sites)
 
     def task(self, site: str) -> TrainRequest:
         correction = self._round.updates[site].correction
@@ -68,9 +81,23 @@ class TrainPhase:
         read = partial(self._context.registry.read_update, site, reply, self.max_bytes)
         self._aggregation.add(read(), read)
 
+    def take_sum(self, update: Update) -> None:
+        """It is screened as one site's update would be, and raises `Refused` likewise."""
+        self._aggregation.add(update)
+        self._round.samples = update.samples
+
     def finish(self) -> None:
         round, registry, fleet = self._round, self._context.registry, self._context.fleet
         result = self._aggregation.finish(fleet.samples())
+        if not (round.request.secure or self._count_sites(result)):
+            return
+        registry.save_global_model(result.global_model, accepted(round.updates))
+        registry.state.learned_revisions |= round.label_revisions
+        round.phase = "exporting"
+
+    def _count_sites(self, result: Aggregate) -> bool:
+        """Record each site's part, and end the round unless enough were sound."""
+        round = self._round
         for site, reason in result.refused.items():
             log.warning("Round %d refuses %s", round.number, reason)
             round.updates[site].state, round.updates[site].reason = "refused", reason
@@ -79,11 +106,7 @@ class TrainPhase:
         if len(result.shares) < self.quorum:
             reason = f"{len(result.shares)} sound updates, and the quorum is {self.quorum}"
             end(round, "abandoned", reason)
-            return
-        replies = accepted(round.updates)
-        registry.save_global_model(result.global_model, replies)
-        registry.state.learned_revisions |= round.label_revisions
-        round.phase = "exporting"
+        return len(result.shares) >= self.quorum
 
     def close(self) -> None:
         self._aggregation.close()
@@ -127,9 +150,21 @@ class ExportPhase:
             registry.return_to_release()
             end(round, "abandoned", f"the export failed, so the global model is reset: {error}")
         else:
-            evaluators = {*self._context.fleet.online(), *accepted(round.updates)}
-            round.reports = {site: Participation() for site in sorted(evaluators)}
-            round.phase = "judging"
+            self._ask_for_scores()
+
+    def _ask_for_scores(self) -> None:
+        round, context = self._round, self._context
+        online = [site for site in context.fleet.online() if not context.fleet.why_excluded(site)]
+        evaluators = list(dict.fromkeys([*accepted(round.updates), *online]))
+        if not evaluators:
+            end(round, "abandoned", "no site is online to score the candidate")
+            return
+        if context.config.privacy.secure_aggregation:
+            del evaluators[MAX_COHORT:]
+        classes = sorted({*round.request.classes, *context.registry.state.classes})
+        round.secure_scoring = context.secure_plan(evaluators, classes=classes)
+        round.reports = {site: Participation() for site in sorted(evaluators)}
+        round.phase = "judging"
 
     def close(self) -> None:
         self._job.cancel()
@@ -145,7 +180,10 @@ class EvaluatePhase:
         self._context, self._round = context, round
         release = context.registry.release.message.model
         self._request = EvaluateRequest(
-            round=round.number, candidate=round.candidate, release=release
+            round=round.number,
+            candidate=round.candidate,
+            release=release,
+            secure=round.secure_scoring,
         )
         self._reports: dict[str, evaluation.EvaluationReport] = {}
         self.quorum = share_of(len(round.reports), context.config.rounds.quorum, 1)
@@ -156,8 +194,14 @@ class EvaluatePhase:
     def take(self, site: str, reply: Reply) -> None:
         assert reply.blob
         registry = self._context.registry
-        data = registry.store.read(reply.blob)
-        classes = (*self._round.request.classes, *registry.state.classes)
+        self._read(site, registry.store.read(reply.blob))
+
+    def take_sum(self, report: bytes) -> None:
+        """The gate sees the fleet as one site."""
+        self._read("the sum", report)
+
+    def _read(self, site: str, data: bytes) -> None:
+        classes = (*self._round.request.classes, *self._context.registry.state.classes)
         self._reports[site] = evaluation.EvaluationReport.read(site, data, classes)
 
     def _judge(self) -> gate.Finding:
@@ -174,7 +218,8 @@ class EvaluatePhase:
         round, registry, config = self._round, self._context.registry, self._context.config.gate
         state = registry.state
         finding = self._judge()
-        round.accuracy = {site: evaluation.accuracy([one]) for site, one in self._reports.items()}
+        if not round.secure_scoring:
+            round.accuracy = {s: evaluation.accuracy([one]) for s, one in self._reports.items()}
         round.pooled = evaluation.accuracy(list(self._reports.values()))
         if offered := round.offer is not None:
             # Its fate says nothing about the global model, so it is not counted against that.

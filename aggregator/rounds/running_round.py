@@ -14,8 +14,11 @@ from aggregator.rounds.phases import (
     accepted,
     end,
 )
+from aggregator.rounds.secure_sum import SecureSum, without_strangers
 from federation.errors import FederationError
 from federation.gate import Finding
+from federation.privacy.cohort import advertised, task_id
+from federation.privacy.primitives import is_signed
 from federation.rounds import next_action
 from federation.wire.endpoint import Endpoint
 from federation.wire.messages import (
@@ -26,6 +29,7 @@ from federation.wire.messages import (
     TrainRequest,
     subject_of,
 )
+from federation.wire.secure_messages import SumReply, SumRequest
 
 log = logging.getLogger(__name__)
 
@@ -45,8 +49,18 @@ class RunningRound:
         self._phase: Phase = PHASES[self.record.phase](self._context, self.record)
         self._deadline = time.monotonic() + self._context.config.rounds.deadline_seconds
         self._fetching: dict[str, Reply] = {}
+        self._sum: SecureSum | None = None
+        self._sum_parts = self.record.parts
         for site, reply in accepted(self.record.parts).items():
             self._take(site, reply)
+
+    def message_for(self, site: str) -> TrainRequest | EvaluateRequest | SumRequest | None:
+        """What the round awaits this site's reply to, if anything."""
+        return self._sum.task(site) if self._sum else self.task(site)
+
+    def offer_step(self, site: str, reply: SumReply) -> None:
+        if self._sum:
+            self._sum.offer(site, reply)
 
     def task(self, site: str) -> TrainRequest | EvaluateRequest | None:
         """The request that this site has yet to reply to, if any."""
@@ -70,8 +84,15 @@ class RunningRound:
             self._resolve(
                 site, "refused", f"{site}: stale: made from another model than the round's"
             )
-        elif reply.blob is None:
+        elif reply.blob is None and reply.advert is None:
             self._resolve(site, "declined", reply.reason)
+        elif task.secure:
+            if self._is_signed(site, task, reply):
+                self._take(site, reply)
+            else:
+                self._resolve(site, "refused", f"{site}: sent no keys signed for this secure sum")
+        elif reply.blob is None:
+            self._resolve(site, "refused", f"{site}: sent keys, but the round is a plain one")
         elif reply.blob.size > self._phase.max_bytes:
             reason = f"announces {reply.blob.size} bytes, and the limit is {self._phase.max_bytes}"
             self._resolve(site, "refused", f"{site}: {reason}")
@@ -84,7 +105,17 @@ class RunningRound:
             self._endpoint.fetch(site, reply.blob)
         return True
 
+    def _is_signed(self, site: str, task: TrainRequest | EvaluateRequest, reply: Reply) -> bool:
+        """Its neighbours check this too, and would all leave the sum over it."""
+        key, advert = self._context.fleet.roster.keys.get(site), reply.advert
+        identity = task_id(self._endpoint.public_key, task.model_dump_json())
+        return bool(
+            key and advert and is_signed(key, advertised(identity, site, advert), advert.signature)
+        )
+
     def arrived(self, site: str, blob: Blob) -> None:
+        if self._sum:
+            self._sum.arrived(site, blob)
         reply = self._fetching.get(site)
         if reply and reply.blob == blob and self.task(site):
             self._take(site, reply)
@@ -93,7 +124,8 @@ class RunningRound:
         assert not isinstance(self._phase, ExportPhase)
         self.record.parts[site].reply = reply
         try:
-            self._phase.take(site, reply)
+            if reply.advert is None:
+                self._phase.take(site, reply)
         except FederationError as refusal:
             self._resolve(site, "refused", str(refusal))
         else:
@@ -117,16 +149,24 @@ class RunningRound:
         ]
         for site in revoked:
             self._resolve(site, "refused", f"{site}: revoked")
-        if revoked:
+        if revoked and self._sum:
+            self.abandon(f"{revoked[0]} was revoked during the secure sum")
+        elif revoked:
             self.close()
             self._enter_phase()
 
     def advance(self) -> bool:
-        """Whether the round went on to another phase, or ended."""
+        """Whether the round went on to another phase or step, or ended."""
         record, phase, before = self.record, self._phase, self.record.phase
+        if before == "ended":
+            return True
         overdue = time.monotonic() >= self._deadline
         if isinstance(phase, ExportPhase):
             phase.poll(overdue)
+        elif self._sum:
+            if self._sum.is_waiting():
+                return False
+            self._advance_sum(phase, self._sum)
         else:
             parts, good = record.parts, len(accepted(record.parts))
             awaited = [site for site, part in parts.items() if part.state == "awaited"]
@@ -140,7 +180,9 @@ class RunningRound:
             if move == "wait":
                 return False
             self._stop_waiting()
-            if move == "close":
+            if move == "close" and any(reply.advert for reply in accepted(parts).values()):
+                self._begin_sum(phase)
+            elif move == "close":
                 self._finish(phase)
             else:
                 reason = f"{good} sites finished {before}, and the quorum is {phase.quorum}"
@@ -152,11 +194,50 @@ class RunningRound:
                     _, reason = self._context.registry.conclude(failed, "never")
                 end(record, "abandoned", reason)
         if record.phase == before:
-            return False
+            return self._sum is not None
+        record.summing = False
         self.close()
         if record.phase != "ended":
             self._enter_phase()
         return True
+
+    def _begin_sum(self, phase: TrainPhase | EvaluatePhase) -> None:
+        replies = accepted(self.record.parts)
+        try:
+            task = phase.task(next(iter(replies)))
+            self._sum = SecureSum(self._context, self._endpoint, task, replies)
+        except FederationError as error:
+            for site, reason in without_strangers(replies).items():
+                self._resolve(site, "missed", reason)
+            end(self.record, "abandoned", str(error))
+        else:
+            self.record.summing = True
+            self._note_leavers(self._sum)
+
+    def _advance_sum(self, phase: TrainPhase | EvaluatePhase, secure_sum: SecureSum) -> None:
+        try:
+            if not secure_sum.is_last_step:
+                secure_sum.advance()
+                return
+            phase.take_sum(secure_sum.open())
+        except FederationError as error:
+            cause = secure_sum.last_refusal
+            self._give_up_sum(f"{error}; {cause}" if cause else str(error))
+        else:
+            self._finish(phase)
+        finally:
+            self._note_leavers(secure_sum)
+
+    def _note_leavers(self, secure_sum: SecureSum) -> None:
+        for site, reason in secure_sum.left.items():
+            part = self._sum_parts[site]
+            part.state, part.reason = "missed", reason
+
+    def _give_up_sum(self, reason: str) -> None:
+        """Counted as a refusal, so that a global model that sites will not sum for is reset."""
+        if not self.record.offer:
+            _, reason = self._context.registry.conclude(Finding("fail", reason, gain=-1), "never")
+        end(self.record, "abandoned", reason)
 
     def _finish(self, phase: TrainPhase | EvaluatePhase) -> None:
         try:

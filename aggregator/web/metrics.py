@@ -68,7 +68,7 @@ def _of_sites(status: dict[str, Any]) -> Iterator[Metric]:
     for kind, key, name, meaning in _OF_A_SITE:
         family = kind(f"fedaoi_site_{name}", meaning, labels=["site"])
         for site in sites:
-            if site[key] is not None:
+            if site[key] is not None and not (key == "samples" and site["hides_counts"]):
                 family.add_metric([site["name"]], site[key])
         yield family
     current = {site["name"]: site["model"] == status["releases"][0]["model"] for site in sites}

@@ -6,7 +6,7 @@ One thread at a time may use it. Only `wait` and `wake` are free of that rule.
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
@@ -14,11 +14,14 @@ from federation.errors import FederationError
 from federation.wire.blobs import BlobStore
 from federation.wire.download import Download
 from federation.wire.envelope import CHUNK_BYTES, Chunk, decode_signed, encode_signed
+from federation.wire.flooding import FloodGuard
 from federation.wire.link import Link
 from federation.wire.messages import DOWN, UP, Blob, ChunkRequest, Message
 from federation.wire.topics import Direction, Topics
 
 log = logging.getLogger(__name__)
+
+_NOT_ENROLLED = "a sender that is not enrolled"
 
 
 class Endpoint:
@@ -49,6 +52,20 @@ class Endpoint:
         self.bytes_received: Counter[str] = Counter()
         self.rejected = 0
         self.last_rejection = ""
+        self.public_key = key.public_key().public_bytes_raw()
+        self.floods = FloodGuard()
+        if sends == "down":
+            link.admits = self._admits
+
+    def _admits(self, topic: str) -> bool:
+        site = topic.rpartition("/")[0].rpartition("/")[2]
+        return self.floods.admits(site if self._sender_key(site) else _NOT_ENROLLED)
+
+    def shut_out_floods(self, sites: Collection[str]) -> None:
+        """The broker has one queue for all that comes here, so it must not even pass a flood on."""
+        muted = self.floods.muted()
+        heard = [self._topics.of("up", site, "+") for site in sites if site not in muted]
+        self.link.listen_only_to(heard if muted else None)
 
     def send(self, site: str, message: Message) -> None:
         topic = self._topics.of(self._sends, site, message.kind)
@@ -123,6 +140,7 @@ class Endpoint:
             if flowing >= self._parallel:
                 break
             if request := download.next_request(now):
+                self.floods.expect(site, len(request.chunks))
                 self.send(site, request)
                 flowing += 1
         while self._chunk_requests and self.link.has_room:

@@ -1,5 +1,6 @@
 """Ed25519 signing keys as PEM files, and the folder that says which sites are enrolled."""
 
+import hashlib
 import logging
 from pathlib import Path
 
@@ -21,9 +22,11 @@ def new_key_pair() -> tuple[bytes, bytes]:
     private = key.private_bytes(
         PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     )
-    return private, key.public_key().public_bytes(
-        PEM, serialization.PublicFormat.SubjectPublicKeyInfo
-    )
+    return private, public_pem(key.public_key())
+
+
+def public_pem(key: Ed25519PublicKey) -> bytes:
+    return key.public_bytes(PEM, serialization.PublicFormat.SubjectPublicKeyInfo)
 
 
 def read_private_key(path: Path) -> Ed25519PrivateKey:
@@ -37,13 +40,28 @@ def read_private_key(path: Path) -> Ed25519PrivateKey:
 
 
 def read_public_key(path: Path) -> Ed25519PublicKey:
+    return parse_public_key(_read(path), str(path))
+
+
+def parse_public_key(pem: bytes, source: str) -> Ed25519PublicKey:
     try:
-        key = serialization.load_pem_public_key(_read(path))
+        key = serialization.load_pem_public_key(pem)
     except (ValueError, UnsupportedAlgorithm):
         key = None
     if not isinstance(key, Ed25519PublicKey):
-        raise FederationError(f"{path}: not an Ed25519 public key in PEM")
+        raise FederationError(f"{source}: not an Ed25519 public key in PEM")
     return key
+
+
+def fingerprint_of(key: Ed25519PublicKey) -> str:
+    """128 bits of its SHA-256, in groups that two people can read to each other."""
+    digits = hashlib.sha256(key.public_bytes_raw()).hexdigest()[:32]
+    return "-".join(digits[at : at + 4] for at in range(0, len(digits), 4))
+
+
+def short_fingerprint(key: Ed25519PublicKey) -> str:
+    """Enough to notice a site's new key. Signatures, and not this, keep impostors out."""
+    return fingerprint_of(key)[:9]
 
 
 def _read(path: Path) -> bytes:

@@ -6,6 +6,7 @@ import ssl
 import sys
 import threading
 from collections import deque
+from collections.abc import Callable, Collection
 from typing import Any
 
 from paho.mqtt import client as mqtt
@@ -16,7 +17,7 @@ from federation.wire.flapping import LIKELY_CAUSE, Flapping
 log = logging.getLogger(__name__)
 
 IN_FLIGHT = 10
-MAX_INBOX = 1000
+MAX_INBOX = 4000
 MAX_OUTBOX = 5000
 
 
@@ -26,6 +27,10 @@ class Link:
     def __init__(self, client: mqtt.Client, subscription: str) -> None:
         self._client = client
         self._subscription = subscription
+        self._listening = {subscription}
+        self.admits: Callable[[str], bool] = lambda _: True
+        """Asked with each message's topic, on paho's thread, before the message takes up room."""
+        self._first_subscription: int | None = None
         self._inbox: deque[tuple[str, bytes]] = deque()
         self._sent = self._acknowledged = 0
         self.wake = threading.Event()
@@ -69,6 +74,16 @@ class Link:
             self._sent += 1
             self._client.publish(topic, payload, qos=1)
 
+    def listen_only_to(self, topics: Collection[str] | None) -> None:
+        """Until the next connection, or with None, to the whole subscription again."""
+        wanted = {self._subscription} if topics is None else set(topics)
+        if self.problem is None and wanted != self._listening:
+            if added := wanted - self._listening:
+                self._client.subscribe([(topic, 1) for topic in added])
+            if removed := self._listening - wanted:
+                self._client.unsubscribe(list(removed))
+            self._listening = wanted
+
     def receive(self) -> list[tuple[str, bytes]]:
         return [self._inbox.popleft() for _ in range(len(self._inbox))]
 
@@ -87,7 +102,8 @@ class Link:
         if code.is_failure:
             self._fail(f"refused the connection: {code}")
         else:
-            client.subscribe(self._subscription, qos=1)
+            self._listening = {self._subscription}
+            self._first_subscription = client.subscribe(self._subscription, qos=1)[1]
 
     def _on_connect_fail(self, *_: Any) -> None:
         # paho calls this while handling the error, and passes it on in no other way.
@@ -103,7 +119,9 @@ class Link:
         hint = "; it may not accept this machine's certificate" if at_once else ""
         self._fail(f"closed the connection{hint}")
 
-    def _on_subscribe(self, _client: Any, _data: Any, _id: int, codes: Any, _: Any) -> None:
+    def _on_subscribe(self, _client: Any, _data: Any, packet: int, codes: Any, _: Any) -> None:
+        if packet != self._first_subscription:
+            return
         if codes[0].is_failure:
             self._fail(f"refused a subscription to {self._subscription}")
             return
@@ -113,7 +131,8 @@ class Link:
         self.wake.set()
 
     def _on_message(self, _client: Any, _data: Any, message: mqtt.MQTTMessage) -> None:
-        if len(self._inbox) < MAX_INBOX and len(message.payload) <= MAX_MESSAGE_BYTES:
+        fits = len(self._inbox) < MAX_INBOX and len(message.payload) <= MAX_MESSAGE_BYTES
+        if self.admits(message.topic) and fits:
             self._inbox.append((message.topic, bytes(message.payload)))
             self.wake.set()
 

@@ -3,40 +3,26 @@
 Unknown fields are ignored, so that a field can be added without a new protocol version.
 """
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from federation.stored_names import stored_names
 from federation.update import LocalPlan
+from federation.wire.fields import MAX_CLASSES as MAX_CLASSES
+from federation.wire.fields import MAX_WORD as MAX_WORD
+from federation.wire.fields import Blob as Blob
+from federation.wire.fields import Count, Digest, Text, Word
+from federation.wire.fields import Message as Message
+from federation.wire.fields import Stage as Stage
+from federation.wire.secure_messages import Advert, Names, SecurePlan, SumReply, SumRequest
 
-MAX_BLOB_BYTES = 1 << 32
-MAX_CLASSES = 200
-MAX_WORD = 100
 MAX_BATCH = 8
 MAX_WITHDRAWN = 200
 
-Count = Annotated[int, Field(ge=0, lt=2**53)]
-Text = Annotated[str, Field(max_length=500)]
-Word = Annotated[str, Field(max_length=MAX_WORD)]
-Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 FileName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
-Stage = Literal["training", "judging"]
 Outcome = Literal["released", "refused", "awaiting_approval", "abandoned"]
 ReplyState = Literal["awaited", "accepted", "refused", "declined", "missed", "late"]
-
-
-class Message(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-    kind: ClassVar[str]
-
-
-class Blob(Message):
-    """A file, named by its content. Its bytes are fetched separately, in chunks."""
-
-    sha256: Digest
-    size: int = Field(ge=1, le=MAX_BLOB_BYTES)
 
 
 class ModelFiles(Message):
@@ -76,6 +62,7 @@ class TrainRequest(Message):
     plan: LocalPlan
     global_weights: Blob
     correction: Blob | None = None
+    secure: SecurePlan | None = None
 
     @property
     def stage(self) -> Stage:
@@ -93,6 +80,7 @@ class EvaluateRequest(Message):
     round: Count
     candidate: ModelFiles
     release: ModelFiles
+    secure: SecurePlan | None = None
 
     @property
     def stage(self) -> Stage:
@@ -124,6 +112,8 @@ class RoundStatus(Message):
     results: tuple[RoundResult, ...] = Field(default=(), max_length=20)
     roll_call: bool = False
     """Asks for a `SiteStatus` now, without waiting for the next heartbeat."""
+    secure: bool = False
+    """Whether rounds use secure aggregation, so that heartbeats need no counts."""
 
 
 class SiteStatus(Message):
@@ -148,10 +138,15 @@ class SiteStatus(Message):
     """Random for each start. Two that alternate are two machines with the same keys."""
     flapping: bool = False
     """The site's connection to the broker keeps dropping."""
+    secure_sums: Literal["unable", "able", "required"] = "unable"
+    hides_counts: bool = False
+    """If so, `samples` says only whether there are any, and `label_revision` is 0."""
+    has_new_labels: bool = False
+    """Whether it has enough new labels to want a round."""
 
 
 class Reply(Message):
-    """Announces an update or an evaluation report. With no blob, the site declines."""
+    """Announces an update or an evaluation report. With no blob or advert, the site declines."""
 
     kind = "answer"
     round: Count
@@ -163,6 +158,10 @@ class Reply(Message):
     samples: Count = 0
     steps: Count = 0
     reason: Text = ""
+    advert: Advert | None = None
+    """In place of `blob`, for a secure sum: the site has its result, and these are its keys."""
+    strangers: Names = ()
+    """The invited sites that it has not accepted as members."""
 
 
 class ChunkRequest(Message):
@@ -180,7 +179,10 @@ def subject_of(task: TrainRequest | EvaluateRequest) -> tuple[str, str]:
     return task.candidate.fingerprint, task.candidate.id
 
 
-UP: dict[str, type[Message]] = {each.kind: each for each in (SiteStatus, Reply, ChunkRequest)}
+UP: dict[str, type[Message]] = {
+    each.kind: each for each in (SiteStatus, Reply, SumReply, ChunkRequest)
+}
 DOWN: dict[str, type[Message]] = {
-    each.kind: each for each in (Release, TrainRequest, EvaluateRequest, RoundStatus, ChunkRequest)
+    each.kind: each
+    for each in (Release, TrainRequest, EvaluateRequest, RoundStatus, SumRequest, ChunkRequest)
 }

@@ -47,6 +47,10 @@ def model_router(learning: "Learning") -> APIRouter:
     def status() -> dict[str, Any]:
         return learning.status()
 
+    @api.get("/gains")
+    def gains() -> dict[str, Any]:
+        return learning.gains.report()
+
     @api.post("/approve", status_code=204)
     def approve(person: Admin, choice: Choice) -> None:
         learning.approve(choice.model, person.name)

@@ -77,7 +77,7 @@ function accuracyOf(model, rounds, releases) {
   return null;
 }
 
-function showFigures({ sites, rounds, releases, new_labels: labels, strategy, architecture }) {
+function showFigures({ sites, rounds, releases, new_labels: labels, strategy, architecture, secure_aggregation: secure }) {
   const figure = (name, value, note) => el("div", { class: "card" }, el("h2", {}, name), el("b", {}, value), el("small", {}, note));
   const enrolled = sites.filter((site) => site.enrolled);
   const [release, round] = [releases[0], rounds[0]];
@@ -90,12 +90,14 @@ function showFigures({ sites, rounds, releases, new_labels: labels, strategy, ar
     figure("Release", release.sequence, [el("code", {}, release.model), ` · ${architecture}`]),
     figure("Accuracy", score(accuracyOf(release.model, rounds, releases)), "the release's mAP50, all hold-outs"),
     figure("Round", round?.number ?? "–", round ? outcomeOf(round) + answered : strategy),
-    figure("New labels", count(labels), "not yet learned from"),
+    secure
+      ? figure("Aggregation", "Secure", "only sums over sites are seen here")
+      : figure("New labels", count(labels), "not yet learned from"),
   );
 }
 
 function showNextRound({ round_requested: requested, offered, sites, min_sites: needed }) {
-  const ready = sites.filter((site) => site.online && site.samples).length;
+  const ready = sites.filter((site) => site.online && site.samples && !site.excluded).length;
   const wait = ready < needed ? `A round needs ${plural(needed, "site")} online with labels, and has ${ready}.` : "";
   const offer = offered ? `The offered model ${offered} is judged next. ` : "";
   byId("next-round").textContent = `${offer}${requested ? "A round is requested. " : ""}${wait}`;

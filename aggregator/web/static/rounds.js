@@ -54,6 +54,7 @@ function showDetail(number) {
     byId("round-detail"),
     round.reason && el("p", {}, round.reason),
     el("p", { class: "muted" }, `${when(round.opened)} · ${round.trigger}${training}`, candidate),
+    round.secure && el("p", { class: "muted" }, "Secure aggregation: only sums over the sites were seen.", round.samples > 0 && ` They trained on ${plural(round.samples, "board")}.`),
     el("h2", {}, "Sites"),
     el("div", { class: "scroll list" }, participants(round)),
     el("h2", {}, "AP50 by class: release → candidate"),

@@ -27,15 +27,16 @@ function siteRow(site, releases) {
     stateOf(site),
     site.model ? modelOf(site, releases) : "–",
     site.software || "–",
-    site.seen ? count(site.samples) : "–",
+    site.hides_counts ? "Not told" : site.seen ? count(site.samples) : "–",
     `${bytes(site.bytes_received)} / ${bytes(site.bytes_sent)}`,
     ends ? ends.toLocaleDateString([], { dateStyle: "medium" }) : "–",
   ];
 }
 
-function stateOf({ enrolled, online, seen, activity, link_problem: problem }) {
+function stateOf({ enrolled, online, seen, activity, link_problem: problem, excluded }) {
   if (!enrolled) return badge("Revoked");
   if (problem) return [badge("Keeps dropping", "warn"), el("small", {}, problem)];
+  if (online && excluded) return [badge("Not in rounds", "warn"), el("small", {}, excluded)];
   if (online) return [badge("Online"), el("small", {}, activity)];
   return [badge("Offline", "warn"), el("small", {}, seen ? `last heard ${when(seen)}` : "never heard from")];
 }

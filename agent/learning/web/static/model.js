@@ -4,6 +4,7 @@ import { get, post, put } from "../shared/api.js";
 import { badge, byId, el, fill, table, whenChanged } from "../shared/dom.js";
 import { count, percent, plural, when, words } from "../shared/format.js";
 import { toast } from "../shared/shell.js";
+import { showGains, showPrivacy } from "./membership.js";
 
 const POLL_MILLISECONDS = 1000;
 const OUTCOMES = {
@@ -31,6 +32,8 @@ async function refresh() {
   whenChanged(showRounds, { rounds, mode });
   whenChanged(showClasses, [status.classes, status.thresholds, status.classes_requested ?? []]);
   whenChanged(showEvents, status.events);
+  whenChanged(showPrivacy, status.privacy ?? null);
+  whenChanged(showGains, { ...(await get("/api/model/gains")), mode });
 }
 
 async function act(question, call, done) {

@@ -1,0 +1,81 @@
+"""What this station has gained since its first model, on its own hold-out. It stays at the site."""
+
+import threading
+from collections import Counter
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from agent.learning import jobs
+from agent.learning.job_runner import JobRunner
+from models.evaluation.counts import Counts
+from service.errors import ServiceError
+from service.job import Job
+
+FEW_LABELS = 10
+_CLEAR_GAIN = 0.05
+
+
+def by_class(first: Counts, live: Counts, own: Counter[str], classes: tuple[str, ...]) -> list[Any]:
+    """A row for each class of the live model or of the hold-out. `own` counts training labels."""
+    before, after = first.average_precision(), live.average_precision()
+    return [
+        {
+            "name": name,
+            "own_labels": own[name],
+            "defects": live.defects.get(name, 0),
+            "first": before.get(name),
+            "live": after.get(name),
+            "from_others": own[name] < FEW_LABELS
+            and after.get(name, 0) - before.get(name, 0) >= _CLEAR_GAIN,
+        }
+        for name in dict.fromkeys([*classes, *live.defects])
+    ]
+
+
+class Gains:
+    """Scores only while somebody looks, and again once the model or the labels have changed."""
+
+    def __init__(self, runner: JobRunner, first_model: Path) -> None:
+        self._runner, self._first_model = runner, first_model
+        self._lock = threading.Lock()
+        self._job: Job[list[Counts]] | None = None
+        self._asked: tuple[str, int] | None = None
+        self._result: dict[str, Any] = {"model": None, "classes": [], "problem": None}
+
+    def report(self) -> dict[str, Any]:
+        """The last result, at once. `scoring` says whether a newer one is on its way."""
+        with self._lock:
+            if self._job and self._job.wait(0):
+                self._collect(self._job)
+            runner = self._runner
+            wanted = runner.slots.live.manifest.id, runner.label_counts()[0]
+            if not self._job and wanted != self._asked and not runner.activity:
+                self._start(wanted)
+            return {**self._result, "scoring": bool(self._job) or wanted != self._asked}
+
+    def _start(self, wanted: tuple[str, int]) -> None:
+        runner, live = self._runner, self._runner.slots.live
+        self._asked, self._classes = wanted, live.manifest.classes
+        self._own = runner.training_labels()
+        if hold_out := runner.hold_out():
+            call = partial(jobs.score, [self._first_model, live.path], hold_out, 1)
+            self._job = Job(call, runner.config.niceness)
+        else:
+            self._finish(Counts(), Counts())
+
+    def _collect(self, job: Job[list[Counts]]) -> None:
+        self._job = None
+        try:
+            self._finish(*job.result())
+        except ServiceError as error:
+            self._result = {"model": None, "classes": [], "problem": str(error)}
+
+    def _finish(self, first: Counts, live: Counts) -> None:
+        assert self._asked
+        rows = by_class(first, live, self._own, self._classes)
+        self._result = {"model": self._asked[0], "classes": rows, "problem": None}
+
+    def close(self) -> None:
+        if job := self._job:
+            job.cancel()
