@@ -19,6 +19,9 @@ def demo(
         Path | None, typer.Option(help="Stream these labelled boards in place of synthetic ones.")
     ] = None,
     agents: Annotated[int, typer.Option(min=1, max=16)] = 2,
+    secure: Annotated[
+        bool, typer.Option("--secure", help="Use secure aggregation, with at least three stations.")
+    ] = False,
     rounds: Annotated[
         int | None, typer.Option(min=1, help="Stop after this many and score the outcome.")
     ] = None,
@@ -46,6 +49,7 @@ def demo(
         raise typer.BadParameter("--json needs --rounds")
     if keep and keep.exists() and any(keep.iterdir()):
         raise ServiceError(f"{keep}: is not empty")
+    agents = max(agents, 3) if secure else agents
     logging.basicConfig(level=logging.INFO, format="%(asctime)s  %(message)s", datefmt="%X")
     with ExitStack() as stack:
         folder = keep or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fedaoi-")))
@@ -58,7 +62,9 @@ def demo(
         else:
             supply, model = synthetic_supply(folder / "boards", agents, seed, with_golden), STARTER
         try:
-            summary = run_demo(Plan(folder, model, supply, rounds, steps, seed), stop_on_signals())
+            summary = run_demo(
+                Plan(folder, model, supply, rounds, steps, seed, secure), stop_on_signals()
+            )
         except Stopped:
             # Stopping is how an endless demo ends, but it cuts a counted one short.
             raise typer.Exit(130 if rounds else 0) from None

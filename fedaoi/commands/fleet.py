@@ -61,7 +61,9 @@ def open_round(config: Config = INSTALLED) -> None:
     client = _client(config)
     fleet = client.get("status?rounds=1")
     client.post("rounds")
-    ready = sum(site["online"] and site["samples"] > 0 for site in fleet["sites"])
+    ready = sum(
+        site["online"] and site["samples"] > 0 and not site["excluded"] for site in fleet["sites"]
+    )
     if ready < fleet["min_sites"]:
         when = f"once enough sites are online with labels: {ready} of {fleet['min_sites']} are"
     elif fleet["rounds"] and fleet["rounds"][0]["phase"] != "ended":

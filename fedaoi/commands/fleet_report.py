@@ -18,10 +18,13 @@ _WIDTH_OF_A_PIPE = 200
 def show_fleet(fleet: Data) -> None:
     release, rounds = fleet["releases"][0], fleet["rounds"]
     sites = [site for site in fleet["sites"] if site["enrolled"]]
+    mode = (
+        "secure aggregation" if fleet["secure_aggregation"] else f"{fleet['new_labels']} new labels"
+    )
     _say(f"Release {release['sequence']}, model {release['model']}. Page: {fleet['page']}")
     _say(
         f"{sum(site['online'] for site in sites)} of {len(sites)} sites online, "
-        f"{fleet['new_labels']} new labels, strategy {fleet['strategy']}."
+        f"{mode}, strategy {fleet['strategy']}."
     )
     classes = [*fleet["classes"], *(f"{name} (adding)" for name in fleet["classes_requested"])]
     _say(f"Architecture: {fleet['architecture']}. Classes: {', '.join(classes)}")
@@ -74,8 +77,11 @@ def _site_row(site: Data, release: Data) -> list[object]:
         notes = [site["note"] or ("not on the newest release" if behind else ""), site["activity"]]
     elif site["enrolled"]:
         notes.append(f"last heard {_when(site['seen'])}" if site["seen"] else "never heard from")
-    note = "; ".join(filter(None, [site["withdrawn"] and "runs a withdrawn model", *notes]))
-    return [site["name"], state, site["model"], site["software"], site["samples"], note]
+    note = "; ".join(
+        filter(None, [site["withdrawn"] and "runs a withdrawn model", site["excluded"], *notes])
+    )
+    boards = "not told" if site["hides_counts"] else site["samples"]
+    return [site["name"], state, site["model"], site["software"], boards, note]
 
 
 def _round_row(record: Data) -> list[object]:

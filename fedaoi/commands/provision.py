@@ -28,7 +28,9 @@ Days = Annotated[int, typer.Option(min=1, max=7300, help="How long certificates 
 @app.command()
 def init(
     folder: Folder,
-    sites: Sites,
+    sites: Annotated[
+        list[str] | None, typer.Argument(help="Sites to make keys for. Others send a request.")
+    ] = None,
     broker: Annotated[
         list[str] | None,
         typer.Option(help="The broker's host name or address. Repeat it for each that sites use."),
@@ -45,6 +47,9 @@ def init(
     ] = None,
     local: Annotated[
         bool, typer.Option("--local", help="For a trial: everything runs here, from FOLDER.")
+    ] = False,
+    secure: Annotated[
+        bool, typer.Option("--secure", help="Write configs that use secure aggregation.")
     ] = False,
 ) -> None:
     """Make a new federation, with a folder each for its broker, its aggregator and its sites."""
@@ -71,7 +76,9 @@ def init(
         existing_broker=existing_broker,
         broker_ca=read_trusted(broker_ca) if broker_ca else None,
         local=local,
+        secure=secure,
     )
+    sites = sites or []
     create(folder, setup, sites, days)
 
     def at(path: str) -> str:
@@ -90,9 +97,11 @@ def init(
         steps += [f"fedaoi agent --config {at(f'sites/{name}/agent.toml')}" for name in sites]
     else:
         steps.append(f"Copy {at('aggregator')} to the aggregator, {INSTALL}.")
-        steps.append(f"Give each site its own folder from {at('sites')}, {INSTALL}.")
+        steps += [f"Give each site its own folder from {at('sites')}, {INSTALL}."] * bool(sites)
         steps.append(f"Keep {at('authority')} to yourself, and back it up.")
-    _report(f"Made a federation of {', '.join(sites)}", steps)
+    if not sites:
+        steps.append("Have each site run `fedaoi provision request`, and `sign` what it sends.")
+    report(f"Made a federation of {', '.join(sites) or 'no sites yet'}", steps)
 
 
 @app.command()
@@ -106,8 +115,10 @@ def add(folder: Folder, sites: Sites, days: Days = DAYS) -> None:
     steps = [f"Give {fleet.folder_of(name)} to {name}, {INSTALL}." for name in sites]
     steps += [f"Copy {folder}/aggregator/sites/{name}.pub to the aggregator." for name in sites]
     if fleet.ledger.setup.existing_broker or returning:
-        steps.append(_update_broker(folder, fleet.ledger.setup.existing_broker))
-    _report(f"Added {', '.join(sites)}", steps)
+        steps.append(update_broker(folder, fleet.ledger.setup.existing_broker))
+    if fleet.ledger.setup.secure:
+        steps.append(f"Have the other sites accept {folder}/aggregator/sites as their members.")
+    report(f"Added {', '.join(sites)}", steps)
 
 
 @app.command()
@@ -143,8 +154,8 @@ def renew(
     if broker:
         steps.append("Change the broker's host in each config that names an old one.")
     if passwords or AUTHORITY in names:
-        steps.append(_update_broker(folder, passwords))
-    _report(f"Renewed {', '.join(names)}", steps)
+        steps.append(update_broker(folder, passwords))
+    report(f"Renewed {', '.join(names)}", steps)
 
 
 @app.command()
@@ -155,8 +166,8 @@ def revoke(folder: Folder, sites: Sites) -> None:
     with opened(folder) as fleet:
         fleet.revoke(sites)
     steps = [f"Delete sites/{name}.pub at the aggregator, if it runs on a copy." for name in sites]
-    steps.append(_update_broker(folder, fleet.ledger.setup.existing_broker))
-    _report(f"Revoked {', '.join(sites)}", steps)
+    steps.append(update_broker(folder, fleet.ledger.setup.existing_broker))
+    report(f"Revoked {', '.join(sites)}", steps)
 
 
 @app.command()
@@ -181,8 +192,9 @@ def place(
 def list_identities(
     folder: Folder, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False
 ) -> None:
-    """Show who has an identity, and when each certificate ends."""
+    """Show who has an identity, when each certificate ends, and each key's fingerprint."""
     from fedaoi.provision.folder import opened
+    from federation.wire.keys import fingerprint_of, parse_public_key
     from service.broker import EXPIRY_NOTICE
 
     with opened(folder) as fleet:
@@ -195,17 +207,21 @@ def list_identities(
             if end - datetime.now(UTC) <= EXPIRY_NOTICE:
                 state = "expired" if end <= datetime.now(UTC) else "expiring"
             ends = f"{end:%Y-%m-%d}"
-        rows.append({"name": name, "state": state, "ends": ends})
-    rows += [{"name": name, "state": "revoked", "ends": None} for name in ledger.revoked]
+        key = identity.signing_key and parse_public_key(identity.signing_key.encode(), name)
+        fingerprint = fingerprint_of(key) if key else None
+        rows.append({"name": name, "state": state, "ends": ends, "fingerprint": fingerprint})
+    revoked = {"state": "revoked", "ends": None, "fingerprint": None}
+    rows += [{"name": name, **revoked} for name in ledger.revoked]
     if as_json:
         typer.echo(json.dumps(rows))
         return
     width = max(map(len, [*ledger.identities, *ledger.revoked]))
     for row in rows:
-        typer.echo(f"{row['name']:{width}}  {row['state']:8}  {row['ends'] or ''}".rstrip())
+        details = f"{row['ends'] or '':10}  {row['fingerprint'] or ''}"
+        typer.echo(f"{row['name']:{width}}  {row['state']:8}  {details}".rstrip())
 
 
-def _update_broker(folder: Path, passwords: bool) -> str:
+def update_broker(folder: Path, passwords: bool) -> str:
     if passwords:
         return f"Bring the broker's lists into line with passwords and acl in {folder}/broker."
     return (
@@ -213,5 +229,5 @@ def _update_broker(folder: Path, passwords: bool) -> str:
     )
 
 
-def _report(done: str, steps: list[str]) -> None:
+def report(done: str, steps: list[str]) -> None:
     typer.echo("\n  ".join([f"{done}. Next:", *steps]))

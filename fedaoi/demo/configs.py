@@ -20,6 +20,7 @@ def aggregator_config(
     sites: int,
     rounds: int | None,
     steps: int,
+    secure: bool = False,
 ) -> Path:
     """`ports` are the broker's and the page's."""
     _make_keys(folder / "aggregator.key", folder / "aggregator.pub")
@@ -39,6 +40,7 @@ def aggregator_config(
         "broker": {"port": ports[0]},
         "web": {"port": ports[1]},
         "rounds": schedule,
+        "privacy": {"secure_aggregation": secure},
         # Hold-outs are so small here that one defect moves a class's score by a tenth, and nobody
         # stands by to approve.
         "gate": {"min_defects": 10, "class_tolerance": 0.25, "approval": "never"},
@@ -47,7 +49,12 @@ def aggregator_config(
 
 
 def agent_config(
-    folder: Path, name: str, model: Path, ports: tuple[int, int], supply: SiteSupply
+    folder: Path,
+    name: str,
+    model: Path,
+    ports: tuple[int, int],
+    supply: SiteSupply,
+    secure: bool = False,
 ) -> Path:
     """A federated station that watches a folder. `ports` are the broker's and the page's."""
     _make_keys(folder / f"{name}.key", folder / "sites" / f"{name}.pub")
@@ -74,6 +81,9 @@ def agent_config(
             "heartbeat_seconds": 1,
             "approval": "never",
             "int8": False,
+            "privacy": {"members_dir": "sites", "require_secure_aggregation": True}
+            if secure
+            else {},
         },
     }
     return _write(folder / f"{name}.toml", settings)

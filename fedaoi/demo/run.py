@@ -50,6 +50,7 @@ class Plan:
     rounds: int | None
     steps: int
     seed: int = 0
+    secure: bool = False
 
 
 def first_model(folder: Path, samples: Sequence[Sample]) -> Path:
@@ -101,11 +102,13 @@ def run_demo(plan: Plan, stop: threading.Event) -> dict[str, Any]:
                 if taught:
                     monitor.wait(lambda: bool(taught.outcome), _TEACH_SECONDS, "teaching to end")
                     teaching = taught.outcome
+            was_secure = all(record.request.secure for record in records.rounds())
             last = records.release_folder(records.releases(1)[0].message.sequence)
     test = plan.supply.test_boards()
     log.info("Scoring the first and the last model on %d boards that no station saw", len(test))
     return {
         "rounds": plan.rounds,
+        "secure": was_secure,
         "map50_before": _map50(plan.model, test),
         "map50_after": _map50(last, test),
         "agents": [
@@ -131,7 +134,7 @@ def _start(
     lines = []
     for number, (port, supply) in enumerate(zip(ports, sites, strict=True), start=1):
         name = f"line-{number}"
-        config = agent_config(folder, name, plan.model, (broker_port, port), supply)
+        config = agent_config(folder, name, plan.model, (broker_port, port), supply, plan.secure)
         processes.start(name, "fedaoi", "agent", "--config", config)
         lines.append(Line(name, port, folder / name / "inbox", supply))
         log.info("Station %s: %s", name, lines[-1].url)
@@ -142,10 +145,20 @@ def _start(
         processes.start(taught.name, "fedaoi", "agent", "--config", config)
         log.info("Station %s, which has only good boards: %s", taught.name, taught.url)
     config = aggregator_config(
-        folder, plan.model, (broker_port, fleet_port), len(sites), plan.rounds, plan.steps
+        folder,
+        plan.model,
+        (broker_port, fleet_port),
+        len(sites),
+        plan.rounds,
+        plan.steps,
+        plan.secure,
     )
     processes.start("aggregator", "fedaoi", "aggregator", "--config", config)
     log.info("Fleet:          http://127.0.0.1:%d", fleet_port)
+    if plan.secure:
+        log.info(
+            "Secure aggregation: the aggregator and the broker see only sums over the stations"
+        )
     log.info("A script labels from ground truth, and leaves some boards to you. Ctrl-C stops all.")
     return lines, taught
 

@@ -28,6 +28,9 @@ def check_keys(config: ServiceConfig) -> Finding:
             assert config.learning.signing_key and config.learning.aggregator_key
             read_private_key(config.learning.signing_key)
             read_public_key(config.learning.aggregator_key)
+            members = config.learning.privacy.members_dir
+            if members and (problems := Roster(members).problems):
+                raise FederationError("; ".join(problems))
             return Finding("keys", "ok", "The site's key and the aggregator's are sound")
         read_private_key(config.signing_key)
         roster = Roster(config.sites_dir)
@@ -36,7 +39,7 @@ def check_keys(config: ServiceConfig) -> Finding:
     if roster.problems:
         return Finding("keys", "failed", "; ".join(roster.problems), COPY_AGAIN)
     found = f"Sites enrolled: {len(roster.keys)}"
-    if len(roster.keys) < config.rounds.min_sites:
+    if len(roster.keys) < config.min_sites:
         remedy = f"Copy more sites' .pub files into {config.sites_dir}, or lower rounds.min_sites."
         return Finding("keys", "warning", f"{found}, too few for a round", remedy)
     return Finding("keys", "ok", found)

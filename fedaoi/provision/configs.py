@@ -3,6 +3,19 @@
 from fedaoi.provision.ledger import Setup
 from federation.wire.topics import AGGREGATOR
 
+_SITE_PRIVACY = """\
+[learning.privacy]
+members_dir = "members"     # the sites that it sums with: see `fedaoi provision members --help`
+require_secure_aggregation = true
+min_sites = 3
+
+"""
+_FLEET_PRIVACY = """\
+[privacy]
+secure_aggregation = true   # a round then needs at least three sites
+
+"""
+
 
 def agent(setup: Setup, name: str) -> str:
     """The text of a site's `agent.toml`."""
@@ -29,7 +42,7 @@ signing_key = "signing.key"
 aggregator_key = "aggregator.pub"
 # approval = "always"       # under change control: each new model waits on the Model page
 
-[learning.broker]
+{_SITE_PRIVACY if setup.secure else ""}[learning.broker]
 {_broker(setup, name)}"""
 
 
@@ -49,7 +62,7 @@ min_sites = 2               # in a round of two, each can work out the other's u
 [strategy]
 name = "fedavg"             # "median" or "trimmed_mean" where a site may misbehave
 
-{_web(setup, 8090)}
+{_FLEET_PRIVACY if setup.secure else ""}{_web(setup, 8090)}
 [broker]
 {_broker(setup, AGGREGATOR)}"""
 

@@ -9,9 +9,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric.types import CertificatePublicKeyTypes
 
 from fedaoi.provision import configs, mosquitto
 from fedaoi.provision.authority import PEM, Authority, key_bytes, new_key
@@ -24,6 +26,7 @@ from fedaoi.provision.ledger import (
     Revocation,
     Setup,
 )
+from fedaoi.provision.request import SigningRequest
 from federation.errors import FederationError
 from federation.wire.keys import new_key_pair
 from federation.wire.topics import AGGREGATOR, check_site_name
@@ -64,22 +67,54 @@ class Provisioning:
     def add(self, sites: Sequence[str], days: int) -> None:
         """Give each site its keys and a first config. Certificates last for `days`."""
         for name in sites:
-            check_site_name(name)
-            if name in NOT_SITES or sites.count(name) > 1:
-                raise FederationError(f"the name {name} is reserved, or is given twice")
+            check_new_name(name, sites)
             if name in self.ledger.identities:
                 self._write_access_files()  # completes an earlier run that was cut short
                 raise FederationError(f"{name} is a site already; for new keys, revoke it first")
         for name in sites:
             self._enrol(name, days)
-            self._write(name, "aggregator.pub", self._signing_key(AGGREGATOR))
-            if not (self.folder_of(name) / "agent.toml").exists():
-                self._write(name, "agent.toml", configs.agent(self._setup, name))
+            self._write_site_files(name)
+        for name, member in product(sites, self.ledger.sites) if self._setup.secure else ():
+            self._write(name, f"members/{member}.pub", self._signing_key(member))
         self._write_access_files()
+
+    def sign(self, request: SigningRequest, days: int) -> None:
+        """Admit a site by its public keys, or renew one whose signing key is the same."""
+        name, ledger = request.name, self.ledger
+        check_new_name(name)
+        identity = ledger.identities.get(name) or Identity(signing_key=request.signing_key)
+        if identity.signing_key != request.signing_key:
+            raise FederationError(f"{name} is a site already; for new keys, revoke it first")
+        if any(entry.signing_key == request.signing_key for entry in ledger.revocations):
+            raise FederationError(f"these keys were revoked; {name} must make new ones")
+        for other in ledger.identities.keys() - {name}:
+            if self._signing_key(other) == request.signing_key:
+                raise FederationError(f"these keys are those of {other}")
+        if self._setup.existing_broker and not request.password_hash:
+            raise FederationError("this broker takes passwords: request with --existing-broker")
+        identity.own_keys, ledger.identities[name] = True, identity
+        if self._setup.existing_broker:
+            identity.password_hash = request.password_hash
+        else:
+            self._issue_certificate(name, days, request.tls_key)
+        for file in ("signing.key", "tls.key", "password"):  # left from an earlier identity
+            (self.folder_of(name) / file).unlink(missing_ok=True)
+        self._write(name, "signing.pub", request.signing_key)
+        self._write_ca_certificate(name)
+        self._write_site_files(name)
+        self._write_access_files()
+
+    def _write_site_files(self, name: str) -> None:
+        self._write(name, "aggregator.pub", self._signing_key(AGGREGATOR))
+        if not (self.folder_of(name) / "agent.toml").exists():
+            self._write(name, "agent.toml", configs.agent(self._setup, name))
 
     def renew(self, names: Sequence[str], days: int) -> None:
         """A certificate keeps its key, so that no secret need travel. A password is replaced."""
         self._check_known(names)
+        for name in names:
+            if self._setup.existing_broker and self.ledger.identities[name].own_keys:
+                raise FederationError(f"{name} makes its own password: sign a new request of its")
         for name in sorted(set(names), key=lambda name: name != AUTHORITY):
             if name == AUTHORITY:
                 self._set_authority(Authority.self_signed(self._authority.key))
@@ -99,7 +134,12 @@ class Provisioning:
             raise FederationError(f"the {min(others)} is not a site, and cannot be revoked")
         for name in sites:
             if identity := ledger.identities.pop(name, None):
-                entry = Revocation(name=name, time=datetime.now(UTC), serials=identity.serials)
+                entry = Revocation(
+                    name=name,
+                    time=datetime.now(UTC),
+                    serials=identity.serials,
+                    signing_key=identity.signing_key,
+                )
                 ledger.revocations.append(entry)
         self._write_access_files()
 
@@ -140,14 +180,16 @@ class Provisioning:
         if trusted := own.certificate if own else self._setup.broker_ca:
             self._write(name, "ca.pem", trusted)
 
-    def _issue_certificate(self, name: str, days: int) -> None:
+    def _issue_certificate(
+        self, name: str, days: int, public_key: CertificatePublicKeyTypes | None = None
+    ) -> None:
         authority, identity = self._authority, self.ledger.identities[name]
         renewing = identity.certificate is not None
         if authority.certificate.not_valid_after_utc <= datetime.now(UTC):
             raise FederationError(f"the authority has expired; renew {AUTHORITY} first")
-        if renewing:
+        if public_key is None and renewing:
             public_key = identity.parsed_certificate().public_key()
-        else:
+        elif public_key is None:
             key = new_key()
             self._write(name, "tls.key", key_bytes(key), SECRET)
             public_key = key.public_key()
@@ -196,6 +238,13 @@ class Provisioning:
         data = content.encode() if isinstance(content, str) else content
         if not (path.exists() and path.read_bytes() == data):
             write_atomically(path, data, mode)
+
+
+def check_new_name(name: str, given: Sequence[str] = ()) -> None:
+    """`given` are the names that are being added together."""
+    check_site_name(name)
+    if name in NOT_SITES or given.count(name) > 1:
+        raise FederationError(f"the name {name} is reserved, or is given twice")
 
 
 def create(folder: Path, setup: Setup, sites: Sequence[str], days: int) -> None:

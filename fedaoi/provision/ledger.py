@@ -30,6 +30,8 @@ class Setup(BaseModel):
     broker_ca: str | None = None
     local: bool = False
     """Everything runs on this machine, from where it was made."""
+    secure: bool = False
+    """New configs use, and at a site require, secure aggregation."""
 
 
 class Identity(BaseModel):
@@ -40,6 +42,8 @@ class Identity(BaseModel):
     serials: tuple[str, ...] = ()
     """Of every certificate issued to it, since renewing leaves the earlier ones valid."""
     password_hash: str | None = None
+    own_keys: bool = False
+    """The site made its keys itself, so no secret of it may be made here."""
 
     def parsed_certificate(self) -> x509.Certificate:
         return x509.load_pem_x509_certificate((self.certificate or "").encode())
@@ -51,6 +55,7 @@ class Revocation(BaseModel):
     name: str
     time: datetime
     serials: tuple[str, ...]
+    signing_key: str | None = None
 
 
 class Ledger(BaseModel):

@@ -83,8 +83,23 @@ class Provisioned:
     def init(self, *arguments):
         return self.provision("init", *arguments, "--local", "--port", self.port)
 
+    def at_site(self, *arguments, **expected):
+        return self._command.run("provision", *arguments, **expected)
+
+    def home_of(self, site):
+        """The site's own machine, for one that keeps its keys."""
+        return self.folder.with_name(f"at {site}")
+
+    def join(self, site, *options):
+        home = self.home_of(site)
+        self.at_site("request", site, "--out", home, *options)
+        self.provision("sign", home / f"{site}.request")
+        self.at_site("accept", self.folder / "sites" / site, "--into", home)
+        return home
+
     def agent_config(self, site):
-        return load_config(self.folder / "sites" / site / "agent.toml", AgentConfig)
+        home = self.home_of(site) if self.home_of(site).exists() else self.folder / "sites" / site
+        return load_config(home / "agent.toml", AgentConfig)
 
     def aggregator_config(self):
         return load_config(self.folder / "aggregator" / "aggregator.toml", AggregatorConfig)

@@ -3,71 +3,26 @@
 import hashlib
 import json
 import zlib
-from collections import defaultdict
 from contextlib import ExitStack
 from pathlib import Path
 
-import httpx
 import pytest
 import safetensors.numpy
 
-from agent.run import running_agent
 from benchmarks.rig.mosquitto import wait_for
-from boards.images import decode_image, encode_image
+from boards.images import encode_image
 from boards.synthetic import Design, Look, render
-from federation.wire.envelope import SIGNATURE_BYTES, Chunk
-from federation.wire.messages import DOWN, UP
 from models.evaluation.counts import Counts
 from models.folder import STARTER, ModelFolder
 from tests.support.federation import needs_mosquitto
 from tests.support.provisioned import last_round
-from tests.support.station import Running
 from tests.support.teaching import add_good, teaching
+from tests.support.traffic import ANY_RESULT, BOARDS, label_boards, start_station, take_apart
 
 pytestmark = needs_mosquitto
 
 SITES = ("northworks", "southworks")
-BOARDS = 10
 UNNAMED_BOARDS = 4
-ANY_RESULT = {"min_defects": 1, "tolerance": 1, "class_tolerance": 1}
-
-
-def start_station(stack, fleet, site):
-    config = fleet.agent_config(site)
-    hold_out = config.learning.hold_out.model_copy(update=ANY_RESULT | {"share": 0.5})
-    quick = {"heartbeat_seconds": 1, "niceness": 0, "int8": False, "hold_out": hold_out}
-    sections = {
-        "learning": config.learning.model_copy(update=quick),
-        "storage": config.storage.model_copy(update={"min_free_mb": 0}),
-        "inspection": config.inspection.model_copy(update={"threads": 1, "runtime": "onnxruntime"}),
-    }
-    agent = stack.enter_context(running_agent(config.model_copy(update=sections)))
-    http = stack.enter_context(httpx.Client(base_url=agent.url, timeout=60, trust_env=False))
-    return Running(agent.station, agent.url, http)
-
-
-def label_boards(station, seed):
-    """Returns what must stay at the site, in the forms in which it might leave."""
-    design, look = Design.random(seed, (320, 256)), Look.random(seed)
-    private = {b"Technician Seven"}
-    for index in range(BOARDS):
-        image, boxes = render(design, look, index, defects=3)
-        data, serial, name = (
-            encode_image(image),
-            f"SERIAL-{seed}-{index}",
-            f"photo{seed}{index}.jpg",
-        )
-        board = station.inspect(data, serial=serial, name=name)
-        corners = (boxes.xyxy.round() + 0.375).astype("float32")
-        labels = [
-            {"label": n, "xyxy": c} for n, c in zip(boxes.labels, corners.tolist(), strict=True)
-        ]
-        station.label(board, labels, author="Technician Seven").raise_for_status()
-        pixels = decode_image(data, name)[128, 100:132].tobytes()
-        private |= {serial.encode(), name.encode(), data[:11], data[2000:2032], pixels}
-        private |= {hashlib.sha256(data).hexdigest().encode(), *(box.tobytes() for box in corners)}
-        private |= {f"{box[0]},{box[1]}".encode() for box in corners}
-    return private
 
 
 def teach_product(station):
@@ -88,24 +43,6 @@ def teach_product(station):
             private |= {piece for piece in pieces if len(set(piece)) > 16}
             private.add(hashlib.sha256(data).hexdigest().encode())
     return private
-
-
-def take_apart(recording):
-    """Signed messages as (direction, site, JSON), and whole files by (direction, hash)."""
-    messages, pieces = [], defaultdict(dict)
-    for topic, payload in recording:
-        _, direction, site, kind = topic.split("/")
-        if kind == "chunk":
-            chunk = Chunk.from_bytes(payload)
-            assert pieces[direction, chunk.sha256].setdefault(chunk.index, chunk.data) == chunk.data
-            continue
-        body = payload[1 + SIGNATURE_BYTES :]
-        known = (UP if direction == "up" else DOWN)[kind].model_validate_json(body)
-        assert known.model_dump_json().encode() == body, "a field beyond the protocol's"
-        messages.append((direction, site, json.loads(body)))
-    files = {key: b"".join(data for _, data in sorted(p.items())) for key, p in pieces.items()}
-    assert all(hashlib.sha256(data).hexdigest() == digest for (_, digest), data in files.items())
-    return messages, files
 
 
 def test_only_weights_and_counts_leave_a_site(fleet, backbone):
