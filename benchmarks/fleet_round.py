@@ -3,6 +3,9 @@
 The aggregator is the real command. Sites run a station's protocol code with scripted training and
 scoring: each fetches the global model, sends a real-sized update, fetches the candidate and sends
 an evaluation report. The round is timed from its opening to its release.
+
+With --secure, a fifth of the sites fall silent at the worst moment: after their neighbours have
+taken on their masks, and before they have sent their own vectors.
 """
 
 import argparse
@@ -20,18 +23,27 @@ from typing import Any
 import psutil
 
 from aggregator.records import Records
+from aggregator.rounds.phases import accepted
 from benchmarks.rig.deployment import Deployment, in_thread
 from benchmarks.rig.mosquitto import Mosquitto, wait_for
-from benchmarks.rig.sites import ScriptedSite
+from benchmarks.rig.sites import ScriptedSite, fall_silent_at
+from federation.privacy.packing import packed_size
+from federation.privacy.session import SitePolicy
+from federation.privacy.update_vector import UpdateVector
 from federation.tensors import Layout
 from models.folder import STARTER, ModelFolder
 
 SITES_A_PROCESS = 50
 
 
-def host_sites(deployment: Deployment, names: list[str], model: Path, done: Event) -> None:
+def host_sites(
+    deployment: Deployment, names: list[str], model: Path, secure: bool, done: Event
+) -> None:
     folder = ModelFolder.open(model)
-    sites = [ScriptedSite(deployment, name) for name in names]
+    policy = SitePolicy(deployment.folder / "sites", required=True) if secure else None
+    sites = [ScriptedSite(deployment, name, policy=policy) for name in names]
+    for site in sites[4::5] if secure else ():
+        fall_silent_at(site, "mask")
     blobs = sites[0].store.put_files(model, ["manifest.json", *folder.manifest.hashes])
     for site in sites[1:]:
         # As in a running fleet, each site already holds the release's files, except its weights.
@@ -61,13 +73,21 @@ def measure(options: argparse.Namespace, folder: Path) -> dict[str, Any]:
         for name in names:
             deployment.enrol(name)
         for at in range(0, count, SITES_A_PROCESS):
-            arguments = deployment, names[at : at + SITES_A_PROCESS], model, done
+            arguments = deployment, names[at : at + SITES_A_PROCESS], model, options.secure, done
             host = spawn.Process(target=host_sites, args=arguments)
             host.start()
             stack.callback(host.join)
             stack.callback(done.set)
         rounds = {"new_labels": 1, "pause_seconds": 0, "min_sites": count, "quorum": 1}
-        settings = deployment.aggregator_settings(model=model, rounds=rounds, strategy=strategy)
+        if options.secure:
+            # Those that fell silent may be asked to score before they are known to be offline.
+            rounds["quorum"] = 0.75
+        settings = deployment.aggregator_settings(
+            model=model,
+            rounds=rounds,
+            strategy=strategy,
+            privacy={"secure_aggregation": options.secure},
+        )
         records = Records(deployment.state_dir)
         process = stack.enter_context(deployment.launch("aggregator", settings))
         stack.callback(process.terminate)
@@ -81,14 +101,20 @@ def measure(options: argparse.Namespace, folder: Path) -> dict[str, Any]:
             return any(record.ended for record in records.rounds(1))
 
         watched, children = psutil.Process(process.pid), [0.0]
-        wait_for(check_round, 900)
+        wait_for(check_round, 3600)
         record, memory, cpu = records.rounds(1)[0], peak_mb(process.pid), watched.cpu_times()
     if record.outcome != "released" or record.ended is None:
         sys.exit(f"the round was {record.outcome}: {record.reason}")
     sizes = [p.reply.blob.size for p in record.updates.values() if p.reply and p.reply.blob]
-    plain = Layout.of(ModelFolder.open(model).load_weights()).float32_bytes
+    weights = ModelFolder.open(model).load_weights()
+    plain, summed = Layout.of(weights).float32_bytes, len(accepted(record.updates))
+    if record.request.secure:
+        vector = UpdateVector(weights, record.request.plan, record.request.secure)
+        sizes = [packed_size(vector.size, vector.wide)]  # The aggregator takes no other size.
     return {
-        "sites": len(sizes),
+        "sites": len(record.updates),
+        "secure": bool(record.request.secure),
+        "dropped": len(record.updates) - summed,
         "strategy": strategy,
         "seconds": round(record.ended - record.opened, 1),
         "peak_mb": round(memory, 1),
@@ -106,6 +132,7 @@ def main() -> None:
     parser.add_argument("--strategy", default="fedavg")
     parser.add_argument("--model", type=Path, default=STARTER)
     parser.add_argument("--queue", type=int, default=1000, help="the broker's, for each client")
+    parser.add_argument("--secure", action="store_true", help="use secure aggregation")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
     if options.sites < 1:

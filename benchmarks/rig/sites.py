@@ -13,6 +13,7 @@ from benchmarks.rig.deployment import Deployment
 from boards.samples import Sample
 from federation.client import Client
 from federation.compression import pack
+from federation.privacy.session import SitePolicy
 from federation.tensors import Layout, Tensors
 from federation.update import Update
 from federation.wire.blobs import BlobStore
@@ -25,6 +26,7 @@ from federation.wire.messages import (
     SiteStatus,
     TrainRequest,
 )
+from federation.wire.secure_messages import SumRequest
 from federation.wire.topics import Topics
 from federation.worker import TaskResult
 from models.evaluation.counts import BINS, ClassCounts, Counts
@@ -75,13 +77,28 @@ def made_up_counts(found: int, defects: int = 40, label: str = "short") -> Count
     return Counts(boards=defects, classes={label: ClassCounts(defects=defects, true=true)})
 
 
+def scripted_update(
+    site: str, global_weights: Tensors, request: TrainRequest, samples: int = 50
+) -> Update:
+    """Noise that depends on the site's name alone."""
+    rng, layout = np.random.default_rng(zlib.crc32(site.encode())), Layout.of(global_weights)
+    noise = {
+        name: rng.standard_normal(shape, np.float32) / 1000 for name, shape in layout.shapes.items()
+    }
+    delta = noise | {name: noise[name] * global_weights[name] for name in layout.statistics}
+    control = {name: noise[name] for name in layout.trainable} if request.plan.controls else {}
+    return Update(site, samples, request.plan.steps, delta, control)
+
+
 class ScriptedSite:
     """A station's own protocol code, with Gaussian noise for training and set counts for scoring.
 
     Noise is the hardest kind of update to compress.
     """
 
-    def __init__(self, deployment: Deployment, name: str, samples: int = 50) -> None:
+    def __init__(
+        self, deployment: Deployment, name: str, samples: int = 50, policy: SitePolicy | None = None
+    ) -> None:
         self.name = name
         self.samples = samples
         self.heartbeat_seconds = 10.0
@@ -95,7 +112,7 @@ class ScriptedSite:
         self.results: tuple[RoundResult, ...] = ()
         keys, folder = deployment.enrol(name), deployment.folder / name
         self.store = BlobStore(folder / "blobs")
-        self.client = Client(name, self, self.store, folder / "member.json", 1 << 30)
+        self.client = Client(name, self, self.store, folder / "member.json", 1 << 30, policy)
         self.endpoint = self.client.connect(
             broker_client(BrokerConfig(port=deployment.port), name),
             Topics(),
@@ -109,6 +126,7 @@ class ScriptedSite:
             model=self.releases[-1].model.id if self.releases else "",
             samples=self.samples,
             label_revision=self.samples,
+            has_new_labels=not self.requests,
         )
 
     def on_results(self, results: tuple[RoundResult, ...]) -> None:
@@ -118,17 +136,7 @@ class ScriptedSite:
         return safetensors.numpy.load(self.store.read(blob))
 
     def update(self, global_weights: Tensors, request: TrainRequest) -> Update:
-        rng, layout = (
-            np.random.default_rng(zlib.crc32(self.name.encode())),
-            Layout.of(global_weights),
-        )
-        noise = {
-            name: rng.standard_normal(shape, np.float32) / 1000
-            for name, shape in layout.shapes.items()
-        }
-        delta = noise | {name: noise[name] * global_weights[name] for name in layout.statistics}
-        control = {name: noise[name] for name in layout.trainable} if request.plan.controls else {}
-        return Update(self.name, self.samples, request.plan.steps, delta, control)
+        return scripted_update(self.name, global_weights, request, self.samples)
 
     def train(self, request: TrainRequest, cancelled: threading.Event) -> TaskResult:
         self.requests.append(request)
@@ -151,3 +159,18 @@ class ScriptedSite:
 def _hold(go: threading.Event, cancelled: threading.Event) -> None:
     while not (go.wait(0.05) or cancelled.is_set()):
         pass
+
+
+def fall_silent_at(site: ScriptedSite, step: str, stage: str = "training") -> None:
+    """From that step of a secure sum on it sends nothing, as if its power had failed."""
+    send, silent = site.endpoint.link.send, threading.Event()
+    respond = site.client._on_sum_request
+
+    def on_sum_request(request: SumRequest) -> None:
+        if (request.step, request.stage) == (step, stage):
+            silent.set()
+        if not silent.is_set():
+            respond(request)
+
+    vars(site.client)["_on_sum_request"] = on_sum_request
+    vars(site.endpoint.link)["send"] = lambda *message: None if silent.is_set() else send(*message)
