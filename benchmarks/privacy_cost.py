@@ -9,6 +9,7 @@ import argparse
 import json
 import tempfile
 from collections.abc import Iterator
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -52,7 +53,7 @@ class Trial:
             updates = list(self._updates(secure, number, "secure", None))
             layout = UpdateVector(secure, self._plan, plan)
             sent = [packing.to_bytes(layout.encode(one, rng), layout.wide) for one in updates]
-            total = np.sum([packing.from_bytes(data, layout.wide) for data in sent], 0, np.uint32)
+            total = reduce(np.add, (packing.from_bytes(data, layout.wide) for data in sent))
             secure = self._combined(secure, [layout.decode(total, SITES)], [])
             exact = self._combined(exact, updates, rows)
         return secure, exact

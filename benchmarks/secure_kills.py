@@ -116,9 +116,12 @@ class _Fleet:
             if (body["round"], body["stage"], body["step"]) == (number, stage, step):
                 reached.set()
 
+        def on_subscribe(*_: object) -> None:
+            self._aggregator.http.post("/api/rounds")
+
         watcher = broker_client(BrokerConfig(port=self._deployment.port), "watcher")
         watcher.on_connect = lambda client, *_: client.subscribe("fedaoi/down/+/sum")
-        watcher.on_subscribe = lambda *_: self._aggregator.http.post("/api/rounds")
+        watcher.on_subscribe = on_subscribe
         watcher.on_message = on_message
         watcher.loop_start()
         if not reached.wait(120):

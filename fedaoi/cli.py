@@ -60,8 +60,8 @@ for panel, commands in {
 app.add_typer(data.app, name="data", rich_help_panel=_QUALITY)
 app.add_typer(labels.app, name="labels", rich_help_panel=_STATION)
 app.add_typer(fleet.app, name="fleet", rich_help_panel=_FLEET)
-for command in provision_own_keys.COMMANDS:
-    provision.app.command(rich_help_panel="For a site that keeps its own keys")(command)
+for step in provision_own_keys.COMMANDS:
+    provision.app.command(rich_help_panel="For a site that keeps its own keys")(step)
 app.add_typer(provision.app, name="provision", rich_help_panel=_FLEET)
 app.add_typer(users.app, name="users", rich_help_panel=_UPKEEP)
 

@@ -15,7 +15,9 @@ ROOT = Path(__file__).parents[1]
 
 @pytest.mark.parametrize("config", [AgentConfig, AggregatorConfig])
 def test_every_setting_is_in_the_reference(config):
-    pages = [ROOT / "docs" / name for name in ("agent-configuration.md", "federation.md", "privacy.md")]
+    pages = [
+        ROOT / "docs" / name for name in ("agent-configuration.md", "federation.md", "privacy.md")
+    ]
     code = " ".join(re.findall(r"`([^`\n]+)`", "".join(page.read_text() for page in pages)))
     names = {setting.rpartition(".")[2] for setting in _settings(config)}
     names |= {name for strategy in STRATEGIES.values() for name in strategy.model_fields}

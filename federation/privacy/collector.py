@@ -1,6 +1,6 @@
 """The aggregator's side of one secure sum: it relays, and in the end learns the sum alone."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sized
 from itertools import islice
 
 import numpy as np
@@ -47,7 +47,7 @@ class Collector:
         self._replies: dict[Step, dict[str, SumReply]] = {"share": {}}
         self._check_enough(self.asked, "can take part")
 
-    def _check_enough(self, sites: Collection[str], did: str, least: int | None = None) -> None:
+    def _check_enough(self, sites: Sized, did: str, least: int | None = None) -> None:
         if len(sites) < (least := least or self._least):
             raise FederationError(f"{len(sites)} sites {did}, and a secure sum needs {least}")
 

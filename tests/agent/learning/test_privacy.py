@@ -45,7 +45,9 @@ def test_a_station_noises_each_update_and_stops_when_its_budget_is_used_up(tmp_p
         lineage=0,
         fingerprint=fingerprint(design["architecture"], design["classes"]),
         plan=LocalPlan(steps=1),
-        global_weights=BlobStore(tmp_path / "blobs").put(safetensors.numpy.save(starter.load_weights())),
+        global_weights=BlobStore(tmp_path / "blobs").put(
+            safetensors.numpy.save(starter.load_weights())
+        ),
     )
     learner = start()
     told = heartbeat(learner.status(), config.privacy.policy, secure_rounds=False)
@@ -65,7 +67,9 @@ def test_a_station_noises_each_update_and_stops_when_its_budget_is_used_up(tmp_p
 
 def test_only_a_clear_gain_on_a_class_with_few_own_labels_is_credited_to_others():
     def counts(found):
-        short, spur, void = (made_up_counts(n, label=c) for n, c in zip(found, classes, strict=False))
+        short, spur, void = (
+            made_up_counts(n, label=c) for n, c in zip(found, classes, strict=False)
+        )
         return short + spur + void
 
     classes = ("short", "spur", "void", "unseen")
