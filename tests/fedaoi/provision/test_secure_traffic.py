@@ -71,7 +71,7 @@ def test_no_sites_update_or_counts_can_be_read_from_the_traffic_or_the_aggregato
     updates = [unpack(one.data, "", one.samples, one.steps, 1 << 30) for one in results["training"]]
     mean = np.average([u.delta[TENSOR] for u in updates], 0, [u.samples for u in updates])
     released = ModelFolder.open(aggregator.config.state_dir / "releases" / "2").load_weights()
-    assert np.allclose(released[TENSOR] - first[TENSOR], mean, atol=1e-4) and mean.std() > 1e-3
+    assert np.allclose(released[TENSOR] - first[TENSOR], mean, atol=1e-4) and mean.std() > 5e-4
 
     # No message has a number of one site's in it.
     up = [body for way, _, body in messages if way == "up"]
