@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from agent.config import AgentConfig
 from agent.error_boundary import ErrorBoundary
@@ -64,7 +65,7 @@ def running_agent(config: AgentConfig) -> Iterator[Agent]:
         reserve.unlink(missing_ok=True)
         station = build_station(config, stack.enter_context(closing(Store(config.state_dir))))
         if backbone := config.inspection.backbone:
-            os.environ[FOLDER_VARIABLE] = str(backbone)  # for the children that train
+            stack.enter_context(_children_train_with(backbone))
         first_model = config.model or STARTER
         learning = Learning(
             config.learning, config.name, config.state_dir, station.learning_port, first_model
@@ -100,6 +101,17 @@ def running_agent(config: AgentConfig) -> Iterator[Agent]:
             stack.callback(thread.join, 1)
         stack.callback(stopping.set)
         yield Agent(station, learning, server.url)
+
+
+@contextmanager
+def _children_train_with(backbone: Path) -> Iterator[None]:
+    before = os.environ.get(FOLDER_VARIABLE)
+    os.environ[FOLDER_VARIABLE] = str(backbone)
+    try:
+        yield
+    finally:
+        del os.environ[FOLDER_VARIABLE]
+        os.environ.update({FOLDER_VARIABLE: before} if before else {})
 
 
 def _check_health(station: Station, stopping: threading.Event) -> None:
