@@ -4,10 +4,13 @@ from pathlib import Path
 
 from agent.store.alerts import Alerts
 from agent.store.boards import Boards
+from agent.store.changes import Changes
 from agent.store.good_boards import GoodBoards
 from agent.store.images import Images
 from agent.store.labels import Labels
 from agent.store.migrations import MIGRATIONS
+from agent.store.model_archive import ModelArchive
+from agent.store.names import Names
 from agent.store.outbox import Outbox
 from agent.store.products import Products
 from agent.store.quality import Quality
@@ -24,13 +27,16 @@ class Store:
         self.images = Images(state_dir.absolute())
         self.boards = Boards(self.database)
         self.alerts = Alerts(self.database)
-        self.labels = Labels(self.database, self.images)
+        self.names = Names(self.database)
+        self.labels = Labels(self.database, self.images, self.names)
         self.queue = LabelQueue(self.database)
         self.products = Products(self.database)
         self.good_boards = GoodBoards(self.database, self.images)
         self.references = References(self.database, self.images.state_dir)
-        self.quality = Quality(self.database)
+        self.quality = Quality(self.database, self.names)
         self.outbox = Outbox(self.database)
+        self.changes = Changes(self.database)
+        self.models = ModelArchive(self.images.state_dir, self.changes)
 
     def close(self) -> None:
         """Close the database."""

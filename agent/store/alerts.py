@@ -8,12 +8,23 @@ from agent.store.boards import board_from_row
 from service.database import Database
 
 
-def acknowledge_range(connection: sqlite3.Connection, first: int, last: int, name: str) -> None:
+def acknowledge_range(
+    connection: sqlite3.Connection, first: int, last: int, name: str, at: float
+) -> None:
     """Acknowledge the open alerts of boards `first` to `last`, inside a transaction."""
     connection.execute(
         """UPDATE alerts SET acknowledged_by = ?, acknowledged_at = ?
            WHERE board_id BETWEEN ? AND ? AND acknowledged_by IS NULL""",
-        (name, time.time(), first, last),
+        (name, at, first, last),
+    )
+
+
+def reopen_alert(connection: sqlite3.Connection, board_id: int, acknowledged_at: float) -> None:
+    """Take back the acknowledgement of that moment, and leave any other."""
+    connection.execute(
+        """UPDATE alerts SET acknowledged_by = NULL, acknowledged_at = NULL
+           WHERE board_id = ? AND acknowledged_at = ?""",
+        (board_id, acknowledged_at),
     )
 
 
@@ -38,7 +49,8 @@ class Alerts:
     def acknowledge(self, board_id: int, name: str, and_earlier: bool = False) -> None:
         """Record that `name` has seen this board's alert."""
         with self._database.write() as connection:
-            acknowledge_range(connection, 0 if and_earlier else board_id, board_id, name)
+            first = 0 if and_earlier else board_id
+            acknowledge_range(connection, first, board_id, name, time.time())
 
     def acknowledgement(self, board_id: int) -> dict[str, object] | None:
         """Who acknowledged this board's alert and when, if anybody has."""

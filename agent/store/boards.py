@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -14,6 +14,8 @@ from boards.boxes import Boxes
 from service.database import LOCK_SECONDS, Database
 
 _BATCH = 500  # a verdict may be waiting for the database
+_MOST_CALLS = 5000
+_AS_JSON = ("thresholds", "to_frame", "places", "other_views")
 _COLUMNS = [field.name for field in fields(Board)]
 _INSERT = f"INSERT INTO boards ({', '.join(_COLUMNS)}) VALUES (:{', :'.join(_COLUMNS)})"
 
@@ -38,9 +40,9 @@ def board_from_values(row: Mapping[str, Any]) -> Board:
     values = {name: row[name] for name in _COLUMNS if name in row}
     for name in ("defects", "near_misses"):
         values[name] = Boxes.from_json(json.loads(values[name]))
-    for name in ("thresholds", "to_frame"):
+    for name in values.keys() & _AS_JSON:
         values[name] = json.loads(values[name])
-    for name in ("shadow", "sampled"):
+    for name in values.keys() & ("shadow", "sampled", "retest"):
         values[name] = bool(values[name])
     return Board(**values)
 
@@ -52,6 +54,8 @@ def values_of(board: Board) -> dict[str, Any]:
         "near_misses": json.dumps(board.near_misses.to_json()),
         "thresholds": json.dumps(dict(board.thresholds), separators=(",", ":")),
         "to_frame": json.dumps(board.to_frame),
+        "places": json.dumps(board.places),
+        "other_views": json.dumps(board.other_views),
     }
 
 
@@ -65,20 +69,24 @@ def record_board(
 ) -> Board:
     """Insert an inspected board with its alert and its share of the totals."""
     sql = """SELECT 1 FROM boards INDEXED BY boards_by_name
-             WHERE name = ? AND product = ? AND verdict IN ('pass', 'fail') LIMIT 1"""
-    retest = board.serial and connection.execute(sql, (board.serial, board.product)).fetchone()
-    board = insert_board(connection, board)
-    tally(connection, board, first=not retest)
-    if board.verdict != "pass":
+             WHERE name = ? AND product = ? AND verdict IN ('pass', 'fail')
+             AND part_of IS NULL LIMIT 1"""
+    earlier = connection.execute(sql, (board.serial, board.product))
+    board = insert_board(
+        connection, replace(board, retest=bool(board.serial and earlier.fetchone()))
+    )
+    tally(connection, board)
+    if board.verdict in ("fail", "error") and not board.part_of:
         connection.execute("INSERT INTO alerts (board_id) VALUES (?)", (board.id,))
     if len(board.defects):
         size_wh = golden_wh if golden_wh and board.to_frame else (board.width, board.height)
         places = (board.defects_on_golden().centres_xy / size_wh).clip(0, 1).tolist()
+        about = board.id, board.time, board.product
         connection.executemany(
-            "INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?)",
+            "INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             [
-                (board.id, board.time, board.product, label, x, y)
-                for label, (x, y) in zip(board.defects.labels, places, strict=True)
+                (*about, call["label"], x, y, board.recipe, call.get("designator"))
+                for call, (x, y) in zip(board.described_defects(), places, strict=True)
             ],
         )
     return board
@@ -120,8 +128,51 @@ class Boards:
 
     def latest(self) -> Board | None:
         """The board that was inspected last."""
-        sql = "SELECT * FROM boards WHERE verdict != 'imported' ORDER BY id DESC LIMIT 1"
-        return next(map(board_from_row, self._database.read(sql)), None)
+        sql = "SELECT * FROM boards WHERE verdict != 'imported' AND part_of IS NULL"
+        rows = self._database.read(f"{sql} ORDER BY id DESC LIMIT 1")
+        return next(map(board_from_row, rows), None)
+
+    def views_of(self, board: Board) -> list[Board]:
+        """The rows of all of a board's views, with the one that has the joined verdict first."""
+        if not (board.part_of or board.other_views):
+            return [board]
+        sql = """SELECT * FROM boards INDEXED BY boards_by_time
+                 WHERE time = ?1 AND (uid = ?2 OR part_of = ?2) ORDER BY uid != ?2, id"""
+        rows = self._database.read(sql, (board.time, board.part_of or board.uid))
+        return [board_from_row(row) for row in rows]
+
+    def of_serial(self, serial: str, limit: int) -> list[Board]:
+        """The verdicts of a board, or of all boards of a panel, with this whole serial.
+
+        Newest first. A board with no serial goes by its file's name.
+        """
+        sql = """SELECT * FROM boards WHERE part_of IS NULL AND id IN (
+                     SELECT id FROM boards INDEXED BY boards_by_name WHERE name = ?1 UNION
+                     SELECT id FROM boards WHERE panel != '' AND panel = ?1 COLLATE NOCASE)
+                 ORDER BY id DESC LIMIT ?2"""
+        return [board_from_row(row) for row in self._database.read(sql, (serial, limit))]
+
+    def with_name(
+        self, spellings: Sequence[str], which: str, before: float, limit: int
+    ) -> list[Board]:
+        """Boards with a picture that are labelled with a name, or else have it among their calls.
+
+        Newest first. `which` is `labelled`, `calls` or `all`.
+        """
+        marks = ", ".join("?" * len(spellings))
+        sql = f"""SELECT * FROM boards WHERE image IS NOT NULL AND time < ? AND id IN (
+                      SELECT board_id FROM labelled_boxes CROSS JOIN boards ON boards.id = board_id
+                      WHERE label IN ({marks}) AND (? != 'calls' OR priority IS NOT NULL) UNION
+                      SELECT * FROM (
+                          SELECT board_id FROM calls INDEXED BY calls_by_label
+                          CROSS JOIN boards ON boards.id = board_id
+                          WHERE ? != 'labelled' AND label IN ({marks}) AND calls.time < ?
+                          AND revision = 0 AND image IS NOT NULL
+                          ORDER BY calls.time DESC LIMIT {_MOST_CALLS}))
+                  ORDER BY time DESC LIMIT ?"""
+        arguments = before, *spellings, which, which, *spellings, before, limit
+        rows = self._database.read(sql, arguments)
+        return [board_from_row(row) for row in rows]
 
     def search(self, search: Search, limit: int, offset: int = 0) -> list[Board]:
         """One page of matches."""

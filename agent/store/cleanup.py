@@ -16,7 +16,7 @@ from agent.store.retention_clock import DAY
 
 _BATCH = 50  # small, because a verdict may be waiting for the database
 _ALWAYS_KEPT_SECONDS = 3600
-_LEAST_VALUABLE_FIRST = ("pass", "error", "fail")
+_LEAST_VALUABLE_FIRST = ("skipped", "pass", "error", "fail")
 
 
 def free_mb(folder: Path) -> float:
@@ -34,8 +34,10 @@ def clean_up(
     """
     if not store.database.path.exists():
         return False
+    store.models.catch_up()
+    store.models.keep_newest(config.keep_models)
     for verdict in _LEAST_VALUABLE_FIRST:
-        passed = verdict == "pass"
+        passed = verdict in ("pass", "skipped")
         days = config.keep_passed_images_days if passed else config.keep_failed_images_days
         age = min(days, config.keep_records_days) * DAY
         if _remove_images(store, verdict, now - age, last_older_than(age)):
@@ -76,7 +78,8 @@ def _remove_images(store: Store, verdict: str, before: float, last_id: float) ->
 
 def _remove_records(store: Store, before: float, last_id: float) -> bool:
     sql = """SELECT id FROM boards INDEXED BY boards_by_time
-             WHERE time < ? AND id <= ? AND revision = 0 AND image IS NULL LIMIT ?"""
+             WHERE time < ? AND id <= ? AND revision = 0 AND image IS NULL
+             AND NOT EXISTS (SELECT 1 FROM labels WHERE board_id = boards.id) LIMIT ?"""
     ids = [tuple(row) for row in store.database.read(sql, (before, last_id, _BATCH))]
     if ids:
         with store.database.write(durable=False) as connection:

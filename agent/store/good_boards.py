@@ -6,6 +6,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from agent.store.changes import THE_STATION, record_change
 from agent.store.images import Images, content_hash, suffix_of
 from boards.errors import DataError
 from service.database import Database
@@ -15,6 +16,7 @@ FOLDER = "good_boards"
 
 _LABELLED_DEFECTIVE = """SELECT 1 FROM boards CROSS JOIN labels ON labels.revision = boards.revision
                          WHERE image_hash = ? AND boards.revision > 0 AND boxes != '[]'"""
+_TAUGHT_FROM = "SELECT 1 FROM reference_versions WHERE instr(boards, ?) LIMIT 1"
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,19 @@ class GoodPicture:
     time: float
 
 
-def retire_picture(connection: sqlite3.Connection, sha256: str | None) -> None:
-    """Take a picture out of every product's good boards, as part of a larger transaction."""
+def retire_picture(
+    connection: sqlite3.Connection, sha256: str | None, author: str
+) -> dict[str, str]:
+    """Take a picture out of every product's good boards, as part of a larger transaction.
+
+    Returns the name that it had in each.
+    """
+    sql = "SELECT product, name FROM good_boards WHERE sha256 = ? AND NOT removed"
+    held = dict(connection.execute(sql, (sha256,)))
     connection.execute("UPDATE good_boards SET removed = 1 WHERE sha256 = ?", (sha256,))
+    for product, name in held.items():
+        record_change(connection, author, "good_boards", product, [name], [])
+    return held
 
 
 class GoodBoards:
@@ -81,22 +93,40 @@ class GoodBoards:
                     "REPLACE INTO good_boards VALUES (?, ?, ?, ?, ?, ?, ?)",
                     (product, sha256, image, name, author, time.time(), bool(defective)),
                 )
+                if not defective:
+                    record_change(connection, author, "good_boards", product, [], [name])
         if defective:
             raise DataError(f"{name}: is labelled defective, so it cannot be a good board")
         return True
 
-    def remove(self, product: str, sha256: str | None = None) -> None:
+    def remove(self, product: str, sha256: str | None = None, author: str = THE_STATION) -> None:
         """One of a product's good boards; with none named, all of them."""
-        sql = "UPDATE good_boards SET removed = 1 WHERE product = ? AND sha256 = ifnull(?, sha256)"
+        sql = """UPDATE good_boards SET removed = 1 WHERE product = ? AND NOT removed
+                 AND sha256 = ifnull(?, sha256) RETURNING name"""
         with self._database.write() as connection:
-            connection.execute(sql, (product, sha256))
+            if names := [name for (name,) in connection.execute(sql, (product, sha256))]:
+                record_change(connection, author, "good_boards", product, names, [])
+
+    def added_since(self, sha256: str | None, moment: float) -> list[str]:
+        """The products that took this picture as a good board at that moment or later."""
+        sql = "SELECT product FROM good_boards WHERE sha256 = ? AND time >= ? AND NOT removed"
+        return [product for (product,) in self._database.read(sql, (sha256, moment))]
+
+    def file_of(self, sha256: str) -> Path:
+        """The file of a good board, also of one that only an earlier reference was taught from."""
+        for path in self._images.path(FOLDER).glob(f"{sha256}.*"):
+            return path
+        raise DataError(f"the picture of good board {sha256[:12]} is lost")
 
     def sweep(self) -> None:
-        """Delete the files of removed boards. A file that no row names is left alone."""
+        """Delete the files of removed boards. A file that no row names is left alone.
+
+        So is one that a reference was taught from, as that version can then be taught again.
+        """
         with self._files:
             sql = "SELECT product, sha256, image FROM good_boards WHERE removed"
             for product, sha256, image in self._database.read(sql):
-                if not self.includes(sha256):
+                if not (self.includes(sha256) or self._database.read(_TAUGHT_FROM, (sha256,))):
                     self._images.path(image).unlink(missing_ok=True)
                 with self._database.write(durable=False) as connection:
                     sql = "DELETE FROM good_boards WHERE product = ? AND sha256 = ?"

@@ -5,18 +5,17 @@ import logging
 import sqlite3
 import time
 import uuid
-from collections.abc import Mapping
-from dataclasses import astuple, dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 from agent.inspection.board import Board
-from agent.labelling.rules import count_calls
-from agent.store.alerts import acknowledge_range
 from agent.store.boards import Boards, board_from_row, insert_board, record_board
-from agent.store.good_boards import retire_picture
 from agent.store.images import Images, content_hash
 from agent.store.label_copies import LabelCopies, copy_name
+from agent.store.label_rows import OF_BOARD, insert_label, label_from_row, standing, undo_label
+from agent.store.label_rows import Label as Label
+from agent.store.names import Names
 from agent.store.outbox import Message, enqueue
+from agent.store.search import JUDGED_AS
 from boards.boxes import Boxes
 from boards.errors import DataError
 from boards.images import encoded_size, read_bytes
@@ -25,30 +24,11 @@ from service.database import Database
 
 log = logging.getLogger(__name__)
 
+MOST_REVIEWED = 5000
+
 
 class LabelConflict(Exception):
     """Somebody else labelled the board since this labeller opened it."""
-
-
-@dataclass(frozen=True, eq=False)
-class Label:
-    """What one person said of one board. `boxes` are all of its defects."""
-
-    author: str
-    time: float
-    boxes: Boxes
-    false_calls: Boxes = field(default_factory=Boxes.of)
-    annotated_classes: frozenset[str] | None = None
-    note: str = ""
-    revision: int = 0
-
-    def to_json(self) -> dict[str, Any]:
-        """`annotated_classes` is also given as `covered`, its name in storage and in the API."""
-        return vars(self) | {
-            "boxes": self.boxes.to_json(),
-            "false_calls": self.false_calls.to_json(),
-            "covered": None if self.annotated_classes is None else sorted(self.annotated_classes),
-        }
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,18 +45,20 @@ class LabelledBoard:
     author: str
     verdict: str
     reference: str | None = None
+    is_partial: bool = False
 
 
 class Labels:
     """The labels table, kept in step with the labels' copies."""
 
-    def __init__(self, database: Database, images: Images) -> None:
+    def __init__(self, database: Database, images: Images, names: Names) -> None:
         self._database = database
+        self._names = names
         self._images = images
         self._copies = LabelCopies(images.state_dir / "labels")
 
     def revision(self) -> int:
-        """Starts at 0, and rises by one with each label saved."""
+        """Starts at 0, and rises by one with each label saved or undone."""
         return int(self._database.value("SELECT max(revision) FROM labels") or 0)
 
     def count(self) -> int:
@@ -89,9 +71,31 @@ class Labels:
         return self._database.value(sql, (revision,)) if revision else None
 
     def history(self, board_id: int) -> list[Label]:
-        """Newest first."""
-        sql = "SELECT * FROM labels WHERE board_id = ? ORDER BY revision DESC"
-        return [_label_from_row(row) for row in self._database.read(sql, (board_id,))]
+        """The labels that were not undone, newest first and under today's names."""
+        return [
+            self._as_today(row) for row in standing(self._database.read(OF_BOARD, (board_id,)))
+        ][::-1]
+
+    def log(self, board_id: int) -> list[Label]:
+        """Every label and every undo as it was written, oldest first."""
+        return [label_from_row(row) for row in self._database.read(OF_BOARD, (board_id,))]
+
+    def undo(
+        self, board: Board, revision: int, undo: Label, message: Message | None = None
+    ) -> dict[str, str]:
+        """Take back the latest label, which must have this revision.
+
+        Returns, by product, the name of each good board that the label had retired.
+        """
+        with self._database.write() as connection:
+            sql = "SELECT 1 FROM boards WHERE id = ? AND revision = ? AND revision > 0"
+            if not connection.execute(sql, (board.id, revision)).fetchone():
+                raise LabelConflict
+            undo, retired = undo_label(connection, board, undo)
+            if message:
+                enqueue(connection, message)
+        self._copy(board, undo.revision)
+        return dict(retired)
 
     def save(
         self, board: Board, label: Label, base_revision: int, message: Message | None = None
@@ -107,7 +111,7 @@ class Labels:
                 raise DataError("this board has no stored image, so it cannot be labelled")
             if row["revision"] != base_revision:
                 raise LabelConflict
-            label = _insert_label(connection, board, label)
+            label = insert_label(connection, board, label)
             if message:
                 enqueue(connection, message)
         self._copy(board, label.revision)
@@ -125,7 +129,7 @@ class Labels:
             self._copy(board_from_row(row), revision)
         lost = filter(None, map(self._copies.read, copied - stored.keys()))
         in_order = sorted(lost, key=lambda copy: copy[1]["revision"])
-        if count := sum(self._restore(board, _label_from_row(row)) for board, row in in_order):
+        if count := sum(self._restore(board, label_from_row(row)) for board, row in in_order):
             log.warning("%d labels that the database lacked are back, from their copies", count)
 
     def _copy(self, board: Board, revision: int) -> None:
@@ -141,7 +145,10 @@ class Labels:
             stored = stored or insert(connection, replace(board, id=None))
             # A backup may have left out the image, which had no label then.
             connection.execute("UPDATE boards SET image = ? WHERE id = ?", (board.image, stored.id))
-            _insert_label(connection, stored, label)
+            if not label.undo:
+                insert_label(connection, stored, label)
+            elif standing(connection.execute(OF_BOARD, (stored.id,))):
+                undo_label(connection, stored, label)
         return True
 
     def import_sample(self, sample: Sample, author: str) -> bool:
@@ -174,14 +181,14 @@ class Labels:
             if connection.execute(known, (image_hash,)).fetchone():
                 self._images.path(image).unlink()
                 return False
-            label = _insert_label(connection, insert_board(connection, board), label)
+            label = insert_label(connection, insert_board(connection, board), label)
         self._copy(board, label.revision)
         return True
 
     def labelled(self) -> list[LabelledBoard]:
         """Every labelled board with its latest label, oldest label first."""
-        sql = """SELECT labels.*, image, image_hash, golden, product, scale, serial, source,
-                        sampled, verdict, reference
+        sql = f"""SELECT labels.*, image, image_hash, golden, {JUDGED_AS} AS product, scale, serial,
+                        source, sampled, verdict, reference
                  FROM labels CROSS JOIN boards
                  ON boards.id = board_id AND boards.revision = labels.revision
                  ORDER BY labels.revision"""
@@ -189,14 +196,34 @@ class Labels:
 
     def recent_boxes(self, product: str, boards: int = 200) -> Boxes:
         """The labelled defects of a product's latest defective boards."""
-        sql = """SELECT boxes FROM labels CROSS JOIN boards
+        sql = f"""SELECT boxes FROM labels CROSS JOIN boards
                  ON boards.id = board_id AND boards.revision = labels.revision
-                 WHERE product = ? AND boxes != '[]' ORDER BY labels.revision DESC LIMIT ?"""
+                 WHERE {JUDGED_AS} = ? AND boxes != '[]' ORDER BY labels.revision DESC LIMIT ?"""
         rows = self._database.read(sql, (product, boards))
         return Boxes.from_json([box for row in rows for box in json.loads(row["boxes"])])
 
+    def reviewed(self, product: str, since: float, lot: str = "") -> list[tuple[Board, bool]]:
+        """A product's inspected and labelled boards, each with whether it proved good."""
+        sql = f"""SELECT boards.*, boxes = '[]' AS is_good FROM labels CROSS JOIN boards
+                  ON boards.id = board_id AND boards.revision = labels.revision
+                  WHERE {JUDGED_AS} = ? AND boards.time >= ? AND ? IN ('', lot)
+                  AND verdict IN ('pass', 'fail', 'error') AND priority IS NULL
+                  ORDER BY labels.revision DESC LIMIT {MOST_REVIEWED}"""
+        rows = self._database.read(sql, (product, since, lot))
+        return [(board_from_row(row), bool(row["is_good"])) for row in rows]
+
+    def _as_today(self, row: sqlite3.Row) -> Label:
+        label, names = label_from_row(row), self._names
+        looked_for = label.annotated_classes
+        return replace(
+            label,
+            boxes=names.renamed(label.boxes),
+            false_calls=names.renamed(label.false_calls),
+            annotated_classes=looked_for and frozenset(map(names.current, looked_for)),
+        )
+
     def _labelled_from_row(self, row: sqlite3.Row) -> LabelledBoard:
-        label = _label_from_row(row)
+        label = self._as_today(row)
         sample = Sample(
             self._images.path(row["image"]),
             label.boxes,
@@ -217,40 +244,5 @@ class Labels:
             author=label.author,
             verdict=row["verdict"],
             reference=row["reference"],
+            is_partial=label.is_partial and row["verdict"] != "imported",
         )
-
-
-def _insert_label(connection: sqlite3.Connection, board: Board, label: Label) -> Label:
-    values = label.to_json()
-    encoded = {name: json.dumps(values[name]) for name in ("boxes", "false_calls", "covered")}
-    revision = connection.execute(
-        """INSERT INTO labels (board_id, time, author, note, boxes, false_calls, covered)
-           VALUES (:board_id, :time, :author, :note, :boxes, :false_calls, :covered)""",
-        values | encoded | {"board_id": board.id},
-    ).lastrowid
-    assert revision is not None and board.id is not None
-    sql = "UPDATE boards SET revision = ?, priority = NULL WHERE id = ?"
-    connection.execute(sql, (revision, board.id))
-    acknowledge_range(connection, board.id, board.id, label.author)
-    if len(label.boxes):
-        retire_picture(connection, board.image_hash)
-    if board.verdict in ("pass", "fail"):
-        about = (board.id, board.time, board.product, board.model, board.verdict)
-        connection.execute(
-            "INSERT OR REPLACE INTO reviews VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (*about, board.sampled, *astuple(count_calls(board.defects, label.boxes))),
-        )
-    return replace(label, revision=revision)
-
-
-def _label_from_row(row: sqlite3.Row | Mapping[str, Any]) -> Label:
-    annotated_classes = json.loads(row["covered"])
-    return Label(
-        author=row["author"],
-        time=row["time"],
-        boxes=Boxes.from_json(json.loads(row["boxes"])),
-        false_calls=Boxes.from_json(json.loads(row["false_calls"])),
-        annotated_classes=None if annotated_classes is None else frozenset(annotated_classes),
-        note=row["note"],
-        revision=row["revision"],
-    )

@@ -174,4 +174,77 @@ MIGRATIONS = [
         PRIMARY KEY (product, id)
     );
     """,
+    """
+    -- An undo is a row too. It takes back the newest label of its board that still stands.
+    ALTER TABLE labels ADD COLUMN undo INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE labels ADD COLUMN displaced TEXT NOT NULL DEFAULT '{}';
+
+    -- The boxes of each board's latest label again, for counting and search.
+    CREATE TABLE labelled_boxes (
+        board_id INTEGER NOT NULL REFERENCES boards,
+        label TEXT NOT NULL
+    );
+    INSERT INTO labelled_boxes SELECT board_id, json_extract(box.value, '$.label')
+        FROM labels CROSS JOIN boards ON boards.id = board_id AND boards.revision = labels.revision,
+             json_each(labels.boxes) AS box;
+    CREATE INDEX labelled_boxes_by_board ON labelled_boxes (board_id);
+    CREATE INDEX labelled_boxes_by_label ON labelled_boxes (label, board_id);
+
+    -- Names that people made up or changed here. Labels and verdicts keep the name of their day.
+    CREATE TABLE names (
+        name TEXT PRIMARY KEY,
+        state TEXT NOT NULL DEFAULT 'proposed',
+        successor TEXT
+    ) WITHOUT ROWID;
+
+    -- Never changed or deleted.
+    CREATE TABLE changes (
+        id INTEGER PRIMARY KEY,
+        time REAL NOT NULL,
+        author TEXT NOT NULL,
+        kind TEXT NOT NULL,
+        subject TEXT NOT NULL,
+        before TEXT NOT NULL,
+        after TEXT NOT NULL
+    );
+    CREATE INDEX changes_by_subject ON changes (kind, subject);
+    -- A station that is already at work needs no guide to its first steps.
+    INSERT INTO changes (time, author, kind, subject, before, after)
+        SELECT strftime('%s'), 'the upgrade', 'guide', '', 'true', 'false' FROM boards LIMIT 1;
+
+    ALTER TABLE products ADD COLUMN version INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE boards ADD COLUMN recipe_version INTEGER;
+    """,
+    """
+    ALTER TABLE products ADD COLUMN number INTEGER;
+    ALTER TABLE products ADD COLUMN serial_pattern TEXT NOT NULL DEFAULT '';
+    ALTER TABLE products ADD COLUMN view TEXT NOT NULL DEFAULT '';
+    ALTER TABLE products ADD COLUMN view_of TEXT NOT NULL DEFAULT '';
+    ALTER TABLE products ADD COLUMN source TEXT NOT NULL DEFAULT '';
+    ALTER TABLE products ADD COLUMN view_seconds REAL;
+    ALTER TABLE products ADD COLUMN panel TEXT NOT NULL DEFAULT 'null';
+    ALTER TABLE products ADD COLUMN geometry TEXT NOT NULL DEFAULT 'null';
+    ALTER TABLE products ADD COLUMN placements TEXT;
+
+    ALTER TABLE boards ADD COLUMN lot TEXT NOT NULL DEFAULT '';
+    ALTER TABLE boards ADD COLUMN retest INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE boards ADD COLUMN frame_id INTEGER;
+    ALTER TABLE boards ADD COLUMN places TEXT NOT NULL DEFAULT '[]';
+    ALTER TABLE boards ADD COLUMN panel TEXT NOT NULL DEFAULT '';
+    ALTER TABLE boards ADD COLUMN panel_uid TEXT;
+    ALTER TABLE boards ADD COLUMN position INTEGER;
+    ALTER TABLE boards ADD COLUMN view TEXT NOT NULL DEFAULT '';
+    ALTER TABLE boards ADD COLUMN recipe TEXT NOT NULL DEFAULT '';
+    ALTER TABLE boards ADD COLUMN part_of TEXT;
+    ALTER TABLE boards ADD COLUMN other_views TEXT NOT NULL DEFAULT '[]';
+    CREATE INDEX boards_by_lot ON boards (lot, time) WHERE lot != '';
+    CREATE INDEX boards_by_panel ON boards (panel COLLATE NOCASE) WHERE panel != '';
+
+    ALTER TABLE calls ADD COLUMN recipe TEXT NOT NULL DEFAULT '';
+    ALTER TABLE calls ADD COLUMN designator TEXT;
+    CREATE INDEX calls_by_designator ON calls (time, product, designator)
+        WHERE designator IS NOT NULL;
+
+    ALTER TABLE board_tallies ADD COLUMN skipped INTEGER NOT NULL DEFAULT 0;
+    """,
 ]

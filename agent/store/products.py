@@ -3,8 +3,14 @@
 import json
 import sqlite3
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
+from pydantic import TypeAdapter
+
+from agent.inspection.geometry import Geometry
+from agent.inspection.panel_layout import Panel
+from agent.store.changes import THE_STATION, record_change
 from service.database import Database
 
 Zone = tuple[float, float, float, float]
@@ -32,6 +38,43 @@ class Product:
     """The share of good boards that the reference is expected to reject, if not the default."""
     notice: str = ""
     """What teaching changed in these settings. It is shown until a person next saves them."""
+    version: int = 0
+    """The id of the change that gave it these settings."""
+    number: int | None = None
+    """What a PLC that can send only numbers calls it."""
+    serial_pattern: str = ""
+    """Boards whose serial fits this, with * and ?, are of this product."""
+    view: str = ""
+    """Such as `top`, once the product has several. Each further one is stored as a product."""
+    view_of: str = ""
+    """For a further view, the product that it belongs to."""
+    source: str = ""
+    """For a further view, its table under `[sources]`; empty for `[source]`."""
+    view_seconds: float | None = None
+    """How long after a board's first picture the others may come, if not the default."""
+    panel: Panel | None = None
+    geometry: Geometry | None = None
+    placements: str | None = None
+    """The stored file with its parts' places, from a pick-and-place file."""
+
+    @property
+    def layout(self) -> Panel | None:
+        """Its panel, once boards have been laid out on that."""
+        return self.panel if self.panel and self.panel.positions else None
+
+    @property
+    def is_drawn_on(self) -> bool:
+        """Whether any of its settings is in the golden board's pixels."""
+        return bool(self.ignore or self.outline or self.geometry)
+
+    def snapshot(self) -> dict[str, Any]:
+        """The settings as the audit trail and a product's file hold them."""
+        return dict(_ADAPTER.dump_python(self, mode="json", exclude={"notice", "version"}))
+
+    @staticmethod
+    def from_snapshot(snapshot: Mapping[str, Any]) -> "Product":
+        """Raises pydantic's `ValidationError` for one that is malformed."""
+        return _ADAPTER.validate_python(snapshot)
 
     def without_reference(self) -> "Product":
         """The golden picture and the outline go with it. A person's own golden board stays."""
@@ -54,49 +97,53 @@ class Products:
         """The name of the product on the line."""
         return str(self._database.value("SELECT name FROM products ORDER BY active DESC, name"))
 
-    def save(self, product: Product) -> None:
-        """Add a product, or replace the one of its name."""
+    def save(self, product: Product, author: str = THE_STATION) -> Product:
+        """Add a product, or replace the one of its name. Returns it with its new version."""
         with self._database.write() as connection:
-            connection.execute(
-                """INSERT INTO products (name, golden, scale, thresholds, ignore_zones,
-                       from_good_boards, reference, outline, false_rejects, notice)
-                   VALUES (:name, :golden, :scale, :thresholds, :ignore,
-                       :from_good_boards, :reference, :outline, :false_rejects, :notice)
-                   ON CONFLICT DO UPDATE SET golden = :golden, scale = :scale,
-                       thresholds = :thresholds, ignore_zones = :ignore,
-                       from_good_boards = :from_good_boards, reference = :reference,
-                       outline = :outline, false_rejects = :false_rejects, notice = :notice""",
-                vars(product)
-                | {
-                    "thresholds": json.dumps(dict(product.thresholds)),
-                    "ignore": json.dumps(product.ignore),
-                    "outline": json.dumps(product.outline),
-                },
-            )
+            old = _find(connection, product.name)
+            before, after = old and old.snapshot(), product.snapshot()
+            version = old.version if old else 0
+            if before != after:
+                version = record_change(connection, author, "product", product.name, before, after)
+            product = replace(product, version=version)
+            connection.execute(_UPSERT, _values(product))
+        return product
 
-    def activate(self, name: str) -> None:
+    def activate(self, name: str, author: str = THE_STATION) -> None:
         """Record which product is on the line."""
         with self._database.write() as connection:
+            old = connection.execute("SELECT name FROM products WHERE active").fetchone()
             connection.execute("UPDATE products SET active = (name = ?)", (name,))
+            if old and old["name"] != name:
+                record_change(connection, author, "active", "", old["name"], name)
 
-    def remove(self, name: str) -> None:
+    def remove(self, name: str, author: str = THE_STATION) -> None:
         """Its good boards go with it."""
         with self._database.write() as connection:
+            if old := _find(connection, name):
+                record_change(connection, author, "product", name, old.snapshot(), None)
             connection.execute("DELETE FROM products WHERE name = ?", (name,))
             connection.execute("UPDATE good_boards SET removed = 1 WHERE product = ?", (name,))
 
 
+_ADAPTER = TypeAdapter(Product)
+_AS_JSON = ("thresholds", "ignore", "outline", "panel", "geometry")
+_COLUMNS = {one.name: one.name for one in fields(Product)} | {"ignore": "ignore_zones"}
+_UPSERT = f"""INSERT INTO products ({", ".join(_COLUMNS.values())})
+              VALUES (:{", :".join(_COLUMNS)}) ON CONFLICT DO UPDATE
+              SET {", ".join(f"{column} = :{name}" for name, column in _COLUMNS.items())}"""
+
+
+def _find(connection: sqlite3.Connection, name: str) -> Product | None:
+    row = connection.execute("SELECT * FROM products WHERE name = ?", (name,)).fetchone()
+    return row and _product(row)
+
+
+def _values(product: Product) -> dict[str, Any]:
+    values = _ADAPTER.dump_python(product, mode="json")
+    return dict(values | {name: json.dumps(values[name]) for name in _AS_JSON})
+
+
 def _product(row: sqlite3.Row) -> Product:
-    outline = json.loads(row["outline"])
-    return Product(
-        row["name"],
-        row["golden"],
-        row["scale"],
-        json.loads(row["thresholds"]),
-        ignore=tuple(tuple(zone) for zone in json.loads(row["ignore_zones"])),
-        from_good_boards=bool(row["from_good_boards"]),
-        reference=row["reference"],
-        outline=outline and tuple((x, y) for x, y in outline),
-        false_rejects=row["false_rejects"],
-        notice=row["notice"],
-    )
+    values = {name: row[column] for name, column in _COLUMNS.items()}
+    return Product.from_snapshot(values | {name: json.loads(values[name]) for name in _AS_JSON})

@@ -1,5 +1,6 @@
 """The SQL that finds boards. Each search names its index, so that its cost is foreseeable."""
 
+import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,8 @@ from service.database import Database
 
 Condition = tuple[str, Any]
 
+JUDGED_AS = "iif(boards.recipe = '', boards.product, boards.recipe)"
+"""`Board.judged_as`, in SQL."""
 _LAST_CHARACTER = "\U0010ffff"
 FEW = 5000
 """So many boards can be fetched and sorted in a moment."""
@@ -14,6 +17,9 @@ _SKIMMED = 250_000
 """So many entries of an index can be read in a moment."""
 _CALLED = """verdict = 'fail' AND EXISTS (SELECT 1 FROM calls INDEXED BY calls_by_board
                                         WHERE board_id = boards.id AND label = ?)"""
+_NAMED = """boards.id IN (WITH wanted AS (SELECT value FROM json_each(?))
+                          SELECT board_id FROM calls WHERE label IN wanted UNION
+                          SELECT board_id FROM labelled_boxes WHERE label IN wanted)"""
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,11 @@ class Search:
     label: str = ""
     since: float | None = None
     until: float | None = None
+    lot: str = ""
+    recipe: str = ""
+    """With `product`, asks for the pictures of one view, whether or not they hold the verdict."""
+    spellings: tuple[str, ...] = ()
+    """In place of `label`, for a name that was made up or changed here. Labels match it too."""
 
 
 def query(
@@ -38,6 +49,11 @@ def query(
     if search.serial:
         order = "ORDER BY name DESC, boards.time DESC"
         tables, conditions = _by_serial(database, search)
+    elif search.spellings:
+        tables = "boards NOT INDEXED"
+    elif search.lot:
+        tables = "boards INDEXED BY boards_by_lot"
+        conditions += _given((_CALLED, search.label or None))
     elif search.label:
         tables = "calls INDEXED BY calls_by_label CROSS JOIN boards ON boards.id = calls.board_id"
         timed, order = "calls", "ORDER BY calls.time DESC"
@@ -55,8 +71,15 @@ def query(
         (f"{timed}.product = ?", search.product or None),
         (f"{timed}.time >= ?", search.since),
         (f"{timed}.time < ?", search.until),
+        ("lot = ?", search.lot or None),
+        (f"{JUDGED_AS} = ?", search.recipe or None),
+        (_NAMED, json.dumps(search.spellings) if search.spellings else None),
     )
     where, arguments = _where(conditions)
+    if search.lot:
+        where += " AND lot != ''"  # spelt out, or SQLite does not take the partial index
+    if not (search.recipe or search.label or search.spellings):
+        where += " AND part_of IS NULL"
     return f"SELECT boards.*{columns} FROM {tables} {join} WHERE {where} {order}", arguments
 
 

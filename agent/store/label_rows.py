@@ -1,0 +1,129 @@
+"""A label as a row, and what writing or undoing one does to the other tables."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Mapping
+from dataclasses import astuple, dataclass, field, replace
+from typing import Any
+
+from agent.inspection.board import Board
+from agent.labelling.rules import count_calls
+from agent.store.alerts import acknowledge_range, reopen_alert
+from agent.store.good_boards import retire_picture
+from agent.store.names import note_new_names
+from boards.boxes import Boxes
+from models.inspector import RESERVED_LABELS
+
+OF_BOARD = "SELECT * FROM labels WHERE board_id = ? ORDER BY revision"
+
+
+@dataclass(frozen=True, eq=False)
+class Label:
+    """What one person said of one board. `boxes` are all of its defects."""
+
+    author: str
+    time: float
+    boxes: Boxes
+    false_calls: Boxes = field(default_factory=Boxes.of)
+    annotated_classes: frozenset[str] | None = None
+    note: str = ""
+    revision: int = 0
+    undo: bool = False
+    """It says nothing itself, and takes back the label before it."""
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether it still has calls that nobody has looked at. They keep the model's score."""
+        return bool((self.boxes.confidence < 1).any())
+
+    def to_json(self) -> dict[str, Any]:
+        """`annotated_classes` is also given as `covered`, its name in storage and in the API."""
+        return vars(self) | {
+            "boxes": self.boxes.to_json(),
+            "false_calls": self.false_calls.to_json(),
+            "covered": None if self.annotated_classes is None else sorted(self.annotated_classes),
+        }
+
+
+def label_from_row(row: sqlite3.Row | Mapping[str, Any]) -> Label:
+    """From the labels table, or from a label's copy."""
+    annotated_classes = json.loads(row["covered"])
+    return Label(
+        author=row["author"],
+        time=row["time"],
+        boxes=Boxes.from_json(json.loads(row["boxes"])),
+        false_calls=Boxes.from_json(json.loads(row["false_calls"])),
+        annotated_classes=None if annotated_classes is None else frozenset(annotated_classes),
+        note=row["note"],
+        revision=row["revision"],
+        undo=bool(dict(row).get("undo")),  # an earlier version's copies lack it
+    )
+
+
+def standing(rows: Iterable[sqlite3.Row]) -> list[sqlite3.Row]:
+    """Of one board's rows in order, the labels that were not undone."""
+    kept: list[sqlite3.Row] = []
+    for row in rows:
+        kept = kept[:-1] if row["undo"] else [*kept, row]
+    return kept
+
+
+def insert_label(connection: sqlite3.Connection, board: Board, label: Label) -> Label:
+    """Make this the board's latest label. The row notes what an undo must put back."""
+    assert board.id is not None
+    (priority,) = connection.execute(
+        "SELECT priority FROM boards WHERE id = ?", (board.id,)
+    ).fetchone()
+    retired = retire_picture(connection, board.image_hash, label.author) if label.boxes else {}
+    label = _append(connection, board, label, {"priority": priority, "good_boards": retired})
+    acknowledge_range(connection, board.id, board.id, label.author, label.time)
+    stays_queued = label.is_partial and board.verdict != "imported"
+    _make_latest(connection, board, label, (priority or 1.0) if stays_queued else None)
+    if label.annotated_classes is not None:
+        new = set(label.boxes.labels) - label.annotated_classes - set(RESERVED_LABELS)
+        note_new_names(connection, new - set(board.defects.labels))
+    return label
+
+
+def undo_label(connection: sqlite3.Connection, board: Board, undo: Label) -> tuple[Label, Any]:
+    """Returns `undo` as stored, and the good boards that the undone label had retired."""
+    assert board.id is not None
+    *earlier, undone = standing(connection.execute(OF_BOARD, (board.id,)))
+    displaced = json.loads(undone["displaced"])
+    undo = _append(connection, board, undo, {})
+    reopen_alert(connection, board.id, undone["time"])
+    before = label_from_row(earlier[-1]) if earlier else None
+    _make_latest(connection, board, before, displaced.get("priority"))
+    return undo, displaced.get("good_boards", {})
+
+
+def _append(connection: sqlite3.Connection, board: Board, label: Label, displaced: Any) -> Label:
+    values = label.to_json() | {"board_id": board.id, "displaced": displaced}
+    for name in ("boxes", "false_calls", "covered", "displaced"):
+        values[name] = json.dumps(values[name])
+    revision = connection.execute(
+        """INSERT INTO labels VALUES (NULL, :board_id, :time, :author, :note, :boxes, :false_calls,
+                                      :covered, :undo, :displaced)""",
+        values,
+    ).lastrowid
+    assert revision is not None
+    return replace(label, revision=revision)
+
+
+def _make_latest(
+    connection: sqlite3.Connection, board: Board, label: Label | None, priority: float | None
+) -> None:
+    sql = "UPDATE boards SET revision = ?, priority = ? WHERE id = ?"
+    connection.execute(sql, (label.revision if label else 0, priority, board.id))
+    for table in ("labelled_boxes", "reviews"):
+        connection.execute(f"DELETE FROM {table} WHERE board_id = ?", (board.id,))
+    if label is None:
+        return
+    boxes = [(board.id, name) for name in label.boxes.labels]
+    connection.executemany("INSERT INTO labelled_boxes VALUES (?, ?)", boxes)
+    if board.verdict in ("pass", "fail") and not label.is_partial:
+        about = (board.id, board.time, board.product, board.model, board.verdict)
+        connection.execute(
+            "INSERT INTO reviews VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (*about, board.sampled, *astuple(count_calls(board.defects, label.boxes))),
+        )

@@ -1,0 +1,70 @@
+"""A copy of each model that has been on the line, for restoring it and for inspecting again."""
+
+import shutil
+import sqlite3
+import threading
+from collections import deque
+from contextlib import suppress
+from pathlib import Path
+
+from agent.store.changes import Changes
+from boards.errors import DataError
+from models.folder import MANIFEST, ModelFolder
+
+FOLDER = "past_models"
+_LOCK_SECONDS = 0.2
+
+
+class ModelArchive:
+    """A full or locked disk must not keep a model off the line, so `catch_up` tries again."""
+
+    def __init__(self, state_dir: Path, changes: Changes) -> None:
+        self._folder = state_dir / FOLDER
+        self._changes = changes
+        self._unrecorded: deque[tuple[str, str]] = deque()
+        self._uncopied: ModelFolder | None = None
+        self._lock = threading.Lock()
+
+    def note_live(self, model: ModelFolder, author: str) -> None:
+        """Record that this model is on the line now, unless the record says so already."""
+        self._unrecorded.append((model.manifest.id, author))
+        self._uncopied = model
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        """Write what `note_live` could not."""
+        with self._lock, suppress(OSError, sqlite3.Error):
+            while self._unrecorded:
+                (model_id, author), last = self._unrecorded[0], self._changes.latest("model")
+                if (before := last.after if last else None) != model_id:
+                    self._changes.add(author, "model", before, model_id, "", _LOCK_SECONDS)
+                self._unrecorded.popleft()
+            if model := self._uncopied:
+                self._copy(model)
+                self._uncopied = None if self._uncopied is model else self._uncopied
+
+    def open(self, model_id: str) -> ModelFolder:
+        """Raises `DataError` for a model that is not kept."""
+        if not (model_id and (self._folder / model_id / MANIFEST).exists()):
+            raise DataError(f"model {model_id} is no longer kept; see storage.keep_models")
+        return ModelFolder.open(self._folder / model_id)
+
+    def keep_newest(self, count: int) -> None:
+        """Delete all but the models that were on the line most recently."""
+        with self._lock:
+            folders = sorted(self._folder.glob("*"), key=lambda path: -path.stat().st_mtime)
+            for folder in folders[count:]:
+                shutil.rmtree(folder)
+
+    def _copy(self, model: ModelFolder) -> None:
+        folder = self._folder / model.manifest.id
+        if not folder.exists():
+            draft = folder.with_suffix(".part")
+            draft.mkdir(parents=True, exist_ok=True)
+            try:
+                for name in (MANIFEST, *model.manifest.hashes):
+                    shutil.copyfile(model.path / name, draft / name)
+                draft.rename(folder)
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+        folder.touch()

@@ -1,0 +1,29 @@
+"""The parts' places from pick-and-place files. Named by content, so versions can share them."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from agent.store.images import content_hash
+from boards.errors import DataError
+from boards.pick_and_place import Placement
+from service.files import write_atomically
+
+_FOLDER = "placements"
+
+
+def add_placements(state_dir: Path, parts: Sequence[Placement]) -> str:
+    """Returns the name for `stored_placements`."""
+    data = json.dumps({"format_version": 1, "parts": parts}).encode()
+    name = f"{content_hash(data)[:16]}.json"
+    write_atomically(state_dir / _FOLDER / name, data)
+    return name
+
+
+def stored_placements(state_dir: Path, name: str | None) -> list[Placement]:
+    """Empty for no name. Raises `DataError` for a file that is lost or damaged."""
+    try:
+        rows = json.loads((state_dir / _FOLDER / name).read_bytes())["parts"] if name else []
+        return [Placement(*row) for row in rows]
+    except (OSError, ValueError, KeyError, TypeError):
+        raise DataError("the pick-and-place file is lost or damaged; upload it again") from None
