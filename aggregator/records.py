@@ -173,6 +173,8 @@ class State(BaseModel):
     """Each site's label revision at the last round that moved the global model."""
     round_requested: bool = False
     classes_requested: tuple[str, ...] = ()
+    answers: dict[str, dict[str, str | None]] = {}
+    """By site and proposed name, until the site has heard: its class, or None if declined."""
     offer: Offer | None = None
     """It waits for its round."""
     catch_up: CatchUp | None = None

@@ -4,6 +4,7 @@ from statistics import fmean
 from typing import Any
 
 from aggregator.fleet import Fleet
+from aggregator.proposals import open_proposals
 from aggregator.records import Accuracy, Participation, Records, ReleaseRecord, RoundRecord
 from aggregator.releases.registry import Registry
 from federation.wire.endpoint import Endpoint
@@ -16,6 +17,9 @@ def live(registry: Registry, fleet: Fleet, endpoint: Endpoint) -> dict[str, Any]
         "architecture": state.architecture,
         "classes": list(state.classes),
         "classes_requested": list(state.classes_requested),
+        "proposals": [
+            {"name": name, "sites": sites} for name, sites in open_proposals(state, fleet).items()
+        ],
         "offered": state.offer and state.offer.manifest.id,
         "round_requested": state.round_requested,
         "new_labels": fleet.new_labels(state.learned_revisions),

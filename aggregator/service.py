@@ -13,11 +13,12 @@ from typing import Any
 from aggregator import report
 from aggregator.config import AggregatorConfig
 from aggregator.fleet import Fleet
+from aggregator.proposals import open_proposals
 from aggregator.records import Records
 from aggregator.releases.registry import Registry
 from aggregator.rounds.coordinator import Coordinator
 from aggregator.rounds.phases import Context
-from boards.class_names import tidy
+from boards.class_names import ClassMatcher, tidy
 from federation.errors import FederationError
 from federation.lifecycle import check_new_class
 from federation.wire.blobs import BlobStore
@@ -170,6 +171,30 @@ class Aggregator:
             state = coordinator.registry.state
             check_new_class(tidy(name), (*state.classes, *state.classes_requested), RESERVED_LABELS)
             coordinator.request(classes=(tidy(name),))
+
+    def answer_proposal(self, name: str, as_class: str | None, by: str) -> str | None:
+        """Make a proposed name a class, new or existing, or decline it with None.
+
+        Returns the class. A round follows, in which the labels made so far train.
+        """
+        with self._changing() as coordinator:
+            state = coordinator.registry.state
+            if not (sites := open_proposals(state, self._fleet).get(name)):
+                raise FederationError(f"no site is waiting for an answer about {name}")
+            taken = (*state.classes, *state.classes_requested)
+            if (
+                as_class is not None
+                and (as_class := ClassMatcher(taken).match(as_class)) not in taken
+            ):
+                check_new_class(as_class, taken, RESERVED_LABELS)
+            added = () if as_class is None or as_class in taken else (as_class,)
+            for site in sites:
+                state.answers.setdefault(site, {})[name] = as_class
+            coordinator.request(round=as_class is not None, classes=added)
+            coordinator.sync_sites(filter(self._fleet.is_online, sites))
+        log.info("%s answered the proposal %r: %s", by, name, as_class or "declined")
+        self._endpoint.wake()
+        return as_class
 
     def offer(self, manifest: Manifest, weights: bytes, by: str) -> None:
         """It is judged between rounds, and takes the place of any offer that still waits."""

@@ -238,6 +238,8 @@ class Client:
         self.secure_rounds = round_status.secure
         if round_status.roll_call:
             self._report_at = 0.0
+        if round_status.answers:
+            self._worker.on_answers(round_status.answers)
         if round_status.round < self._state.reached[0]:
             return
         self._worker.on_results(round_status.results)

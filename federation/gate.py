@@ -137,7 +137,11 @@ def judge(
                 return replace(finding, verdict="abstain", reason=reason)
         return finding
     if finding.verdict == "pass":
-        harmed = sum(gain < -rules.tolerance - SITE_NOISE for gain in gains.values())
+        # On a small hold-out, one defect that changes rank is more than the usual noise. Sites that
+        # have not met a new fault could otherwise keep its class from the fleet by chance.
+        defects = {site: sum(pool([reports[site]]).defects.values()) for site in gains}
+        noise = {site: max(SITE_NOISE, 1 / defects[site] - ROUNDING) for site in gains}
+        harmed = sum(gain < -rules.tolerance - noise[site] for site, gain in gains.items())
         if 2 * harmed > len(gains):
             reason = f"it is worse at {harmed} of {len(gains)} sites"
             return replace(finding, verdict="fail", reason=reason)

@@ -1,6 +1,7 @@
 """The work that a site does for a federation, as the protocol sees it."""
 
 import threading
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -30,6 +31,9 @@ class Worker(Protocol):
     def status(self) -> SiteStatus: ...
 
     def on_results(self, results: tuple[RoundResult, ...]) -> None: ...
+
+    def on_answers(self, answers: Mapping[str, str | None]) -> None:
+        """The class that each proposed name has become, or None for one that was declined."""
 
     def train(self, request: TrainRequest, cancelled: threading.Event) -> TaskResult: ...
 

@@ -64,11 +64,11 @@ def import_samples(
 
 
 def station_labels(store: Store, classes: Iterable[str], product: str = "") -> LabelledSet:
-    """Every labelled board with its latest label."""
+    """Every labelled board with its latest label, but for those with calls still to confirm."""
     items, losses = [], []
     for board in store.labels.labelled():
         sample = board.sample
-        if product and sample.group != product:
+        if board.is_partial or (product and sample.group != product):
             continue
         if sample.golden and not sample.golden.is_file():
             losses.append(f"board {board.board_id}: its golden board {sample.golden} is missing")
@@ -77,6 +77,7 @@ def station_labels(store: Store, classes: Iterable[str], product: str = "") -> L
             items.append(Item(sample, _file_name(board), checked_size(sample.image)))
         except DataError as error:
             losses.append(f"board {board.board_id} is left out: {error}")
+    classes = map(store.names.current, classes)
     used = sorted({label for item in items for label in item.sample.boxes.labels})
     return LabelledSet(tuple(items), tuple(dict.fromkeys([*classes, *used])), losses=tuple(losses))
 

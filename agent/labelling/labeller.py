@@ -1,32 +1,139 @@
-"""Saving a technician's label, and telling everything that depends on it."""
+"""Saving and undoing a technician's label, and telling everything that depends on it."""
+
+import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 
 from agent.inspection.board import Board
+from agent.inspection.good_boards import GoodBoardEditor
+from agent.inspection.live_model import LiveModel
 from agent.inspection.teacher import Teacher
+from agent.labelling.decisions import Decision, outcome
+from agent.labelling.rules import unmatched
 from agent.monitoring.events import EventStream
 from agent.outputs.output import Outputs
 from agent.store import Store
-from agent.store.labels import Label
+from agent.store.labels import Label, LabelConflict
+from agent.store.outbox import Message
+from boards.boxes import Boxes
+from boards.errors import DataError
+from boards.images import read_bytes
+from models.inspector import LARGE_FAULT
+
+_UNSEEN_SCORE = 0.9999
+"""The most that a call keeps in a label. At 1 it would pass for a person's box."""
 
 
 class Labeller:
     """The one way in which a running station takes a label."""
 
     def __init__(
-        self, store: Store, teacher: Teacher, outputs: Outputs, events: EventStream
+        self,
+        store: Store,
+        model: LiveModel,
+        teacher: Teacher,
+        good_boards: GoodBoardEditor,
+        outputs: Outputs,
+        events: EventStream,
     ) -> None:
         self._store = store
+        self._model = model
         self._teacher = teacher
+        self._good_boards = good_boards
         self._outputs = outputs
         self._events = events
 
-    def save(self, board: Board, label: Label, base_revision: int) -> Label:
-        """The label as stored. Raises `LabelConflict` if `base_revision` is not the latest."""
-        inspected = board.verdict != "imported"
-        message = self._outputs.outbox_message(board, label) if inspected else None
+    def latest(self, board: Board) -> Label | None:
+        """The label that stands, under today's names."""
+        return next(iter(self._store.labels.history(board.id or 0)), None)
+
+    def boxes_of(self, board: Board) -> Boxes:
+        """The board's defects as they stand: its label's, or else the calls."""
+        if label := self.latest(board):
+            return label.boxes
+        calls = self._store.names.renamed(board.defects)
+        return Boxes(calls.xyxy, calls.labels, calls.confidence.clip(max=_UNSEEN_SCORE))
+
+    def save(
+        self,
+        board: Board,
+        boxes: Boxes,
+        cleared: Boxes,
+        base_revision: int,
+        author: str,
+        note: str = "",
+    ) -> Label:
+        """The label as stored. Raises `LabelConflict` if `base_revision` is not the latest.
+
+        The model's calls that none of `boxes` lies on are added to those that were `cleared`.
+        """
+        cleared = unmatched(Boxes.join([cleared, unmatched(board.defects, cleared)]), boxes)
+        label = Label(
+            author=author,
+            time=time.time(),
+            boxes=boxes,
+            false_calls=cleared[[name != LARGE_FAULT for name in cleared.labels]],
+            annotated_classes=frozenset(self._model.classes),
+            note=note.strip(),
+        )
+        message = self._message(board, label, label)
+        with self._announcing(board):
+            return self._store.labels.save(board, label, base_revision, message)
+
+    def rename_boxes(
+        self, board: Board, indices: Collection[int], name: str | None, revision: int, author: str
+    ) -> Label:
+        """Name some of `boxes_of`, or clear them with None. The others stay as they are.
+
+        A board that still has calls which nobody looked at stays in the queue, and does not train.
+        """
+        boxes, label = self.boxes_of(board), self.latest(board)
+        if revision != board.revision or not all(0 <= index < len(boxes) for index in indices):
+            raise LabelConflict
+        chosen = [index in indices for index in range(len(boxes))]
+        kept, picked = boxes[[not one for one in chosen]], boxes[chosen]
+        named = Boxes.of(picked.xyxy, [name] * len(picked)) if name else Boxes.of()
+        cleared = label.false_calls if label else Boxes.of()
+        note = label.note if label else ""
+        return self.save(board, Boxes.join([kept, named]), cleared, revision, author, note)
+
+    def undo(self, board: Board, revision: int, author: str) -> None:
+        """Take back the latest label, with what it did to the queue and to the good boards."""
+        undone, before, *_ = *self._store.labels.history(board.id or 0), None, None
+        if undone is None or undone.revision != revision:
+            raise LabelConflict
+        undo = Label(author, time.time(), Boxes.of(), undo=True)
+        with self._announcing(board):
+            message = self._message(board, before, undo)
+            retired = self._store.labels.undo(board, revision, undo, message)
+        for product in self._store.good_boards.added_since(board.image_hash, undone.time):
+            self._good_boards.remove(product, board.image_hash, author)
+        for product, name in retired.items():
+            with suppress(DataError):  # the product is gone, or has its fill of good boards
+                data = read_bytes(self._store.images.path(board.image or ""))
+                self._good_boards.add(product, data, name, author)
+
+    def _message(self, board: Board, label: Label | None, act: Label) -> Message | None:
+        """`label` is the one that will stand for this picture, after `act`."""
+        if board.verdict == "imported":
+            return None
+        rows = self._store.boards.views_of(board)
+        views = [(row, label if row.id == board.id else self.latest(row)) for row in rows]
+        decision = Decision(
+            *outcome(views),
+            time=act.time,
+            author=act.author,
+            note=label.note if label else "",
+            correction=any(self._store.labels.log(row.id or 0) for row in rows),
+            withdrawn=not any(one for _, one in views),
+        )
+        return self._outputs.outbox_message(rows[0], decision)
+
+    @contextmanager
+    def _announcing(self, board: Board) -> Iterator[None]:
         was_good_board = self._store.good_boards.includes(board.image_hash)
-        label = self._store.labels.save(board, label, base_revision, message)
+        yield
         if was_good_board:  # a label with a defect has just taken it out of the good boards
             self._teacher.wake()
         self._events.publish("alerts", {})
         self._outputs.state_changed()
-        return label

@@ -24,6 +24,8 @@ class StandaloneConfig(Section):
     """Rounds of a station that has no broker. In a federation the aggregator sets these."""
 
     new_labels: int = Field(default=20, ge=1)
+    new_class_boards: int = Field(default=10, ge=1)
+    """A new name becomes a class once this many boards are labelled with it."""
     pause_seconds: float = Field(default=60, ge=0)
     steps: int = Field(default=300, ge=1, le=100_000)
     learning_rate: float | None = Field(default=None, gt=0, le=1)

@@ -5,6 +5,7 @@ import secrets
 import shutil
 import threading
 import time
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
@@ -24,6 +25,7 @@ from federation.tensors import fingerprint
 from federation.wire.blobs import BlobStore
 from federation.wire.keys import Roster, read_private_key, read_public_key
 from federation.wire.messages import (
+    MAX_PROPOSALS,
     EvaluateRequest,
     ModelFiles,
     Release,
@@ -136,6 +138,7 @@ class FederatedLearner:
             activity=runner.activity
             or ("installed without training" if runner.cannot_train else ""),
             note=runner.slots.state.note[:500],
+            proposals=tuple(runner.station.proposals("sent"))[:MAX_PROPOSALS],
         )
 
     def _last_offered(self) -> int:
@@ -163,6 +166,11 @@ class FederatedLearner:
                 self._state_file.change(
                     results=results, learned=revision if counted else state.learned
                 )
+
+    def on_answers(self, answers: Mapping[str, str | None]) -> None:
+        station = self._runner.station
+        for name in answers.keys() & station.proposals("sent").keys():
+            station.settle_proposal(name, answers[name], "the fleet")
 
     def train(self, request: TrainRequest, cancelled: threading.Event) -> TaskResult:
         if reason := self._reason_not_to_train():

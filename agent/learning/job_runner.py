@@ -44,7 +44,7 @@ class JobRunner:
         self.folder = folder
         self.slots = slots
         self._name = name
-        self._station = station
+        self.station = station
         self._job: Job[Any] | None = None
         self.activity = ""
         self.cannot_train = None if can_train() else HOW_TO_INSTALL
@@ -54,13 +54,13 @@ class JobRunner:
 
     def _split(self) -> selection.Split:
         rules = self.config.hold_out
-        return selection.split(self._station.labelled_boards(), rules.share, rules.max_boards)
+        return selection.split(self.station.labelled_boards(), rules.share, rules.max_boards)
 
     def label_counts(self) -> tuple[int, int, int]:
         """The label revision, and the boards for training and held out. Cheap enough to poll."""
         if time.monotonic() >= self._recount_at:
             started = time.monotonic()
-            if (revision := self._station.label_revision()) != self._counted[0]:
+            if (revision := self.station.label_revision()) != self._counted[0]:
                 split = self._split()
                 self._counted = revision, len(split.training), len(split.hold_out)
             self._recount_at = started + max(RECOUNT_SECONDS, 50 * (time.monotonic() - started))
@@ -107,14 +107,15 @@ class JobRunner:
     ) -> tuple[jobs.TrainJob, int]:
         """A round's training and the revision that it reaches."""
         config, seed = self.config, zlib.crc32(f"{self._name} {round_number}".encode())
-        revision = self._station.label_revision()
-        boards = [board for board in self._split().training if board.sample.image.exists()]
+        revision = self.station.label_revision()
+        boards = selection.with_classes(self._split().training, model.classes)
+        boards = [board for board in boards if board.sample.image.exists()]
         chosen = selection.for_round(boards, learned, config.new_boards, config.replay_boards, seed)
         optimizer_file = self.folder / f"optimizer-{lineage}.safetensors"
         for stale in set(self.folder.glob("*optimizer-*")) - {optimizer_file}:
             stale.unlink()
         plan = plan.model_copy(update={"steps": min(plan.steps, config.max_steps)})
-        samples = [selection.restrict_to_classes(board.sample, model.classes) for board in chosen]
+        samples = [board.sample for board in chosen]
         job = jobs.TrainJob(weights, model, plan, samples, optimizer_file, seed, config.threads)
         return job, revision
 

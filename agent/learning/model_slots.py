@@ -11,6 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
+from agent.learning.offers import copy_model
 from agent.learning.port import Station
 from agent.learning.state_file import StateFile, VersionedState
 from federation.errors import FederationError
@@ -178,17 +179,17 @@ class ModelSlots:
                     text = f"Model {entry.id} is live, as the fleet withdrew {self.live_entry.id}"
                     still_waiting = None if entry is state.waiting else state.waiting
                     with suppress(ModelError):  # its files are damaged
-                        self._switch(entry, text, waiting=still_waiting)
+                        self._switch(entry, text, "the fleet", waiting=still_waiting)
 
     def confirm_live(self) -> None:
         """The newest release is the model that is already live."""
         with self._lock:
             self._state_file.change(waiting=None, note="")
 
-    def _switch(self, entry: ModelEntry, text: str, **changes: Any) -> None:
+    def _switch(self, entry: ModelEntry, text: str, by: str = "", **changes: Any) -> None:
         folder = self._open(entry)
         changes = {"previous": self.live_entry, "waiting": None, "note": "", **changes}
-        self._station.switch_model(folder)
+        self._station.switch_model(folder, by or entry.source)
         try:
             self._record(text, live=entry.model_copy(update={"time": time.time()}), **changes)
         except OSError:
@@ -207,7 +208,9 @@ class ModelSlots:
     def approve(self, model_id: str, by: str) -> None:
         with self._lock:
             entry = self._waiting(model_id)
-            self._switch(entry, f"Model {entry.id} from {entry.source} is live, approved by {by}")
+            self._switch(
+                entry, f"Model {entry.id} from {entry.source} is live, approved by {by}", by
+            )
 
     def reject(self, model_id: str, by: str) -> None:
         with self._lock:
@@ -239,9 +242,27 @@ class ModelSlots:
             self._switch(
                 previous,
                 f"Model {previous.id} is live again, rolled back by {by}",
+                by,
                 waiting=waiting and waiting.model_copy(update={"needs_approval": True}),
                 resets=self.state.resets + 1,
                 note="rolled back at the station",
+            )
+
+    def restore(self, model: ModelFolder, by: str) -> None:
+        """Put an earlier model on the line, pinned so that the next release does not undo that."""
+        with self._lock:
+            if model.manifest.id == self.live.manifest.id:
+                raise FederationError(f"{model.manifest.id} is the live model")
+            # Not `new_folder`, which would delete a model that is in the making.
+            copy = copy_model(model, self._models / uuid.uuid4().hex[:12])
+            self._switch(
+                ModelEntry(id=model.manifest.id, folder=copy.name, source="the history"),
+                f"Model {model.manifest.id} is live again and pinned, restored by {by}",
+                by,
+                waiting=self.state.waiting,
+                pinned=True,
+                resets=self.state.resets + 1,
+                note="an earlier model was restored at the station",
             )
 
 

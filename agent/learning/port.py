@@ -33,8 +33,17 @@ class Station(Protocol):
     def label_revision(self) -> int:
         """Starts at 0 and rises by one with each label saved. Cheap: it is polled."""
 
-    def switch_model(self, folder: "ModelFolder") -> None:
-        """Inspect the next board with this model, or raise ModelError and change nothing."""
+    def proposals(self, state: str) -> dict[str, int]:
+        """The new names that are `proposed`, or `sent` to the fleet, with their labelled boards."""
+
+    def settle_proposal(self, name: str, as_class: str | None, by: str) -> None:
+        """Record the class that a new name has become, or with None that it was declined."""
+
+    def switch_model(self, folder: "ModelFolder", by: str = "") -> None:
+        """Inspect the next board with this model, or raise ModelError and change nothing.
+
+        `by` is who or what put it there, for the record.
+        """
 
     def raise_alarm(self, name: str, message: str) -> None:
         """Raising the same name again replaces its message."""

@@ -35,8 +35,13 @@ def split(boards: Iterable[LabelledBoard], share: float, max_hold_out: int) -> S
 
 
 def restrict_to_classes(sample: Sample, classes: Collection[str]) -> Sample:
-    """Without boxes of other classes, as after a rollback past the class's arrival."""
+    """For scoring: without the boxes of names that the model has no class for."""
     return replace(sample, boxes=sample.boxes[[name in classes for name in sample.boxes.labels]])
+
+
+def with_classes(boards: Iterable[LabelledBoard], classes: Collection[str]) -> list[LabelledBoard]:
+    """Without the boards that have a fault of another name, which would be taught as background."""
+    return [board for board in boards if set(board.sample.boxes.labels) <= set(classes)]
 
 
 def for_round(

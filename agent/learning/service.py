@@ -131,6 +131,10 @@ class Learning:
         """Swap the live model with the previous one. Pin it too, to keep later ones out."""
         self._slots.roll_back(by)
 
+    def restore(self, model: ModelFolder, by: str) -> None:
+        """Put any earlier model on the line, pinned."""
+        self._slots.restore(model, by)
+
     def request_round(self) -> None:
         """Only for a station that learns alone, as is `add_class`."""
         self._enabled().request_round()

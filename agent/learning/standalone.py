@@ -73,6 +73,8 @@ class StandaloneLearner:
                     pass
                 elif state.classes_requested:
                     self._append_classes(state.classes_requested, stop)
+                elif name := self._ripe_proposal():
+                    self._take_up(name)
                 elif reason_to_open(
                     schedule,
                     ready_sites=min(boards, 1),
@@ -104,6 +106,9 @@ class StandaloneLearner:
             lineage=f"alone{state.lineage}-{resets}",
             learned=state.learned,
         )
+        if not job.samples:  # every label waits for its name to become a class
+            self._change(learned=revision, requested=False)
+            return
         # If this round fails, the next starts from the live model, in case these weights caused it.
         self._change(trained_from="")
         path, source = self._slots.new_folder(), f"round {number}"
@@ -125,6 +130,27 @@ class StandaloneLearner:
             trained_from="" if conclusion.returns_to_release or outcome == "released" else base,
             lineage=state.lineage + conclusion.returns_to_release,
         )
+
+    def _ripe_proposal(self) -> str | None:
+        """A new name with enough examples. None while a new model would have to wait."""
+        if self._slots.state.pinned or self._slots.state.waiting:
+            return None
+        least, proposals = (
+            self._runner.config.alone.new_class_boards,
+            self._runner.station.proposals("proposed"),
+        )
+        return next((name for name, boards in proposals.items() if boards >= least), None)
+
+    def _take_up(self, name: str) -> None:
+        """Once only, so that a person's rollback past the class is not undone."""
+        try:
+            self.add_class(name)
+        except FederationError as error:
+            log.warning("%s cannot become a class: %s", name, error)
+            self._runner.station.settle_proposal(name, None, "the station")
+        else:
+            self._change(requested=True)
+            self._runner.station.settle_proposal(name, name, "the station")
 
     def _offer_waits(self) -> bool:
         """A round's model would take its place before a person had decided."""
@@ -198,6 +224,7 @@ class StandaloneLearner:
             "problem": self._problem,
             "new_labels": max(0, self._runner.label_counts()[0] - state.learned),
             "new_labels_needed": self._runner.config.alone.new_labels,
+            "new_class_boards": self._runner.config.alone.new_class_boards,
             "round_requested": state.requested,
             "classes_requested": list(state.classes_requested),
             "rounds": [result.model_dump() for result in state.results],

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
+from aggregator.proposals import answers_for, forget_heard_answers
 from aggregator.records import CatchUp, Offer, Participation, Records, RoundRecord, State
 from aggregator.rounds.phases import Context, end
 from aggregator.rounds.running_round import RunningRound
@@ -167,6 +168,7 @@ class Coordinator:
                 results=tuple(record.result_for(site) for record in self._recent),
                 roll_call=roll_call,
                 secure=self._config.privacy.secure_aggregation,
+                answers=answers_for(site, self.registry.state, self._fleet),
             )
             self._endpoint.send(site, round_status)
             if roll_call:
@@ -185,6 +187,8 @@ class Coordinator:
             if isinstance(message, SiteStatus):
                 self._skip_lost_numbers(site, message)
                 self._fleet.record_status(site, message)
+                if forget_heard_answers(site, message, self.registry.state):
+                    self._save()
                 to_sync.add(site)
             elif isinstance(message, Reply):
                 if not (self._running and self._running.offer(site, message)):

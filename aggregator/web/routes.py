@@ -33,6 +33,16 @@ class NewClass(_Body):
     name: str = Field(max_length=200)
 
 
+class Proposal(_Body):
+    name: str = Field(max_length=200)
+
+
+class Acceptance(Proposal):
+    as_class: str | None = Field(
+        default=None, max_length=200, description="A class, new or not. By default, the name itself"
+    )
+
+
 def add_fleet_routes(app: FastAPI, aggregator: Aggregator) -> None:
     router = APIRouter(prefix="/api", tags=["fleet"])
 
@@ -48,6 +58,16 @@ def add_fleet_routes(app: FastAPI, aggregator: Aggregator) -> None:
     @router.post("/classes", status_code=202)
     def add_class(_: Admin, new: NewClass) -> dict[str, Any]:
         aggregator.add_class(new.name)
+        return {}
+
+    @router.post("/proposals/accept")
+    def accept_proposal(person: Admin, proposal: Acceptance) -> dict[str, str | None]:
+        as_class = proposal.as_class or proposal.name
+        return {"class": aggregator.answer_proposal(proposal.name, as_class, person.name)}
+
+    @router.post("/proposals/decline")
+    def decline_proposal(person: Admin, proposal: Proposal) -> dict[str, Any]:
+        aggregator.answer_proposal(proposal.name, None, person.name)
         return {}
 
     @router.post("/candidate/approve")

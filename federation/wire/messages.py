@@ -19,6 +19,7 @@ from federation.wire.secure_messages import Advert, Names, SecurePlan, SumReply,
 
 MAX_BATCH = 8
 MAX_WITHDRAWN = 200
+MAX_PROPOSALS = 20
 
 FileName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
 Outcome = Literal["released", "refused", "awaiting_approval", "abandoned"]
@@ -114,6 +115,8 @@ class RoundStatus(Message):
     """Asks for a `SiteStatus` now, without waiting for the next heartbeat."""
     secure: bool = False
     """Whether rounds use secure aggregation, so that heartbeats need no counts."""
+    answers: dict[Word, Word | None] = Field(default={}, max_length=MAX_PROPOSALS)
+    """To this site's proposals: the class that each has become, or None if it was declined."""
 
 
 class SiteStatus(Message):
@@ -143,6 +146,8 @@ class SiteStatus(Message):
     """If so, `samples` says only whether there are any, and `label_revision` is 0."""
     has_new_labels: bool = False
     """Whether it has enough new labels to want a round."""
+    proposals: tuple[Word, ...] = Field(default=(), max_length=MAX_PROPOSALS)
+    """Names of new faults that the site's admin chose to send, until each has its answer."""
 
 
 class Reply(Message):

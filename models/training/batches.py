@@ -30,11 +30,12 @@ def crop_batches(
     detector: Detector,
     cropping: Cropping,
     rng: np.random.Generator,
+    rehearse_more: bool = False,
 ) -> Iterator[list[Crop]]:
     """Endless batches. `detector` runs the network that is being trained."""
     side, count = cropping.side, cropping.batch
     augmentation = SMALL_DEFECTS if pool.two_pass else LARGE_DEFECTS
-    rehearsed = _REHEARSED_CROPS if rehearsal else 0
+    rehearsed = (count // 2 if rehearse_more else _REHEARSED_CROPS) if rehearsal else 0
     drawn = _Sources([board.fine for board in rehearsal])
     drawn_large = _Sources([view for board in rehearsal for view in board.coarse if view.boxes])
     miner, credit, step = HardExampleMiner(side), 0.0, 0

@@ -17,6 +17,7 @@ from models.networks.architectures import architecture_named
 from models.networks.building import build_network, weights_of
 from models.training.augment import Crop
 from models.training.batches import crop_batches
+from models.training.grafting import grafted, grafts_from
 from models.training.loop import Hook, OnStep, optimizer_state_of, restore_optimizer, run_steps
 from models.training.loss import DetectionLoss
 from models.training.optimizers import OptimizerName, make_optimizer
@@ -31,7 +32,8 @@ _MAX_GRADIENT_NORM = 20.0
 class Trainer:
     """`planned_steps` sets how many synthetic boards are rehearsed beside `samples`.
 
-    With `retain`, classes that neither those nor `samples` show are held by `Retention`.
+    With `retain`, classes that neither those nor `samples` show are held by `Retention`, and
+    those that only `samples` show are grafted onto the synthetic boards.
     """
 
     def __init__(
@@ -64,9 +66,16 @@ class Trainer:
         pool = BoardPool(samples, scale, rng, shape.takes_golden, two_pass=framing.is_two_pass)
         cropping = choose_cropping(shape, framing, samples, scale)
         rehearsal = rehearsal_boards(shape, classes, planned_steps, rng)
-        self._batches = crop_batches(pool, rehearsal, self.detector, cropping, rng)
+        drawable = drawable_classes(shape, classes)
+        grafts = grafts_from((board.fine for board in pool.boards), drawable) if retain else []
+        if grafts:
+            rehearsal = [grafted(board, grafts, rng) for board in rehearsal]
+        # A model with a class that not all sites know is pulled their several ways, so all of them
+        # rehearse more.
+        more = retain and len(drawable) < len(classes)
+        self._batches = crop_batches(pool, rehearsal, self.detector, cropping, rng, more)
         shown = {
-            *drawable_classes(shape, classes),
+            *drawable,
             *(n for one in samples for n in one.boxes.labels),
         }
         absent = [row for row, name in enumerate(classes) if name not in shown]

@@ -35,6 +35,7 @@ async function refresh() {
   whenChanged(showSites, { sites: status.sites, releases });
   whenChanged(showAlarms, status.alarms);
   whenChanged(showWaiting, status.waiting);
+  whenChanged(showProposals, { proposals: status.proposals, classes: status.classes });
   whenChanged(showRounds, rounds);
   whenChanged(showAccuracy, rounds);
   whenChanged(showReleases, releases);
@@ -65,6 +66,22 @@ function showWaiting(waiting) {
   const about = el("div", { class: "grow" }, el("b", {}, offered ? "The offered model needs approval. No round opens until then" : `The candidate of round ${round} needs approval`), el("p", {}, el("code", {}, model), " · ", reason));
   const buttons = mayAct && [el("button", { onclick: reject }, "Reject"), el("button", { class: "primary", onclick: approve }, "Approve")];
   fill(byId("waiting"), el("div", { class: "notice row" }, about, buttons));
+}
+
+function showProposals({ proposals, classes }) {
+  const row = ({ name, sites }) => {
+    const options = classes.map((value) => el("option", { value }, `As ${words(value)}`));
+    const target = el("select", { "aria-label": `Class for ${name}` }, el("option", { value: "" }, "As a new class"), options);
+    const accept = () => {
+      const question = target.value ? `Train “${name}” as ${target.value}?` : `Add the class “${name}” at every site? It cannot be removed.`;
+      return act(question, "/api/proposals/accept", { name, as_class: target.value || null }, "Accepted. A round follows.");
+    };
+    const decline = () => act(`Decline “${name}”?`, "/api/proposals/decline", { name }, "Declined.");
+    const buttons = [el("button", { class: "primary", onclick: accept }, "Accept"), el("button", { onclick: decline }, "Decline")];
+    return [el("b", {}, words(name)), sites.join(", "), mayAct && el("div", { class: "row" }, target, buttons)];
+  };
+  byId("proposals-card").hidden = !proposals.length;
+  fill(byId("proposals"), table(["Name", "From", ""], proposals.map(row)));
 }
 
 /** The newest score of this very model, as a candidate or as the release that one was held to. */

@@ -1,0 +1,58 @@
+"""Small pictures of one place: on its own board, and on the product's good boards."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from boards.images import Image, image_size, read_image
+from models.golden.alignment import Affine, Aligner
+
+SIDE = 128
+_CONTEXT = 2.2
+"""A crop is this many times as wide as its box, as on the pages."""
+_LEAST_PIXELS = 40
+_ALIGNED_SIDE = 1000
+
+
+def window(xyxy: Sequence[float]) -> Affine:
+    """From a crop's pixels to those of its picture."""
+    left, top, right, bottom = xyxy
+    side = max(_CONTEXT * max(right - left, bottom - top), _LEAST_PIXELS)
+    step = side / SIDE
+    return np.array([[step, 0, (left + right - side) / 2], [0, step, (top + bottom - side) / 2]])
+
+
+def chained(first: Affine, then: Affine) -> Affine:
+    """One transform after the other."""
+    return np.asarray(then @ np.vstack([first, [0, 0, 1]]))
+
+
+def on_golden(xyxy: Sequence[float], to_frame: Sequence[Sequence[float]] | None) -> Affine:
+    """`window`, into the golden board's picture."""
+    if to_frame is None:
+        return window(xyxy)
+    return chained(window(xyxy), np.asarray(cv2.invertAffineTransform(np.array(to_frame, float))))
+
+
+def cut(picture: Image, to_picture: Affine) -> Image:
+    """The crop, (SIDE, SIDE, 3). Beyond the picture's edge it repeats the edge."""
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    crop = cv2.warpAffine(picture, to_picture, (SIDE, SIDE), None, flags, cv2.BORDER_REPLICATE)
+    return np.asarray(crop, np.uint8)
+
+
+@lru_cache(maxsize=2)
+def recent_picture(path: Path) -> Image:
+    """Stored files never change, and several crops of one are asked for in a row."""
+    return read_image(path)
+
+
+@lru_cache(maxsize=256)
+def good_board_pose(golden: Path, good: Path) -> Affine:
+    """From the golden board's pixels to a good board's. Raises `DataError` if it is not found."""
+    scale = min(1.0, _ALIGNED_SIDE / max(image_size(golden)))
+    pose = Aligner(read_image(golden, scale)).locate(read_image(good, scale))
+    return np.column_stack([pose[:, :2], pose[:, 2] / scale])

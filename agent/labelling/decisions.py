@@ -1,0 +1,37 @@
+"""What the plant is told of a board once a person has looked at it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from agent.inspection.board import Board
+from agent.store.label_rows import Label
+
+
+@dataclass(frozen=True)
+class Decision:
+    """About a whole board, however many views it has."""
+
+    passed: bool
+    defects: list[dict[str, Any]]
+    time: float
+    author: str
+    note: str
+    correction: bool
+    withdrawn: bool
+    """No label stands any more, and this is the station's own verdict again."""
+
+
+def outcome(views: Sequence[tuple[Board, Label | None]]) -> tuple[bool, list[dict[str, Any]]]:
+    """Whether the board is good, and its defects. A view with no label keeps its own verdict."""
+    passed, defects = True, list[dict[str, Any]]()
+    for board, label in views:
+        view = {"view": board.view} if board.view else {}
+        found = (
+            [box | view for box in label.boxes.to_json()] if label else board.described_defects()
+        )
+        defects += found
+        # A person who finds one picture good has not seen the one that never came.
+        unseen = board.verdict not in ("pass", "fail") and (not label or bool(board.view))
+        passed &= not (found or unseen)
+    return passed, defects

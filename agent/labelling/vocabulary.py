@@ -1,0 +1,118 @@
+"""The names that a technician can give: the model's classes, and those proposed here."""
+
+import threading
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+from agent.inspection.live_model import LiveModel
+from agent.store.changes import Change
+from agent.store.names import Names
+from boards.class_names import ClassMatcher
+from boards.errors import DataError
+from federation.errors import FederationError
+from federation.lifecycle import check_new_class
+from models.inspector import RESERVED_LABELS
+
+_SIMILAR = 0.72
+
+
+@dataclass(frozen=True)
+class Name:
+    """One name in use."""
+
+    name: str
+    state: str
+    """`class` once the live model has it, and until then a state of `agent.store.names`."""
+    formerly: list[str]
+    boards: int
+    """Those that are labelled with it."""
+
+
+class Vocabulary:
+    """A name is a proposal until the live model has a class for it."""
+
+    def __init__(self, names: Names, model: LiveModel) -> None:
+        self._names = names
+        self._model = model
+        self._renaming = threading.Lock()
+
+    def offered(self) -> list[str]:
+        """The classes in the model's order, and then the proposals."""
+        classes = map(self._names.current, self._model.classes)
+        proposals = sorted(self._names.in_labels() - set(RESERVED_LABELS))
+        return list(dict.fromkeys([*classes, *proposals]))
+
+    def describe(self) -> list[Name]:
+        """Each of `offered`."""
+        names, states = self._names, self._names.states()
+        return [
+            Name(
+                name,
+                "class" if self._is_class(name) else states.get(name, "proposed"),
+                names.spellings(name)[1:],
+                names.boards_labelled(name),
+            )
+            for name in self.offered()
+        ]
+
+    def resolve(self, typed: str) -> str:
+        """The name in use that this is a spelling of, or else a new one. Raises `DataError`."""
+        known = [*self.offered(), *self._names.successors, *RESERVED_LABELS]
+        if (name := ClassMatcher(known).match(typed)) not in known:
+            _check(name, self.offered())
+        return self._names.current(name)
+
+    def similar(self, typed: str) -> list[str]:
+        """The names in use that someone who types this may mean, the likeliest first."""
+        wanted = ClassMatcher(self.offered()).match(typed)
+        scores = {
+            name: max(_likeness(wanted, one) for one in self._names.spellings(name))
+            for name in self.offered()
+        }
+        return sorted((n for n in scores if scores[n] >= _SIMILAR), key=lambda n: -scores[n])
+
+    def rename(self, old: str, typed: str, author: str) -> int:
+        """Rename, or merge into a name that is in use. Returns the id of the change."""
+        with self._renaming:
+            names = self._names
+            if old not in self.offered():
+                raise DataError(f"no fault is called {old} here")
+            spelt = ClassMatcher(names.spellings(old)).match(typed)
+            # Going back to an earlier name must not make a loop.
+            new = spelt if spelt in names.spellings(old) else self.resolve(typed)
+            if new == old or new in RESERVED_LABELS:
+                raise DataError(f"{old} cannot be renamed to {new}")
+            return names.set_successors(old, {new: None, old: new}, author)
+
+    def take_back(self, change: Change, author: str) -> None:
+        """Undo a rename or a merge, unless one of its names has been changed since."""
+        with self._renaming:
+            successors = self._names.successors
+            if any(successors.get(name) != after for name, after in change.after.items()):
+                raise DataError(f"{change.subject} has been renamed again since; undo that first")
+            self._names.set_successors(change.subject, change.before, author)
+
+    def send(self, name: str, author: str, sent: bool = True) -> None:
+        """Offer a proposal to the fleet, or stop offering it."""
+        if name not in self.offered() or self._is_class(name):
+            raise DataError(f"{name} is no proposal")
+        _check(name, self._model.classes)
+        self._names.set_state(name, "sent" if sent else "proposed", author)
+
+    def _is_class(self, name: str) -> bool:
+        return self._names.class_for(name, self._model.classes) is not None
+
+
+def _check(name: str, taken: list[str]) -> None:
+    try:
+        check_new_class(name, taken)
+    except FederationError as error:
+        raise DataError(str(error)) from None
+
+
+def _likeness(typed: str, name: str) -> float:
+    if typed == name:
+        return 3
+    if name.startswith(typed):
+        return 2
+    return 1 if typed in name else SequenceMatcher(None, typed, name).ratio()

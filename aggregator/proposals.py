@@ -1,0 +1,36 @@
+"""The names that sites propose for new faults, and the answers that wait to be heard."""
+
+from aggregator.fleet import Fleet
+from aggregator.records import State
+from federation.wire.messages import SiteStatus
+
+
+def answers_for(site: str, state: State, fleet: Fleet) -> dict[str, str | None]:
+    """A name that is a class already needs no person to answer it."""
+    classes, given = (*state.classes, *state.classes_requested), state.answers.get(site, {})
+    return {
+        name: name if name in classes else given[name]
+        for name in fleet.status(site).proposals
+        if name in classes or name in given
+    }
+
+
+def open_proposals(state: State, fleet: Fleet) -> dict[str, list[str]]:
+    """The names that wait for an admin, each with the sites that propose it."""
+    waiting: dict[str, list[str]] = {}
+    for site in sorted(fleet.roster.keys):
+        for name in set(fleet.status(site).proposals) - answers_for(site, state, fleet).keys():
+            waiting.setdefault(name, []).append(site)
+    return dict(sorted(waiting.items()))
+
+
+def forget_heard_answers(site: str, status: SiteStatus, state: State) -> bool:
+    """A site that no longer proposes a name has heard. It may then propose it afresh.
+
+    Returns whether the state changed.
+    """
+    given = state.answers.get(site, {})
+    heard = given.keys() - set(status.proposals)
+    for name in heard:
+        del given[name]
+    return bool(heard)
