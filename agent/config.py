@@ -1,6 +1,7 @@
 """A station's config file."""
 
-from typing import Literal, Self
+from pathlib import Path
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     Field,
@@ -11,9 +12,12 @@ from agent.capture.config import SerialConfig, Share, SourceConfig
 from agent.learning.config import LearningConfig
 from agent.outputs.modbus import ModbusConfig
 from agent.outputs.mqtt import MqttConfig
+from agent.outputs.opcua_config import OpcUaConfig
 from agent.outputs.output import OutputConfig
 from service.config import ConfigPath, Section
 from service.web import WebConfig
+
+SourceName = Annotated[str, Field(pattern=r"^[\w-]{1,30}$")]
 
 
 class InspectionConfig(Section):
@@ -49,6 +53,7 @@ class StorageConfig(Section):
     keep_passed_images_days: float = Field(default=7, gt=0)
     keep_failed_images_days: float = Field(default=90, gt=0)
     keep_records_days: float = Field(default=730, gt=0)
+    keep_models: int = Field(default=50, ge=1)
     min_free_mb: int = Field(default=1000, ge=0)
 
 
@@ -60,6 +65,8 @@ class AgentConfig(Section):
     model: ConfigPath | None = None
     shadow: bool = False
     source: SourceConfig = SourceConfig()
+    sources: dict[SourceName, SourceConfig] = Field(default_factory=dict)
+    """Further cameras and folders, for the further views of a product."""
     serial: SerialConfig = SerialConfig()
     inspection: InspectionConfig = InspectionConfig()
     labelling: LabellingConfig = LabellingConfig()
@@ -67,6 +74,7 @@ class AgentConfig(Section):
     storage: StorageConfig = StorageConfig()
     web: WebConfig = WebConfig()
     modbus: ModbusConfig | None = None
+    opcua: OpcUaConfig | None = None
     mqtt: MqttConfig | None = None
     learning: LearningConfig = LearningConfig()
 
@@ -74,9 +82,28 @@ class AgentConfig(Section):
         """The tables of the outputs that are turned on."""
         return [section for _, section in self if isinstance(section, OutputConfig)]
 
+    def all_sources(self) -> dict[str, SourceConfig]:
+        """By name, with that of `[source]` empty."""
+        return {"": self.source, **self.sources}
+
     @model_validator(mode="after")
     def _check(self) -> Self:
-        watched = self.source.path if self.source.kind == "folder" else None
-        if watched and self.state_dir.resolve().is_relative_to(watched.resolve()):
-            raise ValueError("state_dir is inside source.path, so stored images would be inspected")
+        watched: dict[Path, str] = {}
+        for name, source in self.all_sources().items():
+            table = f"sources.{name}" if name else "source"
+            if name and source.kind == "upload":
+                raise ValueError(f"{table} needs a kind; an upload names its view itself")
+            if source.takes_requests and not self.source.takes_requests:
+                raise ValueError(f'{table} has trigger = "request", so source must have it too')
+            if source.kind != "folder" or source.path is None:
+                continue
+            folder = source.path.resolve()
+            if self.state_dir.resolve().is_relative_to(folder):
+                raise ValueError(
+                    f"state_dir is inside {table}.path, so stored images would be inspected"
+                )
+            for other, key in watched.items():
+                if folder.is_relative_to(other) or other.is_relative_to(folder):
+                    raise ValueError(f"{table}.path and {key}.path would watch the same files")
+            watched[folder] = table
         return self

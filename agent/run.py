@@ -70,7 +70,7 @@ def running_agent(config: AgentConfig) -> Iterator[Agent]:
         learning = Learning(
             config.learning, config.name, config.state_dir, station.learning_port, first_model
         )
-        server = WebServer(station_app(station, learning.router), config.web)
+        server = WebServer(station_app(station, learning), config.web)
         station.learning_port.switch_model(learning.live_model())
         with suppress(OSError):
             reserve.write_bytes(os.urandom(_RESERVE_BYTES))

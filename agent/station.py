@@ -4,18 +4,20 @@ from dataclasses import dataclass
 from functools import partial
 
 from agent.capture.camera import CameraSource
-from agent.capture.folder import FolderSource
 from agent.capture.picture_reader import PictureReader
-from agent.capture.source import Source
+from agent.capture.sources import Sources
 from agent.config import AgentConfig
 from agent.inspection.good_boards import GoodBoardEditor
+from agent.inspection.line_settings import LineSettings
 from agent.inspection.live_model import LiveModel
 from agent.inspection.pipeline import Pipeline
 from agent.inspection.products import ProductRegistry
 from agent.inspection.qualifier import Qualifier
 from agent.inspection.recorder import Recorder
+from agent.inspection.reinspection import Reinspector
 from agent.inspection.teacher import Teacher
 from agent.labelling.labeller import Labeller
+from agent.labelling.vocabulary import Vocabulary
 from agent.learning_port import LearningPort
 from agent.monitoring.alarms import Alarms
 from agent.monitoring.checks import HealthChecks
@@ -41,9 +43,12 @@ class Station:
     store: Store
     model: LiveModel
     products: ProductRegistry
-    source: Source
+    line: LineSettings
+    source: Sources
     camera: CameraSource | None
+    """That of `[source]`."""
     pipeline: Pipeline
+    handshake: Handshake
     last_trigger: LastTrigger
     outputs: Outputs
     screen: ScreenOutput
@@ -55,7 +60,9 @@ class Station:
     teacher: Teacher
     good_boards: GoodBoardEditor
     qualifier: Qualifier
+    reinspector: Reinspector
     labeller: Labeller
+    vocabulary: Vocabulary
     learning_port: LearningPort
     retention_clock: RetentionClock
 
@@ -73,10 +80,17 @@ def build_station(config: AgentConfig, store: Store) -> Station:
     events, outputs, last_trigger = EventStream(), Outputs(), LastTrigger(config.state_dir)
     handshake = Handshake(config.shadow, last_trigger.number, last_trigger.remember)
     alarms = Alarms(on_change=outputs.state_changed)
+
+    def line_changed() -> None:
+        handshake.shadow = line.shadow
+        outputs.state_changed()
+
     with store.database.checked():
         store.labels.reconcile_copies()
         products = ProductRegistry(store, config.inspection, threads, PictureReader(config.source))
-        state = partial(station_state, config, model, products, alarms)
+        line = LineSettings(store.changes, config.shadow, line_changed)
+        store.names.load()
+        state = partial(station_state, config, model, products, line, alarms)
         screen = ScreenOutput(store, events, state)
         retention_clock = RetentionClock(store.database, config.storage)
         recorder = Recorder(store)
@@ -84,18 +98,20 @@ def build_station(config: AgentConfig, store: Store) -> Station:
     def heartbeat() -> None:
         handshake.beat(source.problem() is None, len(alarms.active()))
 
-    pipeline = Pipeline(config, model, products, handshake, recorder, outputs, heartbeat)
-    source = _open_source(config, store, pipeline, handshake)
-    camera = source if isinstance(source, CameraSource) else None
-    if camera and camera.takes_requests:
-        handshake.request_picture = camera.request
+    handshake.shadow, handshake.on_product = line.shadow, products.preload_soon
+    pipeline = Pipeline(
+        config, model, products, store.names, line, handshake, recorder, outputs, heartbeat
+    )
+    source = Sources(config, store, handshake, pipeline.submit, pipeline.recording.file_mark)
+    camera = source.cameras.get("")
 
     status = StatusReport(state, store, pipeline.loop, screen, camera)
     metrics = Metrics(status)
-    context = OutputContext(config.name, handshake, store.outbox, state)
+    context = OutputContext(config.name, config.state_dir, handshake, store.outbox, state)
     outputs.add(screen, metrics, *(section.open(context) for section in config.outputs()))
 
     teacher = Teacher(config, store, products, lambda: model.folder)
+    good_boards = GoodBoardEditor(config, store, products, teacher)
     checks = HealthChecks(
         alarms,
         source,
@@ -112,9 +128,11 @@ def build_station(config: AgentConfig, store: Store) -> Station:
         store=store,
         model=model,
         products=products,
+        line=line,
         source=source,
         camera=camera,
         pipeline=pipeline,
+        handshake=handshake,
         last_trigger=last_trigger,
         outputs=outputs,
         screen=screen,
@@ -124,20 +142,11 @@ def build_station(config: AgentConfig, store: Store) -> Station:
         checks=checks,
         status=status,
         teacher=teacher,
-        good_boards=GoodBoardEditor(config.source, store, products, teacher),
+        good_boards=good_boards,
         qualifier=Qualifier(config, store, products, model),
-        labeller=Labeller(store, teacher, outputs, events),
-        learning_port=LearningPort(store.labels, model, teacher, alarms),
+        reinspector=Reinspector(config, store, products, model),
+        labeller=Labeller(store, model, teacher, good_boards, outputs, events),
+        vocabulary=Vocabulary(store.names, model),
+        learning_port=LearningPort(store, model, teacher, alarms),
         retention_clock=retention_clock,
     )
-
-
-def _open_source(
-    config: AgentConfig, store: Store, pipeline: Pipeline, handshake: Handshake
-) -> Source:
-    if config.source.is_camera:
-        return CameraSource(config.source, config.state_dir, pipeline.submit)
-    if config.source.kind == "folder":
-        marks = pipeline.recording.file_mark
-        return FolderSource(config.source, store, pipeline.submit, marks, handshake.board_arrived)
-    return Source()

@@ -118,6 +118,10 @@ class Inspector:
         """Inspect a JPEG, PNG, BMP or TIFF file."""
         return self._guarded(lambda: _file_frame(read_bytes(path), str(path), recipe), recipe)
 
+    def inspect_frame(self, frame: Frame, recipe: Recipe | None = None) -> Inspection:
+        """Inspect a picture that is decoded on demand, such as one board of a panel."""
+        return self._guarded(lambda: frame, recipe)
+
     def _guarded(self, load: Callable[[], Frame], recipe: Recipe | None) -> Inspection:
         with one_blas_thread():
             return self._inspect(load, recipe or Recipe())

@@ -2,34 +2,37 @@
 
 import threading
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 from agent.capture import motion
 from agent.capture.config import SourceConfig
 from agent.capture.feed import Feed, Frame
-from agent.capture.source import Capture, Source, Submit
+from agent.capture.source import Capture, Order, Source, Submit
 from agent.error_boundary import ErrorBoundary
-from agent.inspection.board import Board
 from boards.errors import DataError
 from boards.images import encode_image, read_image
 from service.files import write_atomically
 
 _FRAME_WAIT_SECONDS = 2.0
 _DARK_SECONDS = 3.0
+_TURN_SECONDS = 10.0
 
 
 class CameraSource(Source):
-    """Submits a frame when a board comes to rest, or when the PLC or a caller asks for one."""
+    """Submits a frame when a board comes to rest, on its trigger line, or when asked for one."""
 
-    def __init__(self, config: SourceConfig, state_dir: Path, submit: Submit) -> None:
-        self.feed = Feed(config)
-        self.takes_requests = config.trigger == "request"
+    def __init__(
+        self, config: SourceConfig, state_dir: Path, submit: Submit, table: str = ""
+    ) -> None:
+        """`table` is its name under `[sources]`, if it is a further camera."""
+        self.feed = Feed(config, self._on_line_trigger)
+        self.takes_requests = config.takes_requests
         self._config = config
         self._name = self.feed.driver.name
         self._submit = submit
-        self._belt_file = state_dir / "empty-belt.png"
+        self._belt_file = state_dir / (f"empty-belt-{table}.png" if table else "empty-belt.png")
         self._empty_belt: motion.Thumbnail | None = None
         if self._belt_file.exists():
             self._empty_belt = motion.thumbnail(read_image(self._belt_file))
@@ -67,14 +70,26 @@ class CameraSource(Source):
             return f"The picture from {self._name} is frozen. Restart the camera."
         return self._error_boundary.problem
 
-    def request(self, serial: str = "", plc_ticket: int | None = None) -> Future[Board]:
-        """Inspect the first frame exposed after now. There is a verdict even if none comes."""
-        capture = Capture(self._name, serial=serial, plc_ticket=plc_ticket)
+    def request(
+        self,
+        serial: str = "",
+        plc_ticket: int | None = None,
+        order: Order | None = None,
+        after: Capture | None = None,
+    ) -> Capture:
+        """Inspect the first frame exposed after now. There is a verdict even if none comes.
+
+        The frame is taken at once, but is judged only `after` that capture, which may tell the
+        product.
+        """
+        capture = Capture(
+            self._name, serial=serial, plc_ticket=plc_ticket, order=order, was_requested=True
+        )
         try:
-            self._requests.submit(self._answer, capture)
+            self._requests.submit(self._answer, capture, after)
         except RuntimeError:
             self._submit(replace(capture, error="the station is stopping"))
-        return capture.result
+        return capture
 
     def teach_empty_belt(self) -> None:
         """Keep the live picture as the background that the motion trigger compares with."""
@@ -84,19 +99,34 @@ class CameraSource(Source):
         write_atomically(self._belt_file, encode_image(frame.image, ".png"))
         self._empty_belt = motion.thumbnail(frame.image)
 
-    def _answer(self, capture: Capture) -> None:
-        earliest = capture.started + self._config.delay_seconds
+    def _answer(self, capture: Capture, after: Capture | None) -> None:
+        # On a trigger line the PLC itself sets the moment, which may be straight away.
+        earliest = capture.started + (
+            0 if self._config.trigger_line else self._config.delay_seconds
+        )
+        self.feed.driver.expose_at(earliest)
         frame = self.feed.exposed_after(earliest, earliest + _FRAME_WAIT_SECONDS - time.monotonic())
+        if after:
+            after.inspected.wait(_TURN_SECONDS)
         if frame is None:
             self._submit(replace(capture, error=f"no fresh picture came from {self._name}"))
-            return
+        else:
+            self._submit(self._with_frame(capture, frame))
+
+    def _on_line_trigger(self, frame: Frame) -> None:
+        if self._config.trigger == "line":
+            self._submit(self._with_frame(Capture(self._name), frame))
+
+    def _with_frame(self, capture: Capture, frame: Frame) -> Capture:
+        capture = replace(capture, frame_id=frame.frame_id)
+        if frame.fault:
+            return replace(capture, error=f"{self._name}: {frame.fault}")
         # A frozen picture of a good board would pass every board after it.
         repeated = self._checks_freezing and frame.unchanged_since == self._last_answered
         self._last_answered = frame.unchanged_since
         if repeated or self._unchanged_too_long(frame):
-            self._submit(replace(capture, error=f"the picture from {self._name} is frozen"))
-        else:
-            self._submit(replace(capture, frame=frame.image))
+            return replace(capture, error=f"the picture from {self._name} is frozen")
+        return replace(capture, frame=frame.image)
 
     def _unchanged_too_long(self, frame: Frame) -> bool:
         unchanged = frame.received - frame.unchanged_since
@@ -116,12 +146,12 @@ class CameraSource(Source):
             seconds = frame.exposed if frame else seconds
             with self._error_boundary:
                 self.feed.replace_hung_reader()
-                if frame:
+                if frame and not frame.fault:
                     self._on_frame(frame)
 
     def _on_frame(self, frame: Frame) -> None:
         self._frozen = self._shows_frozen_board(frame)
-        if self.takes_requests:
+        if self._config.trigger != "motion":
             self._stop.wait(0.25)
             return
         picture = motion.thumbnail(frame.image)
@@ -136,6 +166,6 @@ class CameraSource(Source):
             self._scene, picture, frame.exposed, self._config, self._empty_belt
         )
         if event is motion.Event.ARRIVED:
-            self._submit(Capture(self._name, frame=frame.image))
+            self._submit(Capture(self._name, frame=frame.image, frame_id=frame.frame_id))
         elif event is motion.Event.PASSED_THROUGH:
             self._submit(Capture(self._name, error="a board went by without coming to rest"))

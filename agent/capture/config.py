@@ -1,7 +1,7 @@
 """The `[source]` and `[serial]` tables of a station's config file."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import (
     Field,
@@ -21,7 +21,7 @@ _COMMON_KEYS = {"kind", "region", "bayer", "bit_depth"}
 _TRIGGER_KEYS = {"trigger", "delay_seconds", "rest_seconds", "board_share", "motion_share"}
 _KEYS_WITHOUT_CAMERA = {
     "upload": set[str](),
-    "folder": {"path", "settle_seconds", "give_up_seconds", "delete_inspected"},
+    "folder": {"path", "settle_seconds", "give_up_seconds", "delete_inspected", "by_product"},
 }
 
 
@@ -31,7 +31,6 @@ class SourceConfig(CameraSettings):
     kind: str = "upload"
     bayer: Pattern | None = None
     bit_depth: int | None = Field(default=None, ge=8, le=16)
-    trigger: Literal["motion", "request"] = "motion"
     delay_seconds: float = Field(default=0.1, ge=0, le=10)
     """From a request to its frame. It must cover the camera's own latency."""
     frozen_seconds: float = Field(default=4.5, ge=0, le=3600)
@@ -42,10 +41,16 @@ class SourceConfig(CameraSettings):
     settle_seconds: float = Field(default=0.5, ge=0, le=600)
     give_up_seconds: float = Field(default=10, ge=0, le=3600)
     delete_inspected: bool = False
+    by_product: bool = False
+    """Each product has a folder of its name, in which its pictures arrive."""
 
     @property
     def is_camera(self) -> bool:
         return self.kind in DRIVERS
+
+    @property
+    def takes_requests(self) -> bool:
+        return self.is_camera and self.trigger == "request"
 
     @field_validator("kind")
     @classmethod
@@ -73,6 +78,8 @@ class SourceConfig(CameraSettings):
         if stray := self.model_fields_set - _COMMON_KEYS - self._keys_of_kind():
             raise ValueError(f'{min(stray)} does not apply to kind = "{self.kind}"')
         if self.is_camera:
+            if self.trigger == "line" and not self.trigger_line:
+                raise ValueError('trigger = "line" needs kind = "genicam" and a trigger_line')
             driver_class(self.kind).validate(self)
         elif self.kind == "folder" and self.path is None:
             raise ValueError('kind = "folder" needs a path')

@@ -1,8 +1,10 @@
 """Reads a camera without pause, keeps only the newest frame, and reconnects."""
 
 import logging
+import math
 import threading
 import time
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -11,7 +13,7 @@ import numpy as np
 
 from agent.capture.config import SourceConfig
 from agent.capture.drivers import driver_class
-from agent.capture.drivers.base import STALE_SECONDS
+from agent.capture.drivers.base import STALE_SECONDS, TimedImage
 from agent.capture.source import crop
 from boards.bayer import demosaic
 from boards.errors import DataError
@@ -34,12 +36,19 @@ class Frame:
     exposed: float
     unchanged_since: float
     """When this picture was first received, if every frame since has repeated it exactly."""
+    frame_id: int | None = None
+    fault: str = ""
+    """Why it must not be judged. The image is then of no use."""
 
 
 class Feed:
     """Runs a source's camera driver on a thread of its own."""
 
-    def __init__(self, config: SourceConfig) -> None:
+    def __init__(
+        self, config: SourceConfig, on_frame: Callable[[Frame], None] = lambda _: None
+    ) -> None:
+        """`on_frame` is told of every frame, on the camera's thread."""
+        self._on_frame = on_frame
         self.driver = driver_class(config.kind)(config)
         self.fault = ""
         """Why the camera's frames cannot be used, if the driver knows."""
@@ -47,6 +56,8 @@ class Feed:
         """Of the camera's last frame, before cropping."""
         self._config = config
         self._newest: Frame | None = None
+        self._newest_sound: Frame | None = None
+        self._alive_at = -math.inf
         self._changed = threading.Condition()
         self._readers: list[threading.Thread] = []
         self._started = self._last_progress = time.monotonic()
@@ -63,8 +74,11 @@ class Feed:
 
     def newest(self) -> Frame | None:
         """None once the picture is no longer live."""
-        frame = self._newest
-        return frame if frame and time.monotonic() - frame.received < STALE_SECONDS else None
+        return self._newest_sound if self.is_alive() else None
+
+    def is_alive(self) -> bool:
+        """Whether a sound frame or a sign of life has come lately."""
+        return time.monotonic() - self._alive_at < STALE_SECONDS
 
     def exposed_after(self, moment: float, timeout: float) -> Frame | None:
         """The newest frame, once there is one that was exposed after `moment`."""
@@ -79,7 +93,7 @@ class Feed:
         """Why there is no live picture, as an alarm's text."""
         if self._ended:
             return "The video has ended."
-        if self.newest() or time.monotonic() - self._started < STALE_SECONDS:
+        if self.is_alive() or time.monotonic() - self._started < STALE_SECONDS:
             return None
         return f"No picture from {self.driver.name}. {self.fault or 'Check its cable and power'}."
 
@@ -112,21 +126,33 @@ class Feed:
 
     def _read_connection(self) -> None:
         with closing(self.driver.frames()) as frames:
-            for image, exposed in frames:
+            for timed in frames:
                 if not self._is_current_reader():
                     return
-                self._publish(image, exposed)
+                self._last_progress = now = time.monotonic()
+                if timed is None:
+                    self._alive_at, self.fault = now, ""
+                else:
+                    self._publish(self._frame_of(timed, now))
 
-    def _publish(self, image: Image, exposed: float) -> None:
-        self._last_progress = unchanged_since = now = time.monotonic()
+    def _frame_of(self, timed: TimedImage, now: float) -> Frame:
+        image, unchanged_since = timed.image, now
+        if timed.fault:
+            return Frame(image, now, timed.exposed, now, timed.frame_id, timed.fault)
         if size_of(image) != self.size_wh:
             self.size_wh = size_of(image)
             log.info("The picture from %s is %dx%d", self.driver.name, *self.size_wh)
-        image = crop(demosaic(image, self._config.bayer), self._config.region)
-        before = self._newest
+        region = None if self.driver.crops else self._config.region
+        image = crop(demosaic(image, self._config.bayer), region)
+        before = self._newest_sound
         if before and np.array_equal(image[_NOISE_SAMPLE], before.image[_NOISE_SAMPLE]):
             unchanged_since = before.unchanged_since
+        return Frame(image, now, timed.exposed, unchanged_since, timed.frame_id)
+
+    def _publish(self, frame: Frame) -> None:
         with self._changed:
-            self._newest = Frame(image, now, exposed, unchanged_since)
-            self.fault = ""
+            self._newest, self.fault = frame, frame.fault.capitalize()
+            if not frame.fault:
+                self._newest_sound, self._alive_at = frame, frame.received
             self._changed.notify_all()
+        self._on_frame(frame)

@@ -65,11 +65,13 @@ class FolderSource(Source):
         submit: Submit,
         file_mark: Callable[[bytes], FileMark | None],
         board_arrived: Callable[[], int],
+        table: str = "",
     ) -> None:
+        """`table` is its name under `[sources]`, if it is a further folder."""
         assert config.path is not None
         if config.path.is_file():
             raise ServiceError(f"source.path: {config.path} is a file, not a folder")
-        self.tidier = FolderTidier(config.path, store)
+        self.tidier = FolderTidier(config.path, store, table)
         self._config, self._folder = config, config.path
         self._submit, self._file_mark, self._board_arrived = submit, file_mark, board_arrived
         self._listing = FolderListing(str(config.path))
@@ -178,7 +180,7 @@ class FolderSource(Source):
             return
         if any(file.due <= now and self._take(file) for file in list(self._live.values())):
             return
-        if last and not last.result.done():
+        if last and not (last.result.done() or last.held.is_set()):
             return  # the backlog goes no faster than the disk
         while self._backlog and self._backlog[0].due <= now:
             file = heapq.heappop(self._backlog)
@@ -193,7 +195,7 @@ class FolderSource(Source):
 
     def _take(self, file: _Pending) -> bool:
         """Whether it was submitted. It stays pending if it must be tried again."""
-        key, path, name = os.fsencode(file.name), self._folder / file.name, _text(file.name)
+        key, path, name = self.tidier.key_of(file.name), self._folder / file.name, _text(file.name)
         earlier = self._file_mark(key)
         earlier = None if earlier and self.tidier.was_deleted(earlier) else earlier
         if earlier and earlier.stamp == file.stamp:
@@ -219,7 +221,14 @@ class FolderSource(Source):
             self._unwritten.note_finished(share)
         # An error is safe to signal, but a pass on a picture that may be unfinished is not.
         ticket = NO_TICKET if in_doubt and not error else file.ticket
-        capture = Capture(name, None if error else data, error=error, file=mark, plc_ticket=ticket)
+        capture = Capture(
+            name,
+            None if error else data,
+            error=error,
+            file=mark,
+            plc_ticket=ticket,
+            in_doubt=in_doubt and not error,
+        )
         if self._config.delete_inspected and not in_doubt:
             capture.result.add_done_callback(partial(self._delete, mark))
         self._drop(file)

@@ -22,7 +22,9 @@ _MAX_UNSTORED = 20_000
 class FolderTidier:
     """Its methods only queue the work, and are safe from any thread."""
 
-    def __init__(self, folder: Path, store: Store) -> None:
+    def __init__(self, folder: Path, store: Store, table: str = "") -> None:
+        # No path inside a folder starts with a slash, so the marks of several folders stay apart.
+        self._prefix = f"/{table}/" if table else ""
         self.deleted_names: deque[str] = deque()
         """For the folder's thread to take."""
         self._folder = folder
@@ -47,6 +49,13 @@ class FolderTidier:
     def problem(self) -> str | None:
         return self._tidying.problem or self._fault
 
+    def key_of(self, name: str) -> bytes:
+        """The name under which a file's mark is stored."""
+        return os.fsencode(self._prefix + name)
+
+    def _name_of(self, key: bytes) -> str:
+        return os.fsdecode(key).removeprefix(self._prefix)
+
     def was_deleted(self, mark: FileMark) -> bool:
         """If so, the next file of that name is a new board, even with the same content."""
         return mark in self._deleted
@@ -67,9 +76,13 @@ class FolderTidier:
 
     def forget_old_files(self, is_present: Callable[[str], bool]) -> None:
         """Drop the marks of files that are gone, and whose verdicts have aged out."""
-        self._queue(
-            partial(self._boards.forget_old_files, lambda key: is_present(os.fsdecode(key)))
-        )
+
+        def is_needed(key: bytes) -> bool:
+            name = self._name_of(key)
+            is_ours = self.key_of(name) == key and not name.startswith("/")
+            return is_present(name) or not is_ours
+
+        self._queue(partial(self._boards.forget_old_files, is_needed))
 
     def _queue(self, task: Callable[[], None]) -> None:
         self._tasks.append(task)
@@ -103,14 +116,14 @@ class FolderTidier:
             self._delete(mark, copy)
 
     def _delete(self, mark: FileMark, copy: str) -> None:
-        path = self._folder / os.fsdecode(mark.name)
+        path = self._folder / self._name_of(mark.name)
         try:
             self._images.secure(copy)
             with suppress(FileNotFoundError):
                 if stamp_of(path.stat()) == mark.stamp:
                     self._deleted.add(mark)
                     path.unlink()
-                    self.deleted_names.append(os.fsdecode(mark.name))
+                    self.deleted_names.append(self._name_of(mark.name))
             self._fault = None
         except OSError as error:
             self._deleted.discard(mark)

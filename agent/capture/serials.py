@@ -2,6 +2,7 @@
 
 import re
 from pathlib import PurePath
+from typing import NamedTuple
 
 import zxingcpp
 
@@ -17,11 +18,27 @@ def tidy(serial: str) -> str:
     ]
 
 
-def from_barcode(image: Image, pattern: re.Pattern[str] | None) -> str:
-    """The first code that fits the pattern, reading from the top of the picture."""
-    codes = sorted(zxingcpp.read_barcodes(image), key=lambda code: code.position.top_left.y)
-    serials = (_extract(pattern, code.text) if pattern else code.text for code in codes)
-    return tidy(next(filter(None, serials), ""))
+class Code(NamedTuple):
+    """A serial in a picture, and the centre of its barcode."""
+
+    serial: str
+    x: float
+    y: float
+
+
+def read_codes(image: Image, pattern: re.Pattern[str] | None) -> list[Code]:
+    """Every code that fits the pattern, from the top of the picture."""
+    codes = []
+    for found in sorted(zxingcpp.read_barcodes(image), key=lambda one: one.position.top_left.y):
+        first, opposite = found.position.top_left, found.position.bottom_right
+        if serial := from_code(found.text, pattern):
+            codes.append(Code(serial, (first.x + opposite.x) / 2, (first.y + opposite.y) / 2))
+    return codes
+
+
+def from_code(text: str, pattern: re.Pattern[str] | None) -> str:
+    """The serial in a barcode's text. Empty if the text does not fit the pattern."""
+    return tidy(_extract(pattern, text) if pattern else text)
 
 
 def from_file_name(name: str, pattern: re.Pattern[str] | None) -> str:

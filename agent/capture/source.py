@@ -14,17 +14,39 @@ from boards.images import Image
 NO_TICKET = 0
 
 
+@dataclass(frozen=True)
+class Order:
+    """What the PLC or a caller says about a board, beside its serial. Each part may be empty."""
+
+    product: str = ""
+    """A product's name or number."""
+    view: str = ""
+    """A view's name, or its number from 1."""
+    lot: str = ""
+    skipped: frozenset[int] = frozenset()
+    """The panel's positions that are known to be crossed out."""
+
+
 @dataclass(frozen=True, eq=False)
 class Capture:
-    """One board: a file's bytes, a camera's frame, or the reason why there is neither."""
+    """One picture: a file's bytes, a camera's frame, or the reason why there is neither."""
 
     name: str
     data: bytes | None = None
     frame: Image | None = None
     error: str = ""
     serial: str = ""
-    product: str = ""
-    """Empty for the product that is on the line."""
+    order: Order | None = None
+    """None takes whatever the PLC has last written, on submitting."""
+    usual_product: str = ""
+    """The one that was on the line when this was submitted."""
+    source: str = ""
+    """The table under `[sources]` that it came from; empty for `[source]`."""
+    was_requested: bool = False
+    """Its camera was fired for this very ticket."""
+    frame_id: int | None = None
+    in_doubt: bool = False
+    """Its writer may not have finished, so no pass that rests on it may reach the PLC."""
     file: FileMark | None = None
     plc_ticket: int | None = None
     """The `Handshake`'s name for this board. None takes one on submitting, and `NO_TICKET` marks a
@@ -34,12 +56,16 @@ class Capture:
     started: float = field(default_factory=time.monotonic)
     inspected: threading.Event = field(default_factory=threading.Event)
     """Set once the PLC has its answer. The next capture need not wait for the disk."""
+    held: threading.Event = field(default_factory=threading.Event)
+    """Set if its verdict waits for another view, which must then not wait for `result`."""
+    boards: list[Board] = field(default_factory=list)
+    """By the time of `result`, each board of a panel. `result` is the worst of them."""
     result: Future[Board] = field(default_factory=Future)
     """The verdict, once the store has been tried. It has no id if it must wait for the disk."""
 
     def resolve(self, outcome: Board | Exception) -> None:
-        """Set `result`, unless whoever waited for it has given up."""
-        if not self.result.set_running_or_notify_cancel():
+        """Set `result`, unless it is set already or whoever waited for it has given up."""
+        if self.result.done() or not self.result.set_running_or_notify_cancel():
             return
         if isinstance(outcome, Exception):
             self.result.set_exception(outcome)

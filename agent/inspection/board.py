@@ -1,12 +1,20 @@
 """The record of one board: its verdict, and everything that made it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from boards.boxes import Boxes
+
+SKIPPED: dict[str, Any] = {
+    "verdict": "skipped",
+    "defects": Boxes.of(),
+    "near_misses": Boxes.of(),
+    "places": (),
+}
+"""The fields of a board that is crossed out. Whatever was found on it does not count."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +26,8 @@ class Board:
     time: float
     """Of the verdict, in seconds since 1970."""
     verdict: str
-    """pass, fail or error; or imported, for a labelled board that was never inspected here."""
+    """pass, fail or error. Or skipped, for a panel's board that is crossed out; or imported, for a
+    labelled board that was never inspected here."""
     source: str = ""
     serial: str = ""
     product: str = ""
@@ -45,6 +54,33 @@ class Board:
     revision: int = 0
     reference: str | None = None
     """The version of the product's reference that judged it."""
+    recipe_version: int | None = None
+    """The id of the change that gave the product its settings. 0 is before any recorded one."""
+    lot: str = ""
+    retest: bool = False
+    """Its serial had a verdict before. This is known once it is stored."""
+    frame_id: int | None = None
+    """The camera's own number for the picture."""
+    places: Sequence[Mapping[str, Any]] = ()
+    """For each defect, its place in millimetres and the nearest part, where those are set up."""
+    panel: str = ""
+    """The serial of the panel that it is part of."""
+    panel_uid: str | None = None
+    position: int | None = None
+    """On its panel, from 1."""
+    view: str = ""
+    recipe: str = ""
+    """For a further view of a product, the name under which that view has its own settings."""
+    part_of: str | None = None
+    """Each view of a board has a row. The worst one holds the joined verdict, and alone is counted
+    and reported. The others name its uid here, and have its time."""
+    other_views: Sequence[Mapping[str, Any]] = ()
+    """On the row with the joined verdict, the `as_view` of each of the others."""
+
+    @property
+    def judged_as(self) -> str:
+        """The product, or the view of one, whose settings judged this picture."""
+        return self.recipe or self.product
 
     @property
     def rejected(self) -> bool:
@@ -57,17 +93,40 @@ class Board:
             return self.defects
         return self.defects.warped(np.linalg.inv(np.array([*self.to_frame, [0, 0, 1]]))[:2])
 
+    def described_defects(self) -> list[dict[str, Any]]:
+        """Those in this picture, each with its place and view where it has them."""
+        view = {"view": self.view} if self.view else {}
+        pairs = zip(self.defects.to_json(), self.places or [{}] * len(self.defects), strict=True)
+        return [{**defect, **place, **view} for defect, place in pairs]
+
+    def all_defects(self) -> list[dict[str, Any]]:
+        """Those of every view."""
+        others = (defect for view in self.other_views for defect in view["defects"])
+        return [*self.described_defects(), *others]
+
+    def as_view(self) -> dict[str, Any]:
+        """What the joined verdict keeps of this picture."""
+        kept = ("view", "uid", "verdict", "reason", "reference", "recipe_version", "frame_id")
+        return {name: getattr(self, name) for name in kept} | {"defects": self.described_defects()}
+
     def to_json(self) -> dict[str, Any]:
         """The board as the HTTP routes and the event stream give it."""
         described = {
             name: value
             for name, value in vars(self).items()
-            if name not in ("image", "image_hash", "priority")
+            if name not in ("image", "image_hash", "priority", "places")
         }
         return described | {
-            "defects": self.defects.to_json(),
+            "defects": self.described_defects(),
+            "recipe": self.judged_as,
             "near_misses": self.near_misses.to_json(),
             "thresholds": dict(self.thresholds),
             "has_image": self.image is not None,
             "rejected": self.rejected,
         }
+
+
+def worst_first(boards: Iterable[Board]) -> list[Board]:
+    """The first stands for a whole panel. That is a skipped board only if all of them are."""
+    order = ("error", "fail", "pass", "skipped")
+    return sorted(boards, key=lambda board: order.index(board.verdict))

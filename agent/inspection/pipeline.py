@@ -2,37 +2,44 @@
 
 import logging
 import random
-from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from agent.capture.picture_reader import PictureReader
-from agent.capture.source import NO_TICKET, Capture
+from agent.capture.source import NO_TICKET, Capture, Order
 from agent.config import AgentConfig
-from agent.inspection.board import Board
+from agent.inspection.board import Board, worst_first
+from agent.inspection.line_settings import LineSettings
 from agent.inspection.live_model import LiveModel
 from agent.inspection.loop import InspectionLoop
 from agent.inspection.products import ProductRegistry
 from agent.inspection.recorder import Recorder
 from agent.inspection.recording_queue import RecordingQueue
-from agent.inspection.verdict import inspect_capture
+from agent.inspection.shot import Shot
+from agent.inspection.verdict import Judge
+from agent.inspection.views import ViewJoiner, ViewSet, joined
 from agent.labelling import rules
-from agent.monitoring.trends import TrendAlarms, Trends
+from agent.monitoring.trends import LineTrends
 from agent.outputs.handshake import Handshake
 from agent.outputs.output import Outputs
+from agent.store.changes import THE_STATION
+from agent.store.names import Names
 
 log = logging.getLogger(__name__)
 
+_MAY_BE_LATE = "this picture has no serial, and may be of an earlier board"
+
 
 class Pipeline:
-    """Gives each capture one verdict, and passes it to the PLC, the store and the outputs."""
+    """Gives each board one verdict, and passes it to the PLC, the store and the outputs."""
 
     def __init__(
         self,
         config: AgentConfig,
         model: LiveModel,
         products: ProductRegistry,
+        names: Names,
+        line: LineSettings,
         handshake: Handshake,
         recorder: Recorder,
         outputs: Outputs,
@@ -41,13 +48,15 @@ class Pipeline:
         self._config = config
         self._model = model
         self._products = products
+        self._line = line
         self._handshake = handshake
-        self._reader = PictureReader(config.source)
+        self._heartbeat = heartbeat
+        self._joiner = ViewJoiner()
+        self._judge = Judge(config, products, names, self._joiner)
         self.recording = RecordingQueue(recorder)
         self._outputs = outputs
-        self._trends: dict[str, Trends] = defaultdict(lambda: Trends(config.alarms))
-        self.trend_alarms = TrendAlarms()
-        self.loop = InspectionLoop(self._process, heartbeat)
+        self.trends = LineTrends(config.alarms)
+        self.loop = InspectionLoop(self._process, self._between_boards)
 
     def start(self) -> None:
         """Begin to take captures."""
@@ -58,49 +67,108 @@ class Pipeline:
     def stop(self) -> None:
         """Boards that are still waiting get a verdict and a record first."""
         self.loop.stop()
+        for view_set in self._joiner.overdue(everything=True):
+            self._conclude_set(view_set)
         self.recording.stop()
 
     def submit(self, capture: Capture) -> None:
         """Queue a capture, from any thread. `capture.result` gets its verdict."""
-        ticket = capture.plc_ticket
-        if ticket is None:
-            ticket = self._handshake.board_arrived() if capture.on_line else NO_TICKET
+        handshake, ticket, order = self._handshake, capture.plc_ticket, capture.order
+        if not capture.on_line:
+            ticket, order = NO_TICKET, order or Order()
+        else:
+            if ticket is None:
+                ticket = handshake.open_ticket() if capture.source else handshake.board_arrived()
+            order = order or handshake.order
+            order = replace(order, lot=order.lot or self._line.lot)
         # A changeover must not reach a board that is already waiting.
-        product = capture.product or self._products.active
-        self.loop.submit(replace(capture, plc_ticket=ticket, product=product))
+        usual = self._products.active
+        self.loop.submit(replace(capture, plc_ticket=ticket, order=order, usual_product=usual))
 
-    def switch_product(self, name: str) -> None:
+    def switch_product(self, name: str, author: str = THE_STATION) -> None:
         """Put another product on the line, from the next board."""
-        self._products.activate(name)
-        self._trends.clear()
-        self.trend_alarms = TrendAlarms()
+        self._products.activate(name, author)
+        self.trends = LineTrends(self._config.alarms)
         self._outputs.state_changed()
 
     def _process(self, capture: Capture) -> None:
         """On the inspection thread, which never waits for the disk."""
-        inspected = inspect_capture(
-            capture, self._reader, self._model.inspector, self._products, self._config
-        )
-        board = self._with_label_priority(inspected.board)
-        message = self._outputs.outbox_message(board)
-        if capture.on_line:
-            self.trend_alarms = self._trends[board.product].add(board)
-        self._handshake.answer(board, capture.plc_ticket or NO_TICKET)
-        report = partial(self._report, replace(capture, data=None, frame=None))
-        self.recording.put(replace(inspected, board=board), capture.file, message, then=report)
+        shot, views = self._judge.inspect(capture, self._model.inspector, self._line.shadow)
+        if not shot.boards:
+            return
+        if not shot.view:
+            self._conclude([shot], NO_TICKET if capture.source else capture.plc_ticket)
+            return
+        own, ended = self._joiner.add(shot, views)
+        for view_set in ended:
+            self._conclude_set(view_set)
+        if own is None:
+            self._conclude([shot], NO_TICKET, fault=_MAY_BE_LATE)
+        elif own.missing:
+            capture.held.set()
+            if not (capture.source or capture.file) and self._needs_another_request(own):
+                self._handshake.answer_waiting(own.ticket)
+                capture.resolve(replace(shot.boards[0].board, verdict="waiting"))
 
-    def _report(self, capture: Capture, board: Board) -> None:
+    def _needs_another_request(self, view_set: ViewSet) -> bool:
+        """If so, whoever sent this view must hear of it before the next one can come."""
+        return view_set.awaits("") or self._config.source.kind == "upload"
+
+    def _between_boards(self) -> None:
+        self._heartbeat()
+        for view_set in self._joiner.overdue():
+            self._conclude_set(view_set)
+
+    def _conclude_set(self, view_set: ViewSet) -> None:
+        shots = [view_set.shots[one.view] for one in view_set.views if one.view in view_set.shots]
+        missing = " and ".join(one.view for one in view_set.missing)
+        fault = missing and f"no picture came in time for the view {missing}"
+        self._conclude(shots, view_set.ticket, fault)
+
+    def _conclude(self, shots: Sequence[Shot], ticket: int | None, fault: str = "") -> None:
+        rows = [
+            [replace(row, board=self._with_label_priority(row.board)) for row in views]
+            for views in joined(shots, fault)
+        ]
+        verdicts = [views[0].board for views in rows]
+        messages = {board.uid: self._outputs.outbox_message(board) for board in verdicts}
+        if shots[0].capture.on_line:
+            self.trends.add([row.board for views in rows for row in views])
+        product = self._products.find(verdicts[0].product)
+        self._handshake.answer(verdicts, ticket or NO_TICKET, product.number if product else None)
+        # The worst goes last, so that it stays on the operator's screen.
+        order = [board.uid for board in worst_first(verdicts)]
+        rows.sort(key=lambda views: -order.index(views[0].board.uid))
+        queue = [row for views in rows for row in reversed(views)]
+        captures = {shot.view: replace(shot.capture, data=None, frame=None) for shot in shots}
+        last_of_view = {row.board.view: row for row in queue}
+        stored: list[Board] = []
+        for row in queue:
+            # A file is marked with its last record, so that a crash cannot lose its other boards.
+            is_last = last_of_view[row.board.view] is row
+            file = captures[row.board.view].file if is_last else None
+            waiting = list(captures.values()) if row is queue[-1] else []
+            report = partial(self._report, stored, waiting)
+            self.recording.put(row, file, messages.get(row.board.uid), then=report)
+
+    def _report(self, stored: list[Board], captures: Sequence[Capture], board: Board) -> None:
         """On the recording thread, once the store has been tried."""
+        if board.part_of:
+            return
+        stored.append(board)
         self._outputs.publish(board)
         if board.verdict == "error":
             log.warning("Not inspected: %r: %r", board.serial or board.source, board.reason)
-        capture.resolve(board)
+        for capture in captures:
+            if board.position:
+                capture.boards[:] = sorted(stored, key=lambda one: one.position or 0)
+            capture.resolve(board)
 
     def _with_label_priority(self, board: Board) -> Board:
-        if board.verdict == "error":
+        if board.verdict not in ("pass", "fail"):
             return board
         if board.verdict == "pass" and random.random() < self._config.labelling.sample_passes:
             return replace(board, sampled=True, priority=0.0)
-        repeated = self._trends[board.product].explains(board)
+        repeated = self.trends.explains(board)
         rank = rules.priority(board.defects, board.near_misses, board.thresholds, repeated)
         return replace(board, priority=rank)

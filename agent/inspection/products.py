@@ -1,22 +1,39 @@
 """The products, ready for inspecting. Changes take effect from the next board."""
 
 import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from agent.capture.picture_reader import PictureReader
 from agent.config import InspectionConfig
+from agent.inspection.panel_finder import PanelFinder
+from agent.inspection.panel_layout import Panel
 from agent.inspection.references import LoadedReferences
 from agent.store import Store
+from agent.store.changes import THE_STATION
+from agent.store.placements import stored_placements
 from agent.store.products import Product
 from boards.errors import DataError
-from boards.images import bit_depth_of, decode_image, read_bytes, read_image
+from boards.images import Image, bit_depth_of, decode_image, read_bytes, read_image
+from boards.pick_and_place import Placement
+from models.folder import Manifest
 from models.golden import Golden
+from models.inference.frame import Frame
 from models.inspector import Recipe
 from models.reference import DEFAULT_FALSE_REJECTS
 
 FIRST_PRODUCT = "default"
+LONGEST_NAME = 64
+
+
+def view_name(product: str, view: str) -> str:
+    """The name under which a further view has its settings. Raises `DataError` if too long."""
+    if len(name := f"{product} · {view}") > LONGEST_NAME or "/" in name:
+        raise DataError(f"{name!r} has a slash, or more than {LONGEST_NAME} letters")
+    return name
 
 
 @dataclass(frozen=True)
@@ -28,6 +45,21 @@ class LoadedProduct:
     golden_wh: tuple[int, int] | None
     problem: str = ""
     """Why no board of this product can be judged just now. The recipe must not be used then."""
+    placements: Sequence[Placement] = ()
+
+    @property
+    def template(self) -> Image | None:
+        """A good board's picture at any scale, if the product has one."""
+        if self.recipe.reference:
+            return self.recipe.reference.knowledge.canvas.template
+        return self.recipe.golden.image if self.recipe.golden else None
+
+    def working_scale(self, model: Manifest) -> float:
+        """The scale at which the boards of its panel are first looked at."""
+        assert self.product.layout
+        if self.recipe.reference:
+            return self.recipe.reference.scale
+        return self.recipe.scale or model.scale_for(self.product.layout.positions[0].upright_wh)
 
 
 class ProductRegistry:
@@ -41,7 +73,10 @@ class ProductRegistry:
         self.references = LoadedReferences(store.images.state_dir, threads)
         self.editing = threading.RLock()
         """Hold this from reading a product to saving it."""
-        self._golden = lru_cache(maxsize=2)(self._load_golden)
+        self._golden = lru_cache(maxsize=4)(self._load_golden)
+        self._finder = lru_cache(maxsize=64)(self._load_finder)
+        self._placements = lru_cache(maxsize=64)(partial(stored_placements, store.images.state_dir))
+        self._preloader = ThreadPoolExecutor(1, "preloading")
         if not store.products.all():
             path = config.golden
             golden = self.add_golden(read_bytes(path), str(path)) if path else None
@@ -70,9 +105,36 @@ class ProductRegistry:
         except KeyError:
             raise DataError(f"no product is called {name}") from None
 
+    def named(self, name_or_number: str) -> Product:
+        """The product that a PLC, a folder or a caller asks for. Raises `DataError`."""
+        product = self.find(name_or_number)
+        if product is None:
+            numbered = (
+                one for one in self._products.values() if str(one.number or "") == name_or_number
+            )
+            product = next(numbered, None) or self.get(name_or_number)
+        if product.view_of:
+            raise DataError(f"{product.name} is a view of {product.view_of}, and no product")
+        return product
+
+    def views(self, name: str) -> list[Product]:
+        """The product, which is its own first view, and then its further ones by name."""
+        further = (one for one in self._products.values() if one.view_of == name)
+        views = [self.get(name), *sorted(further, key=lambda one: one.name)]
+        self.references.make_room_for(len(views))
+        return views
+
+    def panel_finder(self, product: Product, scale: float) -> PanelFinder:
+        """For a product that has a layout."""
+        return self._finder(product.layout, scale)
+
     def load(self, name: str) -> LoadedProduct:
         """Slow the first time, when it loads the product's reference or golden board."""
         product = self.get(name)
+        return replace(self._load(product), placements=self._placements(product.placements))
+
+    def _load(self, product: Product) -> LoadedProduct:
+        name = product.name
         recipe = Recipe(scale=product.scale, thresholds=product.thresholds, ignore=product.ignore)
         if product.reference:
             reference = self.references.get(product.reference, keep=self.active_reference)
@@ -94,7 +156,12 @@ class ProductRegistry:
     def preload(self, name: str) -> None:
         """Load a product on this thread, so that the inspection loop need not."""
         with suppress(DataError):  # a lost golden board is then each verdict's reason
-            self.load(name)
+            for view in self.views(self.named(name).name):
+                self.load(view.name)
+
+    def preload_soon(self, name: str) -> None:
+        """Returns at once. For a product that the PLC has named ahead of its trigger."""
+        self._preloader.submit(self.preload, name)
 
     def add_golden(self, data: bytes, name: str) -> str:
         """Store a golden board, unless frames could not be aligned to it."""
@@ -106,26 +173,42 @@ class ProductRegistry:
             raise DataError(f"{name}: {error}") from None
         return self._store.images.add_golden(data)
 
-    def save(self, product: Product) -> None:
-        """Add a product, or replace the one of its name."""
-        with self.editing:
-            self._store.products.save(product)
-            self._products = self._products | {product.name: product}
+    def check_number(self, product: Product) -> None:
+        """Raises `DataError` if another product has this one's number."""
+        for other in self._products.values():
+            if product.number and other.number == product.number and other.name != product.name:
+                raise DataError(f"{other.name} has the number {product.number} already")
 
-    def activate(self, name: str) -> None:
+    def save(self, product: Product, author: str = THE_STATION) -> Product:
+        """Add a product, or replace the one of its name. Returns it with its new version."""
+        with self.editing:
+            self.check_number(product)
+            product = self._store.products.save(product, author)
+            self._products = self._products | {product.name: product}
+            return product
+
+    def activate(self, name: str, author: str = THE_STATION) -> None:
         """Put a product on the line. It is loaded first, so that no board waits for that."""
         with self.editing:
-            self.load(name)
-            self._store.products.activate(name)
+            for view in self.views(name := self.named(name).name):
+                self.load(view.name)
+            self._store.products.activate(name, author)
             self.active = name
 
-    def remove(self, name: str) -> None:
-        """Raises `DataError` for the product that is on the line."""
+    def remove(self, name: str, author: str = THE_STATION) -> None:
+        """With its further views. Raises `DataError` for the product that is on the line."""
         with self.editing:
             if self.get(name).name == self.active:
                 raise DataError(f"{name} is on the line; switch to another product first")
-            self._store.products.remove(name)
-            self._products = {key: kept for key, kept in self._products.items() if key != name}
+            for view in reversed(self.views(name)):
+                self._store.products.remove(view.name, author)
+                self._products = {
+                    key: one for key, one in self._products.items() if one is not view
+                }
+
+    def _load_finder(self, panel: Panel, scale: float) -> PanelFinder:
+        path = self._store.images.golden_path(panel.picture)
+        return PanelFinder(panel, Frame.of_bytes(read_bytes(path), str(path), None), scale)
 
     def _load_golden(self, name: str) -> tuple[Golden, int | None]:
         path = self._store.images.golden_path(name)

@@ -122,7 +122,7 @@ class Qualifier:
 
     def _inputs(self, name: str) -> str:
         """A fingerprint of what decides the product's verdicts."""
-        settings = asdict(replace(self._products.get(name), notice=""))
+        settings = asdict(replace(self._products.get(name), notice="", version=0))
         parts = [settings, self._model.folder.manifest.id]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
@@ -135,7 +135,7 @@ class Qualifier:
         boards = tuple(
             KnownBoard.from_sample(one.sample, f"board {one.board_id}, {one.serial or one.source}")
             for one in self._store.labels.labelled()
-            if one.sample.group == name
+            if one.sample.group == name and not one.is_partial and one.verdict != "skipped"
         )
         if not boards:
             raise DataError(f"{name} has no labelled board yet")

@@ -5,16 +5,18 @@ import os
 import sqlite3
 import time
 from collections import deque
+from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
 from typing import Self
 
 from agent.inspection.board import Board
-from agent.inspection.verdict import InspectedBoard
+from agent.inspection.shot import InspectedBoard
 from agent.store import Store
 from agent.store.boards import FileMark, board_from_values, values_of
 from agent.store.images import content_hash
 from agent.store.outbox import Message
 from agent.store.overflow import Overflow
+from boards.errors import DataError
 from service.database import is_damage, is_locked
 
 _MAX_WAITING = 20_000
@@ -123,7 +125,9 @@ class Recorder:
             del self._marks[file.name]
 
     def _with_image(self, inspected: InspectedBoard) -> Board:
-        board, picture = inspected.board, inspected.picture
+        board, picture = inspected.board, None
+        with suppress(DataError):  # a file that cannot be decoded leaves no picture to keep
+            picture = inspected.picture_file()
         if picture is not None:
             try:
                 image = self._store.images.add(board.uid, picture)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from agent.error_boundary import ErrorBoundary
 from agent.inspection.board import Board
 from agent.inspection.recorder import Recorder
-from agent.inspection.verdict import InspectedBoard
+from agent.inspection.shot import InspectedBoard
 from agent.store.boards import FileMark
 from agent.store.outbox import Message
 
@@ -63,7 +63,7 @@ class RecordingQueue:
         with self._changed:
             if self._picture_bytes >= MAX_PICTURE_BYTES:
                 inspected = replace(inspected, picture=None)
-            self._picture_bytes += len(inspected.picture or b"")
+            self._picture_bytes += inspected.held_bytes
             if file:
                 self._marks[file.name] = file
             self._items.append(_Item(inspected, file, message, then))
@@ -103,7 +103,7 @@ class RecordingQueue:
             board = self._recorder.record(item.inspected, item.file, item.message)
         with self._changed:
             self._items.popleft()
-            self._picture_bytes -= len(item.inspected.picture or b"")
+            self._picture_bytes -= item.inspected.held_bytes
             if item.file and self._marks.get(item.file.name) is item.file:
                 del self._marks[item.file.name]
         item.then(board)

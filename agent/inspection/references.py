@@ -2,6 +2,8 @@
 
 import logging
 import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from agent.store.references import reference_path
@@ -22,6 +24,8 @@ class LoadedReferences:
         self._loaded: dict[str, Reference] = {}  # least recently used first
         self._damaged: set[str] = set()
         self._lock = threading.Lock()
+        self._finisher = ThreadPoolExecutor(1, "references")
+        self._room = _KEPT
 
     def get(self, reference_id: str, keep: str | None) -> Reference | None:
         """None if its file is lost or damaged. Making room for it never unloads `keep`."""
@@ -29,25 +33,50 @@ class LoadedReferences:
             if reference := self._loaded.pop(reference_id, None):
                 self._loaded[reference_id] = reference
                 return reference
-        return None if reference_id in self._damaged else self.load(reference_id, keep)
+        if reference_id in self._damaged:
+            return None
+        # A board waits, and if it is good it needs only a small part of the file.
+        if reference := self.load(reference_id, keep, Reference.open_quickly):
+            self._finisher.submit(self._finish, reference)
+        return reference
 
-    def load(self, reference_id: str, keep: str | None) -> Reference | None:
+    def _finish(self, reference: Reference) -> None:
+        try:
+            reference.finish_loading()
+        except Exception as error:  # Damage can raise anything, and must not stop the station.
+            self._give_up(reference.id, error)
+
+    def _give_up(self, reference_id: str, error: Exception) -> None:
+        log.error("A reference cannot be used: %s", error)
+        with self._lock:
+            self._damaged.add(reference_id)
+            self._loaded.pop(reference_id, None)
+
+    def load(
+        self,
+        reference_id: str,
+        keep: str | None,
+        opener: Callable[[Path, int], Reference] = Reference.open,
+    ) -> Reference | None:
         """As `get`, but always from the file."""
         path = reference_path(self._state_dir, reference_id)
         try:
-            reference = Reference.open(path, self._threads)
+            reference = opener(path, self._threads)
             if reference.id != reference_id:
                 raise ModelError(f"{path}: holds version {reference.id}")
         except Exception as error:  # Damage can raise anything, and must not stop the station.
-            log.error("A reference cannot be used: %s", error)
-            self._damaged.add(reference_id)
+            self._give_up(reference_id, error)
             return None
         with self._lock:
             self._damaged.discard(reference_id)
             self._loaded[reference_id] = reference
-            if len(self._loaded) > _KEPT:
+            if len(self._loaded) > self._room:
                 del self._loaded[next(key for key in self._loaded if key != keep)]
         return reference
+
+    def make_room_for(self, views: int) -> None:
+        """All views of one product must stay loaded together."""
+        self._room = max(self._room, views + _KEPT - 1)
 
     def is_lost(self, reference_id: str) -> bool:
         """Whether its file is gone, or has proved damaged."""

@@ -11,7 +11,9 @@ from boards.images import image_size
 from models.blind_settings import SMALLEST_DEFECT, blind_reason, unreachable_classes
 from models.folder import Manifest
 from models.inspector import RESERVED_LABELS
+from models.reference import FALSE_REJECTS_RANGE
 
+SCALE_RANGE = 0.05, 8.0
 _COARSE_SCALE = 0.25
 _RECENT_BOARDS = 20
 
@@ -21,6 +23,20 @@ def labelled_sizes(store: Store, product: str) -> list[float]:
     boxes = store.labels.recent_boxes(product)
     boxes = boxes[[label not in RESERVED_LABELS for label in boxes.labels]]
     return list((boxes.sizes_wh.prod(axis=1) ** 0.5).tolist())
+
+
+def check_ranges(product: Product) -> None:
+    """For settings that come from a file, and so have not been through a route's checks."""
+    given = {
+        "scale": (product.scale, *SCALE_RANGE),
+        "share of false rejects": (product.false_rejects, *FALSE_REJECTS_RANGE),
+        "number": (product.number, 1, 65535),
+        "wait for views": (product.view_seconds, 0.1, 3600),
+        **{f"threshold of {name}": (one, 1e-9, 1) for name, one in product.thresholds.items()},
+    }
+    for what, (value, low, high) in given.items():
+        if value is not None and not low <= value <= high:
+            raise DataError(f"the {what} is {value:g}, and should be from {low:g} to {high:g}")
 
 
 def check_settings(product: Product, model: Manifest, store: Store) -> None:
@@ -44,7 +60,9 @@ def _picture_size(product: Product, store: Store) -> tuple[int, int] | None:
     if product.golden:
         with suppress(DataError):
             return image_size(store.images.golden_path(product.golden))
-    recent = store.boards.search(Search(product=product.name), _RECENT_BOARDS)
+    recent = store.boards.search(
+        Search(product=product.view_of or product.name, recipe=product.name), _RECENT_BOARDS
+    )
     judged = (board for board in recent if board.verdict != "error")
     return next(((board.width, board.height) for board in judged if board.width), None)
 

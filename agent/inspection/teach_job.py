@@ -37,8 +37,8 @@ class TeachJob:
 
     @property
     def anchor(self) -> str | None:
-        """The golden board whose pixels the result must keep, as zones or an outline use them."""
-        return self.product.golden if self.product.ignore or self.product.outline else None
+        """The golden board whose pixels the result must keep, as something is drawn on them."""
+        return self.product.golden if self.product.is_drawn_on else None
 
     def is_invalidated_by(self, newer: "TeachJob") -> bool:
         """Whether this job's result would be wrong now, and not merely incomplete.

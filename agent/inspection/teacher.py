@@ -38,8 +38,8 @@ _MOST_DELAY_SECONDS = 60.0
 _RETRY_SECONDS = 60.0
 
 _ZONES_CLEARED = (
-    "The good boards do not match the earlier golden board, so the ignore zones and the "
-    "corrected outline were cleared. Draw them again."
+    "The good boards do not match the earlier golden board, so the ignore zones, the "
+    "corrected outline and the known length were cleared. Draw them again."
 )
 _ZONES_FOLLOW = "The ignore zones now follow the board. Check that they still fit."
 
@@ -229,7 +229,7 @@ class Teacher:
             if self._is_invalidated(job):
                 return
             self._store.references.add(version)
-            products.save(_with_reference(products.get(version.product), job, taught))
+            products.save(_with_reference(products.get(version.product), job, taught), "teaching")
         self._failures.pop(version.product, None)
         log.info("Product %r now has reference %s", version.product, version.id)
 
@@ -243,8 +243,8 @@ class Teacher:
 
 def _with_reference(product: Product, job: TeachJob, taught: TeachResult) -> Product:
     if job.anchor and not taught.anchored:
-        product = replace(product, ignore=(), outline=None, notice=_ZONES_CLEARED)
-    elif product.ignore and not product.golden:
+        product = replace(product, ignore=(), outline=None, geometry=None, notice=_ZONES_CLEARED)
+    elif (product.ignore or product.geometry) and not product.golden:
         product = replace(product, notice=_ZONES_FOLLOW)
     return replace(
         product, from_good_boards=True, reference=taught.version.id, golden=taught.golden

@@ -1,119 +1,257 @@
-"""From a capture to a verdict. Whatever goes wrong on the way, the verdict is `error`."""
+"""From a capture to its verdicts. Whatever goes wrong on the way, the verdict is `error`."""
 
 import logging
 import time
 import uuid
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, partial
+
+import numpy as np
 
 from agent.capture import serials
 from agent.capture.picture_reader import PictureReader
-from agent.capture.source import Capture
+from agent.capture.source import Capture, Order
 from agent.config import AgentConfig
-from agent.inspection.board import Board
-from agent.inspection.products import ProductRegistry
+from agent.inspection import changeover, cross_outs
+from agent.inspection.board import SKIPPED, Board
+from agent.inspection.geometry import places_of
+from agent.inspection.panel_finder import serials_on, upright
+from agent.inspection.products import LoadedProduct, ProductRegistry
+from agent.inspection.shot import InspectedBoard, Shot
+from agent.inspection.views import ViewJoiner
+from agent.store.names import Names
+from agent.store.products import Product
 from boards.errors import DataError
-from boards.images import decode_image, encode_image, encoded_size, size_of
+from boards.images import Image, decode_image, encoded_size, size_of
+from models.inference.frame import Frame
 from models.inspector import Inspection, Inspector
 
 log = logging.getLogger(__name__)
 
-FRAME_QUALITY = 95  # stored frames train later models
+_LEAST_TO_COMPARE = 3
 
 
-@dataclass(frozen=True)
-class InspectedBoard:
-    """A verdict with what must be stored beside it."""
+class Judge:
+    """Inspects each capture as its product requires. For the inspection thread alone."""
 
-    board: Board
-    picture: bytes | None = None
-    """The image file that the board's boxes refer to."""
-    golden_wh: tuple[int, int] | None = None
+    def __init__(
+        self, config: AgentConfig, products: ProductRegistry, names: Names, joiner: ViewJoiner
+    ) -> None:
+        self._config = config
+        self._products = products
+        self._names = names
+        self._joiner = joiner
+        self._sources = config.all_sources()
+        self._readers = {table: PictureReader(source) for table, source in self._sources.items()}
+
+    def inspect(
+        self, capture: Capture, inspector: Inspector, shadow: bool
+    ) -> tuple[Shot, list[Product]]:
+        """The verdicts, and all views of their product. There are none if that is not known."""
+        is_camera = self._sources[capture.source].is_camera
+        pattern = None if is_camera else self._config.serial.file_name_pattern
+        board = Board(
+            uuid.uuid4().hex,
+            time.time(),
+            "error",
+            source=capture.name,
+            serial=serials.tidy(capture.serial) or serials.from_file_name(capture.name, pattern),
+            model=inspector.folder.manifest.id,
+            shadow=shadow,
+            lot=(capture.order or Order()).lot,
+            frame_id=capture.frame_id,
+        )
+        views: list[Product] = []
+        view = None
+        try:
+            views = self._products.views(self._product_of(capture, board.serial))
+            board = replace(board, product=views[0].name)
+            if (view := self._view_of(capture, board.serial, views)) is None:
+                if is_camera:
+                    return Shot(capture, ()), views
+                raise DataError(f"{board.product} has no view from sources.{capture.source}")
+            board = replace(
+                board,
+                view=view.view if len(views) > 1 else "",
+                recipe=view.name if view.view_of else "",
+                recipe_version=view.version,
+            )
+            if capture.error:
+                raise DataError(capture.error)
+            return self._inspect(capture, board, self._products.load(view.name), inspector), views
+        except DataError as error:
+            reason = capture.error or str(error)
+        except Exception as error:
+            log.exception("Inspecting %s failed", capture.name)
+            reason = capture.error or f"inspection failed: {error!r}"
+        return _error_shot(capture, replace(board, reason=reason), view), views
+
+    def _product_of(self, capture: Capture, serial: str) -> str:
+        def read() -> list[str]:
+            if serial or capture.error or not self._config.serial.barcode:
+                return [serial] if serial else []
+            image = capture.frame
+            image = decode_image(capture.data or b"", capture.name) if image is None else image
+            codes = serials.read_codes(image, self._config.serial.barcode_pattern)
+            return [code.serial for code in codes]
+
+        waiting = self._joiner.find(capture, serial)
+        if waiting and capture.source:
+            return waiting.views[0].name
+        if asked := changeover.asked_for(capture, self._sources[capture.source].by_product):
+            return self._products.named(asked).name
+        if waiting:
+            return waiting.views[0].name
+        product = changeover.by_serial(self._products, read)
+        return product.name if product else capture.usual_product
+
+    def _view_of(self, capture: Capture, serial: str, views: list[Product]) -> Product | None:
+        waiting = self._joiner.find(capture, serial, views[0].name)
+        return changeover.choose_view(capture, views, waiting.shots if waiting else ())
+
+    def _inspect(
+        self, capture: Capture, board: Board, loaded: LoadedProduct, inspector: Inspector
+    ) -> Shot:
+        data, image, bits = capture.data or b"", capture.frame, loaded.recipe.file_bits
+        if image is None:
+            reader = self._readers[capture.source]
+            image, is_as_filed = reader.read(data, capture.name, loaded.product.name, bits)
+            data = data if is_as_filed else b""
+        is_panel = bool(loaded.product.layout)
+        codes = []
+        if self._config.serial.barcode and (is_panel or not serials.tidy(capture.serial)):
+            image = decode_image(data, capture.name) if image is None else image
+            codes = serials.read_codes(image, self._config.serial.barcode_pattern)
+        if is_panel:
+            frame = (
+                Frame.of_bytes(data, capture.name, bits) if image is None else Frame.of_array(image)
+            )
+            return self._inspect_panel(capture, board, loaded, inspector, frame, codes)
+        if loaded.problem:  # the picture is still kept, as it may be wanted as a good board
+            inspection = Inspection("error", reason=loaded.problem)
+        elif image is None:
+            inspection = inspector.inspect_bytes(data, capture.name, loaded.recipe)
+        else:
+            inspection = inspector.inspect(image, loaded.recipe)
+        size_wh = encoded_size(data, capture.name) if image is None else size_of(image)
+        board = replace(board, serial=codes[0].serial if codes else board.serial)
+        board = with_inspection(board, inspection, size_wh, loaded, inspector, self._names)
+        picture = data if data or image is None else image.copy
+        inspected = InspectedBoard(board, picture, loaded.golden_wh)
+        return Shot(capture, (inspected,), board.serial, board.view)
+
+    def _inspect_panel(
+        self,
+        capture: Capture,
+        board: Board,
+        loaded: LoadedProduct,
+        inspector: Inspector,
+        frame: Frame,
+        codes: list[serials.Code],
+    ) -> Shot:
+        scale = loaded.working_scale(inspector.folder.manifest)
+        positions = self._products.panel_finder(loaded.product, scale).positions(frame)
+        parts = [upright(frame, position) for position in positions]
+        read = serials_on(positions, codes)
+        small = cache(lambda index: cross_outs.thumbnail(parts[index].at(scale)))
+
+        @cache
+        def usual() -> Image | None:
+            if loaded.template is not None:
+                return cross_outs.thumbnail(loaded.template)
+            if len(parts) < _LEAST_TO_COMPARE:
+                return None
+            return np.asarray(np.median(list(map(small, range(len(parts)))), axis=0), np.uint8)
+
+        boards = []
+        for index, part in enumerate(parts):
+            named = capture.order is not None and index + 1 in capture.order.skipped
+            if named or loaded.problem:
+                inspection = Inspection("error", reason=loaded.problem)
+            else:
+                inspection = inspector.inspect_frame(part, loaded.recipe)
+            one = replace(
+                board, uid=uuid.uuid4().hex, position=index + 1, serial=read.boards[index]
+            )
+            one = with_inspection(one, inspection, part.size_wh, loaded, inspector, self._names)
+            # What has passed against a good board has no X on it, and is spared the search.
+            may_be_marked = one.verdict != "pass" or loaded.template is None
+            if named:
+                one = replace(one, **SKIPPED, reason="the line reports it as crossed out")
+            elif (
+                may_be_marked
+                and (good := usual()) is not None
+                and cross_outs.is_crossed_out(small(index), good)
+            ):
+                one = replace(one, **SKIPPED, reason="it is crossed out")
+            boards.append(InspectedBoard(one, partial(part.at, 1.0), loaded.golden_wh))
+        return Shot(
+            capture,
+            tuple(boards),
+            serials.tidy(capture.serial) or read.panel or board.serial,
+            board.view,
+        )
 
 
-def inspect_capture(
-    capture: Capture,
-    reader: PictureReader,
-    inspector: Inspector,
-    products: ProductRegistry,
-    config: AgentConfig,
-) -> InspectedBoard:
-    """Inspect a capture as its product requires, and stamp the verdict with its time."""
-    inspected = _inspect_or_error(capture, reader, inspector, products, config)
-    milliseconds = round(1000 * (time.monotonic() - capture.started), 1)
-    board = replace(inspected.board, time=time.time(), milliseconds=milliseconds)
-    return replace(inspected, board=board)
-
-
-def _inspect_or_error(
-    capture: Capture,
-    reader: PictureReader,
-    inspector: Inspector,
-    products: ProductRegistry,
-    config: AgentConfig,
-) -> InspectedBoard:
-    pattern = None if config.source.is_camera else config.serial.file_name_pattern
-    board = Board(
-        uuid.uuid4().hex,
-        time.time(),
-        "error",
-        source=capture.name,
-        serial=serials.tidy(capture.serial) or serials.from_file_name(capture.name, pattern),
-        product=capture.product,
-        reason=capture.error,
-        model=inspector.folder.manifest.id,
-        shadow=config.shadow,
-    )
-    if capture.error:
-        return InspectedBoard(board)
-    try:
-        return _inspect(capture, board, reader, inspector, products, config)
-    except DataError as error:
-        return InspectedBoard(replace(board, reason=str(error)))
-    except Exception as error:
-        log.exception("Inspecting %s failed", capture.name)
-        return InspectedBoard(replace(board, reason=f"inspection failed: {error!r}"))
-
-
-def _inspect(
-    capture: Capture,
+def with_inspection(
     board: Board,
-    reader: PictureReader,
+    inspection: Inspection,
+    size_wh: tuple[int, int],
+    loaded: LoadedProduct,
     inspector: Inspector,
-    products: ProductRegistry,
-    config: AgentConfig,
-) -> InspectedBoard:
-    loaded = products.load(board.product)
-    data, frame = capture.data or b"", capture.frame
-    if frame is None:
-        frame, is_as_filed = reader.read(data, capture.name, board.product, loaded.recipe.file_bits)
-        data = data if is_as_filed else b""
-    read_code = config.serial.barcode and not serials.tidy(capture.serial)
-    if frame is None and read_code:
-        frame = decode_image(data, capture.name)
-    width, height = encoded_size(data, capture.name) if frame is None else size_of(frame)
-    if loaded.problem:  # the picture is still kept, as it may be wanted as a good board
-        inspection = Inspection("error", reason=loaded.problem)
-    elif frame is None:
-        inspection = inspector.inspect_bytes(data, capture.name, loaded.recipe)
-    else:
-        inspection = inspector.inspect(frame, loaded.recipe)
-    if frame is not None:
-        if not data:
-            data = encode_image(frame, quality=FRAME_QUALITY)
-        if read_code and (code := serials.from_barcode(frame, config.serial.barcode_pattern)):
-            board = replace(board, serial=code)
+    names: Names | None = None,
+) -> Board:
+    """The record of a board with this outcome, with its faults renamed as `names` says."""
+    product, thresholds = loaded.product, inspection.thresholds
+    if names:
+        inspection = replace(
+            inspection,
+            defects=names.renamed(inspection.defects),
+            near_misses=names.renamed(inspection.near_misses),
+        )
+        thresholds = {names.current(name): value for name, value in thresholds.items()} | thresholds
     board = replace(
         board,
         verdict=inspection.verdict,
         reason=inspection.reason,
         defects=inspection.defects,
         near_misses=inspection.near_misses,
-        thresholds=inspection.thresholds,
-        golden=loaded.product.golden,
-        reference=loaded.product.reference,
-        scale=loaded.product.scale or inspector.folder.manifest.scale_for((width, height)),
+        thresholds=thresholds,
+        golden=product.golden,
+        reference=product.reference,
+        scale=product.scale or inspector.folder.manifest.scale_for(size_wh),
         to_frame=None if inspection.to_frame is None else inspection.to_frame.tolist(),
-        width=width,
-        height=height,
+        width=size_wh[0],
+        height=size_wh[1],
     )
-    return InspectedBoard(board, data, loaded.golden_wh)
+    if not (product.geometry and len(board.defects)):
+        return board
+    centres = board.defects_on_golden().centres_xy
+    return replace(board, places=places_of(centres, product.geometry, loaded.placements))
+
+
+def _error_shot(capture: Capture, board: Board, view: Product | None) -> Shot:
+    """Each position of a panel gets its own record.
+
+    Where the product or the panel was not found, the whole picture is kept to show why.
+    """
+    picture: bytes | Callable[[], Image] | None = None
+    width = height = 0
+    with suppress(DataError):
+        if capture.frame is not None:
+            picture, (width, height) = capture.frame.copy, size_of(capture.frame)
+        elif capture.data and not capture.error:
+            (width, height), picture = encoded_size(capture.data, capture.name), capture.data
+    if not (view and view.layout):
+        board = replace(board, width=width, height=height) if view is None else board
+        return Shot(
+            capture, (InspectedBoard(board, None if view else picture),), board.serial, board.view
+        )
+    boards = [
+        InspectedBoard(replace(board, uid=uuid.uuid4().hex, position=number, serial=""))
+        for number in range(1, len(view.layout.positions) + 1)
+    ]
+    boards[0] = InspectedBoard(replace(boards[0].board, width=width, height=height), picture)
+    return Shot(capture, tuple(boards), board.serial, board.view)

@@ -30,7 +30,11 @@ class HealthChecks:
 
     def run(self) -> None:
         """Called a few times a second."""
-        source, trends, loop = self.source.problem(), self.pipeline.trend_alarms, self.pipeline.loop
+        source, trends, loop = (
+            self.source.problem(),
+            self.pipeline.trends.alarms,
+            self.pipeline.loop,
+        )
         self.alarms.set("source", source)
         self.alarms.set("errors", None if source else trends.errors)
         self.alarms.set("repeat", trends.repeat)

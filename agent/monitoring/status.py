@@ -8,6 +8,7 @@ from typing import Any
 
 from agent.capture.camera import CameraSource
 from agent.config import AgentConfig
+from agent.inspection.line_settings import LineSettings
 from agent.inspection.live_model import LiveModel
 from agent.inspection.loop import InspectionLoop
 from agent.inspection.products import ProductRegistry
@@ -17,14 +18,19 @@ from agent.store import Store
 
 
 def station_state(
-    config: AgentConfig, model: LiveModel, products: ProductRegistry, alarms: Alarms
+    config: AgentConfig,
+    model: LiveModel,
+    products: ProductRegistry,
+    line: LineSettings,
+    alarms: Alarms,
 ) -> dict[str, Any]:
     """What changes seldom, and needs no database."""
     return {
         "name": config.name,
         "model": model.folder.manifest.id,
         "product": products.active,
-        "shadow": config.shadow,
+        "shadow": line.shadow,
+        "lot": line.lot,
         "alarms": [asdict(alarm) for alarm in alarms.active()],
     }
 

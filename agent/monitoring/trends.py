@@ -1,9 +1,9 @@
 """Faults of the process that show only over several boards."""
 
 import math
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
@@ -124,3 +124,35 @@ class Trends:
         if self._errors >= self._config.error_boards:
             errors = f"Boards cannot be inspected ({self._errors} running): {self._last_error}"
         return TrendAlarms(repeat, falling_yield, errors)
+
+
+class LineTrends:
+    """Follows each view and each position of a panel apart, as a fault repeats at one of them."""
+
+    def __init__(self, config: AlarmConfig) -> None:
+        self._trends: dict[tuple[str, int | None], Trends] = defaultdict(lambda: Trends(config))
+        self.alarms = TrendAlarms()
+        """Those of the last board's product."""
+
+    def explains(self, board: Board) -> bool:
+        """See `Trends.explains`."""
+        return self._trends[board.judged_as, board.position].explains(board)
+
+    def add(self, pictures: Sequence[Board]) -> None:
+        """Take in every view of the next board or panel."""
+        found = [
+            [
+                text and _where(board) + text
+                for text in astuple(self._trends[board.judged_as, board.position].add(board))
+            ]
+            for board in pictures
+            if board.verdict != "skipped"
+        ]
+        self.alarms = TrendAlarms(
+            *(next(filter(None, kind), None) for kind in zip(*found, strict=True))
+        )
+
+
+def _where(board: Board) -> str:
+    parts = [board.position and f"position {board.position}", board.view]
+    return f"{', '.join(map(str, filter(None, parts)))}: ".capitalize() if any(parts) else ""

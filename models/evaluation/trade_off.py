@@ -1,6 +1,7 @@
 """An estimate of the false rejects and escapes that other sensitivities would have given."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from models.evaluation.bounds import Rate, percent
 from models.evaluation.qualification import BoardResult, Qualification
 from models.inspector import RESERVED_LABELS, UNKNOWN, Recipe
 
-_FALSE_REJECT_SETTINGS = (0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
+FALSE_REJECT_SETTINGS = (0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 _CLASS_THRESHOLDS = (0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1)
 
 
@@ -21,6 +22,17 @@ class OperatingPoint:
     false_rejects: Rate
     escapes: Rate
     setting: str = ""
+
+    @classmethod
+    def at(
+        cls, threshold: float, good: Sequence[float], defective: Sequence[float], setting: str = ""
+    ) -> "OperatingPoint":
+        """From each board's `stopped_up_to`."""
+        return cls(
+            Rate(sum(score >= threshold for score in good), len(good)),
+            Rate(sum(score < threshold for score in defective), len(defective)),
+            setting,
+        )
 
 
 @dataclass(frozen=True)
@@ -39,21 +51,12 @@ def board_trade_off(qualification: Qualification, recipe: Recipe) -> TradeOff:
     Nothing is inspected again: the defects and near misses of each board carry their scores.
     """
     reference = recipe.reference
-    good = np.array([_stopped_up_to(one, reference is not None) for one in qualification.good])
-    defective = np.array(
-        [
-            _stopped_up_to(one, reference is not None)
-            for one in qualification.defective
-            if one.readable
-        ]
-    )
+    good = [_stopped_up_to(one, reference is not None) for one in qualification.good]
+    readable = (one for one in qualification.defective if one.readable)
+    defective = [_stopped_up_to(one, reference is not None) for one in readable]
 
     def at(threshold: float, setting: str = "") -> OperatingPoint:
-        return OperatingPoint(
-            Rate(int((good >= threshold).sum()), len(good)),
-            Rate(int((defective < threshold).sum()), len(defective)),
-            setting,
-        )
+        return OperatingPoint.at(float(threshold), good, defective, setting)
 
     scores = np.unique([*good, *defective, math.inf])
     curve = [at(score) for score in scores[scores > 0][::-1]]
@@ -61,19 +64,24 @@ def board_trade_off(qualification: Qualification, recipe: Recipe) -> TradeOff:
         return TradeOff(
             "One threshold for all classes", curve, [at(t, f"{t:g}") for t in _CLASS_THRESHOLDS]
         )
-    shares = sorted({*_FALSE_REJECT_SETTINGS, recipe.false_rejects})
+    shares = sorted({*FALSE_REJECT_SETTINGS, recipe.false_rejects})
     settings = [at(reference.threshold(share), percent(share)) for share in shares]
     return TradeOff("Expected false rejects", curve, settings)
 
 
 def _stopped_up_to(result: BoardResult, vary_unknown: bool) -> float:
-    """The highest threshold that stops this board: infinite if something else stops it anyway."""
-
     def varies(label: str) -> bool:
         return label == UNKNOWN if vary_unknown else label not in RESERVED_LABELS
 
     inspection = result.inspection
-    if result.is_error or not all(map(varies, inspection.defects.labels)):
+    return stopped_up_to(inspection.verdict, inspection.defects, inspection.near_misses, varies)
+
+
+def stopped_up_to(
+    verdict: str, defects: Boxes, near_misses: Boxes, varies: Callable[[str], bool]
+) -> float:
+    """The highest threshold that stops a board: infinite if something else stops it anyway."""
+    if verdict == "error" or not all(map(varies, defects.labels)):
         return math.inf
-    found = Boxes.join([inspection.defects, inspection.near_misses])
+    found = Boxes.join([defects, near_misses])
     return float(found[list(map(varies, found.labels))].confidence.max(initial=0))

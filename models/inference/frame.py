@@ -17,6 +17,8 @@ from boards.images import (
 )
 from models.fitness import check_mosaic
 
+_TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
+
 
 class Frame:
     """`size_wh` is the full, upright size. Each scale is made once, by `at`."""
@@ -39,6 +41,25 @@ class Frame:
             encoded_size(data, name),
             lambda scale: decode_image(data, name, scale, check_mosaic, bit_depth),
         )
+
+    def part(self, xyxy: tuple[int, int, int, int], turns: int = 0) -> "Frame":
+        """A box of this picture, turned by so many quarters anticlockwise.
+
+        It is cut from the whole at each scale, so the parts of one picture share its decoding.
+        """
+        left, top, right, bottom = xyxy
+        size_wh = right - left, bottom - top
+
+        def load(scale: float) -> Image:
+            whole, (width, height) = self.at(scale), scaled_size(size_wh, scale)
+            x = max(0, min(round(left * scale), whole.shape[1] - width))
+            y = max(0, min(round(top * scale), whole.shape[0] - height))
+            box = whole[y : y + height, x : x + width]
+            return np.asarray(
+                cv2.rotate(box, _TURNS[turns % 4]) if turns % 4 else box.copy(), np.uint8
+            )
+
+        return Frame(size_wh[::-1] if turns % 2 else size_wh, load)
 
     def interpolated(self, scale: float) -> Image:
         """Resized with no smoothing, as ultralytics does it, and as its models have learnt."""

@@ -4,6 +4,7 @@ As in PatchCore (Roth et al., 2022), a feature is the middle stages' output, ave
 cells. Each stage is normalised apart, so that none outweighs the others.
 """
 
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -25,11 +26,15 @@ _IMAGENET_MEAN_BGR = IMAGENET_MEAN_RGB[::-1] * 255
 _IMAGENET_STD_BGR = IMAGENET_STD_RGB[::-1] * 255
 
 
+_shared_session = lru_cache(maxsize=2)(open_session)
+"""Every reference holds the same two graphs, so a change of product need not open them again."""
+
+
 class Backbone:
     """Runs a graph from `build_graph`."""
 
     def __init__(self, graph: bytes, threads: int | None = None) -> None:
-        self._session = open_session(graph, threads)
+        self._session = _shared_session(graph, threads)
 
     def __call__(self, image: Image) -> Features:
         """`image` is BGR, with sides that are multiples of 16."""

@@ -36,13 +36,31 @@ class Reference:
 
     def __init__(self, knowledge: Knowledge, threads: int | None = None) -> None:
         self.knowledge = knowledge
-        self._describe = Describer(knowledge.canvas, knowledge.graphs, threads)
+        self._threads = threads
         self._screen = Screen(knowledge.canvas)
 
     @classmethod
     def open(cls, path: Path | str, threads: int | None = None) -> "Reference":
         """Raises `ModelError` for a file that is missing, damaged or of a newer format."""
+        reference = cls.open_quickly(path, threads)
+        reference.finish_loading()
+        return reference
+
+    @classmethod
+    def open_quickly(cls, path: Path | str, threads: int | None = None) -> "Reference":
+        """Ready for `clear`. The rest is read by `finish_loading`, or by the first `compare`."""
         return cls(storage.read(Path(path)), threads)
+
+    def finish_loading(self) -> None:
+        """Raises `ModelError` if the rest of the file is damaged."""
+        comparison = self.knowledge.comparison
+        for parts in (comparison.envelopes, comparison.banks, comparison.tolerances):
+            list(parts.values())
+        assert self._describe
+
+    @cached_property
+    def _describe(self) -> Describer:
+        return Describer(self.knowledge.canvas, self.knowledge.graphs, self._threads)
 
     def to_bytes(self) -> bytes:
         """The contents of the file that `open` reads."""

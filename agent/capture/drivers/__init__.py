@@ -8,6 +8,7 @@ from agent.capture.drivers.base import CameraDriver
 DRIVERS = {
     "usb": "agent.capture.drivers.usb:UsbDriver",
     "stream": "agent.capture.drivers.stream:StreamDriver",
+    "genicam": "agent.capture.drivers.genicam:GenicamDriver",
     "video": "agent.capture.drivers.video:VideoDriver",
 }
 

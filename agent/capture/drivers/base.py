@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Generator
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
@@ -19,9 +19,14 @@ class TimedImage(NamedTuple):
 
     image: Image
     exposed: float
+    frame_id: int | None = None
+    """The camera's own count."""
+    fault: str = ""
+    """Why this frame must not be judged, as when packets were lost. `image` may then be empty."""
 
 
-Frames = Generator[TimedImage, None, None]
+Frames = Generator[TimedImage | None, None, None]
+"""None is a sign of life from a camera that waits for its trigger line."""
 
 
 class CameraSettings(Section):
@@ -32,9 +37,14 @@ class CameraSettings(Section):
     url: str = ""
     resolution: tuple[PositiveInt, PositiveInt] | None = None
     exposure: float | None = None
+    gain: float | None = None
+    pixel_format: str = ""
+    packet_size: int | None = Field(default=None, ge=576, le=16404)
+    trigger: Literal["motion", "request", "line"] = "motion"
+    trigger_line: str = ""
     max_lag_seconds: float = Field(default=1, ge=0, le=60)
     region: tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt] | None = None
-    """Left, top, width and height. The feed does the cropping."""
+    """Left, top, width and height. The feed does the cropping, unless the driver `crops`."""
 
     @field_validator("device", mode="before")
     @classmethod
@@ -51,6 +61,10 @@ class CameraDriver(ABC):
     """What `fedaoi doctor` suggests when no picture comes."""
     live: ClassVar[bool] = True
     """False for a recording, which is played once and may hold a still picture."""
+    exclusive: ClassVar[bool] = False
+    """Whether one program at a time controls the camera, though it has no `device_file`."""
+    crops: ClassVar[bool] = False
+    """Whether the camera itself sends only the region."""
 
     def __init__(self, settings: CameraSettings) -> None:
         self.settings = settings
@@ -69,6 +83,9 @@ class CameraDriver(ABC):
     def device_file(self) -> Path | None:
         """The file under /dev that the station opens, if there is one."""
         return None
+
+    def expose_at(self, moment: float) -> None:  # noqa: B027
+        """A frame is wanted from this moment on. A camera that runs freely needs no telling."""
 
     @abstractmethod
     def frames(self) -> Frames:

@@ -1,0 +1,68 @@
+"""All of a station's sources: `[source]`, and one for each table under `[sources]`."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+
+from agent.capture.camera import CameraSource
+from agent.capture.folder import FolderSource
+from agent.capture.source import Capture, Order, Source, Submit
+from agent.config import AgentConfig
+from agent.outputs.handshake import Handshake
+from agent.store import Store
+from agent.store.boards import FileMark
+
+
+class Sources(Source):
+    """Only `[source]` announces boards to the PLC. The others add views to the board that is in."""
+
+    def __init__(
+        self,
+        config: AgentConfig,
+        store: Store,
+        handshake: Handshake,
+        submit: Submit,
+        file_mark: Callable[[bytes], FileMark | None],
+    ) -> None:
+        self._handshake = handshake
+        self._all: list[Source] = []
+        self.cameras: dict[str, CameraSource] = {}
+        """By table, with that of `[source]` empty."""
+        for table, source in config.all_sources().items():
+
+            def submit_as(capture: Capture, table: str = table) -> None:
+                submit(replace(capture, source=table))
+
+            if source.is_camera:
+                self.cameras[table] = CameraSource(source, config.state_dir, submit_as, table)
+                self._all.append(self.cameras[table])
+            elif source.kind == "folder":
+                ticket = handshake.open_ticket if table else handshake.board_arrived
+                self._all.append(FolderSource(source, store, submit_as, file_mark, ticket, table))
+        self.takes_requests = config.source.takes_requests
+        if self.takes_requests:
+            handshake.request_picture = self.request
+
+    def start(self) -> None:
+        for source in self._all:
+            source.start()
+
+    def stop(self) -> None:
+        with ExitStack() as stack:
+            for source in self._all:
+                stack.callback(source.stop)
+
+    def problem(self) -> str | None:
+        return next(filter(None, (source.problem() for source in self._all)), None)
+
+    def request(
+        self, serial: str = "", ticket: int | None = None, order: Order | None = None
+    ) -> Capture:
+        """Fire every camera that takes requests. Returns the capture of `[source]`."""
+        ticket = self._handshake.board_arrived() if ticket is None else ticket
+        order = order or self._handshake.order
+        first = self.cameras[""].request(serial, ticket, order)
+        for table, camera in self.cameras.items():
+            if table and camera.takes_requests:
+                camera.request(serial, ticket, order, after=first)
+        return first

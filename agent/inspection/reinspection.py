@@ -1,0 +1,180 @@
+"""Inspects a stored board again in a child process. Its record is not touched."""
+
+import threading
+import time
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+from agent.config import AgentConfig
+from agent.inspection.board import Board
+from agent.inspection.live_model import LiveModel
+from agent.inspection.product_versions import product_at
+from agent.inspection.products import LoadedProduct, ProductRegistry
+from agent.inspection.verdict import with_inspection
+from agent.store import Store
+from agent.store.placements import stored_placements
+from agent.store.products import Product
+from agent.store.references import reference_path
+from boards.errors import DataError
+from boards.images import image_size, read_image
+from boards.pick_and_place import Placement
+from models.errors import ModelError
+from models.folder import ModelFolder
+from models.golden import Golden
+from models.inspector import Inspector, Recipe
+from models.reference import DEFAULT_FALSE_REJECTS, Reference, find_backbone, teach
+from service.errors import ServiceError
+from service.job import Job, report_progress
+
+When = Literal["then", "now"]
+
+
+@dataclass(frozen=True)
+class _Teaching:
+    """What an earlier reference was made from, once its own file is gone."""
+
+    pictures: list[Path]
+    backbone: Path
+    model: ModelFolder
+
+
+@dataclass(frozen=True)
+class _Task:
+    board: Board
+    image: Path
+    product: Product
+    model: ModelFolder
+    runtime: str
+    golden: Path | None
+    reference: Path | _Teaching | None
+    parts: list[Placement]
+
+
+class Reinspector:
+    """Keeps the last run. Asking for another drops it."""
+
+    def __init__(
+        self, config: AgentConfig, store: Store, products: ProductRegistry, model: LiveModel
+    ) -> None:
+        self._config = config
+        self._store = store
+        self._products = products
+        self._model = model
+        self._last: tuple[int | None, When, Job[Board]] | None = None
+        self._lock = threading.Lock()
+
+    def start(self, board: Board, when: When) -> None:
+        """With the recipe and model of its day, or today's. Raises `DataError` if one is gone."""
+        try:
+            task = self._task(board, when)
+        except ModelError as error:
+            raise DataError(str(error)) from None
+        with self._lock:
+            if self._last:
+                self._last[2].cancel()
+            limits = self._config.learning
+            self._last = board.id, when, Job(partial(_run, task), limits.niceness, limits.threads)
+
+    def status(self, board: Board) -> dict[str, Any] | None:
+        """None unless the last run is of this board."""
+        if not (last := self._last) or last[0] != board.id:
+            return None
+        _, when, job = last
+        status = {"recipe": when, "running": not job.wait(0), "problem": "", "board": None}
+        try:
+            again = None if status["running"] else job.result()
+        except ServiceError as error:
+            return status | {"problem": str(error)}
+        names = self._store.names
+        return status | {
+            "board": again and replace(again, defects=names.renamed(again.defects)).to_json()
+        }
+
+    def _task(self, board: Board, when: When) -> _Task:
+        store, state_dir = self._store, self._store.images.state_dir
+        if board.image is None:
+            raise DataError("this board has no stored image")
+        if when == "now":
+            product, model = self._products.get(board.judged_as), self._model.folder
+        else:
+            product, model = self._product_then(board), self._model_of(board.model)
+        if product.from_good_boards and not (product.reference or product.golden):
+            raise DataError(f"{product.name} was not taught from its good boards at that time")
+        return _Task(
+            board,
+            store.images.path(board.image),
+            product,
+            model,
+            self._config.inspection.runtime,
+            store.images.golden_path(product.golden) if product.golden else None,
+            self._reference_of(product),
+            stored_placements(state_dir, product.placements),
+        )
+
+    def _product_then(self, board: Board) -> Product:
+        product = product_at(self._store, self._products, board.judged_as, board.recipe_version)
+        if board.recipe_version is None:  # judged before versions were kept, but its record tells
+            product = replace(
+                product,
+                golden=board.golden,
+                reference=board.reference,
+                scale=board.scale,
+                from_good_boards=False,
+            )
+        # A model's own thresholds are tuned at each station, so the record's are the ones to trust.
+        return replace(product, thresholds=board.thresholds or product.thresholds)
+
+    def _model_of(self, model_id: str) -> ModelFolder:
+        live = self._model.folder
+        return live if model_id == live.manifest.id else self._store.models.open(model_id)
+
+    def _reference_of(self, product: Product) -> Path | _Teaching | None:
+        if not (version := self._store.references.get(product.name, product.reference)):
+            return None
+        if (path := reference_path(self._store.images.state_dir, version.id)).exists():
+            return path
+        return _Teaching(
+            [self._store.good_boards.file_of(board.sha256) for board in version.boards],
+            find_backbone(self._config.inspection.backbone),
+            self._model_of(version.model),
+        )
+
+
+def _run(task: _Task) -> Board:
+    product, source, reference = task.product, task.reference, None
+    if isinstance(source, Path):
+        reference = Reference.open(source)
+    elif source:
+        reference = teach(
+            source.pictures,
+            source.backbone,
+            source.model,
+            scale=product.scale,
+            anchor=task.golden if product.is_drawn_on else None,
+            outline=product.outline,
+            progress=report_progress,
+        )
+    recipe = Recipe(
+        product.scale,
+        product.thresholds,
+        Golden(read_image(task.golden)) if task.golden and not reference else None,
+        product.ignore,
+        reference=reference,
+        false_rejects=product.false_rejects or DEFAULT_FALSE_REJECTS,
+    )
+    inspector = Inspector(task.model, 1, task.runtime)
+    inspection = inspector.inspect_file(task.image, recipe)
+    loaded = LoadedProduct(product, recipe, None, placements=task.parts)
+    board = with_inspection(
+        replace(task.board, places=()), inspection, image_size(task.image), loaded, inspector
+    )
+    return replace(
+        board,
+        time=time.time(),
+        model=task.model.manifest.id,
+        reference=reference.id if reference else None,
+        recipe_version=product.version or task.board.recipe_version,
+        other_views=(),
+    )

@@ -1,0 +1,45 @@
+"""What comes of one picture: a verdict for each board in it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from agent.capture.source import Capture
+from agent.inspection.board import Board
+from boards.images import Image, encode_image
+
+FRAME_QUALITY = 95  # stored frames train later models
+
+
+@dataclass(frozen=True)
+class InspectedBoard:
+    """A verdict with what must be stored beside it."""
+
+    board: Board
+    picture: bytes | Callable[[], Image] | None = None
+    """The image that the board's boxes refer to. Pixels are encoded once the PLC is answered."""
+    golden_wh: tuple[int, int] | None = None
+
+    @property
+    def held_bytes(self) -> int:
+        """About how much memory the picture takes."""
+        if callable(self.picture):
+            return 3 * self.board.width * self.board.height
+        return len(self.picture or b"")
+
+    def picture_file(self) -> bytes | None:
+        if callable(self.picture):
+            return encode_image(self.picture(), quality=FRAME_QUALITY)
+        return self.picture
+
+
+@dataclass(frozen=True)
+class Shot:
+    """One view of one board, or of one panel."""
+
+    capture: Capture
+    boards: tuple[InspectedBoard, ...]
+    """By position. Empty for a picture that its product has no use for."""
+    serial: str = ""
+    """The board's, or the panel's."""
+    view: str = ""
+    """Empty unless it must be joined with others."""
