@@ -6,13 +6,15 @@ short while, says anything else, so a dead or late station rejects.
 
 import threading
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
-from agent.capture.source import NO_TICKET
-from agent.inspection.board import Board
+from agent.capture.source import NO_TICKET, Order
+from agent.inspection.board import Board, worst_first
 
-VERDICT_CODES = {"pass": 1, "fail": 2, "error": 3}
+VERDICT_CODES = {"pass": 1, "fail": 2, "error": 3, "skipped": 3}
+"""A panel whose every board is crossed out has not been inspected."""
+WAITING = 4
 _LARGEST = 65535  # every signal fits a 16-bit register
 _READY_SECONDS = 5.0
 
@@ -30,6 +32,13 @@ class Signals:
     defects: int
     shadow: bool
     alarms: int
+    product: int
+    boards: Sequence[Board]
+    """Those that the verdict is of: one, or a panel's by position."""
+
+    def positions(self, *verdicts: str) -> list[int]:
+        """Of the panel's boards that have one of these verdicts."""
+        return [one.position for one in self.boards if one.position and one.verdict in verdicts]
 
 
 @dataclass(frozen=True)
@@ -38,6 +47,8 @@ class _Answer:
     accepted_at: float = float("-inf")
     verdict: int = 0
     defects: int = 0
+    product: int = 0
+    boards: Sequence[Board] = ()
 
 
 class TriggerRefused(Exception):
@@ -59,13 +70,23 @@ class Handshake:
         """Called with the serial and the ticket. None where boards are not inspected on request."""
         self.trigger = trigger
         """The number that the PLC wrote last."""
-        self._shadow = shadow
+        self.order = Order()
+        """What the PLC wrote last about the next board. It stands until it is written again."""
+        self.on_product: Callable[[str], None] = lambda _: None
+        """Told when the PLC names another product, which may be well ahead of its trigger."""
+        self.shadow = shadow
         self._remember = remember
         self._lock = threading.Lock()
         self._answer = _Answer()
         self._result_id = self._heartbeat = self._alarms = 0
         self._ticket = self._unanswered = self._overtaken = 0
         self._ready_until = 0.0
+
+    def write_order(self, order: Order) -> None:
+        """Take what the PLC says of the next board. Call this before `write_trigger`."""
+        before, self.order = self.order, order
+        if order.product not in ("", before.product):
+            self.on_product(order.product)
 
     def write_trigger(self, number: int, serial: str) -> None:
         """Take the PLC's write. A number other than 0 and the last one asks for an inspection."""
@@ -92,8 +113,23 @@ class Handshake:
             self._answer = _Answer()
             return self._ticket
 
-    def answer(self, board: Board, ticket: int) -> None:
-        """Signal a verdict, unless the PLC could take it for another board's."""
+    def open_ticket(self) -> int:
+        """That of the board in the station, for a further view of it, until it has its verdict."""
+        with self._lock:
+            return self._ticket if self._answer.verdict in (0, WAITING) else NO_TICKET
+
+    def answer(self, boards: Sequence[Board], ticket: int, product: int | None = None) -> None:
+        """Signal the verdict of a board or a panel, unless the PLC could take it for another's."""
+        worst, defects = worst_first(boards)[0], sum(len(one.all_defects()) for one in boards)
+        accepted_at = float("-inf") if worst.rejected else time.monotonic()
+        code, count = VERDICT_CODES[worst.verdict], min(defects, _LARGEST)
+        self._signal(_Answer(0, accepted_at, code, count, product or 0, boards), ticket)
+
+    def answer_waiting(self, ticket: int) -> None:
+        """Say that a view was taken, and that the verdict needs another trigger."""
+        self._signal(_Answer(verdict=WAITING), ticket)
+
+    def _signal(self, answer: _Answer, ticket: int) -> None:
         with self._lock:
             if ticket == NO_TICKET:
                 return
@@ -102,12 +138,7 @@ class Handshake:
                 # that two pictures were in the station at once.
                 self._overtaken += self.request_picture is None
                 return
-            self._answer = _Answer(
-                self._unanswered,
-                float("-inf") if board.rejected else time.monotonic(),
-                VERDICT_CODES[board.verdict],
-                min(len(board.defects), _LARGEST),
-            )
+            self._answer = replace(answer, trigger=self._unanswered or self._answer.trigger)
             self._result_id = (self._result_id + self._overtaken) % _LARGEST + 1
             self._unanswered = self._overtaken = 0
 
@@ -129,6 +160,8 @@ class Handshake:
                 accept=now < answer.accepted_at + hold_seconds,
                 verdict=answer.verdict,
                 defects=answer.defects,
-                shadow=self._shadow,
+                shadow=self.shadow,
                 alarms=self._alarms,
+                product=answer.product,
+                boards=answer.boards,
             )

@@ -6,8 +6,7 @@ import logging
 import socket
 import struct
 import threading
-from collections.abc import Callable
-from dataclasses import asdict
+from collections.abc import Callable, Iterable
 from enum import IntEnum
 from typing import Any
 
@@ -17,22 +16,29 @@ from pymodbus.server import ModbusTcpServer
 from pymodbus.server.requesthandler import ServerRequestHandler
 from pymodbus.simulator import DataType, SimData, SimDevice
 
+from agent.capture.serials import tidy
+from agent.capture.source import Order
 from agent.outputs.handshake import Handshake, TriggerRefused
 from agent.outputs.output import Output, OutputConfig, OutputContext
 from service.server import listen
 
 log = logging.getLogger(__name__)
 
-SERIAL_REGISTERS = 16
+SPAN = 16
+"""The registers of a text, at two letters each, and of a mask, at a bit for each position."""
 _READ_FUNCTIONS = (3, 4)
 _WRITE_FUNCTIONS = (6, 16, 23)
 
 
 class Register(IntEnum):
-    """Holding register addresses. From 100 on, each is the field of `Signals` of that name."""
+    """Holding register addresses. The PLC writes those below 100."""
 
     TRIGGER = 0
     SERIAL = 1
+    PRODUCT = 17
+    VIEW = 18
+    LOT = 19
+    SKIP = 35
     HEARTBEAT = 100
     READY = 101
     RESULT_ID = 102
@@ -42,6 +48,13 @@ class Register(IntEnum):
     DEFECTS = 106
     SHADOW = 107
     ALARMS = 108
+    JUDGED_PRODUCT = 109
+    POSITIONS = 110
+    FAILED = 111
+    SKIPPED = 127
+
+
+_INPUTS, _END = Register.SKIP + SPAN, Register.SKIPPED + SPAN
 
 
 class ModbusConfig(OutputConfig):
@@ -105,26 +118,39 @@ class ModbusOutput(Output):
         if function not in _READ_FUNCTIONS + _WRITE_FUNCTIONS:
             return ExcCodes.ILLEGAL_FUNCTION
         if written is None:
-            registers[Register.TRIGGER] = self._handshake.trigger
-            for name, value in asdict(self._handshake.signals(self._config.hold_seconds)).items():
-                registers[Register[name.upper()]] = int(value)
+            self._show_signals(registers)
             return None
+        if address + count > _INPUTS:
+            return ExcCodes.ILLEGAL_ADDRESS
+        # The serial and the order may come in the same write as the trigger.
+        inputs = [*registers[:address], *map(int, written), *registers[address + count : _INPUTS]]
+        self._handshake.write_order(_order_in(inputs))
         if address == Register.TRIGGER:
-            # The serial may come in the same write as the trigger.
-            serial = _serial_in([*written, *registers[count:]])
             try:
-                self._handshake.write_trigger(int(written[0]), serial)
+                self._handshake.write_trigger(inputs[0], _text_at(inputs, Register.SERIAL))
             except TriggerRefused:
                 return ExcCodes.ILLEGAL_VALUE
         return None
+
+    def _show_signals(self, registers: list[int]) -> None:
+        signals = self._handshake.signals(self._config.hold_seconds)
+        registers[Register.TRIGGER] = self._handshake.trigger
+        for address in range(Register.HEARTBEAT, Register.ALARMS + 1):
+            registers[address] = int(getattr(signals, Register(address).name.lower()))
+        registers[Register.JUDGED_PRODUCT : _END] = [
+            signals.product,
+            sum(one.position is not None for one in signals.boards),
+            *_mask_of(signals.positions("fail", "error")),
+            *_mask_of(signals.positions("skipped")),
+        ]
 
     def _run(self) -> None:
         asyncio.run(self._serve())
 
     async def _serve(self) -> None:
-        outputs = Register.ALARMS - Register.HEARTBEAT + 1
+        outputs = _END - Register.HEARTBEAT
         blocks = [
-            SimData(0, count=1 + SERIAL_REGISTERS, values=0, datatype=DataType.REGISTERS),
+            SimData(0, count=_INPUTS, values=0, datatype=DataType.REGISTERS),
             SimData(100, count=outputs, values=0, datatype=DataType.REGISTERS, readonly=True),
         ]
         server = _Server(SimDevice(0, blocks, action=self._access), self._socket, self._allows)
@@ -134,10 +160,25 @@ class ModbusOutput(Output):
         await server.shutdown()
 
 
-def _serial_in(registers: list[int]) -> str:
-    span = slice(Register.SERIAL, Register.SERIAL + SERIAL_REGISTERS)
-    text = struct.pack(f">{SERIAL_REGISTERS}H", *registers[span])
+def _text_at(registers: list[int], first: Register) -> str:
+    text = struct.pack(f">{SPAN}H", *registers[first : first + SPAN])
     return text.partition(b"\0")[0].decode("latin-1")
+
+
+def _mask_of(positions: Iterable[int]) -> tuple[int, ...]:
+    """Position 1 is the lowest bit of the first register."""
+    bits = sum(1 << position - 1 for position in positions)
+    return struct.unpack(f"<{SPAN}H", bits.to_bytes(2 * SPAN, "little"))
+
+
+def _order_in(inputs: list[int]) -> Order:
+    mask = inputs[Register.SKIP : Register.SKIP + SPAN]
+    return Order(
+        product=str(inputs[Register.PRODUCT] or ""),
+        view=str(inputs[Register.VIEW] or ""),
+        lot=tidy(_text_at(inputs, Register.LOT)),
+        skipped=frozenset(bit + 1 for bit in range(16 * SPAN) if mask[bit // 16] >> bit % 16 & 1),
+    )
 
 
 class _Server(ModbusTcpServer):

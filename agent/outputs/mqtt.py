@@ -10,11 +10,11 @@ from pydantic import Field
 
 from agent.error_boundary import ErrorBoundary
 from agent.inspection.board import Board
+from agent.labelling.decisions import Decision
 from agent.outputs.mqtt_messages import StationMessages
 from agent.outputs.outbox_sender import OutboxSender
 from agent.outputs.output import Output, OutputConfig, OutputContext
 from agent.outputs.plant_connection import PlantConnection, Refused, connect
-from agent.store.labels import Label
 from agent.store.outbox import Message
 from federation.wire.flapping import LIKELY_CAUSE, Flapping
 from service.broker import BrokerConfig, broker_client, certificate_warning
@@ -82,8 +82,10 @@ class MqttOutput(Output):
         problem = self._sending.problem or self._problem()
         return {"plant broker": problem, "plant certificate": self._certificate_problem}
 
-    def outbox_message(self, board: Board, label: Label | None = None) -> Message:
-        return self._messages.decision(board, label) if label else self._messages.result(board)
+    def outbox_message(self, board: Board, decision: Decision | None = None) -> Message:
+        return (
+            self._messages.decision(board, decision) if decision else self._messages.result(board)
+        )
 
     def _problem(self) -> str | None:
         fate = "Results are kept until it takes them"

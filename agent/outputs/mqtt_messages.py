@@ -4,13 +4,14 @@ import json
 from typing import Any
 
 from agent.inspection.board import Board
-from agent.store.labels import Label
+from agent.labelling.decisions import Decision
 from agent.store.outbox import Message
 
 FORMAT_VERSION = 1
 _RESULT_FIELDS = (
     *("uid", "time", "serial", "product", "source", "verdict", "rejected", "shadow", "reason"),
-    *("defects", "model", "thresholds", "golden", "milliseconds", "reference"),
+    *("model", "thresholds", "golden", "milliseconds", "reference", "recipe_version", "lot"),
+    *("panel", "panel_uid", "position", "view", "other_views", "frame_id"),
 )
 
 
@@ -22,20 +23,22 @@ class StationMessages:
 
     def result(self, board: Board, **more: Any) -> Message:
         described = board.to_json()
-        return self._message("result", {key: described[key] for key in _RESULT_FIELDS} | more)
+        content = {key: described[key] for key in _RESULT_FIELDS}
+        return self._message("result", content | {"defects": board.all_defects()} | more)
 
-    def decision(self, board: Board, label: Label) -> Message:
+    def decision(self, board: Board, decision: Decision) -> Message:
         content = {
             "uid": board.uid,
-            "time": label.time,
+            "time": decision.time,
             "serial": board.serial,
             "product": board.product,
             "verdict": board.verdict,
-            "decision": "fail" if len(label.boxes) else "pass",
-            "defects": label.boxes.to_json(),
-            "author": label.author,
-            "note": label.note,
-            "correction": board.revision > 0,
+            "decision": "pass" if decision.passed else "fail",
+            "defects": decision.defects,
+            "author": decision.author,
+            "note": decision.note,
+            "correction": decision.correction,
+            "withdrawn": decision.withdrawn,
         }
         return self._message("decision", content)
 

@@ -3,12 +3,13 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 from agent.error_boundary import ErrorBoundary
 from agent.inspection.board import Board
+from agent.labelling.decisions import Decision
 from agent.outputs.handshake import Handshake
-from agent.store.labels import Label
 from agent.store.outbox import Message, Outbox
 from service.config import Section
 
@@ -36,8 +37,8 @@ class Output:
         """Each of this output's alarms by name: its message, or None while it is clear."""
         return {}
 
-    def outbox_message(self, board: Board, label: Label | None = None) -> Message | None:
-        """What to put in the outbox, in the transaction that stores this verdict or label.
+    def outbox_message(self, board: Board, decision: Decision | None = None) -> Message | None:
+        """What to put in the outbox, in the transaction that stores this verdict or decision.
 
         The outbox has a single reader, so only one output of a station may use it.
         """
@@ -49,6 +50,7 @@ class OutputContext:
     """What a station offers to its outputs."""
 
     station_name: str
+    state_dir: Path
     handshake: Handshake
     outbox: Outbox
     state: Callable[[], dict[str, Any]]
@@ -99,9 +101,9 @@ class Outputs:
         """The alarms of all outputs."""
         return {name: message for output in self for name, message in output.alarms().items()}
 
-    def outbox_message(self, board: Board, label: Label | None = None) -> Message | None:
+    def outbox_message(self, board: Board, decision: Decision | None = None) -> Message | None:
         """The message of the output that reads the outbox, if there is one."""
-        return next(filter(None, (output.outbox_message(board, label) for output in self)), None)
+        return next(filter(None, (output.outbox_message(board, decision) for output in self)), None)
 
     def software_problem(self) -> str | None:
         """An alarm's text, while an output raises on verdicts."""

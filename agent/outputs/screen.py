@@ -18,7 +18,9 @@ class ScreenOutput(Output):
         self._events = events
         self._state = state
         totals = store.quality.totals()
-        self.boards_inspected = totals["passed"] + totals["failed"] + totals["errors"]
+        self.boards_inspected = (
+            totals["passed"] + totals["failed"] + totals["errors"] + totals["skipped"]
+        )
         self.last_board = store.boards.latest()
 
     def publish(self, board: Board) -> None:

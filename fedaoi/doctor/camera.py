@@ -14,6 +14,7 @@ from fedaoi.doctor.finding import Finding
 from fedaoi.doctor.permissions import ServiceUser
 
 PATIENCE_SECONDS = 10.0
+_MAKE_IT_FIT = "Make source.resolution and source.region fit the camera."
 
 
 def check_source(source: SourceConfig, user: ServiceUser, running: bool) -> Finding:
@@ -26,6 +27,9 @@ def check_source(source: SourceConfig, user: ServiceUser, running: bool) -> Find
         feed = Feed(source)
     except DataError as error:
         return _failed(str(error), driver_class(source.kind).advice)
+    if running and feed.driver.exclusive:
+        found = f"The station holds {feed.driver.name}, so see its page for the picture"
+        return Finding("camera", "ok", found)
     if path := feed.driver.device_file:
         if not path.exists():
             present = ", ".join(map(str, sorted(Path("/dev/v4l/by-id").glob("*"))))
@@ -37,7 +41,7 @@ def check_source(source: SourceConfig, user: ServiceUser, running: bool) -> Find
         if running:
             found = f"{path} is there. The station holds it, so see its page for the picture"
             return Finding("camera", "ok", found)
-    return _check_picture(feed)
+    return _check_picture(feed, source)
 
 
 def _failed(found: str, remedy: str) -> Finding:
@@ -57,17 +61,19 @@ def _check_folder(source: SourceConfig, user: ServiceUser) -> Finding:
     return Finding("camera", "ok", f"{folder} can be watched")
 
 
-def _check_picture(feed: Feed) -> Finding:
+def _check_picture(feed: Feed, source: SourceConfig) -> Finding:
     name, remedy = feed.driver.name, feed.driver.advice
     feed.start()
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not (frame := feed.exposed_after(-math.inf, 0.1)) and not feed.fault:
-        if time.monotonic() > deadline:
+        if time.monotonic() > deadline or (source.trigger_line and feed.is_alive()):
             break
     feed.stop()
     if frame is None and feed.fault:
-        remedy = "Make source.resolution and source.region fit the camera."
+        remedy = remedy if feed.driver.exclusive else _MAKE_IT_FIT
         return _failed(f"{name}: {feed.fault}", remedy)
+    if frame is None and source.trigger_line and feed.is_alive():
+        return Finding("camera", "ok", f"{name} answers, and waits for {source.trigger_line}")
     if frame is None:
         return _failed(f"No picture from {name}", f"Check its cable and power. {remedy}")
     if motion.is_dark(motion.thumbnail(frame.image)):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from agent.config import AgentConfig, InspectionConfig, StorageConfig
 from agent.learning.model_slots import live_folder
+from agent.outputs import opcua_config
 from fedaoi.doctor.backbone import check_backbone, check_station_backbone
 from fedaoi.doctor.broker import check_broker, sign_in_to_fleet
 from fedaoi.doctor.camera import check_source
@@ -27,7 +28,12 @@ def check_service(path: Path, config: ServiceConfig) -> Iterator[Finding]:
     yield Finding("service", "ok", "Running" if running else "Not running")
     yield check_permissions(path, config, user)
     if isinstance(config, AgentConfig):
-        yield check_source(config.source, user, running)
+        for source in config.all_sources().values():
+            yield check_source(source, user, running)
+        if config.opcua and not opcua_config.is_installed():
+            yield Finding(
+                "opcua", "failed", "asyncua is missing", f"{opcua_config.HOW_TO_INSTALL}."
+            )
         broker = config.learning.broker if config.learning.enabled else None
         storage, inspection = config.storage, config.inspection
         model = live_folder(state_dir, first)

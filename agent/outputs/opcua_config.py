@@ -1,0 +1,58 @@
+"""The `[opcua]` table. It is apart from the server, which needs an optional library."""
+
+from importlib.util import find_spec
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from agent.outputs.output import Output, OutputConfig, OutputContext
+from service.addresses import is_loopback
+from service.config import ConfigPath, SecretPath
+from service.errors import ServiceError
+
+HOW_TO_INSTALL = "Run scripts/install again with --with opcua"
+
+
+def is_installed() -> bool:
+    """Whether the library that the server needs is there."""
+    return find_spec("asyncua") is not None
+
+
+class OpcUaConfig(OutputConfig):
+    """docs/line-integration.md describes the nodes."""
+
+    host: str = "127.0.0.1"
+    port: int = Field(default=4840, ge=0, le=65535)
+    hold_seconds: float = Field(default=5, gt=0)
+    username: str | None = Field(default=None, min_length=1)
+    password_file: SecretPath | None = None
+    clients_dir: ConfigPath | None = None
+    """Holds the certificate of each client that may connect."""
+    certificate: ConfigPath | None = None
+    key: SecretPath | None = None
+    """With neither, the server signs a certificate of its own."""
+
+    @property
+    def is_secured(self) -> bool:
+        """Whether clients must prove who they are, over an encrypted channel."""
+        return bool(self.password_file or self.clients_dir)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.username is None) != (self.password_file is None):
+            raise ValueError("username and password_file go together")
+        if (self.certificate is None) != (self.key is None):
+            raise ValueError("certificate and key go together")
+        if not self.is_secured and (self.certificate or not is_loopback(self.host)):
+            raise ValueError(
+                f"anyone who reaches {self.host} could trigger the station; "
+                "set clients_dir, or username and password_file"
+            )
+        return self
+
+    def open(self, context: OutputContext) -> Output:
+        if not is_installed():
+            raise ServiceError(f"[opcua] needs asyncua. {HOW_TO_INSTALL}")
+        from agent.outputs.opcua import OpcUaOutput
+
+        return OpcUaOutput(self, context)
