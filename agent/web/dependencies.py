@@ -2,17 +2,21 @@
 
 from typing import Annotated, Any
 
-from fastapi import Depends, Request
+from fastapi import Depends, Query, Request
 
 from agent.capture.camera import CameraSource
+from agent.capture.sources import Sources
 from agent.config import AgentConfig
 from agent.inspection.good_boards import GoodBoardEditor
+from agent.inspection.line_settings import LineSettings
 from agent.inspection.live_model import LiveModel
 from agent.inspection.pipeline import Pipeline
 from agent.inspection.products import ProductRegistry
 from agent.inspection.qualifier import Qualifier
+from agent.inspection.reinspection import Reinspector
 from agent.inspection.teacher import Teacher
 from agent.labelling.labeller import Labeller
+from agent.labelling.vocabulary import Vocabulary
 from agent.monitoring.alarms import Alarms
 from agent.monitoring.events import EventStream
 from agent.monitoring.status import StatusReport
@@ -27,17 +31,29 @@ def _part(name: str) -> Any:
     return Depends(get)
 
 
+async def _camera(
+    request: Request,
+    source: Annotated[str, Query(description="A table under `[sources]`, if not `[source]`")] = "",
+) -> CameraSource | None:
+    camera: CameraSource | None = request.app.state.station.source.cameras.get(source)
+    return camera
+
+
 AlarmsDep = Annotated[Alarms, _part("alarms")]
-CameraDep = Annotated[CameraSource | None, _part("camera")]
+CameraDep = Annotated[CameraSource | None, Depends(_camera)]
 ConfigDep = Annotated[AgentConfig, _part("config")]
 EventsDep = Annotated[EventStream, _part("events")]
 GoodBoardsDep = Annotated[GoodBoardEditor, _part("good_boards")]
 LabellerDep = Annotated[Labeller, _part("labeller")]
+LineDep = Annotated[LineSettings, _part("line")]
 ModelDep = Annotated[LiveModel, _part("model")]
 PipelineDep = Annotated[Pipeline, _part("pipeline")]
 ProductsDep = Annotated[ProductRegistry, _part("products")]
 QualifierDep = Annotated[Qualifier, _part("qualifier")]
+ReinspectorDep = Annotated[Reinspector, _part("reinspector")]
 ScreenDep = Annotated[ScreenOutput, _part("screen")]
+SourcesDep = Annotated[Sources, _part("source")]
 StatusDep = Annotated[StatusReport, _part("status")]
 StoreDep = Annotated[Store, _part("store")]
 TeacherDep = Annotated[Teacher, _part("teacher")]
+VocabularyDep = Annotated[Vocabulary, _part("vocabulary")]

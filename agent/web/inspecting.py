@@ -2,18 +2,17 @@
 
 import asyncio
 import threading
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, HTTPException, Query, Request
+from fastapi import APIRouter, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 
-from agent.capture.source import Capture
-from agent.web.dependencies import CameraDep, ConfigDep, PipelineDep, ProductsDep
-from agent.web.parameters import IMAGE_BODY, MAX_IMAGE_BYTES
+from agent.capture.serials import tidy
+from agent.capture.source import Capture, Order
+from agent.web.dependencies import ConfigDep, PipelineDep, ProductsDep, SourcesDep
+from agent.web.parameters import IMAGE_BODY, MAX_IMAGE_BYTES, Text
 
 router = APIRouter(tags=["inspection"])
-
-Text = Annotated[str, Query(max_length=200)]
 
 MAX_UPLOADS = 4
 _uploads = threading.BoundedSemaphore(MAX_UPLOADS)
@@ -29,10 +28,12 @@ async def inspect_upload(
     name: Text = "upload",
     serial: Text = "",
     product: Text = "",
+    view: Text = "",
+    lot: Text = "",
 ) -> dict[str, Any]:
     """Inspect the image file in the body. A 503 means that it was not taken: send it again."""
     if product:
-        products.get(product)
+        products.named(product)
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise HTTPException(415, "send the image itself as the body, as curl --data-binary does")
     if not _uploads.acquire(blocking=False):
@@ -42,9 +43,11 @@ async def inspect_upload(
         if product:
             await run_in_threadpool(products.preload, product)
         on_line = config.source.kind == "upload"
-        capture = Capture(name, data=data, serial=serial, product=product, on_line=on_line)
+        capture = Capture(
+            name, data, serial=serial, order=_order(product, view, lot), on_line=on_line
+        )
         pipeline.submit(capture)
-        return (await asyncio.wrap_future(capture.result)).to_json()
+        return await _verdict(capture)
     except TimeoutError:
         raise HTTPException(408, "the image took too long to arrive") from None
     finally:
@@ -52,8 +55,22 @@ async def inspect_upload(
 
 
 @router.post("/trigger")
-async def trigger(camera: CameraDep, serial: Text = "") -> dict[str, Any]:
-    """Inspect what the camera sees now."""
-    if not (camera and camera.takes_requests):
+async def trigger(
+    sources: SourcesDep, serial: Text = "", product: Text = "", view: Text = "", lot: Text = ""
+) -> dict[str, Any]:
+    """Inspect what the cameras see now."""
+    if not sources.takes_requests:
         raise HTTPException(409, 'this needs a camera with source.trigger = "request"')
-    return (await asyncio.wrap_future(camera.request(serial))).to_json()
+    return await _verdict(sources.request(serial, order=_order(product, view, lot)))
+
+
+def _order(product: str, view: str, lot: str) -> Order | None:
+    return Order(product, view, tidy(lot)) if product or view or lot else None
+
+
+async def _verdict(capture: Capture) -> dict[str, Any]:
+    """For a panel, that of its worst board, with all of them as `boards`."""
+    verdict = (await asyncio.wrap_future(capture.result)).to_json()
+    return verdict | (
+        {"boards": [one.to_json() for one in capture.boards]} if capture.boards else {}
+    )

@@ -1,21 +1,21 @@
 """The technician's queue, and saving a label."""
 
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
 from agent.inspection.board import Board
-from agent.labelling.rules import unmatched
-from agent.store.labels import Label, LabelConflict
-from agent.web.dependencies import LabellerDep, ModelDep, StoreDep
-from agent.web.parameters import BoardDep, BoardId, Rectangle
+from agent.store.labels import LabelConflict
+from agent.web.dependencies import LabellerDep, StoreDep, VocabularyDep
+from agent.web.parameters import BoardDep, BoardId, Rectangle, author_of, find_board
 from boards.boxes import Boxes
 from boards.errors import DataError
-from models.inspector import LARGE_FAULT, RESERVED_LABELS
+from models.inspector import RESERVED_LABELS
 from service.access import Technician
-from service.accounts import Person
 
 router = APIRouter(tags=["labelling"])
 
@@ -41,6 +41,23 @@ class NewLabel(BaseModel):
     )
     author: str = Field(default="", max_length=64, description="Used only where nobody signs in")
     note: str = Field(default="", max_length=1000)
+    new_names: bool = Field(default=False, description="Whether a box may have a name that is new")
+
+
+class Saved(BaseModel):
+    """Names a label."""
+
+    board: int = Field(ge=1, lt=2**63)
+    revision: int = Field(ge=0, lt=2**63)
+
+
+class Undo(BaseModel):
+    """Labels to take back."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    labels: list[Saved] = Field(max_length=1000)
+    author: str = Field(default="", max_length=64, description="Used only where nobody signs in")
 
 
 class Viewer(BaseModel):
@@ -82,7 +99,7 @@ def queue(
 ) -> dict[str, Any]:
     """Boards to label, best first, without those that are open on another page."""
     taken = request.app.state.presence.others(tab)
-    head = store.queue.head(limit + len(taken), store.labels.revision())
+    head = store.queue.head(limit + len(taken), store.labels.count())
     free = [board.to_json() for board in head if board.id not in taken]
     return {"waiting": store.queue.count(), "boards": free[:limit]}
 
@@ -93,7 +110,7 @@ async def open_board(
 ) -> dict[str, str | None]:
     """Say that this board is open, every few seconds. Answers with who else has it open."""
     presence: Presence = request.app.state.presence
-    presence.enter(viewer.tab, board_id, _author(person, viewer.author))
+    presence.enter(viewer.tab, board_id, author_of(person, viewer.author))
     return {"also_open_by": presence.others(viewer.tab).get(board_id)}
 
 
@@ -106,7 +123,7 @@ def skip(store: StoreDep, _: Technician, board_id: BoardId) -> None:
 @router.put("/boards/{board_id}/label", responses={409: {"description": "Someone saved first"}})
 def save_label(
     store: StoreDep,
-    model: ModelDep,
+    vocabulary: VocabularyDep,
     labeller: LabellerDep,
     person: Technician,
     board: BoardDep,
@@ -116,37 +133,51 @@ def save_label(
     assert board.id is not None
     if board.image is None:
         raise DataError("this board has no stored image, so it cannot be labelled")
-    earlier = store.labels.history(board.id)
-    known = {*model.classes, *RESERVED_LABELS, *board.defects.labels}
-    known.update(name for label in earlier for name in label.boxes.labels)
-    boxes, cleared = (_boxes(given, board, known) for given in (new.boxes, new.false_calls))
-    cleared = unmatched(Boxes.join([cleared, unmatched(board.defects, cleared)]), boxes)
-    label = Label(
-        author=_author(person, new.author),
-        time=time.time(),
-        boxes=boxes,
-        false_calls=cleared[[name != LARGE_FAULT for name in cleared.labels]],
-        annotated_classes=frozenset(model.classes),
-        note=new.note.strip(),
-    )
+    known = {
+        *vocabulary.offered(),
+        *RESERVED_LABELS,
+        *board.defects.labels,
+        *store.names.successors,
+    }
+    known.update(name for label in store.labels.history(board.id) for name in label.boxes.labels)
+
+    def name_of(given: str) -> str:
+        if given in known:
+            return store.names.current(given)
+        if new.new_names:
+            return vocabulary.resolve(given)
+        raise DataError(f"unknown class {given}; the classes are {', '.join(sorted(known))}")
+
+    boxes, cleared = (_boxes(given, board, name_of) for given in (new.boxes, new.false_calls))
+    author = author_of(person, new.author)
     try:
-        return labeller.save(board, label, new.base_revision).to_json()
+        return labeller.save(board, boxes, cleared, new.base_revision, author, new.note).to_json()
     except LabelConflict:
-        latest = store.labels.history(board.id)[:1]
-        cause = f"{latest[0].author} has labelled this board" if latest else "wrong base_revision"
+        latest = labeller.latest(board)
+        cause = f"{latest.author} has labelled this board" if latest else "wrong base_revision"
         raise HTTPException(409, f"{cause}; nothing was saved") from None
 
 
-def _author(person: Person, claimed: str) -> str:
-    if not person.signed_in:
-        return claimed.strip() or person.name
-    return f"{person.name} (machine)" if person.machine else person.name
+@router.post("/labels/undo", responses={409: {"description": "None is the latest any more"}})
+def undo_labels(
+    store: StoreDep, labeller: LabellerDep, person: Technician, undo: Undo
+) -> dict[str, int]:
+    """Put labels and the queue back as they were, and correct the decisions sent to the plant.
+
+    A board that has been labelled again since is left as it is.
+    """
+    undone = 0
+    for board, revision in [(find_board(store, one.board), one.revision) for one in undo.labels]:
+        with suppress(LabelConflict):
+            labeller.undo(board, revision, author_of(person, undo.author))
+            undone += 1
+    if undo.labels and not undone:
+        raise HTTPException(409, "that is no longer the board's label; nothing was undone")
+    return {"undone": undone}
 
 
-def _boxes(given: list[Box], board: Board, known: set[str]) -> Boxes:
-    if unknown := {box.label for box in given} - known:
-        raise DataError(f"unknown class {min(unknown)}; the classes are {', '.join(sorted(known))}")
-    boxes = Boxes.of([box.xyxy.root for box in given], [box.label for box in given])
+def _boxes(given: list[Box], board: Board, name_of: Callable[[str], str]) -> Boxes:
+    boxes = Boxes.of([box.xyxy.root for box in given], [name_of(box.label) for box in given])
     boxes = boxes.clipped((board.width, board.height))
     if (boxes.sizes_wh < 1).any():
         raise DataError(f"a box covers no pixel of the {board.width}x{board.height} image")

@@ -7,7 +7,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
 from agent.web.dependencies import AlarmsDep, CameraDep, EventsDep, ScreenDep, StatusDep, StoreDep
-from agent.web.parameters import BoardId
+from agent.web.parameters import BoardId, Side
 from boards.images import encode_image, rescale
 from service.access import Operator
 
@@ -67,11 +67,11 @@ async def events(stream: EventsDep) -> StreamingResponse:
 
 
 @router.get("/live.jpg", response_class=Response)
-def live_view(camera: CameraDep) -> Response:
+def live_view(camera: CameraDep, side: Side = None) -> Response:
     """The camera's newest frame, or 503 when it is not live."""
     frame = camera.live_frame() if camera else None
     if not (camera and frame):
         raise HTTPException(503, "there is no live picture")
-    image = rescale(frame.image, min(1.0, _LIVE_VIEW_PIXELS / max(frame.image.shape)))
+    image = rescale(frame.image, min(1.0, (side or _LIVE_VIEW_PIXELS) / max(frame.image.shape)))
     size = {"X-Camera-Size": "{}x{}".format(*camera.feed.size_wh or ())}
     return Response(encode_image(image, quality=80), headers=size, media_type="image/jpeg")

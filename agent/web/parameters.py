@@ -7,6 +7,7 @@ from pydantic import Field, FiniteFloat, RootModel, model_validator
 
 from agent.inspection.board import Board
 from agent.web.dependencies import StoreDep
+from service.accounts import Person
 
 MAX_IMAGE_BYTES = 200_000_000
 IMAGE_BODY = {
@@ -19,8 +20,17 @@ IMAGE_BODY = {
 
 BoardId = Annotated[int, Path(ge=1, lt=2**63)]
 BoardQuery = Annotated[int | None, Query(ge=1, lt=2**63, description="A stored board's id")]
-ProductName = Annotated[str, Path(pattern=r"^[^/\x00-\x1f]+$", max_length=64)]
+NAME_PATTERN = r"^[^/\x00-\x1f]+$"
+ProductName = Annotated[str, Path(pattern=NAME_PATTERN, max_length=64)]
+Text = Annotated[str, Query(max_length=200)]
 Side = Annotated[int | None, Query(ge=16, le=20_000, description="Longest side in pixels")]
+
+
+def author_of(person: Person, claimed: str) -> str:
+    """Who a label is by. The name that a page claims counts only where nobody signs in."""
+    if not person.signed_in:
+        return claimed.strip() or person.name
+    return f"{person.name} (machine)" if person.machine else person.name
 
 
 def find_board(store: StoreDep, board_id: BoardId) -> Board:

@@ -6,8 +6,10 @@ from pathlib import Path
 from fastapi import HTTPException, Response
 
 from agent.capture.camera import CameraSource
+from agent.capture.sources import Sources
 from agent.inspection.board import Board
 from agent.store import Store
+from agent.store.products import Product
 from boards.errors import DataError
 from boards.images import decode_image, encode_image, encoded_size, read_bytes
 
@@ -30,6 +32,11 @@ def camera_picture(camera: CameraSource | None) -> bytes:
     return encode_image(frame.image, ".png")
 
 
+def camera_of(sources: Sources, product: Product) -> CameraSource | None:
+    """The camera that takes this product's, or this view's, pictures."""
+    return sources.cameras.get(product.source)
+
+
 def picture_response(path: Path | None, longest_side: int | None) -> Response:
     """A stored image as a browser needs it: upright, 8-bit, and no larger than asked for."""
     try:
@@ -42,6 +49,11 @@ def picture_response(path: Path | None, longest_side: int | None) -> Response:
     if scale < 1 or path.suffix != ".jpg":
         with decoding:
             data = encode_image(decode_image(data, path.name, scale), quality=95)
+    return jpeg_response(data)
+
+
+def jpeg_response(data: bytes) -> Response:
+    """For a picture that never changes under its address."""
     return Response(
         data, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=600"}
     )

@@ -13,11 +13,14 @@ from agent.store.products import Product
 from agent.web.dependencies import (
     CameraDep,
     ConfigDep,
+    GoodBoardsDep,
     ModelDep,
     PipelineDep,
     ProductsDep,
+    SourcesDep,
     StoreDep,
     TeacherDep,
+    VocabularyDep,
 )
 from agent.web.parameters import (
     IMAGE_BODY,
@@ -27,7 +30,7 @@ from agent.web.parameters import (
     Rectangle,
     find_board,
 )
-from agent.web.pictures import camera_picture, decoding, picture_response, stored_picture
+from agent.web.pictures import camera_of, camera_picture, decoding, picture_response, stored_picture
 from boards.errors import DataError
 from models.inference.scale import suggest_scale
 from models.reference import DEFAULT_FALSE_REJECTS, FALSE_REJECTS_RANGE
@@ -56,7 +59,12 @@ class Settings(BaseModel):
 
 @router.get("/products")
 def list_products(
-    config: ConfigDep, store: StoreDep, products: ProductsDep, model: ModelDep, camera: CameraDep
+    config: ConfigDep,
+    store: StoreDep,
+    products: ProductsDep,
+    model: ModelDep,
+    camera: CameraDep,
+    vocabulary: VocabularyDep,
 ) -> dict[str, Any]:
     """Every product, the one on the line, and the defaults that settings replace."""
     manifest = model.folder.manifest
@@ -66,7 +74,11 @@ def list_products(
             asdict(product) | {"warnings": settings_warnings(product, manifest)}
             for product in products.all()
         ],
-        "classes": list(dict.fromkeys([*manifest.classes, *store.quality.classes()])),
+        "classes": list(
+            dict.fromkeys(
+                [*vocabulary.offered(), *map(store.names.current, store.quality.classes())]
+            )
+        ),
         "model": {
             "scale": manifest.scale,
             "longest_side": manifest.framing.longest_side,
@@ -74,6 +86,11 @@ def list_products(
         },
         "false_rejects": {"default": DEFAULT_FALSE_REJECTS, "range": FALSE_REJECTS_RANGE},
         "source": config.source.kind,
+        "sources": {
+            table: {"kind": one.kind, "is_camera": one.is_camera}
+            for table, one in config.all_sources().items()
+        },
+        "renamed": {name: store.names.current(name) for name in store.names.successors},
         "trigger": config.source.trigger if camera else None,
     }
 
@@ -104,7 +121,7 @@ def save_product(
         if "false_rejects" in settings.model_fields_set:
             product = replace(product, false_rejects=settings.false_rejects)
         check_settings(product, model.folder.manifest, store)
-        products.save(product)
+        product = products.save(product, person.name)
     teacher.wake()
     log.info("%s set up %s", person.name, product)
     return product
@@ -112,15 +129,15 @@ def save_product(
 
 @router.delete("/products/{name}", status_code=204)
 def remove_product(products: ProductsDep, person: Admin, name: ProductName) -> None:
-    """Its good boards go with it. Its verdicts and labels stay."""
-    products.remove(name)
+    """Its good boards and further views go with it. Its verdicts and labels stay."""
+    products.remove(name, person.name)
     log.info("%s removed product %s", person.name, name)
 
 
 @router.post("/products/{name}/activate", status_code=204)
 def activate_product(pipeline: PipelineDep, person: Operator, name: ProductName) -> None:
     """Put a product on the line, from the next board."""
-    pipeline.switch_product(name)
+    pipeline.switch_product(name, person.name)
     log.info("%s put product %s on the line", person.name, name)
 
 
@@ -144,30 +161,40 @@ def golden_image(store: StoreDep, products: ProductsDep, name: ProductName) -> R
 
 @router.put("/products/{name}/golden", max_body_size=MAX_IMAGE_BYTES, openapi_extra=IMAGE_BODY)
 async def upload_golden(
-    products: ProductsDep, _: Technician, name: ProductName, request: Request
+    products: ProductsDep,
+    editor: GoodBoardsDep,
+    person: Technician,
+    name: ProductName,
+    request: Request,
 ) -> Product:
     """Make the image file in the body the golden board."""
-    return await run_in_threadpool(_set_golden, products, name, await request.body())
+    return await run_in_threadpool(
+        _set_golden, products, editor, name, await request.body(), person.name
+    )
 
 
 @router.post("/products/{name}/golden")
 def take_golden(
     store: StoreDep,
     products: ProductsDep,
-    camera: CameraDep,
-    _: Technician,
+    editor: GoodBoardsDep,
+    sources: SourcesDep,
+    person: Technician,
     name: ProductName,
     board: BoardQuery = None,
 ) -> Product:
     """Make a stored board the golden board; with none named, what the camera sees now."""
+    camera = camera_of(sources, products.get(name))
     data = stored_picture(store, find_board(store, board)) if board else camera_picture(camera)
-    return _set_golden(products, name, data)
+    return _set_golden(products, editor, name, data, person.name)
 
 
 @router.delete("/products/{name}/golden")
-def remove_golden(products: ProductsDep, _: Technician, name: ProductName) -> Product:
+def remove_golden(
+    products: ProductsDep, editor: GoodBoardsDep, person: Technician, name: ProductName
+) -> Product:
     """Inspect this product with the model alone."""
-    return _set_golden(products, name, None)
+    return _set_golden(products, editor, name, None, person.name)
 
 
 @router.post("/empty-belt", status_code=204)
@@ -178,7 +205,9 @@ def teach_empty_belt(camera: CameraDep, _: Technician) -> None:
     camera.teach_empty_belt()
 
 
-def _set_golden(products: ProductsDep, name: str, data: bytes | None) -> Product:
+def _set_golden(
+    products: ProductsDep, editor: GoodBoardsDep, name: str, data: bytes | None, author: str
+) -> Product:
     with products.editing:
         product = products.get(name)
         if product.reference:
@@ -186,8 +215,9 @@ def _set_golden(products: ProductsDep, name: str, data: bytes | None) -> Product
                 409, f"{name} has the median of its good boards as golden board; remove those first"
             )
         with decoding:
+            if data and product.layout:  # of a whole panel, its first board
+                data = next(iter(editor.boards_in(product, data, "the golden board").values()))
             golden = None if data is None else products.add_golden(data, "the golden board")
-        product = replace(product, golden=golden)
-        products.save(product)
+        product = products.save(replace(product, golden=golden), author)
     log.info("Product %s now has golden board %s", name, golden)
     return product

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from agent.store.good_boards import GoodPicture
 from agent.store.products import Product
 from agent.store.references import variation_path
-from agent.web.dependencies import CameraDep, GoodBoardsDep, ProductsDep, StoreDep, TeacherDep
+from agent.web.dependencies import GoodBoardsDep, ProductsDep, SourcesDep, StoreDep, TeacherDep
 from agent.web.parameters import (
     IMAGE_BODY,
     MAX_IMAGE_BYTES,
@@ -23,7 +23,7 @@ from agent.web.parameters import (
     Side,
     find_board,
 )
-from agent.web.pictures import camera_picture, decoding, picture_response, stored_picture
+from agent.web.pictures import camera_of, camera_picture, decoding, picture_response, stored_picture
 from boards.errors import DataError
 from boards.images import image_size, read_bytes
 from models.reference import MAX_BOARDS
@@ -110,7 +110,7 @@ async def upload_good_board(
     request: Request,
     file_name: Annotated[str, Query(min_length=1, max_length=255)] = "upload",
 ) -> dict[str, bool]:
-    """Add the image file in the body. `added` is false if the product has it already."""
+    """Add the image file in the body, or each board of a panel. `added` tells if any is new."""
     return await run_in_threadpool(_add, good_boards, person, name, await request.body(), file_name)
 
 
@@ -118,7 +118,7 @@ async def upload_good_board(
 def take_good_board(
     store: StoreDep,
     products: ProductsDep,
-    camera: CameraDep,
+    sources: SourcesDep,
     good_boards: GoodBoardsDep,
     person: Technician,
     name: ProductName,
@@ -130,9 +130,11 @@ def take_good_board(
         found = find_board(store, board)
         title = found.serial or found.source or f"board {board}"
         return _add(good_boards, person, name, stored_picture(store, found), title)
-    if not golden:
-        return _add(good_boards, person, name, camera_picture(camera), "camera")
     product = products.get(name)
+    if not golden:
+        return _add(
+            good_boards, person, name, camera_picture(camera_of(sources, product)), "camera"
+        )
     if product.reference or not product.golden:
         raise DataError(f"{name} has no photograph as its golden board")
     data = read_bytes(store.images.golden_path(product.golden))
@@ -153,14 +155,14 @@ def remove_good_board(
 ) -> None:
     """With the last one, the product is no longer taught."""
     picture = _find(store, name, sha256)
-    good_boards.remove(name, sha256)
+    good_boards.remove(name, sha256, person.name)
     log.info("%s removed good board %r from %r", person.name, picture.name, name)
 
 
 @router.delete("/good-boards", status_code=204)
 def remove_good_boards(good_boards: GoodBoardsDep, person: Technician, name: ProductName) -> None:
     """Remove them all, and with them the reference."""
-    good_boards.remove(name)
+    good_boards.remove(name, None, person.name)
     log.info("%s removed all good boards from %r", person.name, name)
 
 
@@ -169,7 +171,7 @@ def correct_outline(
     store: StoreDep,
     products: ProductsDep,
     teacher: TeacherDep,
-    _: Technician,
+    person: Technician,
     name: ProductName,
     new: NewOutline,
 ) -> Product:
@@ -183,16 +185,16 @@ def correct_outline(
         if cv2.contourArea(corners.astype(np.float32)) < _LEAST_OUTLINE_SHARE * width * height:
             raise DataError(f"the outline encloses almost none of the {width}x{height} picture")
         outline = tuple((x, y) for x, y in corners.round(1).tolist())
-        return _save(products, teacher, replace(product, outline=outline, notice=""))
+        return _save(products, teacher, replace(product, outline=outline, notice=""), person)
 
 
 @router.delete("/outline")
 def find_outline(
-    products: ProductsDep, teacher: TeacherDep, _: Technician, name: ProductName
+    products: ProductsDep, teacher: TeacherDep, person: Technician, name: ProductName
 ) -> Product:
     """Go back to the outline that teaching finds by itself."""
     with products.editing:
-        return _save(products, teacher, replace(products.get(name), outline=None))
+        return _save(products, teacher, replace(products.get(name), outline=None), person)
 
 
 def _add(
@@ -202,7 +204,7 @@ def _add(
         added = good_boards.add(name, data, title, person.name)
     if added:
         log.info("%s added good board %r to %r", person.name, title, name)
-    return {"added": added}
+    return {"added": added > 0}
 
 
 def _find(store: StoreDep, name: str, sha256: str) -> GoodPicture:
@@ -212,7 +214,7 @@ def _find(store: StoreDep, name: str, sha256: str) -> GoodPicture:
     raise HTTPException(404, f"{name} has no such good board")
 
 
-def _save(products: ProductsDep, teacher: TeacherDep, product: Product) -> Product:
-    products.save(product)
+def _save(products: ProductsDep, teacher: TeacherDep, product: Product, by: Person) -> Product:
+    product = products.save(product, by.name)
     teacher.wake()
     return product

@@ -1,17 +1,23 @@
 // What every page has: passing messages, the lost-connection banner and sign-out.
 
-import { byId } from "./dom.js";
+import { byId, el, fill } from "./dom.js";
 
 let toastTimer;
 let probeTimer;
 
-export function toast(message, bad = false) {
+/** With `undo`, it stays longer and has a button that calls that. */
+export function toast(message, bad = false, undo = null) {
   const node = byId("toast");
-  node.textContent = message;
+  const takeBack = async () => {
+    node.hidden = true;
+    await undo();
+    toast("Undone.");
+  };
+  fill(node, message, undo && el("button", { onclick: takeBack }, "Undo"));
   node.classList.toggle("bad", bad);
   node.hidden = false;
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => (node.hidden = true), bad ? 8000 : 2500);
+  toastTimer = setTimeout(() => (node.hidden = true), undo ? 20000 : bad ? 8000 : 2500);
 }
 
 /** While the banner shows, the service is probed; the window gets "reconnected" on its return. */

@@ -19,7 +19,7 @@ from benchmarks.rig.mosquitto import wait_for
 from boards.images import encode_image
 from models.folder import STARTER, ModelFolder
 from models.inspector import Inspector
-from tests.support.plc import MODBUS, Plc
+from tests.support.plc import MODBUS, OPCUA, OpcUaPlc, Plc
 from tests.support.station import board_file, board_image, running_station
 
 STEPS = 45
@@ -29,7 +29,8 @@ PICTURES = {True: board_image(), False: board_image(0, defects=6)}
 class Line:
     """The plant around the station. Subclasses bring the boards."""
 
-    def __init__(self, folder, seed, monkeypatch):
+    def __init__(self, folder, seed, monkeypatch, protocol):
+        self.protocol = protocol
         self.folder, self.random, self.monkeypatch = folder, random.Random(seed), monkeypatch
         self.names, self.accepted = [], 0
         self.slow = self.lock = None
@@ -48,11 +49,12 @@ class Line:
     def start(self):
         settings = {
             "source": self.source(),
-            "modbus": MODBUS,
+            self.protocol: {"modbus": MODBUS, "opcua": OPCUA}[self.protocol],
             "serial": {"file_name_pattern": ".+"},
         }
         self.running = self.stack.enter_context(running_station(self.folder, **settings))
-        self.plc = self.stack.enter_context(Plc(self.running.modbus_port))
+        client = {"modbus": Plc, "opcua": OpcUaPlc}[self.protocol]
+        self.plc = self.stack.enter_context(client(getattr(self.running, f"{self.protocol}_port")))
         self.stack.callback(self.mend_disk)
         for product in ("default", "other"):
             self.running.http.put(f"/api/products/{product}", json={})
@@ -262,5 +264,6 @@ class FolderLine(Line):
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("FEDAOI_LINE_SEEDS", "1"))))
 @pytest.mark.parametrize("line", [TriggeredLine, FolderLine])
-def test_the_rule_holds(tmp_path, monkeypatch, line, seed):
-    line(tmp_path, seed, monkeypatch).run()
+@pytest.mark.parametrize("protocol", ["modbus", "opcua"])
+def test_the_rule_holds(tmp_path, monkeypatch, protocol, line, seed):
+    line(tmp_path, seed, monkeypatch, protocol).run()

@@ -18,13 +18,22 @@ DEMO = [sys.executable, "-P", "-m", "fedaoi", "demo"]
 
 
 def test_a_round_runs_through_real_processes(tmp_path, backbone):
-    arguments = ["--rounds", "1", "--steps", "5", "--json", "--keep", tmp_path / "state"]
+    arguments = [
+        "--secure",
+        "--rounds",
+        "1",
+        "--steps",
+        "5",
+        "--json",
+        "--keep",
+        tmp_path / "state",
+    ]
     done = subprocess.run([*DEMO, *arguments], capture_output=True, text=True, timeout=400)
     assert done.returncode == 0, done.stderr
     summary = json.loads(done.stdout)
-    assert summary["rounds"] == 1
+    assert (summary["rounds"], summary["secure"]) == (1, True)
     assert min(summary["map50_before"], summary["map50_after"]) > 0.5
-    assert [agent["boards_inspected"] > 0 for agent in summary["agents"]] == [True, True]
+    assert [agent["boards_inspected"] > 0 for agent in summary["agents"]] == [True] * 3
     assert "first alert" in done.stderr
     assert (summary["teaching"]["shown"], summary["teaching"]["taught_from"]) == (True, 12)
     faults = summary["teaching"]["faults"]

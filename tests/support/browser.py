@@ -35,3 +35,20 @@ def new_page(browser, width=1366, height=768, **options):
     finally:
         context.close()
     assert not errors
+
+
+def press(page, keys):
+    """At a quick person's pace. Any faster is a hand scanner."""
+    for key in keys.split():
+        page.keyboard.press(key)
+        page.wait_for_timeout(120)
+
+
+def scan(page, code, milliseconds=8):
+    page.keyboard.type(code + "\n", delay=milliseconds)
+
+
+def shows(page, serial):
+    """Label has this board open, and takes keys."""
+    expect(page.locator("#heading h1")).to_have_text(serial)
+    expect(page.locator("body")).not_to_have_attribute("aria-busy", "true")

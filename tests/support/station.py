@@ -12,6 +12,7 @@ import httpx
 from agent.config import AgentConfig
 from agent.inspection.board import Board
 from agent.outputs.modbus import ModbusOutput
+from agent.outputs.opcua import OpcUaOutput
 from agent.run import running_agent
 from agent.station import Station
 from boards.boxes import Boxes
@@ -78,6 +79,23 @@ class Running:
     @property
     def modbus_port(self):
         return self.station.outputs.of_type(ModbusOutput).port
+
+    @property
+    def opcua_port(self):
+        return self.station.outputs.of_type(OpcUaOutput).port
+
+    def send(self, method, path, body=None, **parameters):
+        """Bytes go as they are, and anything else as JSON."""
+        given = {"content" if isinstance(body, bytes) else "json": body}
+        reply = self.http.request(method, path, params=parameters, **given)
+        assert reply.is_success, reply.text
+        return reply.json() if reply.content else None
+
+    def refusal(self, method, path, body=None, **parameters):
+        given = {"content" if isinstance(body, bytes) else "json": body}
+        reply = self.http.request(method, path, params=parameters, **given)
+        assert reply.is_client_error, reply.text
+        return reply.json()["detail"]
 
     def get(self, path, **parameters):
         return self.http.get(path, params=parameters).raise_for_status().json()

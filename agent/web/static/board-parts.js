@@ -8,10 +8,26 @@ export const VERDICTS = {
   pass: { sign: "✓", text: "Pass", tone: "" },
   fail: { sign: "✕", text: "Fail", tone: "bad" },
   error: { sign: "!", text: "Not inspected", tone: "warn" },
+  skipped: { sign: "–", text: "Crossed out", tone: "" },
   imported: { sign: "↓", text: "Imported", tone: "" },
 };
 
-export const boardName = (board) => board.serial || board.source || `Board ${board.id}`;
+export function boardName({ serial, source, id, position }) {
+  return serial || `${source || `Board ${id}`}${position ? `, position ${position}` : ""}`;
+}
+
+/** Where a board was, such as "panel P7, position 3, bottom". Empty on a simple line. */
+export const whereOn = ({ panel, position, view }) =>
+  [panel && `panel ${panel}`, position && `position ${position}`, view].filter(Boolean).join(", ");
+
+/** A defect's class, with its place in millimetres and its nearest part where those are known. */
+export function describeDefect({ label, x_mm: x, y_mm: y, designator }) {
+  const place = x == null ? "" : ` at ${x.toFixed(1)}, ${y.toFixed(1)} mm`;
+  return `${words(label)}${place}${designator ? `, near ${designator}` : ""}`;
+}
+
+export const cropAddress = (id, [left, top, right, bottom], more, kind = "crop") =>
+  address(`/api/boards/${id}/${kind}`, { left, top, right, bottom, ...more });
 
 // The uid keeps a browser from showing another database's board of the same number.
 export const imageAddress = (board, side) =>
@@ -35,9 +51,10 @@ export function verdictBadge(verdict) {
 /** What is wrong with a board in a few words, such as "spur (2), short". */
 export function summary(board) {
   const counts = new Map();
-  for (const { label } of board.defects) counts.set(label, (counts.get(label) ?? 0) + 1);
+  const defects = [board, ...board.other_views].flatMap((view) => view.defects);
+  for (const { label } of defects) counts.set(label, (counts.get(label) ?? 0) + 1);
   const parts = [...counts].map(([label, n]) => (n > 1 ? `${words(label)} (${n})` : words(label)));
-  return parts.join(", ") || board.reason;
+  return [board.reason, parts.join(", ")].filter(Boolean).join("; ");
 }
 
 export function rectangle([left, top, right, bottom], attributes, margin = 0) {

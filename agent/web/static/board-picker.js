@@ -29,8 +29,8 @@ export async function pickBoards(productName) {
   }
 
   async function showBoards() {
-    const product = byId("picker-all").checked ? "" : productName;
-    const { boards } = await get("/api/boards", { product, limit: SHOWN });
+    const recipe = byId("picker-all").checked ? "" : productName;
+    const { boards } = await get("/api/boards", { recipe, limit: SHOWN });
     const choices = boards.filter((board) => board.has_image).map(choice);
     const none = el("p", { class: "empty" }, "No board of this product has been inspected lately.");
     fill(byId("picker-boards"), choices.length ? choices : none);

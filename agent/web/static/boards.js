@@ -2,8 +2,11 @@
 
 import { address, get } from "../shared/api.js";
 import { byId, el, fill, table } from "../shared/dom.js";
-import { count, plural, when, words } from "../shared/format.js";
+import { count, when, words } from "../shared/format.js";
+import { addOptions, keepInAddress } from "./address-filters.js";
+import { facts, reinspection } from "./board-facts.js";
 import * as parts from "./board-parts.js";
+import { takeScans } from "./scanner.js";
 
 const PAGE = 50;
 const form = byId("search");
@@ -17,6 +20,7 @@ function filters() {
 }
 
 async function search(from = 0) {
+  showRecordLink();
   byId("export").href = address("/api/boards.csv", filters());
   const asked = (latestSearch = get("/api/boards", { ...filters(), limit: PAGE, offset: from }));
   const { boards, more } = await asked;
@@ -24,8 +28,8 @@ async function search(from = 0) {
   offset = from;
   const rows = boards.map((board) => [
     when(board.time),
-    el("button", { class: "link", onclick: () => showDetail(board.id) }, parts.boardName(board)),
-    board.product,
+    el("button", { class: "link", onclick: () => open(board.id) }, parts.boardName(board)),
+    [board.product, board.lot && el("small", {}, ` · ${board.lot}`)],
     parts.verdictBadge(board.verdict),
     parts.summary(board),
     el("code", {}, board.model),
@@ -54,47 +58,47 @@ async function showDetail(id) {
   );
   const review = byId("review");
   if (review) Object.assign(review, { hidden: !board.has_image, href: `/label?board=${id}` });
-  const labelLine = ({ author, time, boxes, note }) =>
-    el(
-      "div",
-      {},
-      `${author}, ${when(time)}: ${plural(boxes.length, "defect")}`,
-      note && ` (${note})`,
-    );
-  const thresholds = Object.entries(board.thresholds);
-  const facts = {
-    Time: `${when(board.time)}${board.shadow ? ", in shadow mode" : ""}`,
-    Source: board.source,
-    Product: board.product,
-    Found: board.defects.map((box, index) => `#${index + 1} ${words(box.label)}`).join(", "),
-    Cause: board.reason,
-    Model: board.model && `${board.model} at scale ${board.scale ?? "–"}, ${board.milliseconds} ms`,
-    Thresholds: thresholds.map(([name, value]) => `${words(name)} ${value.toFixed(2)}`).join(", "),
-    Reference: board.reference,
-    "Golden board": board.golden ?? "none",
-    Acknowledged:
-      board.acknowledged && `${board.acknowledged.name}, ${when(board.acknowledged.time)}`,
-    Labels: board.labels.length && board.labels.map(labelLine),
-  };
-  const known = Object.entries(facts).filter(([, value]) => value);
-  fill(
-    byId("facts"),
-    known.map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]),
-  );
-  byId("detail").showModal();
+  const record = new URLSearchParams({ serial: board.serial || board.source });
+  byId("record").href = `/record?${record}`;
+  const view = (one) =>
+    el("button", { type: "button", "aria-pressed": String(one.id === id), onclick: () => open(one.id) }, one.view, parts.verdictBadge(one.verdict));
+  fill(byId("views"), board.views.map(view));
+  fill(byId("facts"), facts(board));
+  fill(byId("again"), review && board.has_image && reinspection(board));
+  if (!byId("detail").open) byId("detail").showModal();
 }
 
-// A hand scanner ends with Enter, and its next code should replace this one.
-form.elements.serial.addEventListener("keydown", ({ key, target }) => {
-  if (key === "Enter") target.select();
+function showRecordLink() {
+  const { lot } = filters();
+  Object.assign(byId("lot-record"), { hidden: !lot, href: address("/record", { lot }) });
+}
+
+const wantedBoard = () => Number(new URLSearchParams(location.search).get("board"));
+const remember = keepInAddress(form, () => {
+  search();
+  if (wantedBoard()) showDetail(wantedBoard());
+  else byId("detail").close();
 });
-form.addEventListener("change", ({ target }) => target.name !== "serial" && search());
-form.elements.serial.addEventListener("input", () => search());
+
+function open(id) {
+  remember({ board: id }, wantedBoard() > 0);
+  return showDetail(id);
+}
+
+takeScans((id, serial) => {
+  form.elements.serial.value = serial;
+  return Promise.all([open(id), search()]);
+});
+byId("detail").addEventListener("close", () => {
+  if (byId("detail").open) return;
+  remember({}, true);
+  form.elements.serial.select();
+});
+form.elements.serial.addEventListener("keydown", ({ key, target }) => key === "Enter" && target.select());
 byId("earlier").addEventListener("click", () => search(offset - PAGE));
 byId("later").addEventListener("click", () => search(offset + PAGE));
 addEventListener("reconnected", () => search(offset));
 
-search();
 const { products, classes } = await get("/api/products");
-form.elements.product.append(...parts.options(products.map(({ name }) => name)));
-form.elements.label.append(...parts.options(classes, words));
+addOptions(form.elements.product, products.filter((one) => !one.view_of).map(({ name }) => name));
+addOptions(form.elements.label, classes, words);

@@ -22,6 +22,7 @@ export class BoxEditor extends EventTarget {
   drawing = false;
   label = "";
   newSide = 32;
+  caption = (box) => words(box.label);
   #history = [];
 
   constructor(viewer) {
@@ -183,13 +184,14 @@ export class BoxEditor extends EventTarget {
 
   #draw() {
     const pixel = 1 / this.viewer.zoom;
-    const shapes = this.boxes.map(({ label, xyxy, cleared, doubt }, index) => {
+    const shapes = this.boxes.map((box, index) => {
+      const { xyxy, cleared, doubt } = box;
       const selected = index === this.selected;
       const handles = CORNERS.map(([x, y]) =>
         rectangle([xyxy[x], xyxy[y], xyxy[x], xyxy[y]], { class: "handle" }, 3.5 * pixel),
       );
       const y = xyxy[1] > 24 * pixel ? xyxy[1] - 8 * pixel : xyxy[3] + 18 * pixel;
-      const text = cleared ? (doubt ? "?" : "false call") : words(label);
+      const text = cleared ? (doubt ? "?" : "false call") : this.caption(box, index);
       return svg(
         "g",
         { class: `mark ${selected ? "selected" : ""} ${cleared ? "cleared" : ""}` },

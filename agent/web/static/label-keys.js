@@ -1,6 +1,7 @@
 // Which key does what on the labelling page. The help dialog is made from the same table.
 
 import { byId, el, fill, table } from "../shared/dom.js";
+import { takeKeys } from "./scanner.js";
 
 const KEYS = [
   { keys: ["Enter"], action: "save", help: "Confirm the boxes as shown, and go to the next board" },
@@ -22,6 +23,7 @@ const KEYS = [
     action: "classByKey",
     help: "Set the box's class",
   },
+  { keys: ["t"], action: "name", help: "Type a name for the box: find a class, or make up a new one" },
   { keys: ["c"], action: "nextClass", help: "Step through all classes" },
   { keys: ["j"], action: "next", help: "Zoom to the next box" },
   { keys: ["k"], action: "previous", help: "Zoom to the previous box" },
@@ -34,7 +36,7 @@ const KEYS = [
     help: "Move the box; with Shift, resize it; with no box selected, pan",
   },
   { keys: ["Escape"], shown: ["Esc"], action: "deselect", help: "Select no box" },
-  { keys: ["z"], action: "undo", help: "Undo" },
+  { keys: ["z"], action: "undo", help: "Undo the last edit; with none, the last save" },
   { keys: ["+", "="], shown: ["+"], action: "zoomIn", help: "Zoom in" },
   { keys: ["-"], action: "zoomOut", help: "Zoom out" },
   { keys: ["0"], action: "fit", help: "Show the whole board" },
@@ -43,7 +45,7 @@ const KEYS = [
   { keys: ["b"], action: "back", help: "Back to the board before, to correct it" },
   { keys: ["?"], action: "help", help: "This list" },
 ];
-const REPEATING = ["arrow", "zoomIn", "zoomOut", "undo"];
+const REPEATING = ["arrow", "zoomIn", "zoomOut"];
 
 /** Call `perform(action, event)` for each key, and for each button that has a data-action. */
 export function bindKeys(perform) {
@@ -54,14 +56,17 @@ export function bindKeys(perform) {
   ]);
   fill(byId("keys"), table(["Key", "Does"], rows));
 
-  addEventListener("keydown", (event) => {
-    if (byId("help").open) return;
-    if (event.target.matches("input")) {
-      if (event.key === "Enter" || event.key === "Escape") event.target.blur();
-      return;
-    }
-    const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
-    const action = KEYS.find(({ keys }) => keys.includes(key))?.action;
+  const actionOf = (key) =>
+    KEYS.find(({ keys }) => keys.includes(key.length === 1 ? key.toLowerCase() : key))?.action;
+
+  addEventListener("keydown", ({ key, target }) => {
+    if (target.matches(":is(header, main) input") && ["Enter", "Escape"].includes(key)) target.blur();
+  });
+
+  takeKeys(actionOf, (event) => {
+    if (document.querySelector("dialog[open]")) return;
+    const { key } = event;
+    const action = actionOf(key);
     const browsers = (event.ctrlKey || event.metaKey || event.altKey) && action !== "undo";
     const tabbedTo = key === "Enter" && event.target.matches(":is(header, main) :is(button, a)");
     if (!action || browsers || tabbedTo) return;

@@ -2,9 +2,10 @@
 
 import { byId, el, fill } from "../shared/dom.js";
 import { count, percent, plural, when, words } from "../shared/format.js";
-import { boardName, crop, imageAddress, verdictBadge } from "./board-parts.js";
+import { boardName, crop, imageAddress, verdictBadge, whereOn } from "./board-parts.js";
 
 const MAX_LISTED = 40;
+const MAX_CLASS_BUTTONS = 12;
 
 function whyQueued(board) {
   if (board.labels.length) return "Labelled before: saving makes a correction";
@@ -23,10 +24,13 @@ export function showBoard(board) {
     board && [
       verdictBadge(board.verdict),
       el("h1", {}, boardName(board)),
+      board.views
+        .filter(({ id }) => id !== board.id)
+        .map(({ id, view }) => el("a", { class: "button", href: `?board=${id}` }, view)),
       el(
         "span",
         { class: "muted" },
-        [when(board.time), whyQueued(board)].filter(Boolean).join(" · "),
+        [when(board.time), whereOn(board), whyQueued(board)].filter(Boolean).join(" · "),
       ),
     ],
   );
@@ -61,12 +65,14 @@ export function showBoxes(board, editor, classes, { choose, setClass }) {
   rows[editor.selected]?.scrollIntoView({ block: "nearest" });
 
   const current = editor.box?.label ?? editor.label;
-  const buttons = classes.map((name, index) =>
+  // Name reaches the others. The selected box's own class always shows.
+  const listed = classes.filter((name, index) => index < MAX_CLASS_BUTTONS || name === current);
+  const buttons = listed.map((name, index) =>
     el(
       "button",
-      { "aria-pressed": String(name === current), onclick: () => setClass(name) },
+      { "aria-pressed": String(name === current), title: words(name), onclick: () => setClass(name) },
       index < 9 && el("kbd", {}, index + 1),
-      words(name),
+      el("span", {}, words(name)),
     ),
   );
   fill(byId("classes"), buttons);
@@ -74,6 +80,6 @@ export function showBoxes(board, editor, classes, { choose, setClass }) {
 
 function describe({ label, called, cleared, doubt, confidence }) {
   if (cleared) return doubt ? "nearly called; F if it is real" : "false call";
-  if (called && label === "unknown") return "unlike the good boards; name it if you can";
+  if (called && label === "unknown") return "unlike the good boards; T names it";
   return called ? `model's call, ${percent(confidence, 0)}` : "labelled";
 }

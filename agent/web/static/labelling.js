@@ -2,14 +2,18 @@
 
 import { get, post, put } from "../shared/api.js";
 import { byId, fill, svg } from "../shared/dom.js";
+import { words } from "../shared/format.js";
 import { toast } from "../shared/shell.js";
 import { boardName, imageAddress, loadImage, outline, productRoute } from "./board-parts.js";
 import { BoxEditor } from "./editor.js";
+import { compare } from "./label-comparison.js";
 import { bindKeys } from "./label-keys.js";
 import { showBoard, showBoxes, showWaiting } from "./label-panel.js";
+import { askName } from "./name-dialog.js";
+import { ARROWS } from "./picture-keys.js";
+import { takeScans } from "./scanner.js";
 import { Viewer } from "./viewer.js";
 
-const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const MAX_DOUBTS = 3;
 const UNNAMED = ["large_fault", "unknown"];
 
@@ -18,6 +22,8 @@ const editor = new BoxEditor(viewer);
 const tab = (sessionStorage.tab ??= Math.random().toString(36).slice(2));
 const skipped = new Set();
 const visited = [];
+const saves = [];
+const drafts = new Map(); // the unsaved boxes of boards that a scan or an undo has left
 let board = null;
 let classes = [];
 let busy = false;
@@ -65,6 +71,7 @@ async function open(id) {
 }
 
 function show(next, message = "") {
+  if (board && editor.edited && !board.isSaved) drafts.set(board.id, editor.boxes);
   board = next;
   lookedAtBox = false;
   byId("nothing").textContent = message;
@@ -80,14 +87,21 @@ function show(next, message = "") {
   editor.label ||= classes[0] ?? "";
   editor.newSide = 32 / (board?.scale ?? 1);
   editor.load(boxes);
+  const draft = drafts.get(board?.id);
+  if (drafts.delete(board?.id)) editor.change(() => (editor.boxes = draft));
   if (board) sayPresent();
 }
 
-function startingBoxes({ labels: [label], defects, near_misses: nearMisses }) {
-  const cleared = (boxes, more) => boxes.map((box) => ({ ...box, cleared: true, ...more }));
-  if (label) return [...label.boxes, ...cleared(label.false_calls, { called: true })];
+function startingBoxes({ labels: [label], defects, near_misses: nearMisses, renamed }) {
+  const nameOf = ({ label }) => (Object.hasOwn(renamed, label) ? renamed[label] : label);
+  const marked = (boxes, more) => boxes.map((box) => ({ ...box, label: nameOf(box), ...more }));
+  const cleared = (boxes, more) => marked(boxes, { cleared: true, ...more });
+  if (label) {
+    const boxes = label.boxes.map((box) => ({ ...box, called: box.confidence < 1 }));
+    return [...boxes, ...cleared(label.false_calls, { called: true })];
+  }
   const doubts = [...nearMisses].sort((a, b) => b.confidence - a.confidence).slice(0, MAX_DOUBTS);
-  const calls = defects.map((box) => ({ ...box, called: true }));
+  const calls = marked(defects, { called: true });
   return [...calls, ...cleared(doubts, { called: true, doubt: true })];
 }
 
@@ -122,11 +136,32 @@ const mayTeach = () =>
 
 async function addToGoodBoards() {
   try {
-    await post(`${productRoute(board.product)}/good-boards?board=${board.id}`);
-    toast(`Saved ${boardName(board)} as good, and added it to the good boards.`);
+    await post(`${productRoute(board.recipe)}/good-boards?board=${board.id}`);
+    return ", and added it to the good boards";
   } catch (error) {
     toast(`Saved as good, but not added to the good boards. ${error.message}`, true);
+    return "";
   }
+}
+
+function showSaved(text = saves.at(-1)?.text ?? "") {
+  byId("saved-text").textContent = byId("saved-text").title = text;
+  byId("undo-save").hidden = !saves.length;
+}
+
+async function undoSave() {
+  const { id, revision, name } = saves.pop();
+  try {
+    await post("/api/labels/undo", { labels: [{ board: id, revision }], author: author() });
+  } catch (error) {
+    if (!error.status) saves.push({ id, revision, name, text: byId("saved-text").textContent });
+    showSaved();
+    return toast(`Not undone: ${error.message}`, true);
+  }
+  if (visited.at(-1) === id) visited.pop();
+  await open(id);
+  showSaved(`Undone. ${name} is as it was.`);
+  showWaiting((await get("/api/status")).waiting);
 }
 
 function clearCalls() {
@@ -140,20 +175,26 @@ function clearCalls() {
 async function save(baseRevision = board.revision, teach = false) {
   const plain = ({ label, xyxy }) => ({ label, xyxy });
   const boxes = editor.boxes.filter((box) => !box.cleared).map(plain);
+  let label;
   try {
-    await put(`/api/boards/${board.id}/label`, {
+    label = await put(`/api/boards/${board.id}/label`, {
       base_revision: baseRevision,
       boxes,
       false_calls: editor.boxes.filter((box) => box.cleared && !box.doubt).map(plain),
       author: author(),
       note: byId("note").value,
+      new_names: true,
     });
   } catch (error) {
     if (error.status === 409) return showConflict(teach);
     return toast(`Not saved. ${error.message}`, true);
   }
-  if (teach && !boxes.length) await addToGoodBoards();
-  else toast(`Saved ${boardName(board)} as ${boxes.length ? "defective" : "good"}.`);
+  const [name, found] = [boardName(board), label.boxes.map((box) => words(box.label)).join(", ")];
+  const added = teach && !found ? await addToGoodBoards() : "";
+  const text = `Saved ${name} as ${found ? `defective: ${found}` : "good"}${added}.`;
+  saves.push({ id: board.id, revision: label.revision, name, text });
+  board.isSaved = true;
+  showSaved();
   await moveOn();
 }
 
@@ -216,6 +257,11 @@ const actions = {
       await moveOn();
     }),
   back: () => visited.length && exclusively(() => open(visited.pop())),
+  async name() {
+    const name = await askName(editor.box ? "Name this fault" : "Name the next box");
+    if (name && !classes.includes(name)) classes.push(name);
+    setClass(name);
+  },
   classByKey: ({ key }) => setClass(classes[key - 1]),
   nextClass: () =>
     setClass(classes[(classes.indexOf(editor.box?.label ?? editor.label) + 1) % classes.length]),
@@ -234,7 +280,8 @@ const actions = {
     editor.setDrawing(false);
     editor.select(-1);
   },
-  undo: () => editor.undo(),
+  undo: () => (editor.edited ? editor.undo() : actions.undoSave()),
+  undoSave: () => saves.length && exclusively(undoSave),
   zoomIn: () => viewer.zoomBy(1.5),
   zoomOut: () => viewer.zoomBy(1 / 1.5),
   fit: () => viewer.fit(),
@@ -245,12 +292,13 @@ const actions = {
   },
   help: () => byId("help").showModal(),
 };
-const WITHOUT_A_BOARD = ["help", "back"];
+const WITHOUT_A_BOARD = ["help", "back", "undo", "undoSave"];
 
 function showState() {
   showBoxes(board, editor, classes, { choose, setClass });
+  compare(board, editor.box);
   const useless = {
-    undo: !editor.edited,
+    undo: !(editor.edited || saves.length),
     falseCall: !editor.box,
     back: !visited.length,
     golden: !board?.golden,
@@ -278,6 +326,14 @@ viewer.addEventListener("view", () =>
 bindKeys((action, event) => {
   if (!busy && (board || WITHOUT_A_BOARD.includes(action))) actions[action](event);
 });
+takeScans((id) =>
+  exclusively(async () => {
+    if (id === board?.id) return;
+    if (board) visited.push(board.id);
+    for (const dialog of document.querySelectorAll("dialog[open]")) dialog.close();
+    await open(id);
+  }),
+);
 if (byId("author")) {
   byId("author").value = localStorage.author ?? "";
   byId("author").addEventListener("input", () => (localStorage.author = author()));

@@ -13,8 +13,13 @@ export function startLiveView() {
 }
 
 async function refresh() {
+  setTimeout(refresh, (await showFrame("/api/live.jpg")) ? FRAME_MILLISECONDS : 500);
+}
+
+/** Resolves to whether there was one. */
+export async function showFrame(route) {
   const image = byId("live");
-  const frame = document.hidden ? null : await fetchFrame();
+  const frame = document.hidden ? null : await fetchFrame(route);
   if (frame) {
     const previous = image.src;
     image.src = URL.createObjectURL(frame.picture);
@@ -23,12 +28,12 @@ async function refresh() {
   image.hidden = !frame;
   byId("live-state").textContent = frame ? `● Live · ${frame.size}` : "✕ No picture";
   byId("live-state").classList.toggle("dead", !frame);
-  setTimeout(refresh, frame ? FRAME_MILLISECONDS : 500);
+  return Boolean(frame);
 }
 
-async function fetchFrame() {
+async function fetchFrame(route) {
   try {
-    const response = await fetch("/api/live.jpg", { signal: AbortSignal.timeout(1500) });
+    const response = await fetch(route, { signal: AbortSignal.timeout(1500) });
     if (!response.ok) return null;
     return { picture: await response.blob(), size: response.headers.get("X-Camera-Size") };
   } catch {

@@ -1,11 +1,12 @@
 // The operator's screen. Verdicts are pushed; after any gap the page fetches the present again.
 
-import { get, post } from "../shared/api.js";
+import { get, post, put } from "../shared/api.js";
 import { byId, el, fill, whenChanged } from "../shared/dom.js";
-import { count, percent, when, words } from "../shared/format.js";
+import { count, percent, when } from "../shared/format.js";
 import { showOffline, toast } from "../shared/shell.js";
 import { showAlarms } from "./alarm-bar.js";
 import * as parts from "./board-parts.js";
+import "./first-steps.js";
 import { startLiveView } from "./live-view.js";
 import { beep } from "./sound.js";
 
@@ -17,6 +18,7 @@ let last = null;
 let pinned = null;
 let alerts = [];
 let product = null;
+let shadow = false;
 let sounding = new Set();
 let pushedDuringFetch = [];
 let stream;
@@ -79,7 +81,7 @@ const catchUp = oneAtATime(async () => {
 
 function remember(board) {
   last = board;
-  if (board.verdict !== "pass" && !alerts.some((alert) => alert.uid === board.uid)) {
+  if (["fail", "error"].includes(board.verdict) && !alerts.some((alert) => alert.uid === board.uid)) {
     alerts = [board, ...alerts].slice(0, MAX_ALERTS);
   }
 }
@@ -88,7 +90,7 @@ function takeBoard(board) {
   pushedDuringFetch = [...pushedDuringFetch, board].slice(-MAX_ALERTS);
   remember(board);
   show();
-  if (board.rejected) beep();
+  if (board.rejected && board.verdict !== "skipped") beep();
 }
 
 function takeState(state) {
@@ -97,9 +99,15 @@ function takeState(state) {
   if (unheard.some((name) => !sounding.has(name))) beep(3);
   sounding = new Set(unheard);
   byId("shadow").hidden = !state.shadow;
+  const shadowSwitch = byId("shadow-switch");
+  const offer = state.shadow ? "Go live" : "Start shadow mode";
+  if (shadowSwitch && shadowSwitch.textContent !== offer) Object.assign(shadowSwitch, { hidden: false, textContent: offer });
+  shadow = state.shadow;
+  if (document.activeElement !== byId("lot")) byId("lot").value = state.lot;
   if (state.product !== product) {
     product = state.product;
     showProducts();
+    showVerdict();
   }
 }
 
@@ -118,7 +126,7 @@ function showVerdict() {
   };
   byId("verdict").className = `card ${tone}`;
   const details = last
-    ? [el("b", {}, parts.boardName(last)), el("span", {}, parts.summary(last) || "No defects")]
+    ? [el("b", {}, [parts.boardName(last), last.serial && parts.whereOn(last), last.product !== product && last.product].filter(Boolean).join(" · ")), el("span", {}, parts.summary(last) || "No defects")]
     : [el("span", {}, "Waiting for the first board")];
   fill(
     byId("verdict"),
@@ -184,7 +192,7 @@ const showPicture = oneAtATime(async () => {
   const missing = el("p", { class: "empty" }, board.reason || "No image was stored.");
   fill(byId("picture"), loaded ? parts.picture(board, href) : missing);
   const crops = (loaded ? board.defects : []).slice(0, MAX_CROPS).map((defect, index) => {
-    const text = el("figcaption", {}, el("b", {}, index + 1), ` ${words(defect.label)}`);
+    const text = el("figcaption", {}, el("b", {}, index + 1), ` ${parts.describeDefect(defect)}`);
     return el("figure", {}, parts.crop(board, href, defect.xyxy), text);
   });
   fill(byId("crops"), crops).classList.toggle("many", crops.length > 2);
@@ -207,19 +215,31 @@ const showCounts = oneAtATime(async () => {
 
 async function showProducts() {
   const { active, products } = await get("/api/products");
-  fill(byId("product"), parts.options(products.map(({ name }) => name))).value = active;
+  fill(byId("product"), parts.options(products.filter((one) => !one.view_of).map(({ name }) => name))).value = active;
 }
 
 byId("product").addEventListener("change", async ({ target: { value } }) => {
   try {
     if (!confirm(`Inspect the next boards as ${value}?`)) return;
-    await post(`/api/products/${encodeURIComponent(value)}/activate`);
-    toast(`${value} is on the line.`);
+    const before = product;
+    await post(`${parts.productRoute(value)}/activate`);
+    toast(`${value} is on the line.`, false, () => post(`${parts.productRoute(before)}/activate`));
   } finally {
     showProducts();
   }
 });
 byId("product").addEventListener("pointerenter", showProducts);
+byId("shadow-switch")?.addEventListener("click", async () => {
+  const question = shadow ? "Go live? Boards that do not pass will be rejected." : "Start shadow mode? No board will be rejected, however it is judged.";
+  if (confirm(question)) await put("/api/shadow", { shadow: !shadow });
+});
+byId("lot-form").addEventListener("submit", (event) => event.preventDefault());
+byId("lot").addEventListener("change", async ({ target }) => {
+  const lot = target.value.trim();
+  await put("/api/lot", { lot });
+  target.blur();
+  toast(lot ? `The next boards are of lot ${lot}.` : "The next boards have no lot.");
+});
 byId("unpin").addEventListener("click", () => pin(null));
 byId("acknowledge-all").addEventListener("click", () =>
   acknowledge(alerts.find((board) => board.id) ?? alerts[0], true),

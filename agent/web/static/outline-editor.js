@@ -34,6 +34,27 @@ export class OutlineEditor extends EventTarget {
     if (this.canRemove) this.load(this.corners.toSpliced(this.selected, 1), true);
   }
 
+  /** For `onPictureKeys`. Enter adds a corner after the selected one. */
+  get keys() {
+    const select = (index) => {
+      this.selected = index % this.corners.length;
+      this.#changed();
+    };
+    const at = Math.max(this.selected, 0);
+    return {
+      move: (...by) => {
+        this.corners[at] = this.corners[at].map((value, axis) => value + by[axis]);
+        select(at);
+      },
+      Enter: () => {
+        this.corners.splice(at + 1, 0, this.#middles()[at]);
+        select(at + 1);
+      },
+      PageDown: () => select(this.selected + 1),
+      Delete: () => this.removeSelected(),
+    };
+  }
+
   /** The middle of each side, from the corner of the same index to the next. */
   #middles() {
     return this.corners.map(([x, y], index) => {

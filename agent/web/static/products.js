@@ -7,18 +7,22 @@ import { toast } from "../shared/shell.js";
 import { boardName, goldenAddress, imageAddress, loadImage, productRoute } from "./board-parts.js";
 import { BoxEditor } from "./editor.js";
 import { followTeaching, teachingNews } from "./good-boards.js";
+import { bindLineSetup, showLineSetup } from "./line-setup.js";
 import { bindOutline } from "./outline-panel.js";
+import { boxKeys, onPictureKeys } from "./picture-keys.js";
 import { showQualification } from "./qualification.js";
 import { Viewer } from "./viewer.js";
 
 const ZONE = "ignored";
 const SAMPLE = "typical defect";
+const SEARCHED_FROM = 10;
 
 const viewer = new Viewer(byId("view"));
 const editor = new BoxEditor(viewer);
 const outline = bindOutline(viewer);
 let productList;
 let product;
+let picture;
 let typed = false;
 let wantVariation = false;
 
@@ -31,8 +35,10 @@ async function load(name) {
   productList = await get("/api/products");
   const named = (wanted) => productList.products.find((one) => one.name === wanted);
   product = named(name) ?? named(productList.active);
+  history.replaceState(null, "", address("/products", { product: product.name }) + location.hash);
   showList();
   showSettings();
+  showLineSetup(product, productList);
   showQualification(product.name);
   await showPicture();
   showZones();
@@ -48,7 +54,10 @@ function showZones() {
 }
 
 function showList() {
-  const buttons = productList.products.map(({ name }) =>
+  const wanted = byId("find").value.trim().toLowerCase();
+  const listed = productList.products.filter(({ name }) => name.toLowerCase().includes(wanted));
+  byId("find").hidden = productList.products.length < SEARCHED_FROM && !wanted;
+  const buttons = listed.map(({ name }) =>
     el(
       "button",
       { "aria-pressed": String(name === product.name), onclick: () => mayLeave() && load(name) },
@@ -56,13 +65,16 @@ function showList() {
       name === productList.active && el("span", { class: "badge" }, "On the line"),
     ),
   );
-  fill(byId("list"), buttons);
+  const hadFocus = byId("list").contains(document.activeElement);
+  const current = fill(byId("list"), buttons).querySelector('[aria-pressed="true"]');
+  if (current) byId("list").scrollTop = current.offsetTop - byId("list").offsetTop - byId("list").clientHeight / 2;
+  if (hadFocus) current?.focus();
   const active = product.name === productList.active;
   byId("name").textContent = product.name;
   byId("on-line").hidden = !active;
-  byId("activate").hidden = active;
+  byId("activate").hidden = active || Boolean(product.view_of);
   if (byId("remove")) byId("remove").hidden = active;
-  byId("golden-camera").hidden = byId("good-camera").hidden = !productList.trigger;
+  byId("golden-camera").hidden = byId("good-camera").hidden = !productList.sources[product.source]?.is_camera;
   byId("belt").hidden = productList.trigger !== "motion";
 }
 
@@ -89,7 +101,8 @@ function showSettings() {
       value: product.thresholds[name],
       placeholder: usual.toFixed(2),
     });
-    return el("label", { class: "setting" }, words(name), input);
+    const shown = Object.hasOwn(productList.renamed, name) ? `${productList.renamed[name]} (${name})` : name;
+    return el("label", { class: "setting" }, words(shown), input);
   });
   fill(byId("thresholds"), fields);
 }
@@ -115,7 +128,7 @@ async function showPicture() {
     const board = (await recentBoard(product.name)) ?? (await recentBoard());
     href = board && imageAddress(board);
   }
-  const image = href && (await loadImage(href));
+  const image = (picture = href && (await loadImage(href)));
   viewer.show(image && href, image?.naturalWidth ?? 1, image?.naturalHeight ?? 1);
   const standIn = image ? "No golden board: this is a recent board" : "No picture yet";
   const taught = varying ? "Warmer places may vary more" : "Median of the good boards";
@@ -127,18 +140,25 @@ async function showPicture() {
 }
 
 async function recentBoard(name) {
-  const { boards } = await get("/api/boards", { product: name, limit: 20 });
+  const { boards } = await get("/api/boards", { recipe: name, limit: 20 });
   return boards.find((board) => board.has_image);
 }
 
 async function changeGolden(request) {
+  const before = product.version;
   product = await request;
   await showPicture();
-  toast(
-    editor.boxes.length
-      ? "Saved. Check that the ignore zones still fit."
-      : "Saved the golden board.",
-  );
+  const drawnOn = editor.boxes.length || product.geometry;
+  offerUndo(drawnOn ? "Saved. Check that what is drawn on it still fits." : "Saved the golden board.", before);
+}
+
+function offerUndo(message, versionBefore) {
+  const { name, version } = product;
+  async function undo() {
+    await post(`/api/changes/${version}/restore?state=before`);
+    await load(name);
+  }
+  toast(message, false, version === versionBefore ? null : undo);
 }
 
 function startDrawing(label) {
@@ -189,6 +209,7 @@ byId("settings").addEventListener("input", () => (typed = true));
 byId("settings").addEventListener("submit", async (event) => {
   event.preventDefault();
   const given = [...new FormData(event.target)].filter(([, value]) => value);
+  const before = product.version;
   await put(route(), {
     scale: Number(byId("scale").value) || null,
     thresholds: Object.fromEntries(given.map(([name, value]) => [name, Number(value)])),
@@ -196,7 +217,7 @@ byId("settings").addEventListener("submit", async (event) => {
     false_rejects: Number(byId("false-rejects").value) / 100 || null,
   });
   await load(product.name);
-  toast(`Saved ${product.name}.`);
+  offerUndo(`Saved ${product.name}.`, before);
 });
 
 byId("create").addEventListener("submit", async (event) => {
@@ -211,11 +232,16 @@ byId("create").addEventListener("submit", async (event) => {
 
 onClick("activate", async () => {
   if (unsaved()) return toast("Save your changes first.", true);
+  const before = productList.active;
   await post(`${route()}/activate`);
   await load(product.name);
+  toast(`${product.name} is on the line.`, false, async () => {
+    await post(`${route(before)}/activate`);
+    await load(product.name);
+  });
 });
 onClick("remove", async () => {
-  if (!confirm(`Remove ${product.name}? Its good boards go too. Verdicts and labels stay.`)) return;
+  if (!confirm(`Remove ${product.name}? Verdicts and labels stay, and Changes can restore it.`)) return;
   await remove(route());
   await load();
 });
@@ -252,5 +278,11 @@ onClick("teach-belt", async () => {
   toast("The station now knows the empty belt.");
 });
 addEventListener("beforeunload", (event) => unsaved() && event.preventDefault());
+byId("find").addEventListener("input", showList);
+onPictureKeys(viewer, () => {
+  editor.label = ZONE;
+  return outline.editing ? outline.keys : boxKeys(editor);
+});
+bindLineSetup({ reload: load, mayLeave, picture: () => picture });
 
-load();
+load(new URLSearchParams(location.search).get("product"));

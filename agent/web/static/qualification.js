@@ -2,7 +2,7 @@
 
 import { get, post, remove } from "../shared/api.js";
 import { byId, el, fill, table, whenChanged } from "../shared/dom.js";
-import { count, percent, when, words } from "../shared/format.js";
+import { bound, count, percent, when, words } from "../shared/format.js";
 import { productRoute } from "./board-parts.js";
 
 const RUNNING_MS = 1000;
@@ -12,12 +12,6 @@ let product;
 let timer;
 
 const route = (name) => `${productRoute(name)}/qualification`;
-
-/** Rounded up to three digits, as in the report, so that a bound never claims too much. */
-function bound(share) {
-  const step = 10 ** (Math.floor(Math.log10(share)) - 2);
-  return `${Number((100 * Math.ceil(share / step - 1e-6) * step).toPrecision(3))}%`;
-}
 
 const row = (name, mistakes, boards, upper) => [
   name,

@@ -3,41 +3,100 @@
 import { address, get } from "../shared/api.js";
 import { barChart, lineChart } from "../shared/charts.js";
 import { byId, el, fill, svg, table } from "../shared/dom.js";
-import { count, percent, plural, when, words } from "../shared/format.js";
+import { bound, count, percent, plural, when, words } from "../shared/format.js";
+import { addOptions, keepInAddress } from "./address-filters.js";
 import { goldenAddress, imageAddress, loadImage, options } from "./board-parts.js";
 
 const form = byId("filters");
 const filters = () => Object.fromEntries(new FormData(form));
 const total = (rows, key) => rows.reduce((sum, row) => sum + row[key], 0);
 
+let products = [];
+
+/** The heat map and the settings are those of one view. */
+const ofView = () => ({ ...filters(), product: byId("view").value || filters().product });
+const behind = ({ mistakes, boards, bound: upper }) =>
+  `${count(mistakes)} of ${count(boards)}${boards ? `, at most ${bound(upper)}` : ""}`;
+const rate = (one) => [el("b", {}, percent(one.mistakes / one.boards)), el("small", {}, ` ${behind(one)}`)];
+
 async function refresh() {
+  form.elements.hours.disabled = Boolean(form.elements.lot.value);
+  showViews();
   showHeat();
+  showWhatIf();
   const quality = await get("/api/quality", filters());
   byId("export").href = address("/api/boards.csv", {
     since: quality.since,
     product: filters().product,
+    lot: filters().lot,
   });
   showFigures(quality);
   showYield(quality);
   showPareto(quality.pareto);
+  showRanking("labelled", quality.labelled.map(({ label, defects }) => [words(label), defects]));
+  const partName = ({ product, designator }) => (filters().product ? designator : `${designator} · ${product}`);
+  showRanking("parts", quality.designators.map((row) => [partName(row), row.calls]));
   showModels(quality);
 }
 
-function showFigures({ over_time: slots, models }) {
+function showRanking(id, rows) {
+  byId(`${id}-card`).hidden = !rows.length;
+  fill(byId(id), barChart(rows.map(([name, value]) => ({ name, value, note: count(value) }))));
+}
+
+function showViews() {
+  const { product } = filters();
+  const views = products.filter((one) => product && [one.name, one.view_of].includes(product));
+  const select = byId("view");
+  if (select.options.length === views.length && select.options[0]?.value === views[0]?.name) return;
+  fill(select, views.map(({ name, view }) => el("option", { value: name }, view))).hidden = views.length < 2;
+}
+
+async function showWhatIf() {
+  const select = byId("what-if-label");
+  const label = select.dataset.product === ofView().product ? select.value : "";
+  const found = await get("/api/quality/what-if", { ...ofView(), label });
+  const isSensitivity = found.label === "unknown";
+  const title = (name) => (name === "unknown" ? "Sensitivity" : `Threshold of ${words(name)}`);
+  if (select.options.length !== found.labels.length || !label) fill(select, options(found.labels, title));
+  [select.value, select.dataset.product] = [found.label, ofView().product];
+  const rows = found.rows.map((row) => [
+    [isSensitivity ? percent(row.setting) : row.setting, " ", row.in_use && el("span", { class: "badge" }, "In use")],
+    rate(row.false_rejects),
+    rate(row.escapes),
+  ]);
+  const { false_rejects: good, escapes: defective } = found.rows[0];
+  const headings = [isSensitivity ? "Expected false rejects" : "Threshold", "Good boards stopped", "Defective boards passed"];
+  byId("what-if-title").textContent = `What another setting would have done · ${found.product}`;
+  fill(byId("what-if"), table(headings, good.boards + defective.boards ? rows : [], "No board of this product and period has been labelled yet."));
+  byId("what-if-note").textContent = [
+    "Counted as fedaoi qualify counts, from the scores on record; nothing is changed.",
+    found.left_out && `Left out, as good boards or copies: ${count(found.left_out)}.`,
+    found.by_other_models && `Judged by an earlier model, whose scores differ: ${count(found.by_other_models)}.`,
+    found.note,
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
+
+function showFigures({ over_time: slots, rates }) {
   const sum = (key) => total(slots, key);
-  const figure = (name, value) =>
-    el("div", { class: "card" }, el("h2", {}, name), el("b", {}, value));
+  const figure = (name, value, note) =>
+    el("div", { class: "card" }, el("h2", {}, name), el("b", {}, value), el("small", {}, note));
+  const share = (name, one) => figure(name, percent(one.mistakes / one.boards), behind(one));
   fill(
     byId("figures"),
     figure(
       "First-pass yield",
       percent(sum("first_passed") / (sum("first_passed") + sum("first_failed"))),
+      `of ${plural(sum("first_passed") + sum("first_failed"), "board")}`,
     ),
     figure("Boards", count(sum("passed") + sum("failed") + sum("errors"))),
     figure("Failed", count(sum("failed"))),
     figure("Not inspected", count(sum("errors"))),
-    figure("False rejects", percent(total(models, "false_rejects") / total(models, "rejects"))),
-    figure("Escapes", percent(total(models, "escapes") / total(models, "sampled"))),
+    sum("skipped") > 0 && figure("Crossed out", count(sum("skipped"))),
+    share("Rejects that were good", rates.false_rejects),
+    share("Sampled passes that were not", rates.escapes),
   );
 }
 
@@ -71,7 +130,7 @@ function showYield({ over_time: slots, since, until, step }) {
 
 /** Four to eight moments that are round on the local clock. */
 function roundTimes(since, until) {
-  const minutes = [15, 120, 240, 1440, 7200, 21600].find((gap) => until - since < 480 * gap);
+  const minutes = [15, 120, 240, 1440, 7200, 21600, 525600].find((gap) => until - since < 480 * gap);
   const [gap, zone] = [60 * minutes, 60 * new Date().getTimezoneOffset()];
   const first = Math.ceil((since - zone) / gap) * gap + zone;
   return Array.from({ length: Math.floor((until - first) / gap) + 1 }, (_, n) => first + n * gap);
@@ -91,16 +150,12 @@ function showPareto(classes) {
 }
 
 function showModels({ models, live_model: live }) {
-  const rate = (part, whole) => [
-    el("b", {}, percent(part / whole)),
-    el("small", {}, ` ${count(part)} of ${count(whole)}`),
-  ];
   const rows = models.map((row) => [
     [el("code", {}, row.model), " ", row.model === live && el("span", { class: "badge" }, "Live")],
     count(row.reviewed),
-    rate(row.false_rejects, row.rejects),
-    rate(row.false_calls, row.calls),
-    rate(row.escapes, row.sampled),
+    rate(row.rates.false_rejects),
+    rate(row.rates.false_calls),
+    rate(row.rates.escapes),
     count(row.missed),
   ]);
   const headings = [
@@ -115,7 +170,7 @@ function showModels({ models, live_model: live }) {
 }
 
 async function showHeat() {
-  const heat = await get("/api/quality/heat", { ...filters(), label: byId("heat-class").value });
+  const heat = await get("/api/quality/heat", { ...ofView(), label: byId("heat-class").value });
   const href = heat.golden
     ? goldenAddress(heat.product, heat.golden)
     : heat.board && imageAddress(heat.board, 1280);
@@ -144,12 +199,15 @@ async function showHeat() {
     : "No calls in this period.";
 }
 
-form.addEventListener("change", refresh);
 byId("heat-class").addEventListener("change", showHeat);
+byId("what-if-label").addEventListener("change", showWhatIf);
+byId("view").addEventListener("change", refresh);
 addEventListener("reconnected", refresh);
 setInterval(refresh, 15_000);
+keepInAddress(form, refresh);
 
-refresh();
-const { products, classes } = await get("/api/products");
-form.elements.product.append(...options(products.map(({ name }) => name)));
-byId("heat-class").append(...options(classes, words));
+const listed = await get("/api/products");
+products = listed.products;
+addOptions(form.elements.product, products.filter((one) => !one.view_of).map(({ name }) => name));
+addOptions(byId("heat-class"), listed.classes, words);
+showViews();

@@ -23,7 +23,8 @@ def with_code(frame, text, kind):
 
 @pytest.mark.parametrize("kind", [zxingcpp.Code128, zxingcpp.QRCode, zxingcpp.DataMatrix])
 def test_serial_from_a_code(kind):
-    assert serials.from_barcode(with_code(belt(board_image()), "SN-42", kind), None) == "SN-42"
+    (code,) = serials.read_codes(with_code(belt(board_image()), "SN-42", kind), None)
+    assert code.serial == "SN-42"
 
 
 @pytest.mark.parametrize("scheme", ["http", "rtsp"])
@@ -72,7 +73,7 @@ def test_a_stream_that_hands_over_old_frames_does_not_answer_with_the_board_befo
         camera.buffering = True
         wait_for(lambda: camera.buffered >= 30)
         camera.show(now)
-        answer = running.station.camera.request()
+        answer = running.station.camera.request().result
         wait_for(lambda: camera.buffered >= 34)
         camera.buffering = False
         board = answer.result(60)

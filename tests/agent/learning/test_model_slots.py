@@ -64,7 +64,7 @@ def test_a_pin_holds_across_restarts_until_it_is_lifted(restart, station):
 
 
 def test_a_model_that_the_line_cannot_load_is_not_recorded(restart, station):
-    def refuse(_):
+    def refuse(*_):
         raise ModelError("it does not load")
 
     station.switch_model = refuse

@@ -22,7 +22,7 @@ def bare_output(on_trigger=lambda serial, ticket: None, **settings):
     output = ModbusOutput(ModbusConfig(**MODBUS | settings), handshake)
 
     def answer(verdict, ticket):
-        handshake.answer(record(verdict), ticket)
+        handshake.answer([record(verdict)], ticket)
 
     output.start()
     with Plc(output.port) as plc:
@@ -111,12 +111,12 @@ def test_a_locked_database_is_named_and_loses_nothing(tmp_path):
 
 def test_without_triggers_only_the_newest_picture_answers_and_the_count_shows_the_gap():
     handshake = Handshake(shadow=False)
-    handshake.answer(record("pass"), handshake.board_arrived())
+    handshake.answer([record("pass")], handshake.board_arrived())
     first, second = handshake.board_arrived(), handshake.board_arrived()
-    handshake.answer(record("pass"), first)
-    handshake.answer(record("pass"), NO_TICKET)
+    handshake.answer([record("pass")], first)
+    handshake.answer([record("pass")], NO_TICKET)
     assert (handshake.signals(600).accept, handshake.signals(600).result_id) == (False, 1)
-    handshake.answer(record("pass"), second)
+    handshake.answer([record("pass")], second)
     assert (handshake.signals(600).accept, handshake.signals(600).result_id) == (True, 3)
 
 
@@ -126,7 +126,7 @@ def test_a_picture_that_someone_else_asked_for_does_not_answer_the_plc():
     earlier = handshake.board_arrived()
     handshake.write_trigger(5, "")
     for ticket in (earlier, handshake.board_arrived()):
-        handshake.answer(record("pass"), ticket)
+        handshake.answer([record("pass")], ticket)
     assert not handshake.signals(600).accept
 
 

@@ -2,13 +2,9 @@ import getpass
 import json
 import os
 import signal
-import uuid
-from contextlib import contextmanager
 
 import pytest
 from cryptography.hazmat.primitives.serialization import Encoding
-from paho.mqtt.client import Client
-from paho.mqtt.enums import CallbackAPIVersion
 
 from agent.outputs import mqtt, outbox_sender, plant_connection
 from benchmarks.rig.mosquitto import Mosquitto, free_port, wait_for
@@ -16,6 +12,7 @@ from benchmarks.rig.relay import Relay
 from fedaoi.doctor.plant_broker import check_plant_broker
 from fedaoi.provision.authority import Authority, key_bytes, new_key
 from tests.support.federation import needs_mosquitto
+from tests.support.mes import subscriber
 from tests.support.station import defective, running_station, station_config
 
 pytestmark = needs_mosquitto
@@ -24,22 +21,6 @@ pytestmark = needs_mosquitto
 @pytest.fixture
 def broker(tmp_path):
     return Mosquitto(tmp_path / "broker")
-
-
-@contextmanager
-def subscriber(broker):
-    """Yields a function that lists the messages so far under one last topic level."""
-    heard, subscribed = [], []
-    client = Client(CallbackAPIVersion.VERSION2, f"mes-{uuid.uuid4().hex}")
-    client.on_message = lambda _client, _data, message: heard.append(message)
-    client.on_subscribe = lambda *_: subscribed.append(True)
-    client.connect("127.0.0.1", broker.port)
-    client.subscribe("plant/line-1/#", qos=1)
-    client.loop_start()
-    wait_for(lambda: subscribed)
-    yield lambda kind: [json.loads(m.payload) for m in heard if m.topic.endswith(f"/{kind}")]
-    client.disconnect()
-    client.loop_stop()
 
 
 def test_results_decisions_and_status(tmp_path, broker):

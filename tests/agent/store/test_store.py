@@ -70,6 +70,7 @@ def test_a_retest_is_no_first_pass_and_an_error_is_no_first_try(store):
     store.boards.add(record("pass"))
     store.boards.add(record("pass"))
     expected = {"passed": 4, "failed": 1, "errors": 1, "first_passed": 3, "first_failed": 1}
+    expected["skipped"] = 0
     assert store.quality.totals() == expected
 
 

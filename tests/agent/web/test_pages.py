@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from benchmarks.rig.mosquitto import wait_for
 from service.accounts import Accounts, Role
-from tests.support.browser import chromium, new_page
+from tests.support.browser import chromium, new_page, press, shows
 from tests.support.camera import StreamCamera, belt
 from tests.support.station import (
     board_file,
@@ -48,16 +48,6 @@ def label_of(running, board_id):
 
 def boxes_of(running, board_id, kind="boxes"):
     return [(box["label"], box["xyxy"]) for box in label_of(running, board_id)[kind]]
-
-
-def shows(page, serial):
-    expect(page.locator("#heading h1")).to_have_text(serial)
-    expect(page.locator("body")).not_to_have_attribute("aria-busy", "true")
-
-
-def press(page, keys):
-    for key in keys.split():
-        page.keyboard.press(key)
 
 
 def on_screen(page, x, y):
@@ -212,7 +202,10 @@ def test_labelling_by_touch(browser, running):
             points = [{"x": x + side * apart, "y": y} for side in (-1, 1) if apart]
             fingers.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
         wait_for(lambda: page.locator("#view image").bounding_box()["width"] > 1900)
-        page.get_by_role("button", name="Draw").tap()
+        draw = page.get_by_role("button", name="Draw")
+        while draw.get_attribute("aria-pressed") != "true":  # a tap may only end the pinch
+            draw.tap()
+            page.wait_for_timeout(500)
         page.touchscreen.tap(*on_screen(page, 240, 180))
         page.locator("#classes").get_by_text("pin hole").tap()
         page.get_by_role("button", name="Confirm 1 defect").tap()

@@ -5,8 +5,9 @@ import re
 from service.accounts import Accounts, Role
 from tests.support.station import running_station
 
-OPERATORS = r"/api/(inspect|trigger|al.*/acknowledge|products/\{name\}/activate)"
+OPERATORS = r"/api/(inspect|trigger|lot|al.*/acknowledge|products/\{name\}/activate)"
 ADMINS = r"POST /api/model/(?!rounds).*|PUT /api/model/pin|DELETE /api/products/\{name\}"
+ADMINS += "|PUT /api/shadow|POST /api/names/propose"
 
 
 def least_role(method, path):

@@ -5,8 +5,8 @@ from benchmarks.rig.mosquitto import wait_for
 from boards.images import encode_image
 from boards.synthetic import Design, Look, render
 from service.accounts import Accounts, Role
-from tests.agent.web.test_pages import MARKUP, drag, on_screen, press, shows
-from tests.support.browser import chromium, new_page
+from tests.agent.web.test_pages import MARKUP, drag, on_screen
+from tests.support.browser import chromium, new_page, press, shows
 from tests.support.camera import StreamCamera, belt
 from tests.support.station import SIZE_WH, board_file, board_image, running_station
 from tests.support.teaching import GOOD_SEEDS, stained, teaching
@@ -106,7 +106,7 @@ def test_one_key_clears_an_unknown_and_adds_the_board(page, taught_folder):
         press(page, "Enter")
         shows(page, "S1")
         press(page, "a")
-        expect(page.locator("#toast")).to_contain_text("added it to the good boards")
+        expect(page.locator("#saved")).to_contain_text("added it to the good boards")
         labels = [running.get(f"/api/boards/{b['id']}")["labels"][0] for b in (named, cleared)]
         assert [[box["label"] for box in label["boxes"]] for label in labels] == [["spur"], []]
         good = {one["name"] for one in running.get("/api/products/default/teaching")["good_boards"]}
