@@ -30,6 +30,7 @@ from federation.strategies import FedAvg
 from federation.tensors import Layout, Tensors
 from federation.update import Update
 from federation.wire.secure_messages import SecurePlan
+from models.errors import ModelError
 from models.folder import ModelFolder
 from models.networks.classes import class_rows
 
@@ -100,19 +101,23 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=60)
     parser.add_argument("--epsilon", type=float, nargs="*", default=[2, 8])
     parser.add_argument("--clip-norm", type=float, nargs="*", default=[PrivacyConfig().clip_norm])
+    parser.add_argument("--only-private", action="store_true")
     options, delta = parser.parse_args(), PrivacyConfig().delta
     with tempfile.TemporaryDirectory(prefix="fedaoi-privacy-") as scratch:
         trial = Trial(options, Path(scratch))
         print(json.dumps({"untrained": trial.map50(trial.first)}), flush=True)
-        secure, exact = map(trial.map50, trial.secure())
-        print(
-            json.dumps({"secure": secure, "exact": exact, "cost": round(exact - secure, 4)}),
-            flush=True,
-        )
+        if not options.only_private:
+            secure, exact = map(trial.map50, trial.secure())
+            cost = round(exact - secure, 4)
+            print(json.dumps({"secure": secure, "exact": exact, "cost": cost}), flush=True)
         for epsilon in options.epsilon:
             for clip_norm in options.clip_norm:
                 multiplier = noise_multiplier_for(epsilon, delta, options.rounds)
-                score = trial.map50(trial.private(GaussianMechanism(clip_norm, multiplier)))
+                weights = trial.private(GaussianMechanism(clip_norm, multiplier))
+                try:
+                    score: float | str = trial.map50(weights)
+                except ModelError as error:  # noise can leave a model too unstable to export
+                    score = str(error)
                 row = {
                     "epsilon": epsilon,
                     "clip_norm": clip_norm,

@@ -90,6 +90,7 @@ def copy_days(connection: sqlite3.Connection, boards: int, labels: int) -> None:
         "calls",
         "alerts",
         "labels",
+        "labelled_boxes",
         "reviews",
         "board_tallies",
         "class_tallies",

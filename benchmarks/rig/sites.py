@@ -3,7 +3,7 @@
 import json
 import threading
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -62,7 +62,13 @@ class LabelsOnlyStation:
     def label_revision(self) -> int:
         return len(self.boards)
 
-    def switch_model(self, folder: ModelFolder) -> None:
+    def proposals(self, state: str) -> dict[str, int]:
+        return {}
+
+    def settle_proposal(self, name: str, as_class: str | None, by: str) -> None:
+        raise AssertionError("it has proposed nothing")
+
+    def switch_model(self, folder: ModelFolder, by: str = "") -> None:
         self.models.append(folder)
 
     def raise_alarm(self, name: str, message: str) -> None:
@@ -110,6 +116,8 @@ class ScriptedSite:
         self.requests: list[TrainRequest] = []
         self.releases: list[Release] = []
         self.results: tuple[RoundResult, ...] = ()
+        self.proposals: tuple[str, ...] = ()
+        self.answers: dict[str, str | None] = {}
         keys, folder = deployment.enrol(name), deployment.folder / name
         self.store = BlobStore(folder / "blobs")
         self.client = Client(name, self, self.store, folder / "member.json", 1 << 30, policy)
@@ -127,10 +135,14 @@ class ScriptedSite:
             samples=self.samples,
             label_revision=self.samples,
             has_new_labels=not self.requests,
+            proposals=tuple(name for name in self.proposals if name not in self.answers),
         )
 
     def on_results(self, results: tuple[RoundResult, ...]) -> None:
         self.results = results
+
+    def on_answers(self, answers: Mapping[str, str | None]) -> None:
+        self.answers |= answers
 
     def tensors(self, blob: Blob) -> Tensors:
         return safetensors.numpy.load(self.store.read(blob))

@@ -22,6 +22,12 @@ def demo(
     secure: Annotated[
         bool, typer.Option("--secure", help="Use secure aggregation, with at least three stations.")
     ] = False,
+    new_fault: Annotated[
+        bool,
+        typer.Option(
+            "--new-fault", help="Show one station name a new fault, and two others learn it."
+        ),
+    ] = False,
     rounds: Annotated[
         int | None, typer.Option(min=1, help="Stop after this many and score the outcome.")
     ] = None,
@@ -45,7 +51,9 @@ def demo(
 
     if not can_train():
         raise ServiceError(HOW_TO_INSTALL)
-    if as_json and not rounds:
+    if new_fault and (data or secure):
+        raise typer.BadParameter("--new-fault goes with neither --data nor --secure")
+    if as_json and not (rounds or new_fault):
         raise typer.BadParameter("--json needs --rounds")
     if keep and keep.exists() and any(keep.iterdir()):
         raise ServiceError(f"{keep}: is not empty")
@@ -55,6 +63,9 @@ def demo(
         folder = keep or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fedaoi-")))
         folder = folder.resolve()
         folder.mkdir(parents=True, exist_ok=True)
+        if new_fault:
+            _tell_new_fault(folder, rounds, steps, seed, as_json)
+            return
         if data:
             dataset = load_dataset(data, split=split, with_golden=with_golden, class_map=class_map)
             supply = partitioned_supply(dataset.samples, agents, seed, with_golden)
@@ -84,3 +95,23 @@ def demo(
         )
     else:
         print(f"Teaching from good boards was left out: {teaching['reason']}")
+
+
+def _tell_new_fault(folder: Path, rounds: int | None, steps: int, seed: int, as_json: bool) -> None:
+    from fedaoi.demo.first_day import weights_folder
+    from fedaoi.demo.new_fault import MOST_ROUNDS, Story, tell
+    from fedaoi.demo.run import Stopped
+    from service.lifecycle import stop_on_signals
+
+    backbone = weights_folder(stop := stop_on_signals())
+    try:
+        told = tell(
+            Story(folder, backbone, rounds=rounds or MOST_ROUNDS, steps=steps, seed=seed), stop
+        )
+    except Stopped:
+        raise typer.Exit(130) from None
+    if as_json:
+        print(json.dumps(told))
+        return
+    for name, recall in told["rounds"][-1]["recall"].items():
+        print(f"After round {len(told['rounds'])}, {name} calls {recall:.0%} of them by name")

@@ -155,6 +155,29 @@ def add_class(
     typer.echo("The class is added between rounds, as a new release.")
 
 
+Proposed = Annotated[str, typer.Argument(help="A name that `fedaoi fleet status` lists.")]
+
+
+@app.command()
+def accept(
+    proposal: Proposed,
+    as_class: Annotated[
+        str | None, typer.Option("--as", help="Map it to this class, in place of a new one.")
+    ] = None,
+    config: Config = INSTALLED,
+) -> None:
+    """Accept the name that a site proposes for a new fault. A round then learns it."""
+    answer = _client(config).post("proposals/accept", name=proposal, as_class=as_class)
+    typer.echo(f"Labels of {proposal} now train the class {answer['class']}.")
+
+
+@app.command()
+def decline(proposal: Proposed, config: Config = INSTALLED) -> None:
+    """Decline a proposed name. The site keeps its labels, and they do not train."""
+    _client(config).post("proposals/decline", name=proposal)
+    typer.echo("Declined.")
+
+
 @app.command()
 def catch_up(config: Config = INSTALLED) -> None:
     """After losing the state folder, number releases and rounds above those that sites saw."""

@@ -28,6 +28,8 @@ def show_fleet(fleet: Data) -> None:
     )
     classes = [*fleet["classes"], *(f"{name} (adding)" for name in fleet["classes_requested"])]
     _say(f"Architecture: {fleet['architecture']}. Classes: {', '.join(classes)}")
+    for proposal in fleet["proposals"]:
+        _say(f"Proposed by {', '.join(proposal['sites'])}: {proposal['name']}")
     for name, text in fleet["alarms"].items():
         _say(f"ALARM {name}: {text}", "bold red")
     if waiting := fleet["waiting"]:

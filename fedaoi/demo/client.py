@@ -25,4 +25,4 @@ class StationClient:
             method="GET" if body is None else method,
         )
         with _direct.open(request, timeout=30) as response:
-            return json.load(response)
+            return json.loads(response.read() or "null")

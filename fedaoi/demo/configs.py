@@ -11,6 +11,11 @@ from service.files import write_atomically
 
 _HURRIED_SECONDS, _LEISURELY_SECONDS = 12, 30
 """Before the first round and between rounds, with and without a set number of rounds."""
+_LENIENT_GATE = {"min_defects": 10, "class_tolerance": 0.25, "approval": "never"}
+"""Hold-outs are so small here that one defect moves a class's score by a tenth, and nobody stands
+by to approve."""
+_LENIENT_HOLD_OUT = {"tolerance": 0.04}
+"""One defect of the 30 or so that a station holds out."""
 
 
 def aggregator_config(
@@ -41,9 +46,7 @@ def aggregator_config(
         "web": {"port": ports[1]},
         "rounds": schedule,
         "privacy": {"secure_aggregation": secure},
-        # Hold-outs are so small here that one defect moves a class's score by a tenth, and nobody
-        # stands by to approve.
-        "gate": {"min_defects": 10, "class_tolerance": 0.25, "approval": "never"},
+        "gate": _LENIENT_GATE,
     }
     return _write(folder / "aggregator.toml", settings)
 
@@ -101,6 +104,40 @@ def first_day_config(folder: Path, name: str, port: int, backbone: Path) -> Path
         "learning": {"enabled": False},
     }
     return _write(folder / f"{name}.toml", settings)
+
+
+def new_fault_configs(
+    folder: Path, pages: dict[str, int], broker_port: int, backbone: Path, steps: int
+) -> dict[str, Path]:
+    """For an aggregator whose rounds are opened by hand, and stations that take uploads.
+
+    `pages` has the port of each by name.
+    """
+    configs = {}
+    for name, port in pages.items():
+        keys = {"signing_key": f"{name}.key", "broker": {"port": broker_port}}
+        settings: dict[str, Any] = {"state_dir": name, "web": {"port": port}}
+        if name == "aggregator":
+            _make_keys(folder / "aggregator.key", folder / "aggregator.pub")
+            rounds = {
+                "new_labels": 0,
+                "pause_seconds": 0,
+                "min_sites": len(pages) - 1,
+                "steps": steps,
+            }
+            settings |= keys | {"sites_dir": "sites", "rounds": rounds, "gate": _LENIENT_GATE}
+        else:
+            _make_keys(folder / f"{name}.key", folder / "sites" / f"{name}.pub")
+            learning = {"aggregator_key": "aggregator.pub", "heartbeat_seconds": 1, "int8": False}
+            learning["hold_out"] = _LENIENT_HOLD_OUT
+            settings |= {
+                "name": name,
+                "inspection": {"threads": 1, "backbone": str(backbone.absolute())},
+                "storage": {"min_free_mb": 100},
+                "learning": keys | learning,
+            }
+        configs[name] = _write(folder / f"{name}.toml", settings)
+    return configs
 
 
 def _make_keys(private_path: Path, public_path: Path) -> None:

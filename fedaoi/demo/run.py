@@ -29,7 +29,7 @@ from service.errors import ServiceError
 
 log = logging.getLogger(__name__)
 
-_FIRST_PAGE_PORT = 8090
+FIRST_PAGE_PORT = 8090
 _START_SECONDS = 120
 _SWITCH_SECONDS = 60
 _TEACH_SECONDS = 300
@@ -128,7 +128,7 @@ def _start(
     plan: Plan, processes: Processes, backbone: Path | None
 ) -> tuple[list[Line], FirstDayLine | None]:
     folder, sites = plan.folder, plan.supply.sites
-    fleet_port, *ports, first_day_port = free_ports(len(sites) + 2, _FIRST_PAGE_PORT)
+    fleet_port, *ports, first_day_port = free_ports(len(sites) + 2, FIRST_PAGE_PORT)
     (broker_port,) = free_ports(1)
     processes.start("broker", "fedaoi.demo.broker", broker_port)
     lines = []
