@@ -61,9 +61,12 @@ def read_placements(data: bytes, name: str, side: Side, unit: Unit = "mm") -> li
     return parts
 
 
-def _cells(line: str, delimiter: str) -> list[str]:
-    row = next(csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True), [])
-    return [cell.strip() for cell in row]
+def _rows(lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Each with the number of its last line, as a quoted cell may span several."""
+    stripped = (line.strip(" ") + "\n" for line in lines)
+    reader = csv.reader(stripped, delimiter=delimiter, skipinitialspace=True)
+    for row in reader:
+        yield reader.line_num, [cell.strip() for cell in row]
 
 
 def _find_header(lines: list[str]) -> _Header:
@@ -74,7 +77,7 @@ def _find_header(lines: list[str]) -> _Header:
         for delimiter in _DELIMITERS:
             text = line.lstrip("# ").lower()
             # In columns that spaces set apart, `Mid X` is still one heading.
-            cells = _cells(re.sub(r"(?<=[a-z]) (?=[xy]\b)", "", text), delimiter)
+            _, cells = next(_rows([re.sub(r"(?<=[a-z]) (?=[xy]\b)", "", text)], delimiter))
             plain = [re.sub(rf"[(\[]({_UNIT})[)\]]|[\W_]", "", cell) for cell in cells]
             columns = {
                 role: plain.index(next(one for one in headings if one in plain))
@@ -89,9 +92,10 @@ def _find_header(lines: list[str]) -> _Header:
 
 def _placements(lines: list[str], header: _Header, side: Side, unit: Unit) -> Iterator[Placement]:
     columns, unit_of_file = header.columns, header.unit or unit
-    for line_number, line in enumerate(lines[header.line + 1 :], header.line + 2):
-        cells, where = _cells(line, header.delimiter), f"line {line_number}"
-        if not any(cells) or line.lstrip().startswith("#") or line == lines[header.line]:
+    (_, headings), *rows = _rows(lines[header.line :], header.delimiter)
+    for line_number, cells in rows:
+        where = f"line {header.line + line_number}"
+        if not any(cells) or cells[0].startswith("#") or cells == headings:
             continue
         if len(cells) <= max(columns.values()) or any(cells[header.width :]):
             raise ParseError(f"has {len(cells)} cells under {header.width} headings", where)

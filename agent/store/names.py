@@ -38,7 +38,7 @@ class Names:
     def load(self) -> dict[str, str]:
         """Read `successors` now, so that no verdict has to."""
         sql = "SELECT name, successor FROM names WHERE successor IS NOT NULL"
-        self._successors = dict(self._database.read(sql))
+        self._successors = dict(map(tuple, self._database.read(sql)))
         return self._successors
 
     def current(self, name: str) -> str:
@@ -64,7 +64,7 @@ class Names:
     def states(self) -> dict[str, State]:
         """Of the names that were made up here and are still in use."""
         sql = "SELECT name, state FROM names WHERE successor IS NULL ORDER BY name"
-        return dict(self._database.read(sql))
+        return dict(map(tuple, self._database.read(sql)))
 
     def boards_labelled(self, name: str) -> int:
         """The number of boards whose latest label has this name."""

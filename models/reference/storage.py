@@ -72,7 +72,7 @@ def read(path: Path) -> Knowledge:
     may raise that too. The file stays open for this, so it may be deleted meanwhile.
     """
     with _explained(path):
-        arrays = np.lib.npyio.NpzFile(path)
+        arrays = np.lib.npyio.NpzFile(path)  # type: ignore[arg-type]  # it takes paths too
         manifest = json.loads(arrays["manifest"].tobytes())
         if manifest["format_version"] > FORMAT_VERSION:
             raise ModelError(f"{path}: the reference is from a newer fedaoi")

@@ -9,6 +9,7 @@ KICAD = """Ref,Val,Package,PosX,PosY,Rot,Side
 """
 FILES = {
     "KiCad": KICAD.encode(),
+    "a cell of two lines": KICAD.replace("4,7µF", "4,7µF\n16 V").encode(),
     "KiCad's text": b"""### Footprint positions
 ## Unit = inches, Angle = deg.
 ## Side : All

@@ -1,5 +1,7 @@
 """The fleet page in Chromium."""
 
+import re
+
 from playwright.sync_api import expect
 
 from service.accounts import Accounts, Role
@@ -71,3 +73,24 @@ def test_an_admin_follows_and_steers_the_fleet_and_an_operator_only_looks(federa
 
         served.stack.close()
         expect(page.locator("#offline")).to_be_visible()
+
+
+def test_an_admin_accepts_maps_and_declines_proposed_names(federation, served):
+    north, names = federation.start_site("north"), ("dust", "sliver", "splash")
+    status = north.status
+    north.status = lambda: status().model_copy(update={"proposals": names})
+    served.start()
+    with chromium() as browser, new_page(browser) as page:
+        page.on("dialog", lambda dialog: dialog.accept())
+        page.goto(served.url)
+        rows = page.locator("#proposals tbody tr")
+        expect(rows).to_have_count(3)
+        rows.filter(has_text="dust").get_by_text("Decline").click()
+        expect(rows).to_have_count(2)
+        page.get_by_label("Class for sliver").select_option("spur")
+        rows.filter(has_text="sliver").get_by_text("Accept").click()
+        expect(rows).to_have_count(1)
+        rows.get_by_text("Accept").click()
+        expect(page.locator("#proposals-card")).to_be_hidden()
+        expect(page.locator("#classes")).to_contain_text("splash")
+        expect(page.locator("#classes")).not_to_contain_text(re.compile("dust|sliver"))
