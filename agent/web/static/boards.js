@@ -61,7 +61,12 @@ async function showDetail(id) {
   const record = new URLSearchParams({ serial: board.serial || board.source });
   byId("record").href = `/record?${record}`;
   const view = (one) =>
-    el("button", { type: "button", "aria-pressed": String(one.id === id), onclick: () => open(one.id) }, one.view, parts.verdictBadge(one.verdict));
+    el(
+      "button",
+      { type: "button", "aria-pressed": String(one.id === id), onclick: () => open(one.id) },
+      one.view,
+      parts.verdictBadge(one.verdict),
+    );
   fill(byId("views"), board.views.map(view));
   fill(byId("facts"), facts(board));
   fill(byId("again"), review && board.has_image && reinspection(board));
@@ -94,11 +99,17 @@ byId("detail").addEventListener("close", () => {
   remember({}, true);
   form.elements.serial.select();
 });
-form.elements.serial.addEventListener("keydown", ({ key, target }) => key === "Enter" && target.select());
+form.elements.serial.addEventListener(
+  "keydown",
+  ({ key, target }) => key === "Enter" && target.select(),
+);
 byId("earlier").addEventListener("click", () => search(offset - PAGE));
 byId("later").addEventListener("click", () => search(offset + PAGE));
 addEventListener("reconnected", () => search(offset));
 
 const { products, classes } = await get("/api/products");
-addOptions(form.elements.product, products.filter((one) => !one.view_of).map(({ name }) => name));
+addOptions(
+  form.elements.product,
+  products.filter((one) => !one.view_of).map(({ name }) => name),
+);
 addOptions(form.elements.label, classes, words);

@@ -19,7 +19,8 @@ export function followCamera(table, isCamera) {
 async function run() {
   running = true;
   while (card.open) {
-    const live = !card.hidden && (await showFrame(address("/api/live.jpg", { source, side: 1600 })));
+    const live =
+      !card.hidden && (await showFrame(address("/api/live.jpg", { source, side: 1600 })));
     const measures = live && (await get("/api/camera/measures", { source }).catch(() => null));
     fill(byId("measures"), measures && figures(measures));
     await new Promise((resume) => setTimeout(resume, PAUSE_MILLISECONDS));
@@ -29,7 +30,8 @@ async function run() {
 
 function figures({ focus, level, clipped }) {
   best = Math.max(best, focus);
-  const figure = (name, value, note) => el("div", {}, el("h2", {}, name), el("b", {}, value), el("small", {}, note));
+  const figure = (name, value, note) =>
+    el("div", {}, el("h2", {}, name), el("b", {}, value), el("small", {}, note));
   return [
     figure("Focus", focus.toFixed(1), `the best so far is ${best.toFixed(1)}`),
     figure("Level", Math.round(level), "of 255"),

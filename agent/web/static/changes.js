@@ -16,7 +16,10 @@ const TITLES = {
   name: "Name",
   proposal: "Proposal",
 };
-const RESTORABLE = { technician: ["product", "active", "lot"], admin: ["product", "active", "lot", "shadow", "model"] };
+const RESTORABLE = {
+  technician: ["product", "active", "lot"],
+  admin: ["product", "active", "lot", "shadow", "model"],
+};
 
 const form = byId("filters");
 const restorable = RESTORABLE[document.querySelector("main").dataset.role] ?? [];
@@ -28,19 +31,28 @@ function sides({ kind, before, after }) {
   if (kind === "product") {
     const [old, now] = [before, after].map(describeSettings);
     const differing = Object.keys(now).filter((name) => old[name] !== now[name]);
-    return [old, now].map((side) => differing.map((name) => el("div", {}, `${name}: ${side[name] || "none"}`)));
+    return [old, now].map((side) =>
+      differing.map((name) => el("div", {}, `${name}: ${side[name] || "none"}`)),
+    );
   }
   const text = {
     shadow: ({ shadow }) => (shadow ? "on" : "off"),
     good_boards: (names) => names.join(", "),
-    name: (names) => Object.entries(names).filter(([, to]) => to).map((pair) => pair.map(words).join(" → ")).join(", "),
+    name: (names) =>
+      Object.entries(names)
+        .filter(([, to]) => to)
+        .map((pair) => pair.map(words).join(" → "))
+        .join(", "),
   };
   return [before, after].map((value) => (value && (text[kind]?.(value) ?? value)) || "–");
 }
 
 function row(change) {
   const { id, time, author, kind, subject } = change;
-  const title = kind === "product" ? `${subject}, version ${id}` : [TITLES[kind], subject].filter(Boolean).join(": ");
+  const title =
+    kind === "product"
+      ? `${subject}, version ${id}`
+      : [TITLES[kind], subject].filter(Boolean).join(": ");
   async function restore(state) {
     const pins = kind === "model" ? " It is then pinned." : "";
     if (!confirm(`${title}: make it as it was ${state} this change?${pins}`)) return;
@@ -49,19 +61,28 @@ function row(change) {
     await load();
   }
   const may = (state) =>
-    change[state] != null && (restorable.includes(kind) || (restorable.length && kind === "name" && state === "before"));
-  const buttons = ["before", "after"].filter(may).map((state) => el("button", { onclick: () => restore(state) }, `Restore ${state}`));
+    change[state] != null &&
+    (restorable.includes(kind) || (restorable.length && kind === "name" && state === "before"));
+  const buttons = ["before", "after"]
+    .filter(may)
+    .map((state) => el("button", { onclick: () => restore(state) }, `Restore ${state}`));
   return [when(time), author, title, ...sides(change), el("div", { class: "row" }, buttons)];
 }
 
 async function load(below = null) {
   const page = await get("/api/changes", { ...Object.fromEntries(new FormData(form)), below });
   changes = [...(below ? changes : []), ...page.changes];
-  fill(byId("changes"), table(["When", "Who", "What", "Before", "After", ""], changes.map(row), "No such change."));
+  fill(
+    byId("changes"),
+    table(["When", "Who", "What", "Before", "After", ""], changes.map(row), "No such change."),
+  );
   byId("older").hidden = !page.more;
 }
 
 byId("older").addEventListener("click", () => load(changes.at(-1).id));
 addEventListener("reconnected", () => load());
 keepInAddress(form, () => load());
-addOptions(form.elements.subject, (await get("/api/products")).products.map(({ name }) => name));
+addOptions(
+  form.elements.subject,
+  (await get("/api/products")).products.map(({ name }) => name),
+);

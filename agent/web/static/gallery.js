@@ -9,7 +9,11 @@ import { cropAddress } from "./board-parts.js";
 import { askName } from "./name-dialog.js";
 import { takeKeys } from "./scanner.js";
 
-const UNNAMED = ["unknown", "large_fault"].map((name) => ({ name, state: "unnamed", formerly: [] }));
+const UNNAMED = ["unknown", "large_fault"].map((name) => ({
+  name,
+  state: "unnamed",
+  formerly: [],
+}));
 const BADGES = { proposed: "New", sent: "Sent", declined: "Declined", taken: "On its way" };
 
 const form = byId("filters");
@@ -57,11 +61,16 @@ function standing({ state, boards, formerly }) {
     class: "A class of the live model.",
     proposed: `A new name. ${next[mode]}`,
     sent: "Sent to the fleet, whose admin has yet to answer.",
-    declined: "It was declined, so its boards do not train. Merge it into a class, or send it again.",
+    declined:
+      "It was declined, so its boards do not train. Merge it into a class, or send it again.",
     taken: "It was taken up, and trains once the live model has its class.",
   };
   const labelled = boards == null ? "" : ` Labelled on ${plural(boards, "board")}.`;
-  return texts[state] + labelled + (formerly.length ? ` Formerly ${formerly.map(words).join(", ")}.` : "");
+  return (
+    texts[state] +
+    labelled +
+    (formerly.length ? ` Formerly ${formerly.map(words).join(", ")}.` : "")
+  );
 }
 
 function showName() {
@@ -71,7 +80,8 @@ function showName() {
   byId("rename").hidden = !name || name.state === "unnamed";
   const send = byId("send");
   if (!send) return;
-  send.hidden = vocabulary.mode !== "federated" || !["proposed", "sent", "declined"].includes(name?.state);
+  send.hidden =
+    vocabulary.mode !== "federated" || !["proposed", "sent", "declined"].includes(name?.state);
   send.textContent = name?.state === "sent" ? "Stop sending" : "Send to the fleet";
 }
 
@@ -93,10 +103,27 @@ function group(items) {
     const picture = el("img", { class: "crop", loading: "lazy", src, alt: "" });
     const caption = el("small", {}, item.labelled ? "" : "? ", item.title);
     const title = `${item.title}: ${item.labelled ? "labelled" : "a call that nobody has looked at"}`;
-    tiles.set(item, el("button", { "aria-pressed": "false", title, onclick: () => choose([item]) }, picture, caption));
+    tiles.set(
+      item,
+      el(
+        "button",
+        { "aria-pressed": "false", title, onclick: () => choose([item]) },
+        picture,
+        caption,
+      ),
+    );
   }
   const all = el("button", { onclick: () => choose(items) }, `Select these ${count(items.length)}`);
-  return el("section", {}, items.length > 1 && all, el("div", { class: "tiles" }, items.map((item) => tiles.get(item))));
+  return el(
+    "section",
+    {},
+    items.length > 1 && all,
+    el(
+      "div",
+      { class: "tiles" },
+      items.map((item) => tiles.get(item)),
+    ),
+  );
 }
 
 async function load(before = null) {
@@ -118,11 +145,17 @@ async function load(before = null) {
 async function change(name) {
   const boxes = [...chosen].map(({ board, revision, index }) => ({ board, revision, index }));
   const result = await post("/api/gallery", { boxes, name, author: author() });
-  if (result.saved.length) done.push(result.saved.map(({ board, revision }) => ({ board, revision })));
-  fill(byId("refused"), result.refused.map((text) => el("div", {}, `Not changed: ${text}`)));
+  if (result.saved.length)
+    done.push(result.saved.map(({ board, revision }) => ({ board, revision })));
+  fill(
+    byId("refused"),
+    result.refused.map((text) => el("div", {}, `Not changed: ${text}`)),
+  );
   byId("refused").hidden = !result.refused.length;
   const waiting = result.saved.filter(({ partial }) => partial).length;
-  const what = result.name ? `Named ${result.changed} ${words(result.name)}` : `Cleared ${result.changed}`;
+  const what = result.name
+    ? `Named ${result.changed} ${words(result.name)}`
+    : `Cleared ${result.changed}`;
   const rest = waiting ? ` Other calls still wait on ${plural(waiting, "board")}.` : "";
   toast(`${what}, on ${plural(result.saved.length, "board")}.${rest}`);
   await load();
@@ -160,7 +193,13 @@ const actions = {
   async send() {
     const { name, state } = current();
     const sent = state !== "sent";
-    if (sent && !confirm(`Send the name “${words(name)}”? The fleet's admin and its broker see it, and every site will if it is accepted.`)) return;
+    if (
+      sent &&
+      !confirm(
+        `Send the name “${words(name)}”? The fleet's admin and its broker see it, and every site will if it is accepted.`,
+      )
+    )
+      return;
     await post("/api/names/propose", { name, sent });
     await load();
   },
@@ -180,7 +219,8 @@ for (const [id, action] of Object.entries(actions))
 const KEYS = { a: "select-all", t: "give-name", x: "clear", z: "undo" };
 takeKeys(
   (key) => key in KEYS,
-  ({ key, ctrlKey, metaKey, repeat }) => ctrlKey || metaKey || repeat || byId(KEYS[key.toLowerCase()])?.click(),
+  ({ key, ctrlKey, metaKey, repeat }) =>
+    ctrlKey || metaKey || repeat || byId(KEYS[key.toLowerCase()])?.click(),
 );
 byId("find").addEventListener("input", showNames);
 addEventListener("reconnected", () => load());

@@ -24,20 +24,40 @@ export function compare(board, box) {
   byId("examples-title").textContent = box ? `Examples of ${words(box.label)}` : "Examples";
   fill(byId("same-place"), !box && el("small", {}, "Select a box."));
   fill(byId("examples"));
-  if (box) timer = setTimeout(() => Promise.all([showGood(board, box), showExamples(board, box, wanted)]), PAUSE_MS);
+  if (box)
+    timer = setTimeout(
+      () => Promise.all([showGood(board, box), showExamples(board, box, wanted)]),
+      PAUSE_MS,
+    );
 }
 
 function showGood(board, { xyxy }) {
   const numbers = board.reference ? Array.from({ length: GOOD_BOARDS + 1 }, (_, n) => n) : [0];
   const good = (number) =>
-    tile(cropAddress(board.id, xyxy, { number, v: board.uid }, "good-crop"), number ? `Good board ${number}` : "Golden board");
-  fill(byId("same-place"), board.golden ? numbers.map(good) : el("small", {}, "This product has no good boards."));
+    tile(
+      cropAddress(board.id, xyxy, { number, v: board.uid }, "good-crop"),
+      number ? `Good board ${number}` : "Golden board",
+    );
+  fill(
+    byId("same-place"),
+    board.golden ? numbers.map(good) : el("small", {}, "This product has no good boards."),
+  );
 }
 
 async function showExamples(board, { label: name }, wanted) {
-  const { groups } = await get("/api/gallery", { name, which: "labelled", grouped: false, limit: EXAMPLES + 1 });
+  const { groups } = await get("/api/gallery", {
+    name,
+    which: "labelled",
+    grouped: false,
+    limit: EXAMPLES + 1,
+  });
   if (wanted !== shown) return;
-  const others = groups.flat().filter((one) => one.board !== board.id).slice(0, EXAMPLES);
-  const tiles = others.map((one) => tile(cropAddress(one.board, one.xyxy, { v: one.uid }), one.title));
+  const others = groups
+    .flat()
+    .filter((one) => one.board !== board.id)
+    .slice(0, EXAMPLES);
+  const tiles = others.map((one) =>
+    tile(cropAddress(one.board, one.xyxy, { v: one.uid }), one.title),
+  );
   fill(byId("examples"), tiles.length ? tiles : el("small", {}, "None is labelled yet."));
 }

@@ -23,7 +23,11 @@ const KEYS = [
     action: "classByKey",
     help: "Set the box's class",
   },
-  { keys: ["t"], action: "name", help: "Type a name for the box: find a class, or make up a new one" },
+  {
+    keys: ["t"],
+    action: "name",
+    help: "Type a name for the box: find a class, or make up a new one",
+  },
   { keys: ["c"], action: "nextClass", help: "Step through all classes" },
   { keys: ["j"], action: "next", help: "Zoom to the next box" },
   { keys: ["k"], action: "previous", help: "Zoom to the previous box" },
@@ -60,7 +64,8 @@ export function bindKeys(perform) {
     KEYS.find(({ keys }) => keys.includes(key.length === 1 ? key.toLowerCase() : key))?.action;
 
   addEventListener("keydown", ({ key, target }) => {
-    if (target.matches(":is(header, main) input") && ["Enter", "Escape"].includes(key)) target.blur();
+    if (target.matches(":is(header, main) input") && ["Enter", "Escape"].includes(key))
+      target.blur();
   });
 
   takeKeys(actionOf, (event) => {

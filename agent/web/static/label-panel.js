@@ -70,7 +70,11 @@ export function showBoxes(board, editor, classes, { choose, setClass }) {
   const buttons = listed.map((name, index) =>
     el(
       "button",
-      { "aria-pressed": String(name === current), title: words(name), onclick: () => setClass(name) },
+      {
+        "aria-pressed": String(name === current),
+        title: words(name),
+        onclick: () => setClass(name),
+      },
       index < 9 && el("kbd", {}, index + 1),
       el("span", {}, words(name)),
     ),

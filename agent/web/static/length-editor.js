@@ -21,16 +21,38 @@ let parts = [];
 function draw() {
   if (!points) return;
   const pixel = 1 / viewer.zoom;
-  const text = ([x, y], words, more) => svg("text", { x, y, "font-size": 14 * pixel, ...more }, words);
+  const text = ([x, y], words, more) =>
+    svg("text", { x, y, "font-size": 14 * pixel, ...more }, words);
   const [[x1, y1], [x2, y2]] = [points.start, points.end];
-  const handle = ([name, [cx, cy]]) => svg("circle", { cx, cy, r: 7 * pixel, class: name === selected && "selected" });
+  const handle = ([name, [cx, cy]]) =>
+    svg("circle", { cx, cy, r: 7 * pixel, class: name === selected && "selected" });
   fill(
     viewer.overlay,
-    parts.filter(({ xy }) => xy).map(({ xy, designator }) => text(xy, designator, { class: "part", "text-anchor": "middle", "dominant-baseline": "central" })),
-    svg("g", { class: "board-outline" }, ["halo", "line"].map((kind) => svg("line", { x1, y1, x2, y2, class: kind })), Object.entries(points).map(handle)),
-    svg("g", { class: "mark" }, Object.entries(points).map(([name, [x, y]]) => text([x + 10 * pixel, y - 10 * pixel], CAPTIONS[name]))),
+    parts
+      .filter(({ xy }) => xy)
+      .map(({ xy, designator }) =>
+        text(xy, designator, {
+          class: "part",
+          "text-anchor": "middle",
+          "dominant-baseline": "central",
+        }),
+      ),
+    svg(
+      "g",
+      { class: "board-outline" },
+      ["halo", "line"].map((kind) => svg("line", { x1, y1, x2, y2, class: kind })),
+      Object.entries(points).map(handle),
+    ),
+    svg(
+      "g",
+      { class: "mark" },
+      Object.entries(points).map(([name, [x, y]]) =>
+        text([x + 10 * pixel, y - 10 * pixel], CAPTIONS[name]),
+      ),
+    ),
   );
-  for (const button of buttons) button.setAttribute("aria-pressed", button.dataset.point === selected);
+  for (const button of buttons)
+    button.setAttribute("aria-pressed", button.dataset.point === selected);
 }
 
 function place(point) {
@@ -59,7 +81,9 @@ viewer.onPress = ([x, y]) => {
   const before = points[(selected = held)];
   return { move: place, end: draw, cancel: () => place(before) };
 };
-onPictureKeys(viewer, () => ({ move: (...by) => place(points[selected].map((at, axis) => at + by[axis])) }));
+onPictureKeys(viewer, () => ({
+  move: (...by) => place(points[selected].map((at, axis) => at + by[axis])),
+}));
 for (const button of buttons)
   button.addEventListener("click", () => {
     selected = button.dataset.point;
@@ -69,7 +93,12 @@ for (const button of buttons)
 form.addEventListener("submit", (event) => {
   event.preventDefault();
   const { length_mm: length, x, y, turn, mirrored } = Object.fromEntries(new FormData(form));
-  const marked = { length_mm: Number(length), origin_mm: [x, y].map(Number), turn: Number(turn), mirrored: Boolean(mirrored) };
+  const marked = {
+    length_mm: Number(length),
+    origin_mm: [x, y].map(Number),
+    turn: Number(turn),
+    mirrored: Boolean(mirrored),
+  };
   send(put(`${route}/geometry`, { ...points, ...marked }));
 });
 byId("length-remove").addEventListener("click", () => send(remove(`${route}/geometry`)));
@@ -78,10 +107,23 @@ byId("length-close").addEventListener("click", () => dialog.close());
 /** `picture` is the loaded golden board, or what stands in for it. Resolves when the dialog closes. */
 export async function editLength({ name, geometry }, picture) {
   const [width, height] = [picture.naturalWidth, picture.naturalHeight];
-  const usual = { start: [0.2 * width, height / 2], end: [0.8 * width, height / 2], origin: [0.1 * width, 0.9 * height] };
-  const { start, end, origin, length_mm: length = "", origin_mm: [x, y] = ["", ""], turn = 0, mirrored } = geometry ?? usual;
+  const usual = {
+    start: [0.2 * width, height / 2],
+    end: [0.8 * width, height / 2],
+    origin: [0.1 * width, 0.9 * height],
+  };
+  const {
+    start,
+    end,
+    origin,
+    length_mm: length = "",
+    origin_mm: [x, y] = ["", ""],
+    turn = 0,
+    mirrored,
+  } = geometry ?? usual;
   [route, points] = [productRoute(name), { start, end, origin }];
-  for (const [field, value] of Object.entries({ length_mm: length, x, y, turn })) form.elements[field].value = value;
+  for (const [field, value] of Object.entries({ length_mm: length, x, y, turn }))
+    form.elements[field].value = value;
   form.elements.mirrored.checked = Boolean(mirrored);
   byId("length-remove").hidden = !geometry;
   byId("length-problem").hidden = true;

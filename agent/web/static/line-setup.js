@@ -23,13 +23,19 @@ export async function showLineSetup(chosen, list) {
   byId("history").href = address("/changes", { subject: name });
   Object.assign(byId("export"), { href: route("/file"), hidden: Boolean(parent) });
   byId("panel-state").textContent = `Panel · ${boards ? plural(boards, "board") : "none"}`;
-  byId("length-state").textContent = `Known length · ${geometry ? `${geometry.length_mm} mm` : "none"}`;
-  byId("views-state").textContent = `Views · ${views.length ? [product.view, ...views].join(", ") : "one"}`;
+  byId("length-state").textContent =
+    `Known length · ${geometry ? `${geometry.length_mm} mm` : "none"}`;
+  byId("views-state").textContent =
+    `Views · ${views.length ? [product.view, ...views].join(", ") : "one"}`;
   byId("add-view").hidden = byId("changeover").hidden = Boolean(parent);
   byId("parts-remove").hidden = !product.placements;
   byId("parts-side").value = /bottom/i.test(product.view) ? "bottom" : "top";
-  fill(byId("add-view").elements.source, options(Object.keys(sources), (table) => table || "the main source"));
-  for (const field of byId("changeover").querySelectorAll("input")) field.value = product[field.name] ?? "";
+  fill(
+    byId("add-view").elements.source,
+    options(Object.keys(sources), (table) => table || "the main source"),
+  );
+  for (const field of byId("changeover").querySelectorAll("input"))
+    field.value = product[field.name] ?? "";
   byId("parts-state").textContent = "Parts";
   const { parts } = await get(route("/parts"));
   const idle = parts.length && !geometry ? ", unused until a length is marked" : "";
@@ -61,13 +67,24 @@ export function bindLineSetup(page) {
   });
   on("add-view", "submit", async (form) => {
     const wanted = Object.fromEntries(new FormData(form));
-    const view = await post(route("/views"), { ...wanted, first_view: wanted.view.trim() === "top" ? "bottom" : "top" });
+    const view = await post(route("/views"), {
+      ...wanted,
+      first_view: wanted.view.trim() === "top" ? "bottom" : "top",
+    });
     form.reset();
     return view;
   });
   on("changeover", "submit", async (form) => {
-    const { number, serial_pattern: pattern, view_seconds: seconds } = Object.fromEntries(new FormData(form));
-    await put(route("/changeover"), { number: Number(number) || null, serial_pattern: pattern, view_seconds: Number(seconds) || null });
+    const {
+      number,
+      serial_pattern: pattern,
+      view_seconds: seconds,
+    } = Object.fromEntries(new FormData(form));
+    await put(route("/changeover"), {
+      number: Number(number) || null,
+      serial_pattern: pattern,
+      view_seconds: Number(seconds) || null,
+    });
     toast(`Saved ${product.name}.`);
   });
   onFile("import-file", async (file) => {
@@ -79,6 +96,9 @@ export function bindLineSetup(page) {
       return replace ? put("/api/product-file?replace=true", file) : null;
     }
   });
-  for (const [button, input] of [["parts-upload", "parts-file"], ["import", "import-file"]])
+  for (const [button, input] of [
+    ["parts-upload", "parts-file"],
+    ["import", "import-file"],
+  ])
     byId(button).addEventListener("click", () => byId(input).click());
 }

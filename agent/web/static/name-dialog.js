@@ -6,10 +6,21 @@ import { words } from "../shared/format.js";
 
 /** Resolves to the name, or to null if the dialog is closed any other way. */
 export function askName(title) {
-  const input = el("input", { maxlength: 60, autocomplete: "off", "aria-label": "Name", placeholder: "Type a name" });
+  const input = el("input", {
+    maxlength: 60,
+    autocomplete: "off",
+    "aria-label": "Name",
+    placeholder: "Type a name",
+  });
   const list = el("div", { class: "choices scroll" });
   const cancel = el("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
-  const form = el("form", { class: "stack" }, el("div", { class: "row" }, el("h1", { class: "grow" }, title), cancel), input, list);
+  const form = el(
+    "form",
+    { class: "stack" },
+    el("div", { class: "row" }, el("h1", { class: "grow" }, title), cancel),
+    input,
+    list,
+  );
   const dialog = el("dialog", { id: "naming", "aria-label": title }, form);
   let names = [];
   let chosen = 0;
@@ -28,7 +39,12 @@ export function askName(title) {
     if (text !== input.value) return;
     [names, chosen] = [[...found.similar, ...(found.new ? [found.new] : [])], 0];
     const choice = (name) =>
-      el("button", { type: "button", onclick: () => dialog.close(name) }, el("span", { class: "grow" }, words(name)), name === found.new && badge("New name"));
+      el(
+        "button",
+        { type: "button", onclick: () => dialog.close(name) },
+        el("span", { class: "grow" }, words(name)),
+        name === found.new && badge("New name"),
+      );
     fill(list, names.map(choice), found.problem && el("p", { class: "notice" }, found.problem));
     mark();
   }

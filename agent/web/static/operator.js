@@ -81,7 +81,10 @@ const catchUp = oneAtATime(async () => {
 
 function remember(board) {
   last = board;
-  if (["fail", "error"].includes(board.verdict) && !alerts.some((alert) => alert.uid === board.uid)) {
+  if (
+    ["fail", "error"].includes(board.verdict) &&
+    !alerts.some((alert) => alert.uid === board.uid)
+  ) {
     alerts = [board, ...alerts].slice(0, MAX_ALERTS);
   }
 }
@@ -101,7 +104,8 @@ function takeState(state) {
   byId("shadow").hidden = !state.shadow;
   const shadowSwitch = byId("shadow-switch");
   const offer = state.shadow ? "Go live" : "Start shadow mode";
-  if (shadowSwitch && shadowSwitch.textContent !== offer) Object.assign(shadowSwitch, { hidden: false, textContent: offer });
+  if (shadowSwitch && shadowSwitch.textContent !== offer)
+    Object.assign(shadowSwitch, { hidden: false, textContent: offer });
   shadow = state.shadow;
   if (document.activeElement !== byId("lot")) byId("lot").value = state.lot;
   if (state.product !== product) {
@@ -126,7 +130,20 @@ function showVerdict() {
   };
   byId("verdict").className = `card ${tone}`;
   const details = last
-    ? [el("b", {}, [parts.boardName(last), last.serial && parts.whereOn(last), last.product !== product && last.product].filter(Boolean).join(" · ")), el("span", {}, parts.summary(last) || "No defects")]
+    ? [
+        el(
+          "b",
+          {},
+          [
+            parts.boardName(last),
+            last.serial && parts.whereOn(last),
+            last.product !== product && last.product,
+          ]
+            .filter(Boolean)
+            .join(" · "),
+        ),
+        el("span", {}, parts.summary(last) || "No defects"),
+      ]
     : [el("span", {}, "Waiting for the first board")];
   fill(
     byId("verdict"),
@@ -215,7 +232,10 @@ const showCounts = oneAtATime(async () => {
 
 async function showProducts() {
   const { active, products } = await get("/api/products");
-  fill(byId("product"), parts.options(products.filter((one) => !one.view_of).map(({ name }) => name))).value = active;
+  fill(
+    byId("product"),
+    parts.options(products.filter((one) => !one.view_of).map(({ name }) => name)),
+  ).value = active;
 }
 
 byId("product").addEventListener("change", async ({ target: { value } }) => {
@@ -230,7 +250,9 @@ byId("product").addEventListener("change", async ({ target: { value } }) => {
 });
 byId("product").addEventListener("pointerenter", showProducts);
 byId("shadow-switch")?.addEventListener("click", async () => {
-  const question = shadow ? "Go live? Boards that do not pass will be rejected." : "Start shadow mode? No board will be rejected, however it is judged.";
+  const question = shadow
+    ? "Go live? Boards that do not pass will be rejected."
+    : "Start shadow mode? No board will be rejected, however it is judged.";
   if (confirm(question)) await put("/api/shadow", { shadow: !shadow });
 });
 byId("lot-form").addEventListener("submit", (event) => event.preventDefault());

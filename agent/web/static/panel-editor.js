@@ -24,13 +24,20 @@ function show(next) {
 
 /** Row by row. Two boxes are the first and the last board; one, or none, is all of them together. */
 function grid(rows, columns) {
-  const [first, last] = [editor.boxes[0]?.xyxy ?? [0, 0, ...viewer.size], editor.boxes.at(-1)?.xyxy];
+  const [first, last] = [
+    editor.boxes[0]?.xyxy ?? [0, 0, ...viewer.size],
+    editor.boxes.at(-1)?.xyxy,
+  ];
   const counts = [columns, rows];
   const spans = editor.boxes.length > 1;
   const size = counts.map((n, axis) => (first[axis + 2] - first[axis]) / (spans ? 1 : n));
-  const pitch = counts.map((n, axis) => (spans ? (last[axis] - first[axis]) / Math.max(n - 1, 1) : size[axis]));
+  const pitch = counts.map((n, axis) =>
+    spans ? (last[axis] - first[axis]) / Math.max(n - 1, 1) : size[axis],
+  );
   return Array.from({ length: rows * columns }, (_, index) => {
-    const [x, y] = [index % columns, Math.floor(index / columns)].map((n, axis) => first[axis] + n * pitch[axis]);
+    const [x, y] = [index % columns, Math.floor(index / columns)].map(
+      (n, axis) => first[axis] + n * pitch[axis],
+    );
     return { xyxy: [x, y, x + size[0], y + size[1]], turn: 0 };
   });
 }
@@ -70,7 +77,8 @@ async function attempt(action) {
   }
 }
 
-for (const [id, action] of Object.entries(actions)) byId(`panel-${id}`).addEventListener("click", () => attempt(action));
+for (const [id, action] of Object.entries(actions))
+  byId(`panel-${id}`).addEventListener("click", () => attempt(action));
 byId("panel-file").addEventListener("change", ({ target }) => {
   const [file] = target.files;
   target.value = "";

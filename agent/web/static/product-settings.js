@@ -7,10 +7,14 @@ const rounded = (numbers) => `[${numbers.flat().map(Math.round).join(", ")}]`;
 /** By heading. A setting that is not made is empty. */
 export function describeSettings(product) {
   const { thresholds, ignore, outline, panel, geometry } = product;
-  const positions = panel?.positions.map(({ xyxy, turn }) => rounded(xyxy) + (turn ? ` ${turn}°` : ""));
+  const positions = panel?.positions.map(
+    ({ xyxy, turn }) => rounded(xyxy) + (turn ? ` ${turn}°` : ""),
+  );
   const texts = {
     Scale: product.scale,
-    Thresholds: Object.entries(thresholds).map(([name, value]) => `${words(name)} ${value}`).join(", "),
+    Thresholds: Object.entries(thresholds)
+      .map(([name, value]) => `${words(name)} ${value}`)
+      .join(", "),
     "Expected false rejects": product.false_rejects && percent(product.false_rejects),
     "Ignore zones": ignore.map(rounded).join(" "),
     "Needs good boards": product.from_good_boards && "yes",
@@ -21,12 +25,15 @@ export function describeSettings(product) {
     "Serial pattern": product.serial_pattern,
     View: product.view + (product.source && ` from ${product.source}`),
     "Wait for views": product.view_seconds && `${product.view_seconds} s`,
-    Panel: panel && `${plural(positions.length, "board")} on ${panel.picture} ${positions.join(" ")}`,
+    Panel:
+      panel && `${plural(positions.length, "board")} on ${panel.picture} ${positions.join(" ")}`,
     "Known length":
       geometry &&
       `${geometry.length_mm} mm along ${rounded([geometry.start, geometry.end])}; ${rounded(geometry.origin)} is ` +
         `${geometry.origin_mm.join(", ")} mm; turned ${geometry.turn}°${geometry.mirrored ? ", mirrored" : ""}`,
     "Pick-and-place file": product.placements,
   };
-  return Object.fromEntries(Object.entries(texts).map(([name, text]) => [name, String(text || "")]));
+  return Object.fromEntries(
+    Object.entries(texts).map(([name, text]) => [name, String(text || "")]),
+  );
 }

@@ -67,14 +67,17 @@ function showList() {
   );
   const hadFocus = byId("list").contains(document.activeElement);
   const current = fill(byId("list"), buttons).querySelector('[aria-pressed="true"]');
-  if (current) byId("list").scrollTop = current.offsetTop - byId("list").offsetTop - byId("list").clientHeight / 2;
+  if (current)
+    byId("list").scrollTop =
+      current.offsetTop - byId("list").offsetTop - byId("list").clientHeight / 2;
   if (hadFocus) current?.focus();
   const active = product.name === productList.active;
   byId("name").textContent = product.name;
   byId("on-line").hidden = !active;
   byId("activate").hidden = active || Boolean(product.view_of);
   if (byId("remove")) byId("remove").hidden = active;
-  byId("golden-camera").hidden = byId("good-camera").hidden = !productList.sources[product.source]?.is_camera;
+  byId("golden-camera").hidden = byId("good-camera").hidden =
+    !productList.sources[product.source]?.is_camera;
   byId("belt").hidden = productList.trigger !== "motion";
 }
 
@@ -101,7 +104,9 @@ function showSettings() {
       value: product.thresholds[name],
       placeholder: usual.toFixed(2),
     });
-    const shown = Object.hasOwn(productList.renamed, name) ? `${productList.renamed[name]} (${name})` : name;
+    const shown = Object.hasOwn(productList.renamed, name)
+      ? `${productList.renamed[name]} (${name})`
+      : name;
     return el("label", { class: "setting" }, words(shown), input);
   });
   fill(byId("thresholds"), fields);
@@ -149,7 +154,10 @@ async function changeGolden(request) {
   product = await request;
   await showPicture();
   const drawnOn = editor.boxes.length || product.geometry;
-  offerUndo(drawnOn ? "Saved. Check that what is drawn on it still fits." : "Saved the golden board.", before);
+  offerUndo(
+    drawnOn ? "Saved. Check that what is drawn on it still fits." : "Saved the golden board.",
+    before,
+  );
 }
 
 function offerUndo(message, versionBefore) {
@@ -241,7 +249,8 @@ onClick("activate", async () => {
   });
 });
 onClick("remove", async () => {
-  if (!confirm(`Remove ${product.name}? Verdicts and labels stay, and Changes can restore it.`)) return;
+  if (!confirm(`Remove ${product.name}? Verdicts and labels stay, and Changes can restore it.`))
+    return;
   await remove(route());
   await load();
 });

@@ -17,7 +17,10 @@ let products = [];
 const ofView = () => ({ ...filters(), product: byId("view").value || filters().product });
 const behind = ({ mistakes, boards, bound: upper }) =>
   `${count(mistakes)} of ${count(boards)}${boards ? `, at most ${bound(upper)}` : ""}`;
-const rate = (one) => [el("b", {}, percent(one.mistakes / one.boards)), el("small", {}, ` ${behind(one)}`)];
+const rate = (one) => [
+  el("b", {}, percent(one.mistakes / one.boards)),
+  el("small", {}, ` ${behind(one)}`),
+];
 
 async function refresh() {
   form.elements.hours.disabled = Boolean(form.elements.lot.value);
@@ -33,9 +36,16 @@ async function refresh() {
   showFigures(quality);
   showYield(quality);
   showPareto(quality.pareto);
-  showRanking("labelled", quality.labelled.map(({ label, defects }) => [words(label), defects]));
-  const partName = ({ product, designator }) => (filters().product ? designator : `${designator} · ${product}`);
-  showRanking("parts", quality.designators.map((row) => [partName(row), row.calls]));
+  showRanking(
+    "labelled",
+    quality.labelled.map(({ label, defects }) => [words(label), defects]),
+  );
+  const partName = ({ product, designator }) =>
+    filters().product ? designator : `${designator} · ${product}`;
+  showRanking(
+    "parts",
+    quality.designators.map((row) => [partName(row), row.calls]),
+  );
   showModels(quality);
 }
 
@@ -49,7 +59,10 @@ function showViews() {
   const views = products.filter((one) => product && [one.name, one.view_of].includes(product));
   const select = byId("view");
   if (select.options.length === views.length && select.options[0]?.value === views[0]?.name) return;
-  fill(select, views.map(({ name, view }) => el("option", { value: name }, view))).hidden = views.length < 2;
+  fill(
+    select,
+    views.map(({ name, view }) => el("option", { value: name }, view)),
+  ).hidden = views.length < 2;
 }
 
 async function showWhatIf() {
@@ -58,21 +71,38 @@ async function showWhatIf() {
   const found = await get("/api/quality/what-if", { ...ofView(), label });
   const isSensitivity = found.label === "unknown";
   const title = (name) => (name === "unknown" ? "Sensitivity" : `Threshold of ${words(name)}`);
-  if (select.options.length !== found.labels.length || !label) fill(select, options(found.labels, title));
+  if (select.options.length !== found.labels.length || !label)
+    fill(select, options(found.labels, title));
   [select.value, select.dataset.product] = [found.label, ofView().product];
   const rows = found.rows.map((row) => [
-    [isSensitivity ? percent(row.setting) : row.setting, " ", row.in_use && el("span", { class: "badge" }, "In use")],
+    [
+      isSensitivity ? percent(row.setting) : row.setting,
+      " ",
+      row.in_use && el("span", { class: "badge" }, "In use"),
+    ],
     rate(row.false_rejects),
     rate(row.escapes),
   ]);
   const { false_rejects: good, escapes: defective } = found.rows[0];
-  const headings = [isSensitivity ? "Expected false rejects" : "Threshold", "Good boards stopped", "Defective boards passed"];
+  const headings = [
+    isSensitivity ? "Expected false rejects" : "Threshold",
+    "Good boards stopped",
+    "Defective boards passed",
+  ];
   byId("what-if-title").textContent = `What another setting would have done · ${found.product}`;
-  fill(byId("what-if"), table(headings, good.boards + defective.boards ? rows : [], "No board of this product and period has been labelled yet."));
+  fill(
+    byId("what-if"),
+    table(
+      headings,
+      good.boards + defective.boards ? rows : [],
+      "No board of this product and period has been labelled yet.",
+    ),
+  );
   byId("what-if-note").textContent = [
     "Counted as fedaoi qualify counts, from the scores on record; nothing is changed.",
     found.left_out && `Left out, as good boards or copies: ${count(found.left_out)}.`,
-    found.by_other_models && `Judged by an earlier model, whose scores differ: ${count(found.by_other_models)}.`,
+    found.by_other_models &&
+      `Judged by an earlier model, whose scores differ: ${count(found.by_other_models)}.`,
     found.note,
   ]
     .filter(Boolean)
@@ -130,7 +160,9 @@ function showYield({ over_time: slots, since, until, step }) {
 
 /** Four to eight moments that are round on the local clock. */
 function roundTimes(since, until) {
-  const minutes = [15, 120, 240, 1440, 7200, 21600, 525600].find((gap) => until - since < 480 * gap);
+  const minutes = [15, 120, 240, 1440, 7200, 21600, 525600].find(
+    (gap) => until - since < 480 * gap,
+  );
   const [gap, zone] = [60 * minutes, 60 * new Date().getTimezoneOffset()];
   const first = Math.ceil((since - zone) / gap) * gap + zone;
   return Array.from({ length: Math.floor((until - first) / gap) + 1 }, (_, n) => first + n * gap);
@@ -208,6 +240,9 @@ keepInAddress(form, refresh);
 
 const listed = await get("/api/products");
 products = listed.products;
-addOptions(form.elements.product, products.filter((one) => !one.view_of).map(({ name }) => name));
+addOptions(
+  form.elements.product,
+  products.filter((one) => !one.view_of).map(({ name }) => name),
+);
 addOptions(byId("heat-class"), listed.classes, words);
 showViews();

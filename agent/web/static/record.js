@@ -12,16 +12,30 @@ const { serial, lot } = Object.fromEntries(new URLSearchParams(location.search))
 
 function view(board) {
   const href = parts.imageAddress(board, 900);
-  const crop = ({ xyxy }) => el("img", { class: "crop", alt: "", src: parts.cropAddress(board.id, xyxy, { v: board.uid }) });
+  const crop = ({ xyxy }) =>
+    el("img", { class: "crop", alt: "", src: parts.cropAddress(board.id, xyxy, { v: board.uid }) });
   const pictures = board.has_image
-    ? [parts.picture(board, href), el("div", { class: "row" }, board.defects.slice(0, MAX_CROPS).map(crop))]
+    ? [
+        parts.picture(board, href),
+        el("div", { class: "row" }, board.defects.slice(0, MAX_CROPS).map(crop)),
+      ]
     : el("p", { class: "empty" }, "No image is stored.");
-  return el("div", { class: "view" }, el("div", { class: "stack" }, pictures), el("dl", { class: "facts" }, facts(board)));
+  return el(
+    "div",
+    { class: "view" },
+    el("div", { class: "stack" }, pictures),
+    el("dl", { class: "facts" }, facts(board)),
+  );
 }
 
 function verdict(views) {
   const [board] = views;
-  const heading = el("div", { class: "row" }, parts.verdictBadge(board.verdict), el("h1", {}, parts.boardName(board)));
+  const heading = el(
+    "div",
+    { class: "row" },
+    parts.verdictBadge(board.verdict),
+    el("h1", {}, parts.boardName(board)),
+  );
   return el("section", { class: "card stack" }, heading, views.map(view));
 }
 
@@ -31,14 +45,40 @@ function lotSummary(verdicts, totals) {
   const yieldOf = `${percent(totals.first_passed / first)} of ${count(first)}`;
   const row = (views) => {
     const [board] = views;
-    const link = el("a", { href: address("/record", { serial: board.serial || board.source }) }, parts.boardName(board));
+    const link = el(
+      "a",
+      { href: address("/record", { serial: board.serial || board.source }) },
+      parts.boardName(board),
+    );
     const authors = new Set(views.flatMap(({ labels }) => labels.map(({ author }) => author)));
     const recipe = `${board.product}, version ${board.recipe_version ?? "–"}`;
-    return [when(board.time), link, parts.verdictBadge(board.verdict), parts.summary(board), [...authors].join(", "), recipe, el("code", {}, board.model)];
+    return [
+      when(board.time),
+      link,
+      parts.verdictBadge(board.verdict),
+      parts.summary(board),
+      [...authors].join(", "),
+      recipe,
+      el("code", {}, board.model),
+    ];
   };
   return [
-    el("section", { class: "card" }, table(["Passed", "Failed", "Not inspected", "Crossed out", "First-pass yield"], [[...counts, yieldOf]])),
-    el("section", { class: "card" }, table(["Time", "Board", "Verdict", "Found", "Labelled by", "Recipe", "Model"], verdicts.map(row))),
+    el(
+      "section",
+      { class: "card" },
+      table(
+        ["Passed", "Failed", "Not inspected", "Crossed out", "First-pass yield"],
+        [[...counts, yieldOf]],
+      ),
+    ),
+    el(
+      "section",
+      { class: "card" },
+      table(
+        ["Time", "Board", "Verdict", "Found", "Labelled by", "Recipe", "Model"],
+        verdicts.map(row),
+      ),
+    ),
     el("h2", {}, "Each board that did not pass, or has a label"),
   ];
 }
@@ -49,13 +89,18 @@ function recipe({ id, subject, author, time, after }) {
     "section",
     { class: "card stack" },
     el("h2", {}, `${subject}, version ${id}: ${author}, ${when(time)}`),
-    el("dl", { class: "facts" }, settings.map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)])),
+    el(
+      "dl",
+      { class: "facts" },
+      settings.map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]),
+    ),
     !settings.length && "The model's own settings.",
   );
 }
 
 byId("title").textContent = document.title = lot ? `Lot ${lot}` : `Serial ${serial ?? ""}`;
-byId("printed").textContent = `As of ${new Date().toLocaleString([], { dateStyle: "long", timeStyle: "long" })}.`;
+byId("printed").textContent =
+  `As of ${new Date().toLocaleString([], { dateStyle: "long", timeStyle: "long" })}.`;
 byId("print").addEventListener("click", () => print());
 try {
   const [verdicts, recipes] = [[], new Map()];
@@ -66,7 +111,8 @@ try {
     for (const change of page.recipes) recipes.set(change.id, change);
   }
   verdicts.reverse();
-  const isNotable = (views) => views[0].verdict !== "pass" || views.some(({ labels }) => labels.length);
+  const isNotable = (views) =>
+    views[0].verdict !== "pass" || views.some(({ labels }) => labels.length);
   fill(byId("summary"), lot && lotSummary(verdicts, page.totals));
   fill(byId("verdicts"), (lot ? verdicts.filter(isNotable) : verdicts).map(verdict));
   fill(byId("recipes"), [...recipes.values()].map(recipe));

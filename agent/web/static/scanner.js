@@ -13,7 +13,8 @@ const MODIFIERS = ["Shift", "Control", "Alt", "AltGraph", "CapsLock", "Meta"];
 const FIELDS = "textarea, input:not([type=checkbox], [type=radio])";
 
 let page = { isCommand: () => false, perform() {} };
-let openBoard = (id, serial) => location.assign(`/boards?${new URLSearchParams({ serial, board: id })}`);
+let openBoard = (id, serial) =>
+  location.assign(`/boards?${new URLSearchParams({ serial, board: id })}`);
 let held = [];
 let timer;
 let typed = { field: null };
@@ -52,7 +53,9 @@ function settle(ending = null) {
 /** As a list does by itself, which would also do so for a scan. */
 function chooseOption({ target, key, timeStamp: at }) {
   typeAhead = { text: (at - typeAhead.at < 1000 ? typeAhead.text : "") + key.toLowerCase(), at };
-  const option = [...target.options].find(({ text }) => text.toLowerCase().startsWith(typeAhead.text));
+  const option = [...target.options].find(({ text }) =>
+    text.toLowerCase().startsWith(typeAhead.text),
+  );
   if (!option || option.selected) return;
   option.selected = true;
   target.dispatchEvent(new Event("change", { bubbles: true }));
@@ -70,7 +73,8 @@ function isScanInField(event) {
   const { text, before, from } = typed;
   typed = { field: null };
   if (!(follows && ENDINGS.includes(key)) || text.length <= SHORTEST) return false;
-  if (at - from > FIELD_GAP_MS * text.length || field.hasAttribute("data-takes-scans")) return false;
+  if (at - from > FIELD_GAP_MS * text.length || field.hasAttribute("data-takes-scans"))
+    return false;
   field.value = before;
   field.dispatchEvent(new Event("input", { bubbles: true }));
   scanned(text);

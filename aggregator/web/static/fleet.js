@@ -18,13 +18,22 @@ let history = { mark: "" };
 // A large fleet's history is heavy, so it is fetched only when a round or a release is new.
 async function fetchStatus() {
   const status = await get("/api/status", { rounds: 1 });
-  const mark = [depth, status.rounds[0]?.number, status.releases[0].sequence, status.waiting?.model].join();
+  const mark = [
+    depth,
+    status.rounds[0]?.number,
+    status.releases[0].sequence,
+    status.waiting?.model,
+  ].join();
   if (mark !== history.mark) {
     const full = await get("/api/status", { rounds: depth });
     history = { mark, rounds: full.rounds, releases: full.releases };
     return full;
   }
-  return { ...status, rounds: [...status.rounds, ...history.rounds.slice(1)], releases: history.releases };
+  return {
+    ...status,
+    rounds: [...status.rounds, ...history.rounds.slice(1)],
+    releases: history.releases,
+  };
 }
 
 async function refresh() {
@@ -40,7 +49,9 @@ async function refresh() {
   whenChanged(showAccuracy, rounds);
   whenChanged(showReleases, releases);
   whenChanged(showClasses, [status.classes, status.classes_requested]);
-  byId("rejections").textContent = rejected ? `${plural(rejected, "message")} refused. The last: ${status.last_rejection}` : "";
+  byId("rejections").textContent = rejected
+    ? `${plural(rejected, "message")} refused. The last: ${status.last_rejection}`
+    : "";
   byId("older").hidden = depth === MOST_ROUNDS || Math.max(rounds.length, releases.length) < depth;
 }
 
@@ -53,32 +64,69 @@ async function act(question, path, body, done) {
 }
 
 function showAlarms(alarms) {
-  const row = ([name, text]) => el("p", { class: "notice bad" }, el("b", {}, `▲ Alarm, ${words(name)}: `), text);
+  const row = ([name, text]) =>
+    el("p", { class: "notice bad" }, el("b", {}, `▲ Alarm, ${words(name)}: `), text);
   fill(byId("alarms"), Object.entries(alarms).map(row));
 }
 
 function showWaiting(waiting) {
   if (!waiting) return void fill(byId("waiting"));
   const { model, round, reason, offered } = waiting;
-  const approve = () => act(`Release ${model} to every site?`, "/api/candidate/approve", { model }, "Released.");
+  const approve = () =>
+    act(`Release ${model} to every site?`, "/api/candidate/approve", { model }, "Released.");
   const then = offered ? "Rounds go on as before." : "Training starts again from the release.";
-  const reject = () => act(`Drop ${model}? ${then}`, "/api/candidate/reject", { model }, "Rejected.");
-  const about = el("div", { class: "grow" }, el("b", {}, offered ? "The offered model needs approval. No round opens until then" : `The candidate of round ${round} needs approval`), el("p", {}, el("code", {}, model), " · ", reason));
-  const buttons = mayAct && [el("button", { onclick: reject }, "Reject"), el("button", { class: "primary", onclick: approve }, "Approve")];
+  const reject = () =>
+    act(`Drop ${model}? ${then}`, "/api/candidate/reject", { model }, "Rejected.");
+  const about = el(
+    "div",
+    { class: "grow" },
+    el(
+      "b",
+      {},
+      offered
+        ? "The offered model needs approval. No round opens until then"
+        : `The candidate of round ${round} needs approval`,
+    ),
+    el("p", {}, el("code", {}, model), " · ", reason),
+  );
+  const buttons = mayAct && [
+    el("button", { onclick: reject }, "Reject"),
+    el("button", { class: "primary", onclick: approve }, "Approve"),
+  ];
   fill(byId("waiting"), el("div", { class: "notice row" }, about, buttons));
 }
 
 function showProposals({ proposals, classes }) {
   const row = ({ name, sites }) => {
     const options = classes.map((value) => el("option", { value }, `As ${words(value)}`));
-    const target = el("select", { "aria-label": `Class for ${name}` }, el("option", { value: "" }, "As a new class"), options);
+    const target = el(
+      "select",
+      { "aria-label": `Class for ${name}` },
+      el("option", { value: "" }, "As a new class"),
+      options,
+    );
     const accept = () => {
-      const question = target.value ? `Train “${name}” as ${target.value}?` : `Add the class “${name}” at every site? It cannot be removed.`;
-      return act(question, "/api/proposals/accept", { name, as_class: target.value || null }, "Accepted. A round follows.");
+      const question = target.value
+        ? `Train “${name}” as ${target.value}?`
+        : `Add the class “${name}” at every site? It cannot be removed.`;
+      return act(
+        question,
+        "/api/proposals/accept",
+        { name, as_class: target.value || null },
+        "Accepted. A round follows.",
+      );
     };
-    const decline = () => act(`Decline “${name}”?`, "/api/proposals/decline", { name }, "Declined.");
-    const buttons = [el("button", { class: "primary", onclick: accept }, "Accept"), el("button", { onclick: decline }, "Decline")];
-    return [el("b", {}, words(name)), sites.join(", "), mayAct && el("div", { class: "row" }, target, buttons)];
+    const decline = () =>
+      act(`Decline “${name}”?`, "/api/proposals/decline", { name }, "Declined.");
+    const buttons = [
+      el("button", { class: "primary", onclick: accept }, "Accept"),
+      el("button", { onclick: decline }, "Decline"),
+    ];
+    return [
+      el("b", {}, words(name)),
+      sites.join(", "),
+      mayAct && el("div", { class: "row" }, target, buttons),
+    ];
   };
   byId("proposals-card").hidden = !proposals.length;
   fill(byId("proposals"), table(["Name", "From", ""], proposals.map(row)));
@@ -94,8 +142,17 @@ function accuracyOf(model, rounds, releases) {
   return null;
 }
 
-function showFigures({ sites, rounds, releases, new_labels: labels, strategy, architecture, secure_aggregation: secure }) {
-  const figure = (name, value, note) => el("div", { class: "card" }, el("h2", {}, name), el("b", {}, value), el("small", {}, note));
+function showFigures({
+  sites,
+  rounds,
+  releases,
+  new_labels: labels,
+  strategy,
+  architecture,
+  secure_aggregation: secure,
+}) {
+  const figure = (name, value, note) =>
+    el("div", { class: "card" }, el("h2", {}, name), el("b", {}, value), el("small", {}, note));
   const enrolled = sites.filter((site) => site.enrolled);
   const [release, round] = [releases[0], rounds[0]];
   const current = enrolled.filter((site) => site.model === release.model).length;
@@ -103,9 +160,17 @@ function showFigures({ sites, rounds, releases, new_labels: labels, strategy, ar
   const answered = parts ? ` ${accepted(parts)} of ${Object.keys(parts).length} done` : "";
   fill(
     byId("figures"),
-    figure("Sites online", `${enrolled.filter((site) => site.online).length} of ${enrolled.length}`, `${current} on the newest release`),
+    figure(
+      "Sites online",
+      `${enrolled.filter((site) => site.online).length} of ${enrolled.length}`,
+      `${current} on the newest release`,
+    ),
     figure("Release", release.sequence, [el("code", {}, release.model), ` · ${architecture}`]),
-    figure("Accuracy", score(accuracyOf(release.model, rounds, releases)), "the release's mAP50, all hold-outs"),
+    figure(
+      "Accuracy",
+      score(accuracyOf(release.model, rounds, releases)),
+      "the release's mAP50, all hold-outs",
+    ),
     figure("Round", round?.number ?? "–", round ? outcomeOf(round) + answered : strategy),
     secure
       ? figure("Aggregation", "Secure", "only sums over sites are seen here")
@@ -115,7 +180,10 @@ function showFigures({ sites, rounds, releases, new_labels: labels, strategy, ar
 
 function showNextRound({ round_requested: requested, offered, sites, min_sites: needed }) {
   const ready = sites.filter((site) => site.online && site.samples && !site.excluded).length;
-  const wait = ready < needed ? `A round needs ${plural(needed, "site")} online with labels, and has ${ready}.` : "";
+  const wait =
+    ready < needed
+      ? `A round needs ${plural(needed, "site")} online with labels, and has ${ready}.`
+      : "";
   const offer = offered ? `The offered model ${offered} is judged next. ` : "";
   byId("next-round").textContent = `${offer}${requested ? "A round is requested. " : ""}${wait}`;
   byId("open-round")?.toggleAttribute("disabled", requested);
@@ -125,7 +193,11 @@ function showReleases(releases) {
   const row = ({ sequence, model, time, reason, round, kept }, index) => {
     const question = `Roll every site back to the model of release ${sequence}? A round in progress is abandoned.`;
     const rollBack = () => act(question, "/api/rollback", { release: sequence }, "Rolled back.");
-    const button = el("button", { onclick: rollBack, "aria-label": `Roll back to release ${sequence}` }, "Roll back to this");
+    const button = el(
+      "button",
+      { onclick: rollBack, "aria-label": `Roll back to release ${sequence}` },
+      "Roll back to this",
+    );
     return [
       el("b", {}, sequence),
       el("code", {}, model),
@@ -138,15 +210,22 @@ function showReleases(releases) {
 }
 
 function showClasses([classes, requested]) {
-  fill(byId("classes"), classes.map((name) => badge(words(name))), requested.map((name) => badge(`${words(name)} (adding)`, "requested")));
+  fill(
+    byId("classes"),
+    classes.map((name) => badge(words(name))),
+    requested.map((name) => badge(`${words(name)} (adding)`, "requested")),
+  );
 }
 
-byId("open-round")?.addEventListener("click", () => act("", "/api/rounds", undefined, "A round is requested."));
+byId("open-round")?.addEventListener("click", () =>
+  act("", "/api/rounds", undefined, "A round is requested."),
+);
 byId("add-class")?.addEventListener("submit", async (event) => {
   event.preventDefault();
   const name = new FormData(event.target).get("name");
   const question = `Add the class “${name}” at every site? It cannot be removed.`;
-  if (await act(question, "/api/classes", { name }, "It is added between rounds.")) event.target.reset();
+  if (await act(question, "/api/classes", { name }, "It is added between rounds."))
+    event.target.reset();
 });
 byId("older").addEventListener("click", () => {
   depth = Math.min(MOST_ROUNDS, 4 * depth);

@@ -13,7 +13,8 @@ export function outcomeOf({ outcome, phase, release }) {
   return text[0].toUpperCase() + text.slice(1) + (outcome ? "" : "…");
 }
 
-export const accepted = (parts) => Object.values(parts).filter((part) => part.standing === "accepted").length;
+export const accepted = (parts) =>
+  Object.values(parts).filter((part) => part.standing === "accepted").length;
 
 export function showRounds(list) {
   rounds = list;
@@ -31,14 +32,25 @@ function roundRow(round) {
   };
   return [
     el("b", {}, number),
-    [when(round.opened), el("small", {}, round.trigger, round.ended && ` · ${duration(round.ended - round.opened)}`)],
+    [
+      when(round.opened),
+      el("small", {}, round.trigger, round.ended && ` · ${duration(round.ended - round.opened)}`),
+    ],
     [
       round.offered ? "–" : `${accepted(updates)} of ${Object.keys(updates).length}`,
-      refused.length > 0 && el("small", { class: "worse" }, `${refused.length > 2 ? refused.length : refused.join(", ")} refused`),
+      refused.length > 0 &&
+        el(
+          "small",
+          { class: "worse" },
+          `${refused.length > 2 ? refused.length : refused.join(", ")} refused`,
+        ),
     ],
     `${bytes(round.bytes_received)} / ${bytes(round.bytes_sent)}`,
     change(pooled?.release_map50, pooled?.candidate_map50),
-    [badge(outcomeOf(round), ["refused", "abandoned"].includes(round.outcome) ? "warn" : ""), el("small", {}, round.reason)],
+    [
+      badge(outcomeOf(round), ["refused", "abandoned"].includes(round.outcome) ? "warn" : ""),
+      el("small", {}, round.reason),
+    ],
     el("button", { onclick: open, "aria-label": `Details of round ${number}` }, "Details"),
   ];
 }
@@ -54,7 +66,13 @@ function showDetail(number) {
     byId("round-detail"),
     round.reason && el("p", {}, round.reason),
     el("p", { class: "muted" }, `${when(round.opened)} · ${round.trigger}${training}`, candidate),
-    round.secure && el("p", { class: "muted" }, "Secure aggregation: only sums over the sites were seen.", round.samples > 0 && ` They trained on ${plural(round.samples, "board")}.`),
+    round.secure &&
+      el(
+        "p",
+        { class: "muted" },
+        "Secure aggregation: only sums over the sites were seen.",
+        round.samples > 0 && ` They trained on ${plural(round.samples, "board")}.`,
+      ),
     el("h2", {}, "Sites"),
     el("div", { class: "scroll list" }, participants(round)),
     el("h2", {}, "AP50 by class: release → candidate"),
@@ -64,19 +82,29 @@ function showDetail(number) {
 
 function participants({ updates, ballots: reports, set_aside: ignored, accuracy }) {
   const stateOf = (part) =>
-    part ? [badge(part.standing, part.standing === "refused" ? "bad" : ""), el("small", {}, part.reason)] : "not asked";
-  const rows = Object.keys({ ...updates, ...reports, ...ignored }).sort().map((site) => {
-    const [update, scores] = [own(updates, site), own(accuracy, site)];
-    return [
-      el("b", {}, site),
-      [stateOf(update), own(ignored, site) !== update?.reason && el("small", {}, own(ignored, site))],
-      update?.samples ? count(update.samples) : "–",
-      update?.share ? percent(update.share, 0) : "–",
-      update?.bytes ? bytes(update.bytes) : "–",
-      stateOf(own(reports, site)),
-      change(scores?.release_map50, scores?.candidate_map50),
-    ];
-  });
+    part
+      ? [
+          badge(part.standing, part.standing === "refused" ? "bad" : ""),
+          el("small", {}, part.reason),
+        ]
+      : "not asked";
+  const rows = Object.keys({ ...updates, ...reports, ...ignored })
+    .sort()
+    .map((site) => {
+      const [update, scores] = [own(updates, site), own(accuracy, site)];
+      return [
+        el("b", {}, site),
+        [
+          stateOf(update),
+          own(ignored, site) !== update?.reason && el("small", {}, own(ignored, site)),
+        ],
+        update?.samples ? count(update.samples) : "–",
+        update?.share ? percent(update.share, 0) : "–",
+        update?.bytes ? bytes(update.bytes) : "–",
+        stateOf(own(reports, site)),
+        change(scores?.release_map50, scores?.candidate_map50),
+      ];
+    });
   return table(["Site", "Update", "Boards", "Weight", "Size", "Scores", "mAP50"], rows);
 }
 
@@ -85,11 +113,18 @@ function byClass({ pooled, accuracy }) {
   const cell = (scores, name) => {
     const defects = own(scores.defects, name);
     if (!defects) return "–";
-    return [change(scores.release[name], scores.candidate[name]), el("small", {}, plural(defects, "defect"))];
+    return [
+      change(scores.release[name], scores.candidate[name]),
+      el("small", {}, plural(defects, "defect")),
+    ];
   };
   const rows = [["All sites", pooled], ...Object.entries(accuracy)].map(([site, scores]) => [
     el("b", { class: "figure" }, site),
     ...classes.map((name) => cell(scores, name)),
   ]);
-  return table(["Site", ...classes.map(words)], classes.length ? rows : [], "No hold-out defect was scored.");
+  return table(
+    ["Site", ...classes.map(words)],
+    classes.length ? rows : [],
+    "No hold-out defect was scored.",
+  );
 }

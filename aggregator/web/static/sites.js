@@ -14,8 +14,18 @@ export function showSites(status) {
     .filter((site) => site.name.includes(wanted))
     .sort((a, b) => b.enrolled - a.enrolled || a.online - b.online)
     .map((site) => siteRow(site, status.releases));
-  const headings = ["Site", "State", "Live model", "Software", "Boards to train on", "In / out", "Certificate ends"];
-  const whenEmpty = wanted ? "No site has that name." : "No site is enrolled. Add one with fedaoi provision.";
+  const headings = [
+    "Site",
+    "State",
+    "Live model",
+    "Software",
+    "Boards to train on",
+    "In / out",
+    "Certificate ends",
+  ];
+  const whenEmpty = wanted
+    ? "No site has that name."
+    : "No site is enrolled. Add one with fedaoi provision.";
   fill(byId("sites"), table(headings, rows, whenEmpty));
   byId("find").hidden = status.sites.length <= MANY && !wanted;
 }
@@ -38,7 +48,10 @@ function stateOf({ enrolled, online, seen, activity, link_problem: problem, excl
   if (problem) return [badge("Keeps dropping", "warn"), el("small", {}, problem)];
   if (online && excluded) return [badge("Not in rounds", "warn"), el("small", {}, excluded)];
   if (online) return [badge("Online"), el("small", {}, activity)];
-  return [badge("Offline", "warn"), el("small", {}, seen ? `last heard ${when(seen)}` : "never heard from")];
+  return [
+    badge("Offline", "warn"),
+    el("small", {}, seen ? `last heard ${when(seen)}` : "never heard from"),
+  ];
 }
 
 function modelOf({ model, note, enrolled, withdrawn }, releases) {

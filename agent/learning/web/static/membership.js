@@ -14,17 +14,47 @@ export function showGains({ classes, scoring, problem, mode }) {
     el("b", {}, score(live)),
     taught && mode === "federated" && badge("Taught by the fleet"),
   ];
-  const headings = ["Class", "Own labels trained on", "Held-out defects", "First model", "Live model", ""];
-  fill(byId("gains"), table(headings, classes.map(row), problem ? `They could not be scored: ${problem}` : "Not scored yet."));
-  const about = "AP50 on this station's held-out boards, from 0 to 1. A score from a few defects is rough. None of this leaves the station.";
-  byId("gains-note").textContent = scoring ? `Scoring the newest model and labels… ${about}` : about;
+  const headings = [
+    "Class",
+    "Own labels trained on",
+    "Held-out defects",
+    "First model",
+    "Live model",
+    "",
+  ];
+  fill(
+    byId("gains"),
+    table(
+      headings,
+      classes.map(row),
+      problem ? `They could not be scored: ${problem}` : "Not scored yet.",
+    ),
+  );
+  const about =
+    "AP50 on this station's held-out boards, from 0 to 1. A score from a few defects is rough. None of this leaves the station.";
+  byId("gains-note").textContent = scoring
+    ? `Scoring the newest model and labels… ${about}`
+    : about;
 }
 
 function aboutSums({ secure_sums: stance, secure_rounds: secure, min_sites: least }) {
   const sums = `Updates and counts leave only as part of a sum over at least ${least} sites.`;
-  if (secure == null) return stance === "required" ? ["Secure", sums] : ["Not known", "The aggregator has not been heard yet."];
-  if (secure) return stance === "unable" ? ["Not in rounds", "The fleet uses secure aggregation, and this station has no learning.privacy.members_dir."] : ["Secure", sums];
-  if (stance === "required") return ["Not in rounds", "This station requires secure aggregation, and the fleet does not use it. It still gets releases."];
+  if (secure == null)
+    return stance === "required"
+      ? ["Secure", sums]
+      : ["Not known", "The aggregator has not been heard yet."];
+  if (secure)
+    return stance === "unable"
+      ? [
+          "Not in rounds",
+          "The fleet uses secure aggregation, and this station has no learning.privacy.members_dir.",
+        ]
+      : ["Secure", sums];
+  if (stance === "required")
+    return [
+      "Not in rounds",
+      "This station requires secure aggregation, and the fleet does not use it. It still gets releases.",
+    ];
   return ["Plain", "The aggregator and the broker see this station's own updates and counts."];
 }
 
@@ -34,9 +64,16 @@ export function showPrivacy(privacy) {
   const [state, text] = aboutSums(privacy);
   const { budget } = privacy;
   const spent = budget && [
-    badge(budget.stopped ? "Stopped" : `${percent(budget.epsilon_spent / budget.epsilon, 0)} spent`, budget.stopped ? "warn" : ""),
+    badge(
+      budget.stopped ? "Stopped" : `${percent(budget.epsilon_spent / budget.epsilon, 0)} spent`,
+      budget.stopped ? "warn" : "",
+    ),
     ` Differential privacy: ε ${budget.epsilon_spent} of ${budget.epsilon} at δ ${budget.delta}, over ${plural(budget.updates, "update")}.`,
     budget.stopped && ` It no longer trains for the fleet: ${budget.stopped}.`,
   ];
-  fill(byId("privacy"), el("p", {}, badge(state, state === "Not in rounds" ? "warn" : ""), ` ${text}`), spent && el("p", {}, spent));
+  fill(
+    byId("privacy"),
+    el("p", {}, badge(state, state === "Not in rounds" ? "warn" : ""), ` ${text}`),
+    spent && el("p", {}, spent),
+  );
 }

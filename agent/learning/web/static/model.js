@@ -45,18 +45,41 @@ async function act(question, call, done) {
 }
 
 function showNotices({ waiting, pinned, note }) {
-  if (!waiting) return void fill(byId("notices"), note && el("p", { class: "notice" }, el("b", {}, "Not on the newest model: "), note));
+  if (!waiting)
+    return void fill(
+      byId("notices"),
+      note && el("p", { class: "notice" }, el("b", {}, "Not on the newest model: "), note),
+    );
   const { id: model, source, finding } = waiting;
-  const approve = () => act(`Inspect the next board with ${model}?`, () => post("/api/model/approve", { model }), "The new model is live.");
-  const reject = () => act(`Drop ${model}, and keep the live model?`, () => post("/api/model/reject", { model }), "Rejected.");
+  const approve = () =>
+    act(
+      `Inspect the next board with ${model}?`,
+      () => post("/api/model/approve", { model }),
+      "The new model is live.",
+    );
+  const reject = () =>
+    act(
+      `Drop ${model}, and keep the live model?`,
+      () => post("/api/model/reject", { model }),
+      "Rejected.",
+    );
   const why = pinned ? "waits, because the live model is pinned" : "needs approval";
   const about = el(
     "div",
     { class: "grow" },
     el("b", {}, `A new model from ${source} ${why}`),
-    el("p", {}, el("code", {}, model), finding && ` · ${finding}`, !mayAct && " · An admin can approve it."),
+    el(
+      "p",
+      {},
+      el("code", {}, model),
+      finding && ` · ${finding}`,
+      !mayAct && " · An admin can approve it.",
+    ),
   );
-  const buttons = mayAct && [el("button", { onclick: reject }, "Reject"), el("button", { class: "primary", onclick: approve }, "Approve")];
+  const buttons = mayAct && [
+    el("button", { onclick: reject }, "Reject"),
+    el("button", { class: "primary", onclick: approve }, "Approve"),
+  ];
   fill(byId("notices"), el("div", { class: "notice row" }, about, buttons));
 }
 
@@ -69,16 +92,34 @@ function showLive({ live, previous, waiting, pinned, withdrawn, architecture }) 
       pinned ? "Unpinned." : "Pinned. New models will wait.",
     );
   const rollBack = () =>
-    act(`Inspect the next board with ${previous.id}, from ${previous.source}?`, () => post("/api/model/rollback", { model: previous.id }), "Rolled back.");
-  const before = previous ? ["Previous: ", el("code", {}, previous.id), `, ${previous.source}`] : "There is no previous model.";
+    act(
+      `Inspect the next board with ${previous.id}, from ${previous.source}?`,
+      () => post("/api/model/rollback", { model: previous.id }),
+      "Rolled back.",
+    );
+  const before = previous
+    ? ["Previous: ", el("code", {}, previous.id), `, ${previous.source}`]
+    : "There is no previous model.";
   fill(
     byId("live"),
-    el("div", { class: "row" }, el("h2", { class: "grow" }, "On the line"), withdrawn && badge("Withdrawn by the fleet", "warn"), pinned && badge("Pinned", "warn")),
+    el(
+      "div",
+      { class: "row" },
+      el("h2", { class: "grow" }, "On the line"),
+      withdrawn && badge("Withdrawn by the fleet", "warn"),
+      pinned && badge("Pinned", "warn"),
+    ),
     el(
       "div",
       { class: "stack work" },
       el("b", { class: "headline" }, live.source),
-      el("span", {}, el("code", { id: "live-id" }, live.id), ` · ${architecture}`, live.time > 0 && ` · live since ${when(live.time)}`),
+      el(
+        "span",
+        {},
+        el("code", { id: "live-id" }, live.id),
+        ` · ${architecture}`,
+        live.time > 0 && ` · live since ${when(live.time)}`,
+      ),
       el("span", { class: "muted" }, live.finding),
     ),
     el(
@@ -100,54 +141,102 @@ function modeBadge({ mode, broker_problem: problem, aggregator_heard_seconds_ago
 }
 
 function whileIdle(status) {
-  if (status.mode === "off") return ["Turned off", "This station's config has learning.enabled = false."];
-  if (status.cannot_train && status.mode === "alone") return ["Installed without training", `It takes offered models, but ${status.cannot_train}.`];
+  if (status.mode === "off")
+    return ["Turned off", "This station's config has learning.enabled = false."];
+  if (status.cannot_train && status.mode === "alone")
+    return ["Installed without training", `It takes offered models, but ${status.cannot_train}.`];
   if (status.mode === "alone") {
     if (status.round_requested) return ["Starting a round", ""];
-    return ["Waiting for labels", `${count(status.new_labels)} of the ${plural(status.new_labels_needed, "new label")} that start a round`];
+    return [
+      "Waiting for labels",
+      `${count(status.new_labels)} of the ${plural(status.new_labels_needed, "new label")} that start a round`,
+    ];
   }
   const { broker_problem: problem, aggregator_heard_seconds_ago: heard } = status;
   if (problem) return ["Not connected", `Inspection goes on. The cause: ${problem}.`];
-  if (heard == null) return ["Waiting for the aggregator", "It is not running, or this site is not enrolled there."];
+  if (heard == null)
+    return ["Waiting for the aggregator", "It is not running, or this site is not enrolled there."];
   const ago = heard < 120 ? `${Math.round(heard)} s` : `${Math.round(heard / 60)} min`;
-  if (status.cannot_train) return ["Installed without training", `It takes the fleet's models, but ${status.cannot_train}.`];
-  return [heard < 120 ? "Waiting for the next round" : "Waiting for the aggregator", `The aggregator was last heard ${ago} ago.`];
+  if (status.cannot_train)
+    return [
+      "Installed without training",
+      `It takes the fleet's models, but ${status.cannot_train}.`,
+    ];
+  return [
+    heard < 120 ? "Waiting for the next round" : "Waiting for the aggregator",
+    `The aggregator was last heard ${ago} ago.`,
+  ];
 }
 
 function showLearning(status) {
   const { activity, progress, mode } = status;
-  const steps = progress ? `Step ${count(progress.step)} of ${count(progress.steps)} · loss ${progress.loss?.toFixed(2) ?? "–"}` : "";
-  [byId("activity").textContent, byId("detail").textContent] = activity ? [activity, steps] : whileIdle(status);
-  if (status.problem && !activity) [byId("activity").textContent, byId("detail").textContent] = ["Learning is held up", status.problem];
+  const steps = progress
+    ? `Step ${count(progress.step)} of ${count(progress.steps)} · loss ${progress.loss?.toFixed(2) ?? "–"}`
+    : "";
+  [byId("activity").textContent, byId("detail").textContent] = activity
+    ? [activity, steps]
+    : whileIdle(status);
+  if (status.problem && !activity)
+    [byId("activity").textContent, byId("detail").textContent] = [
+      "Learning is held up",
+      status.problem,
+    ];
   fill(byId("mode"), modeBadge(status));
   byId("progress").hidden = !activity;
   if (progress) byId("progress").value = progress.step / progress.steps;
   else byId("progress").removeAttribute("value");
-  byId("boards").textContent = `${plural(status.training_boards, "labelled board")} to train on, ${count(status.hold_out_boards)} held out`;
-  for (const id of ["train", "add-class"]) byId(id)?.toggleAttribute("hidden", mode !== "alone" || Boolean(status.cannot_train));
-  byId("train")?.toggleAttribute("disabled", Boolean(activity || status.round_requested || !status.training_boards));
+  byId("boards").textContent =
+    `${plural(status.training_boards, "labelled board")} to train on, ${count(status.hold_out_boards)} held out`;
+  for (const id of ["train", "add-class"])
+    byId(id)?.toggleAttribute("hidden", mode !== "alone" || Boolean(status.cannot_train));
+  byId("train")?.toggleAttribute(
+    "disabled",
+    Boolean(activity || status.round_requested || !status.training_boards),
+  );
 }
 
 function showRounds({ rounds, mode }) {
   const row = ({ round, outcome, update, reason }) => [
     el("b", {}, round),
-    badge(OUTCOMES[outcome] ?? "In progress…", ["refused", "abandoned"].includes(outcome) ? "warn" : ""),
+    badge(
+      OUTCOMES[outcome] ?? "In progress…",
+      ["refused", "abandoned"].includes(outcome) ? "warn" : "",
+    ),
     mode === "alone" ? reason : [UPDATES[update] ?? "Not asked", el("small", {}, reason)],
   ];
-  const headings = ["Round", "Outcome", mode === "alone" ? "On the hold-out" : "This station's update"];
+  const headings = [
+    "Round",
+    "Outcome",
+    mode === "alone" ? "On the hold-out" : "This station's update",
+  ];
   fill(byId("rounds"), table(headings, rounds.map(row), "No round yet."));
 }
 
 function showClasses([classes, thresholds, requested]) {
   const rows = classes.map((name) => [words(name), percent(thresholds[name], 0)]);
-  fill(byId("classes"), table(["Class", "Threshold"], [...rows, ...requested.map((name) => [words(name), "being added…"])]));
+  fill(
+    byId("classes"),
+    table(
+      ["Class", "Threshold"],
+      [...rows, ...requested.map((name) => [words(name), "being added…"])],
+    ),
+  );
 }
 
 function showEvents(events) {
-  fill(byId("events"), table(["When", "What"], events.map(({ time, text }) => [when(time), text]), "The first model has always been live."));
+  fill(
+    byId("events"),
+    table(
+      ["When", "What"],
+      events.map(({ time, text }) => [when(time), text]),
+      "The first model has always been live.",
+    ),
+  );
 }
 
-byId("train")?.addEventListener("click", () => act("", () => post("/api/model/rounds"), "A round is starting."));
+byId("train")?.addEventListener("click", () =>
+  act("", () => post("/api/model/rounds"), "A round is starting."),
+);
 byId("add-class")?.addEventListener("submit", async (event) => {
   event.preventDefault();
   const name = new FormData(event.target).get("name");
