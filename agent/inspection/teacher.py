@@ -234,10 +234,12 @@ class Teacher:
         log.info("Product %r now has reference %s", version.product, version.id)
 
     def _sweep(self) -> None:
-        in_use = {product.reference for product in self._products.all()}
+        # An import writes a reference's file before the product that uses it.
+        with self._products.editing:
+            in_use = {product.reference for product in self._products.all()}
+            self._store.references.sweep(in_use)
         if self._products.references.keep_only(in_use):
             release_freed_memory()
-        self._store.references.sweep(in_use)
         self._store.good_boards.sweep()
 
 

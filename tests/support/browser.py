@@ -1,6 +1,7 @@
 """Real Chromium, for tests of pages."""
 
 import shutil
+import time
 from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
@@ -45,7 +46,13 @@ def press(page, keys):
 
 
 def scan(page, code, milliseconds=8):
-    page.keyboard.type(code + "\n", delay=milliseconds)
+    """Each key is stamped with a scanner's time, which a busy machine could not keep."""
+    keyboard, start = page.context.new_cdp_session(page), time.time()
+    for number, letter in enumerate(code + "\r"):
+        key = {"key": "Enter", "windowsVirtualKeyCode": 13} if letter == "\r" else {"key": letter}
+        key["timestamp"] = start + number * milliseconds / 1000
+        keyboard.send("Input.dispatchKeyEvent", {"type": "keyDown", "text": letter, **key})
+        time.sleep(milliseconds / 1000)
 
 
 def shows(page, serial):

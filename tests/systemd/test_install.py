@@ -81,6 +81,7 @@ def test_a_config_that_could_not_run_is_not_placed(machine, old, new, message):
         (["--instance"], "needs a station's config folder"),
         (["--inspect-only", "--with-training"], "not both"),
         (["--inspect-only", "--torch-index", "x"], "needs --with-training"),
+        (["--with", "ray"], "takes genicam or opcua"),
         (["--force"], "unknown option"),
     ],
 )

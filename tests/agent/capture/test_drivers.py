@@ -140,6 +140,6 @@ class UsbCamera:
 )
 def test_a_usb_camera_gives_its_largest_picture_and_its_own_time(monkeypatch, settings, size_wh):
     monkeypatch.setattr(cv2, "VideoCapture", UsbCamera)
-    image, exposed = next(UsbDriver(SourceConfig(kind="usb", **settings)).frames())
+    image, exposed, *_ = next(UsbDriver(SourceConfig(kind="usb", **settings)).frames())
     assert size_of(image) == size_wh
     assert time.monotonic() - exposed >= 0.4

@@ -1,5 +1,6 @@
 import io
 import json
+import time
 import zipfile
 
 from agent.outputs.modbus import Register
@@ -83,7 +84,9 @@ def rewritten(data, change):
     return out.getvalue()
 
 
-def test_a_sister_line_judges_as_the_first_without_teaching(taught_folder, tmp_path_factory):
+def test_a_sister_line_judges_as_the_first_without_teaching(
+    taught_folder, tmp_path_factory, prompt_teaching
+):
     with running_station(taught_folder) as first:
         first.send("PUT", "/api/products/default", {"thresholds": {"spur": 0.77}})
         first.send("POST", "/api/products/default/views", {"view": "bottom"})
@@ -107,6 +110,14 @@ def test_a_sister_line_judges_as_the_first_without_teaching(taught_folder, tmp_p
         ]:
             assert message in sister.refusal("PUT", "/api/product-file", data)
         assert len(sister.get("/api/changes", kind="product")["changes"]) == 1
+        load = sister.station.products.references.load
+
+        def load_during_a_clean_up(*given):
+            sister.station.teacher.wake()
+            time.sleep(0.6)
+            return load(*given)
+
+        sister.station.products.references.load = load_during_a_clean_up
         sister.send("PUT", "/api/product-file", file, name="relay")
         assert sister.get("/api/products/relay/teaching")["state"] == "taught"
         ours = [sister.inspect(data, product="relay") for data in (GOOD, stained())]

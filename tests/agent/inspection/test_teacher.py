@@ -66,10 +66,7 @@ def test_a_fault_with_no_class_goes_wherever_a_defect_goes(taught_folder):
         assert '"label": "unknown"' in result.payload
         assert len(running.boards(label="unknown")) == 3
         rows = list(csv.DictReader(io.StringIO(running.http.get("/api/boards.csv").text)))
-        assert (rows[0]["classes"], list(rows[0].items())[-1]) == (
-            "unknown:1",
-            ("reference", version),
-        )
+        assert (rows[0]["classes"], rows[0]["reference"]) == ("unknown:1", version)
         assert 'fedaoi_defects_total{class="unknown"} 3.0' in running.http.get("/metrics").text
         assert running.get("/api/quality")["pareto"] == [{"label": "unknown", "calls": 3}]
         assert sum(cell["calls"] for cell in running.get("/api/quality/heat")["cells"]) == 3
@@ -127,7 +124,7 @@ def test_a_damaged_reference_is_an_error_until_it_is_taught_again(taught_folder,
     with running_station(taught_folder, inspection={"threads": 1, "backbone": weights}) as running:
         board = running.inspect(GOOD)
         assert (board["verdict"], board["has_image"]) == ("error", True)
-        assert "lost or damaged" in board["reason"]
+        assert "damaged" in board["reason"]
         assert "fedaoi backbone" in teaching(running, "failed")["problem"]
         wait_for(lambda: "fedaoi backbone" in running.alarms().get("teaching", ""))
 

@@ -51,7 +51,8 @@ def test_the_handshake_with_a_camera(tmp_path):
             plc.ask(8)
             answer = plc.answer(8)
             assert (answer["accept"], answer["verdict"], answer["result_id"]) == (1, 1, 2)
-            assert [board["serial"] for board in running.boards()] == ["PLC-001", "upload", ""]
+            boards = wait_for(lambda: len(found := running.boards()) > 2 and found)
+            assert [board["serial"] for board in boards] == ["PLC-001", "upload", ""]
 
 
 def test_a_trigger_that_is_written_again_after_a_restart_asks_for_nothing(tmp_path):

@@ -192,6 +192,7 @@ def test_labelling_by_touch(browser, running):
         shows(page, "A")
         page.get_by_role("button", name="False call").tap()
         x, y = on_screen(page, 240, 180)
+        fitted = page.locator("#view image").bounding_box()["width"]
         fingers = page.context.new_cdp_session(page)
         for kind, apart in [
             ("touchStart", 40),
@@ -201,7 +202,7 @@ def test_labelling_by_touch(browser, running):
         ]:
             points = [{"x": x + side * apart, "y": y} for side in (-1, 1) if apart]
             fingers.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
-        wait_for(lambda: page.locator("#view image").bounding_box()["width"] > 1900)
+        wait_for(lambda: page.locator("#view image").bounding_box()["width"] > 2.4 * fitted)
         draw = page.get_by_role("button", name="Draw")
         while draw.get_attribute("aria-pressed") != "true":  # a tap may only end the pinch
             draw.tap()

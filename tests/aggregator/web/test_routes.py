@@ -13,6 +13,8 @@ ACTIONS = {
     "/api/classes": {"name": "scratch"},
     "/api/candidate/approve": {"model": "abc"},
     "/api/candidate/reject": {"model": "abc"},
+    "/api/proposals/accept": {"name": "flux"},
+    "/api/proposals/decline": {"name": "flux"},
     "/api/rollback": {},
     "/api/catch-up": {},
 }
