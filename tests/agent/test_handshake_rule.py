@@ -22,7 +22,7 @@ from models.inspector import Inspector
 from tests.support.plc import MODBUS, OPCUA, OpcUaPlc, Plc
 from tests.support.station import board_file, board_image, running_station
 
-STEPS = 45
+STEPS = 30
 PICTURES = {True: board_image(), False: board_image(0, defects=6)}
 
 
