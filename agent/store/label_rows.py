@@ -38,10 +38,12 @@ class Label:
 
     def to_json(self) -> dict[str, Any]:
         """`annotated_classes` is also given as `covered`, its name in storage and in the API."""
+        covered = None if self.annotated_classes is None else sorted(self.annotated_classes)
         return vars(self) | {
             "boxes": self.boxes.to_json(),
             "false_calls": self.false_calls.to_json(),
-            "covered": None if self.annotated_classes is None else sorted(self.annotated_classes),
+            "annotated_classes": covered,
+            "covered": covered,
         }
 
 
