@@ -7,6 +7,7 @@ Run it once for each release. It refuses to replace what an earlier run made.
 
 import hashlib
 import json
+import lzma
 import shutil
 import sys
 import tarfile
@@ -15,34 +16,28 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from benchmarks.rig.line import running_line, specimen
-from benchmarks.rig.mosquitto import wait_for
+import numpy as np
+from safetensors.numpy import load_file, save_file
+
+from agent.learning.config import PrivacyConfig
+from agent.learning.privacy_budget import PrivacyBudget
 from benchmarks.rig.plant import Plant, running_plant
+from export.folder import export_folder
+from fedaoi.backup.making import back_up
+from fedaoi.provision.own_keys import make_request
+from fedaoi.services import load_either
+from models.folder import STARTER, ModelFolder
+from models.framing import ONE_PASS
+from models.reference.weights import WEIGHTS_FILE, fetch_backbone
+from scripts.released_work import LOT, work
 from service.accounts import Accounts, Role
 
 PASSWORD = "throwaway test password"
 # The services make these anew, and the large ones hold nothing.
 _TRANSIENT = {"reserve", "overflow", "scratch", "service.lock", "control.sock"}
 _KEPT = ("station", "aggregator", "model", "sites", "line.key", "aggregator.key", "aggregator.pub")
-
-
-def _work(plant: Plant) -> None:
-    http = plant.agent.http
-    with running_line(plant) as line:
-        settings = {"scale": 1, "thresholds": {"spur": 0.4}, "ignore": [[0, 0, 20, 20]]}
-        http.put("/api/products/Mk 2", json=settings).raise_for_status()
-        http.put("/api/products/Mk 2/golden", content=specimen(0).data).raise_for_status()
-        http.post("/api/products/Mk 2/activate").raise_for_status()
-        for _ in range(4):
-            line.drop_file()
-        wait_for(lambda: len(line.ledger.published) >= len(line.ledger.sent))
-        for _ in range(2):
-            line.label(plant.agent.get("/api/boards", verdict="fail")["boards"][0])
-        plant.complete_round()
-        # These results stay in the outbox. One of the boards is unreadable.
-        plant.plant_broker.stop()
-        for _ in range(3):
-            line.upload()
+_FILES = "files"
+_ROUTES = ("/api/changes", "/api/names", f"/api/record?lot={LOT}", "/api/products/panel/parts")
 
 
 def _as_served(plant: Plant) -> dict[str, Any]:
@@ -56,8 +51,34 @@ def _as_served(plant: Plant) -> dict[str, Any]:
         "pictures": {p: hashlib.sha256(agent.http.get(p).content).hexdigest() for p in pictures},
         "products": agent.get("/api/products"),
         "model": {key: model[key] for key in ("live", "previous", "events", "thresholds")},
-        "fleet": {key: fleet[key] for key in ("rounds", "releases", "classes")},
+        "fleet": {key: fleet[key] for key in ("rounds", "releases", "classes", "proposals")},
+        "routes": {route: agent.http.get(route).raise_for_status().json() for route in _ROUTES},
     }
+
+
+def _write_files(plant: Plant, folder: Path) -> dict[str, Any]:
+    """The formats that users carry about, or that these two services do not write."""
+    folder.mkdir()
+    product = plant.agent.http.get("/api/products/panel/file").raise_for_status()
+    (folder / "panel.fedaoi-product").write_bytes(product.content)
+    back_up(load_either(plant.agent.config), folder / "station.backup", labelled_only=True)
+    make_request("rival", folder / "rival", with_password=True)
+    budget = PrivacyBudget(PrivacyConfig(epsilon=8), folder)
+    budget.spend()
+    starter = ModelFolder.open(STARTER)
+    kept = starter.manifest.model_dump(include={"architecture", "classes", "scale", "thresholds"})
+    export_folder(starter.load_weights(), folder / "format-2-model", framing=ONE_PASS, **kept)
+    return {"privacy_budget": budget.report()}
+
+
+def _pruned_backbone(folder: Path) -> Path:
+    """A reference holds its backbone, which would add 13 MB to the repository if it were whole."""
+    tensors = load_file(fetch_backbone())
+    for kernel in (tensor for tensor in tensors.values() if tensor.ndim == 4):
+        kernel[np.abs(kernel) < np.quantile(np.abs(kernel), 0.98)] = 0
+    folder.mkdir()
+    save_file(tensors, folder / WEIGHTS_FILE)
+    return folder
 
 
 def _add_accounts(state_dir: Path) -> str:
@@ -80,16 +101,22 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="fedaoi-") as scratch:
         folder = Path(scratch)
         tokens = {name: _add_accounts(folder / name) for name in ("station", "aggregator")}
-        with running_plant(folder) as plant:
-            _work(plant)
+        inspection = {"threads": 1, "backbone": _pruned_backbone(folder / "backbone")}
+        with running_plant(folder, station={"inspection": inspection}) as plant:
+            work(plant)
             expected = _as_served(plant) | {"password": PASSWORD, "tokens": tokens}
+            expected |= _write_files(plant, folder / _FILES)
             for daemon in (plant.agent, plant.aggregator):
                 daemon.terminate()
         shutil.copytree(folder / "aggregator/releases/2", folder / "model")
         out.mkdir(parents=True)
-        # The folders hold each model several times, and the widest window stores it once.
-        with tarfile.open(out / "state.tar.xz", "w:xz", preset=9) as archive:
-            for name in _KEPT:
+        # The folders hold each model and reference several times, and a wide window stores it once.
+        wide = [{"id": lzma.FILTER_LZMA2, "dict_size": 128 << 20}]
+        with (
+            lzma.open(out / "state.tar.xz", "w", filters=wide) as packed,
+            tarfile.open(fileobj=packed, mode="w") as archive,
+        ):
+            for name in (*_KEPT, _FILES):
                 archive.add(folder / name, name, filter=_anonymous)
         (out / "expected.json").write_text(json.dumps(expected, separators=(",", ":")) + "\n")
 

@@ -43,7 +43,7 @@ class PrivacyConfig(Section):
     """Turns differential privacy on, and is the budget for all rounds together."""
     delta: float = Field(default=1e-5, ge=1e-12, le=0.1)
     rounds: int = Field(default=20, ge=1, le=10_000)
-    clip_norm: float = Field(default=0.1, gt=0, le=1000)
+    clip_norm: float = Field(default=0.001, gt=0, le=1000)
 
     @model_validator(mode="after")
     def _has_members_to_sum_with(self) -> Self:

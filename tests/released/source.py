@@ -43,6 +43,13 @@ def unpack(release, folder):
     return environment_of(folder)
 
 
+def unpack_state(release, folder):
+    """Returns what its services answered before they stopped."""
+    with tarfile.open(release / "state.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return json.loads((release / "expected.json").read_text())
+
+
 def environment_of(code):
     """The packages come from `code`, and `tests`, which no release holds, from this checkout."""
     return {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, (code, ROOT)))}

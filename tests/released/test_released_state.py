@@ -2,9 +2,7 @@
 
 import hashlib
 import json
-import tarfile
 from contextlib import closing
-from pathlib import Path
 
 import httpx
 import pytest
@@ -20,18 +18,16 @@ from benchmarks.rig.line import specimen
 from benchmarks.rig.mosquitto import Mosquitto, wait_for
 from models.folder import ModelFolder
 from models.inspector import Inspector
+from tests.released.source import RELEASES, unpack_state
 from tests.support.federation import needs_mosquitto
 
-RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/state.tar.xz"))
 FOR_EVER = {f"keep_{what}_days": 1e5 for what in ("passed_images", "failed_images", "records")}
 WEB = {"port": 0, "sign_in": True}
 
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.name)
 def expected(request, tmp_path):
-    with tarfile.open(request.param / "state.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    return json.loads((request.param / "expected.json").read_text())
+    return unpack_state(request.param, tmp_path)
 
 
 def as_then(now, then):
@@ -78,11 +74,13 @@ def test_results_still_wait_and_the_labels_copies_can_rebuild_the_labels(expecte
     with closing(Store(tmp_path / "station")) as store:
         waiting = [json.loads(message.payload)["uid"] for _, message in store.outbox.after(0, 99)]
         assert waiting[-3:] == [board["uid"] for board in expected["boards"][2::-1]]
-        before = labels(store)
+        before, renamings = labels(store), store.names.successors
     for path in (tmp_path / "station").glob("station.db*"):
         path.unlink()
     with closing(Store(tmp_path / "station")) as store:
         store.labels.reconcile_copies()
+        for name, successor in renamings.items():  # a copy has the name that was given
+            store.names.set_successors(name, {name: successor}, "ana")
         assert labels(store) == before != []
 
 
@@ -114,6 +112,8 @@ def test_both_services_start_serve_everything_and_know_each_other(expected, tmp_
             assert_serves(http, "/api/products", expected["products"] | {"source": "upload"})
             assert_serves(http, "/api/model", expected["model"])
             assert_serves(fleet_http, "/api/status", expected["fleet"])
+            for route, answer in expected.get("routes", {}).items():
+                assert_serves(http, route, answer)
 
             board = http.post("/api/inspect", content=specimen(1).data).json()
             assert (board["verdict"], board["product"]) == ("fail", "Mk 2")

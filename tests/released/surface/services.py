@@ -28,6 +28,7 @@ _OUTPUTS = (
 )
 _SPECIMENS = {"clean": 0, "defective": 1, "unreadable": 18}
 _STATION_PAGES = ("/", "/label", "/boards", "/quality", "/products", "/model", "/sign-in")
+_STATION_PAGES += ("/gallery", "/changes", "/record")
 
 
 def describe_station(fleet):

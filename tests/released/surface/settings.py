@@ -26,6 +26,9 @@ _CONTEXTS = [
     ("station", "source", {"kind": "usb"}),
     ("station", "source", {"kind": "stream", "url": "rtsp://127.0.0.1/line"}),
     ("station", "source", {"kind": "video", "path": "belt.avi"}),
+    ("station", "source", {"kind": "genicam", "device": "A1", "trigger": "request"}),
+    ("station", "opcua", {}),
+    ("station", "opcua", _SECURED),
     ("station", "modbus", {"allow": ["127.0.0.1/32"]}),
     ("station", "web", _HTTPS),
     *(("station", "mqtt", table) for table in ({}, _SECURED)),
@@ -42,6 +45,7 @@ _CONTEXTS = [
     ("study", "partition", {"kind": "subclass", "superclasses": {"copper": ["spur"]}}),
 ]
 _FOR_KEYS_WITH_NO_DEFAULT = ("text", 2, 0.5, True, [640, 480], [0, 0, 640, 480])
+_FOR_KEYS_WITH_NO_DEFAULT += ("RGGB", "Mono8", 1500)
 
 
 def describe():

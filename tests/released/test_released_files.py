@@ -1,0 +1,74 @@
+"""The formats that the first release did not have, as each later one wrote them."""
+
+from contextlib import closing
+
+import pytest
+
+from agent.learning.config import PrivacyConfig
+from agent.learning.privacy_budget import PrivacyBudget
+from agent.store import Store
+from benchmarks.rig.line import specimen
+from fedaoi.backup.restoring import restore
+from fedaoi.provision.request import SigningRequest
+from models.folder import ModelFolder
+from models.framing import ONE_PASS
+from tests.released.source import RELEASES, unpack_state
+from tests.support.panels import panel, png, side
+from tests.support.station import running_station, station_config
+
+
+@pytest.fixture(scope="module", params=RELEASES[1:], ids=lambda path: path.name)
+def released(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("state")
+    return folder, unpack_state(request.param, folder)
+
+
+@pytest.fixture
+def files(released):
+    return released[0] / "files"
+
+
+def test_a_model_of_format_2_keeps_its_framing(files):
+    manifest = ModelFolder.open(files / "format-2-model").manifest
+    assert (manifest.format_version, manifest.framing) == (2, ONE_PASS)
+
+
+def test_a_signing_request_still_verifies(files):
+    assert SigningRequest.read(files / "rival" / "rival.request").name == "rival"
+
+
+def test_a_spent_privacy_budget_stays_spent(released, files):
+    now, then = PrivacyBudget(PrivacyConfig(epsilon=8), files).report(), released[1]
+    assert now["updates"] == 1
+    assert now["epsilon_spent"] == pytest.approx(then["privacy_budget"]["epsilon_spent"], rel=0.01)
+
+
+def test_a_backup_restores_every_board(released, files, tmp_path):
+    config = station_config(tmp_path, name="line")
+    restore(config, files / "station.backup")
+    with closing(Store(config.state_dir)) as store:
+        for board in released[1]["boards"]:
+            assert store.boards.get(board["id"]).uid == board["uid"]
+
+
+def test_a_product_file_imports_and_judges_a_panel(files, tmp_path):
+    with running_station(tmp_path) as running:
+        running.send("PUT", "/api/product-file", (files / "panel.fedaoi-product").read_bytes())
+        running.send("POST", "/api/products/panel/activate")
+        running.inspect(png(panel(faulty={5: side(defects=4)[0]})[0]))
+        boards = running.boards()
+    assert [board["verdict"] for board in boards] == ["pass"] * 4 + ["fail", "pass"]
+    assert {defect["designator"] for defect in boards[4]["defects"]} <= {"R7", "U1"}
+
+
+def test_a_reference_judges_as_it_was_taught(released, tmp_path):
+    storage = {f"keep_{what}_days": 1e5 for what in ("passed_images", "failed_images", "records")}
+    state = {"state_dir": released[0] / "station", "storage": storage | {"min_free_mb": 0}}
+    with running_station(tmp_path, **state) as running:
+        running.send("POST", "/api/products/taught/activate")
+        boards = [running.inspect(specimen(number).data) for number in (0, 1)]
+    (then,) = (one for one in released[1]["products"]["products"] if one["name"] == "taught")
+    assert [(board["verdict"], board["reference"]) for board in boards] == [
+        ("pass", then["reference"]),
+        ("fail", then["reference"]),
+    ]
