@@ -16,6 +16,8 @@ STARTER = "models/starter/"
 # The aggregator's first release is the starter model, so these files need not be stored twice.
 STARTER_IN_STATE = "aggregator/releases/1/"
 SHARED_WITH_STATE = ("weights.safetensors", "model.onnx", "golden.onnx")
+# A kept state grows old, and clean-up must leave it whole.
+FOR_EVER = {f"keep_{what}_days": 1e5 for what in ("passed_images", "failed_images", "records")}
 
 
 def pack(commit, release):

@@ -12,7 +12,7 @@ from fedaoi.backup.restoring import restore
 from fedaoi.provision.request import SigningRequest
 from models.folder import ModelFolder
 from models.framing import ONE_PASS
-from tests.released.source import RELEASES, unpack_state
+from tests.released.source import FOR_EVER, RELEASES, unpack_state
 from tests.support.panels import panel, png, side
 from tests.support.station import running_station, station_config
 
@@ -62,8 +62,7 @@ def test_a_product_file_imports_and_judges_a_panel(files, tmp_path):
 
 
 def test_a_reference_judges_as_it_was_taught(released, tmp_path):
-    storage = {f"keep_{what}_days": 1e5 for what in ("passed_images", "failed_images", "records")}
-    state = {"state_dir": released[0] / "station", "storage": storage | {"min_free_mb": 0}}
+    state = {"state_dir": released[0] / "station", "storage": FOR_EVER | {"min_free_mb": 0}}
     with running_station(tmp_path, **state) as running:
         running.send("POST", "/api/products/taught/activate")
         boards = [running.inspect(specimen(number).data) for number in (0, 1)]

@@ -18,10 +18,9 @@ from benchmarks.rig.line import specimen
 from benchmarks.rig.mosquitto import Mosquitto, wait_for
 from models.folder import ModelFolder
 from models.inspector import Inspector
-from tests.released.source import RELEASES, unpack_state
+from tests.released.source import FOR_EVER, RELEASES, unpack_state
 from tests.support.federation import needs_mosquitto
 
-FOR_EVER = {f"keep_{what}_days": 1e5 for what in ("passed_images", "failed_images", "records")}
 WEB = {"port": 0, "sign_in": True}
 
 

@@ -27,8 +27,10 @@ _OUTPUTS = (
     *("VERDICT", "DEFECTS", "SHADOW", "ALARMS"),
 )
 _SPECIMENS = {"clean": 0, "defective": 1, "unreadable": 18}
-_STATION_PAGES = ("/", "/label", "/boards", "/quality", "/products", "/model", "/sign-in")
-_STATION_PAGES += ("/gallery", "/changes", "/record")
+_STATION_PAGES = (
+    *("/", "/label", "/boards", "/quality", "/products", "/model", "/sign-in"),
+    *("/gallery", "/changes", "/record"),
+)
 
 
 def describe_station(fleet):

@@ -44,8 +44,10 @@ _CONTEXTS = [
     ("study", "partition", {"kind": "dirichlet_unequal", "alphas": [1.0, 2.0]}),
     ("study", "partition", {"kind": "subclass", "superclasses": {"copper": ["spur"]}}),
 ]
-_FOR_KEYS_WITH_NO_DEFAULT = ("text", 2, 0.5, True, [640, 480], [0, 0, 640, 480])
-_FOR_KEYS_WITH_NO_DEFAULT += ("RGGB", "Mono8", 1500)
+_FOR_KEYS_WITH_NO_DEFAULT = (
+    *("text", 2, 0.5, True, [640, 480], [0, 0, 640, 480]),
+    *("RGGB", "Mono8", 1500),
+)
 
 
 def describe():
