@@ -27,19 +27,22 @@ class MemoryBank:
 
     def distances(self, board: Features, usable: NDArray[np.bool_] | None = None) -> Features:
         """(rows, columns), from 0 to 2. `usable` (rows, columns, SLOTS) limits the search."""
-        rows, columns = board.shape[:2]
+        rows, columns, channels = board.shape
         reach, side = self.reach, 2 * self.reach + 1
         padded = np.pad(board, [(reach, reach), (reach, reach), (0, 0)])
-        best = np.zeros(padded.shape[:2], np.float32)
-        for down in range(side):
-            # One product for a whole row of shifts reads the bank once instead of `side` times.
-            similarity = self.features @ sliding_window_view(padded[down : down + rows], side, 1)
+        nearest = np.empty((rows, columns, side**2), np.float32)
+        for row in range(rows):
+            # Column by column, a cell's neighbours lie together in memory, so that one product
+            # covers every shift and the bank is read only once.
+            strip = padded[row : row + side].swapaxes(0, 1).reshape(-1, channels)
+            similarity = self.features[row] @ sliding_window_view(strip, side**2, 0)[::side]
             if usable is not None:
-                similarity *= usable[..., None]
-            nearest = np.maximum.reduce(list(np.moveaxis(similarity, 2, 0)))
-            for across in range(side):
-                window = best[down : down + rows, across : across + columns]
-                np.maximum(window, nearest[..., across], out=window)
+                similarity *= usable[row, ..., None]
+            nearest[row] = np.maximum.reduce(list(similarity.swapaxes(0, 1)))
+        best = np.zeros(padded.shape[:2], np.float32)
+        for shift, (across, down) in enumerate(np.ndindex(side, side)):
+            window = best[down : down + rows, across : across + columns]
+            np.maximum(window, nearest[..., shift], out=window)
         return np.sqrt((2 - 2 * best[reach : reach + rows, reach : reach + columns]).clip(0))
 
 
