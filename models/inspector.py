@@ -2,9 +2,11 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Literal
 
 import numpy as np
@@ -22,6 +24,7 @@ from models.golden.differences import LARGE_FAULT, UNKNOWN, unnamed_faults
 from models.inference.blas import one_blas_thread
 from models.inference.detection import Detection
 from models.inference.frame import Frame
+from models.inference.runtimes import default_threads
 from models.reference import DEFAULT_FALSE_REJECTS, Reference
 from models.reference.findings import Findings, Scaled, findings_of, named_calls, no_findings
 
@@ -96,6 +99,7 @@ class Inspector:
         int8: bool = True,
     ) -> None:
         self.folder = folder
+        self._threads, self._engine = threads or default_threads(), (runtime, int8)
         self._detection = Detection(folder, threads, runtime, int8)
 
     def warm_up(self) -> None:
@@ -118,9 +122,27 @@ class Inspector:
         """Inspect a JPEG, PNG, BMP or TIFF file."""
         return self._guarded(lambda: _file_frame(read_bytes(path), str(path), recipe), recipe)
 
-    def inspect_frame(self, frame: Frame, recipe: Recipe | None = None) -> Inspection:
-        """Inspect a picture that is decoded on demand, such as one board of a panel."""
-        return self._guarded(lambda: frame, recipe)
+    def inspect_frames(self, frames: Sequence[Frame], recipe: Recipe) -> list[Inspection]:
+        """Inspect the boards of a panel, one to a core, as a small board cannot fill several."""
+        idle: SimpleQueue[Inspector] = SimpleQueue()
+        side_by_side = 1 < self._threads <= len(frames)
+        if side_by_side and recipe.reference:
+            recipe = replace(recipe, reference=recipe.reference.single_threaded)
+        for inspector in self._single_threaded if side_by_side else [self]:
+            idle.put(inspector)
+
+        def inspect(frame: Frame) -> Inspection:
+            inspection = (inspector := idle.get())._inspect(lambda: frame, recipe)
+            idle.put(inspector)
+            return inspection
+
+        with one_blas_thread(), ThreadPoolExecutor(idle.qsize(), "panel") as pool:
+            return list(pool.map(inspect, frames))
+
+    @cached_property
+    def _single_threaded(self) -> list["Inspector"]:
+        """One for each thread, made when the first panel comes."""
+        return [Inspector(self.folder, 1, *self._engine) for _ in range(self._threads)]
 
     def _guarded(self, load: Callable[[], Frame], recipe: Recipe | None) -> Inspection:
         with one_blas_thread():

@@ -22,11 +22,12 @@ from boards.pick_and_place import Placement
 from models.folder import Manifest
 from models.golden import Golden
 from models.inference.frame import Frame
-from models.inspector import Recipe
+from models.inspector import Inspection, Recipe
 from models.reference import DEFAULT_FALSE_REJECTS
 
 FIRST_PRODUCT = "default"
 LONGEST_NAME = 64
+_LOST = "the reference of {} is lost or damaged, and must be taught again"
 
 
 def view_name(product: str, view: str) -> str:
@@ -133,14 +134,20 @@ class ProductRegistry:
         product = self.get(name)
         return replace(self._load(product), placements=self._placements(product.placements))
 
+    def explained(self, inspection: Inspection, loaded: LoadedProduct) -> Inspection:
+        """Most of a reference is read late, so a board may be the first to meet damage in it."""
+        reference = loaded.recipe.reference
+        if inspection.verdict != "error" or not reference or self.references.is_sound(reference):
+            return inspection
+        return replace(inspection, reason=_LOST.format(loaded.product.name))
+
     def _load(self, product: Product) -> LoadedProduct:
         name = product.name
         recipe = Recipe(scale=product.scale, thresholds=product.thresholds, ignore=product.ignore)
         if product.reference:
             reference = self.references.get(product.reference, keep=self.active_reference)
             if reference is None:
-                problem = f"the reference of {name} is lost or damaged, and must be taught again"
-                return LoadedProduct(product, recipe, None, problem)
+                return LoadedProduct(product, recipe, None, _LOST.format(name))
             false_rejects = product.false_rejects or DEFAULT_FALSE_REJECTS
             recipe = replace(recipe, reference=reference, false_rejects=false_rejects)
             return LoadedProduct(product, recipe, reference.size_wh)

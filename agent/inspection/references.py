@@ -37,14 +37,17 @@ class LoadedReferences:
             return None
         # A board waits, and if it is good it needs only a small part of the file.
         if reference := self.load(reference_id, keep, Reference.open_quickly):
-            self._finisher.submit(self._finish, reference)
+            self._finisher.submit(self.is_sound, reference)
         return reference
 
-    def _finish(self, reference: Reference) -> None:
+    def is_sound(self, reference: Reference) -> bool:
+        """Reads what is left of its file, and gives the reference up if that is damaged."""
         try:
             reference.finish_loading()
         except Exception as error:  # Damage can raise anything, and must not stop the station.
             self._give_up(reference.id, error)
+            return False
+        return True
 
     def _give_up(self, reference_id: str, error: Exception) -> None:
         log.error("A reference cannot be used: %s", error)

@@ -8,8 +8,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 
-import numpy as np
-
 from agent.capture import serials
 from agent.capture.picture_reader import PictureReader
 from agent.capture.source import Capture, Order
@@ -135,6 +133,7 @@ class Judge:
             inspection = inspector.inspect_bytes(data, capture.name, loaded.recipe)
         else:
             inspection = inspector.inspect(image, loaded.recipe)
+        inspection = self._products.explained(inspection, loaded)
         size_wh = encoded_size(data, capture.name) if image is None else size_of(image)
         board = replace(board, serial=codes[0].serial if codes else board.serial)
         board = with_inspection(board, inspection, size_wh, loaded, inspector, self._names)
@@ -163,15 +162,18 @@ class Judge:
                 return cross_outs.thumbnail(loaded.template)
             if len(parts) < _LEAST_TO_COMPARE:
                 return None
-            return np.asarray(np.median(list(map(small, range(len(parts)))), axis=0), np.uint8)
+            return cross_outs.usual_of([small(index) for index in range(len(parts))])
 
+        skipped = capture.order.skipped if capture.order else ()
+        due = [at for at in range(len(parts)) if at + 1 not in skipped and not loaded.problem]
+        found = inspector.inspect_frames([parts[at] for at in due], loaded.recipe)
+        inspections = {
+            at: self._products.explained(one, loaded) for at, one in zip(due, found, strict=True)
+        }
         boards = []
         for index, part in enumerate(parts):
-            named = capture.order is not None and index + 1 in capture.order.skipped
-            if named or loaded.problem:
-                inspection = Inspection("error", reason=loaded.problem)
-            else:
-                inspection = inspector.inspect_frame(part, loaded.recipe)
+            named = index + 1 in skipped
+            inspection = inspections.get(index) or Inspection("error", reason=loaded.problem)
             one = replace(
                 board, uid=uuid.uuid4().hex, position=index + 1, serial=read.boards[index]
             )

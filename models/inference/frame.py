@@ -1,5 +1,6 @@
 """One board's picture, at whichever scales its inspection asks for."""
 
+import threading
 from collections.abc import Callable
 from functools import cache
 
@@ -25,7 +26,12 @@ class Frame:
 
     def __init__(self, size_wh: tuple[int, int], load: Callable[[float], Image]) -> None:
         self.size_wh = size_wh
-        self.at = cache(load)
+        self._load, self._lock = cache(load), threading.RLock()
+
+    def at(self, scale: float) -> Image:
+        """Safe from any thread: the boards of a panel ask for the whole at the same moment."""
+        with self._lock:
+            return self._load(scale)
 
     @classmethod
     def of_array(cls, image: Image) -> "Frame":

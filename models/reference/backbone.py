@@ -26,8 +26,11 @@ _IMAGENET_MEAN_BGR = IMAGENET_MEAN_RGB[::-1] * 255
 _IMAGENET_STD_BGR = IMAGENET_STD_RGB[::-1] * 255
 
 
-_shared_session = lru_cache(maxsize=2)(open_session)
-"""Every reference holds the same two graphs, so a change of product need not open them again."""
+_shared_session = lru_cache(maxsize=4)(open_session)
+"""Every reference holds the same two graphs, so a change of product need not open them again.
+
+Panels use a second, single-threaded session of each.
+"""
 
 
 class Backbone:

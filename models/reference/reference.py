@@ -62,6 +62,11 @@ class Reference:
     def _describe(self) -> Describer:
         return Describer(self.knowledge.canvas, self.knowledge.graphs, self._threads)
 
+    @cached_property
+    def single_threaded(self) -> "Reference":
+        """The same reference, for several threads that each compare a board of their own."""
+        return Reference(self.knowledge, 1)
+
     def to_bytes(self) -> bytes:
         """The contents of the file that `open` reads."""
         return storage.encode(self.knowledge)

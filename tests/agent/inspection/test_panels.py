@@ -4,6 +4,7 @@ import io
 import numpy as np
 import pytest
 
+from agent.inspection.cross_outs import usual_of
 from agent.outputs.modbus import Register
 from tests.support.mes import in_outbox, stopped_broker
 from tests.support.panels import CODE_ZONE, lay_out, panel, png, side
@@ -123,3 +124,9 @@ def test_a_panel_is_six_good_boards_and_a_whole_picture_is_not_mixed_with_them(r
     assert "first remove" in running.refusal(
         "PUT", "/api/products/default/panel", {"positions": []}
     )
+
+
+@pytest.mark.parametrize("count", [3, 6, 256])
+def test_the_usual_board_is_the_median_of_each_pixel(count):
+    boards = np.random.default_rng(count).integers(0, 256, (count, 8, 8, 3), np.uint8)
+    assert (usual_of(list(boards)) == np.sort(boards, axis=0)[count // 2]).all()

@@ -124,7 +124,7 @@ def test_a_damaged_reference_is_an_error_until_it_is_taught_again(taught_folder,
     with running_station(taught_folder, inspection={"threads": 1, "backbone": weights}) as running:
         board = running.inspect(GOOD)
         assert (board["verdict"], board["has_image"]) == ("error", True)
-        assert "damaged" in board["reason"]
+        assert "lost or damaged" in board["reason"]
         assert "fedaoi backbone" in teaching(running, "failed")["problem"]
         wait_for(lambda: "fedaoi backbone" in running.alarms().get("teaching", ""))
 

@@ -11,7 +11,8 @@ from boards.images import encode_image, rescale
 from boards.spoiling import spoil
 from boards.synthetic.unnamed import KINDS, paint_fault
 from models.errors import ModelError
-from models.inspector import LARGE_FAULT, UNKNOWN, Recipe
+from models.inference.frame import Frame
+from models.inspector import LARGE_FAULT, UNKNOWN, Inspector, Recipe
 from models.reference import Reference, storage
 from models.reference.registration import warp_boxes
 from tests.support.boards import starter
@@ -31,6 +32,17 @@ def test_a_good_board_passes_in_any_pose(recipe, pose):
     result = starter().inspect(photo(GOOD, 50, centre=CENTRE, **pose), recipe)
     assert (result.verdict, result.reference) == ("pass", recipe.reference.id)
     assert result.anomaly_score < result.thresholds[UNKNOWN]
+
+
+@pytest.mark.parametrize("count", [0, 1, 4])
+def test_boards_side_by_side_get_the_verdicts_that_they_get_alone(recipe, count):
+    faulty = paint_fault(GOOD, "splash", 3, np.pad(np.ones((236, 300), np.uint8), 10))[0]
+    images = [photo(faulty, 52), photo(GOOD, 50), belt(), photo(faulty, 53)][:count]
+    inspector = Inspector(starter().folder, threads=2, int8=False)
+    together = inspector.inspect_frames(list(map(Frame.of_array, images)), recipe)
+    assert [one.verdict for one in together] == ["fail", "pass", "error", "fail"][:count]
+    for found, image in zip(together, images, strict=True):
+        assert found.defects.xyxy == pytest.approx(starter().inspect(image, recipe).defects.xyxy)
 
 
 def test_the_background_does_not_count(recipe):
