@@ -23,6 +23,8 @@ export class BoxEditor extends EventTarget {
   label = "";
   newSide = 32;
   caption = (box) => words(box.label);
+  /** For boxes that touch, where a caption beside one would seem to be its neighbour's. */
+  captionsInside = false;
   #history = [];
 
   constructor(viewer) {
@@ -190,13 +192,15 @@ export class BoxEditor extends EventTarget {
       const handles = CORNERS.map(([x, y]) =>
         rectangle([xyxy[x], xyxy[y], xyxy[x], xyxy[y]], { class: "handle" }, 3.5 * pixel),
       );
-      const y = xyxy[1] > 24 * pixel ? xyxy[1] - 8 * pixel : xyxy[3] + 18 * pixel;
+      const [x, y] = this.captionsInside
+        ? [xyxy[0] + 8 * pixel, xyxy[1] + 22 * pixel]
+        : [xyxy[0], xyxy[1] > 24 * pixel ? xyxy[1] - 8 * pixel : xyxy[3] + 18 * pixel];
       const text = cleared ? (doubt ? "?" : "false call") : this.caption(box, index);
       return svg(
         "g",
         { class: `mark ${selected ? "selected" : ""} ${cleared ? "cleared" : ""}` },
         outline(xyxy),
-        svg("text", { x: xyxy[0], y, "font-size": 15 * pixel }, text),
+        svg("text", { x, y, "font-size": 15 * pixel }, text),
         selected && handles,
       );
     });

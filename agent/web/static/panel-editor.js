@@ -84,6 +84,7 @@ byId("panel-file").addEventListener("change", ({ target }) => {
   target.value = "";
   if (file) attempt(async () => show(await put(route("/picture"), file)));
 });
+editor.captionsInside = true;
 editor.caption = ({ turn }, index) => `${index + 1}${turn ? ` ↻ ${turn}°` : ""}`;
 editor.addEventListener("change", () => {
   byId("panel-turn").disabled = byId("panel-remove").disabled = !editor.box;

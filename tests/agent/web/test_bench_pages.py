@@ -239,6 +239,9 @@ def test_a_panel_and_a_known_length_are_set_up_on_products(page, running, tmp_pa
     page.locator("#panel-file").set_input_files(tmp_path / "panel.png")
     page.get_by_role("button", name="Fill the grid").click()
     expect(page.locator("#panel-view .mark")).to_have_count(6)
+    for mark in page.locator("#panel-view .mark").all():
+        box, number = (mark.locator(part).bounding_box() for part in (".line", "text"))
+        assert 0 < number["y"] - box["y"] < box["height"] - number["height"]
     page.locator("#panel-view").focus()
     press(page, "PageDown Control+ArrowRight")
     page.get_by_role("button", name="Use this layout").click()

@@ -61,6 +61,9 @@ def test_an_admin_follows_and_steers_the_fleet_and_an_operator_only_looks(federa
         expect(page.locator("#round tr", has_text="north").last).to_contain_text(north_scores)
         page.get_by_role("button", name="Close").click()
 
+        page.set_viewport_size({"width": 820, "height": 1180})
+        for button in page.locator("main button:visible").all():
+            assert (box := button.bounding_box())["x"] + box["width"] < 820
         page.get_by_label("Roll back to release 1").click()
         expect(page.locator("#releases")).to_contain_text("rolled back to release 1 by admin")
 
