@@ -1,18 +1,16 @@
 """Opens rounds, responds to sites and makes releases. Each step is saved before it is sent."""
 
 import logging
-import random
 import time
 from collections.abc import Iterable
 from pathlib import Path
 
 from aggregator.proposals import answers_for, forget_heard_answers
-from aggregator.records import CatchUp, Offer, Participation, Records, RoundRecord, State
+from aggregator.records import CatchUp, Offer, Records, RoundRecord
+from aggregator.rounds.opening import round_for_offer, round_if_due
 from aggregator.rounds.phases import Context, end
 from aggregator.rounds.running_round import RunningRound
 from federation.errors import FederationError
-from federation.rounds import choose_sites, reason_to_open
-from federation.tensors import fingerprint
 from federation.wire.endpoint import Endpoint
 from federation.wire.messages import (
     Blob,
@@ -21,11 +19,9 @@ from federation.wire.messages import (
     RoundStatus,
     SiteStatus,
     Stage,
-    TrainRequest,
 )
-from federation.wire.secure_messages import MAX_COHORT, SumReply
+from federation.wire.secure_messages import SumReply
 from models.folder import Manifest, ModelFolder
-from models.networks.classes import class_rows
 from service.job import Job, JobFailed, JobInterrupted
 
 log = logging.getLogger(__name__)
@@ -211,10 +207,13 @@ class Coordinator:
     def _between_rounds(self) -> bool:
         state = self.registry.state
         if state.offer and not self._class_export:
-            return self._open_offer(state.offer)
+            return self._begin(round_for_offer(self._context, self._last_round + 1, state.offer))
         if state.waiting and state.waiting.offered:
             return False  # Any other release would take its place before a person had decided.
-        return self._append_classes() if state.classes_requested else self._open_round()
+        if state.classes_requested:
+            return self._append_classes()
+        idle_seconds = time.monotonic() - self._idle_since
+        return self._begin(round_if_due(self._context, self._last_round + 1, idle_seconds))
 
     def _ignore_reply(self, site: str, reply: Reply) -> None:
         if reply.blob is None or not self._recent:
@@ -237,51 +236,9 @@ class Coordinator:
             record.ignored_replies[site] = reason
             self._save(record)
 
-    def _open_round(self) -> bool:
-        state, config, fleet = self.registry.state, self._config.rounds, self._fleet
-        stopped = config.stop_after is not None and state.candidates >= config.stop_after
-        if stopped and not state.round_requested:
+    def _begin(self, record: RoundRecord | None) -> bool:
+        if record is None:
             return False
-        ready = fleet.ready()
-        trigger = reason_to_open(
-            config.schedule(self._config.min_sites),
-            ready_sites=len(ready),
-            new_labels=fleet.new_labels(state.learned_revisions),
-            idle_seconds=time.monotonic() - self._idle_since,
-            requested=state.round_requested,
-            wanted_by_a_site=fleet.wants_round(),
-        )
-        if trigger is None:
-            return False
-        secure = self._config.privacy.secure_aggregation
-        fraction = min(config.fraction, MAX_COHORT / len(ready)) if secure else config.fraction
-        sites = choose_sites(ready, fraction, self._config.min_sites, random.SystemRandom())
-        record = self._new_round(trigger, sites)
-        record.label_revisions = {site: fleet.status(site).label_revision for site in ready}
-        log.info("Round %d opens with %d sites: %s", record.number, len(sites), trigger)
-        state.round_requested = False
-        self._begin(record)
-        return True
-
-    def _open_offer(self, offer: Offer) -> bool:
-        if not self._fleet.present():
-            return False
-        self.registry.repair()
-        self.registry.state.offer = None
-        request = self._train_request(offer.manifest, offer.weights)
-        record = RoundRecord(
-            number=request.round,
-            trigger=f"offered by {offer.by}",
-            strategy=self._config.strategy.name,
-            request=request,
-            offer=offer,
-            phase="exporting",
-        )
-        log.info("Round %d judges model %s, %s", record.number, offer.manifest.id, record.trigger)
-        self._begin(record)
-        return True
-
-    def _begin(self, record: RoundRecord) -> None:
         self._counted_bytes = self._bytes()
         self._recent = [record, *self._recent][:RECENT_ROUNDS]
         try:
@@ -289,47 +246,7 @@ class Coordinator:
         except FederationError as error:
             end(record, "abandoned", str(error))
         self._save(*([] if self._running else [record]))
-
-    def _train_request(self, model: State | Manifest, weights: Blob) -> TrainRequest:
-        config = self._config
-        return TrainRequest(
-            round=self._last_round + 1,
-            lineage=self.registry.state.global_model.lineage,
-            architecture=model.architecture,
-            classes=model.classes,
-            fingerprint=fingerprint(model.architecture, model.classes),
-            scale=model.scale,
-            framing=model.framing.model_dump(exclude_defaults=True),
-            plan=config.strategy.plan(config.rounds.steps, config.rounds.learning_rate),
-            global_weights=weights,
-        )
-
-    def _new_round(self, trigger: str, sites: list[str]) -> RoundRecord:
-        registry, state, config = self.registry, self.registry.state, self._config
-        registry.repair()  # sites could never finish fetching a damaged file of the release
-        try:
-            global_model = registry.global_model()
-            corrections = {s: registry.put(c) for s in sites if (c := global_model.correction(s))}
-        except FederationError as error:
-            log.error("The global model returns to the release, because %s", error)
-            registry.return_to_release()
-            corrections = {}
-        strategy, weights = config.strategy, registry.global_model().weights
-        secure = self._context.secure_plan(
-            sites,
-            max_samples=config.privacy.max_boards,
-            class_rows=class_rows(weights) if strategy.by_class else (),
-            per_step=strategy.effective_steps(2) != 1,
-        )
-        request = self._train_request(state, state.global_model.weights)
-        request = request.model_copy(update={"secure": secure})
-        return RoundRecord(
-            number=request.round,
-            trigger=trigger,
-            strategy=config.strategy.name,
-            request=request,
-            updates={site: Participation(correction=corrections.get(site)) for site in sites},
-        )
+        return True
 
     def _append_classes(self) -> bool:
         """New classes detect nothing yet and the others are unchanged, so the gate is skipped."""
