@@ -32,7 +32,7 @@ def _record(release: Path, scratch: Path) -> dict[str, dict[str, Any]]:
     environment = source.unpack(release, scratch / "code")
     parts = {
         name: json.loads(source.run_python(environment, "-c", _DESCRIBE.format(name)))
-        for name in ("commands", "settings", "python_names")
+        for name in ("commands", "settings", "python_names", "plc")
     }
     for name, describe in services.DESCRIBE.items():
         with running_fleet(scratch / name, environment, environment) as fleet:
