@@ -39,6 +39,9 @@ SITES_A_PROCESS = 50
 def host_sites(
     deployment: Deployment, names: list[str], model: Path, secure: bool, done: Event
 ) -> None:
+    # Each thread that waits for the interpreter wakes at this interval. At the usual 5 ms, a
+    # thousand sites on one machine spend half of its time on that.
+    sys.setswitchinterval(0.05)
     folder = ModelFolder.open(model)
     policy = SitePolicy(deployment.folder / "sites", required=True) if secure else None
     sites = [ScriptedSite(deployment, name, policy=policy) for name in names]

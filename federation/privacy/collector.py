@@ -131,6 +131,8 @@ class Collector:
 
     def _secret_of(self, site: str) -> bytes:
         replies, needed = self._replies["unmask"], self.cohort.threshold
+        if site in replies and site in replies[site].shares:
+            return replies[site].shares[site]
         shares = {
             place: replies[holder].shares[site]
             for place, holder in enumerate(self.cohort.holders(site))

@@ -85,7 +85,8 @@ class Contributor:
             for secret in (self._seed, self._mask_secret)
         )
         shares = {name: seed + key for name, seed, key in zip(holders, seeds, keys, strict=True)}
-        self._held = {self._name: shares.pop(self._name)}
+        del shares[self._name]
+        self._held: dict[str, bytes] = {}
         sealed = {
             name: primitives.seal(self._sealed_with(name, self._name, name), both)
             for name, both in shares.items()
@@ -136,7 +137,10 @@ class Contributor:
         return sign(self._key, cohort.sum_of(self._sharers, self._survivors))
 
     def unmask(self, confirmations: Mapping[int, bytes]) -> dict[str, bytes]:
-        """For each site whose shares it holds, the one kind that the agreed sum calls for."""
+        """For each site whose shares it holds, the one kind that the agreed sum calls for.
+
+        For itself it gives its whole seed. The others' shares would give that too, but far slower.
+        """
         self._begin("unmask")
         cohort = self._cohort
         statement = cohort.sum_of(self._sharers, self._survivors)
@@ -146,7 +150,7 @@ class Contributor:
             if place in confirmations
         )
         _require(agreed >= cohort.quorum, f"only {agreed} sites agree on who is in the sum")
-        return {
+        return {self._name: self._seed} | {
             name: both[:SECRET_BYTES] if name in self._survivors else both[SECRET_BYTES:]
             for name, both in self._held.items()
         }

@@ -74,4 +74,7 @@ class SumReply(_Binary):
     blob: Blob | None = None
     signature: Signature | None = None
     shares: dict[Word, Share] = Field(default_factory=dict)
-    """Of a survivor's self mask, or of the mask key of a site that dropped out. Never both."""
+    """Of a survivor's self mask, or of the mask key of a site that dropped out. Never both.
+
+    Under the sender's own name is its whole seed.
+    """

@@ -169,10 +169,13 @@ def test_no_step_is_answered_twice_so_no_peer_has_both_of_its_secrets_shown():
     assert (bare > 2**16).mean() > 0.9
 
 
-def test_a_wrong_share_is_noticed_and_never_gives_a_wrong_sum():
-    fleet = Fleet(3)
-    fleet.run()
-    fleet.collector.replies["site00"].shares["site01"] = bytes(16)
+@pytest.mark.parametrize(
+    ("leaves", "liar"), [("mask", "site00"), ("unmask", "site00"), (None, "site01")]
+)
+def test_a_wrong_share_or_seed_is_noticed_and_never_gives_a_wrong_sum(leaves, liar):
+    fleet = Fleet(4)
+    fleet.run({"site01": leaves})
+    fleet.collector.replies[liar].shares["site01"] = bytes(16)
     with pytest.raises(FederationError, match="site01's secret do not fit"):
         fleet.open()
 
