@@ -132,9 +132,11 @@ class Inspector:
             idle.put(inspector)
 
         def inspect(frame: Frame) -> Inspection:
-            inspection = (inspector := idle.get())._inspect(lambda: frame, recipe)
-            idle.put(inspector)
-            return inspection
+            inspector = idle.get()
+            try:
+                return inspector._inspect(lambda: frame, recipe)
+            finally:
+                idle.put(inspector)  # or the next board would wait for it for ever
 
         with one_blas_thread(), ThreadPoolExecutor(idle.qsize(), "panel") as pool:
             return list(pool.map(inspect, frames))

@@ -26,7 +26,7 @@ class Frame:
 
     def __init__(self, size_wh: tuple[int, int], load: Callable[[float], Image]) -> None:
         self.size_wh = size_wh
-        self._load, self._lock = cache(load), threading.RLock()
+        self._load, self._lock = cache(load), threading.Lock()
 
     def at(self, scale: float) -> Image:
         """Safe from any thread: the boards of a panel ask for the whole at the same moment."""

@@ -12,6 +12,7 @@ from models.folder import STARTER, ModelFolder
 from models.golden import Golden
 from models.inference import tiling
 from models.inference.detector import Detector
+from models.inference.frame import Frame
 from models.inference.scale import suggest_scale
 from models.inspector import Inspector, Recipe
 from tests.support.boards import board, starter
@@ -149,3 +150,9 @@ def test_an_error_that_nobody_foresaw_passes_no_board(monkeypatch):
     monkeypatch.setattr("models.inspector.check_alone", lambda *_: 1 / 0)
     inspection = Inspector(ModelFolder.open(STARTER)).inspect(np.zeros((64, 64, 3), np.uint8))
     assert (inspection.verdict, "division by zero" in inspection.reason) == ("error", True)
+
+
+def test_a_fault_in_the_code_ends_a_panel_and_does_not_hang_it(monkeypatch):
+    monkeypatch.setattr("models.inspector._ignored", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        starter().inspect_frames([Frame.of_array(board()[0])] * 3, Recipe())
