@@ -109,8 +109,8 @@ def test_both_services_start_serve_everything_and_know_each_other(expected, tmp_
             for path, digest in expected["pictures"].items():
                 assert hashlib.sha256(http.get(path).content).hexdigest() == digest
             # Sources come from the config, which is not the release's here.
-            stored = {k: then for k, then in expected["products"].items() if "source" not in k}
-            assert_serves(http, "/api/products", stored)
+            sources = {"source": "upload", "sources": {"": {"kind": "upload", "is_camera": False}}}
+            assert_serves(http, "/api/products", expected["products"] | sources)
             assert_serves(http, "/api/model", expected["model"])
             assert_serves(fleet_http, "/api/status", expected["fleet"])
             for route, answer in expected.get("routes", {}).items():
