@@ -37,9 +37,12 @@ def test_tampered_forged_and_replayed_releases_are_refused(fleet):
             sequence=sequence, model=ModelFiles(id=model_id, fingerprint="0" * 64, files=files)
         )
 
-    def highest_release_reported():
+    def reported(field):
         reports = [data for name, data in broker.messages if name.endswith("/status")]
-        return reports and json.loads(reports[-1][1 + SIGNATURE_BYTES :])["release"]
+        return [json.loads(report[1 + SIGNATURE_BYTES :])[field] for report in reports]
+
+    def highest_release_reported():
+        return (releases := reported("release")) and releases[-1]
 
     def refusal_of(payload):
         before = learning.status()["messages_rejected"]
@@ -53,10 +56,11 @@ def test_tampered_forged_and_replayed_releases_are_refused(fleet):
         broker.publish(Topics().of("down", "north", "chunk"), Chunk(DIGEST, 0, data).to_bytes())
 
     def start():
-        broker.messages.clear()
+        # The last message of the one before may still be on its way, and proves nothing.
+        before = set(reported("instance"))
         started = Learning(config.learning, "north", config.state_dir, station)
         started.start()
-        wait_for(lambda: broker.messages)
+        wait_for(lambda: set(reported("instance")) - before)
         return started
 
     earlier = encode_signed(genuine_key, topic, release(4, "aaaaaaaaaaaa"))
