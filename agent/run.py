@@ -18,8 +18,8 @@ from agent.station import Station, build_station
 from agent.store import Store
 from agent.store.cleanup import clean_up
 from agent.web.app import station_app
+from models.backbone.weights import FOLDER_VARIABLE
 from models.folder import STARTER
-from models.reference.weights import FOLDER_VARIABLE
 from service.lifecycle import lock_state_dir
 from service.notify import Notifier
 from service.server import WebServer

@@ -30,7 +30,7 @@ from agent.outputs.output import OutputContext, Outputs
 from agent.outputs.screen import ScreenOutput
 from agent.store import Store
 from agent.store.retention_clock import RetentionClock
-from models.inference.runtimes import usable_cores
+from models.runtimes import usable_cores
 
 _MAX_THREADS = 8
 

@@ -29,9 +29,9 @@ from boards.boxes import Boxes
 from boards.disturbance import disturb
 from boards.images import encode_image, image_size, read_image, rescale
 from models.folder import STARTER, ModelFolder
-from models.inference.runtimes import import_onnxruntime, import_openvino, usable_cores
 from models.inspector import Inspection, Inspector, Recipe
 from models.reference import fetch_backbone, teach
+from models.runtimes import import_onnxruntime, import_openvino, usable_cores
 
 _SCALE = 0.5
 _TAUGHT_FROM, _GOOD_OF_EACH = 8, 3

@@ -16,13 +16,13 @@ from boards.errors import DataError
 from boards.images import Image, read_image, size_of
 from boards.samples import Sample
 from export.packed_stem import STEM, pack_stem
+from models.detector.detector import padded
 from models.evaluation.metrics import summarise
 from models.evaluation.samples import inspect_samples, outcome_of
 from models.folder import GOLDEN_ONNX, PLAIN_ONNX, ModelFolder, file_hash, int8_name
 from models.golden import Golden
-from models.inference.detector import padded
-from models.inference.runtimes import graph_inputs, import_onnxruntime, open_runtime
 from models.inspector import Inspector
+from models.runtimes import graph_inputs, import_onnxruntime, open_runtime
 
 MAX_LOSS = 0.01
 _MIN_SPEED_UP = 1.05

@@ -7,9 +7,9 @@ import numpy as np
 
 from boards.images import Image
 from boards.synthetic import Design, Look, render
+from models.detector.torch_runtime import TorchRuntime
 from models.errors import ModelError
-from models.inference.runtimes import open_runtime
-from models.inference.torch_runtime import TorchRuntime
+from models.runtimes import open_runtime
 
 _SCORE_TOLERANCE = 2e-3
 _PIXEL_TOLERANCE = 0.25

@@ -6,15 +6,15 @@ from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 
-from models.errors import ModelError
-from models.networks.architectures import architecture_named
-from models.reference.weights import (
+from models.backbone.weights import (
     BACKBONE,
     FOLDER_VARIABLE,
     WEIGHTS_FILE,
     fetch_backbone,
     find_backbone,
 )
+from models.errors import ModelError
+from models.networks.architectures import architecture_named
 from service.files import write_atomically
 
 LICENCE = "Apache-2.0"

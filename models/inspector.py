@@ -14,19 +14,19 @@ import numpy as np
 from boards.boxes import Boxes, areas, intersections
 from boards.errors import DataError
 from boards.images import Image, read_bytes
-from models.blind_settings import blind_reason
+from models.blas import one_blas_thread
+from models.detector.detection import Detection
 from models.errors import ModelError
-from models.fitness import check_alone
 from models.folder import ModelFolder
+from models.frame import Frame
 from models.golden import Golden
 from models.golden.alignment import Affine
 from models.golden.differences import LARGE_FAULT, UNKNOWN, unnamed_faults
-from models.inference.blas import one_blas_thread
-from models.inference.detection import Detection
-from models.inference.frame import Frame
-from models.inference.runtimes import default_threads
+from models.image_quality import check_alone
+from models.recipe_checks import blind_reason
 from models.reference import DEFAULT_FALSE_REJECTS, Reference
 from models.reference.findings import Findings, Scaled, findings_of, named_calls, no_findings
+from models.runtimes import default_threads
 
 __all__ = [
     "LARGE_FAULT",

@@ -26,9 +26,9 @@ from export.folder import export_folder
 from fedaoi.backup.making import back_up
 from fedaoi.provision.own_keys import make_request
 from fedaoi.services import load_either
+from models.backbone.weights import WEIGHTS_FILE, fetch_backbone
 from models.folder import STARTER, ModelFolder
 from models.framing import ONE_PASS
-from models.reference.weights import WEIGHTS_FILE, fetch_backbone
 from scripts.released_work import LOT, work
 from service.accounts import Accounts, Role
 

@@ -14,7 +14,7 @@ from agent.store.changes import THE_STATION
 from agent.store.products import Product
 from boards.errors import DataError
 from boards.images import Image, blank_reason, decode_image, encode_image, size_of
-from models.inference.frame import Frame
+from models.frame import Frame
 from models.reference import MAX_BOARDS
 
 

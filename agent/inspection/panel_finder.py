@@ -11,8 +11,8 @@ from agent.capture.serials import Code
 from agent.inspection.panel_layout import Panel, Position, Turn
 from boards.errors import DataError
 from boards.images import Image
+from models.frame import Frame
 from models.golden.alignment import Aligner, AlignmentError
-from models.inference.frame import Frame
 from models.reference.registration import downsampled, halvings_to
 
 _SEARCH_SIDE = 400

@@ -20,8 +20,8 @@ from boards.errors import DataError
 from boards.images import Image, bit_depth_of, decode_image, read_bytes, read_image
 from boards.pick_and_place import Placement
 from models.folder import Manifest
+from models.frame import Frame
 from models.golden import Golden
-from models.inference.frame import Frame
 from models.inspector import Inspection, Recipe
 from models.reference import DEFAULT_FALSE_REJECTS
 

@@ -8,9 +8,9 @@ from agent.store.products import Product
 from agent.store.search import Search
 from boards.errors import DataError
 from boards.images import image_size
-from models.blind_settings import SMALLEST_DEFECT, blind_reason, unreachable_classes
 from models.folder import Manifest
 from models.inspector import RESERVED_LABELS
+from models.recipe_checks import SMALLEST_DEFECT, blind_reason, unreachable_classes
 from models.reference import FALSE_REJECTS_RANGE
 
 SCALE_RANGE = 0.05, 8.0

@@ -23,7 +23,7 @@ from agent.store.names import Names
 from agent.store.products import Product
 from boards.errors import DataError
 from boards.images import Image, decode_image, encoded_size, size_of
-from models.inference.frame import Frame
+from models.frame import Frame
 from models.inspector import Inspection, Inspector
 
 log = logging.getLogger(__name__)

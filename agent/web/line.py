@@ -15,7 +15,7 @@ from agent.web.dependencies import (
     ScreenDep,
     StoreDep,
 )
-from models.fitness.setup import set_up_measures
+from models.image_quality.setup import set_up_measures
 from service.access import Admin, Operator, Technician
 
 router = APIRouter(tags=["line"])

@@ -32,7 +32,7 @@ from agent.web.parameters import (
 )
 from agent.web.pictures import camera_of, camera_picture, decoding, picture_response, stored_picture
 from boards.errors import DataError
-from models.inference.scale import suggest_scale
+from models.detector.scale import suggest_scale
 from models.reference import DEFAULT_FALSE_REJECTS, FALSE_REJECTS_RANGE
 from service.access import Admin, Operator, Technician
 

@@ -10,17 +10,17 @@ from typing import Any
 from unittest.mock import patch
 
 _STAGES = {
-    "models.inference.frame.decode_image": "decoding",
+    "models.frame.decode_image": "decoding",
     "models.inspector.check_alone": "picture checks",
     "models.reference.admission.Admission.admit": "picture checks",
     "models.reference.screen.Screen.clear": "pixel screen",
     "models.reference.admission.find_board": "full search for the board",
     "models.reference.reference.Reference.compare": "pixel measures",
-    "models.reference.backbone.Backbone.__call__": "features",
+    "models.backbone.graph.Backbone.__call__": "features",
     "models.reference.memory_bank.MemoryBank.distances": "features",
     "models.reference.canvas.Canvas.laid_over": "laying the golden board over it",
-    "models.inference.detection.Detection.alone": "detector",
-    "models.inference.detection.Detection.against": "detector",
+    "models.detector.detection.Detection.alone": "detector",
+    "models.detector.detection.Detection.against": "detector",
 }
 
 

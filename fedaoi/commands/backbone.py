@@ -20,7 +20,7 @@ def backbone(
 ) -> None:
     """Download, once, the pretrained weights for teaching good boards and for yolov8-resnet."""
     from fedaoi.backbone import LICENCE, copy_to, find_or_fetch, folder_in_use, require_whole
-    from models.reference.weights import BACKBONE, WEIGHTS_FILE
+    from models.backbone.weights import BACKBONE, WEIGHTS_FILE
 
     if out and out.exists() and not out.is_dir():
         raise ModelError(f"{out}: is a file; name a folder")

@@ -7,7 +7,7 @@ from boards import checking
 from boards.boxes import Boxes
 from boards.dataset import LabelledSet
 from fedaoi.commands.data_options import printable
-from models.inference.scale import suggest_scale
+from models.detector.scale import suggest_scale
 
 _PROBLEMS_SHOWN, _FILES_SHOWN = 25, 10
 

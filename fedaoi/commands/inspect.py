@@ -52,9 +52,9 @@ def inspect(
     as_json: Json = False,
 ) -> None:
     """Give each board a verdict. Exits 1 if any fails, and 2 if any could not be inspected."""
-    from models.blind_settings import unreachable_classes
     from models.folder import STARTER, ModelFolder
     from models.inspector import Inspection, Inspector
+    from models.recipe_checks import unreachable_classes
 
     folder = ModelFolder.open(model or STARTER)
     thresholds = {} if confidence is None else dict.fromkeys(folder.manifest.classes, confidence)

@@ -150,7 +150,7 @@ def _while_there_is_room(
 def _warn_of_scale(dataset: "Dataset", scale: float) -> None:
     from boards.boxes import Boxes
     from boards.checking import box_sizes
-    from models.inference.scale import suggest_scale
+    from models.detector.scale import suggest_scale
     from models.inspector import RESERVED_LABELS
 
     boxes = Boxes.join([sample.boxes for sample in dataset.samples])

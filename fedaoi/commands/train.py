@@ -62,8 +62,8 @@ def train(
 
     from fedaoi.model_choice import AUTO, suited_start
     from fedaoi.model_making import make_model
-    from models.inference.runtimes import usable_cores
     from models.networks.starting_point import choose_start
+    from models.runtimes import usable_cores
     from models.training.reserved import without_reserved
     from models.training.run import Settings
     from models.training.trainer import torch_device, use_threads

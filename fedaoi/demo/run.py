@@ -19,11 +19,11 @@ from fedaoi.demo.first_day import FirstDayLine
 from fedaoi.demo.line import Line
 from fedaoi.demo.processes import Processes, free_ports
 from fedaoi.demo.supply import Supply
+from models.detector.scale import suggest_scale
 from models.errors import ModelError
 from models.evaluation.metrics import summarise
 from models.evaluation.samples import inspect_samples, outcome_of
 from models.folder import STARTER, ModelFolder
-from models.inference.scale import suggest_scale
 from models.inspector import Inspector
 from service.errors import ServiceError
 

@@ -10,8 +10,8 @@ from fedaoi.backup import databases
 from fedaoi.doctor.finding import Finding
 from fedaoi.doctor.permissions import ServiceUser
 from fedaoi.services import CONFIG_HOME, database_of
+from models.backbone.weights import BACKBONE, FOLDER_VARIABLE, find_backbone
 from models.errors import ModelError
-from models.reference.weights import BACKBONE, FOLDER_VARIABLE, find_backbone
 from service.errors import ServiceError
 
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from boards.errors import DataError
 from boards.images import Image, blank_reason, check_array, rescale, size_of
-from models.fitness import Measures, Norms, check_frame, check_size, measure
 from models.golden.alignment import Affine, Aligner, AlignmentError
 from models.golden.lighting import match_lighting
 from models.golden.nonrigid_alignment import align_nonrigid
+from models.image_quality import Measures, Norms, check_frame, check_size, measure
 
 
 @dataclass(frozen=True)

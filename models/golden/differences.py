@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from boards.boxes import Boxes, areas, intersections
 from boards.images import Image
-from models.inference.detector import halved
-from models.inference.tiling import CELL
+from models.detector.detector import halved
+from models.detector.tiling import CELL
 
 LARGE_FAULT = "large_fault"
 UNKNOWN = "unknown"

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from models.reference.weights import (
+from models.backbone.weights import (
     IMAGENET_MEAN_RGB,
     IMAGENET_STD_RGB,
     Tensors,

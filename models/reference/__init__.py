@@ -1,10 +1,10 @@
 """A product's reference: taught from good boards, it finds whatever is unlike them."""
 
+from models.backbone.weights import BACKBONE, fetch_backbone, find_backbone
 from models.reference.calibration import DEFAULT_FALSE_REJECTS, FALSE_REJECTS_RANGE
 from models.reference.knowledge import GoodBoard
 from models.reference.reference import Reference
 from models.reference.teaching import MAX_BOARDS, teach
-from models.reference.weights import BACKBONE, fetch_backbone, find_backbone
 
 __all__ = [
     "BACKBONE",

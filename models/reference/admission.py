@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from boards.images import Image, size_of
-from models.fitness import Norms, check_frame, check_size, measure
 from models.golden.alignment import AlignmentError
+from models.image_quality import Norms, check_frame, check_size, measure
 from models.reference.canvas import Canvas
 from models.reference.registration import Homography, Pose
 

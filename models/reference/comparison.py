@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 
 from boards.images import Image, size_of
+from models.backbone.graph import Backbone, Features
 from models.golden.lighting import match_colours
 from models.golden.nonrigid_alignment import align_nonrigid
-from models.reference.backbone import Backbone, Features
 from models.reference.canvas import Canvas, View
 from models.reference.envelope import (
     CELL,

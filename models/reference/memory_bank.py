@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from models.reference.backbone import Features
+from models.backbone.graph import Features
 
 SLOTS = 16
 

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from boards.boxes import Boxes
 from boards.images import Image, size_of
+from models.detector.detector import halved
 from models.golden.alignment import Affine, Aligner
-from models.inference.detector import halved
 
 Homography = NDArray[np.floating[Any]]
 """(3, 3), from the reference's pixels to the frame's."""

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boards.images import Image, size_of
-from models.inference.detector import halved
+from models.detector.detector import halved
 from models.reference.canvas import Canvas
 from models.reference.registration import Homography, Mask, in_view, warp_to_reference, zoomed
 from models.reference.tracking import CornerTracker

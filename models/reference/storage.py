@@ -18,7 +18,7 @@ import numpy as np
 
 from boards.boxes import Boxes
 from models.errors import ModelError
-from models.fitness import Norms
+from models.image_quality import Norms
 from models.reference.admission import Admission
 from models.reference.calibration import Calibration
 from models.reference.canvas import Canvas

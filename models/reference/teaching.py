@@ -19,12 +19,12 @@ from boards.images import (
     read_image,
     size_of,
 )
-from models.fitness import Measures, Norms, check_frame, check_mosaic, measure
+from models.backbone.graph import build_graph
+from models.detector.detection import Detection
 from models.folder import ModelFolder
-from models.inference.detection import Detection
+from models.image_quality import Measures, Norms, check_frame, check_mosaic, measure
 from models.reference import known_calls, storage
 from models.reference.admission import Admission, find_board, least_in_view
-from models.reference.backbone import build_graph
 from models.reference.calibration import DEFAULT_FALSE_REJECTS, Calibration
 from models.reference.comparison import FEATURE_LEVELS, Describer, Description
 from models.reference.findings import Scaled, at_full_size, named_calls

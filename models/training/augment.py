@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from boards.boxes import Boxes, areas
 from boards.images import Image, size_of
-from models.inference.detector import PADDING
+from models.detector.detector import PADDING
 from models.training.pool import View
 
 _WITHOUT_GOLDEN = 0.25

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from boards.images import size_of
-from models.inference.detector import Detector
+from models.detector.detector import Detector
 from models.training.augment import LARGE_DEFECTS, SMALL_DEFECTS, Crop, crop_at
 from models.training.mining import HardExampleMiner
 from models.training.pool import Board, BoardPool, View

@@ -5,7 +5,7 @@ from collections import deque
 import numpy as np
 
 from boards.boxes import Boxes, intersections, iou
-from models.inference.detector import Detector
+from models.detector.detector import Detector
 from models.training.augment import rephotograph
 from models.training.pool import View
 

@@ -12,9 +12,9 @@ from boards.boxes import Boxes
 from boards.errors import DataError
 from boards.images import Image, read_image
 from boards.samples import Sample
+from models.detector.detector import COARSE, LARGE_PIXELS, coarse
 from models.golden.alignment import Affine, Aligner
 from models.golden.board import lay_over
-from models.inference.detector import COARSE, LARGE_PIXELS, coarse
 
 log = logging.getLogger(__name__)
 

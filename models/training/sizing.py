@@ -11,8 +11,8 @@ from boards.boxes import Floats
 from boards.errors import DataError
 from boards.images import image_size
 from boards.samples import Sample
+from models.detector.scale import nearest_scale, suggest_scale
 from models.framing import ONE_PASS, TWO_PASS, Framing
-from models.inference.scale import nearest_scale, suggest_scale
 from models.networks.architectures import DEFAULT, FOR_MANY_SIZES, Architecture
 
 _ONE_LEVEL_SPAN = 5

@@ -8,11 +8,11 @@ import numpy as np
 import torch
 
 from boards.samples import Sample
+from models.detector.detector import Detector
+from models.detector.torch_runtime import TorchRuntime
 from models.errors import ModelError
 from models.folder import Weights
 from models.framing import TWO_PASS, Framing
-from models.inference.detector import Detector
-from models.inference.torch_runtime import TorchRuntime
 from models.networks.architectures import architecture_named
 from models.networks.building import build_network, weights_of
 from models.training.augment import Crop

@@ -7,15 +7,15 @@ from boards.boxes import iou
 from boards.samples import STARTER_CLASSES
 from export.folder import export_folder
 from export.parity import check_parity
+from models.detector.detector import Detector
+from models.detector.torch_runtime import TorchRuntime
 from models.errors import ModelError
 from models.folder import STARTER, ModelFolder
-from models.inference.detector import Detector
-from models.inference.runtimes import import_onnxruntime, open_runtime
-from models.inference.torch_runtime import TorchRuntime
 from models.inspector import Inspector
 from models.networks.architectures import DEFAULT
 from models.networks.building import build_network, initial_weights, weights_of
 from models.networks.starting_point import open_start
+from models.runtimes import import_onnxruntime, open_runtime
 from models.training.trainer import Trainer
 from tests.support.boards import board, starter, write_samples
 

@@ -6,14 +6,14 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from boards.boxes import Boxes, iou
 from boards.images import encode_image, rescale
+from models.detector import tiling
+from models.detector.detector import Detector
+from models.detector.scale import suggest_scale
 from models.evaluation.metrics import Outcome, summarise
 from models.evaluation.samples import FLOOR
 from models.folder import STARTER, ModelFolder
+from models.frame import Frame
 from models.golden import Golden
-from models.inference import tiling
-from models.inference.detector import Detector
-from models.inference.frame import Frame
-from models.inference.scale import suggest_scale
 from models.inspector import Inspector, Recipe
 from tests.support.boards import board, starter
 
@@ -140,7 +140,7 @@ def test_the_matrix_library_leaves_the_cores_to_the_network(monkeypatch):
         return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
     during = []
-    monkeypatch.setattr("models.inference.frame.check_mosaic", lambda _: during.append(threads()))
+    monkeypatch.setattr("models.frame.check_mosaic", lambda _: during.append(threads()))
     with threadpool_limits(2, "blas"):
         Inspector(ModelFolder.open(STARTER)).inspect(np.zeros((64, 64, 3), np.uint8))
         assert (1 in during[0], threads()) == (True, {2})

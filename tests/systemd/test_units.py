@@ -19,8 +19,8 @@ from benchmarks.rig.mosquitto import wait_for
 from fedaoi.backbone import INSTALLED_FOLDER
 from fedaoi.provision.placing import CREDENTIALS
 from fedaoi.services import load_either
+from models.backbone.weights import FOLDER_VARIABLE
 from models.inspector import Inspector
-from models.reference.weights import FOLDER_VARIABLE
 from service.config import load_config
 from tests.support.station import station_config
 

@@ -11,7 +11,7 @@ from agent.store import Store
 from agent.store.products import Product
 from fedaoi.doctor.backbone import check_station_backbone
 from fedaoi.doctor.permissions import ServiceUser
-from models.reference.weights import BACKBONE, find_backbone
+from models.backbone.weights import BACKBONE, find_backbone
 from tests.support.data_commands import Command
 from tests.support.station import station_config
 

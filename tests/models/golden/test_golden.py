@@ -7,11 +7,11 @@ from boards.disturbance import disturb
 from boards.errors import DataError
 from boards.images import rescale
 from boards.synthetic.unnamed import paint_fault
+from models.detector.tiling import changed_windows
 from models.golden import Golden
 from models.golden.differences import changed_cells, large_faults
 from models.golden.lighting import match_lighting
 from models.golden.nonrigid_alignment import align_nonrigid
-from models.inference.tiling import changed_windows
 from models.inspector import LARGE_FAULT, UNKNOWN, Recipe
 from tests.support.boards import LOOK, board, starter
 

@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 from torch.nn import functional
 
 from boards.boxes import Boxes
-from models.reference.backbone import Backbone, build_graph
+from models.backbone.graph import Backbone, build_graph
 from models.reference.calibration import Calibration, confidence, standardised_of
 from models.reference.comparison import scored
 from models.reference.envelope import WINDOWS, Extremes

@@ -11,7 +11,7 @@ from boards.images import encode_image, rescale
 from boards.spoiling import spoil
 from boards.synthetic.unnamed import KINDS, paint_fault
 from models.errors import ModelError
-from models.inference.frame import Frame
+from models.frame import Frame
 from models.inspector import LARGE_FAULT, UNKNOWN, Inspector, Recipe
 from models.reference import Reference, storage
 from models.reference.registration import warp_boxes

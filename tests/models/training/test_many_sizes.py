@@ -7,14 +7,14 @@ import pytest
 from boards.boxes import Boxes
 from boards.images import encode_image
 from boards.samples import Sample
+from models.backbone.weights import FOLDER_VARIABLE, WEIGHTS_FILE
+from models.detector.detector import Detector
+from models.detector.tiling import Window
 from models.errors import ModelError
 from models.folder import ModelFolder
 from models.framing import ONE_PASS, TWO_PASS
-from models.inference.detector import Detector
-from models.inference.tiling import Window
 from models.networks.architectures import ARCHITECTURES, DEFAULT, FOR_MANY_SIZES
 from models.networks.building import build_network, initial_weights
-from models.reference.weights import FOLDER_VARIABLE, WEIGHTS_FILE
 from models.training.augment import LARGE_DEFECTS, crop_at
 from models.training.pool import View
 from models.training.sizing import DefectSizes, choose_architecture, choose_cropping, choose_scale
@@ -82,7 +82,7 @@ def test_the_frozen_stages_are_resnets_own_and_no_part_of_the_weights(backbone):
     import torchvision
     from safetensors.torch import load_file
 
-    from models.reference.weights import IMAGENET_MEAN_RGB, IMAGENET_STD_RGB
+    from models.backbone.weights import IMAGENET_MEAN_RGB, IMAGENET_STD_RGB
 
     weights = initial_weights(FOR_MANY_SIZES, "ab")
     assert not [name for name in weights if name.startswith(("model.0.", "model.1.", "model.2."))]

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from boards.samples import STARTER_CLASSES
+from models.detector.detector import Detector
+from models.detector.torch_runtime import TorchRuntime
 from models.folder import STARTER, ModelFolder
-from models.inference.detector import Detector
-from models.inference.torch_runtime import TorchRuntime
 from models.networks.architectures import DEFAULT
 from models.networks.building import build_network, initial_weights
 from models.training.finetune import Plan, fine_tune

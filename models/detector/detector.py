@@ -7,11 +7,11 @@ import numpy as np
 
 from boards.boxes import Boxes, Floats, intersections
 from boards.images import Image, size_of
+from models.detector.suppression import Suppression
+from models.detector.tiling import WIDE_CONTEXT, Window, tiles
 from models.errors import ModelError
 from models.framing import TWO_PASS, Framing
-from models.inference.runtimes import Runtime
-from models.inference.suppression import Suppression
-from models.inference.tiling import WIDE_CONTEXT, Window, tiles
+from models.runtimes import Runtime
 
 COARSE = 4
 """The coarse pass shrinks each side by this, to bring large defects into the network's range."""

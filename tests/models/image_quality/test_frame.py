@@ -5,7 +5,7 @@ import pytest
 from boards.images import decode_image, encode_image, rescale
 from boards.spoiling import BAYER_PATTERNS, mosaic, unwritten
 from boards.synthetic import Look, render
-from models.fitness import UnfitPicture, check_alone, check_frame, check_mosaic, check_size
+from models.image_quality import UnfitPicture, check_alone, check_frame, check_mosaic, check_size
 from models.inspector import Recipe
 from tests.support.boards import board, design, starter
 

@@ -1,6 +1,6 @@
 """Whether sound pictures are accepted and spoiled ones stopped. Prints one line of JSON.
 
-python -m benchmarks.fitness sound|spoiled|cost
+python -m benchmarks.image_quality sound|spoiled|cost
 """
 
 import json
@@ -28,9 +28,16 @@ from boards.errors import DataError
 from boards.images import IMAGE_SUFFIXES, Image, encode_image, read_image, rescale
 from boards.spoiling import SPOILINGS, spoil
 from boards.synthetic import Design, Look, render
-from models.fitness import Norms, UnfitPicture, check_alone, check_frame, check_mosaic, measure
 from models.folder import STARTER, ModelFolder
 from models.golden import Golden
+from models.image_quality import (
+    Norms,
+    UnfitPicture,
+    check_alone,
+    check_frame,
+    check_mosaic,
+    measure,
+)
 from models.inspector import Inspector, Recipe
 from models.reference import find_backbone, teach
 

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from boards.images import Image
-from models.fitness.exposure import exposure_of
-from models.fitness.sampling import overview
+from models.image_quality.exposure import exposure_of
+from models.image_quality.sampling import overview
 
 _MIDDLE_PIXELS = 1024
 

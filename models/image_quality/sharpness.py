@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from models.fitness.sampling import TILE
+from models.image_quality.sampling import TILE
 
 _WAVELENGTHS = (5.5, 11, 16, 24)
 _DIRECTIONS = 16

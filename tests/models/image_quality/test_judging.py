@@ -9,8 +9,8 @@ from boards.disturbance import disturb
 from boards.images import rescale
 from boards.spoiling import defocus, expose, glare, smear, spoil
 from boards.synthetic import Look, render
-from models.fitness import Norms, UnfitPicture, check_alone, measure
 from models.golden import Golden
+from models.image_quality import Norms, UnfitPicture, check_alone, measure
 from models.inspector import Recipe
 from tests.support.boards import board, design, starter
 

@@ -14,9 +14,9 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from boards.images import Image
+from models.backbone.weights import BACKBONE, IMAGENET_MEAN_RGB, IMAGENET_STD_RGB, Tensors, folded
 from models.errors import ModelError
-from models.inference.runtimes import open_session
-from models.reference.weights import BACKBONE, IMAGENET_MEAN_RGB, IMAGENET_STD_RGB, Tensors, folded
+from models.runtimes import open_session
 
 STRIDE = 8
 Features = NDArray[np.float32]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boards.images import Image
-from models.fitness.sampling import grey
+from models.image_quality.sampling import grey
 
 _LEAST_SHARE = 0.04
 _SAMPLES = 256

@@ -1,11 +1,11 @@
 """Faults of a frame that no product can excuse."""
 
 from boards.images import Image, blank_reason, size_of
-from models.fitness.caption import caption_reason
-from models.fitness.errors import UnfitPicture
-from models.fitness.mosaic import check_mosaic
-from models.fitness.size import check_pixels
-from models.fitness.unwritten import unwritten_share
+from models.image_quality.caption import caption_reason
+from models.image_quality.errors import UnfitPicture
+from models.image_quality.mosaic import check_mosaic
+from models.image_quality.size import check_pixels
+from models.image_quality.unwritten import unwritten_share
 
 
 def check_frame(image: Image, scale: float) -> None:

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boards.images import Image
-from models.fitness.errors import UnfitPicture
-from models.fitness.sampling import grey
+from models.image_quality.errors import UnfitPicture
+from models.image_quality.sampling import grey
 
 _PATCH = 32
 _PATCHES_A_SIDE = 10

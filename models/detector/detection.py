@@ -7,13 +7,13 @@ import numpy as np
 from boards.boxes import Boxes
 from boards.images import Image, size_of
 from boards.synthetic import Design, Look, render
+from models.detector.detector import Detector
+from models.detector.tiling import changed_windows
 from models.errors import ModelError
 from models.folder import GOLDEN_ONNX, PLAIN_ONNX, ModelFolder, int8_name
 from models.golden.differences import changed_cells
-from models.inference.detector import Detector
-from models.inference.runtimes import open_runtime
-from models.inference.tiling import changed_windows
 from models.networks.architectures import architecture_named
+from models.runtimes import open_runtime
 
 
 class Detection:

@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass
 from statistics import median
 from typing import Any
 
-from models.fitness import causes
-from models.fitness.alone import empty_cause
-from models.fitness.errors import UnfitPicture
-from models.fitness.measures import Measures
+from models.image_quality import causes
+from models.image_quality.alone import empty_cause
+from models.image_quality.errors import UnfitPicture
+from models.image_quality.measures import Measures
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 
 from boards.images import Image
-from models.fitness.exposure import Exposure, exposure_of
-from models.fitness.lines import crosswise_share
-from models.fitness.sampling import detailed_tiles, overview
-from models.fitness.sharpness import Sharpness, sharpness_of
+from models.image_quality.exposure import Exposure, exposure_of
+from models.image_quality.lines import crosswise_share
+from models.image_quality.sampling import detailed_tiles, overview
+from models.image_quality.sharpness import Sharpness, sharpness_of
 
 _SMALL_FIELD = 300
 

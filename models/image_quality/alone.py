@@ -5,13 +5,13 @@ ones: see `Norms`.
 """
 
 from boards.images import Image, rescale, size_of
-from models.fitness import causes
-from models.fitness.errors import UnfitPicture
-from models.fitness.exposure import Exposure
-from models.fitness.frame import check_frame
-from models.fitness.measures import Measures, measure
-from models.fitness.sharpness import Sharpness
-from models.fitness.size import check_thumbnail
+from models.image_quality import causes
+from models.image_quality.errors import UnfitPicture
+from models.image_quality.exposure import Exposure
+from models.image_quality.frame import check_frame
+from models.image_quality.measures import Measures, measure
+from models.image_quality.sharpness import Sharpness
+from models.image_quality.size import check_thumbnail
 
 _LEAST_HIGHLIGHT_GREY, _LEAST_HIGHLIGHT_COLOUR = 66, 88
 _MOST_CLIPPED, _MOST_COLOUR_CLIPPED, _MOST_GLARE = 0.65, 0.35, 0.006

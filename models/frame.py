@@ -16,7 +16,7 @@ from boards.images import (
     scaled_size,
     size_of,
 )
-from models.fitness import check_mosaic
+from models.image_quality import check_mosaic
 
 _TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 

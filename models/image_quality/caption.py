@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from boards.images import Image
-from models.fitness.sampling import grey
+from models.image_quality.sampling import grey
 
 _LEAST_LETTERS, _MOST_LETTERS = 5, 300
 _SAMPLED_SIDE = 640

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boards.images import Image
-from models.fitness.glare import WHITE, glare_share
+from models.image_quality.glare import WHITE, glare_share
 
 _CLIPPED = 250
 _BRIGHT = 190

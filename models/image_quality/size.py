@@ -3,8 +3,8 @@
 import math
 
 from boards.images import scaled_size
-from models.fitness.errors import UnfitPicture
-from models.fitness.measures import Measures
+from models.image_quality.errors import UnfitPicture
+from models.image_quality.measures import Measures
 
 _SMALLEST_SIDE = 32
 _LEAST_SHARE_OF_GOOD = 0.6

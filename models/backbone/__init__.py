@@ -1,0 +1,1 @@
+"""The frozen, pretrained ResNet-18 that references and detectors build on."""

@@ -1,1 +1,0 @@
-"""Running a detector on a board: runtimes, tiling and merging its calls."""
