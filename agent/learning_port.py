@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from agent.inspection.live_model import LiveModel
+from agent.inspection.recipes import StoredRecipe
 from agent.inspection.teacher import Teacher
 from agent.monitoring.alarms import Alarms
 from agent.store import Store
@@ -47,6 +48,11 @@ class LearningPort:
             and frozenset(map(class_for, {*looked_for, *sample.boxes.labels})),
         )
         return replace(board, sample=sample)
+
+    def recipes(self) -> dict[str, StoredRecipe]:
+        products = self._store.products.all()
+        self._store.references.lend({product.reference for product in products})
+        return {product.name: StoredRecipe.of(product, self._store) for product in products}
 
     def label_revision(self) -> int:
         return self._store.labels.revision()

@@ -86,7 +86,7 @@ def changeover(running: Station, http: httpx.Client) -> dict[str, Any]:
     _teach(http, "default", [render(design, _LOOK, seed, 0)[0] for seed in range(8)])
     running.teacher.stop()  # the copies have no good boards, and it would withdraw their references
     taught, state_dir = running.products.get("default"), running.config.state_dir
-    known = Reference.open(reference_path(state_dir, str(taught.reference))).knowledge
+    known = Reference.open(reference_path(state_dir, str(taught.reference))).data
     copies = [f"{number:012x}" for number in range(_REFERENCE_FILES)]
     for copy in copies:
         reference_path(state_dir, copy).write_bytes(encode(replace(known, id=copy)))
@@ -114,7 +114,6 @@ def changeover(running: Station, http: httpx.Client) -> dict[str, Any]:
             for _ in range(_REPEATS):
                 change(name := next(unseen))
                 first = _timed(running, data, name)
-                time.sleep(0.5)  # until the rest of the reference is read
                 times.append((first, _timed(running, data, name)))
             first, usual = map(median, zip(*times, strict=True))
             figures[f"{kind}, {way}"] = {

@@ -1,6 +1,9 @@
 """Boxes drawn onto an image, for people to look at."""
 
+from collections.abc import Sequence
+
 import cv2
+import numpy as np
 
 from boards.boxes import Boxes
 from boards.images import Image
@@ -14,7 +17,7 @@ def draw_boxes(
 ) -> Image:
     """A copy of `image` with each box outlined and named."""
     canvas = image.copy()
-    weight = max(1, round(max(image.shape[:2]) / 900))
+    weight = _weight(image)
     font, size = cv2.FONT_HERSHEY_SIMPLEX, 0.42 * weight
     for xyxy, label, score in zip(boxes.xyxy, boxes.labels, boxes.confidence, strict=True):
         left, top, right, bottom = (round(float(value)) for value in xyxy)
@@ -28,3 +31,15 @@ def draw_boxes(
         cv2.rectangle(canvas, (x, y - height), (x + width, y + below), colour, cv2.FILLED)
         cv2.putText(canvas, text, (x, y), font, size, WHITE, 1, cv2.LINE_AA)
     return canvas
+
+
+def draw_outline(image: Image, corners: Sequence[tuple[float, float]]) -> Image:
+    """A copy of `image` with a polygon on it, light on dark so that it shows on any colour."""
+    canvas, points = image.copy(), np.round(corners).astype(np.int32)
+    for colour, weight in (((0, 0, 0), 3 * _weight(image)), (WHITE, _weight(image))):
+        cv2.polylines(canvas, [points], True, colour, weight, cv2.LINE_AA)
+    return canvas
+
+
+def _weight(image: Image) -> int:
+    return max(1, round(max(image.shape[:2]) / 900))

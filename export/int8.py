@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +14,15 @@ import numpy as np
 import onnx
 
 from boards.errors import DataError
-from boards.images import Image, read_image, size_of
+from boards.images import Image, size_of
 from boards.samples import Sample
 from export.packed_stem import STEM, pack_stem
 from models.detector.detector import padded
 from models.evaluation.metrics import summarise
 from models.evaluation.samples import inspect_samples, outcome_of
 from models.folder import GOLDEN_ONNX, PLAIN_ONNX, ModelFolder, file_hash, int8_name
-from models.golden import Golden
-from models.inspector import Inspector
+from models.frame import Frame
+from models.inspector import Inspector, Recipe
 from models.runtimes import graph_inputs, import_onnxruntime, open_runtime
 
 MAX_LOSS = 0.01
@@ -143,13 +144,13 @@ def _is_last(node: onnx.NodeProto) -> bool:
 
 def _calibration_pairs(samples: Sequence[Sample], model_scale: float) -> Iterator[Pair]:
     """A patch of each board, around a defect where it has one, as those set the ranges."""
+    recipe_in = lru_cache(maxsize=8)(Recipe.of_file)
     for index, sample in enumerate(samples):
         scale = sample.scale or model_scale
         try:
-            image, golden = read_image(sample.image, scale), None
-            if sample.golden:
-                known_good = Golden(read_image(sample.golden, scale))
-                golden = known_good.laid_over(image, known_good.locate(image))
+            frame = Frame.of_file(sample.image)
+            board = recipe_in(sample.golden).locate(frame, scale) if sample.golden else None
+            image, golden = frame.at(scale), board.golden_at(scale) if board else None
         except DataError:
             continue
         size = np.array(size_of(image))

@@ -24,6 +24,7 @@ from fedaoi.commands import (
     provision_own_keys,
     qualify,
     study,
+    teach,
     train,
     users,
 )
@@ -49,7 +50,7 @@ _FLEET = "For those who run a fleet"
 _UPKEEP = "For those who look after either"
 
 for panel, commands in {
-    _START: (demo.demo, inspect.inspect),
+    _START: (demo.demo, inspect.inspect, teach.teach),
     _QUALITY: (qualify.qualify, train.train, evaluate.evaluate, export.export, study.study),
     _STATION: (agent.agent, backbone.backbone),
     _FLEET: (aggregator.aggregator, fleet.status),

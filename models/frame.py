@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -12,6 +13,7 @@ from boards.images import (
     check_array,
     decode_image,
     encoded_size,
+    read_bytes,
     rescale,
     scaled_size,
     size_of,
@@ -47,6 +49,11 @@ class Frame:
             encoded_size(data, name),
             lambda scale: decode_image(data, name, scale, check_mosaic, bit_depth),
         )
+
+    @classmethod
+    def of_file(cls, path: Path, bit_depth: int | None = None) -> "Frame":
+        """`of_bytes`, for a file."""
+        return cls.of_bytes(read_bytes(path), str(path), bit_depth)
 
     def part(self, xyxy: tuple[int, int, int, int], turns: int = 0) -> "Frame":
         """A box of this picture, turned by so many quarters anticlockwise.

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Literal
@@ -19,13 +19,14 @@ from models.detector.detection import Detection
 from models.errors import ModelError
 from models.folder import ModelFolder
 from models.frame import Frame
-from models.golden import Golden
-from models.golden.alignment import Affine
 from models.golden.differences import LARGE_FAULT, UNKNOWN, unnamed_faults
+from models.golden.geometry import Affine
+from models.golden.located import Located
 from models.image_quality import check_alone
+from models.recipe import Recipe
 from models.recipe_checks import blind_reason
-from models.reference import DEFAULT_FALSE_REJECTS, Reference
-from models.reference.findings import Findings, Scaled, findings_of, named_calls, no_findings
+from models.reference.findings import findings_of
+from models.reference.known_calls import KnownCalls
 from models.runtimes import default_threads
 
 __all__ = [
@@ -44,32 +45,6 @@ Verdict = Literal["pass", "fail", "error"]
 RESERVED_LABELS = (LARGE_FAULT, UNKNOWN)
 """Labels of defects that come from comparing with good boards, and are no class of a detector."""
 _LEAST_CHECKED_SIDE = 640
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """How one product is inspected."""
-
-    scale: float | None = None
-    thresholds: Mapping[str, float] = field(default_factory=dict)
-    """Replaces the model's, class by class."""
-    golden: Golden | None = None
-    ignore: tuple[tuple[float, float, float, float], ...] = ()
-    """Zones as xyxy, in the golden board's pixels where there is one, else in the frame's."""
-    floor: float = 0.08
-    """Near misses are reported down to this score."""
-    skip_unchanged: bool = True
-    reference: Reference | None = None
-    """Taught from good boards. It takes the place of `golden`."""
-    false_rejects: float = DEFAULT_FALSE_REJECTS
-    """The share of good boards that the reference may be expected to fail."""
-    bit_depth: int | None = None
-    """How many bits of a 16-bit file the camera uses. By default, as many as in the reference."""
-
-    @property
-    def file_bits(self) -> int | None:
-        """The depth at which 16-bit files are read, or None if each must be judged by itself."""
-        return self.bit_depth or (self.reference.knowledge.bit_depth if self.reference else None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,23 +142,27 @@ class Inspector:
                 raise DataError(reason)
             if recipe.reference:
                 thresholds[UNKNOWN] = recipe.reference.threshold(recipe.false_rejects)
-                findings = self._against_reference(frame, scale, recipe, thresholds)
-            elif recipe.golden:
-                findings = self._against_golden(frame.at(scale), scale, recipe, thresholds)
+            board, anomaly_score = recipe.locate(frame, scale), None
+            if board is None:
+                found = self._alone(frame, scale, recipe, thresholds)
+            elif recipe.reference:
+                found, anomaly_score = self._against_reference(board, scale, recipe, thresholds)
             else:
-                findings = self._alone(frame, scale, recipe, thresholds)
+                found = self._against_golden(board, scale, recipe, thresholds)
         except (DataError, ModelError) as error:
             return Inspection("error", reason=str(error), thresholds=thresholds, reference=version)
         except Exception as error:  # Whatever went wrong, the line needs a verdict.
             log.exception("inspection failed")
             reason = f"inspection failed: {error}"
             return Inspection("error", reason=reason, thresholds=thresholds, reference=version)
-        found = findings.boxes.clipped(frame.size_wh)
+        found = found.clipped(frame.size_wh)
         zones = Boxes.of(recipe.ignore, ["zone"] * len(recipe.ignore))
-        if findings.to_frame is not None:
-            zones = zones.warped(findings.to_frame)
+        if board:
+            zones = zones.warped(board.to_frame)
         # A reference has already left the zones out of its comparison.
-        compared = np.array([bool(version) and label == UNKNOWN for label in found.labels], bool)
+        compared = np.array(
+            [bool(version) and label in RESERVED_LABELS for label in found.labels], bool
+        )
         found = found[compared | ~_ignored(found, zones)]
         flagged = found.confidence >= np.array([thresholds.get(name, 0) for name in found.labels])
         return Inspection(
@@ -191,14 +170,14 @@ class Inspector:
             defects=found[flagged],
             thresholds=thresholds,
             near_misses=found[~flagged & (found.confidence >= _min_score(recipe, thresholds))],
-            to_frame=findings.to_frame,
+            to_frame=board.to_frame if board else None,
             reference=version,
-            anomaly_score=findings.anomaly_score,
+            anomaly_score=anomaly_score,
         )
 
     def _alone(
         self, frame: Frame, scale: float, recipe: Recipe, thresholds: Mapping[str, float]
-    ) -> Findings:
+    ) -> Boxes:
         framing, checked_at = self.folder.manifest.framing, scale
         if not framing.is_two_pass:
             # Such a model may work on so few pixels that a sound picture would look unfit.
@@ -206,43 +185,34 @@ class Inspector:
         check_alone(frame.at(checked_at), checked_at)
         image = frame.interpolated(scale) if framing.method == "ultralytics" else frame.at(scale)
         calls = self._detection.alone(image, _min_score(recipe, thresholds), thresholds)
-        return Findings(calls.moved(1 / scale))
+        return calls.moved(1 / scale)
 
     def _against_golden(
-        self, image: Image, scale: float, recipe: Recipe, thresholds: Mapping[str, float]
-    ) -> Findings:
-        assert recipe.golden
-        pose = recipe.golden.admit(image, scale)
-        golden = recipe.golden.laid_over(image, pose, scale)
+        self, board: Located, scale: float, recipe: Recipe, thresholds: Mapping[str, float]
+    ) -> Boxes:
         # A call that the product's raised threshold lets through must not return as `unknown`.
         own = self.folder.manifest.thresholds
         naming = {name: min(threshold, own[name]) for name, threshold in thresholds.items()}
         floor = _min_score(recipe, naming)
-        calls = self._detection.against(image, golden, floor, thresholds, recipe.skip_unchanged)
+        calls = self._detection.on_board(board, scale, floor, thresholds, recipe.skip_unchanged)
         named = calls[calls.confidence >= np.array([naming[label] for label in calls.labels])]
-        found = Boxes.join([unnamed_faults(image, golden, named), calls]).moved(1 / scale)
-        return Findings(found, np.column_stack([pose[:, :2], pose[:, 2] / scale]))
+        unnamed = unnamed_faults(board.frame.at(scale), board.golden_at(scale), named.moved(scale))
+        return Boxes.join([unnamed.moved(1 / scale), calls])
 
     def _against_reference(
-        self, picture: Frame, scale: float, recipe: Recipe, thresholds: Mapping[str, float]
-    ) -> Findings:
+        self, board: Located, scale: float, recipe: Recipe, thresholds: Mapping[str, float]
+    ) -> tuple[Boxes, float]:
         reference = recipe.reference
         assert reference
-        frame = Scaled(picture.at(reference.scale), reference.scale)
-        # A detector that works on more pixels than the reference may see what that cannot.
-        may_skip = recipe.skip_unchanged and scale <= reference.scale
-        if may_skip and (pose := reference.clear(frame.image, recipe.ignore)) is not None:
-            return no_findings(reference, pose)
-        detected = Scaled(picture.at(scale), scale)
-        compared = reference.compare(frame.image, recipe.ignore)
-        detect = partial(
-            self._detection.against,
-            min_score=_min_score(recipe, thresholds),
-            thresholds=thresholds,
-            skip_unchanged=recipe.skip_unchanged,
+        compared = reference.compare(board.frame.at(board.scale), board.pose, recipe.ignore)
+        floor, skip = _min_score(recipe, thresholds), recipe.skip_unchanged
+        calls = self._detection.on_board(
+            board, scale, floor, thresholds, skip, reference.is_assembled
         )
-        named = named_calls(reference.knowledge.canvas, compared.pose, frame, detected, detect)
-        return findings_of(reference, compared, named, detected, thresholds)
+        is_own = reference.model == self.folder.manifest.id
+        known = reference.data.known_calls if is_own else KnownCalls.of([])
+        doubted, pose = reference.doubted_classes, board.full_size_pose
+        return findings_of(compared, recipe.false_rejects, calls, known, doubted, pose, thresholds)
 
 
 def _board_size(recipe: Recipe) -> tuple[int, int] | None:

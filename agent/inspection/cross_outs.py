@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boards.images import Image, size_of
-from models.reference.registration import downsampled, halvings_to
+from models.golden.geometry import downsampled, halvings_to
 
 _SIDE = 160
 _CHANGED_LEVELS = 15

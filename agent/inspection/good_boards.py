@@ -75,6 +75,11 @@ class GoodBoardEditor:
         self._teacher.retry(product_name)
         return added
 
+    def confirm(self, product_name: str, sha256: str, author: str) -> None:
+        """Have a board taught that was left out for being unlike the rest."""
+        self._good_boards.confirm(product_name, sha256, author)
+        self._teacher.wake()
+
     def remove(
         self, product_name: str, sha256: str | None = None, author: str = THE_STATION
     ) -> None:

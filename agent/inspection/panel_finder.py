@@ -10,14 +10,17 @@ import numpy as np
 from agent.capture.serials import Code
 from agent.inspection.panel_layout import Panel, Position, Turn
 from boards.errors import DataError
-from boards.images import Image
+from boards.images import Image, size_of
 from models.frame import Frame
-from models.golden.alignment import Aligner, AlignmentError
-from models.reference.registration import downsampled, halvings_to
+from models.golden import AlignmentError
+from models.golden.frame_check import USUAL_MATCH, find_board
+from models.golden.geometry import corners_of, downsampled, halvings_to, nearest_affine
+from models.golden.template import Template
 
 _SEARCH_SIDE = 400
 _MOST_SKEW_DEGREES = 8
 _MOST_CUT_OFF = 0.05
+_ANY_SIDE = 0, 90, 180, 270
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,8 @@ class PanelFinder:
         """`scale` is the one that the boards are inspected at, so that a frame is decoded once."""
         self._panel, self._scale = panel, scale
         self._halvings = halvings_to(picture.at(scale).shape[1::-1], _SEARCH_SIDE)
-        self._aligner = Aligner(self._thumbnail(picture))
+        thumbnail = self._thumbnail(picture)
+        self._template = Template(thumbnail, corners_of(size_of(thumbnail)))
 
     def _thumbnail(self, frame: Frame) -> Image:
         return downsampled(frame.at(self._scale), self._halvings)
@@ -48,9 +52,10 @@ class PanelFinder:
             sizes = "{}x{}, and the panel was laid out on {}x{}"
             raise DataError("the picture is " + sizes.format(*frame.size_wh, *self._panel.size_wh))
         try:
-            pose = self._aligner.locate(self._thumbnail(frame))
+            best, *_ = find_board(self._template, self._thumbnail(frame), 1, USUAL_MATCH, _ANY_SIDE)
         except AlignmentError as error:
             raise DataError(str(error).replace("the golden board", "the panel's layout")) from None
+        pose = nearest_affine(best.homography, self._template.outline)
         angle = math.degrees(math.atan2(pose[1, 0], pose[0, 0]))
         turn = 90 * round(angle / 90)
         if abs(angle - turn) > _MOST_SKEW_DEGREES:

@@ -39,6 +39,7 @@ class _View(BaseModel):
     panel_picture: str | None = None
     good_boards: dict[str, str] = Field(default={}, max_length=MAX_BOARDS)
     """Each file's name for people."""
+    confirmed: list[str] = Field(default=[], max_length=MAX_BOARDS)
     parts: list[Placement] = []
     version: ReferenceVersion | None = None
     reference: str | None = None
@@ -72,6 +73,7 @@ def export_product(store: Store, products: ProductRegistry, name: str, out: IO[b
                 if product.panel
                 else None,
                 good_boards={add(good.path(one)): one.name for one in good.of(product.name)},
+                confirmed=[one.sha256 for one in good.of(product.name) if one.confirmed],
                 parts=stored_placements(state_dir, product.placements),
                 version=store.references.get(product.name, product.reference),
             )
@@ -144,6 +146,8 @@ class ProductFile:
                 for file, title in view.good_boards.items():
                     with suppress(DataError):  # it is labelled defective here, and stays out
                         store.good_boards.add(product.name, files[file], title, author, MAX_BOARDS)
+                for file in view.confirmed:
+                    store.good_boards.confirm(product.name, file, author)
                 panel = None
                 if product.panel and view.panel_picture:
                     panel = replace(

@@ -50,6 +50,8 @@ def restore_product(
         for board, data in files.items():
             with suppress(DataError):  # it has been labelled defective since, and stays out
                 store.good_boards.add(wanted.name, data, board.name, author, MAX_BOARDS)
+            if board.confirmed:
+                store.good_boards.confirm(wanted.name, board.sha256, author)
         return restored
 
 
@@ -59,6 +61,7 @@ def _serves_as_well(
     """Whether today's reference differs only by the model that it was taught with."""
     return (
         present is not None
-        and {one.sha256 for one in present.boards} == {one.sha256 for one in then.boards}
+        and {(one.sha256, one.confirmed) for one in present.boards}
+        == {(one.sha256, one.confirmed) for one in then.boards}
         and (now.golden, now.outline, now.scale) == (wanted.golden, wanted.outline, wanted.scale)
     )

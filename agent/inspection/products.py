@@ -11,19 +11,19 @@ from agent.capture.picture_reader import PictureReader
 from agent.config import InspectionConfig
 from agent.inspection.panel_finder import PanelFinder
 from agent.inspection.panel_layout import Panel
+from agent.inspection.recipes import recipe_of
 from agent.inspection.references import LoadedReferences
 from agent.store import Store
 from agent.store.changes import THE_STATION
 from agent.store.placements import stored_placements
 from agent.store.products import Product
 from boards.errors import DataError
-from boards.images import Image, bit_depth_of, decode_image, read_bytes, read_image
+from boards.images import Image, decode_image, read_bytes
 from boards.pick_and_place import Placement
 from models.folder import Manifest
 from models.frame import Frame
 from models.golden import Golden
-from models.inspector import Inspection, Recipe
-from models.reference import DEFAULT_FALSE_REJECTS
+from models.inspector import Recipe
 
 FIRST_PRODUCT = "default"
 LONGEST_NAME = 64
@@ -52,7 +52,7 @@ class LoadedProduct:
     def template(self) -> Image | None:
         """A good board's picture at any scale, if the product has one."""
         if self.recipe.reference:
-            return self.recipe.reference.knowledge.canvas.template
+            return self.recipe.reference.data.template.image
         return self.recipe.golden.image if self.recipe.golden else None
 
     def working_scale(self, model: Manifest) -> float:
@@ -134,31 +134,19 @@ class ProductRegistry:
         product = self.get(name)
         return replace(self._load(product), placements=self._placements(product.placements))
 
-    def explained(self, inspection: Inspection, loaded: LoadedProduct) -> Inspection:
-        """Most of a reference is read late, so a board may be the first to meet damage in it."""
-        reference = loaded.recipe.reference
-        if inspection.verdict != "error" or not reference or self.references.is_sound(reference):
-            return inspection
-        return replace(inspection, reason=_LOST.format(loaded.product.name))
-
     def _load(self, product: Product) -> LoadedProduct:
-        name = product.name
-        recipe = Recipe(scale=product.scale, thresholds=product.thresholds, ignore=product.ignore)
+        basis, problem = Recipe(), ""
         if product.reference:
             reference = self.references.get(product.reference, keep=self.active_reference)
-            if reference is None:
-                return LoadedProduct(product, recipe, None, _LOST.format(name))
-            false_rejects = product.false_rejects or DEFAULT_FALSE_REJECTS
-            recipe = replace(recipe, reference=reference, false_rejects=false_rejects)
-            return LoadedProduct(product, recipe, reference.size_wh)
-        if product.golden:
-            golden, bit_depth = self._golden(product.golden)
-            recipe = replace(recipe, golden=golden, bit_depth=bit_depth)
-            return LoadedProduct(product, recipe, golden.size_wh)
-        if product.from_good_boards:
-            problem = f"{name} is not taught from its good boards yet; see Products"
-            return LoadedProduct(product, recipe, None, problem)
-        return LoadedProduct(product, recipe, None)
+            basis = Recipe(reference=reference)
+            problem = "" if reference else _LOST.format(product.name)
+        elif product.golden:
+            basis = self._golden(product.golden)
+        elif product.from_good_boards:
+            problem = f"{product.name} is not taught from its good boards yet; see Products"
+        compared_with = basis.reference or basis.golden
+        size_wh = compared_with.size_wh if compared_with else None
+        return LoadedProduct(product, recipe_of(product, basis), size_wh, problem)
 
     def preload(self, name: str) -> None:
         """Load a product on this thread, so that the inspection loop need not."""
@@ -215,8 +203,7 @@ class ProductRegistry:
 
     def _load_finder(self, panel: Panel, scale: float) -> PanelFinder:
         path = self._store.images.golden_path(panel.picture)
-        return PanelFinder(panel, Frame.of_bytes(read_bytes(path), str(path), None), scale)
+        return PanelFinder(panel, Frame.of_file(path), scale)
 
-    def _load_golden(self, name: str) -> tuple[Golden, int | None]:
-        path = self._store.images.golden_path(name)
-        return Golden(read_image(path)), bit_depth_of([path])
+    def _load_golden(self, name: str) -> Recipe:
+        return Recipe.of_file(self._store.images.golden_path(name))

@@ -17,15 +17,12 @@ from typing import Any
 from agent.config import AgentConfig
 from agent.inspection.live_model import LiveModel
 from agent.inspection.products import ProductRegistry
+from agent.inspection.recipes import StoredRecipe
 from agent.store import Store
-from agent.store.references import reference_path
 from boards.errors import DataError
-from boards.images import read_image
 from boards.known_boards import KnownBoard
 from models.folder import ModelFolder
-from models.golden import Golden
-from models.inspector import Inspector, Recipe
-from models.reference import Reference
+from models.inspector import Inspector
 from service.errors import ServiceError
 from service.files import write_atomically
 from service.job import Job, report_progress
@@ -47,16 +44,14 @@ class QualifierBusy(Exception):
 
 @dataclass(frozen=True)
 class QualifyJob:
-    """All that the child needs. A golden board and a reference travel as their files."""
+    """All that the child needs."""
 
     product: str
     inputs: str
     model: ModelFolder
     runtime: str
     threads: int
-    recipe: Recipe
-    golden: Path | None
-    reference: Path | None
+    recipe: StoredRecipe
     boards: tuple[KnownBoard, ...]
     max_escapes: float | None
     max_false_rejects: float | None
@@ -139,17 +134,13 @@ class Qualifier:
         )
         if not boards:
             raise DataError(f"{name} has no labelled board yet")
-        recipe, golden = loaded.recipe, loaded.product.golden
-        state_dir = self._config.state_dir
         return QualifyJob(
             product=name,
             inputs=inputs,
             model=self._model.folder,
             runtime=self._config.inspection.runtime,
             threads=self._config.learning.threads,
-            recipe=replace(recipe, golden=None, reference=None),
-            golden=self._store.images.golden_path(golden) if golden and recipe.golden else None,
-            reference=reference_path(state_dir, recipe.reference.id) if recipe.reference else None,
+            recipe=StoredRecipe.of(loaded.product, self._store),
             boards=boards,
             max_escapes=max_escapes,
             max_false_rejects=max_false_rejects,
@@ -162,12 +153,8 @@ def run_job(job: QualifyJob) -> None:
     from models.evaluation.qualification import independent_boards, qualify
     from models.evaluation.report.qualification import Subject, write_qualification_report
 
-    recipe = replace(
-        job.recipe,
-        golden=Golden(read_image(job.golden)) if job.golden else None,
-        reference=Reference.open(job.reference, job.threads) if job.reference else None,
-    )
-    boards, left_out = independent_boards(job.boards, recipe, [job.golden] if job.golden else [])
+    recipe, basis = job.recipe.open(job.threads), job.recipe.basis
+    boards, left_out = independent_boards(job.boards, recipe, [basis] if basis else [])
 
     def with_progress() -> Iterator[KnownBoard]:
         for done, board in enumerate(boards):

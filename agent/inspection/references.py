@@ -2,8 +2,6 @@
 
 import logging
 import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from agent.store.references import reference_path
@@ -24,7 +22,6 @@ class LoadedReferences:
         self._loaded: dict[str, Reference] = {}  # least recently used first
         self._damaged: set[str] = set()
         self._lock = threading.Lock()
-        self._finisher = ThreadPoolExecutor(1, "references")
         self._room = _KEPT
 
     def get(self, reference_id: str, keep: str | None) -> Reference | None:
@@ -35,40 +32,20 @@ class LoadedReferences:
                 return reference
         if reference_id in self._damaged:
             return None
-        # A board waits, and if it is good it needs only a small part of the file.
-        if reference := self.load(reference_id, keep, Reference.open_quickly):
-            self._finisher.submit(self.is_sound, reference)
-        return reference
+        return self.load(reference_id, keep)
 
-    def is_sound(self, reference: Reference) -> bool:
-        """Reads what is left of its file, and gives the reference up if that is damaged."""
-        try:
-            reference.finish_loading()
-        except Exception as error:  # Damage can raise anything, and must not stop the station.
-            self._give_up(reference.id, error)
-            return False
-        return True
-
-    def _give_up(self, reference_id: str, error: Exception) -> None:
-        log.error("A reference cannot be used: %s", error)
-        with self._lock:
-            self._damaged.add(reference_id)
-            self._loaded.pop(reference_id, None)
-
-    def load(
-        self,
-        reference_id: str,
-        keep: str | None,
-        opener: Callable[[Path, int], Reference] = Reference.open,
-    ) -> Reference | None:
+    def load(self, reference_id: str, keep: str | None) -> Reference | None:
         """As `get`, but always from the file."""
         path = reference_path(self._state_dir, reference_id)
         try:
-            reference = opener(path, self._threads)
+            reference = Reference.open(path, self._threads)
             if reference.id != reference_id:
                 raise ModelError(f"{path}: holds version {reference.id}")
         except Exception as error:  # Damage can raise anything, and must not stop the station.
-            self._give_up(reference_id, error)
+            log.error("A reference cannot be used: %s", error)
+            with self._lock:
+                self._damaged.add(reference_id)
+                self._loaded.pop(reference_id, None)
             return None
         with self._lock:
             self._damaged.discard(reference_id)

@@ -12,19 +12,18 @@ from agent.inspection.board import Board
 from agent.inspection.live_model import LiveModel
 from agent.inspection.product_versions import product_at
 from agent.inspection.products import LoadedProduct, ProductRegistry
+from agent.inspection.recipes import StoredRecipe, recipe_of
 from agent.inspection.verdict import with_inspection
 from agent.store import Store
 from agent.store.placements import stored_placements
 from agent.store.products import Product
-from agent.store.references import reference_path
 from boards.errors import DataError
-from boards.images import image_size, read_image
+from boards.images import image_size
 from boards.pick_and_place import Placement
 from models.errors import ModelError
 from models.folder import ModelFolder
-from models.golden import Golden
 from models.inspector import Inspector, Recipe
-from models.reference import DEFAULT_FALSE_REJECTS, Reference, find_backbone, teach
+from models.reference import find_backbone, teach
 from service.errors import ServiceError
 from service.job import Job, report_progress
 
@@ -36,6 +35,8 @@ class _Teaching:
     """What an earlier reference was made from, once its own file is gone."""
 
     pictures: list[Path]
+    confirmed: list[Path]
+    anchor: Path | None
     backbone: Path
     model: ModelFolder
 
@@ -44,11 +45,10 @@ class _Teaching:
 class _Task:
     board: Board
     image: Path
-    product: Product
+    recipe: StoredRecipe
     model: ModelFolder
     runtime: str
-    golden: Path | None
-    reference: Path | _Teaching | None
+    teaching: _Teaching | None
     parts: list[Placement]
 
 
@@ -102,14 +102,16 @@ class Reinspector:
             product, model = self._product_then(board), self._model_of(board.model)
         if product.from_good_boards and not (product.reference or product.golden):
             raise DataError(f"{product.name} was not taught from its good boards at that time")
+        if not store.references.get(product.name, product.reference):
+            product = replace(product, reference=None)
+        recipe = StoredRecipe.of(product, store)
         return _Task(
             board,
             store.images.path(board.image),
-            product,
+            recipe,
             model,
             self._config.inspection.runtime,
-            store.images.golden_path(product.golden) if product.golden else None,
-            self._reference_of(product),
+            None if recipe.basis and recipe.basis.exists() else self._teaching_of(product),
             stored_placements(state_dir, product.placements),
         )
 
@@ -130,40 +132,37 @@ class Reinspector:
         live = self._model.folder
         return live if model_id == live.manifest.id else self._store.models.open(model_id)
 
-    def _reference_of(self, product: Product) -> Path | _Teaching | None:
-        if not (version := self._store.references.get(product.name, product.reference)):
+    def _teaching_of(self, product: Product) -> _Teaching | None:
+        store = self._store
+        if not (version := store.references.get(product.name, product.reference)):
             return None
-        if (path := reference_path(self._store.images.state_dir, version.id)).exists():
-            return path
+        files = {board: store.good_boards.file_of(board.sha256) for board in version.boards}
+        anchor = product.golden if product.is_drawn_on else None
         return _Teaching(
-            [self._store.good_boards.file_of(board.sha256) for board in version.boards],
+            list(files.values()),
+            [file for board, file in files.items() if board.confirmed],
+            store.images.golden_path(anchor) if anchor else None,
             find_backbone(self._config.inspection.backbone),
             self._model_of(version.model),
         )
 
 
 def _run(task: _Task) -> Board:
-    product, source, reference = task.product, task.reference, None
-    if isinstance(source, Path):
-        reference = Reference.open(source)
-    elif source:
+    product = task.recipe.product
+    if source := task.teaching:
         reference = teach(
             source.pictures,
             source.backbone,
             source.model,
+            confirmed=source.confirmed,
             scale=product.scale,
-            anchor=task.golden if product.is_drawn_on else None,
+            anchor=source.anchor,
             outline=product.outline,
             progress=report_progress,
         )
-    recipe = Recipe(
-        product.scale,
-        product.thresholds,
-        Golden(read_image(task.golden)) if task.golden and not reference else None,
-        product.ignore,
-        reference=reference,
-        false_rejects=product.false_rejects or DEFAULT_FALSE_REJECTS,
-    )
+        recipe = recipe_of(product, Recipe(reference=reference))
+    else:
+        recipe = task.recipe.open()
     inspector = Inspector(task.model, 1, task.runtime)
     inspection = inspector.inspect_file(task.image, recipe)
     loaded = LoadedProduct(product, recipe, None, placements=task.parts)
@@ -174,7 +173,7 @@ def _run(task: _Task) -> Board:
         board,
         time=time.time(),
         model=task.model.manifest.id,
-        reference=reference.id if reference else None,
+        reference=inspection.reference,
         recipe_version=product.version or task.board.recipe_version,
         other_views=(),
     )

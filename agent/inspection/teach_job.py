@@ -3,7 +3,8 @@
 import hashlib
 import json
 import time
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agent.store.good_boards import GoodPicture
@@ -14,6 +15,7 @@ from boards.errors import DataError
 from boards.images import encode_image
 from models.folder import ModelFolder
 from models.reference import teach
+from models.reference.storage import FORMAT_VERSION
 from service.files import write_atomically
 from service.job import report_progress
 
@@ -31,8 +33,8 @@ class TeachJob:
     @property
     def inputs(self) -> str:
         """A fingerprint of everything whose change calls for teaching again."""
-        product, hashes = self.product, [picture.sha256 for picture in self.pictures]
-        parts = [hashes, product.outline, product.scale, self.model.manifest.id]
+        product, hashes = self.product, [(one.sha256, one.confirmed) for one in self.pictures]
+        parts = [FORMAT_VERSION, hashes, product.outline, product.scale, self.model.manifest.id]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
     @property
@@ -48,7 +50,7 @@ class TeachJob:
         """
         then, now = self.product, newer.product
         return (
-            not set(self.pictures) <= set(newer.pictures)
+            not _as_added(self.pictures) <= _as_added(newer.pictures)
             or (then.outline, then.scale) != (now.outline, now.scale)
             or newer.anchor not in (None, self.anchor)
         )
@@ -71,6 +73,7 @@ def run_job(job: TeachJob, state_dir: Path, backbone: Path, threads: int) -> Tea
             [images.path(picture.image) for picture in job.pictures],
             backbone,
             job.model,
+            confirmed=[images.path(one.image) for one in job.pictures if one.confirmed],
             scale=job.product.scale,
             anchor=images.golden_path(job.anchor) if job.anchor else None,
             outline=job.product.outline,
@@ -90,6 +93,8 @@ def run_job(job: TeachJob, state_dir: Path, backbone: Path, threads: int) -> Tea
             pictures[board.name].name,
             bool(board.unusual),
             _with_names(board.problem, job, images),
+            pictures[board.name].confirmed,
+            board.places,
         )
         for board in reference.boards
     )
@@ -98,6 +103,11 @@ def run_job(job: TeachJob, state_dir: Path, backbone: Path, threads: int) -> Tea
         job.product.name, reference.id, time.time(), reference.model, job.inputs, outline, boards
     )
     return TeachResult(version, golden, reference.anchored)
+
+
+def _as_added(pictures: Iterable[GoodPicture]) -> set[GoodPicture]:
+    """Confirming a board only adds to what is taught, as a new board does."""
+    return {replace(picture, confirmed=False) for picture in pictures}
 
 
 def _with_names(message: str, job: TeachJob, images: Images) -> str:

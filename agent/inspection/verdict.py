@@ -133,7 +133,6 @@ class Judge:
             inspection = inspector.inspect_bytes(data, capture.name, loaded.recipe)
         else:
             inspection = inspector.inspect(image, loaded.recipe)
-        inspection = self._products.explained(inspection, loaded)
         size_wh = encoded_size(data, capture.name) if image is None else size_of(image)
         board = replace(board, serial=codes[0].serial if codes else board.serial)
         board = with_inspection(board, inspection, size_wh, loaded, inspector, self._names)
@@ -167,9 +166,7 @@ class Judge:
         skipped = capture.order.skipped if capture.order else ()
         due = [at for at in range(len(parts)) if at + 1 not in skipped and not loaded.problem]
         found = inspector.inspect_frames([parts[at] for at in due], loaded.recipe)
-        inspections = {
-            at: self._products.explained(one, loaded) for at, one in zip(due, found, strict=True)
-        }
+        inspections = dict(zip(due, found, strict=True))
         boards = []
         for index, part in enumerate(parts):
             named = index + 1 in skipped

@@ -7,8 +7,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from agent.store.products import Outline
 from boards.images import Image, image_size, read_image
-from models.golden.alignment import Affine, Aligner
+from models.golden.frame_check import USUAL_MATCH, find_board
+from models.golden.geometry import Affine, corners_of, nearest_affine, zoomed
+from models.golden.template import Template
 
 SIDE = 128
 _CONTEXT = 2.2
@@ -51,8 +54,10 @@ def recent_picture(path: Path) -> Image:
 
 
 @lru_cache(maxsize=256)
-def good_board_pose(golden: Path, good: Path) -> Affine:
+def good_board_pose(golden: Path, outline: Outline, good: Path) -> Affine:
     """From the golden board's pixels to a good board's. Raises `DataError` if it is not found."""
     scale = min(1.0, _ALIGNED_SIDE / max(image_size(golden)))
-    pose = Aligner(read_image(golden, scale)).locate(read_image(good, scale))
-    return np.column_stack([pose[:, :2], pose[:, 2] / scale])
+    corners = np.array(outline) if outline else corners_of(image_size(golden))
+    template = Template(read_image(golden, scale), corners * scale)
+    pose, *_ = find_board(template, read_image(good, scale), scale, USUAL_MATCH, (0,))
+    return nearest_affine(zoomed(pose.homography, 1 / scale), corners)

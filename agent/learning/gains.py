@@ -58,7 +58,7 @@ class Gains:
         runner, live = self._runner, self._runner.slots.live
         self._asked, self._classes = wanted, live.manifest.classes
         self._own = runner.training_labels()
-        if hold_out := runner.hold_out():
+        if (hold_out := runner.hold_out()).samples:
             call = partial(jobs.score, [self._first_model, live.path], hold_out, 1)
             self._job = Job(call, runner.config.niceness)
         else:

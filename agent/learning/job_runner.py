@@ -4,17 +4,17 @@ import threading
 import time
 import zlib
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from agent.learning import jobs, selection
 from agent.learning.config import LearningConfig
+from agent.learning.line_boards import LineBoards
 from agent.learning.model_slots import ModelEntry, ModelSlots
-from agent.learning.port import Station
+from agent.learning.port import LabelledBoard, Station
 from agent.learning.training_lock import training_lock
-from boards.samples import Sample
 from federation import gate
 from federation.errors import FederationError
 from federation.update import LocalPlan
@@ -115,28 +115,33 @@ class JobRunner:
         for stale in set(self.folder.glob("*optimizer-*")) - {optimizer_file}:
             stale.unlink()
         plan = plan.model_copy(update={"steps": min(plan.steps, config.max_steps)})
-        samples = [board.sample for board in chosen]
+        samples = self._as_on_the_line(chosen).samples
         job = jobs.TrainJob(weights, model, plan, samples, optimizer_file, seed, config.threads)
         return job, revision
 
-    def hold_out(self) -> list[Sample]:
-        return [board.sample for board in self._split().hold_out if board.sample.image.exists()]
+    def hold_out(self) -> LineBoards:
+        """The boards that models are scored on."""
+        return self._as_on_the_line(self._split().hold_out)
+
+    def _as_on_the_line(self, boards: Sequence[LabelledBoard]) -> LineBoards:
+        samples = (board.sample for board in boards if board.sample.image.exists())
+        return LineBoards.of(samples, self.station.recipes())
 
     def training_labels(self) -> Counter[str]:
         """The defects of each class on the boards that are not held out."""
         return Counter(name for one in self._split().training for name in one.sample.boxes.labels)
 
     def evaluate(self, models: list[Path], cancelled: threading.Event) -> list[Counts]:
-        if not (samples := self.hold_out()):
+        if not (hold_out := self.hold_out()).samples:
             return [Counts() for _ in models]
-        call = partial(jobs.score, models, samples, self.config.threads)
+        call = partial(jobs.score, models, hold_out, self.config.threads)
         return self.run("scoring a candidate", call, cancelled)
 
     def validate(self, path: Path, rules: gate.Rules, cancelled: threading.Event) -> gate.Finding:
         """Raises JobFailed for a model that does not load, or that scores nothing."""
         config, live, shortfall = self.config, self.slots.live, self.slots.live_entry.shortfall
         boards = self._split().training[:CALIBRATION_BOARDS] if config.int8 else []
-        calibration = [board.sample for board in boards if board.sample.image.exists()]
+        calibration = self._as_on_the_line(boards).samples
         try:
             baseline, damage = ModelFolder.open(live.path).path, None
         except ModelError as error:

@@ -2,18 +2,17 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
+from agent.learning.line_boards import LineBoards
 from agent.learning.selection import restrict_to_classes
-from boards.errors import DataError
-from boards.images import image_size, read_image
 from boards.samples import Sample
 from federation import lifecycle
 from federation.compression import pack
@@ -26,14 +25,15 @@ from federation.strategies import FedAvg
 from federation.tensors import Layout, Tensors
 from federation.update import LocalPlan
 from models.evaluation.counts import Counts
-from models.evaluation.samples import count_samples
-from models.folder import Manifest, ModelFolder
+from models.evaluation.samples import outcome_of
+from models.folder import ModelFolder
 from models.framing import Framing
-from models.golden import Golden
 from models.inspector import Inspector
 from models.networks.classes import remap_classes
 from service.files import write_atomically
 from service.job import report_progress
+
+Item = TypeVar("Item")
 
 SGD_RATE = 0.04
 
@@ -145,46 +145,29 @@ def _export(weights: Tensors, classes: tuple[str, ...], parent: ModelFolder, out
     )
 
 
-def _drop_unaligned_goldens(samples: Sequence[Sample], model: Manifest) -> list[Sample]:
-    """Each board keeps its golden board only if it can be aligned to it, as in training.
-
-    A reference accepts poses and backgrounds that its golden picture alone does not. Such a board
-    would be an error for every model, and its defects would say nothing about any of them.
-    """
-    golden_at = lru_cache(maxsize=8)(lambda path: Golden(read_image(path)))
-
-    def checked(sample: Sample) -> Sample:
-        try:
-            if sample.golden:
-                scale = sample.scale or model.scale_for(image_size(sample.image))
-                golden_at(sample.golden).locate(read_image(sample.image, scale), scale)
-        except DataError:
-            return replace(sample, golden=None)
-        return sample
-
-    return [checked(sample) for sample in _reported(samples)]
-
-
-def score(paths: Sequence[Path], samples: Sequence[Sample], threads: int) -> list[Counts]:
+def score(paths: Sequence[Path], boards: LineBoards, threads: int) -> list[Counts]:
     """Each model's counts, over the defects of classes that any of them has."""
     folders = [ModelFolder.open(path) for path in paths]
     known = {name for folder in folders for name in folder.manifest.classes}
-    judged = [
-        restrict_to_classes(sample, known)
-        for sample in _drop_unaligned_goldens(samples, folders[0].manifest)
-    ]
-    return [count_samples(Inspector(folder, threads), _reported(judged)) for folder in folders]
+
+    def counts(folder: ModelFolder) -> Counts:
+        return Counts.of(
+            outcome_of(restrict_to_classes(sample, known), inspection)
+            for sample, inspection in _reported(boards.inspected(folder, threads))
+        )
+
+    return list(map(counts, folders))
 
 
-def _reported(samples: Sequence[Sample]) -> Iterator[Sample]:
+def _reported(items: Iterable[Item]) -> Iterator[Item]:
     """Scoring has no steps to show, but the parent must hear that it is alive."""
-    for sample in samples:
+    for item in items:
         report_progress(None)
-        yield sample
+        yield item
 
 
 def validate(
-    path: Path, live: Path, hold_out: Sequence[Sample], calibration: Sequence[Sample], threads: int
+    path: Path, live: Path, hold_out: LineBoards, calibration: Sequence[Sample], threads: int
 ) -> list[Counts]:
     """Make the station's copy of a model ready for the line, and score it beside the live one."""
     Inspector(ModelFolder.open(path), threads).self_check()
@@ -192,8 +175,7 @@ def validate(
         from export.int8 import add_int8
 
         try:
-            folder = ModelFolder.open(path)
-            add_int8(folder, _drop_unaligned_goldens(calibration, folder.manifest))
+            add_int8(ModelFolder.open(path), calibration)
         except Exception:
             # INT8 only saves time, so it must not keep a sound model off the line.
             logging.getLogger(__name__).exception("The model stays in float: INT8 failed")

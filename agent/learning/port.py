@@ -1,11 +1,12 @@
 """What learning needs from the station. It calls these from its own threads."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Protocol
 
 from boards.samples import Sample
 
 if TYPE_CHECKING:
+    from agent.inspection.recipes import StoredRecipe
     from models.folder import ModelFolder
 
 
@@ -29,6 +30,9 @@ class LabelledBoard(Protocol):
 
 class Station(Protocol):
     def labelled_boards(self) -> Sequence[LabelledBoard]: ...
+
+    def recipes(self) -> Mapping[str, "StoredRecipe"]:
+        """How the line inspects each product, by name. The files last for the job that asks."""
 
     def label_revision(self) -> int:
         """Starts at 0 and rises by one with each label saved. Cheap: it is polled."""

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agent.store.changes import THE_STATION, record_change
@@ -16,6 +16,8 @@ FOLDER = "good_boards"
 
 _LABELLED_DEFECTIVE = """SELECT 1 FROM boards CROSS JOIN labels ON labels.revision = boards.revision
                          WHERE image_hash = ? AND boards.revision > 0 AND boxes != '[]'"""
+_LABELLED_GOOD = """SELECT 1 FROM boards CROSS JOIN labels ON labels.revision = boards.revision
+                    WHERE image_hash = sha256 AND boards.revision > 0 AND boxes = '[]'"""
 _TAUGHT_FROM = "SELECT 1 FROM reference_versions WHERE instr(boards, ?) LIMIT 1"
 
 
@@ -30,6 +32,8 @@ class GoodPicture:
     name: str
     author: str
     time: float
+    confirmed: bool
+    """A person has confirmed it or labelled it good, so it is taught however unusual it is."""
 
 
 def retire_picture(
@@ -57,9 +61,11 @@ class GoodBoards:
 
     def of(self, product: str) -> list[GoodPicture]:
         """In order of name, as the files of a folder are taught."""
-        sql = """SELECT sha256, image, name, author, time FROM good_boards
+        sql = f"""SELECT sha256, image, name, author, time, confirmed OR EXISTS ({_LABELLED_GOOD})
+                 FROM good_boards
                  WHERE product = ? AND NOT removed ORDER BY name, sha256"""
-        return [GoodPicture(*row) for row in self._database.read(sql, (product,))]
+        pictures = (GoodPicture(*row) for row in self._database.read(sql, (product,)))
+        return [replace(one, confirmed=bool(one.confirmed)) for one in pictures]
 
     def includes(self, sha256: str | None) -> bool:
         """Whether any product has this picture among its good boards."""
@@ -90,7 +96,7 @@ class GoodBoards:
                 # A refused picture is entered as removed, so that `sweep` deletes its file.
                 defective = connection.execute(_LABELLED_DEFECTIVE, (sha256,)).fetchone()
                 connection.execute(
-                    "REPLACE INTO good_boards VALUES (?, ?, ?, ?, ?, ?, ?)",
+                    "REPLACE INTO good_boards VALUES (?, ?, ?, ?, ?, ?, ?, 0)",
                     (product, sha256, image, name, author, time.time(), bool(defective)),
                 )
                 if not defective:
@@ -98,6 +104,15 @@ class GoodBoards:
         if defective:
             raise DataError(f"{name}: is labelled defective, so it cannot be a good board")
         return True
+
+    def confirm(self, product: str, sha256: str, author: str) -> None:
+        """Have one of a product's good boards taught, however unlike the rest it is."""
+        sql = """UPDATE good_boards SET confirmed = 1 WHERE product = ? AND sha256 = ?
+                 AND NOT removed AND NOT confirmed RETURNING name"""
+        with self._database.write() as connection:
+            for (name,) in connection.execute(sql, (product, sha256)).fetchall():
+                confirmed = f"{name}, confirmed as good"
+                record_change(connection, author, "good_boards", product, [], [confirmed])
 
     def remove(self, product: str, sha256: str | None = None, author: str = THE_STATION) -> None:
         """One of a product's good boards; with none named, all of them."""

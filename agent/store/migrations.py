@@ -247,4 +247,7 @@ MIGRATIONS = [
 
     ALTER TABLE board_tallies ADD COLUMN skipped INTEGER NOT NULL DEFAULT 0;
     """,
+    """
+    ALTER TABLE good_boards ADD COLUMN confirmed INTEGER NOT NULL DEFAULT 0;
+    """,
 ]

@@ -2,14 +2,18 @@
 
 import json
 import sqlite3
+from collections import deque
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from agent.store.products import Outline
+from pydantic import TypeAdapter
+
+from agent.store.products import Outline, Zone
 from service.database import Database
 
 FOLDER = "references"
+_JOBS_AT_ONCE = 3
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,9 @@ class TaughtBoard:
     unusual: bool
     problem: str
     """Why it was left out; empty if it was used."""
+    confirmed: bool = False
+    places: tuple[Zone, ...] = ()
+    """Where it is unlike the other boards, in its own picture."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +60,7 @@ class References:
     def __init__(self, database: Database, state_dir: Path) -> None:
         self._database = database
         self._folder = state_dir / FOLDER
+        self._lent: deque[Collection[str | None]] = deque(maxlen=_JOBS_AT_ONCE)
 
     def add(self, version: ReferenceVersion) -> None:
         """Teaching the same boards again gives the same id, which then keeps its first time."""
@@ -76,16 +84,24 @@ class References:
         sql = "SELECT * FROM reference_versions WHERE product = ? ORDER BY rowid DESC LIMIT ?"
         return [_version(row) for row in self._database.read(sql, (product, limit))]
 
+    def lend(self, reference_ids: Collection[str | None]) -> None:
+        """Keep these files for a job that is about to start, until later jobs have followed it."""
+        self._lent.append(reference_ids)
+
     def sweep(self, in_use: Collection[str | None]) -> None:
         """Delete the files of all other versions. Teaching must not be running."""
+        kept = set(in_use).union(*self._lent.copy())
         for path in self._folder.glob("*"):
-            if path.stem not in in_use:
+            if path.stem not in kept:
                 path.unlink()
+
+
+_BOARDS = TypeAdapter(tuple[TaughtBoard, ...])
 
 
 def _version(row: sqlite3.Row) -> ReferenceVersion:
     outline = tuple((x, y) for x, y in json.loads(row["outline"]))
-    boards = tuple(TaughtBoard(**board) for board in json.loads(row["boards"]))
+    boards = _BOARDS.validate_json(row["boards"])
     return ReferenceVersion(
         row["product"], row["id"], row["time"], row["model"], row["inputs"], outline, boards
     )

@@ -140,7 +140,9 @@ def good_board_crop(
     with decoding:
         if number:
             path = store.good_boards.path(good[number - 1])
-            window = crops.chained(window, crops.good_board_pose(golden, path))
+            version = store.references.get(board.judged_as, board.reference)
+            pose = crops.good_board_pose(golden, version.outline if version else (), path)
+            window = crops.chained(window, pose)
         return jpeg_response(encode_image(crops.cut(crops.recent_picture(path), window)))
 
 

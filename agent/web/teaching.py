@@ -61,6 +61,8 @@ def teaching(
         found = findings.get(picture.sha256)
         return {
             **{key: getattr(picture, key) for key in ("sha256", "name", "author", "time")},
+            "confirmed": picture.confirmed,
+            "places": found.places if found else (),
             "used": bool(found and not found.problem),
             "unusual": bool(found and found.unusual),
             "problem": found.problem if found else "",
@@ -147,6 +149,16 @@ def good_board_image(
 ) -> Response:
     """One good board's picture."""
     return picture_response(store.good_boards.path(_find(store, name, sha256)), side)
+
+
+@router.post("/good-boards/{sha256}/confirm", status_code=204)
+def confirm_good_board(
+    store: StoreDep, good_boards: GoodBoardsDep, person: Technician, name: ProductName, sha256: str
+) -> None:
+    """Teach a board that was left out for being unlike the rest. What is odd on it then passes."""
+    picture = _find(store, name, sha256)
+    good_boards.confirm(name, sha256, person.name)
+    log.info("%s confirmed good board %r of %r", person.name, picture.name, name)
 
 
 @router.delete("/good-boards/{sha256}", status_code=204)

@@ -1,9 +1,10 @@
-"""Usage: python -m benchmarks.reference transistor|hripcb|webcam|cost"""
+"""Usage: python -m benchmarks.reference power-supply|conveyor|webcam|transistor|hripcb|cost"""
 
+import csv
 import json
 import random
-import statistics
 import tempfile
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,80 +14,131 @@ import numpy as np
 import typer
 
 from benchmarks.reference import cost as costs
-from benchmarks.reference.trials import Line, PaintedTally, saved, share
+from benchmarks.reference.trials import Trial, means_of, saved
 from benchmarks.rig.commands import public_data
 from boards.boxes import Boxes
 from boards.disturbance import disturb
-from boards.images import decode_image, encode_image, read_image, size_of
+from boards.images import read_image, size_of
 from boards.synthetic.unnamed import KINDS, paint_fault
 from models.golden import Golden
+from models.golden.alignment import Locator
+from models.golden.geometry import polygon_mask, projected
 from models.inspector import Recipe
-from models.reference.registration import polygon_mask
+from models.reference import DEFAULT_FALSE_REJECTS
 from service.job import Job
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+
+# Faults are painted inside these model-labelled corners, whatever outline teaching finds.
 _WEBCAM_BOARD = np.array([(190, 45), (560, 45), (560, 440), (245, 440), (245, 335), (190, 335)])
-"""Where the board lies in every frame. Faults are painted here, whatever outline was found."""
+"""Where the board lies in every frame."""
+_CONVEYOR_BOARD = np.array([(276, 137), (513, 135), (513, 232), (276, 234)])
+"""Where it lies in the first frame."""
+_PART_REACH = 35
+
+
+@app.command()
+def power_supply(boards: int = 16, draws: int = 5, untaught_poses: bool = False) -> None:
+    """Really missing parts. `--untaught-poses` teaches from train/good and tests on test/good."""
+    folder = public_data() / "power-supply"
+    train, test = (_pictures(folder / name / "good") for name in ("train", "test"))
+    with (folder / "fault_centres.csv").open() as file:
+        centres = list(csv.DictReader(file))
+
+    def trial(draw: int) -> Trial:
+        taught, rest = _drawn(train if untaught_poses else train + test, boards, draw)
+        trial = Trial(taught)
+        for path in test if untaught_poses else rest:
+            trial.add_good(path)
+        for row in centres:
+            path = folder / row["image"]
+            fault = Boxes.of([float(row[axis]) for axis in "xyxy"], [path.parent.name])
+            trial.add_faulty(path, fault, _PART_REACH)
+        return trial
+
+    _print(means_of(map(trial, range(draws))))
+
+
+@app.command()
+def conveyor(boards: int = 16, draws: int = 5, in_a_row: bool = False) -> None:
+    """Real frames, each as it is and with a painted fault. `--in-a-row` teaches from neighbours."""
+    frames = _pictures(public_data() / "conveyor/line")
+    first = read_image(frames[0])
+    locator = Locator(first, polygon_mask(_CONVEYOR_BOARD, size_of(first)))
+
+    def trial(draw: int) -> Trial:
+        taught, rest = _drawn(frames, boards, draw)
+        if in_a_row:
+            taught = frames[draw * (len(frames) - boards) // max(draws - 1, 1) :][:boards]
+            rest = [path for path in frames if path not in taught]
+        trial = Trial(taught)
+        for number, path in enumerate(rest, 1000 * draw):
+            trial.add_good(frame := read_image(path))
+            corners = projected(_CONVEYOR_BOARD, locator.poses(frame, 0)[0].homography)
+            board = polygon_mask(corners, size_of(frame))
+            trial.add_painted(frame, board, KINDS[number % len(KINDS)], number)
+        return trial
+
+    _print(means_of(map(trial, range(draws))))
+
+
+@app.command()
+def webcam(draws: int = 5) -> None:
+    """Real frames of an assembled board, each as it is and with `draws` faults of each kind."""
+    trial = Trial(_pictures(public_data() / "line-webcam/reference"))
+    for number, path in enumerate(_pictures(public_data() / "line-webcam/line")):
+        trial.add_good(frame := read_image(path))
+        board = polygon_mask(_WEBCAM_BOARD, size_of(frame))
+        for seed, kind in enumerate(KINDS * draws, 1000 * number):
+            trial.add_painted(frame, board, kind, seed)
+    _print(means_of([trial]))
 
 
 @app.command()
 def transistor(
-    parts: Annotated[list[int], typer.Option()] = [1, 4, 16, 64],  # noqa: B006
-    draws: int = 3,
+    parts: Annotated[list[int], typer.Option()] = [16, 64],  # noqa: B006
+    draws: int = 5,
+    false_rejects: float = DEFAULT_FALSE_REJECTS,
+    all_good: Annotated[bool, typer.Option(help="Draw from all 273, and test the rest.")] = False,
 ) -> None:
-    """Real faults. An `error` stops a part, and ranks above every score."""
-    good = sorted((public_data() / "transistor/train/good").iterdir())
-    test = sorted((public_data() / "transistor/test").glob("*/*"))
-    defective = np.array([path.parent.name != "good" for path in test])
+    """Real faults, whose places are the boxes around MVTec's masks."""
+    folder = public_data() / "transistor"
+    train, test = (_pictures(folder / name / "good") for name in ("train", "test"))
+
+    def trial(count: int, draw: int) -> Trial:
+        taught, rest = _drawn(train + test if all_good else train, count, draw)
+        trial = Trial(taught, false_rejects)
+        for path in rest if all_good else test:
+            trial.add_good(path)
+        for mask in sorted(folder.glob("ground_truth/*/*")):
+            x, y, width, height = cv2.boundingRect(read_image(mask)[..., 0].copy())
+            path = folder / "test" / mask.parent.name / mask.name.replace("_mask.png", ".jpg")
+            trial.add_faulty(path, Boxes.of([x, y, x + width, y + height], [mask.parent.name]))
+        return trial
+
     for count in parts:
-        rows = []
-        for draw in range(draws):
-            line = Line(random.Random(draw).sample(good, count))
-            results = [line.inspect(path) for path in test]
-            scores = np.array([2 if r.anomaly_score is None else r.anomaly_score for r in results])
-            stopped = np.array([result.verdict != "pass" for result in results])
-            pairs = np.sign(scores[defective, None] - scores[~defective])
-            rows.append(
-                {
-                    "auroc": round(float(pairs.mean() + 1) / 2, 4),
-                    "stopped": share(stopped[defective]),
-                    "rejected": share(stopped[~defective]),
-                    "errors": sum(result.verdict == "error" for result in results),
-                }
-            )
-        means = {key: round(statistics.mean(row[key] for row in rows), 4) for key in rows[0]}
-        _print({"parts": count, **means, "draws": rows})
+        _print({"parts": count, **means_of(map(partial(trial, count), range(draws)))})
 
 
 @app.command()
-def hripcb(copies: int = 12, good: int = 15, each_kind: int = 4, golden: bool = False) -> None:
+def hripcb(copies: int = 12, draws: int = 5, good: int = 6, golden: bool = False) -> None:
     """Painted faults on each clean board. `--golden` compares with one golden board instead."""
-    tally = PaintedTally()
-    for design, path in enumerate(sorted((public_data() / "hripcb/PCB_USED").iterdir())):
-        clean, seeds = read_image(path), iter(range(1000 * design, 1000 * design + 1000))
-        line = Line.of_images(disturb(clean, Boxes.of(), next(seeds))[0] for _ in range(copies))
+
+    def trial(clean: Path, number: int) -> Trial:
+        board, seeds = read_image(clean), iter(range(1000 * number, 1000 * number + 1000))
+        count = 1 if golden else copies
+        trial = Trial.of_images(disturb(board, Boxes.of(), next(seeds))[0] for _ in range(count))
         if golden:
-            line.recipe = Recipe(golden=Golden(clean))
+            trial.recipe = Recipe(golden=Golden(board))
         for _ in range(good):
-            tally.add(line.inspect(disturb(clean, Boxes.of(), next(seeds))[0]))
-        for kind, seed in zip(KINDS * each_kind, seeds, strict=False):
-            photo, fault = disturb(*paint_fault(clean, kind, seed), seed)
-            tally.add(line.inspect(photo), fault)
-    _print(tally.summary())
+            trial.add_good(disturb(board, Boxes.of(), next(seeds))[0])
+        for kind, seed in zip(KINDS, seeds, strict=False):
+            trial.add_faulty(*disturb(*paint_fault(board, kind, seed), seed))
+        return trial
 
-
-@app.command()
-def webcam() -> None:
-    """Real frames of an assembled board, each as it is and with one fault of each kind."""
-    line, tally = Line(sorted((public_data() / "line-webcam/reference").iterdir())), PaintedTally()
-    for number, path in enumerate(sorted((public_data() / "line-webcam/line").iterdir())):
-        tally.add(line.inspect(path))
-        frame = read_image(path)
-        board = polygon_mask(_WEBCAM_BOARD, size_of(frame))
-        for seed, kind in enumerate(KINDS, 10 * number):
-            painted, fault = paint_fault(frame, kind, seed, board)
-            tally.add(line.inspect(decode_image(encode_image(painted, quality=95), kind)), fault)
-    _print(tally.summary())
+    designs = _pictures(public_data() / "hripcb/PCB_USED") * draws
+    figures = means_of(trial(path, number) for number, path in enumerate(designs))
+    _print({key: value for key, value in figures.items() if not key.endswith("_by_draw")})
 
 
 @app.command()
@@ -101,6 +153,16 @@ def cost(boards: Annotated[list[int], typer.Option()] = [4, 16, 64]) -> None:  #
             teaching = Job(partial(costs.teaching, paths[:count], file), threads=2).result()
             verdicts = Job(partial(costs.verdicts, paths[-7:], file), threads=2).result()
             _print({"boards": count, **teaching, **verdicts})
+
+
+def _pictures(folder: Path) -> list[Path]:
+    return sorted(folder.iterdir())
+
+
+def _drawn(pictures: Sequence[Path], count: int, draw: int) -> tuple[list[Path], list[Path]]:
+    """So many at random, and the rest."""
+    taught = random.Random(draw).sample(pictures, count)
+    return taught, [path for path in pictures if path not in taught]
 
 
 def _print(figures: dict[str, Any]) -> None:

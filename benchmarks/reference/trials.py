@@ -1,37 +1,93 @@
 """Teaching a product with the default settings, and counting what becomes of its boards."""
 
+import statistics
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from boards.boxes import Boxes, intersections
-from boards.images import Image, encode_image
+from boards.errors import DataError
+from boards.images import Image, decode_image, encode_image
+from boards.synthetic.unnamed import paint_fault
 from models.folder import STARTER, ModelFolder
+from models.golden.geometry import Mask
 from models.inspector import Inspection, Inspector, Recipe
-from models.reference import fetch_backbone, teach
+from models.reference import DEFAULT_FALSE_REJECTS, fetch_backbone, teach
 
 
-class Line:
-    """The starter model with one product's reference."""
+class Trial:
+    """The starter model with one product's reference, and a tally of its verdicts.
 
-    def __init__(self, good: Sequence[Path]) -> None:
+    An `error` counts as a reject, and a fault is caught only by a call that lies on it.
+    """
+
+    def __init__(self, good: Sequence[Path], false_rejects: float = DEFAULT_FALSE_REJECTS) -> None:
         model = ModelFolder.open(STARTER)
-        self.recipe = Recipe(reference=teach(good, fetch_backbone(), model))
-        self.inspector = Inspector(model)
+        reference = teach(good, fetch_backbone(), model)
+        self.recipe = Recipe(reference=reference, false_rejects=false_rejects)
+        self._inspector = Inspector(model)
+        self._left_out = sum(bool(board.problem) for board in reference.boards)
+        self._good: list[Inspection] = []
+        self._faulty: list[Inspection] = []
+        self._caught: dict[str, list[bool]] = defaultdict(list)
 
     @classmethod
-    def of_images(cls, good: Iterable[Image]) -> "Line":
+    def of_images(cls, good: Iterable[Image]) -> "Trial":
         with tempfile.TemporaryDirectory() as folder:
             return cls(saved(good, Path(folder)))
 
-    def inspect(self, board: Image | Path) -> Inspection:
+    def add_good(self, board: Image | Path) -> None:
+        self._good.append(self._inspect(board))
+
+    def add_faulty(self, board: Image | Path, fault: Boxes, reach: float = 0) -> None:
+        """A call counts if it overlaps the fault's box, or comes within `reach` pixels of it."""
+        self._faulty.append(inspection := self._inspect(board))
+        calls = inspection.defects.xyxy
+        gaps = np.maximum(calls[:, :2] - fault.xyxy[0, 2:], fault.xyxy[0, :2] - calls[:, 2:])
+        near = np.linalg.norm(gaps.clip(0), axis=1) < reach
+        on_it = near.any() or intersections(calls, fault.xyxy).any()
+        self._caught[fault.labels[0]].append(bool(on_it))
+
+    def add_painted(self, frame: Image, board: Mask, kind: str, seed: int) -> None:
+        """A real frame with a fault painted on its `board`, if that has a place for the kind."""
+        with suppress(DataError):
+            painted, fault = paint_fault(frame, kind, seed, board)
+            self.add_faulty(decode_image(encode_image(painted, quality=95), kind), fault)
+
+    def figures(self) -> dict[str, float]:
+        good, faulty = (
+            np.array([2 if one.anomaly_score is None else one.anomaly_score for one in boards])
+            for boards in (self._good, self._faulty)
+        )
+        return {
+            "rejected": _share(one.verdict != "pass" for one in self._good),
+            "errors": _share(one.verdict == "error" for one in self._good),
+            "caught": _share(hit for hits in self._caught.values() for hit in hits),
+            "stopped": _share(one.verdict != "pass" for one in self._faulty),
+            "auroc": float(np.sign(faulty[:, None] - good).mean() + 1) / 2,
+            "good": len(good),
+            "faults": len(faulty),
+            "left_out": self._left_out,
+        } | {kind: _share(hits) for kind, hits in self._caught.items()}
+
+    def _inspect(self, board: Image | Path) -> Inspection:
         if isinstance(board, Path):
-            return self.inspector.inspect_file(board, self.recipe)
-        return self.inspector.inspect(board, self.recipe)
+            return self._inspector.inspect_file(board, self.recipe)
+        return self._inspector.inspect(board, self.recipe)
+
+
+def means_of(draws: Iterable[Trial]) -> dict[str, Any]:
+    """The mean of each figure, and the two that matter for each draw."""
+    rows = [trial.figures() for trial in draws]
+    means = {key: statistics.mean(row[key] for row in rows if key in row) for key in rows[0]}
+    return {key: round(mean, 3) for key, mean in means.items()} | {
+        f"{key}_by_draw": [round(row[key], 2) for row in rows] for key in ("rejected", "caught")
+    }
 
 
 def saved(images: Iterable[Image], folder: Path, suffix: str = ".png") -> list[Path]:
@@ -42,33 +98,5 @@ def saved(images: Iterable[Image], folder: Path, suffix: str = ".png") -> list[P
     return paths
 
 
-class PaintedTally:
-    """A painted fault is caught only by a call that lies on it, not by one elsewhere."""
-
-    def __init__(self) -> None:
-        self._good: list[str] = []
-        self._caught: dict[str, list[bool]] = defaultdict(list)
-        self._stopped: list[bool] = []
-
-    def add(self, inspection: Inspection, fault: Boxes | None = None) -> None:
-        if fault is None:
-            self._good.append(inspection.verdict)
-            return
-        on_it = intersections(inspection.defects.xyxy, fault.xyxy).any()
-        self._caught[fault.labels[0]].append(bool(on_it))
-        self._stopped.append(inspection.verdict != "pass")
-
-    def summary(self) -> dict[str, Any]:
-        return {
-            "good": len(self._good),
-            "rejected": len(self._good) - self._good.count("pass"),
-            "of_which_errors": self._good.count("error"),
-            "faults": len(self._stopped),
-            "caught": share(np.concatenate(list(self._caught.values()))),
-            "stopped": share(self._stopped),
-            "caught_by_kind": {kind: share(each) for kind, each in self._caught.items()},
-        }
-
-
-def share(values: Any) -> float:
-    return round(float(np.mean(values)), 3)
+def _share(values: Iterable[Any]) -> float:
+    return float(np.mean(list(values)))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import safetensors.numpy
 
+from agent.inspection.recipes import StoredRecipe
 from benchmarks.rig.deployment import Deployment
 from boards.samples import Sample
 from federation.client import Client
@@ -58,6 +59,9 @@ class LabelsOnlyStation:
 
     def labelled_boards(self) -> list[Labelled]:
         return self.boards
+
+    def recipes(self) -> dict[str, StoredRecipe]:
+        return {}
 
     def label_revision(self) -> int:
         return len(self.boards)

@@ -12,15 +12,14 @@ from unittest.mock import patch
 _STAGES = {
     "models.frame.decode_image": "decoding",
     "models.inspector.check_alone": "picture checks",
-    "models.reference.admission.Admission.admit": "picture checks",
-    "models.reference.screen.Screen.clear": "pixel screen",
-    "models.reference.admission.find_board": "full search for the board",
+    "models.golden.frame_check.FrameCheck.admit": "picture checks",
+    "models.golden.frame_check.FrameCheck.locate": "finding the board",
     "models.reference.reference.Reference.compare": "pixel measures",
     "models.backbone.graph.Backbone.__call__": "features",
     "models.reference.memory_bank.MemoryBank.distances": "features",
-    "models.reference.canvas.Canvas.laid_over": "laying the golden board over it",
+    "models.golden.template.Template.laid_over": "laying the golden board over it",
     "models.detector.detection.Detection.alone": "detector",
-    "models.detector.detection.Detection.against": "detector",
+    "models.detector.detection.Detection.on_board": "detector",
 }
 
 

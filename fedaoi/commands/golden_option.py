@@ -1,6 +1,8 @@
 """The options that give a command its good boards, and the recipe that they lead to."""
 
 import sys
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -33,7 +35,7 @@ GoldenOption = Annotated[
     typer.Option(
         "--golden",
         metavar="IMAGE_OR_DIR",
-        help="A folder of good boards to teach the product from, or one golden board.",
+        help="A folder of good boards, a reference from `fedaoi teach`, or one golden board.",
     ),
 ]
 BackboneOption = Annotated[
@@ -75,59 +77,63 @@ def recipe_for(
     threads: int | None = None,
     bit_depth: int | None = None,
 ) -> "Recipe":
-    """A folder is taught as a reference, and a file is a golden board, which needs no weights."""
-    from boards.images import bit_depth_of, read_image
-    from models.golden import Golden
+    """A folder is taught now. A file is a reference or a golden board, and needs no weights."""
     from models.inspector import Recipe
     from models.reference import DEFAULT_FALSE_REJECTS
 
-    if golden and golden.is_dir():
-        reference = _taught(golden, model, scale, backbone, threads, bit_depth)
-        return Recipe(
-            scale, reference=reference, false_rejects=false_rejects or DEFAULT_FALSE_REJECTS
-        )
-    if false_rejects is not None:
-        raise DataError("--false-rejects needs a folder of good boards in --golden")
     if golden is None:
-        return Recipe(scale, bit_depth=bit_depth)
-    bit_depth = bit_depth or bit_depth_of([golden])
-    picture = read_image(golden, bit_depth=bit_depth)
-    try:
-        return Recipe(scale, golden=Golden(picture), bit_depth=bit_depth)
-    except DataError as error:
-        raise DataError(f"{golden}: {error}") from error
+        recipe = Recipe(bit_depth=bit_depth)
+    elif golden.is_dir():
+        recipe = Recipe(reference=taught(golden, model, scale, backbone, threads, bit_depth)[0])
+    else:
+        recipe = Recipe.of_file(golden, threads, bit_depth)
+    if false_rejects is not None and not recipe.reference:
+        raise DataError("--false-rejects needs a folder of good boards or a reference in --golden")
+    return replace(recipe, scale=scale, false_rejects=false_rejects or DEFAULT_FALSE_REJECTS)
 
 
-def _taught(
+def taught(
     folder: Path,
     model: "ModelFolder",
     scale: float | None,
-    named: Path | None,
+    backbone: Path | None,
     threads: int | None,
     bit_depth: int | None,
-) -> "Reference":
-    from boards.picture_files import pictures_below
+    confirmed: Collection[Path] = (),
+) -> tuple["Reference", list[Path]]:
+    """A reference and the pictures that it was given. It says what was left out, and why."""
+    from boards.good_folder import read_good_folder
     from fedaoi.backbone import find_or_fetch
     from models.reference import find_backbone, teach
 
-    if not (pictures := list(pictures_below(folder))):
-        raise DataError(f"{folder}: no picture of a good board can be found in this folder")
-    weights = find_backbone(named) if named else find_or_fetch()
+    good = read_good_folder(folder)
+    for skipped in good.skipped:
+        say(f"warning: {skipped}/ is left out: by its name it holds no good boards")
+    by_file = {path.resolve(): path for path in good.pictures}
+    if strays := [path for path in confirmed if path.resolve() not in by_file]:
+        raise DataError(f"{strays[0]}: is not among the good boards in {folder}")
+    weights = find_backbone(backbone) if backbone else find_or_fetch()
     try:
         reference = teach(
-            pictures, weights, model, scale=scale, bit_depth=bit_depth, threads=threads
+            good.pictures,
+            weights,
+            model,
+            confirmed=[by_file[path.resolve()] for path in confirmed],
+            scale=scale,
+            bit_depth=bit_depth,
+            threads=threads,
         )
     except DataError as error:
         raise DataError(f"{folder}: {error}") from error
-    for path, board in zip(pictures, reference.boards, strict=True):
+    for path, board in zip(good.pictures, reference.boards, strict=True):
         if board.problem:
-            _say(f"warning: {path} is left out of the good boards: {board.problem}")
-        elif board.unusual:
-            _say(f"warning: {path} is unlike the other good boards; check that it is good")
+            way_back = ". If it is good, name it in `fedaoi teach --confirm`" * board.unusual
+            say(f"warning: {path} is left out of the good boards: {board.problem}{way_back}")
     used = sum(not board.problem for board in reference.boards)
-    _say(f"Taught reference {reference.id} from {used} good board{'s' * (used != 1)}.")
-    return reference
+    say(f"Taught reference {reference.id} from {used} good board{'s' * (used != 1)}.")
+    return reference, good.pictures
 
 
-def _say(text: str) -> None:
+def say(text: str) -> None:
+    """Tell the person at the terminal, and leave standard output to the results."""
     print(printable(text), file=sys.stderr)

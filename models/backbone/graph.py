@@ -1,6 +1,6 @@
 """ResNet-18's first stages as an ONNX graph of patch features, built without PyTorch.
 
-As in PatchCore (Roth et al., 2022), a feature is the middle stages' output, averaged over 3x3
+As in PatchCore (Roth et al., 2022), a feature is the stages' output, averaged over 3x3
 cells. Each stage is normalised apart, so that none outweighs the others.
 """
 
@@ -19,6 +19,7 @@ from models.errors import ModelError
 from models.runtimes import open_session
 
 STRIDE = 8
+_STAGES = 3
 Features = NDArray[np.float32]
 """(H / STRIDE, W / STRIDE, channels), each cell of length 1."""
 
@@ -26,10 +27,10 @@ _IMAGENET_MEAN_BGR = IMAGENET_MEAN_RGB[::-1] * 255
 _IMAGENET_STD_BGR = IMAGENET_STD_RGB[::-1] * 255
 
 
-_shared_session = lru_cache(maxsize=4)(open_session)
-"""Every reference holds the same two graphs, so a change of product need not open them again.
+_shared_session = lru_cache(maxsize=2)(open_session)
+"""Every reference holds the same graph, so a change of product need not open it again.
 
-Panels use a second, single-threaded session of each.
+Panels use a second, single-threaded session.
 """
 
 
@@ -45,10 +46,10 @@ class Backbone:
         return features
 
 
-def build_graph(weights: Path, stages: int) -> bytes:
-    """An ONNX model of the first 2 or 3 stages, from the weights as timm publishes them."""
+def build_graph(weights: Path) -> bytes:
+    """An ONNX model of the first three stages, from the weights as timm publishes them."""
     try:
-        return _Builder(load_file(weights)).model(stages)
+        return _Builder(load_file(weights)).model()
     except (SafetensorError, KeyError, ValueError) as error:
         raise ModelError(f"{weights}: these are not the weights of {BACKBONE}") from error
 
@@ -62,7 +63,7 @@ class _Builder:
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
 
-    def model(self, stages: int) -> bytes:
+    def model(self) -> bytes:
         helper, types = self._onnx.helper, self._onnx.TensorProto
         x = self._node("Cast", self._node("Transpose", "image", perm=[0, 3, 1, 2]), to=types.FLOAT)
         x = self._node("Sub", x, self._constant(_IMAGENET_MEAN_BGR[:, None, None]))
@@ -70,12 +71,12 @@ class _Builder:
         x = self._node("Relu", self._convolution(x, "conv1", "bn1", 2))
         x = self._node("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
         outputs = []
-        for stage in range(1, stages + 1):
+        for stage in range(1, _STAGES + 1):
             x = self._block(x, f"layer{stage}.0.", 1 if stage == 1 else 2)
             x = self._block(x, f"layer{stage}.1.", 1)
             outputs.append(self._patches(x, stage))
         joined = self._node("Concat", *outputs, axis=3)
-        output = self._node("Div", joined, self._constant(np.sqrt(stages)))
+        output = self._node("Div", joined, self._constant(np.sqrt(_STAGES)))
         graph = helper.make_graph(
             self._nodes,
             "patch_features",

@@ -6,18 +6,19 @@ import numpy as np
 
 from boards.boxes import Boxes
 from boards.images import Image, size_of
+from boards.samples import STARTER_CLASSES
 from boards.synthetic import Design, Look, render
 from models.detector.detector import Detector
-from models.detector.tiling import changed_windows
+from models.detector.tiling import changed_cells, changed_windows
 from models.errors import ModelError
-from models.folder import GOLDEN_ONNX, PLAIN_ONNX, ModelFolder, int8_name
-from models.golden.differences import changed_cells
+from models.folder import GOLDEN_ONNX, PLAIN_ONNX, Manifest, ModelFolder, int8_name
+from models.golden.located import Located
 from models.networks.architectures import architecture_named
 from models.runtimes import open_runtime
 
 
 class Detection:
-    """Images are at working scale, and calls are reported down to the score `min_score`."""
+    """Calls are reported down to the score `min_score`."""
 
     def __init__(
         self,
@@ -36,6 +37,7 @@ class Detection:
             engine = open_runtime(folder.path / name, runtime, threads)
             return Detector(engine, manifest.classes, stride, manifest.framing)
 
+        self._classes, self._for_bare_boards = set(manifest.classes), _bare_board_classes(manifest)
         self._plain = detector(PLAIN_ONNX)
         self._paired = detector(GOLDEN_ONNX) if GOLDEN_ONNX in manifest.hashes else None
 
@@ -55,21 +57,37 @@ class Detection:
                 raise ModelError(f"{self._path}: the model scores everything as zero")
 
     def alone(self, image: Image, min_score: float, thresholds: Mapping[str, float]) -> Boxes:
-        """Detections on `image` (H, W, 3), with no golden board."""
+        """Detections on `image` (H, W, 3) at working scale, with no golden board."""
         return self._plain.detect(image, None, min_score, None, thresholds)
 
-    def against(
+    def on_board(
         self,
-        image: Image,
-        golden: Image,
+        board: Located,
+        scale: float,
         min_score: float,
         thresholds: Mapping[str, float] | None = None,
         skip_unchanged: bool = True,
+        assembled: bool = False,
     ) -> Boxes:
-        """`golden` is already laid over `image`."""
-        windows = None
+        """Detections at `scale`, with the golden board laid over the frame, in full-size pixels."""
+        silent = self._for_bare_boards if assembled else set()
+        if silent == self._classes:
+            return Boxes.of()
+        image, golden, windows = board.frame.at(scale), board.golden_at(scale), None
         if skip_unchanged:
             windows = changed_windows(changed_cells(image, golden), size_of(image))
         if self._paired:
-            return self._paired.detect(image, golden, min_score, windows, thresholds)
-        return self._plain.detect(image, None, min_score, windows, thresholds)
+            calls = self._paired.detect(image, golden, min_score, windows, thresholds)
+        else:
+            calls = self._plain.detect(image, None, min_score, windows, thresholds)
+        return board.on_board(
+            calls[[label not in silent for label in calls.labels]].moved(1 / scale)
+        )
+
+
+def _bare_board_classes(manifest: Manifest) -> set[str]:
+    """The classes that a model has from the starter, which has never seen an assembled board."""
+    if not set(STARTER_CLASSES) <= set(manifest.classes):
+        return set()
+    # Once it has been trained further, people may have called a solder bridge a short.
+    return set(STARTER_CLASSES) - ({"short"} if manifest.parent else set())

@@ -11,6 +11,7 @@ from models.detector.suppression import Suppression
 from models.detector.tiling import WIDE_CONTEXT, Window, tiles
 from models.errors import ModelError
 from models.framing import TWO_PASS, Framing
+from models.golden.geometry import halved
 from models.runtimes import Runtime
 
 COARSE = 4
@@ -133,10 +134,3 @@ def coarse(image: Image) -> Image:
     """`image` as the coarse pass sees it."""
     # Two exact halvings take OpenCV's fast path; one resize by 4 does not.
     return halved(halved(image))
-
-
-def halved(image: Image) -> Image:
-    """`image` at half its width and height, each pixel the mean of four."""
-    width, height = (max(side // 2, 1) for side in size_of(image))
-    even = image[: height * 2, : width * 2]
-    return np.asarray(cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA), np.uint8)

@@ -12,6 +12,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from boards.images import Image
+from models.golden.differences import strongest
+from models.golden.geometry import halved
+
 Rect = tuple[int, int, int, int]
 
 CELL = 32
@@ -22,6 +26,7 @@ WIDE_CONTEXT = 256
 _TILE_SIDE = 1280
 _CONTEXT = 64
 _SEAM = 8
+_NOTICEABLE = 7
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,18 @@ def tiles(size_wh: tuple[int, int], context: int = _CONTEXT, whole_up_to: int = 
         for top, bottom in pairwise(_cuts(height))
         for left, right in pairwise(_cuts(width))
     ]
+
+
+def changed_cells(frame: Image, golden: Image) -> NDArray[np.uint8]:
+    """For each cell of the window grid, whether it differs by more than noise and focus explain."""
+    ours, theirs = halved(golden), halved(frame)
+    edges = cv2.morphologyEx(ours, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    difference = strongest(cv2.addWeighted(cv2.absdiff(ours, theirs), 1, edges, -0.2, 0))
+    side = CELL // 2
+    smooth = cv2.blur(difference, (2, 2))
+    whole = np.pad(smooth, [(0, -length % side) for length in smooth.shape])
+    peaks = whole.reshape(len(whole) // side, side, -1).max(axis=1)
+    return (peaks.reshape(len(peaks), -1, side).max(axis=2) > _NOTICEABLE).astype(np.uint8)
 
 
 def changed_windows(changed: NDArray[np.uint8], size_wh: tuple[int, int]) -> list[Window]:

@@ -1,16 +1,14 @@
 """Scoring a model on labelled boards, by the same path that inspects them on the line."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import lru_cache
-from pathlib import Path
 
 from boards.boxes import Boxes
 from boards.errors import DataError
-from boards.images import read_image
 from boards.samples import Sample
 from models.evaluation.counts import Counts
 from models.evaluation.metrics import Outcome
-from models.golden import Golden
 from models.inspector import RESERVED_LABELS, Inspection, Inspector, Recipe
 
 FLOOR = 0.01
@@ -18,22 +16,21 @@ FLOOR = 0.01
 
 
 def inspect_samples(
-    inspector: Inspector, samples: Iterable[Sample], scale: float | None = None
+    inspector: Inspector,
+    samples: Iterable[Sample],
+    scale: float | None = None,
+    recipe: Recipe | None = None,
 ) -> Iterator[tuple[Sample, Inspection]]:
-    """Inspect each sample, with its own golden board and scale where it has them."""
-
-    @lru_cache(maxsize=8)
-    def golden_at(path: Path) -> Golden:
-        return Golden(read_image(path))
-
+    """Inspect each sample by `recipe`, or else with its own golden board or reference."""
+    recipe_in = lru_cache(maxsize=8)(Recipe.of_file)
     for sample in samples:
         try:
-            golden = golden_at(sample.golden) if sample.golden else None
+            own = recipe or (recipe_in(sample.golden) if sample.golden else Recipe())
         except DataError as error:
             yield sample, Inspection("error", reason=str(error))
             continue
-        recipe = Recipe(sample.scale or scale, golden=golden, floor=FLOOR)
-        yield sample, inspector.inspect_file(sample.image, recipe)
+        own = replace(own, scale=sample.scale or scale or own.scale, floor=FLOOR)
+        yield sample, inspector.inspect_file(sample.image, own)
 
 
 def outcome_of(sample: Sample, inspection: Inspection) -> Outcome:

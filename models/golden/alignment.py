@@ -1,10 +1,12 @@
 """Finding where the golden board lies in a frame.
 
-Corners are tracked by pyramidal Lucas-Kanade, and an affine pose is fitted to them by RANSAC. Where
-the board is far from its usual place, phase correlation and SIFT give the first guess.
+A sweep over all places and angles gives rough poses. From each, pyramidal Lucas-Kanade follows the
+golden board's corners, and RANSAC fits a pose to those that agree, which leaves out tall parts that
+lean. The pose that correlates best is then refined on larger pictures.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cv2
@@ -13,202 +15,241 @@ from numpy.typing import NDArray
 
 from boards.errors import DataError
 from boards.images import Image, size_of
-
-Affine = NDArray[np.float64]
-"""(2, 3), from the golden board's pixels to the frame's."""
+from models.golden.geometry import (
+    Homography,
+    Mask,
+    corners_of,
+    degrees_of,
+    downsampled,
+    halvings_to,
+    homography_of,
+    in_view,
+    nearest_turn,
+    projected,
+    shift,
+    warp_back,
+    zoomed,
+)
+from models.golden.sweep import Sweep
 
 _SEARCH_SIDE = 400
-_REFINE_SIDE = 1800
-_CERTAIN_MATCH = 0.9
-_MIN_MATCH = 0.42
-_MIN_IN_VIEW = 0.9
-_MAX_DETAIL_OUTSIDE = 0.5
+"""Boards are searched for at no more than this length, in pixels."""
+SAME_TURN = 20
+"""In degrees."""
+_REFINE_SIDE = 1000
+_GUESSES = 8
+_RIVAL, _SECOND_BOARD = 0.7, 0.4
+"""The share of the strongest guess's strength that another needs: at its place, and elsewhere."""
+_APART = 0.3
+_OTHER_SIZES = (0.82, 1.22)
+_CORNERS, _LEAST_CORNERS = 150, 8
+_WINDOW = (15, 15)
+_CRITERIA = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.02)
+_INLIER_PIXELS, _BOWED_PIXELS, _FLAT = 0.8, 6, 0.35
+"""Where less than this share of the corners lies in one plane, the pose is a compromise."""
+_MORE_INLIERS = 1.05
+"""Perspective is fitted only where it explains this many times as many corners."""
+_SHAPES = 2
+"""Halvings. Fine detail fixes a pose, and larger shapes tell one row of pads from another."""
+_SLACK = 0.02
+_CLOSE_UP = 0.9
+"""The share of its picture that a board must fill."""
+_PLAUSIBLE = 0.5
+"""The share of the best evidence that a close-up needs to be taken as lying the usual way."""
 
 
 class AlignmentError(DataError):
     """The frame does not show the golden board's product."""
 
 
-@dataclass(frozen=True)
-class _Level:
-    """An image at one resolution, with its lighting divided out."""
+@dataclass(frozen=True, eq=False)
+class Pose:
+    """Where a board lies in a frame, and how well it fits there."""
 
-    detail: NDArray[Any]
-    factor: float
+    homography: Homography
+    match: float
+    """Correlation with the golden board over the part in view, from -1 to 1."""
+    in_view: float
+    """The share of the board's area that lies inside the frame."""
 
     @property
-    def detailed(self) -> NDArray[np.bool_]:
-        return np.abs(self.detail.astype(np.int16) - 128) > 5
+    def degrees(self) -> float:
+        """How far the board is turned."""
+        return degrees_of(self.homography)
 
-    @classmethod
-    def of(cls, grey: NDArray[Any], factor: float) -> "_Level":
-        remaining = factor
-        while remaining < 1:
-            grey = cv2.resize(grey, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-            remaining *= 2
-        fine = cv2.GaussianBlur(grey, (3, 3), 0)
-        local = cv2.blur(fine, (15, 15))
-        # 128 where flat. The offset keeps noise in dark areas from counting as detail.
-        ratio = cv2.divide(cv2.add(fine // 2, 20), cv2.add(local // 2, 20), scale=128)
-        return cls(ratio, factor)
+    @property
+    def evidence(self) -> float:
+        """The match over the whole board. A sliver of a regular pattern matches by chance."""
+        return self.match * self.in_view
 
 
-class Aligner:
-    """`mask` (H, W) is non-zero on the board, where the golden picture shows more than that."""
+class Locator:
+    """`mask` (H, W) marks the board, where the golden picture shows more than that."""
 
-    def __init__(self, golden: Image, mask: NDArray[np.uint8] | None = None) -> None:
+    def __init__(self, golden: Image, mask: Mask | None = None) -> None:
+        mask = np.ones(golden.shape[:2], np.uint8) if mask is None else mask
+        board_wh = cv2.boundingRect(mask)[2:]
+        if not mask.any():
+            raise DataError("the outline encloses none of the golden board")
         grey = _grey(golden)
         self._search, self._fine = (
-            _Level.of(grey, _halvings(max(grey.shape), side))
+            _Level(grey, mask, halvings_to((board_wh[0], board_wh[1]), side))
             for side in (_SEARCH_SIDE, _REFINE_SIDE)
         )
-        self._detailed = self._search.detailed
-        self._mask = None
-        if mask is not None:
-            size_wh = size_of(self._search.detail)
-            self._mask = cv2.resize(mask, size_wh, interpolation=cv2.INTER_NEAREST)
-            self._detailed &= self._mask > 0
-        corners = cv2.goodFeaturesToTrack(self._search.detail, 150, 0.01, 8, mask=self._mask)
-        if corners is None or self._detailed.sum() < 30:
+        self._sweep = Sweep(self._search.grey, self._search.mask)
+        self.is_close_up = bool(mask.mean() > _CLOSE_UP)
+        """Whether the board fills the picture, so that its edge does not show how it lies."""
+
+    def poses(self, frame: Image, least_match: float, turns: Sequence[float] = (0,)) -> list[Pose]:
+        """The board's pose in `frame` (H, W, 3), however poor, and then rougher rivals to it.
+
+        If none reaches `least_match`, the board is also looked for nearer and further away. `turns`
+        are the angles at which good boards were seen.
+        """
+        small = downsampled(_grey(frame), self._search.halvings)
+        poses = self._followed_up(small, 1)
+        if self.is_close_up:
+            in_place = shift(*np.subtract(size_of(small), size_of(self._search.grey)) / 2)
+            poses.append(self._search.scored(small, self._search.followed(small, in_place, 2)))
+        if max(pose.evidence for pose in poses) < least_match:
+            poses += [pose for size in _OTHER_SIZES for pose in self._followed_up(small, size)]
+        enough = max(least_match, _PLAUSIBLE * max(pose.evidence for pose in poses))
+
+        def rank(pose: Pose) -> tuple[bool, float]:
+            # On a regular pattern, turning or shifting the picture would hide a misplaced part.
+            as_taught = nearest_turn(pose.degrees, turns) < SAME_TURN
+            return (
+                self.is_close_up and as_taught and pose.evidence >= enough,
+                pose.evidence * pose.in_view,
+            )
+
+        best, *rivals = (
+            replace(pose, homography=zoomed(pose.homography, 2**self._search.halvings))
+            for pose in sorted(poses, key=rank, reverse=True)
+        )
+        return [self.refined(frame, best), *rivals]
+
+    def refined(self, frame: Image, pose: Pose) -> Pose:
+        """A rough pose, to a fraction of a pixel."""
+        fine = self._fine
+        grey, start = downsampled(_grey(frame), fine.halvings), 0.5**fine.halvings
+        exact = fine.followed(grey, zoomed(pose.homography, start), levels=2)
+        small = downsampled(grey, self._search.halvings - fine.halvings)
+        exact = zoomed(exact, 1 / start)
+        scored = self._search.scored(small, zoomed(exact, 0.5**self._search.halvings))
+        # Corners on a board of straight lines can slide; then the rough pose is the better one.
+        return replace(scored, homography=exact) if scored.match > pose.match - _SLACK else pose
+
+    def _followed_up(self, small: Image, size: float) -> list[Pose]:
+        guesses, level = self._sweep.guesses(small, _GUESSES, size), self._search
+        first, poses = guesses[0], []
+        for guess in guesses:
+            is_elsewhere = self._overlap(first.pose, guess.pose) < _APART
+            least = (_SECOND_BOARD if is_elsewhere else _RIVAL) * first.strength
+            if guess is first or guess.strength >= least:
+                poses.append(level.scored(small, level.followed(small, guess.pose, 2)))
+        return poses
+
+    def _overlap(self, one: Homography, other: Homography) -> float:
+        """The share of a board at one pose that a board at the other covers, at any scale."""
+        first, second = (projected(self._search.box, pose).astype("f") for pose in (one, other))
+        return cv2.intersectConvexConvex(first, second)[0] / max(cv2.contourArea(first), 1)
+
+    def is_apart(self, one: Pose, other: Pose) -> bool:
+        """Whether two poses are of different boards."""
+        shrink = 0.5**self._search.halvings
+        return self._overlap(*(zoomed(pose.homography, shrink) for pose in (one, other))) < _APART
+
+
+class _Level:
+    """The golden board at one resolution, cut to its outline's box."""
+
+    def __init__(self, grey: Image, mask: Mask, halvings: int) -> None:
+        self.halvings = halvings
+        self.grey = downsampled(grey, halvings)
+        self.mask = (downsampled(mask * 255, halvings) > 0).astype(np.uint8)
+        left, top, width, height = cv2.boundingRect(self.mask)
+        box = np.s_[top : top + height, left : left + width]
+        self._from_box, self._size_wh = shift(left, top), (width, height)
+        self.box = corners_of(self._size_wh) + np.array([left, top])
+        self._detail, self._inside = detail_of(self.grey[box]), self.mask[box]
+        self._shapes = detail_of(downsampled(self.grey[box], _SHAPES))
+        # The rim shows the background too, and boards of two products may share an outline.
+        rim = np.ones((min(_WINDOW[0], min(width, height) // 8) | 1,) * 2, np.uint8)
+        self._interior: Any = cv2.erode(self._inside, rim, borderValue=[0])
+        apart = np.sqrt(np.count_nonzero(self._inside) / _CORNERS) / 2
+        corners = cv2.goodFeaturesToTrack(self._detail, _CORNERS, 0.01, apart, mask=self._interior)
+        if corners is None or np.count_nonzero(cv2.absdiff(self._detail, np.array(128)) > 5) < 30:
             raise DataError("the golden board has too little detail to align frames to")
         self._corners = corners[:, 0]
 
-    def locate(self, frame: Image) -> Affine:
-        """The golden board's pose in `frame` (H, W, 3). Raises `AlignmentError`."""
-        grey = _grey(frame)
-        search = _Level.of(grey, self._search.factor)
-        score, pose = self._search_for(search)
-        if score < _MIN_MATCH:
-            raise AlignmentError(
-                f"the frame does not align with the golden board (match {max(score, 0):.0%}): "
-                "is it the right product?"
-            )
-        self._check_coverage(pose, search)
-        fine = _Level.of(grey, self._fine.factor)
-        zoom = fine.factor / search.factor
-        start = rescaled(pose, zoom)
-        refined = _track(self._fine, fine, (self._corners + 0.5) * zoom - 0.5, start, levels=1)
-        # Corners on a board of straight lines can slide; then the rough pose is the better one.
-        if self._score(rescaled(refined, 1 / zoom), search) < score - 0.02:
-            refined = start
-        return rescaled(refined, 1 / fine.factor)
-
-    def rough_pose(self, frame: Image) -> tuple[float, Affine]:
-        """The best match from -1 to 1, however poor, and its pose to within a few pixels."""
-        search = _Level.of(_grey(frame), self._search.factor)
-        score, pose = self._search_for(search)
-        return score, rescaled(pose, 1 / search.factor)
-
-    def _search_for(self, search: _Level) -> tuple[float, Affine]:
-        guesses = self._usual_poses(search)
-        score, pose = self._best(
-            [*guesses, *(self._track_search(search, g) for g in guesses)], search
+    def followed(self, frame: Image, pose: Homography, levels: int) -> Homography:
+        """`pose`, improved by following the golden board's corners into the frame."""
+        to_frame, start = pose @ self._from_box, self._corners
+        seen = detail_of(warp_back(frame, to_frame, self._size_wh))
+        moved, found, _ = cv2.calcOpticalFlowPyrLK(
+            self._detail, seen, start, start.copy(), None, None, _WINDOW, levels, _CRITERIA
         )
-        if score < _CERTAIN_MATCH:
-            # Tracking can lock onto the wrong one of a row of pads, so look at the whole frame.
-            guesses = [self._shifted(search, guess) for guess in guesses]
-            guesses += self._match_features(search)
-            tracked = [self._track_search(search, guess) for guess in guesses]
-            score, pose = self._best([pose, *guesses, *tracked], search)
-        return score, pose
+        places = projected(moved, to_frame)
+        kept = (found[:, 0] > 0) & ((places >= 0) & (places < size_of(frame))).all(axis=1)
+        if (correction := _fitted(start[kept], moved[kept])) is None:
+            return pose
+        better = to_frame @ correction
+        return better @ np.linalg.inv(self._from_box) if self._plausible(better) else pose
 
-    def _usual_poses(self, frame: _Level) -> list[Affine]:
-        """Centred, either way round."""
-        golden_centre = (np.array(size_of(self._search.detail)) - 1) / 2
-        frame_centre = (np.array(size_of(frame.detail)) - 1) / 2
-        return [
-            np.column_stack([np.eye(2) * sign, frame_centre - sign * golden_centre])
-            for sign in (1, -1)
-        ]
+    def scored(self, frame: Image, pose: Homography) -> Pose:
+        """How well the frame fits at `pose`, and how much of the board it shows."""
+        to_frame = pose @ self._from_box
+        shown = in_view(to_frame, size_of(frame), self._size_wh)
+        seen, judged = warp_back(frame, to_frame, self._size_wh), (shown & self._interior) * 255
+        small = downsampled(seen, _SHAPES)
+        match = (
+            _correlation(self._detail, detail_of(seen), judged)
+            + _correlation(self._shapes, detail_of(small), downsampled(judged, _SHAPES))
+        ) / 2
+        share = np.count_nonzero(shown & self._inside) / np.count_nonzero(self._inside)
+        return Pose(pose, float(match), float(share))
 
-    def _track_search(self, frame: _Level, pose: Affine) -> Affine:
-        return _track(self._search, frame, self._corners, pose, levels=2)
-
-    def _shifted(self, frame: _Level, pose: Affine) -> Affine:
-        seen = _warp_to_golden(frame.detail, pose, size_of(self._search.detail), 128)
-        ours, theirs = (image.astype(np.float32) - 128 for image in (self._search.detail, seen))
-        shift = np.array(cv2.phaseCorrelate(ours, theirs)[0])
-        return np.column_stack([pose[:, :2], pose[:, 2] + pose[:, :2] @ np.nan_to_num(shift)])
-
-    def _match_features(self, frame: _Level) -> list[Affine]:
-        """The slow way, for a board at any angle or far from its usual place."""
-        sift = cv2.SIFT.create(1500)
-        (ours, our_codes), (theirs, their_codes) = (
-            sift.detectAndCompute(level.detail, mask)
-            for level, mask in ((self._search, self._mask), (frame, None))
-        )
-        if min(len(ours), len(theirs)) < 8:
-            return []
-        matches = cv2.BFMatcher(crossCheck=True).match(our_codes, their_codes)
-        if len(matches) < 8:
-            return []
-        source = np.array([ours[match.queryIdx].pt for match in matches])
-        target = np.array([theirs[match.trainIdx].pt for match in matches])
-        pose = cv2.estimateAffinePartial2D(source, target, maxIters=5000)[0]
-        return [np.asarray(pose, float)] if _plausible(pose) else []
-
-    def _best(self, poses: list[Affine], frame: _Level) -> tuple[float, Affine]:
-        return max(((self._score(pose, frame), pose) for pose in poses), key=lambda pair: pair[0])
-
-    def _score(self, pose: Affine, frame: _Level) -> float:
-        """Correlation over the places where the golden board has detail."""
-        seen = _warp_to_golden(frame.detail, pose, size_of(self._search.detail), 128)
+    def _plausible(self, to_frame: Homography) -> bool:
+        """Whether a camera could see the board so: no side or diagonal is stretched far."""
+        corners = corners_of(self._size_wh)
+        first, second = np.triu_indices(4, 1)
         ours, theirs = (
-            image[self._detailed].astype(np.float32) - 128 for image in (self._search.detail, seen)
+            np.linalg.norm(points[first] - points[second], axis=1)
+            for points in (corners, projected(corners, to_frame))
         )
-        return float(ours @ theirs) / max(float(np.linalg.norm(ours) * np.linalg.norm(theirs)), 1)
-
-    def _check_coverage(self, pose: Affine, frame: _Level) -> None:
-        """Refuse a board partly out of the frame, and a frame that holds a second one."""
-        inside = _warp_to_golden(np.ones_like(frame.detail), pose, size_of(self._search.detail), 0)
-        # Either share alone misjudges some pictures: one with a wide margin, or with few features.
-        if (seen := max(inside.mean(), inside[self._detailed].mean())) < _MIN_IN_VIEW:
-            raise AlignmentError(f"only {seen:.0%} of the board is in the frame")
-        covered = cv2.warpAffine(np.ones_like(self._search.detail), pose, size_of(frame.detail))
-        if (frame.detailed & (covered == 0)).sum() > _MAX_DETAIL_OUTSIDE * self._detailed.sum():
-            raise AlignmentError("the frame shows much beyond the golden board: a second board?")
+        stretch = theirs / ours.clip(1)
+        return bool(stretch.min() > 0.7 and stretch.max() < min(1.4, 1.25 * stretch.min()))
 
 
-def rescaled(pose: Affine, zoom: float) -> Affine:
-    """The same pose between both images enlarged by `zoom`."""
-    centre = np.full(2, (zoom - 1) / 2)
-    return np.column_stack([pose[:, :2], pose[:, 2] * zoom + centre - pose[:, :2] @ centre])
+def _fitted(start: NDArray[Any], moved: NDArray[Any]) -> Homography | None:
+    if len(start) < _LEAST_CORNERS:
+        return None
+    fit, agree = cv2.estimateAffine2D(start, moved, None, cv2.RANSAC, _INLIER_PIXELS, 300)
+    if fit is None or (inliers := agree.sum()) < _LEAST_CORNERS:
+        return None
+    if _MORE_INLIERS * inliers < len(start):
+        homography, more = cv2.findHomography(start, moved, cv2.RANSAC, _INLIER_PIXELS, None, 300)
+        if homography is not None and more.sum() > max(
+            _MORE_INLIERS * inliers + 2, _FLAT * len(start)
+        ):
+            return np.asarray(homography, float)
+    if inliers < _FLAT * len(start):
+        fit = cv2.estimateAffine2D(start, moved, None, cv2.RANSAC, _BOWED_PIXELS, 300)[0]
+    return homography_of(fit)
 
 
-def _track(
-    golden: _Level, frame: _Level, corners: NDArray[Any], pose: Affine, levels: int
-) -> Affine:
-    """Improve `pose` by following the golden board's corners into the frame."""
-    seen = _warp_to_golden(frame.detail, pose, size_of(golden.detail), 128)
-    start = corners.astype(np.float32)
-    moved, found, _ = cv2.calcOpticalFlowPyrLK(
-        golden.detail, seen, start, start.copy(), winSize=(21, 21), maxLevel=levels
-    )
-    followed = found[:, 0] > 0
-    if followed.sum() < 6:
-        return pose
-    target = moved[followed] @ pose[:, :2].T + pose[:, 2]
-    better, agree = cv2.estimateAffine2D(start[followed], target, ransacReprojThreshold=0.8)
-    return np.asarray(better, float) if _plausible(better) and agree.sum() >= 6 else pose
+def _correlation(detail: Image, other: Image, mask: Image) -> float:
+    ours, theirs = (image[mask > 127].astype("f") - 128 for image in (detail, other))
+    return float(ours @ theirs / max(np.linalg.norm(ours) * np.linalg.norm(theirs), 1))
 
 
-def _plausible(pose: NDArray[Any] | None) -> bool:
-    if pose is None or not np.isfinite(pose).all() or np.linalg.det(pose[:, :2]) <= 0:
-        return False
-    most, least = np.linalg.svd(pose[:, :2], compute_uv=False)
-    return bool(least > 0.7 and most < 1.4 and most / least < 1.06)
+def detail_of(grey: Image) -> Image:
+    """Each pixel against its surroundings, 128 where flat, which the light does not change."""
+    # The offset keeps noise in dark areas from counting as detail.
+    fine = cv2.convertScaleAbs(cv2.GaussianBlur(grey, (5, 5), 1), alpha=0.85, beta=35)
+    return np.asarray(cv2.divide(fine, cv2.blur(fine, (17, 17)), scale=128), np.uint8)
 
 
-def _warp_to_golden(
-    image: NDArray[Any], pose: Affine, size_wh: tuple[int, int], outside: int
-) -> NDArray[Any]:
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(image, pose, size_wh, flags=flags, borderValue=outside)
-
-
-def _grey(image: Image) -> NDArray[Any]:
-    return cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
-
-
-def _halvings(side: int, most: int) -> float:
-    return float(0.5 ** max(0, np.ceil(np.log2(side / most))))
+def _grey(image: Image) -> Image:
+    return np.asarray(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), np.uint8)

@@ -9,33 +9,19 @@ from numpy.typing import NDArray
 
 from boards.boxes import Boxes, areas, intersections
 from boards.images import Image
-from models.detector.detector import halved
-from models.detector.tiling import CELL
+from models.golden.geometry import halved
 
 LARGE_FAULT = "large_fault"
 UNKNOWN = "unknown"
 
-_NOTICEABLE = 7
 _CLEAR, _GLINT = 9, 0.09
 _STARK, _CHIP_AREA = 60, 400
-_LARGE_AREA = 64 * 64
+LARGE_AREA = 64 * 64
 _LONG_SIDE, _LONG_AREA = 160, 800
 _ABOVE_THE_MASK, _MANY_MARKS, _MARGIN = 40, 6, 16
 _MARK_WEIGHT = 500
 """A mark's weight is its grey levels of difference, summed at half size."""
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
-
-
-def changed_cells(frame: Image, golden: Image) -> NDArray[np.uint8]:
-    """For each cell of the window grid, whether it differs by more than noise and focus explain."""
-    ours, theirs = halved(golden), halved(frame)
-    edges = cv2.morphologyEx(ours, cv2.MORPH_GRADIENT, _NEIGHBOURS)
-    difference = _strongest(cv2.addWeighted(cv2.absdiff(ours, theirs), 1, edges, -0.2, 0))
-    side = CELL // 2
-    smooth = cv2.blur(difference, (2, 2))
-    whole = np.pad(smooth, [(0, -length % side) for length in smooth.shape])
-    peaks = whole.reshape(len(whole) // side, side, -1).max(axis=1)
-    return (peaks.reshape(len(peaks), -1, side).max(axis=2) > _NOTICEABLE).astype(np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,16 +39,11 @@ class _Difference:
         above, below = _beyond(theirs, ours)
         above_theirs, below_theirs = _beyond(ours, theirs)
         brighter, darker = cv2.max(above, below_theirs), cv2.max(below, above_theirs)
-        return cls(ours, theirs, _strongest(brighter), _strongest(darker))
+        return cls(ours, theirs, strongest(brighter), strongest(darker))
 
     def past_glints(self, levels: NDArray[Any]) -> NDArray[Any]:
         # Bright metal glints differently on every board, so the allowance grows with brightness.
-        return cv2.addWeighted(levels, 1, _strongest(self.golden), -_GLINT, 0)
-
-
-def large_faults(frame: Image, golden: Image) -> Boxes:
-    """Differences too wide or too long for the detector to be trusted with."""
-    return _large_faults(_Difference.of(frame, golden))
+        return cv2.addWeighted(levels, 1, strongest(self.golden), -_GLINT, 0)
 
 
 def unnamed_faults(frame: Image, golden: Image, named: Boxes) -> Boxes:
@@ -79,6 +60,7 @@ def explained(boxes: Boxes, others: Boxes, margin: float) -> NDArray[np.bool_]:
 
 
 def _large_faults(parts: _Difference) -> Boxes:
+    """Differences too wide or too long for the detector to be trusted with."""
     ours, difference = parts.golden, cv2.max(parts.brighter, parts.darker)
     clear = (parts.past_glints(difference) > _CLEAR).astype(np.uint8)
     # Forgiving edges cuts a missing patch of traces into strips: rejoin them.
@@ -88,9 +70,9 @@ def _large_faults(parts: _Difference) -> Boxes:
     long = ((xyxy[:, 2:] - xyxy[:, :2]).max(axis=1, initial=0) >= _LONG_SIDE) & (
         sizes >= _LONG_AREA
     )
-    wide = xyxy[(sizes >= _LARGE_AREA) | long]
+    wide = xyxy[(sizes >= LARGE_AREA) | long]
     # Coloured mask never glints, so there a stark change counts sooner: a chipped corner, say.
-    coloured = _strongest(ours) > cv2.add(~_strongest(~ours), 30)
+    coloured = strongest(ours) > cv2.add(~strongest(~ours), 30)
     stark = ((difference > _STARK) & coloured).astype(np.uint8)
     xyxy, sizes = _patches(cv2.morphologyEx(stark, cv2.MORPH_OPEN, _NEIGHBOURS))
     chips = xyxy[(sizes >= _CHIP_AREA) & ~intersections(xyxy, wide).any(axis=1)]
@@ -103,11 +85,11 @@ def _marks(parts: _Difference) -> Boxes:
     One board says nothing of what may vary, so only the plainest marks count, and on a board that
     has many, only those that stand out from the rest.
     """
-    brightness = _strongest(parts.golden)
+    brightness = strongest(parts.golden)
     metal_level = np.median(brightness[::8, ::8]) + _ABOVE_THE_MASK
     metal = brightness > metal_level
     # Either board may catch a glint, so metal counts as darker only where it no longer looks it.
-    still_metal = metal & (_strongest(parts.frame) > np.maximum(metal_level, brightness // 2))
+    still_metal = metal & (strongest(parts.frame) > np.maximum(metal_level, brightness // 2))
     excess = parts.past_glints(cv2.max(parts.brighter * ~metal, parts.darker * ~still_metal))
     if not (clear := (excess > _CLEAR).astype(np.uint8)).any():
         return Boxes.of()
@@ -132,6 +114,7 @@ def _beyond(image: Image, other: Image) -> tuple[NDArray[Any], NDArray[Any]]:
     return above, cv2.subtract(cv2.erode(other, _NEIGHBOURS), image)
 
 
-def _strongest(channels: NDArray[Any]) -> NDArray[Any]:
+def strongest(channels: NDArray[Any]) -> NDArray[Any]:
+    """The largest of each pixel's three channels."""
     blue, green, red = cv2.split(channels)
     return cv2.max(cv2.max(blue, green), red)

@@ -42,26 +42,6 @@ def match_lighting(golden: Image, frame: Image, mask: Image | None = None) -> Im
     return np.asarray(lit, np.uint8)
 
 
-def match_colours(image: Image, target: Image, mask: Image) -> Image:
-    """`image` through the colour matrix that best matches an aligned `target` where `mask` is set.
-
-    A camera's automatic white balance and saturation mix the channels, which no gain can undo.
-    """
-    side = _GRID * 2
-    small = [cv2.resize(i, (side * 4,) * 2) for i in (image, target, mask * 255)]
-    ours, theirs, shown = (cv2.resize(i, (side, side), interpolation=cv2.INTER_AREA) for i in small)
-    ours, theirs = ours[shown > 200] / 255, theirs[shown > 200] / 255
-    terms, trust = np.column_stack([ours, np.ones(len(ours))]), np.ones(len(ours))
-    for _ in range(3):
-        weighted = terms.T * trust
-        change = np.linalg.solve(weighted @ terms + 0.5 * np.eye(4), weighted @ (theirs - ours))
-        trust = 1 / (
-            1 + (np.abs(terms @ change + ours - theirs).max(axis=1, initial=0) / 0.06) ** 2
-        )
-    matrix = (change.T + np.eye(3, 4)) * [1, 1, 1, 255]
-    return np.asarray(cv2.copyTo(cv2.transform(image, matrix), mask, image.copy()), np.uint8)
-
-
 def _thumbnails(golden: Image, frame: Image, mask: Image | None) -> list[np.ndarray]:
     """Without the pixels that differ starkly: slightly wider traces are not a shadow."""
     side = _GRID * 8

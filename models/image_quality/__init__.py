@@ -6,7 +6,6 @@ from models.image_quality.frame import check_frame
 from models.image_quality.measures import Measures, measure
 from models.image_quality.mosaic import check_mosaic
 from models.image_quality.norms import Norms
-from models.image_quality.size import check_size
 
 __all__ = [
     "Measures",
@@ -15,6 +14,5 @@ __all__ = [
     "check_alone",
     "check_frame",
     "check_mosaic",
-    "check_size",
     "measure",
 ]

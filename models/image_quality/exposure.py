@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boards.images import Image
-from models.image_quality.glare import WHITE, glare_share
+from models.image_quality.glare import WHITE, glare_share, pale_share
 
 _CLIPPED = 250
 _BRIGHT = 190
@@ -39,6 +39,8 @@ class Exposure:
     """The share that a third more light would clip."""
     glare: float
     """The share in the largest white patch that fades out at its rim, as a reflection does."""
+    pale: float
+    """The share in the largest pale patch, which more light would make look like a reflection."""
     midtones: float
     """The share that is neither near black nor near white."""
     binarised: bool
@@ -81,6 +83,7 @@ def exposure_of(overview: Image, mask: Image | None = None) -> Exposure:
         colour_clipped=float(np.mean((high >= _CLIPPED) & (low < _PALE))),
         bright=float(1 - up_to[_BRIGHT - 1]),
         glare=glare_share(least, inside, coloured=chroma > _VIVID_CHROMA),
+        pale=pale_share(least, inside),
         midtones=float(between / len(high)),
         binarised=bool(chroma <= _GREY_CHROMA and black > between and counts[200:].sum() > between),
     )

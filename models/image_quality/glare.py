@@ -49,6 +49,14 @@ def glare_share(darkest: NDArray[Any], inside: NDArray[np.bool_], coloured: bool
     return 0.0
 
 
+def pale_share(darkest: NDArray[Any], inside: NDArray[np.bool_]) -> float:
+    """The share of the area `inside` in the largest pale patch, such as a white connector."""
+    pale = ((darkest > _PALE) & inside).astype(np.uint8)
+    cores = cv2.morphologyEx(pale, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+    areas = cv2.connectedComponentsWithStats(cores)[2][1:, cv2.CC_STAT_AREA]
+    return float(areas.max(initial=0) / np.count_nonzero(inside))
+
+
 def _rings(darkest: NDArray[Any], patch: NDArray[Any]) -> list[NDArray[Any]]:
     """The levels in three rings around `patch`, from the inside out. Empty for a thin strip."""
     radius = float(cv2.distanceTransform(patch, cv2.DIST_L2, 3).max())

@@ -1,9 +1,8 @@
 """Judging a picture against those of good boards."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from statistics import median
-from typing import Any
 
 from models.image_quality import causes
 from models.image_quality.alone import empty_cause
@@ -40,7 +39,7 @@ class Norms:
             least_level=0.62 * _lowest(levels, reach=0.25 * median(levels)),
             # What is bright on a good board may clip under a little more light, and do no harm.
             most_clipped=_highest((each.bright for each in light), reach=0.1) + 0.12,
-            most_glare=_highest((each.glare for each in light), reach=0.01) + 0.004,
+            most_glare=_highest((1.5 * each.pale for each in light), reach=0.02) + 0.004,
             least_fine=_lowest((each.fine for each in focus), reach=0.7) - 1.4,
             least_coarse=_lowest((each.coarse for each in focus), reach=0.3) - 0.9,
             least_stillness=min(_lowest((each.stillness for each in focus), reach=0.3) - 0.8, -1.2),
@@ -50,28 +49,19 @@ class Norms:
             may_look_empty=any(map(empty_cause, measures)),
         )
 
-    def to_json(self) -> dict[str, Any]:
-        """Plain values, for `json.dumps`."""
-        return asdict(self)
-
-    @classmethod
-    def from_json(cls, values: dict[str, Any]) -> "Norms":
-        """The inverse of `to_json`."""
-        return cls(**values)
-
     def check(self, measures: Measures) -> None:
         """Raise `UnfitPicture`, naming the cause, for a picture beyond these limits."""
         if cause := self._cause(measures):
             raise UnfitPicture(cause)
 
-    def check_unaligned(self, measures: Measures, compared_with: str) -> None:
+    def check_unaligned(self, measures: Measures) -> None:
         """`check`, for a frame that did not align.
 
         A spoiled picture of the right product aligns no better than another product does, and
         the operator needs to hear which of the two it is.
         """
         if cause := self._cause(measures):
-            raise UnfitPicture(f"{cause}. It does not align with {compared_with}") from None
+            raise UnfitPicture(f"{cause}. It does not align with the golden board") from None
 
     def _cause(self, measures: Measures) -> str | None:
         exposure, sharpness = measures.exposure, measures.sharpness

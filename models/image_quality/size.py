@@ -7,7 +7,6 @@ from models.image_quality.errors import UnfitPicture
 from models.image_quality.measures import Measures
 
 _SMALLEST_SIDE = 32
-_LEAST_SHARE_OF_GOOD = 0.6
 _THUMBNAIL_SIDE = 180
 _VGA_SIDE = 640
 _CROWDED = -2.25
@@ -19,19 +18,6 @@ def check_pixels(size_wh: tuple[int, int], scale: float) -> None:
     if min(size_wh) < _SMALLEST_SIDE:
         raise UnfitPicture(
             f"the image is far too small: only {size_wh[0]}x{size_wh[1]} at scale {scale:g}"
-        )
-
-
-def check_size(size_wh: tuple[int, int], good_size_wh: tuple[int, int]) -> None:
-    """Raise `UnfitPicture` if a frame is far smaller, both ways, than a good board's.
-
-    Give both sizes at the same scale. Either may be turned.
-    """
-    sides = zip(sorted(size_wh), sorted(good_size_wh), strict=True)
-    if all(side < _LEAST_SHARE_OF_GOOD * good for side, good in sides):
-        raise UnfitPicture(
-            f"the image is far too small for this product, {max(size_wh) / max(good_size_wh):.0%} "
-            "of a good board's width: is it a thumbnail?"
         )
 
 

@@ -2,8 +2,8 @@
 
 from models.backbone.weights import BACKBONE, fetch_backbone, find_backbone
 from models.reference.calibration import DEFAULT_FALSE_REJECTS, FALSE_REJECTS_RANGE
-from models.reference.knowledge import GoodBoard
 from models.reference.reference import Reference
+from models.reference.reference_data import GoodBoard
 from models.reference.teaching import MAX_BOARDS, teach
 
 __all__ = [

@@ -1,89 +1,120 @@
-"""From scores to a verdict's threshold, by the good boards alone.
+"""From distances to a verdict's threshold, by the good boards alone.
 
-Each good board is scored against the others. The logarithms of those scores are taken as normal,
-with an outlier-resistant centre and spread, and a new board is measured in those spreads. The
-threshold is the Student t prediction limit for the accepted share of false rejects.
+Each good board is scored against the others. For each measure, the logarithms of the boards' worst
+scores give a mean and a standard deviation, and so a Student t prediction limit. The accepted
+share of false rejects is divided among the measures (a weighted Bonferroni correction).
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
+import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from models.reference.envelope import FINE_PLANES
+from models.reference.comparison import STRUCTURE, Distances
+from models.reference.planes import PLANES, CellMap
 
 DEFAULT_FALSE_REJECTS = 0.05
 FALSE_REJECTS_RANGE = (0.001, 0.3)
 
 
-@dataclass(frozen=True)
-class _Prior:
-    floor: float
-    """The centre is never lower, or boards that are nearly identical would fail on a speck."""
-    alone: float
-    """The centre where one board is all there is."""
-    spread: float
-    boards: int = 16
-    """A spread measured on few boards is itself noisy, so `spread` counts as this many more."""
+_FEATURE_SHARE = 0.6
+"""Of the false rejects. The pixel measures share the rest evenly."""
+_FEATURE_DOUBT, _LEAST_DISTINCT, _PIXEL_DOUBT = 0.8, 6, 0.17
+"""Added to a spread in quadrature, since scores have a long tail that few boards seldom show. That
+of the features is divided by the number of distinct boards."""
+_ALLOWANCES = 0.5, 8
+"""A board whose pixels differ more everywhere, as in other light, must differ more at a fault,
+within these factors. Features get no allowance, so a large fault cannot excuse itself."""
+_WINSORISED = 2.5
+_LEAST_FREEDOM = 7
+"""With fewer boards the true limit would pass nearly anything, so more good boards fail instead."""
 
 
-_PRIORS = {
-    "lightness": _Prior(0.5, 1.2, 0.85),
-    "colour": _Prior(0.6, 1.8, 0.35),
-    "bright_line": _Prior(0.3, 2.5, 0.5),
-    "dark_line": _Prior(0.3, 2.3, 0.4),
-    "shade": _Prior(1.0, 5, 0.8),
-    "texture": _Prior(1.2, 2.3, 0.07),
-    "structure": _Prior(0.28, 0.46, 0.075, boards=48),
-}
-_INDEPENDENT_MEASURES = 2
-"""The measures mostly fail the same boards, so the share is split as if there were two."""
-_MARKED, _HEAVILY_MARKED, _MARKED_MARGIN = 0.88, 1.15, 5
-"""Where the usual good board scores this much on fine detail, dirt and stray marks are normal for
-the product. They have no usual size, so all measures but structure get up to this many spreads."""
-_MOST_MARGIN = np.log(2)
-"""A measure with a wide spread would otherwise go blind."""
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Calibration:
-    """For each measure, the centre and spread of the logarithm of a good board's worst score."""
+    """For each measure, what is usual for a good board."""
 
+    levels: Mapping[str, float]
+    """`Distances.level`. A measure that is not listed gets no allowance."""
     centres: Mapping[str, float]
     spreads: Mapping[str, float]
+    """Centre and spread are those of the logarithm of a good board's worst score."""
     boards: int
+    tolerances: Mapping[str, CellMap] = field(default_factory=dict)
+    """Over 1 where a person has confirmed that a board may look as unusual as it does."""
 
     @classmethod
-    def of(cls, left_out: Mapping[str, Sequence[float]]) -> "Calibration":
-        """From each measure's leave-one-out scores, of which a single board has none."""
-        boards = max(1, *map(len, left_out.values()))
-        logs = {name: np.log(np.maximum(own or [0], 0.01)) for name, own in left_out.items()}
-        marks = np.exp(np.mean([np.median(logs[name]) for name in FINE_PLANES]))
-        extra = np.interp(marks, (_MARKED, _HEAVILY_MARKED), (0, _MARKED_MARGIN))
+    def of(
+        cls,
+        boards: Sequence[Distances],
+        distinct: float,
+        suspects: Sequence[Distances] = (),
+        robust: bool = False,
+    ) -> "Calibration":
+        """From good boards that were each compared with others. `robust` resists bad ones.
+
+        `distinct` is their number with each set of near copies counted once. `suspects` may be bad,
+        or the good boards' own long tail, so they count as just at the end of what is usual.
+        """
+        levels = {
+            name: max(float(np.median([board.level(name) for board in boards])), _least(name) / 10)
+            for name in boards[0].maps
+        }
+        scores = [cls(levels, {}, {}, 0).scores(board) for board in (*boards, *suspects)]
         centres, spreads = {}, {}
-        for name, own in logs.items():
-            prior, median = _PRIORS[name], np.median(own)
-            measured = 1.4826 * np.median(np.abs(own - median))
-            weights = boards - 1, prior.boards
-            spread = np.sqrt(np.average([measured**2, prior.spread**2], weights=weights))
-            least = np.log(prior.floor) + np.log(prior.alone / prior.floor) / boards
-            margin = 0 if name == "structure" else min(extra * spread, _MOST_MARGIN)
-            centres[name], spreads[name] = float(max(median + margin, least)), float(spread)
-        return cls(centres, spreads, boards)
+        for name in levels:
+            logs = np.log([max(one[name].max(), _least(name)) for one in scores])
+            doubt = (
+                _FEATURE_DOUBT / max(distinct, _LEAST_DISTINCT)
+                if name == STRUCTURE
+                else _PIXEL_DOUBT
+            )
+            centre, spread = _centre_and_spread(logs[: len(boards)], doubt, robust)
+            logs[len(boards) :] = logs[len(boards) :].clip(max=centre + _WINSORISED * spread)
+            centres[name], spreads[name] = _centre_and_spread(logs, doubt, robust)
+        return cls(levels, centres, spreads, len(scores))
 
-    def standardised(self, name: str, scores: Any) -> NDArray[np.float32]:
-        """How many spreads each score lies above a typical good board's worst."""
-        logs = np.log(np.maximum(scores, 1e-6))
-        return np.asarray((logs - self.centres[name]) / self.spreads[name], np.float32)
+    def tolerating(self, boards: Sequence[Distances]) -> "Calibration":
+        """With room at each place where one of these boards scores above a usual board's worst."""
+        tolerances: dict[str, CellMap] = {}
+        for scores in map(self.scores, boards):
+            for name, cells in scores.items():
+                nearby = cv2.dilate(cells / np.exp(self.centres[name]), np.ones((3, 3), np.uint8))
+                tolerances[name] = np.maximum(tolerances.get(name, 1), nearby, dtype=np.float32)
+        return Calibration(self.levels, self.centres, self.spreads, self.boards, tolerances)
 
-    def limit(self, false_rejects: float) -> float:
-        """The standardised score that this share of good boards is expected to exceed."""
-        from scipy.special import stdtrit  # slow to import, and only a reference needs it
+    def scores(self, board: Distances) -> dict[str, CellMap]:
+        """Each measure's distances, less what the board and the place are allowed."""
+        scores = {}
+        for name, cells in board.maps.items():
+            allowed = name in PLANES and name in self.levels
+            allowance = (
+                np.clip(board.level(name) / self.levels[name], *_ALLOWANCES) if allowed else 1
+            )
+            scores[name] = cells * board.seen / (self.tolerances.get(name, 1) * allowance)
+        return {name: cells.astype(np.float32) for name, cells in scores.items()}
 
-        share = 1 - false_rejects / _INDEPENDENT_MEASURES
-        return float(stdtrit(self.boards + _Prior.boards, share))
+    def standardised(self, name: str, scores: Any) -> Any:
+        """Scores on the scale of `limit`, which is the same for all measures and products."""
+        spreads = (np.log(np.maximum(scores, 1e-6)) - self.centres[name]) / self.spreads[name]
+        share = _FEATURE_SHARE if name == STRUCTURE else (1 - _FEATURE_SHARE) / len(PLANES)
+        steps, limits = _limits(self.boards, share)
+        return np.interp(spreads, steps, limits) + spreads - np.clip(spreads, steps[0], steps[-1])
+
+    def worst(self, board: Distances) -> float:
+        """The standardised score of the board's most unusual place."""
+        scores = self.scores(board)
+        return max(float(self.standardised(name, cells.max())) for name, cells in scores.items())
+
+
+def limit(false_rejects: Any) -> Any:
+    """The standardised score that this share of good boards is expected to exceed."""
+    from scipy.special import ndtri  # slow to import, and only a reference needs it
+
+    return -ndtri(false_rejects)
 
 
 def confidence(standardised: Any) -> Any:
@@ -91,6 +122,22 @@ def confidence(standardised: Any) -> Any:
     return 0.5 + np.arctan((standardised - 2.5) / 1.5) / np.pi
 
 
-def standardised_of(share: float) -> float:
-    """The inverse of `confidence`."""
-    return float(2.5 + 1.5 * np.tan((share - 0.5) * np.pi))
+def _least(name: str) -> float:
+    """A smaller distance is rounding, as in the colours of a monochrome camera's pictures."""
+    return 0.01 if name == STRUCTURE else 1
+
+
+def _centre_and_spread(logs: Any, doubt: float, robust: bool) -> tuple[float, float]:
+    centre = np.median(logs) if robust else logs.mean()
+    measured = 1.4826 * np.median(np.abs(logs - centre)) if robust else logs.std(ddof=1)
+    return float(centre), float(np.hypot(measured, doubt))
+
+
+@lru_cache(maxsize=64)
+def _limits(boards: int, share: float) -> tuple[Any, Any]:
+    """For a range of false rejects: a measure's limit in spreads, and the standardised limit."""
+    from scipy.special import stdtrit
+
+    rates = np.geomspace(0.5, FALSE_REJECTS_RANGE[0], 40)
+    spreads = -stdtrit(max(boards - 1, _LEAST_FREEDOM), share * rates) * np.sqrt(1 + 1 / boards)
+    return spreads, limit(rates)

@@ -1,7 +1,7 @@
-"""How unlike the good boards each place of a board is, by each of several measures.
+"""How far each place of a board lies from the good boards, by features and by pixels.
 
-Pixels see what is thin, small or faint on a place that never varies. Pretrained features see a
-wrong shape among parts that shift and shine differently on every board.
+Pretrained features see a wrong shape among parts that shift and shine differently on every board.
+Pixels see what is thin, small or faint.
 """
 
 from collections.abc import Mapping
@@ -9,140 +9,82 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from boards.images import Image, size_of
 from models.backbone.graph import Backbone, Features
-from models.golden.lighting import match_colours
-from models.golden.nonrigid_alignment import align_nonrigid
-from models.reference.canvas import Canvas, View
-from models.reference.envelope import (
-    CELL,
-    WINDOWS,
-    CellMap,
-    Envelope,
-    Plane,
-    cell_colours,
-    planes_of,
-)
+from models.golden.geometry import downsampled
+from models.golden.template import CELL, View
 from models.reference.memory_bank import MemoryBank
-from models.reference.registration import downsampled
+from models.reference.pixel_model import PixelModel
+from models.reference.planes import CellMap, Plane, planes_of
 
-
-@dataclass(frozen=True)
-class FeatureLevel:
-    """One resolution and depth at which the backbone's features are compared."""
-
-    side: int
-    """The board is shrunk to the area of a square with this side."""
-    stages: int
-    reach: int
-
-
-FEATURE_LEVELS = {"texture": FeatureLevel(576, 2, 1), "structure": FeatureLevel(320, 3, 2)}
-_BUSY_SHARE = 0.97
-_RIM_FEATURES = 2
+STRUCTURE = "structure"
+"""The measure that compares features. The others have the names of their planes."""
+FEATURE_SIDE = 352
+"""For the backbone, a larger board is shrunk to the area of a square with this side."""
+_LEVEL_QUANTILE = 0.7
+_CUT = np.ones((5, 5), np.uint8)
+_RIM = np.ones((9, 9), np.uint8)
+"""The outline is right to a few pixels, and the belt shows along it."""
 
 
 @dataclass(frozen=True, eq=False)
 class Description:
     """All that is measured on one board."""
 
-    planes: dict[str, Plane]
-    features: dict[str, Features]
-    seen: CellMap
-    """1 for the cells that count, else 0."""
+    features: Features
+    planes: Mapping[str, Plane]
+    seen: NDArray[np.bool_]
+    """The cells that count."""
+    whole: NDArray[np.bool_]
+    """The features that count."""
 
 
-class Describer:
-    """Turns an aligned board into its pixel planes and backbone features."""
+def describe(view: View, backbone: Backbone, feature_side: int = FEATURE_SIDE) -> Description:
+    """An aligned board's features and planes."""
+    inner = np.asarray(cv2.erode(view.seen * 255, _RIM, borderValue=[0]), np.uint8)
+    seen = downsampled(inner, CELL.bit_length() - 1) > 150
+    features = backbone(_fitted(view.image, feature_side))
+    # Features at a picture's edge take in the cut, which lies elsewhere on every board.
+    whole = cv2.resize(seen.astype("B"), size_of(features), interpolation=cv2.INTER_NEAREST_EXACT)
+    whole = cv2.erode(whole, _CUT, borderValue=[0]) if view.is_cut else np.ones_like(whole)
+    return Description(features, planes_of(view.image), seen, whole > 0)
 
-    def __init__(self, canvas: Canvas, graphs: Mapping[str, bytes], threads: int | None) -> None:
-        self._backbones = {name: Backbone(graph, threads) for name, graph in graphs.items()}
-        self._template = canvas.window_template
-        self._template_cells = cell_colours(self._template)
 
-    def __call__(self, view: View) -> Description:
-        matched = match_colours(view.image, self._template, view.seen)
-        # Features get the board unbent: they allow for shifts, and a bent lead must stay bent.
-        # The widest measures get its own colours, so that a wrong solder mask still shows.
-        features = {
-            name: self._backbones[name](_fitted(image, FEATURE_LEVELS[name].side))
-            for name, image in (("texture", matched), ("structure", view.image))
-        }
-        planes = planes_of(
-            view.image, align_nonrigid(matched, self._template), self._template_cells
-        )
-        return Description(
-            planes, features, (downsampled(view.seen * 255, 3) > 200).astype(np.float32)
-        )
+@dataclass(frozen=True, eq=False)
+class Distances:
+    """One board's map for each measure, and the cells that count."""
 
-    def template_planes(self) -> dict[str, Plane]:
-        """The planes of the median good board."""
-        return planes_of(self._template, self._template, self._template_cells)
+    maps: Mapping[str, CellMap]
+    seen: NDArray[np.bool_]
+
+    def level(self, name: str) -> float:
+        """How far the board differs in most places, as it does in other light or focus."""
+        cells = self.maps[name][self.seen]
+        return float(np.quantile(cells, _LEVEL_QUANTILE)) if cells.size else 0.0
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
     """What each measure has learned of the good boards."""
 
-    envelopes: Mapping[str, Envelope]
-    banks: Mapping[str, MemoryBank]
-    tolerances: Mapping[str, CellMap]
-    """For each measure, the difference that scores 1 at each cell."""
+    bank: MemoryBank
+    pixels: Mapping[str, PixelModel]
 
-    def scores(self, board: Description) -> dict[str, CellMap]:
-        """Each measure's anomaly map, before calibration."""
-        differences = {
-            name: envelope.excess(board.planes[name], name)
-            for name, envelope in self.envelopes.items()
-        } | {
-            name: on_cells(name, bank.distances(board.features[name]), board.seen)
-            for name, bank in self.banks.items()
-        }
-        return {
-            name: scored(name, difference, self.tolerances[name], board.seen)
-            for name, difference in differences.items()
-        }
-
-
-def scored(name: str, difference: CellMap, tolerance: CellMap, seen: CellMap) -> CellMap:
-    """A difference in units of its place's tolerance.
-
-    A board that differs a little everywhere, as in other light, must differ more to be called.
-    The two widest measures go without that allowance, so that a large fault cannot excuse itself.
-    """
-    if name == "texture":
-        seen = _without_rim(seen, FEATURE_LEVELS[name].side)
-    score = np.asarray(difference / tolerance * seen, np.float32)
-    if name in ("shade", "structure") or not seen.any():
-        return score
-    usual = float(np.quantile(score[seen > 0], _BUSY_SHARE))
-    # Pixels mostly lie inside their envelope, while no two features are ever equal.
-    allowance = 1 + usual if name in WINDOWS else max(1, usual)
-    return np.asarray(score / allowance, np.float32)
-
-
-def _without_rim(seen: CellMap, side: int) -> CellMap:
-    """Features at the rim take in the cut along the outline, which a pixel's shift changes.
-
-    The pixel measures still reach to the edge.
-    """
-    cells = round(_RIM_FEATURES * max(1, CELL * np.sqrt(seen.size) / side))
-    square = np.ones((2 * cells + 1,) * 2, np.uint8)
-    return np.asarray(cv2.erode(seen, square, borderValue=[0]), np.float32)
-
-
-def on_cells(name: str, distances: Features, cells: CellMap) -> CellMap:
-    """A level's distances on the grid of `cells`."""
-    # A wrong shape spans several cells, and a speck does not.
-    smooth = cv2.GaussianBlur(distances, (0, 0), 0.7) if name == "structure" else distances
-    return np.asarray(cv2.resize(smooth, size_of(cells)), np.float32)
+    def distances(self, board: Description, usable: NDArray[np.bool_] | None = None) -> Distances:
+        """Each measure's map, before calibration. `usable` limits the search in the bank."""
+        # A wrong shape spans several cells, and a speck does not.
+        nearest = self.bank.distances(board.features, usable) * board.whole
+        nearest = np.asarray(cv2.GaussianBlur(nearest, (0, 0), 1), np.float32)
+        maps = {name: model.distances(board.planes[name]) for name, model in self.pixels.items()}
+        maps[STRUCTURE] = np.asarray(cv2.resize(nearest, size_of(board.seen)), np.float32)
+        return Distances(maps, board.seen)
 
 
 def _fitted(image: Image, side: int) -> Image:
     width, height = size_of(image)
     factor = min(1.0, side / np.sqrt(width * height))
     size_wh = [max(1, round(length * factor / 16)) * 16 for length in (width, height)]
-    if factor < 0.25:
-        image = downsampled(image, int(np.log2(0.5 / factor)))  # exact halvings are much faster
+    image = downsampled(image, max(0, int(np.log2(0.6 / factor))))
     return np.asarray(cv2.resize(image, size_wh, interpolation=cv2.INTER_AREA), np.uint8)

@@ -18,7 +18,7 @@ SLOTS = 16
 
 @dataclass(frozen=True, eq=False)
 class MemoryBank:
-    """Features of the good boards at each cell, for one level of the backbone."""
+    """Features of the good boards at each cell."""
 
     features: NDArray[np.float32]
     """(rows, columns, SLOTS, channels)."""
@@ -59,7 +59,8 @@ class Coreset:
         self._free = np.full(first.shape[:2], SLOTS)
         self._count = 1
 
-    def add(self, board: Features) -> None:
+    def add(self, board: Features) -> "Coreset":
+        """Take in one more board, and return itself."""
         y, x = np.indices(self._free.shape)
         free = self._free
         self._features[y, x, free], self._owners[y, x, free] = board, self._count
@@ -68,6 +69,7 @@ class Coreset:
         self._similarity[y, x, free] = self._similarity[y, x, :, free] = similarity
         self._free = self._similarity.max(axis=3).argmax(axis=2)
         self._count += 1
+        return self
 
     def finish(self, reach: int) -> tuple[MemoryBank, NDArray[np.int16]]:
         """The bank, and (rows, columns, SLOTS) the board that each feature came from."""

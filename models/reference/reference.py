@@ -1,6 +1,6 @@
 """A taught product: what its good boards look like, and where a frame is unlike them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,150 +9,140 @@ import cv2
 import numpy as np
 
 from boards.boxes import Boxes
-from boards.images import Image, size_of
+from boards.images import Image, scaled_size, size_of
+from boards.samples import STARTER_CLASSES
+from models.backbone.graph import STRIDE, Backbone
+from models.golden.geometry import Homography, Mask, projected, warp_boxes, zoom
+from models.golden.template import CELL
 from models.reference import storage
-from models.reference.calibration import confidence
-from models.reference.comparison import Describer
-from models.reference.envelope import CellMap
-from models.reference.knowledge import GoodBoard, Knowledge
-from models.reference.registration import Homography, Mask, projected, zoom
-from models.reference.screen import LEAST_SIDE, Screen
+from models.reference.assembly import is_assembled, shows_parts
+from models.reference.calibration import Calibration, confidence, limit
+from models.reference.comparison import Distances, describe
+from models.reference.reference_data import GoodBoard, ReferenceData
+from models.reference.regions import unusual_places
 
 Zone = tuple[float, float, float, float]
 
 
 @dataclass(frozen=True, eq=False)
 class Compared:
-    """Where a board lies in its frame, and how unusual each place on it is."""
+    """How unusual each place of one board is."""
 
-    pose: Homography
-    """From the template's pixels to the frame's, both at the reference's scale."""
-    maps: Mapping[str, CellMap]
-    """Standardised scores of each measure, over the canvas's window."""
+    distances: Distances
+    calibration: Calibration
+    to_frame: Homography
+    """From the template's window to the full-size frame."""
+    feature_side: int
+
+    def places(self, least: float) -> Boxes:
+        """Those with a standardised score of `least`, or else the worst, in the frame's pixels."""
+        shrunk = max(1, CELL * np.sqrt(self.distances.seen.size) / self.feature_side)
+        found = unusual_places(self.distances, self.calibration, least, blur=STRIDE * shrunk)
+        return warp_boxes(found, self.to_frame)
 
 
 class Reference:
     """Made by `teach`. Outline, zones and known calls are in the pixels of `golden_picture`."""
 
-    def __init__(self, knowledge: Knowledge, threads: int | None = None) -> None:
-        self.knowledge = knowledge
-        self._threads = threads
-        self._screen = Screen(knowledge.canvas)
+    def __init__(self, data: ReferenceData, threads: int | None = None) -> None:
+        self.data = data
+        self._backbone = Backbone(data.graph, threads)
 
     @classmethod
     def open(cls, path: Path | str, threads: int | None = None) -> "Reference":
         """Raises `ModelError` for a file that is missing, damaged or of a newer format."""
-        reference = cls.open_quickly(path, threads)
-        reference.finish_loading()
-        return reference
-
-    @classmethod
-    def open_quickly(cls, path: Path | str, threads: int | None = None) -> "Reference":
-        """Ready for `clear`. The rest is read by `finish_loading`, or by the first `compare`."""
         return cls(storage.read(Path(path)), threads)
-
-    def finish_loading(self) -> None:
-        """Raises `ModelError` if the rest of the file is damaged."""
-        comparison = self.knowledge.comparison
-        for parts in (comparison.envelopes, comparison.banks, comparison.tolerances):
-            list(parts.values())
-        assert self._describe
-
-    @cached_property
-    def _describe(self) -> Describer:
-        return Describer(self.knowledge.canvas, self.knowledge.graphs, self._threads)
 
     @cached_property
     def single_threaded(self) -> "Reference":
         """The same reference, for several threads that each compare a board of their own."""
-        return Reference(self.knowledge, 1)
+        return Reference(self.data, 1)
 
     def to_bytes(self) -> bytes:
         """The contents of the file that `open` reads."""
-        return storage.encode(self.knowledge)
+        return storage.encode(self.data)
 
     @property
     def id(self) -> str:
         """The version: it changes with the good boards, the outline, the scale and the model."""
-        return self.knowledge.id
+        return self.data.id
 
     @property
     def model(self) -> str:
         """The id of the model whose calls on the good boards are known."""
-        return self.knowledge.model
+        return self.data.model
 
     @property
     def boards(self) -> tuple[GoodBoard, ...]:
-        return self.knowledge.boards
+        """The pictures that it was given, and what became of each."""
+        return self.data.boards
 
     @property
     def anchored(self) -> bool:
         """False if teaching was given an anchor, and the good boards did not match it."""
-        return self.knowledge.anchored
+        return self.data.anchored
 
     @property
     def scale(self) -> float:
-        return self.knowledge.scale
+        """The factor by which pictures are shrunk to be compared."""
+        return self.data.scale
 
     @property
     def size_wh(self) -> tuple[int, int]:
-        width, height = size_of(self.knowledge.canvas.template)
-        return round(width / self.scale), round(height / self.scale)
+        """The full size of the good boards' pictures."""
+        return scaled_size(size_of(self.data.template.image), 1 / self.scale)
 
     @cached_property
     def outline(self) -> tuple[tuple[float, float], ...]:
-        corners = projected(self.knowledge.canvas.outline, zoom(1 / self.scale))
+        """The corners of the board. Nothing outside them is inspected."""
+        corners = projected(self.data.template.outline, zoom(1 / self.scale))
         return tuple((x, y) for x, y in corners.round(1).tolist())
+
+    @cached_property
+    def is_assembled(self) -> bool:
+        """Whether parts are mounted on the board, so that classes of bare boards do not apply."""
+        return is_assembled(self.data.template, self.data.calibration)
+
+    @cached_property
+    def doubted_classes(self) -> tuple[str, ...]:
+        """Those that may name a fault here, but fail no board by themselves."""
+        return STARTER_CLASSES if shows_parts(self.data.template) else ()
 
     def threshold(self, false_rejects: float) -> float:
         """The confidence from which an unusual place fails a board."""
-        return round(float(confidence(self.knowledge.calibration.limit(false_rejects))), 4)
+        return float(np.float32(confidence(limit(false_rejects))))
 
     def golden_picture(self) -> Image:
         """The median good board, at the size of the pictures."""
-        return np.asarray(cv2.resize(self.knowledge.canvas.template, self.size_wh), np.uint8)
+        return np.asarray(cv2.resize(self.data.template.image, self.size_wh), np.uint8)
 
     def variation_map(self) -> Image:
         """The board in grey, tinted from blue where good boards agree to red where they differ."""
-        canvas = self.knowledge.canvas
-        levels = np.log2(self.knowledge.variation.clip(2, 64) / 2) * 51
-        heat = cv2.resize(levels.astype(np.uint8), canvas.window_wh)
-        shift = np.array([[1, 0, canvas.origin_xy[0]], [0, 1, canvas.origin_xy[1]]], float)
-        heat = cv2.applyColorMap(
-            cv2.warpAffine(heat, shift, size_of(canvas.template)), cv2.COLORMAP_TURBO
-        )
-        grey = cv2.cvtColor(cv2.cvtColor(canvas.template, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
-        tinted = cv2.copyTo(cv2.addWeighted(grey, 0.45, heat, 0.55, 0), canvas.board, grey // 2)
+        template = self.data.template
+        levels = np.log2(self.data.variation.clip(2, 64) / 2) * 51
+        heat = cv2.resize(levels.astype(np.uint8), template.window_wh)
+        heat = cv2.warpPerspective(heat, template.from_window, size_of(template.image))
+        heat = cv2.applyColorMap(heat, cv2.COLORMAP_TURBO)
+        grey = cv2.cvtColor(cv2.cvtColor(template.image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
+        tinted = cv2.copyTo(cv2.addWeighted(grey, 0.45, heat, 0.55, 0), template.board, grey // 2)
         return np.asarray(cv2.resize(tinted, self.size_wh), np.uint8)
 
-    def clear(self, frame: Image, ignore: Sequence[Zone] = ()) -> Homography | None:
-        """The pose of a board whose pixels alone rule a fault out, else None. See `compare`."""
-        known = self.knowledge
-        if min(size_of(frame)) < LEAST_SIDE:
-            return None
-        pose = self._screen.clear(frame, self._hidden(ignore))
-        return (
-            None if pose is None else known.admission.admit(known.canvas, frame, self.scale, pose)
-        )
-
-    def compare(self, frame: Image, ignore: Sequence[Zone] = ()) -> Compared:
-        """`frame` is at the reference's scale. Raises `DataError` for one that cannot be judged."""
-        known = self.knowledge
-        pose = known.admission.admit(known.canvas, frame, self.scale)
-        board = self._describe(known.canvas.view(frame, pose, self._hidden(ignore)))
-        scores = known.comparison.scores(board)
-        maps = {name: known.calibration.standardised(name, cells) for name, cells in scores.items()}
-        return Compared(pose, maps)
+    def compare(self, frame: Image, pose: Homography, ignore: Sequence[Zone] = ()) -> Compared:
+        """A board at this pose in `frame`, both at the reference's scale."""
+        data = self.data
+        view = data.template.view(frame, pose, self._hidden(ignore))
+        distances = data.comparison.distances(describe(view, self._backbone, data.feature_side))
+        to_frame = np.diag([1 / self.scale] * 2 + [1]) @ pose @ data.template.from_window
+        return Compared(distances, data.calibration, to_frame, data.feature_side)
 
     def _hidden(self, zones: Sequence[Zone]) -> Mask | None:
         if not zones:
             return None
-        canvas = self.knowledge.canvas
-        left, top = canvas.origin_xy
-        hidden = np.zeros(canvas.window_wh[::-1], np.uint8)
+        template = self.data.template
+        left, top = template.origin_xy
+        hidden = np.zeros(template.window_wh[::-1], np.uint8)
         in_window = Boxes.of(zones, ["zone"] * len(zones)).moved(self.scale, (-left, -top))
-        for left, top, right, bottom in (
-            in_window.clipped(canvas.window_wh).xyxy.round().astype(int)
-        ):
+        corners = in_window.clipped(template.window_wh).xyxy.round().astype(int)
+        for left, top, right, bottom in corners:
             hidden[top:bottom, left:right] = 1
         return hidden

@@ -1,55 +1,86 @@
-"""From maps of standardised scores to one box for each unusual place."""
+"""From each measure's scores to one box for each unusual place."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from boards.boxes import Boxes, intersections
-from models.golden.differences import UNKNOWN
-from models.reference.calibration import confidence
-from models.reference.envelope import CELL, FINE_PLANES, CellMap
+from models.golden.differences import LARGE_AREA, LARGE_FAULT, UNKNOWN
+from models.golden.template import CELL
+from models.reference.calibration import Calibration, confidence
+from models.reference.comparison import STRUCTURE, Distances
+from models.reference.planes import CellMap
 
-_SHARPEST_FIRST = (
-    FINE_PLANES,
-    ("texture",),
-    ("shade",),
-    ("structure",),
-)
 _JOINED = np.ones((3, 3), np.uint8)
+_HEIGHTS = 0.5, 0.75, 0.9, 1
+_ECHO = 0.4
+"""The filters ring around a fault, with peaks of up to this share of its own."""
 _MOST_BOXES = 100
 
 
-def unusual_places(maps: Mapping[str, CellMap], limit: float) -> Boxes:
-    """Boxes in the maps' pixels, worst first; if none reaches `limit`, the worst place alone.
+def unusual_places(board: Distances, calibration: Calibration, limit: float, blur: float) -> Boxes:
+    """Boxes in the window's pixels, worst first; if none reaches `limit`, the worst place alone.
 
-    Wide measures blur a fault, so where a sharper one has found it they add only their score.
+    `blur` is how many pixels the features spread a fault by.
     """
-    limit = min(limit, max(float(cells.max()) for cells in maps.values()))
-    xyxy, peaks = np.zeros((0, 4), np.float32), np.zeros(0, np.float32)
-    for names in _SHARPEST_FIRST:
-        found, found_peaks = _patches(np.maximum.reduce([maps[name] for name in names]), limit)
-        touching = intersections(found, xyxy) > 0
-        for row, peak in zip(touching, found_peaks, strict=True):
-            if row.any():
-                strongest = np.where(row, peaks, -np.inf).argmax()
-                peaks[strongest] = max(peaks[strongest], peak)
-        new = ~touching.any(axis=1)
-        xyxy, peaks = np.vstack([xyxy, found[new]]), np.concatenate([peaks, found_peaks[new]])
-    order = np.argsort(-peaks)[:_MOST_BOXES]
-    return Boxes.of(xyxy[order], [UNKNOWN] * len(order), confidence(peaks[order]))
+    scores = Distances(calibration.scores(board), board.seen)
+    standardised = {name: calibration.standardised(name, one) for name, one in scores.maps.items()}
+    least = min(limit, max(float(cells.max()) for cells in standardised.values()))
+    rows = []
+    for name, cells in scores.maps.items():
+        patches = _patches(cells, standardised[name] >= least, scores.level(name))
+        for patch in islice(patches, _MOST_BOXES):
+            box, area = _box(patch, blur if name == STRUCTURE else 0)
+            rows.append((*box, standardised[name][patch].max(), area))
+    places = _merged(np.array(sorted(rows, key=lambda row: -row[4])))
+    large = (places[:, 4] >= limit) & (places[:, 5] >= LARGE_AREA)
+    labels = [LARGE_FAULT if is_large else UNKNOWN for is_large in large]
+    return Boxes.of(places[:, :4], labels, confidence(places[:, 4]))
 
 
-def _patches(cells: CellMap, limit: float) -> tuple[Any, Any]:
-    # A patch takes in the nearly unusual cells around it, so that a faint line stays one fault.
-    near = cells >= limit - 0.5
-    count, patches = cv2.connectedComponents(cv2.dilate(near.astype(np.uint8), _JOINED))
-    y, x = np.nonzero(near)
-    owners, peaks = patches[y, x].astype(int), np.full(count, -np.inf, np.float32)
-    np.maximum.at(peaks, owners, cells[y, x])
-    low, high = np.full((count, 2), np.inf), np.zeros((count, 2))
-    np.minimum.at(low, owners, np.column_stack([x, y]))
-    np.maximum.at(high, owners, np.column_stack([x, y]) + 1)
-    kept = peaks >= limit
-    return (np.hstack([low, high])[kept] * CELL).astype(np.float32), peaks[kept]
+def _patches(
+    scores: CellMap, failing: NDArray[np.bool_], level: float
+) -> Iterator[NDArray[np.bool_]]:
+    """Each fault's cells, the worst first: its full width at half maximum above the `level`.
+
+    That may reach well under the limit, so a missing part gets one box and not a speck.
+    """
+    left = np.where(failing & (scores >= cv2.dilate(scores, _JOINED)), scores, -1)
+    while (top := left.max()) >= 0:
+        peak = np.unravel_index(left.argmax(), left.shape)
+        # A second fault on the slope of a worse one reaches only down to the saddle between them.
+        for share in _HEIGHTS:
+            inside = scores >= min(top, level + share * (top - level))
+            patches = cv2.connectedComponents(cv2.dilate(inside.astype(np.uint8), _JOINED))[1]
+            patch = inside & (patches == patches[peak])
+            if (highest := scores[patch].max()) <= top:
+                yield patch
+                left[patch] = -1
+            if not top < highest < top / _ECHO:
+                break
+        left[peak] = -1
+
+
+def _box(patch: NDArray[np.bool_], blur: float) -> tuple[NDArray[Any], float]:
+    """A patch's box and area in pixels, less the blur."""
+    corner, size = CELL * np.reshape(cv2.boundingRect(patch.astype(np.uint8)), (2, 2))
+    inset = np.clip((size - 2 * CELL) / 2, 0, blur)
+    area = patch.sum() * CELL**2 * np.prod(1 - 2 * inset / size)
+    return np.hstack([corner + inset, corner + size - inset]), float(area)
+
+
+def _merged(rows: NDArray[Any]) -> NDArray[Any]:
+    """Rows of box, peak and area, the worst first. Boxes that overlap are one fault."""
+    kept = rows[:0]
+    for row in rows:
+        if len(touching := np.flatnonzero(intersections(kept[:, :4], row[None, :4]))):
+            group = np.vstack([kept[touching], row])
+            kept[touching[0]] = *group[:, :2].min(axis=0), *group[:, 2:].max(axis=0)
+            kept = np.delete(kept, touching[1:], axis=0)
+        elif len(kept) < _MOST_BOXES:
+            kept = np.vstack([kept, row])
+    return kept

@@ -10,11 +10,12 @@ import numpy as np
 
 from boards.boxes import Boxes
 from boards.errors import DataError
-from boards.images import Image, read_image
+from boards.images import Image
 from boards.samples import Sample
 from models.detector.detector import COARSE, LARGE_PIXELS, coarse
-from models.golden.alignment import Affine, Aligner
-from models.golden.board import lay_over
+from models.errors import ModelError
+from models.frame import Frame
+from models.recipe import Recipe
 
 log = logging.getLogger(__name__)
 
@@ -68,8 +69,8 @@ class BoardPool:
         self._max_bytes = max_bytes
         self._waiting = deque(rng.permutation(len(samples)).tolist())
         self._held: deque[int] = deque()
-        self._poses: dict[int, Affine | None] = {}
-        self._read_golden = lru_cache(maxsize=8)(read_image)
+        self._unaligned: set[int] = set()
+        self._recipe_in = lru_cache(maxsize=8)(Recipe.of_file)
         self._bytes = 0
         self.boards: deque[Board] = deque()
         while self._waiting and self._bytes < max_bytes:
@@ -101,8 +102,8 @@ class BoardPool:
     def _load(self, index: int) -> Board:
         sample = self._samples[index]
         scale = sample.scale or self._scale
-        image = np.ascontiguousarray(read_image(sample.image, scale))
-        golden = self._golden_for(index, image, scale)
+        frame = Frame.of_file(sample.image)
+        image, golden = np.ascontiguousarray(frame.at(scale)), self._golden_for(index, frame, scale)
         boxes, cleared = sample.boxes.moved(scale), sample.false_calls.moved(scale)
         if not self.two_pass:
             return Board(View(image, golden, boxes, Boxes.of(), sample.annotated_classes, cleared))
@@ -121,16 +122,15 @@ class BoardPool:
         )
         return Board(fine, (shrunk,))
 
-    def _golden_for(self, index: int, image: Image, scale: float) -> Image | None:
+    def _golden_for(self, index: int, frame: Frame, scale: float) -> Image | None:
+        """Laid over the frame as the line would lay it."""
         sample = self._samples[index]
-        if not (self._with_golden and sample.golden):
+        if not (self._with_golden and sample.golden) or index in self._unaligned:
             return None
-        golden = self._read_golden(sample.golden, scale)
-        if index not in self._poses:
-            try:
-                self._poses[index] = Aligner(golden).locate(image)
-            except DataError as error:
-                log.warning("%s trains without its golden board: %s", sample.image, error)
-                self._poses[index] = None
-        pose = self._poses[index]
-        return None if pose is None else lay_over(golden, image, pose)
+        try:
+            board = self._recipe_in(sample.golden).locate(frame, scale)
+        except (DataError, ModelError) as error:
+            log.warning("%s trains without its golden board: %s", sample.image, error)
+            self._unaligned.add(index)
+            return None
+        return board.golden_at(scale) if board else None

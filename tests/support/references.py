@@ -22,6 +22,14 @@ def bare(mask="deep green", layout=20, defects=0):
     return image, boxes
 
 
+def with_defects():
+    """The board of `bare`, glints and all, with three defects that the starter has classes for."""
+    image, (defective, truth) = bare()[0].copy(), bare(defects=3)
+    for left, top, right, bottom in truth.xyxy.round().astype(int):
+        image[top:bottom, left:right] = defective[top:bottom, left:right]
+    return image, truth
+
+
 @cache
 def belt():
     grain = cv2.GaussianBlur(np.random.default_rng(0).normal(0, 50, FRAME_WH[::-1]), (0, 0), 1.5)
@@ -58,5 +66,7 @@ def saved(folder, frames):
     return paths
 
 
-def taught(folder, backbone, frames, **options):
-    return teach(saved(folder, frames), backbone, ModelFolder.open(STARTER), threads=1, **options)
+def taught(folder, backbone, frames, confirmed=(), **options):
+    paths, model = saved(folder, frames), ModelFolder.open(STARTER)
+    confirmed = [paths[number] for number in confirmed]
+    return teach(paths, backbone, model, confirmed=confirmed, threads=1, **options)

@@ -4,11 +4,14 @@ import { address, get, post, put, remove } from "../shared/api.js";
 import { badge, byId, el, fill, whenChanged } from "../shared/dom.js";
 import { percent, plural, when } from "../shared/format.js";
 import { toast } from "../shared/shell.js";
-import { boardName, productRoute, thumbnail } from "./board-parts.js";
+import { boardName, loadImage, picture, productRoute, thumbnail } from "./board-parts.js";
 import { pickBoards } from "./board-picker.js";
 
 const POLL_MILLISECONDS = 1000;
-const UNUSUAL = "Unlike the rest. Remove it unless it really is good.";
+const SUSPECT =
+  "Left out: it is unlike the other good boards where it is marked. If it is taught, boards " +
+  "that look like this there will pass.";
+const CONFIRMED = "Unlike the other good boards where it is marked, and confirmed as good.";
 
 let teaching = null;
 let latest;
@@ -18,7 +21,17 @@ let adding = "";
 export const teachingNews = new EventTarget();
 
 const route = (rest = "") => `${productRoute(teaching.product.name)}/good-boards${rest}`;
-const remark = ({ problem, unusual }) => problem || (unusual ? UNUSUAL : "");
+const isSuspect = ({ unusual, used, confirmed }) => unusual && !used && !confirmed;
+
+function remark(board) {
+  if (board.unusual && board.confirmed) return CONFIRMED;
+  return isSuspect(board) ? SUSPECT : board.problem;
+}
+
+function mark(board) {
+  if (board.unusual && board.confirmed) return badge("Confirmed");
+  return board.problem ? badge(board.unusual ? "! Suspect" : "! Left out", "warn") : null;
+}
 
 /** Show a product's good boards, and keep them up to date. */
 export async function followTeaching(name = latest.name) {
@@ -41,7 +54,9 @@ function stateText({ state, progress, product, reference, good_boards: boards })
   if (state === "failed") return `Teaching failed. ${meanwhile}`;
   if (state === "taught") {
     const used = plural(boards.filter((board) => board.used).length, "board");
-    return `Taught from ${used}: reference ${reference.id}, ${when(reference.time)}.`;
+    const suspects = boards.filter(isSuspect).length;
+    const check = suspects ? ` Check ${plural(suspects, "suspect board")}, left out so far.` : "";
+    return `Taught from ${used}: reference ${reference.id}, ${when(reference.time)}.${check}`;
   }
   if (product.from_good_boards) return `Its good boards were all labelled defective. ${meanwhile}`;
   const start = "Add about 16 good boards, and whatever is unlike them will fail.";
@@ -68,18 +83,27 @@ function showBoards({ boards }) {
       "button",
       { title: remark(board) || null, onclick: () => showBoard(board) },
       thumbnail(address(route(`/${board.sha256}`), { side: 320 }), board.name),
-      remark(board) ? badge(board.problem ? "! Left out" : "! Unusual", "warn") : null,
+      mark(board),
     );
   fill(byId("good-boards"), markedFirst.map(tile));
 }
 
-function showBoard(board) {
+async function showBoard(board) {
   const path = route(`/${board.sha256}`);
+  const image = await loadImage(path);
+  const size = { width: image?.naturalWidth ?? 1, height: image?.naturalHeight ?? 1 };
+  const defects = board.places.map((xyxy) => ({ xyxy }));
   byId("good-name").textContent = board.name;
   byId("good-origin").textContent = `Added by ${board.author}, ${when(board.time)}`;
   byId("good-remark").textContent = remark(board);
   byId("good-remark").hidden = !remark(board);
-  fill(byId("good-picture"), el("img", { src: path, alt: board.name }));
+  fill(byId("good-picture"), picture({ ...size, defects }, path));
+  byId("good-confirm").hidden = !isSuspect(board);
+  byId("good-confirm").onclick = async () => {
+    await post(`${path}/confirm`);
+    toast(`Confirmed ${board.name} as good.`);
+    await followTeaching();
+  };
   byId("good-remove").onclick = async () => {
     if (teaching.good_boards.length === 1 && !mayUnteach()) return;
     await remove(path);

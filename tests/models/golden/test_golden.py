@@ -7,9 +7,9 @@ from boards.disturbance import disturb
 from boards.errors import DataError
 from boards.images import rescale
 from boards.synthetic.unnamed import paint_fault
-from models.detector.tiling import changed_windows
+from models.detector.tiling import changed_cells, changed_windows
 from models.golden import Golden
-from models.golden.differences import changed_cells, large_faults
+from models.golden.differences import unnamed_faults
 from models.golden.lighting import match_lighting
 from models.golden.nonrigid_alignment import align_nonrigid
 from models.inspector import LARGE_FAULT, UNKNOWN, Recipe
@@ -62,7 +62,7 @@ def test_a_scan_with_slightly_wider_traces_is_no_large_fault():
     golden, frame = np.full((2, 640, 640, 3), 255, np.uint8)
     for left in range(100, 400, 24):
         golden[:, left : left + 10] = frame[:, left - 1 : left + 11] = 0
-    assert not large_faults(frame, match_lighting(golden, frame))
+    assert not unnamed_faults(frame, match_lighting(golden, frame), Boxes.of())
 
 
 def test_the_golden_board_follows_a_bowed_board():

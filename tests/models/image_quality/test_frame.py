@@ -5,7 +5,7 @@ import pytest
 from boards.images import decode_image, encode_image, rescale
 from boards.spoiling import BAYER_PATTERNS, mosaic, unwritten
 from boards.synthetic import Look, render
-from models.image_quality import UnfitPicture, check_alone, check_frame, check_mosaic, check_size
+from models.image_quality import UnfitPicture, check_alone, check_frame, check_mosaic
 from models.inspector import Recipe
 from tests.support.boards import board, design, starter
 
@@ -119,10 +119,3 @@ def test_size_is_judged_before_the_scale_shrinks_a_picture():
     with pytest.raises(UnfitPicture, match="only 160x120"):
         check_alone(BOARD[:120, :160], 1)
     check_alone(BOARD[:120, :160], 0.5)
-
-
-def test_a_frame_may_be_turned_or_cropped_but_not_far_smaller():
-    check_size((480, 640), (640, 480))
-    check_size((300, 480), (640, 480))
-    with pytest.raises(UnfitPicture, match="too small for this product, 50%"):
-        check_size((320, 240), (640, 480))

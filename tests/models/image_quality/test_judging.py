@@ -1,5 +1,3 @@
-import json
-
 import cv2
 import numpy as np
 import pytest
@@ -114,9 +112,18 @@ def test_one_soft_good_board_does_not_switch_the_focus_check_off(sharp_boards):
         norms.check(measure(defocus(BOARD, 2.5)))
 
 
-def test_norms_survive_json():
-    norms = Norms.of([measure(CLEAN), measure(BOARD)])
-    assert Norms.from_json(json.loads(json.dumps(norms.to_json()))) == norms
+def test_a_white_connector_in_more_light_is_no_glare():
+    """It clips and blooms as a reflection does, but the good board is pale there already."""
+    disc = cv2.circle(np.zeros(CLEAN.shape[:2], np.float32), (200, 150), 60, 1, cv2.FILLED)
+    lit, dull = (
+        (CLEAN + cv2.GaussianBlur(disc, (0, 0), sigma)[..., None] * (level - CLEAN.astype("f")))
+        .clip(0, 255)
+        .astype(np.uint8)
+        for sigma, level in ((16, 330), (1, 220))
+    )
+    with pytest.raises(UnfitPicture, match="glare"):
+        Norms.of([measure(CLEAN)]).check(measure(lit))
+    Norms.of([measure(dull)]).check(measure(lit))
 
 
 @pytest.mark.parametrize("scale", [0.5, 1, 2])

@@ -9,11 +9,12 @@ from torch.nn import functional
 
 from boards.boxes import Boxes
 from models.backbone.graph import Backbone, build_graph
-from models.reference.calibration import Calibration, confidence, standardised_of
-from models.reference.comparison import scored
-from models.reference.envelope import WINDOWS, Extremes
+from models.reference.calibration import Calibration, limit
+from models.reference.comparison import STRUCTURE, Distances
 from models.reference.known_calls import KnownCalls
 from models.reference.memory_bank import SLOTS, Coreset
+from models.reference.pixel_model import PixelLearner
+from models.reference.planes import PLANES
 from tests.support.references import bare
 
 THRESHOLDS = {"short": 0.5, "spur": 0.5}
@@ -34,7 +35,7 @@ def test_the_graph_gives_the_features_of_torchvision(backbone):
         for stage in (functional.avg_pool2d(first, 2), second, third)
     ]
     expected = functional.normalize(torch.cat(stages, 1))[0].permute(1, 2, 0).numpy()
-    assert np.abs(Backbone(build_graph(backbone, 3), 1)(image) - expected).max() < 1e-4
+    assert np.abs(Backbone(build_graph(backbone), 1)(image) - expected).max() < 1e-4
 
 
 def unit(features):
@@ -69,48 +70,75 @@ def test_a_full_bank_keeps_the_one_board_that_differs():
     assert bank.distances(unit(boards[3])).max() < 0.03
 
 
-def test_an_envelope_without_a_board_is_that_of_the_others():
-    planes = np.random.default_rng(2).integers(0, 6, (5, 8, 8, 3), np.uint8)
-    extremes = Extremes(planes[0])
-    for plane in planes[1:]:
-        extremes.add(plane)
-    for index, plane in enumerate(planes):
-        envelope, others = extremes.envelope("shade", plane), np.delete(planes, index, axis=0)
-        assert (envelope.low == others.min(0)).all() and (envelope.high == others.max(0)).all()
+def learner_of(planes):
+    others, board = ~np.eye(len(planes), dtype=bool), np.ones((64, 64), np.uint8)
+    return PixelLearner(PLANES["lightness"], planes, others, board)
 
 
-def calibrated(structure):
-    quiet = {name: [0.1] * len(structure) for name in (*WINDOWS, "texture")}
-    return Calibration.of(quiet | {"structure": list(structure)})
+def lit_in_two_ways(count):
+    rng = np.random.default_rng(2)
+    shape, glare = rng.normal(0, 30, (2, 16, 16, 1))
+    noise = rng.normal(0, 1, (count, 16, 16, 1))
+    return list((shape + rng.uniform(-1, 1, (count, 1, 1, 1)) * glare + noise).astype("f"))
 
 
-def test_stray_marks_on_a_few_good_boards_blind_no_measure():
-    marked = {name: [1.2, 1.5, 1.9, 2.4] for name in (*WINDOWS, "texture", "structure")}
-    calibration = Calibration.of(marked)
-    for name in marked:
-        assert calibration.standardised(name, 10 * 2.4) > calibration.limit(0.05), name
+def test_a_blend_of_good_boards_is_usual_and_a_faint_spot_is_not():
+    *planes, new = lit_in_two_ways(13)
+    model = learner_of(planes).model(np.ones(12, bool))
+    assert model.distances(new).max() < 1.5
+    new[6:10, 6:10] += 6
+    assert model.distances(new)[3:5, 3:5].max() > 3
 
 
-@pytest.mark.parametrize("asked", [0.02, 0.2])
-def test_the_share_of_false_rejects_is_at_most_what_was_asked(asked):
-    rng, rejected = np.random.default_rng(3), []
-    for _ in range(200):
-        scores = rng.lognormal(np.log(0.4), 0.08, 216)
-        calibration = calibrated(scores[:16])
-        rejected += [calibration.standardised("structure", scores[16:]) > calibration.limit(asked)]
-    assert asked / 4 < np.mean(rejected) < asked
-
-
-def test_one_bad_board_among_the_good_hardly_moves_the_threshold():
-    scores = np.random.default_rng(4).lognormal(np.log(0.4), 0.08, 16)
-    without, with_it = (
-        calibrated(s).standardised("structure", 0.5) for s in (scores, [*scores, 1.2])
+def test_a_board_that_is_left_out_leaves_no_trace_in_the_model():
+    planes, usable = lit_in_two_ways(8), np.arange(8) > 0
+    spotted = planes[0].copy()
+    spotted[6:10, 6:10] += 20
+    with_it, without = (
+        learner_of([first, *planes[1:]]).model(usable).distances(spotted)
+        for first in (spotted, planes[0])
     )
-    assert abs(with_it - without) < 0.3
+    assert with_it == pytest.approx(without, rel=0.02)
 
 
-def test_a_confidence_leads_back_to_its_score():
-    assert standardised_of(confidence(7.0)) == pytest.approx(7)
+def board_with(worst):
+    """Each measure's map is 1 but for one cell, which has the worst score."""
+    maps = {name: np.array([[1, 1, 1, 1, 1, score]], "f") for name, score in worst.items()}
+    return Distances(maps, np.ones((1, 6), bool))
+
+
+def drawn_boards(rng, count):
+    names = STRUCTURE, *PLANES
+    scores = rng.lognormal(np.log(8), 0.5, (count, len(names)))
+    return [board_with(dict(zip(names, row, strict=True))) for row in scores]
+
+
+@pytest.mark.parametrize("count", [8, 40, 200])
+def test_about_the_share_of_good_boards_that_was_asked_for_fails(count):
+    rng, worst = np.random.default_rng(3), []
+    for _ in range(800 // count):
+        calibration = Calibration.of(drawn_boards(rng, count), count)
+        worst += map(calibration.worst, drawn_boards(rng, 2 * count))
+    for asked in (0.05, 0.2):
+        assert 0.6 * asked < np.mean(np.array(worst) >= limit(asked)) < 1.25 * asked
+
+
+def test_near_copies_widen_the_limit_and_a_suspect_hardly_moves_it():
+    boards = [board_with({STRUCTURE: score}) for score in np.linspace(2, 2.4, 16)]
+
+    def spread(*arguments):
+        return Calibration.of(boards, *arguments).spreads[STRUCTURE]
+
+    assert spread(6) > 1.5 * spread(16)
+    assert spread(16) < spread(16, [board_with({STRUCTURE: 50})]) < 1.25 * spread(16)
+
+
+def test_only_pixels_allow_for_a_board_that_differs_everywhere():
+    calibration = Calibration.of(drawn_boards(np.random.default_rng(5), 16), 16)
+    usual = board_with({STRUCTURE: 8, "lightness": 8})
+    tripled = Distances({name: 3 * cells for name, cells in usual.maps.items()}, usual.seen)
+    worst = {name: cells.max() for name, cells in calibration.scores(tripled).items()}
+    assert worst == {STRUCTURE: 24, "lightness": 8}
 
 
 def call(label, x, score=0.9):
@@ -141,11 +169,3 @@ def test_a_detector_that_nearly_fired_on_one_good_board_needs_an_unusual_place(u
 def test_a_detector_that_kept_quiet_on_good_boards_is_believed_anywhere():
     faint = call("short", 0, 0.5 * THRESHOLDS["short"])
     assert believed([faint], [call("spur", 900)], unusual=False) == [True]
-
-
-@pytest.mark.parametrize(("name", "counts"), [("texture", False), ("lightness", True)])
-def test_only_the_pixel_measures_count_the_rim_of_the_board(name, counts):
-    difference, ones = np.zeros((60, 80), np.float32), np.ones((60, 80), np.float32)
-    difference[30, 1] = difference[30, 40] = 9
-    score = scored(name, difference, ones, ones)
-    assert (score[30, 1] > 0, score[30, 40]) == (counts, 9)

@@ -4,14 +4,15 @@ import cv2
 import numpy as np
 import pytest
 
+from boards.boxes import intersections
 from boards.errors import DataError
 from boards.images import encode_image
 from boards.synthetic.unnamed import paint_fault
 from models.errors import ModelError
 from models.folder import STARTER, ModelFolder
+from models.golden.geometry import polygon_mask, projected, warp_boxes
 from models.inspector import Recipe
 from models.reference import find_backbone, teach
-from models.reference.registration import polygon_mask, projected
 from tests.support.boards import starter
 from tests.support.references import (
     CENTRE,
@@ -47,13 +48,35 @@ def test_a_place_that_varies_on_good_boards_may_vary(tmp_path, backbone):
     assert red > blue
 
 
-def test_a_false_call_does_not_return_once_its_board_is_added(tmp_path, backbone):
-    marked = paint_fault(GOOD, "splash", 3)[0]
-    frames = [photo(GOOD, seed) for seed in range(5)] + [photo(marked, 5)]
+@pytest.mark.parametrize("bad", [1, 3])
+def test_bad_boards_among_the_good_are_left_out_even_with_the_same_fault(tmp_path, backbone, bad):
+    marked, fault = paint_fault(GOOD, "splash", 3)
+    frames = [photo(marked if seed < bad else GOOD, seed) for seed in range(12)]
     reference = taught(tmp_path, backbone, frames)
-    assert [board.unusual for board in reference.boards] == [False] * 5 + [True]
-    assert verdict(frames[5], reference) == verdict(photo(marked, 31), reference) == "pass"
+    assert [bool(board.problem) for board in reference.boards] == [n < bad for n in range(12)]
+    first = reference.boards[0]
+    assert first.unusual and "unlike the other good boards at x " in first.problem
+    assert intersections(np.array(first.places), warp_boxes(fault, pose_of(0)).xyxy).all()
+    assert verdict(photo(marked, 31), reference) == "fail"
+    assert verdict(photo(GOOD, 32), reference) == "pass"
+
+
+def test_a_confirmed_board_is_taught_and_blinds_no_other_place(tmp_path, backbone):
+    marked = paint_fault(GOOD, "splash", 3)[0]
+    frames = [photo(GOOD, seed) for seed in range(7)] + [photo(marked, 7)]
+    reference = taught(tmp_path, backbone, frames, confirmed=[7])
+    assert [(one.unusual, one.problem) for one in reference.boards] == [(False, "")] * 7 + [
+        (True, "")
+    ]
+    assert verdict(frames[7], reference) == verdict(photo(marked, 31), reference) == "pass"
     assert verdict(photo(paint_fault(GOOD, "splash", 4)[0], 32), reference) == "fail"
+
+
+def test_a_board_in_another_solder_mask_is_not_taught(tmp_path, backbone):
+    other = GOOD[..., [1, 0, 2]].copy()
+    frames = [photo(other if seed == 0 else GOOD, seed) for seed in range(8)]
+    reference = taught(tmp_path, backbone, frames)
+    assert [bool(board.problem) for board in reference.boards] == [True] + [False] * 7
 
 
 @pytest.mark.parametrize("mask", ["deep green", "black"])
@@ -96,13 +119,13 @@ def test_pictures_that_cannot_teach_are_left_out_with_the_reason(tmp_path, backb
     assert verdict(photo(GOOD, 34), reference) == "pass"
 
 
-def test_one_board_is_enough_and_its_reference_is_as_large_as_any(tmp_path, backbone):
+def test_one_board_is_enough_and_its_reference_is_about_as_large_as_any(tmp_path, backbone):
     frames = [photo(GOOD, seed, centre=CENTRE, degrees=0, skew=0) for seed in range(18)]
     one, many = (taught(tmp_path, backbone, frames[:count]) for count in (1, 18))
     assert verdict(photo(GOOD, 35), one) == "pass"
     assert verdict(photo(paint_fault(GOOD, "splash", 3)[0], 35), one) == "fail"
     assert one.id != many.id
-    assert len(many.to_bytes()) < 1.1 * len(one.to_bytes())
+    assert len(many.to_bytes()) < 1.2 * len(one.to_bytes())
 
 
 def test_nothing_to_teach_from_is_refused(tmp_path, backbone):

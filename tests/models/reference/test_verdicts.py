@@ -12,11 +12,11 @@ from boards.spoiling import spoil
 from boards.synthetic.unnamed import KINDS, paint_fault
 from models.errors import ModelError
 from models.frame import Frame
+from models.golden.geometry import warp_boxes
 from models.inspector import LARGE_FAULT, UNKNOWN, Inspector, Recipe
 from models.reference import Reference, storage
-from models.reference.registration import warp_boxes
 from tests.support.boards import starter
-from tests.support.references import CENTRE, bare, belt, laid, photo, pose_of, taught
+from tests.support.references import CENTRE, bare, belt, laid, photo, pose_of, taught, with_defects
 
 GOOD = bare()[0]
 
@@ -61,7 +61,7 @@ def test_a_fault_with_no_class_fails_with_a_box_on_it(recipe, kind):
 
 
 def test_a_defect_that_has_a_class_is_named_once(recipe):
-    board, truth = bare(defects=3)
+    board, truth = with_defects()
     result = starter().inspect(photo(board, 53), recipe)
     hits = intersections(warp_boxes(truth, pose_of(53)).xyxy, result.defects.xyxy) > 0
     assert hits.sum(axis=1).tolist() == [1] * len(truth)
@@ -105,12 +105,29 @@ def test_fewer_false_rejects_mean_a_higher_threshold(recipe):
         ),
         (lambda: spoil(photo(GOOD, 57), "defocus", 4, 0), "out of focus"),
         (lambda: spoil(photo(GOOD, 57), "dim", 0.3, 0), "dark"),
-        (lambda: rescale(photo(GOOD, 57), 0.3), "too small"),
+        (
+            lambda: rescale(photo(GOOD, 57), 0.5),
+            "too small, 352x208 against the golden board's 704x416",
+        ),
+        (lambda: rescale(photo(GOOD, 57), 1.5), "1056x624 against the golden board's 704x416"),
+        (lambda: photo(GOOD, 57, centre=(152, 208), degrees=0), "of the board is in the frame"),
     ],
 )
 def test_what_is_not_one_whole_sharp_board_of_the_product_is_an_error(recipe, frame, cause):
     result = starter().inspect(frame(), recipe)
     assert result.verdict == "error" and cause in result.reason
+
+
+def test_the_next_board_arriving_does_not_count(recipe):
+    arriving = laid(GOOD, pose_of(1, 0, (-50, 208)), belt())
+    assert starter().inspect(photo(GOOD, 57, arriving, centre=CENTRE), recipe).verdict == "pass"
+
+
+def test_a_long_scratch_of_seven_grey_levels_fails(recipe):
+    board = GOOD.copy()
+    board[20:200, 150:152] = cv2.add(board[20:200, 150:152], (7, 7, 7))
+    for skip in (True, False):
+        assert starter().inspect(photo(board, 61), replace(recipe, skip_unchanged=skip)).defects
 
 
 def test_another_solder_mask_does_not_pass(recipe):
@@ -140,7 +157,7 @@ def test_a_damaged_or_newer_reference_is_refused_by_name(recipe, tmp_path, monke
     data = bytearray(recipe.reference.to_bytes())
     data[len(data) // 2] ^= 1
     with monkeypatch.context() as patch:
-        patch.setattr(storage, "FORMAT_VERSION", 2)
+        patch.setattr(storage, "FORMAT_VERSION", storage.FORMAT_VERSION + 1)
         newer = recipe.reference.to_bytes()
     for content, cause in (
         (data, "damaged"),

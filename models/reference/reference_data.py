@@ -1,14 +1,13 @@
 """All that teaching learns about a product. None of it ever leaves the site."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
-from models.reference.admission import Admission
+from models.golden.frame_check import FrameCheck
+from models.golden.template import Template
 from models.reference.calibration import Calibration
-from models.reference.canvas import Canvas
 from models.reference.comparison import Comparison
-from models.reference.envelope import CellMap
 from models.reference.known_calls import KnownCalls
+from models.reference.planes import CellMap
 
 
 @dataclass(frozen=True)
@@ -18,13 +17,15 @@ class GoodBoard:
     name: str
     sha256: str
     unusual: bool = False
-    """Taught from the others alone, the reference would fail it."""
+    """Taught from the others alone, the reference would plainly fail it."""
     problem: str = ""
-    """Why it was left out, if it was."""
+    """Why it was left out, if it was. An unusual board is left out until it is confirmed."""
+    places: tuple[tuple[float, float, float, float], ...] = ()
+    """Where it is unusual, as xyxy in its own picture."""
 
 
 @dataclass(frozen=True, eq=False)
-class Knowledge:
+class ReferenceData:
     """The contents of a reference's file."""
 
     id: str
@@ -32,13 +33,15 @@ class Knowledge:
     scale: float
     anchored: bool
     boards: tuple[GoodBoard, ...]
-    canvas: Canvas
-    admission: Admission
-    graphs: Mapping[str, bytes]
-    """The backbone's ONNX model for each level of features."""
+    template: Template
+    frame_check: FrameCheck
+    graph: bytes
+    """The backbone, as an ONNX model."""
+    feature_side: int
     comparison: Comparison
     calibration: Calibration
     known_calls: KnownCalls
     variation: CellMap
+    """The good boards' mean difference from the template, in grey levels."""
     bit_depth: int | None = None
     """The depth at which the good boards were read, if their files have more than 8 bits."""

@@ -1,0 +1,117 @@
+"""Whether a frame shows one whole board of the product, in a picture fit to judge it by."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from boards.images import Image, rescale, scaled_size, size_of
+from models.golden.alignment import AlignmentError, Pose
+from models.golden.geometry import Homography
+from models.golden.template import Template
+from models.image_quality import Measures, Norms, check_frame, measure
+
+USUAL_MATCH = 0.9
+"""Assumed where one picture is all there is, and cannot show how another board would match."""
+_LEAST_MATCH = 0.45
+"""Of a good board's usual match. A board with half of it missing matches better than this."""
+_SECOND_MATCH, _SECOND_IN_VIEW = 0.65, 0.55
+"""A board with less than this in view is the next one arriving, and gets a picture of its own."""
+_ROOM = 0.02
+"""Of the picture's longer side."""
+_WHOLE = 0.995
+_SAME_SIZE = 0.1
+
+
+class NoMatch(AlignmentError):
+    """Nothing in the frame is like the golden board: another product, or a spoiled picture."""
+
+
+@dataclass(frozen=True)
+class FrameCheck:
+    """The limits that the good boards set on a frame."""
+
+    usual_match: float
+    least_in_view: float
+    norms: Norms
+    turns: tuple[float, ...] = (0,)
+    """The angles at which good boards were seen, in degrees."""
+
+    @classmethod
+    def of(
+        cls,
+        template: Template,
+        poses: Sequence[Pose],
+        measures: Sequence[Measures],
+        usual_match: float,
+    ) -> "FrameCheck":
+        """From the poses and picture measures of one or more good boards."""
+        lowest, room = min(pose.in_view for pose in poses), round(_ROOM * max(template.board.shape))
+        if template.board[room:-room, room:-room].sum() == template.board.sum():
+            least_in_view = _WHOLE
+        else:
+            # The board reaches the picture's edge, so each shift cuts a little off. Few boards do
+            # not show how far the next one may lie from them.
+            least_in_view = lowest - max(0.02 + (1 - lowest), 0.06 / len(poses) ** 0.5)
+        turns = sorted({10 * round(pose.degrees / 10) for pose in poses})
+        return cls(usual_match, least_in_view, Norms.of(measures), tuple(turns))
+
+    def admit(self, template: Template, frame: Image, scale: float) -> Homography:
+        """`locate`, for a frame that is fit to judge. Raises `UnfitPicture` for one that is not."""
+        check_frame(frame, scale)
+        try:
+            pose = self.locate(template, frame, scale)
+        except NoMatch:
+            self.norms.check_unaligned(measured(frame, None, scale))
+            raise
+        self.norms.check(measured(frame, template.board_in_frame(pose, size_of(frame)), scale))
+        return pose
+
+    def locate(self, template: Template, frame: Image, scale: float) -> Homography:
+        """The pose of the one whole board in a frame at working `scale`.
+
+        Raises `AlignmentError`, which names the cause.
+        """
+        pose, *rivals = find_board(template, frame, scale, self.usual_match, self.turns)
+        check_in_view(pose, self.least_in_view)
+        least = _SECOND_MATCH * self.usual_match
+        boards = (one for one in rivals if one.match >= least and one.in_view > _SECOND_IN_VIEW)
+        if any(template.locator.is_apart(pose, other) for other in boards):
+            raise AlignmentError("the frame shows a second board")
+        return pose.homography
+
+
+def find_board(
+    template: Template, frame: Image, scale: float, usual_match: float, turns: Sequence[float]
+) -> list[Pose]:
+    """The board's pose, and its rivals. Raises `AlignmentError` if none matches as boards do."""
+    poses = template.locator.poses(frame, _LEAST_MATCH * usual_match, turns)
+    best, size = poses[0], np.sqrt(abs(np.linalg.det(poses[0].homography[:2, :2])))
+    aligned = best.match >= _LEAST_MATCH * usual_match
+    theirs, ours = (scaled_size(size_of(image), 1 / scale) for image in (frame, template.image))
+    resized = not np.allclose(sorted(theirs), sorted(ours), rtol=_SAME_SIZE)
+    if resized and not (aligned and abs(np.log(size)) < 1.5 * _SAME_SIZE):
+        small = "too small, " if max(theirs) < max(ours) else ""
+        raise AlignmentError(
+            f"the picture is {small}{theirs[0]}x{theirs[1]} against the golden board's "
+            f"{ours[0]}x{ours[1]}, and does not align with it: has the camera's resolution changed?"
+        )
+    if not aligned:
+        raise NoMatch(
+            f"the frame does not align with the golden board (match {max(best.match, 0):.0%}): "
+            "is it the right product?"
+        )
+    return poses
+
+
+def check_in_view(pose: Pose, least: float) -> None:
+    """Raises `AlignmentError` for a board that the picture's edge cuts off."""
+    if pose.in_view < least:
+        raise AlignmentError(f"only {int(100 * pose.in_view)}% of the board is in the frame")
+
+
+def measured(image: Image, mask: Image | None, scale: float) -> Measures:
+    """At no more than the camera's own size: enlarging would magnify a harmless softness."""
+    if scale > 1:
+        image, mask = rescale(image, 1 / scale), None if mask is None else rescale(mask, 1 / scale)
+    return measure(image, mask)

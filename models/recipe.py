@@ -1,0 +1,67 @@
+"""How one product is inspected."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from boards.errors import DataError
+from boards.images import bit_depth_of, read_image
+from models.frame import Frame
+from models.golden import Golden
+from models.golden.located import Located
+from models.reference import DEFAULT_FALSE_REJECTS, Reference
+from models.reference.storage import is_reference
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How one product is inspected."""
+
+    scale: float | None = None
+    thresholds: Mapping[str, float] = field(default_factory=dict)
+    """Replaces the model's, class by class."""
+    golden: Golden | None = None
+    ignore: tuple[tuple[float, float, float, float], ...] = ()
+    """Zones as xyxy, in the golden board's pixels where there is one, else in the frame's."""
+    floor: float = 0.08
+    """Near misses are reported down to this score."""
+    skip_unchanged: bool = True
+    """The detector runs only where the frame differs from the golden board."""
+    reference: Reference | None = None
+    """Taught from good boards. It takes the place of `golden`."""
+    false_rejects: float = DEFAULT_FALSE_REJECTS
+    """The share of good boards that the reference may be expected to fail."""
+    bit_depth: int | None = None
+    """How many bits of a 16-bit file the camera uses. By default, as many as in the reference."""
+
+    @classmethod
+    def of_file(
+        cls, path: Path, threads: int | None = None, bit_depth: int | None = None
+    ) -> "Recipe":
+        """The default recipe for a reference's file, or for a golden board's picture.
+
+        Raises `ModelError` for a reference that cannot be used, and `DataError` for a picture.
+        """
+        if is_reference(path):
+            return cls(reference=Reference.open(path, threads), bit_depth=bit_depth)
+        bit_depth = bit_depth or bit_depth_of([path])
+        picture = read_image(path, bit_depth=bit_depth)
+        try:
+            return cls(golden=Golden(picture), bit_depth=bit_depth)
+        except DataError as error:
+            raise DataError(f"{path}: {error}") from error
+
+    @property
+    def file_bits(self) -> int | None:
+        """The depth at which 16-bit files are read, or None if each must be judged by itself."""
+        return self.bit_depth or (self.reference.data.bit_depth if self.reference else None)
+
+    def locate(self, frame: Frame, scale: float) -> Located | None:
+        """The board in a frame whose working scale is `scale`; None with nothing to align it to.
+
+        Raises `DataError` unless the frame shows one whole board, fit to be judged.
+        """
+        if self.reference:
+            data = self.reference.data
+            return Located.admitted(frame, data.template, data.frame_check, data.scale)
+        return Located.admitted(frame, *self.golden.at(scale), scale) if self.golden else None

@@ -1,0 +1,144 @@
+"""From the good boards' descriptions to a comparison and its calibration, less any bad boards."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from models.golden.alignment import SAME_TURN
+from models.golden.geometry import Mask, nearest_turn
+from models.reference.calibration import Calibration, limit
+from models.reference.comparison import STRUCTURE, Comparison, Description, Distances
+from models.reference.memory_bank import SLOTS, Coreset
+from models.reference.pixel_model import PixelLearner, PixelModel
+from models.reference.planes import PLANES, Plane
+
+_REACH = 2
+_MOST_FOR_PIXELS = 24
+_NEAR_COPY = 0.6
+"""Boards are near copies if they lie closer than this share of the median distance."""
+_MOST_COPIES = 16
+_OTHER_LIGHT = 1.5
+_LEAST_TO_SCREEN, _GROUPS, _LEAST_IN_GROUP = 6, 4, 3
+_DOUBTFUL, _SUSPECT = 0.1, 0.01
+"""How rare a board must be for a second look, and how seldom a sound set loses a board."""
+
+
+class Learner:
+    """Works on boards by number. `described` may compute one again, so they need not all be held.
+
+    `board` marks the board in the window.
+    """
+
+    def __init__(self, described: Callable[[int], Description], count: int, board: Mask) -> None:
+        self._described, self._board = described, board
+        coarse = np.array([described(i).features[::3, ::3].ravel() for i in range(count)])
+        gram = coarse @ coarse.T
+        self._apart = np.sqrt((np.diag(gram)[:, None] + np.diag(gram) - 2 * gram).clip(0))
+
+    def learn(
+        self, boards: Sequence[int], suspects: Collection[int] = (), confirmed: Collection[int] = ()
+    ) -> tuple[Comparison, Calibration]:
+        """From `boards`. The `suspects` need not be among them, and have little say in the limit.
+
+        The `confirmed` ones get as much room as they need to pass.
+        """
+        taught, others = self._taught(boards), self._others(boards)
+        seen = {
+            number: taught.distances(self._described(number), usable)
+            for number, usable in zip(boards, others, strict=True)
+        }
+        comparison = taught.comparison()
+        seen |= {one: comparison.distances(self._described(one)) for one in {*suspects} - {*boards}}
+        usual = [seen[number] for number in boards if number not in suspects]
+        distinct = float(np.sum(1 / (len(boards) - others.sum(axis=1))))
+        calibration = Calibration.of(usual, distinct, [seen[number] for number in suspects])
+        return comparison, calibration.tolerating([seen[number] for number in confirmed])
+
+    def suspects(self, turns: Sequence[float]) -> dict[int, tuple[Distances, Calibration]]:
+        """The boards that the rest would plainly fail, each with how the rest see it.
+
+        `turns` has the angle at which each of the first boards lay. Only those are looked at.
+        """
+        boards = range(len(turns))
+        if len(boards) < _LEAST_TO_SCREEN or not (doubtful := self._doubtful(boards)):
+            return {}
+        rest = [number for number in boards if number not in doubtful]
+        comparison, calibration = self.learn(rest)
+        found = {}
+        for number in doubtful:
+            distances = comparison.distances(self._described(number))
+            # The one board that lies another way round catches the light differently all over.
+            is_turned = nearest_turn(turns[number], [turns[one] for one in rest]) > SAME_TURN
+            level = distances.level(STRUCTURE) / calibration.levels[STRUCTURE]
+            excused = is_turned and level > _OTHER_LIGHT
+            if not excused and calibration.worst(distances) >= limit(_SUSPECT / len(boards)):
+                found[number] = distances, calibration
+        return found
+
+    def _doubtful(self, boards: Sequence[int]) -> list[int]:
+        """At most a quarter of the boards: those that stand out most against any small group.
+
+        Boards with the same fault vouch for each other, but they cannot be in every group.
+        """
+        count, worst = min(_GROUPS, len(boards) // _LEAST_IN_GROUP), dict.fromkeys(boards, -np.inf)
+        groups = [boards[first:SLOTS:count] for first in range(count)]
+        comparisons = [self._taught(group).comparison() for group in groups]
+        seen: list[dict[int, Distances]] = [{} for _ in groups]
+        for number in boards:
+            board = self._described(number)
+            for group, comparison, found in zip(groups, comparisons, seen, strict=True):
+                if number not in group:
+                    found[number] = comparison.distances(board)
+        for found in seen:
+            calibration = Calibration.of(list(found.values()), len(boards), robust=True)
+            for number, distances in found.items():
+                worst[number] = max(worst[number], calibration.worst(distances))
+        ranked = sorted(boards, key=lambda number: -worst[number])[: len(boards) // 4]
+        return [number for number in ranked if worst[number] >= limit(_DOUBTFUL)]
+
+    def _others(self, boards: Sequence[int]) -> NDArray[np.bool_]:
+        """(N, N): which boards each is scored against. A near copy would vouch for its twin."""
+        apart, different = self._apart[np.ix_(boards, boards)], ~np.eye(len(boards), dtype=bool)
+        # More than that many are no copies, but the way that boards often look.
+        most = min(len(boards) // 4, _MOST_COPIES)
+        least = np.minimum(_NEAR_COPY * np.median(apart[different]), np.sort(apart)[:, 1 + most])
+        return np.asarray(different & (apart >= least[:, None]))
+
+    def _taught(self, boards: Sequence[int]) -> "_Taught":
+        return _Taught(map(self._described, boards), self._others(boards), self._board)
+
+
+class _Taught:
+    """Some good boards, held so that any of them can be left out again."""
+
+    def __init__(
+        self, boards: Iterable[Description], others: NDArray[np.bool_], board: Mask
+    ) -> None:
+        coreset = None
+        first: list[Mapping[str, Plane]] = []
+        for one in boards:
+            coreset = coreset.add(one.features) if coreset else Coreset(one.features)
+            if len(first) < _MOST_FOR_PIXELS:
+                first.append(one.planes)
+        assert coreset
+        self._bank, self._owners = coreset.finish(_REACH)
+        self._count = count = len(first)
+        self._learners = {
+            name: PixelLearner(kind, [one[name] for one in first], others[:count, :count], board)
+            for name, kind in PLANES.items()
+        }
+        self._pixels = lru_cache(maxsize=2)(self._pixel_models)
+
+    def comparison(self) -> Comparison:
+        pixels = self._pixels((True,) * self._count)
+        return Comparison(self._bank, {name: model.rounded() for name, model in pixels.items()})
+
+    def distances(self, board: Description, usable: NDArray[np.bool_]) -> Distances:
+        """Against the `usable` boards alone."""
+        comparison = Comparison(self._bank, self._pixels(tuple(usable[: self._count].tolist())))
+        return comparison.distances(board, usable[self._owners])
+
+    def _pixel_models(self, usable: tuple[bool, ...]) -> dict[str, PixelModel]:
+        return {name: learner.model(np.array(usable)) for name, learner in self._learners.items()}

@@ -1,0 +1,83 @@
+"""A board split into planes, each of which shows one kind of fault and hides the others' noise.
+
+Glints swamp lightness, for instance, but change colour little and are seldom dark or thin.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from boards.images import Image, size_of
+from models.golden.geometry import downsampled
+from models.golden.template import CELL
+
+Plane = NDArray[np.floating[Any]]
+"""(H, W, channels), shrunk as its kind says."""
+CellMap = NDArray[np.float32]
+"""(H / CELL, W / CELL)."""
+
+_OPPONENT_COLOURS = np.array([[0.33, 0.34, 0.33], [0.5, 0, -0.5], [-0.25, 0.5, -0.25]], "f")
+"""Lightness, blue against red, and green against both. Glare changes only the first."""
+_WIDER_THAN_A_LINE = np.ones((5, 5), np.uint8)
+
+
+@dataclass(frozen=True)
+class PlaneKind:
+    """How far a plane is shrunk, and how its differences become one number for each cell."""
+
+    halvings: int
+    pooling: float
+    """The sigma over which differences are averaged, since a fault is larger than a glint."""
+    excess_only: bool
+    """A line or a hue that is lacking is most often a matter of focus or glare."""
+
+    def on_cells(self, residual: Plane, spread: Plane) -> CellMap:
+        """The worst of each cell, in units of `spread`."""
+        ratios = (residual.clip(0) if self.excess_only else residual) / spread
+        lengths = np.sqrt(np.einsum("yxc,yxc->yx", ratios, ratios))
+        pooled, side = cv2.GaussianBlur(lengths, (0, 0), self.pooling), CELL >> self.halvings
+        worst = cv2.dilate(pooled, np.ones((side, side), np.uint8), anchor=(0, 0))
+        return np.asarray(worst[::side, ::side], np.float32)
+
+
+_LINES = PlaneKind(1, 3, excess_only=True)
+PLANES = {
+    "bright_line": _LINES,
+    "dark_line": _LINES,
+    "lightness": PlaneKind(2, 1.5, excess_only=False),
+    "colour": PlaneKind(2, 2.5, excess_only=False),
+    "hue": PlaneKind(2, 3, excess_only=True),
+}
+
+
+def planes_of(board: Image) -> dict[str, Plane]:
+    """A board's planes, by the names in `PLANES`. Its sides are multiples of `CELL`."""
+    grey = cv2.GaussianBlur(cv2.cvtColor(board, cv2.COLOR_BGR2GRAY), (3, 3), 0.6)
+
+    def lines(operation: int) -> Plane:
+        thin: Any = cv2.morphologyEx(grey, operation, _WIDER_THAN_A_LINE)
+        small = downsampled(thin, _LINES.halvings).astype(np.float32)
+        return np.atleast_3d(cv2.GaussianBlur(small, (3, 3), 0.5))
+
+    colours = cv2.transform(downsampled(board, 2).astype(np.float32), _OPPONENT_COLOURS)
+    smooth: Any = cv2.GaussianBlur(colours, (0, 0), 0.8)
+    lightness, chroma = smooth[..., :1], smooth[..., 1:]
+    return {
+        "bright_line": lines(cv2.MORPH_TOPHAT),
+        "dark_line": lines(cv2.MORPH_BLACKHAT),
+        "lightness": _against_surroundings(lightness, 6),
+        "colour": _against_surroundings(chroma, 12),
+        # How blue, green, red and purple each place is. Glare and shade only ever take from these.
+        "hue": np.dstack([chroma, -chroma]).clip(0),
+    }
+
+
+def _against_surroundings(plane: Plane, sigma: float) -> Plane:
+    """Light varies over larger distances than a fault does."""
+    small = cv2.GaussianBlur(
+        cv2.resize(plane, None, None, 0.5, 0.5, cv2.INTER_AREA), (0, 0), sigma / 2
+    )
+    return np.asarray(plane - np.atleast_3d(cv2.resize(small, size_of(plane))), np.float32)

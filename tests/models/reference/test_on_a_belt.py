@@ -1,0 +1,97 @@
+"""Assembled boards as a line shows them: on a belt of their own colour, and close up."""
+
+import cv2
+import numpy as np
+import pytest
+
+from boards.boxes import Boxes, iou
+from boards.synthetic.unnamed import paint_fault
+from models.golden import Golden
+from models.golden.geometry import polygon_mask
+from models.inspector import RESERVED_LABELS, Recipe
+from tests.support.assemblies import (
+    CHIP,
+    FRAME_WH,
+    PLUG,
+    RELAY,
+    assembly,
+    belt,
+    close_up,
+    on_belt,
+    pose_of,
+)
+from tests.support.boards import starter
+from tests.support.references import bare, photo, taught
+
+
+@pytest.fixture(scope="module")
+def recipe(tmp_path_factory, backbone):
+    frames = [on_belt(seed) for seed in range(12)]
+    return Recipe(reference=taught(tmp_path_factory.mktemp("good"), backbone, frames))
+
+
+def board_in(seed):
+    return cv2.warpAffine(assembly(seed)[1], pose_of(seed), FRAME_WH)
+
+
+def test_the_outline_is_the_board_with_its_plug_and_no_belt(recipe):
+    to_frame = starter().inspect(on_belt(20), recipe).to_frame
+    corners = np.array(recipe.reference.outline) @ to_frame[:, :2].T + to_frame[:, 2]
+    found, true = polygon_mask(corners, FRAME_WH), board_in(20)
+    assert (found & true).sum() > 0.99 * true.sum()
+    assert found.sum() < 1.2 * true.sum()
+
+
+def test_good_boards_pass_either_way_round_beside_dust_and_a_hand(recipe):
+    littered = cv2.circle(belt().copy(), (30, 200), 45, (120, 150, 220), cv2.FILLED)
+    for x, y in np.random.default_rng(0).integers(0, FRAME_WH, (300, 2)).tolist():
+        cv2.circle(littered, (x, y), 2, (220, 220, 220), cv2.FILLED)
+    clean, dirty = [], []
+    for seed in range(20, 30):
+        onto = cv2.copyTo(belt(), cv2.dilate(board_in(seed), np.ones((13, 13))), littered.copy())
+        clean.append(starter().inspect(on_belt(seed), recipe).verdict)
+        dirty.append(starter().inspect(on_belt(seed, onto), recipe).verdict)
+    assert dirty == clean and clean.count("pass") >= 8
+
+
+@pytest.mark.parametrize(
+    ("part", "change"),
+    [(CHIP, {"without": [CHIP]}), (PLUG, {"without": [PLUG]}), (RELAY, {"relay": (190, 190, 235)})],
+    ids=["no chip", "no plug", "another colour"],
+)
+def test_a_missing_or_wrong_part_gets_one_box_that_covers_it(recipe, part, change):
+    found = starter().inspect(on_belt(31, **change), recipe).defects
+    assert len(found) == 1
+    assert iou(found.xyxy, Boxes.of(part, ["part"]).warped(pose_of(31)).xyxy) > 0.45
+
+
+def test_the_starter_names_no_fault_of_an_assembled_board(recipe):
+    assert recipe.reference.is_assembled
+    labels = []
+    for seed in range(40, 46):
+        frame = paint_fault(on_belt(seed), "splash", seed, board_in(seed))[0]
+        result = starter().inspect(frame, recipe)
+        labels += result.defects.labels + result.near_misses.labels
+    assert labels and set(labels) <= set(RESERVED_LABELS)
+
+
+def test_a_part_that_is_fitted_backwards_is_not_aligned_away(tmp_path, backbone):
+    reference = taught(tmp_path, backbone, [close_up(seed) for seed in range(6)])
+    for recipe in (Recipe(reference=reference), Recipe(golden=Golden(close_up(0)))):
+        assert starter().inspect(close_up(10), recipe).verdict == "pass"
+        assert starter().inspect(close_up(10, backwards=True), recipe).verdict == "fail"
+
+
+def test_one_golden_board_on_a_belt_must_be_whole_too():
+    recipe = Recipe(golden=Golden(photo(bare()[0], 0)))
+    whole, cut = (photo(bare()[0], 1, centre=(x, 208), degrees=0) for x in (180, 145))
+    assert starter().inspect(whole, recipe).verdict == "pass"
+    assert "of the board is in the frame" in starter().inspect(cut, recipe).reason
+
+
+@pytest.mark.parametrize("mask", ["black", "white"])
+def test_gold_pads_are_not_taken_for_the_board(mask):
+    image = np.full((300, 400, 3), {"black": 35, "white": 225}[mask], np.uint8)
+    for x, y in np.random.default_rng(0).integers((120, 90), (330, 250), (25, 2)).tolist():
+        cv2.circle(image, (x, y), 8, (70, 150, 220), cv2.FILLED)
+    assert polygon_mask(Golden(image).outline, (400, 300)).all()
