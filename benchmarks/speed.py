@@ -65,9 +65,8 @@ def main(
             for row in _race(photos, {**contenders, _BASELINE: stock}, repeats):
                 print(json.dumps({"boards": boards, **row}), flush=True)
         results = [taught(photo) for photo in good]
-        cleared = sum(result.anomaly_score == 0 for result in results)
         passed = sum(result.verdict == "pass" for result in results)
-        print(json.dumps({"good": len(good), "passed": passed, "cleared_by_pixels": cleared}))
+        print(json.dumps({"good": len(good), "passed": passed}))
         for boards, (photos, contenders) in cases.items() if stages else ():
             for name, run in list(contenders.items())[:2]:
                 print(json.dumps({"boards": boards, "name": name, **stage_times(run, photos)}))

@@ -41,7 +41,7 @@ _GUESSES = 8
 _RIVAL, _SECOND_BOARD = 0.7, 0.4
 """The share of the strongest guess's strength that another needs: at its place, and elsewhere."""
 _APART = 0.3
-_OTHER_SIZES = (0.82, 1.22)
+_OTHER_SIZES, _DOUBTFUL = (0.82, 1.22), 1.5
 _CORNERS, _LEAST_CORNERS = 150, 8
 _WINDOW = (15, 15)
 _CRITERIA = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.02)
@@ -103,15 +103,15 @@ class Locator:
     def poses(self, frame: Image, least_match: float, turns: Sequence[float] = (0,)) -> list[Pose]:
         """The board's pose in `frame` (H, W, 3), however poor, and then rougher rivals to it.
 
-        If none reaches `least_match`, the board is also looked for nearer and further away. `turns`
-        are the angles at which good boards were seen.
+        If none is well over `least_match`, the board is also looked for nearer and further away.
+        `turns` are the angles at which good boards were seen.
         """
         small = downsampled(_grey(frame), self._search.halvings)
         poses = self._followed_up(small, 1)
         if self.is_close_up:
             in_place = shift(*np.subtract(size_of(small), size_of(self._search.grey)) / 2)
             poses.append(self._search.scored(small, self._search.followed(small, in_place, 2)))
-        if max(pose.evidence for pose in poses) < least_match:
+        if max(pose.evidence for pose in poses) < _DOUBTFUL * least_match:
             poses += [pose for size in _OTHER_SIZES for pose in self._followed_up(small, size)]
         enough = max(least_match, _PLAUSIBLE * max(pose.evidence for pose in poses))
 

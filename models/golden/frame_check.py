@@ -13,8 +13,8 @@ from models.image_quality import Measures, Norms, check_frame, measure
 
 USUAL_MATCH = 0.9
 """Assumed where one picture is all there is, and cannot show how another board would match."""
-_LEAST_MATCH = 0.45
-"""Of a good board's usual match. A board with half of it missing matches better than this."""
+_LEAST_MATCH = 0.3
+"""Of the usual match. Another product stays under it, and a board with hand-placed parts over."""
 _SECOND_MATCH, _SECOND_IN_VIEW = 0.65, 0.55
 """A board with less than this in view is the next one arriving, and gets a picture of its own."""
 _ROOM = 0.02
@@ -74,7 +74,7 @@ class FrameCheck:
         """
         pose, *rivals = find_board(template, frame, scale, self.usual_match, self.turns)
         check_in_view(pose, self.least_in_view)
-        least = _SECOND_MATCH * self.usual_match
+        least = _SECOND_MATCH * pose.match
         boards = (one for one in rivals if one.match >= least and one.in_view > _SECOND_IN_VIEW)
         if any(template.locator.is_apart(pose, other) for other in boards):
             raise AlignmentError("the frame shows a second board")

@@ -38,7 +38,7 @@ _THUMBNAIL_SIDE = 720
 _SURVEYED, _IN_MEDIAN, _IN_SEARCH, _STARTS_TRIED = 24, 9, 8, 3
 _LEAST_COVER = 0.3
 """A place is inspected if this share of the good boards' pictures shows it."""
-_SAME_PRODUCT = 0.3
+_SAME_PRODUCT = 0.25
 _ASKEW_DEGREES = 2.5
 _PASSES = 2
 _SMALL_PART = 0.35

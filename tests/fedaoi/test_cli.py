@@ -29,7 +29,7 @@ def test_help_lists_every_command_under_who_uses_it():
     assert sorted(name for names in listed.values() for name in names) == sorted(
         typer.main.get_command(app).commands
     )
-    assert next(iter(listed.values())) == ["demo", "inspect"]
+    assert next(iter(listed.values())) == ["demo", "inspect", "teach"]
     assert "agent" in listed["For those who run a station"]
 
 

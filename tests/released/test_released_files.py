@@ -8,6 +8,7 @@ from agent.learning.config import PrivacyConfig
 from agent.learning.privacy_budget import PrivacyBudget
 from agent.store import Store
 from benchmarks.rig.line import specimen
+from benchmarks.rig.mosquitto import wait_for
 from fedaoi.backup.restoring import restore
 from fedaoi.provision.request import SigningRequest
 from models.folder import ModelFolder
@@ -61,13 +62,21 @@ def test_a_product_file_imports_and_judges_a_panel(files, tmp_path):
     assert {defect["designator"] for defect in boards[4]["defects"]} <= {"R7", "U1"}
 
 
-def test_a_reference_judges_as_it_was_taught(released, tmp_path):
+def test_a_reference_judges_until_its_product_is_taught_again(released, tmp_path, backbone):
     state = {"state_dir": released[0] / "station", "storage": FOR_EVER | {"min_free_mb": 0}}
-    with running_station(tmp_path, **state) as running:
-        running.send("POST", "/api/products/taught/activate")
-        boards = [running.inspect(specimen(number).data) for number in (0, 1)]
     (then,) = (one for one in released[1]["products"]["products"] if one["name"] == "taught")
-    assert [(board["verdict"], board["reference"]) for board in boards] == [
-        ("pass", then["reference"]),
-        ("fail", then["reference"]),
-    ]
+    weights = tmp_path / "weights"
+
+    def verdicts():
+        boards = [running.inspect(specimen(number).data) for number in (0, 1)]
+        return [(board["verdict"], board["reference"]) for board in boards]
+
+    # Teaching waits for the weights, so the earlier reference is sure to be the one in use.
+    with running_station(tmp_path, inspection={"backbone": weights}, **state) as running:
+        running.send("POST", "/api/products/taught/activate")
+        assert verdicts() == [("pass", then["reference"]), ("fail", then["reference"])]
+        weights.symlink_to(backbone.parent)
+        route = "/api/products/taught/teaching"
+        now = wait_for(lambda: (one := running.get(route))["state"] == "taught" and one, 120)
+        assert now["reference"]["id"] != then["reference"]
+        assert verdicts() == [("pass", now["reference"]["id"]), ("fail", now["reference"]["id"])]

@@ -6,10 +6,11 @@ from boards.images import encode_image
 from boards.synthetic import Design, Look, render
 from service.accounts import Accounts, Role
 from tests.agent.web.test_pages import MARKUP, drag, on_screen
+from tests.support.assemblies import CHIP, on_belt
 from tests.support.browser import chromium, new_page, press, shows
 from tests.support.camera import StreamCamera, belt
 from tests.support.station import SIZE_WH, board_file, board_image, running_station
-from tests.support.teaching import GOOD_SEEDS, stained, teaching
+from tests.support.teaching import GOOD_SEEDS, add_good, stained, teaching
 
 pytestmark = pytest.mark.usefixtures("backbone")
 
@@ -66,6 +67,31 @@ def test_teaching_from_files_and_recent_boards(page, tmp_path):
         page.get_by_label("Expected false rejects").fill("7")
         page.get_by_role("button", name="Save").click()
         wait_for(lambda: running.station.products.get("default").false_rejects == 0.07)
+
+
+def test_a_suspect_is_shown_and_taught_only_once_it_is_confirmed(page, tmp_path, backbone):
+    no_chip = encode_image(on_belt(20, without=[CHIP]))
+    with running_station(tmp_path) as running:
+        for seed in range(8):
+            picture = encode_image(on_belt(seed, without=[CHIP] * (seed == 3)))
+            add_good(running, picture, f"{seed}.jpg").raise_for_status()
+        teaching(running)
+        assert running.inspect(no_chip)["verdict"] == "fail"
+        page.goto(f"{running.url}/products")
+        expect(page.locator("#teaching-state")).to_contain_text("Check 1 suspect board")
+        page.get_by_role("button", name="3.jpg ! Suspect").click()
+        expect(page.locator("#good-picture .mark")).to_have_count(1)
+        page.get_by_role("button", name="It is good: teach it").click()
+        expect(page.locator("#teaching-state")).to_contain_text(
+            "Taught from 8 boards", timeout=60_000
+        )
+        expect(page.locator("#good-boards button").first).to_contain_text("3.jpgConfirmed")
+        assert running.inspect(no_chip)["verdict"] == "pass"
+
+        exported = running.http.get("/api/products/default/file").content
+        running.http.put("/api/product-file?name=copy", content=exported).raise_for_status()
+        copied = teaching(running, product="copy")["good_boards"]
+        assert [one["name"] for one in copied if one["confirmed"]] == ["3.jpg"]
 
 
 def test_correcting_the_outline(page, taught_folder):
@@ -138,6 +164,6 @@ def test_an_operator_may_look_but_not_teach(taught_folder):
         for method, path in [
             *(("PUT", "good-boards"), ("POST", "good-boards"), ("DELETE", "good-boards")),
             *(("DELETE", f"good-boards/{board}"), ("DELETE", "outline"), ("POST", "teaching")),
-            ("PUT", "outline"),
+            *(("PUT", "outline"), ("POST", f"good-boards/{board}/confirm")),
         ]:
             assert running.http.request(method, f"/api/products/default/{path}").status_code == 403
