@@ -117,11 +117,10 @@ class Locator:
 
         def rank(pose: Pose) -> tuple[bool, float]:
             # On a regular pattern, turning or shifting the picture would hide a misplaced part.
-            as_taught = nearest_turn(pose.degrees, turns) < SAME_TURN
-            return (
-                self.is_close_up and as_taught and pose.evidence >= enough,
-                pose.evidence * pose.in_view,
-            )
+            as_taught = nearest_turn(pose.degrees, turns) < SAME_TURN and pose.evidence >= enough
+            if self.is_close_up and as_taught:
+                return True, pose.evidence * pose.in_view
+            return False, pose.evidence
 
         best, *rivals = (
             replace(pose, homography=zoomed(pose.homography, 2**self._search.halvings))

@@ -15,8 +15,8 @@ USUAL_MATCH = 0.9
 """Assumed where one picture is all there is, and cannot show how another board would match."""
 _LEAST_MATCH = 0.3
 """Of the usual match. Another product stays under it, and a board with hand-placed parts over."""
-_SECOND_MATCH, _SECOND_IN_VIEW = 0.65, 0.55
-"""A board with less than this in view is the next one arriving, and gets a picture of its own."""
+_SECOND_MATCH, _SECOND_IN_VIEW = 0.55, 0.55
+"""Of the first board's match, and of its own area. With less in view it is only arriving."""
 _ROOM = 0.02
 """Of the picture's longer side."""
 _WHOLE = 0.995

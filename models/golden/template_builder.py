@@ -29,7 +29,8 @@ from models.golden.geometry import (
 )
 from models.golden.lighting import match_lighting
 from models.golden.motion import Keypoints, moving_region
-from models.golden.outline import board_by_colour, find_outline
+from models.golden.outline import find_outline
+from models.golden.solder_mask import board_by_colour
 from models.golden.template import Template
 
 Item = TypeVar("Item")
@@ -39,9 +40,12 @@ _SURVEYED, _IN_MEDIAN, _IN_SEARCH, _STARTS_TRIED = 24, 9, 8, 3
 _LEAST_COVER = 0.3
 """A place is inspected if this share of the good boards' pictures shows it."""
 _SAME_PRODUCT = 0.25
+"""The least match between two pictures of one product."""
 _ASKEW_DEGREES = 2.5
 _PASSES = 2
 _SMALL_PART = 0.35
+"""What moves inside a region of one colour is the board if it is no more than this of it."""
+_NOT_ONE_PRODUCT = "the good boards do not match each other: are they all of one product?"
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +71,8 @@ def median_board(
     # Each outline gives better poses, which give a better outline.
     for _ in range(_PASSES):
         kept = [index for index, pose in enumerate(found) if pose.evidence >= _SAME_PRODUCT]
+        if not kept:
+            raise DataError(_NOT_ONE_PRODUCT)
         shown, poses = [thumbnails[i] for i in kept], [found[i].homography for i in kept]
         from_base = np.linalg.inv(_central(poses, small_wh))
         poses = [pose @ from_base for pose in poses]
@@ -137,7 +143,7 @@ def _first_poses(thumbnails: Sequence[Image]) -> list[Pose]:
                 if 2 * sum(pose.evidence >= _SAME_PRODUCT for pose in poses) > len(poses):
                     return poses
     if has_detail:
-        raise DataError("the good boards do not match each other: are they all of one product?")
+        raise DataError(_NOT_ONE_PRODUCT)
     raise DataError("the good boards have too little detail to align frames to")
 
 

@@ -22,9 +22,9 @@ FALSE_REJECTS_RANGE = (0.001, 0.3)
 
 _FEATURE_SHARE = 0.6
 """Of the false rejects. The pixel measures share the rest evenly."""
-_FEATURE_DOUBT, _LEAST_DISTINCT, _PIXEL_DOUBT = 0.8, 6, 0.17
-"""Added to a spread in quadrature, since scores have a long tail that few boards seldom show. That
-of the features is divided by the number of distinct boards."""
+_PIXEL_DOUBT, _FEATURE_DOUBT, _FEATURE_DOUBT_RANGE = 0.17, 0.8, (0.04, 0.133)
+"""Added to a spread in quadrature, since scores have a longer tail than the good boards show. That
+of the features is divided by the number of distinct boards, within its range."""
 _ALLOWANCES = 0.5, 8
 """A board whose pixels differ more everywhere, as in other light, must differ more at a fault,
 within these factors. Features get no allowance, so a large fault cannot excuse itself."""
@@ -64,14 +64,11 @@ class Calibration:
             for name in boards[0].maps
         }
         scores = [cls(levels, {}, {}, 0).scores(board) for board in (*boards, *suspects)]
+        feature_doubt = float(np.clip(_FEATURE_DOUBT / distinct, *_FEATURE_DOUBT_RANGE))
         centres, spreads = {}, {}
         for name in levels:
             logs = np.log([max(one[name].max(), _least(name)) for one in scores])
-            doubt = (
-                _FEATURE_DOUBT / max(distinct, _LEAST_DISTINCT)
-                if name == STRUCTURE
-                else _PIXEL_DOUBT
-            )
+            doubt = feature_doubt if name == STRUCTURE else _PIXEL_DOUBT
             centre, spread = _centre_and_spread(logs[: len(boards)], doubt, robust)
             logs[len(boards) :] = logs[len(boards) :].clip(max=centre + _WINSORISED * spread)
             centres[name], spreads[name] = _centre_and_spread(logs, doubt, robust)

@@ -95,3 +95,17 @@ def test_gold_pads_are_not_taken_for_the_board(mask):
     for x, y in np.random.default_rng(0).integers((120, 90), (330, 250), (25, 2)).tolist():
         cv2.circle(image, (x, y), 8, (70, 150, 220), cv2.FILLED)
     assert polygon_mask(Golden(image).outline, (400, 300)).all()
+
+
+def test_a_vivid_part_is_not_taken_for_a_black_board():
+    image = cv2.rectangle(
+        bare("black")[0].copy(), (120, 90), (200, 160), (220, 110, 20), cv2.FILLED
+    )
+    assert polygon_mask(Golden(image).outline, (320, 256)).all()
+
+
+def test_a_part_of_the_belts_colour_at_the_edge_is_inside_the_outline():
+    board = cv2.rectangle(bare()[0].copy(), (130, 200), (190, 256), (120, 120, 120), cv2.FILLED)
+    frame = photo(board, 0, centre=(352, 208), degrees=0, skew=0)
+    inside = polygon_mask(Golden(frame).outline, frame.shape[1::-1])
+    assert inside[285:330, 325:380].all() and inside.mean() < 0.35
