@@ -30,30 +30,32 @@ _LIGHTNESS_WEIGHT = 0.2
 """Light and copper under the mask change a board's lightness far more than its hue."""
 _LEAST_MASK = 0.35
 """Of the board's area."""
-_LEAST_DETAIL_INSIDE, _LEAST_IF_VIVID = 0.97, 0.3
+_LEAST_DETAIL_INSIDE = 0.3
 _VIVID, _DARK = 60, 60
 """As levels of saturation, and of brightness."""
 
 
 def board_by_colour(median: Image) -> Mask:
-    """The solder mask with all that it encloses and the parts at its edge, or else everything."""
-    colours, whole = colours_of(median), np.ones(median.shape[:2], np.uint8)
+    """A vivid solder mask with all it encloses and the parts at its edge, or else everything."""
+    whole = np.ones(median.shape[:2], np.uint8)
+    saturation = cv2.cvtColor(median, cv2.COLOR_BGR2HSV)[..., 1]
+    if not (saturation > _VIVID).any():
+        return whole
+    colours = colours_of(median)
     detailed = energy_of(slopes_of(median) ** 2) > (2 * EDGE) ** 2
     mask = _commonest_colour(colours, detailed)
     # Gold pads on a black or white board are its most vivid colour, but cover little of it.
     if mask.mean() < 0.02 or hull_of(mask).mean() > min(WHOLE, mask.mean() / _LEAST_MASK):
         return whole
     board = _with_parts(mask, median, colours)
-    # Much detail outside may well be the product, with this only a coloured part on it. A plain
-    # board between busy rails holds less of the detail, and is known by its vivid solder mask.
+    # With most detail outside it, this may be only a coloured part on a board of no colour.
     untextured = np.asarray(cv2.GaussianBlur(median, (0, 0), 2), np.uint8)
     shapes = energy_of(slopes_of(untextured) ** 2) > (2 * EDGE) ** 2
     share = shapes[cv2.dilate(board, disc(9)) > 0].sum() / max(shapes.sum(), 1)
-    saturation = cv2.cvtColor(median, cv2.COLOR_BGR2HSV)[..., 1]
     vivid = not board.all() and (
         np.median(saturation[mask > 0]) > np.quantile(saturation[board == 0], 0.7) + _VIVID
     )
-    return board if share > (_LEAST_IF_VIVID if vivid else _LEAST_DETAIL_INSIDE) else whole
+    return board if vivid and share > _LEAST_DETAIL_INSIDE else whole
 
 
 def _commonest_colour(colours: NDArray[Any], detailed: NDArray[np.bool_]) -> Mask:

@@ -21,8 +21,9 @@ _NEAR_COPY = 0.6
 _MOST_COPIES = 16
 _OTHER_LIGHT = 1.5
 _LEAST_TO_SCREEN, _GROUPS, _LEAST_IN_GROUP = 6, 4, 3
-_DOUBTFUL, _SUSPECT = 0.1, 0.01
-"""How rare a board must be for a second look, and how seldom a sound set loses a board."""
+_DOUBTFUL, _SUSPECT = 0.1, 0.002
+"""How rare a board must be for a second look, and how seldom a sound set should lose a board. A
+good board that is left out may be the only one to show a common variation."""
 
 
 class Learner:
