@@ -22,9 +22,9 @@ FALSE_REJECTS_RANGE = (0.001, 0.3)
 
 _FEATURE_SHARE = 0.6
 """Of the false rejects. The pixel measures share the rest evenly."""
-_PIXEL_DOUBT, _FEATURE_DOUBT, _FEATURE_DOUBT_RANGE = 0.17, 0.8, (0.04, 0.133)
+_PIXEL_DOUBT, _FEATURE_DOUBT, _MOST_FEATURE_DOUBT = 0.17, 0.05, 0.133
 """Added to a spread in quadrature, since scores have a longer tail than the good boards show. That
-of the features is divided by the number of distinct boards, within its range."""
+of the features grows with the copies among them, which leave more of the product unseen."""
 _ALLOWANCES = 0.5, 8
 """A board whose pixels differ more everywhere, as in other light, must differ more at a fault,
 within these factors. Features get no allowance, so a large fault cannot excuse itself."""
@@ -50,13 +50,13 @@ class Calibration:
     def of(
         cls,
         boards: Sequence[Distances],
-        distinct: float,
+        copies: float = 1,
         suspects: Sequence[Distances] = (),
         robust: bool = False,
     ) -> "Calibration":
         """From good boards that were each compared with others. `robust` resists bad ones.
 
-        `distinct` is their number with each set of near copies counted once. `suspects` may be bad,
+        `copies` is the mean size of a set of near copies among them. `suspects` may be bad,
         or the good boards' own long tail, so they count as just at the end of what is usual.
         """
         levels = {
@@ -64,7 +64,7 @@ class Calibration:
             for name in boards[0].maps
         }
         scores = [cls(levels, {}, {}, 0).scores(board) for board in (*boards, *suspects)]
-        feature_doubt = float(np.clip(_FEATURE_DOUBT / distinct, *_FEATURE_DOUBT_RANGE))
+        feature_doubt = min(_FEATURE_DOUBT * copies, _MOST_FEATURE_DOUBT)
         centres, spreads = {}, {}
         for name in levels:
             logs = np.log([max(one[name].max(), _least(name)) for one in scores])

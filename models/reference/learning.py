@@ -53,8 +53,8 @@ class Learner:
         comparison = taught.comparison()
         seen |= {one: comparison.distances(self._described(one)) for one in {*suspects} - {*boards}}
         usual = [seen[number] for number in boards if number not in suspects]
-        distinct = float(np.sum(1 / (len(boards) - others.sum(axis=1))))
-        calibration = Calibration.of(usual, distinct, [seen[number] for number in suspects])
+        copies = 1 / float(np.mean(1 / (len(boards) - others.sum(axis=1))))
+        calibration = Calibration.of(usual, copies, [seen[number] for number in suspects])
         return comparison, calibration.tolerating([seen[number] for number in confirmed])
 
     def suspects(self, turns: Sequence[float]) -> dict[int, tuple[Distances, Calibration]]:
@@ -93,7 +93,7 @@ class Learner:
                 if number not in group:
                     found[number] = comparison.distances(board)
         for found in seen:
-            calibration = Calibration.of(list(found.values()), len(boards), robust=True)
+            calibration = Calibration.of(list(found.values()), robust=True)
             for number, distances in found.items():
                 worst[number] = max(worst[number], calibration.worst(distances))
         ranked = sorted(boards, key=lambda number: -worst[number])[: len(boards) // 4]

@@ -117,7 +117,7 @@ def drawn_boards(rng, count):
 def test_about_the_share_of_good_boards_that_was_asked_for_fails(count):
     rng, worst = np.random.default_rng(3), []
     for _ in range(800 // count):
-        calibration = Calibration.of(drawn_boards(rng, count), count)
+        calibration = Calibration.of(drawn_boards(rng, count))
         worst += map(calibration.worst, drawn_boards(rng, 2 * count))
     for asked in (0.05, 0.2):
         assert 0.6 * asked < np.mean(np.array(worst) >= limit(asked)) < 1.25 * asked
@@ -129,12 +129,12 @@ def test_near_copies_widen_the_limit_and_a_suspect_hardly_moves_it():
     def spread(*arguments):
         return Calibration.of(boards, *arguments).spreads[STRUCTURE]
 
-    assert spread(6) > 1.5 * spread(16)
-    assert spread(16) < spread(16, [board_with({STRUCTURE: 50})]) < 1.25 * spread(16)
+    assert spread(3) > 1.5 * spread(1)
+    assert spread(1) < spread(1, [board_with({STRUCTURE: 50})]) < 1.25 * spread(1)
 
 
 def test_only_pixels_allow_for_a_board_that_differs_everywhere():
-    calibration = Calibration.of(drawn_boards(np.random.default_rng(5), 16), 16)
+    calibration = Calibration.of(drawn_boards(np.random.default_rng(5), 16))
     usual = board_with({STRUCTURE: 8, "lightness": 8})
     tripled = Distances({name: 3 * cells for name, cells in usual.maps.items()}, usual.seen)
     worst = {name: cells.max() for name, cells in calibration.scores(tripled).items()}
