@@ -1,7 +1,7 @@
 """From the good boards' descriptions to a comparison and its calibration, less any bad boards."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -126,11 +126,12 @@ class _Taught:
         assert coreset
         self._bank, self._owners = coreset.finish(_REACH)
         self._count = count = len(first)
-        self._learners = {
+        learners = {
             name: PixelLearner(kind, [one[name] for one in first], others[:count, :count], board)
             for name, kind in PLANES.items()
         }
-        self._pixels = lru_cache(maxsize=2)(self._pixel_models)
+        # No method, as that would hold the boards in a cycle until the garbage collector ran.
+        self._pixels = lru_cache(maxsize=2)(partial(_pixel_models, learners))
 
     def comparison(self) -> Comparison:
         pixels = self._pixels((True,) * self._count)
@@ -141,5 +142,8 @@ class _Taught:
         comparison = Comparison(self._bank, self._pixels(tuple(usable[: self._count].tolist())))
         return comparison.distances(board, usable[self._owners])
 
-    def _pixel_models(self, usable: tuple[bool, ...]) -> dict[str, PixelModel]:
-        return {name: learner.model(np.array(usable)) for name, learner in self._learners.items()}
+
+def _pixel_models(
+    learners: Mapping[str, PixelLearner], usable: tuple[bool, ...]
+) -> dict[str, PixelModel]:
+    return {name: learner.model(np.array(usable)) for name, learner in learners.items()}
