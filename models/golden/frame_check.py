@@ -90,7 +90,9 @@ def find_board(
     aligned = best.match >= _LEAST_MATCH * usual_match
     theirs, ours = (scaled_size(size_of(image), 1 / scale) for image in (frame, template.image))
     resized = not np.allclose(sorted(theirs), sorted(ours), rtol=_SAME_SIZE)
-    if resized and not (aligned and abs(np.log(size)) < 1.5 * _SAME_SIZE):
+    # A thumbnail can match some small piece of the board by chance.
+    cropped = aligned and abs(np.log(size)) < 1.5 * _SAME_SIZE and best.in_view > 0.5
+    if resized and not cropped:
         small = "too small, " if max(theirs) < max(ours) else ""
         raise AlignmentError(
             f"the picture is {small}{theirs[0]}x{theirs[1]} against the golden board's "

@@ -24,6 +24,8 @@ _LEAST_TO_SCREEN, _GROUPS, _LEAST_IN_GROUP = 6, 4, 3
 _DOUBTFUL, _SUSPECT = 0.1, 0.002
 """How rare a board must be for a second look, and how seldom a sound set should lose a board. A
 good board that is left out may be the only one to show a common variation."""
+_ENOUGH_TO_ACCUSE = 16
+"""Fewer boards than this often agree by chance, and would make a good one look bad."""
 
 
 class Learner:
@@ -39,11 +41,16 @@ class Learner:
         self._apart = np.sqrt((np.diag(gram)[:, None] + np.diag(gram) - 2 * gram).clip(0))
 
     def learn(
-        self, boards: Sequence[int], suspects: Collection[int] = (), confirmed: Collection[int] = ()
+        self,
+        boards: Sequence[int],
+        suspects: Collection[int] = (),
+        confirmed: Collection[int] = (),
+        caution: float = 1,
     ) -> tuple[Comparison, Calibration]:
         """From `boards`. The `suspects` need not be among them, and have little say in the limit.
 
-        The `confirmed` ones get as much room as they need to pass.
+        The `confirmed` ones get as much room as they need to pass. `caution` widens the features'
+        limit as that many copies of each board would.
         """
         taught, others = self._taught(boards), self._others(boards)
         seen = {
@@ -54,7 +61,7 @@ class Learner:
         seen |= {one: comparison.distances(self._described(one)) for one in {*suspects} - {*boards}}
         usual = [seen[number] for number in boards if number not in suspects]
         copies = 1 / float(np.mean(1 / (len(boards) - others.sum(axis=1))))
-        calibration = Calibration.of(usual, copies, [seen[number] for number in suspects])
+        calibration = Calibration.of(usual, caution * copies, [seen[number] for number in suspects])
         return comparison, calibration.tolerating([seen[number] for number in confirmed])
 
     def suspects(self, turns: Sequence[float]) -> dict[int, tuple[Distances, Calibration]]:
@@ -66,7 +73,7 @@ class Learner:
         if len(boards) < _LEAST_TO_SCREEN or not (doubtful := self._doubtful(boards)):
             return {}
         rest = [number for number in boards if number not in doubtful]
-        comparison, calibration = self.learn(rest)
+        comparison, calibration = self.learn(rest, caution=max(1, _ENOUGH_TO_ACCUSE / len(rest)))
         found = {}
         for number in doubtful:
             distances = comparison.distances(self._described(number))
