@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boards.images import Image, size_of
-from models.golden.geometry import Mask, polygon_mask, projected
+from models.golden.geometry import Mask, homography_of, polygon_mask, projected
 
 EDGE = 0.012
 """The least slope of an edge, in the logarithm of brightness for each pixel."""
@@ -59,7 +59,7 @@ def rectangle_of(board: Mask, least: float) -> Mask:
         for counts in (turned.sum(axis=0), turned.sum(axis=1))
     )
     corners = np.array([(left, top), (right, top), (right, bottom), (left, bottom)], float)
-    return polygon_mask(projected(corners, np.linalg.inv([*upright, (0, 0, 1)])), size_wh)
+    return polygon_mask(projected(corners, np.linalg.inv(homography_of(upright))), size_wh)
 
 
 def opened(mask: NDArray[Any], diameter: float) -> Mask:

@@ -56,6 +56,10 @@ class Template:
         self.window_image = warp_back(image, self.from_window, self.window_wh)
         self.window_board = warp_back(np.pad(self.board, (0, 1)), self.from_window, self.window_wh)
 
+    def window_to_frame(self, pose: Homography, scale: float) -> Homography:
+        """From the window to the full-size frame, for a board at `pose` at working `scale`."""
+        return np.diag([1 / scale, 1 / scale, 1]) @ pose @ self.from_window
+
     def board_in_frame(self, pose: Homography, frame_wh: tuple[int, int]) -> Mask:
         """The frame's pixels that lie inside the outline."""
         return polygon_mask(projected(self.outline, pose), frame_wh)

@@ -132,7 +132,7 @@ class Reference:
         data = self.data
         view = data.template.view(frame, pose, self._hidden(ignore))
         distances = data.comparison.distances(describe(view, self._backbone, data.feature_side))
-        to_frame = np.diag([1 / self.scale] * 2 + [1]) @ pose @ data.template.from_window
+        to_frame = data.template.window_to_frame(pose, self.scale)
         return Compared(distances, data.calibration, to_frame, data.feature_side)
 
     def _hidden(self, zones: Sequence[Zone]) -> Mask | None:

@@ -85,7 +85,7 @@ def teach(
     suspects = learner.suspects([degrees_of(picture.pose) for picture in boards.pictures])
     for number, (distances, calibration) in suspects.items():
         picture = boards.pictures[number]
-        to_frame = np.diag([1 / own_scale] * 2 + [1]) @ picture.pose @ template.from_window
+        to_frame = template.window_to_frame(picture.pose, own_scale)
         places = Compared(distances, calibration, to_frame, FEATURE_SIDE).places(
             limit(DEFAULT_FALSE_REJECTS)
         )
