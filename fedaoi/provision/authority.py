@@ -1,6 +1,5 @@
 """The federation's certificate authority."""
 
-import ipaddress
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -11,14 +10,19 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.types import CertificatePublicKeyTypes
-from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from federation.errors import FederationError
+from service.certificates import (
+    BACKDATE,
+    alternative_name,
+    certificate_builder,
+    common_name,
+    key_usage,
+)
 
 PEM = serialization.Encoding.PEM
 AUTHORITY_DAYS = 20 * 365
-# A line-side box whose clock is some hours slow must not find its certificate "not yet valid".
-BACKDATE = timedelta(days=1)
 
 Key = ec.EllipticCurvePrivateKey
 
@@ -44,11 +48,11 @@ class Authority:
     def self_signed(cls, key: Key) -> "Authority":
         """Its name is derived from the key, so earlier certificates stay valid after a renewal."""
         identifier = x509.SubjectKeyIdentifier.from_public_key(key.public_key())
-        name = _name(f"fedaoi authority {identifier.digest.hex()[:12]}")
+        name = common_name(f"fedaoi authority {identifier.digest.hex()[:12]}")
         builder = (
-            _builder(name, name, key.public_key(), _in_days(AUTHORITY_DAYS))
+            certificate_builder(name, name, key.public_key(), _in_days(AUTHORITY_DAYS))
             .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
-            .add_extension(_usage(authority=True), critical=True)
+            .add_extension(key_usage("key_cert_sign", "crl_sign"), critical=True)
         )
         return cls(key, builder.sign(key, hashes.SHA256()))
 
@@ -70,14 +74,14 @@ class Authority:
         end = min(_in_days(days), self.certificate.not_valid_after_utc)
         purpose = ExtendedKeyUsageOID.SERVER_AUTH if hosts else ExtendedKeyUsageOID.CLIENT_AUTH
         builder = (
-            _builder(_name(name), self.certificate.subject, key, end)
+            certificate_builder(common_name(name), self.certificate.subject, key, end)
             .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
-            .add_extension(_usage(authority=False), critical=True)
+            .add_extension(key_usage("digital_signature"), critical=True)
             .add_extension(x509.ExtendedKeyUsage([purpose]), critical=False)
             .add_extension(self._identifier, critical=False)
         )
         if hosts:
-            names = x509.SubjectAlternativeName(map(_host_name, hosts))
+            names = x509.SubjectAlternativeName(map(alternative_name, hosts))
             builder = builder.add_extension(names, critical=False)
         return builder.sign(self.key, hashes.SHA256())
 
@@ -106,43 +110,3 @@ class Authority:
 
 def _in_days(days: int) -> datetime:
     return datetime.now(UTC) + timedelta(days=days)
-
-
-def _name(common_name: str) -> x509.Name:
-    return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, common_name)])
-
-
-def _host_name(host: str) -> x509.GeneralName:
-    try:
-        return x509.IPAddress(ipaddress.ip_address(host))
-    except ValueError:
-        return x509.DNSName(host)
-
-
-def _builder(
-    subject: x509.Name, issuer: x509.Name, key: CertificatePublicKeyTypes, end: datetime
-) -> x509.CertificateBuilder:
-    return (
-        x509.CertificateBuilder()
-        .subject_name(subject)
-        .issuer_name(issuer)
-        .public_key(key)
-        .serial_number(x509.random_serial_number())
-        .not_valid_before(datetime.now(UTC) - BACKDATE)
-        .not_valid_after(end)
-        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key), critical=False)
-    )
-
-
-def _usage(authority: bool) -> x509.KeyUsage:
-    return x509.KeyUsage(
-        digital_signature=not authority,
-        key_cert_sign=authority,
-        crl_sign=authority,
-        content_commitment=False,
-        key_encipherment=False,
-        data_encipherment=False,
-        key_agreement=False,
-        encipher_only=False,
-        decipher_only=False,
-    )
