@@ -9,6 +9,7 @@ from safetensors import SafetensorError, safe_open
 from models.backbone.weights import (
     BACKBONE,
     FOLDER_VARIABLE,
+    REVISION,
     WEIGHTS_FILE,
     fetch_backbone,
     find_backbone,
@@ -44,7 +45,8 @@ def fetch_if_online() -> Path:
     from huggingface_hub import get_hf_file_metadata, hf_hub_url
 
     try:
-        get_hf_file_metadata(hf_hub_url(BACKBONE, WEIGHTS_FILE), timeout=_ANSWER_SECONDS)
+        address = hf_hub_url(BACKBONE, WEIGHTS_FILE, revision=REVISION)
+        get_hf_file_metadata(address, timeout=_ANSWER_SECONDS)
     except Exception as error:  # The hub's client raises those of its HTTP library as well.
         raise ModelError(
             f"the weights of {BACKBONE} could not be downloaded ({type(error).__name__}): run "

@@ -22,6 +22,8 @@ IMAGENET_MEAN_RGB = np.array([0.485, 0.456, 0.406])
 IMAGENET_STD_RGB = np.array([0.229, 0.224, 0.225])
 Tensors = Mapping[str, NDArray[Any]]
 
+REVISION = "491b427b45c94c7fb0e78b5474cc919aff584bbf"
+"""The hub's commit that holds the file with this hash. Its main branch may move on."""
 _SHA256 = "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612"
 _HOW_TO_GET = (
     "run `fedaoi backbone` to download them, or `fedaoi backbone --out FOLDER` on a machine that "
@@ -38,7 +40,8 @@ def find_backbone(folder: Path | None = None, needed_by: str = "teaching") -> Pa
             return path
         raise ModelError(f"{needed_by} needs the weights of {BACKBONE} at {path}: {_HOW_TO_GET}")
     with suppress(OSError):  # a service may not read the home folder that holds the cache
-        if isinstance(cached := try_to_load_from_cache(BACKBONE, WEIGHTS_FILE), str):
+        cached = try_to_load_from_cache(BACKBONE, WEIGHTS_FILE, revision=REVISION)
+        if isinstance(cached, str):
             return Path(cached)
     raise ModelError(f"{needed_by} needs the weights of {BACKBONE}: {_HOW_TO_GET}")
 
@@ -68,7 +71,7 @@ def fetch_backbone() -> Path:
     from huggingface_hub import hf_hub_download
 
     try:
-        return Path(hf_hub_download(BACKBONE, WEIGHTS_FILE))
+        return Path(hf_hub_download(BACKBONE, WEIGHTS_FILE, revision=REVISION))
     except Exception as error:  # The hub's client raises those of its HTTP library as well.
         cause = type(error).__name__
         raise ModelError(

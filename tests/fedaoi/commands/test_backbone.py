@@ -5,14 +5,18 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+from safetensors.numpy import save
 
 from agent.store import Store
 from agent.store.products import Product
 from fedaoi.doctor.backbone import check_station_backbone
 from fedaoi.doctor.permissions import ServiceUser
-from models.backbone.weights import BACKBONE, find_backbone
+from models.backbone.weights import BACKBONE, REVISION, WEIGHTS_FILE, find_backbone
+from models.folder import file_hash
 from tests.support.data_commands import Command
+from tests.support.label_sets import put
 from tests.support.station import station_config
 
 
@@ -41,6 +45,15 @@ def test_a_folder_carries_the_weights_to_a_plant_with_no_network(backbone, tmp_p
     assert (json.loads(done.stdout)["folder"], done.stderr) == (str(plant), "")
     assert find_backbone(plant).read_bytes() == backbone.read_bytes()
     assert find_backbone(plant).stat().st_mode & 0o777 == 0o644
+
+
+def test_the_pinned_commit_is_used_when_the_main_branch_has_moved_on(backbone, tmp_path):
+    cached = tmp_path / "cache" / f"models--{BACKBONE.replace('/', '--')}"
+    put(cached / "refs/main", later := "f" * 40)
+    put(cached / "snapshots" / later / WEIGHTS_FILE, save({"other": np.zeros(1)}))
+    put(cached / "snapshots" / REVISION / WEIGHTS_FILE, backbone.read_bytes())
+    assert offline(tmp_path, "--out", tmp_path / "stick").returncode == 0
+    assert file_hash(tmp_path / "stick" / WEIGHTS_FILE) == file_hash(backbone)
 
 
 def test_with_no_network_it_says_how_to_get_them(tmp_path):
