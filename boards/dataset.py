@@ -7,17 +7,17 @@ from pathlib import Path
 
 from boards.class_names import ClassMatcher
 from boards.errors import DataError
-from boards.formats import limits, masks, names, readers
+from boards.formats import masks, names, readers
 from boards.formats.accounting import Account, account_for
 from boards.formats.assembly import DROPPED_BY_MAP, Assembly, Joined
 from boards.formats.clean_boards import unfinished_warning
 from boards.formats.detect import FormatDetector
-from boards.formats.entries import Findings, Format, ParseError
+from boards.formats.entries import Findings, Format, Purpose
 from boards.formats.goldens import Goldens
 from boards.formats.image_index import ImageIndex
 from boards.formats.leftovers import leave_out_doubtful, settle_unlabelled
-from boards.formats.splits import describe_unknown, find_splits, is_split_list, listed_images
-from boards.formats.text import decode, read_bytes
+from boards.formats.selection import select_for, select_named
+from boards.formats.splits import find_splits, is_split_list
 from boards.formats.tree import Tree, open_tree
 from boards.formats.yolo_settings import follow_settings, is_settings
 from boards.samples import STARTER_CLASSES, Dataset, Sample
@@ -49,6 +49,8 @@ class LabelledSet:
     """Problems that were mended, or that only need a look."""
     has_images: bool = True
     account: Account = field(default_factory=Account)
+    other_splits: int = 0
+    """How many labelled images were passed over, because they are in another split."""
 
     @property
     def summary(self) -> str:
@@ -60,6 +62,10 @@ class LabelledSet:
             f"clean, with {self.box_counts.total():,} boxes, from {used:,} of {used + unused:,} "
             "files."
         )
+        if self.other_splits:
+            text += (
+                f" {self.other_splits:,} images of other splits are not used; --split chooses them."
+            )
         if marks := sum(self.account.unused_marks.values()):
             text += f" {marks:,} more boxes are left out."
         return text + " `fedaoi data check --all` says why." * bool(unused or marks)
@@ -77,6 +83,7 @@ def read_dataset(
     path: Path,
     *,
     split: Path | None = None,
+    purpose: Purpose | None = None,
     with_golden: bool = False,
     class_map: Mapping[str, str] | None = None,
     known_classes: Iterable[str] = STARTER_CLASSES,
@@ -84,13 +91,18 @@ def read_dataset(
 ) -> Dataset:
     """Samples for training or scoring. No pixels are loaded.
 
-    `split` is a file that lists images, or the name of one of the set's own splits. Classes take
-    the spelling of `known_classes`; any other is kept, and named among the problems.
+    `split` is a file that lists images, the name of one of the set's own splits, or `all`. Without
+    it, `purpose` picks among the set's own splits, and with neither every image is read. Classes
+    take the spelling of `known_classes`; any other is kept, and named among the problems.
     `unlabelled_are_clean` takes images with no label as clean boards, as ultralytics does.
     """
     matcher = ClassMatcher(known_classes, class_map)
     found = read_labelled_set(
-        path, split=split, matcher=matcher, unlabelled_are_clean=unlabelled_are_clean
+        path,
+        split=split,
+        purpose=purpose,
+        matcher=matcher,
+        unlabelled_are_clean=unlabelled_are_clean,
     )
     require_images(path, found)
     samples = [item.sample for item in found.items]
@@ -108,7 +120,7 @@ def read_dataset(
         )
     counts = found.box_counts
     classes = tuple(name for name in found.classes if counts[name] or name in matcher.known)
-    return Dataset(tuple(samples), classes, tuple(problems), found.summary)
+    return Dataset(tuple(samples), classes, tuple(problems), found.summary, found.other_splits)
 
 
 def require_images(path: Path, found: LabelledSet) -> None:
@@ -123,6 +135,7 @@ def read_labelled_set(
     path: Path,
     *,
     split: Path | None = None,
+    purpose: Purpose | None = None,
     matcher: ClassMatcher | None = None,
     only: Format | str | None = None,
     unlabelled_are_clean: bool = False,
@@ -173,8 +186,8 @@ def read_labelled_set(
         for name, one in sorted(joined.items())
     ]
     classes = _classes(findings, matcher, items)
-    if split is not None:
-        items = _select(items, split, findings)
+    wanted = _wanted(items, split, purpose, path, findings)
+    items = [item for item in items if item.name in wanted]
     chosen = {item.name: joined[item.name] for item in items}
     for name in assembly.joined.keys() - chosen.keys():
         findings.reasons |= dict.fromkeys((name, assembly.joined[name].file), "in another split")
@@ -191,6 +204,7 @@ def read_labelled_set(
         tuple(sorted({one.format for one in chosen.values()} - {""})),
         has_images=not labels_only,
         account=account_for(tree, used, mask_files),
+        other_splits=len(joined) - len(items),
     )
     unconfirmed = sum(not (one.boxes.labels or one.confirmed) for one in chosen.values())
     unfinished = unfinished_warning(unconfirmed, len(chosen))
@@ -208,6 +222,15 @@ def _item(name: str, one: Joined, splits: set[str] | None, tree: Tree, goldens: 
     sample = Sample(one.path, one.boxes, tree.root / golden if golden else None, group)
     split = one.split or names.split_of_folder(names.folder_of(name))
     return Item(sample, name, one.size_wh, tuple(sorted(splits or filter(None, [split]))))
+
+
+def _wanted(
+    items: list[Item], split: Path | None, purpose: Purpose | None, path: Path, findings: Findings
+) -> set[str]:
+    splits = {item.name: item.splits for item in items}
+    if split is not None:
+        return select_named(splits, split, findings)
+    return select_for(splits, purpose, path, findings) if purpose else set(splits)
 
 
 def _nothing_usable(path: Path, losses: list[str]) -> str:
@@ -248,28 +271,3 @@ def _class_notes(path: Path, found: LabelledSet, matcher: ClassMatcher) -> list[
             f"{', '.join(sorted(unknown))}; to rename one, use --class-map OLD=NEW"
         )
     return notes
-
-
-def _select(items: list[Item], split: Path, findings: Findings) -> list[Item]:
-    if not split.is_file():
-        wanted = names.split_named(str(split))
-        if chosen := [item for item in items if wanted in item.splits]:
-            return chosen
-        own = sorted({name for item in items for name in item.splits})
-        hint = f"; the set's own splits are {', '.join(own)}" if own else ""
-        raise DataError(f"{split}: no such file or split{hint}")
-    try:
-        text, _ = decode(read_bytes(split, limits.TEXT_FILE_BYTES))
-    except ParseError as error:
-        raise DataError(error.at(str(split))) from None
-    lines = list(listed_images(text, ImageIndex(item.name for item in items)))
-    listed = {image for _, _, images in lines for image in images}
-    if not listed:
-        example = names.stem(items[0].name)
-        raise DataError(f"{split}: no line names a labelled image of this set, such as {example}")
-    if unknown := [(where, line) for where, line, images in lines if not images]:
-        findings.losses.append(describe_unknown(str(split), unknown))
-    if several := [(where, images) for where, _, images in lines if len(images) > 1]:
-        where, images = several[0]
-        findings.notes.append(f"{split}, {where}: fits {images[0]} and {images[1]}; both are used")
-    return [item for item in items if item.name in listed]

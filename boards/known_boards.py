@@ -9,6 +9,7 @@ from boards.class_names import ClassMatcher
 from boards.dataset import LabelledSet, read_labelled_set, require_images
 from boards.errors import DataError
 from boards.formats import masks, names
+from boards.formats.entries import Purpose
 from boards.formats.sorted_folders import FolderNames, NotSorted, SortedSet, read_sorted_folders
 from boards.samples import STARTER_CLASSES, Sample
 
@@ -67,6 +68,7 @@ def read_known_boards(
         labelled = read_labelled_set(
             path,
             split=split,
+            purpose=Purpose.SCORING,
             matcher=ClassMatcher(known_classes, class_map),
             unlabelled_are_clean=unlabelled_are_clean,
         )

@@ -75,3 +75,5 @@ class Dataset:
     """What was mended or could not be used, each naming its file and cause."""
     summary: str = ""
     """One line on what was read, and how much was not used."""
+    other_splits: int = 0
+    """How many labelled images were passed over, because they are in another split."""

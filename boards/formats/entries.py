@@ -23,6 +23,17 @@ class Format(StrEnum):
     CSV = "csv"
 
 
+class Purpose(StrEnum):
+    """What boards are read for. It decides which of a set's own splits are used by default."""
+
+    TRAINING = "training"
+    """Leaves out `val` and `test`."""
+    SITE_DATA = "site data"
+    """For a station or a site, which draws validation boards of its own. Leaves out `test`."""
+    SCORING = "scoring"
+    """Takes `test`, or else `val`."""
+
+
 class ParseError(Exception):
     """Something in a label file cannot be used. Whoever catches it knows the file."""
 

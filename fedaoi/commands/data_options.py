@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from boards.formats.entries import Format
+from boards.formats.entries import Format, Purpose
 
 if TYPE_CHECKING:
     from boards.dataset import LabelledSet
@@ -37,7 +37,8 @@ Split = Annotated[
     Path | None,
     typer.Option(
         metavar="FILE|NAME",
-        help="Use only the images that FILE lists, or the set's own train, val or test split.",
+        help="Use the images that FILE lists, the set's own train, val or test split, or all. "
+        "By default, training leaves out the images that scoring uses.",
     ),
 ]
 WithGolden = Annotated[
@@ -66,6 +67,7 @@ def load_dataset(
     data: Path,
     *,
     split: Path | None = None,
+    purpose: Purpose | None = None,
     with_golden: bool = False,
     class_map: Sequence[str] | None = None,
     known_classes: Iterable[str] | None = None,
@@ -79,6 +81,7 @@ def load_dataset(
     dataset = read_dataset(
         data,
         split=split,
+        purpose=purpose,
         with_golden=with_golden,
         class_map=parse_class_map(class_map or ()),
         known_classes=known_classes or STARTER_CLASSES,

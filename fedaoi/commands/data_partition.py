@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from boards.errors import DataError
+from boards.formats.entries import Purpose
 from fedaoi.commands.data_options import (
     AsJson,
     ClassMap,
@@ -82,7 +83,8 @@ def partition(
     )
     require_new_folder(out)
     matcher = ClassMatcher(class_map=parse_class_map(class_map or ()))
-    found = read_labelled_set(data, split=split, matcher=matcher)
+    found = read_labelled_set(data, split=split, purpose=Purpose.SITE_DATA, matcher=matcher)
+    print(found.summary, file=sys.stderr)
     report_problems([*found.losses, *found.notes])
     if scheme.kind == "camera":
         require_images(data, found)

@@ -2,12 +2,14 @@
 
 import json
 import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from boards.errors import DataError
+from boards.formats.entries import Purpose
 from fedaoi.commands.data_options import (
     ClassMap,
     Data,
@@ -19,6 +21,9 @@ from fedaoi.commands.data_options import (
     report_problems,
 )
 from fedaoi.commands.model_options import Json, Model, Runtime, Scale, Threads
+
+if TYPE_CHECKING:
+    from boards.samples import Sample
 
 _COLUMNS = {"precision": "precision", "recall": "recall", "map50": "mAP50", "map50_95": "mAP50-95"}
 
@@ -53,11 +58,13 @@ def evaluate(
     samples = load_dataset(
         data,
         split=split,
+        purpose=Purpose.SCORING,
         with_golden=with_golden,
         class_map=class_map,
         known_classes=classes,
         unlabelled_are_clean=unlabelled_are_clean,
     ).samples
+    samples = _unseen(samples, model or STARTER, data, split)
     if not any(sample.boxes for sample in samples):
         raise DataError(f"{data}: has no labelled defect to score against")
     console = Console(stderr=True)
@@ -77,6 +84,29 @@ def evaluate(
         print(json.dumps({**summary, "images": len(samples), "errors": len(errors)}))
     else:
         _print_table(summary)
+
+
+def _unseen(
+    samples: "Sequence[Sample]", model: Path, data: Path, split: Path | None
+) -> "tuple[Sample, ...]":
+    """The boards that the model was not trained on, unless `split` asks for the others too."""
+    from boards.formats.names import split_named
+    from models.evaluation.training_pictures import read_training_pictures
+    from models.folder import file_hash
+
+    seen = read_training_pictures(model)
+    unseen = tuple(one for one in samples if not (seen and file_hash(one.image) in seen))
+    if len(unseen) == len(samples):
+        return unseen
+    fact = f"{data}: the model was trained on {len(samples) - len(unseen):,} of these "
+    fact += f"{len(samples):,} pictures"
+    if split and split_named(str(split)) not in ("val", "test"):
+        report_problems([f"{fact}, so the figures are better than on new boards"])
+        return tuple(samples)
+    if not unseen:
+        raise DataError(f"{fact}; name boards that it has not seen, or give --split all")
+    report_problems([f"{fact}, which are left out"])
+    return unseen
 
 
 def _print_table(summary: dict[str, Any]) -> None:

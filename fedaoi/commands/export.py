@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from boards.formats.entries import Purpose
 from fedaoi.commands.data_options import ClassMap, Split, WithGolden, load_dataset, printable
 from fedaoi.commands.model_options import Out, Scale
 
@@ -36,6 +37,7 @@ def export(
     from export.folder import export_folder
     from export.int8 import add_int8
     from fedaoi.backbone import fetch_for
+    from models.evaluation.training_pictures import read_training_pictures, write_training_pictures
     from models.folder import GOLDEN_ONNX
     from models.networks.starting_point import open_start
 
@@ -43,9 +45,15 @@ def export(
     fetch_for(start.architecture)
     framing = start.framing.at_fixed_scale() if scale else start.framing
     dataset = data and load_dataset(
-        data, split=split, with_golden=with_golden, class_map=class_map, known_classes=start.classes
+        data,
+        split=split,
+        purpose=Purpose.TRAINING,
+        with_golden=with_golden,
+        class_map=class_map,
+        known_classes=start.classes,
     )
     metrics = start.manifest.metrics if start.manifest else {}
+    seen = read_training_pictures(source)
     folder = export_folder(
         start.weights,
         out,
@@ -58,6 +66,7 @@ def export(
         metrics={key: value for key, value in metrics.items() if key != "int8"},
         golden_graph=start.manifest is None or GOLDEN_ONNX in start.manifest.hashes,
     )
+    write_training_pictures(out, seen)
     print(f"Model {folder.manifest.id} is in {out}; its ONNX matches PyTorch")
     print(printable(f"It is a {start.architecture}, and finds {', '.join(start.classes)}"))
     if side := framing.longest_side:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from boards.errors import DataError
+from boards.formats.entries import Purpose
 from fedaoi.commands.data_options import (
     AsJson,
     ClassMap,
@@ -68,6 +69,7 @@ def import_labels(
     dataset = load_dataset(
         data,
         split=split,
+        purpose=Purpose.SITE_DATA,
         with_golden=with_golden,
         class_map=class_map,
         known_classes=manifest.classes,

@@ -100,6 +100,7 @@ def qualify(
     from boards.formats.sorted_folders import FolderNames
     from boards.known_boards import read_known_boards
     from models.evaluation import qualification as counting
+    from models.evaluation.training_pictures import read_training_pictures
     from models.folder import STARTER, ModelFolder
     from models.inspector import Inspector
 
@@ -132,7 +133,10 @@ def qualify(
         recipe = replace(recipe, thresholds=dict.fromkeys(classes, confidence))
     inspector = Inspector(folder, threads, runtime)
     boards, left_out = counting.independent_boards(
-        known.boards, recipe, [golden] if golden and golden.is_file() else []
+        known.boards,
+        recipe,
+        [golden] if golden and golden.is_file() else [],
+        read_training_pictures(model or STARTER),
     )
     try:
         qualification = counting.qualify(

@@ -1,10 +1,12 @@
 """`fedaoi train`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from boards.errors import DataError
+from boards.formats.entries import Purpose
 from fedaoi.commands.data_options import (
     ClassMap,
     Data,
@@ -62,6 +64,8 @@ def train(
 
     from fedaoi.model_choice import AUTO, suited_start
     from fedaoi.model_making import make_model
+    from models.evaluation.training_pictures import read_training_pictures, write_training_pictures
+    from models.folder import file_hash
     from models.networks.starting_point import choose_start
     from models.runtimes import usable_cores
     from models.training.reserved import without_reserved
@@ -75,6 +79,7 @@ def train(
     given = load_dataset(
         data,
         split=split,
+        purpose=Purpose.TRAINING,
         with_golden=with_golden,
         class_map=class_map,
         known_classes=known,
@@ -93,7 +98,11 @@ def train(
     settings = Settings(
         chosen.scale, minutes or Settings.minutes, steps, seed, learning_rate, device, rehearse
     )
+    seen = {file_hash(sample.image) for sample in dataset.samples}
+    if source and chosen.trained:
+        seen |= read_training_pictures(Path(source))
     manifest = make_model(chosen, dataset.samples, settings, out, int8).manifest
+    write_training_pictures(out, seen)
     print(f"Model {manifest.id} is in {out}")
     if scores := manifest.metrics.get("validation"):
         print(

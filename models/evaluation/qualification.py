@@ -16,10 +16,11 @@ from boards.known_boards import KnownBoard
 from models.evaluation.bounds import Rate, percent, percent_up
 from models.inspector import Inspection, Inspector, Recipe
 
-Exclusion = Literal["reference", "duplicate", "contradiction"]
+Exclusion = Literal["reference", "training", "duplicate", "contradiction"]
 
 EXCLUSIONS: dict[Exclusion, str] = {
     "reference": "taught the reference or is the golden board",
+    "training": "trained the model",
     "duplicate": "is a copy of another file",
     "contradiction": "is the same file as both a good and a defective board",
 }
@@ -212,17 +213,21 @@ class Qualification:
 
 
 def independent_boards(
-    boards: Sequence[KnownBoard], recipe: Recipe, taught_files: Iterable[Path] = ()
+    boards: Sequence[KnownBoard],
+    recipe: Recipe,
+    taught_files: Iterable[Path] = (),
+    trained_on: Collection[str] = (),
 ) -> tuple[list[KnownBoard], list[LeftOut]]:
     """The boards that count, and those left out by the content of their files.
 
     `taught_files` are further pictures that the recipe was made from, such as its golden board.
+    `trained_on` holds the SHA-256 of each picture that the model was trained on.
     """
     taught = set(map(_file_hash, taught_files)) - {None}
     if recipe.reference is not None:
         taught |= {board.sha256 for board in recipe.reference.boards}
     hashes = [_file_hash(board.image) for board in boards]
-    return _without_repeats(boards, hashes, taught)
+    return _without_repeats(boards, hashes, taught, trained_on)
 
 
 def qualify(
@@ -259,7 +264,10 @@ def reason_of(result: BoardResult) -> str:
 
 
 def _without_repeats(
-    boards: Sequence[KnownBoard], hashes: Sequence[str | None], taught: Collection[str | None]
+    boards: Sequence[KnownBoard],
+    hashes: Sequence[str | None],
+    taught: Collection[str | None],
+    trained_on: Collection[str],
 ) -> tuple[list[KnownBoard], list[LeftOut]]:
     good = {key for board, key in zip(boards, hashes, strict=True) if board.is_good}
     defective = {key for board, key in zip(boards, hashes, strict=True) if not board.is_good}
@@ -269,6 +277,8 @@ def _without_repeats(
             kept.append(board)
         elif key in taught:
             left_out.append(LeftOut(board, "reference"))
+        elif key in trained_on:
+            left_out.append(LeftOut(board, "training"))
         elif key in good and key in defective:
             left_out.append(LeftOut(board, "contradiction"))
         elif key in seen:

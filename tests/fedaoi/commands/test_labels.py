@@ -120,6 +120,7 @@ def test_faults_with_no_class_survive_a_round_trip_and_never_train(fedaoi, confi
         ] == [("spur",)]
 
     options = ("--out", tmp_path / "model", "--steps", 1, "--no-int8", "--threads", 1)
+    options += ("--split", "all")
     assert (
         "1 of 3 boards are left out, because unknown"
         in fedaoi.run("train", tmp_path / "out", *options).err

@@ -9,7 +9,8 @@ import pytest
 import torch
 
 from boards.images import encode_image, read_image
-from models.folder import STARTER, ModelFolder
+from models.evaluation.training_pictures import read_training_pictures
+from models.folder import STARTER, ModelFolder, file_hash
 from tests.support.boards import board
 from tests.support.data_commands import Command
 
@@ -38,11 +39,14 @@ def test_train_then_evaluate_then_export(fedaoi, data, tmp_path):
     assert "pin_hole: the new model will not find those" in output.err
     manifest = ModelFolder.open(out).manifest
     assert (manifest.classes, manifest.scale) == (("short", "spur"), 1)
+    learnt = {file_hash(image) for image in (data / "images/train").iterdir()}
+    assert read_training_pictures(out) == learnt and manifest.metrics["training"]["boards"] == 9
     assert manifest.parent == ModelFolder.open(STARTER).manifest.id
     assert len((out / "curves.csv").read_text().splitlines()) == 11
     assert not list(tmp_path.glob("*.checkpoint"))
 
     scores = fedaoi.json("evaluate", data, "--model", out, "--report", tmp_path / "report")
+    assert scores["images"] == len(list((data / "images/val").iterdir())) == 3
     assert set(scores["classes"]) == {"short", "spur"}
     assert scores["map50"] >= scores["map50_95"] > 0.1
     page = (tmp_path / "report" / "report.html").read_text()
@@ -51,6 +55,7 @@ def test_train_then_evaluate_then_export(fedaoi, data, tmp_path):
 
     fedaoi.run("export", out, "--out", tmp_path / "again")
     assert ModelFolder.open(tmp_path / "again").manifest.id == manifest.id
+    assert read_training_pictures(tmp_path / "again") == learnt
 
 
 def test_inspect_does_every_board_and_exits_with_the_worst_verdict(fedaoi, tmp_path):
