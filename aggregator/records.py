@@ -181,6 +181,8 @@ class State(BaseModel):
     lost_release: int = 0
     lost_round: int = 0
     """The highest numbers that sites reported after a restore. New ones start above them."""
+    lost_withdrawn: tuple[str, ...] = ()
+    """The models that were withdrawn by rollbacks of which a restore has lost the record."""
 
     def blobs(self, release: ReleaseRecord) -> list[Blob]:
         """The files that must be kept between rounds."""
