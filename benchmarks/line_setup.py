@@ -95,7 +95,7 @@ def changeover(running: Station, http: httpx.Client) -> dict[str, Any]:
     unseen = (f"p{number}" for number in range(1, _PRODUCTS))
 
     def announced(name: str) -> None:
-        running.handshake.write_order(Order(product=name))
+        running.handshake.write(product=name)
         time.sleep(1)
 
     def by_hand(name: str) -> None:

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from agent.capture.source import NO_TICKET, Order
 from agent.inspection.board import Board, worst_first
@@ -17,6 +18,23 @@ VERDICT_CODES = {"pass": 1, "fail": 2, "error": 3, "skipped": 3}
 WAITING = 4
 _LARGEST = 65535  # every signal fits a 16-bit register
 _READY_SECONDS = 5.0
+_FOR_ONE_BOARD = ("serial", "view", "skipped")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What the PLC writes. The serial, the view and the skipped positions hold for one board."""
+
+    trigger: int = 0
+    product: str = ""
+    lot: str = ""
+    serial: str = ""
+    view: str = ""
+    skipped: frozenset[int] = frozenset()
+
+    @property
+    def order(self) -> Order:
+        return Order(self.product, self.view, self.lot, self.skipped)
 
 
 @dataclass(frozen=True)
@@ -66,43 +84,75 @@ class Handshake:
         self, shadow: bool, trigger: int = 0, remember: Callable[[int], None] = lambda _: None
     ) -> None:
         """`remember` is told each new trigger, so that `trigger` can be given after a restart."""
-        self.request_picture: Callable[[str, int], object] | None = None
-        """Called with the serial and the ticket. None where boards are not inspected on request."""
-        self.trigger = trigger
-        """The number that the PLC wrote last."""
-        self.order = Order()
-        """What the PLC wrote last about the next board. It stands until it is written again."""
+        self.request_picture: Callable[[str, int, Order], object] | None = None
+        """Called with the serial, the ticket and the order, where boards are taken on request."""
+        self.inputs = Inputs(trigger)
+        """As the PLC reads them back: what a board has taken is empty again."""
         self.on_product: Callable[[str], None] = lambda _: None
         """Told when the PLC names another product, which may be well ahead of its trigger."""
         self.shadow = shadow
         self._remember = remember
         self._lock = threading.Lock()
+        self._requested = Inputs()
         self._answer = _Answer()
         self._result_id = self._heartbeat = self._alarms = 0
         self._ticket = self._unanswered = self._overtaken = 0
         self._ready_until = 0.0
 
+    @property
+    def trigger(self) -> int:
+        return self.inputs.trigger
+
+    @property
+    def order(self) -> Order:
+        return self.inputs.order
+
     def write_order(self, order: Order) -> None:
-        """Take what the PLC says of the next board. Call this before `write_trigger`."""
-        before, self.order = self.order, order
-        if order.product not in ("", before.product):
-            self.on_product(order.product)
+        self.write(**vars(order))
 
     def write_trigger(self, number: int, serial: str) -> None:
-        """Take the PLC's write. A number other than 0 and the last one asks for an inspection."""
+        self.write(trigger=number, serial=serial)
+
+    def write(self, **written: Any) -> None:
+        """Take the fields of `Inputs` that one request of the PLC wrote, and no others.
+
+        A trigger other than 0 and the last one asks for an inspection. Where nothing would answer
+        that, this raises `TriggerRefused` and takes nothing.
+        """
         with self._lock:
-            is_request = number not in (0, self.trigger)
+            before = self.inputs
+            is_request = written.get("trigger", 0) not in (0, before.trigger)
             if is_request and self.request_picture is None:
                 raise TriggerRefused
-            if number != self.trigger:
-                self._remember(number)
-            self.trigger = number
+            if not is_request and written.get("trigger") == self._requested.trigger != 0:
+                # The PLC repeats its last request, which says nothing of the next board.
+                for name in _FOR_ONE_BOARD:
+                    if written.get(name) == getattr(self._requested, name):
+                        written[name] = getattr(Inputs(), name)
+            self.inputs = inputs = replace(before, **written)
+            if inputs.trigger != before.trigger:
+                self._remember(inputs.trigger)
             if is_request:
+                self._requested = self._take_inputs()
                 self._ticket += 1
-                self._unanswered, self._answer = number, _Answer()
+                self._unanswered, self._answer = inputs.trigger, _Answer()
             ticket = self._ticket
+        if inputs.product not in ("", before.product):
+            self.on_product(inputs.product)
         if is_request and self.request_picture:
-            self.request_picture(serial, ticket)
+            self.request_picture(inputs.serial, ticket, inputs.order)
+
+    def take_order(self) -> Order:
+        """What the PLC has said of a board that came without a trigger, for that board alone."""
+        with self._lock:
+            serial, order = self.inputs.serial, self._take_inputs().order
+            self.inputs = replace(self.inputs, serial=serial)  # it waits for the PLC's own trigger
+            return order
+
+    def _take_inputs(self) -> Inputs:
+        taken = self.inputs
+        self.inputs = Inputs(taken.trigger, taken.product, taken.lot)
+        return taken
 
     def board_arrived(self) -> int:
         """The ticket for a picture that the PLC did not ask for. The last answer is withdrawn."""

@@ -3,12 +3,14 @@
 import asyncio
 import ipaddress
 import logging
+import re
 import socket
 import struct
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from enum import IntEnum
-from typing import Any
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 from pydantic import Field, IPvAnyNetwork, field_validator
 from pymodbus.constants import ExcCodes
@@ -17,8 +19,7 @@ from pymodbus.server.requesthandler import ServerRequestHandler
 from pymodbus.simulator import DataType, SimData, SimDevice
 
 from agent.capture.serials import tidy
-from agent.capture.source import Order
-from agent.outputs.handshake import Handshake, TriggerRefused
+from agent.outputs.handshake import Handshake, Inputs, TriggerRefused
 from agent.outputs.output import Output, OutputConfig, OutputContext
 from service.server import listen
 
@@ -117,24 +118,21 @@ class ModbusOutput(Output):
         """pymodbus calls this before each read and write, and then does it unless refused."""
         if function not in _READ_FUNCTIONS + _WRITE_FUNCTIONS:
             return ExcCodes.ILLEGAL_FUNCTION
+        _show_inputs(self._handshake.inputs, registers)
         if written is None:
             self._show_signals(registers)
             return None
         if address + count > _INPUTS:
             return ExcCodes.ILLEGAL_ADDRESS
-        # The serial and the order may come in the same write as the trigger.
-        inputs = [*registers[:address], *map(int, written), *registers[address + count : _INPUTS]]
-        self._handshake.write_order(_order_in(inputs))
-        if address == Register.TRIGGER:
-            try:
-                self._handshake.write_trigger(inputs[0], _text_at(inputs, Register.SERIAL))
-            except TriggerRefused:
-                return ExcCodes.ILLEGAL_VALUE
+        after = [*registers[:address], *map(int, written), *registers[address + count : _INPUTS]]
+        try:
+            self._handshake.write(**_inputs_in(after, range(address, address + count)))
+        except TriggerRefused:
+            return ExcCodes.ILLEGAL_VALUE
         return None
 
     def _show_signals(self, registers: list[int]) -> None:
         signals = self._handshake.signals(self._config.hold_seconds)
-        registers[Register.TRIGGER] = self._handshake.trigger
         for address in range(Register.HEARTBEAT, Register.ALARMS + 1):
             registers[address] = int(getattr(signals, Register(address).name.lower()))
         registers[Register.JUDGED_PRODUCT : _END] = [
@@ -160,25 +158,71 @@ class ModbusOutput(Output):
         await server.shutdown()
 
 
-def _text_at(registers: list[int], first: Register) -> str:
-    text = struct.pack(f">{SPAN}H", *registers[first : first + SPAN])
-    return text.partition(b"\0")[0].decode("latin-1")
+def _text_in(registers: Sequence[int]) -> str:
+    return tidy(struct.pack(f">{SPAN}H", *registers).partition(b"\0")[0].decode("latin-1"))
+
+
+def _text_as_registers(text: str) -> tuple[int, ...]:
+    letters = text.encode("latin-1", errors="replace")
+    return struct.unpack(f">{SPAN}H", letters.ljust(2 * SPAN, b"\0")[: 2 * SPAN])
+
+
+def _number_in(registers: Sequence[int]) -> str:
+    return str(registers[0] or "")
+
+
+def _number_as_registers(text: str) -> tuple[int]:
+    """A name, which only OPC UA can have written, reads as 0."""
+    return (int(text) if re.fullmatch("[0-9]{1,5}", text) and int(text) < 2**16 else 0,)
+
+
+def _positions_in(mask: Sequence[int]) -> frozenset[int]:
+    return frozenset(bit + 1 for bit in range(16 * SPAN) if mask[bit // 16] >> bit % 16 & 1)
 
 
 def _mask_of(positions: Iterable[int]) -> tuple[int, ...]:
     """Position 1 is the lowest bit of the first register."""
-    bits = sum(1 << position - 1 for position in positions)
+    bits = sum(1 << position - 1 for position in positions if 0 < position <= 16 * SPAN)
     return struct.unpack(f"<{SPAN}H", bits.to_bytes(2 * SPAN, "little"))
 
 
-def _order_in(inputs: list[int]) -> Order:
-    mask = inputs[Register.SKIP : Register.SKIP + SPAN]
-    return Order(
-        product=str(inputs[Register.PRODUCT] or ""),
-        view=str(inputs[Register.VIEW] or ""),
-        lot=tidy(_text_at(inputs, Register.LOT)),
-        skipped=frozenset(bit + 1 for bit in range(16 * SPAN) if mask[bit // 16] >> bit % 16 & 1),
-    )
+class _Input(NamedTuple):
+    """Where a field of `Inputs` lies in the registers, and how it is coded."""
+
+    first: int
+    size: int
+    decode: Callable[[Sequence[int]], Any]
+    encode: Callable[[Any], Sequence[int]]
+
+    @property
+    def span(self) -> slice:
+        return slice(self.first, self.first + self.size)
+
+
+_FIELDS = {
+    "trigger": _Input(Register.TRIGGER, 1, itemgetter(0), lambda number: [number]),
+    "serial": _Input(Register.SERIAL, SPAN, _text_in, _text_as_registers),
+    "product": _Input(Register.PRODUCT, 1, _number_in, _number_as_registers),
+    "view": _Input(Register.VIEW, 1, _number_in, _number_as_registers),
+    "lot": _Input(Register.LOT, SPAN, _text_in, _text_as_registers),
+    "skipped": _Input(Register.SKIP, SPAN, _positions_in, _mask_of),
+}
+
+
+def _inputs_in(registers: list[int], written: range) -> dict[str, Any]:
+    """The fields of `Inputs` that a write to these addresses touches."""
+    return {
+        name: field.decode(registers[field.span])
+        for name, field in _FIELDS.items()
+        if field.span.start < written.stop and written.start < field.span.stop
+    }
+
+
+def _show_inputs(inputs: Inputs, registers: list[int]) -> None:
+    """Registers that still mean the same are left, as a text may be written a piece at a time."""
+    for name, field in _FIELDS.items():
+        if field.decode(registers[field.span]) != (value := getattr(inputs, name)):
+            registers[field.span] = field.encode(value)
 
 
 class _Server(ModbusTcpServer):

@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 import pytest
 from pymodbus.exceptions import ModbusException
 
-from agent.capture.source import NO_TICKET
+from agent.capture.source import NO_TICKET, Order
 from agent.outputs.handshake import Handshake
 from agent.outputs.modbus import ModbusConfig, ModbusOutput, Register
 from benchmarks.rig.mosquitto import wait_for
@@ -15,7 +15,7 @@ from tests.support.station import board_image, defective, record, running_statio
 
 
 @contextmanager
-def bare_output(on_trigger=lambda serial, ticket: None, **settings):
+def bare_output(on_trigger=lambda serial, ticket, order: None, **settings):
     """Yields a function that gives a verdict for a ticket, and a PLC."""
     handshake = Handshake(shadow=False)
     handshake.request_picture = on_trigger
@@ -125,7 +125,7 @@ def test_a_picture_that_someone_else_asked_for_does_not_answer_the_plc():
     handshake = Handshake(shadow=False)
     handshake.request_picture = lambda *_: None
     earlier = handshake.board_arrived()
-    handshake.write_trigger(5, "")
+    handshake.write(trigger=5)
     for ticket in (earlier, handshake.board_arrived()):
         handshake.answer([record("pass")], ticket)
     assert not handshake.signals(600).accept
@@ -186,13 +186,37 @@ def test_a_pass_is_never_taken_for_another_board():
 
 def test_a_late_pass_does_not_answer_a_trigger_number_that_is_used_again():
     tickets = []
-    with bare_output(lambda _, ticket: tickets.append(ticket)) as (answer, plc):
+    with bare_output(lambda _, ticket, __: tickets.append(ticket)) as (answer, plc):
         for number in (1, 0, 1):
             plc.ask(number)
         answer("pass", tickets[0])
         assert [plc.read()[name] for name in ("answered_trigger", "accept")] == [0, 0]
         answer("fail", tickets[1])
         assert [plc.read()[name] for name in ("answered_trigger", "accept", "verdict")] == [1, 0, 2]
+
+
+def test_a_serial_a_view_and_a_skip_hold_for_one_trigger_and_a_product_and_lot_stand():
+    asked = []
+    with bare_output(lambda serial, _, order: asked.append((serial, order))) as (_, plc):
+        plc.write_registers(Register.PRODUCT, [7, 2, 0x4C31])
+        plc.write_registers(Register.SKIP, [0b10, 0b1])
+        plc.ask(1, "BAD-0001")
+        plc.ask(1, "BAD-0001")  # sent again, as after a lost reply
+        plc.write_register(Register.TRIGGER, 2)
+        inputs = plc.read_holding_registers(Register.TRIGGER, count=51).registers
+        assert {at: value for at, value in enumerate(inputs) if value} == {0: 2, 17: 7, 19: 0x4C31}
+        plc.write_register(Register.SERIAL + 1, 0x3200)
+        plc.write_register(Register.SERIAL, 0x534E)
+        plc.write_register(Register.SKIP, 0b100)
+        plc.write_register(Register.TRIGGER, 3)
+        plc.ask(3, "SN3")  # the next serial, ahead of its trigger
+        plc.write_register(Register.TRIGGER, 4)
+    assert asked == [
+        ("BAD-0001", Order("7", "2", "L1", frozenset({2, 17}))),
+        ("", Order("7", "", "L1")),
+        ("SN2", Order("7", "", "L1", frozenset({3}))),
+        ("SN3", Order("7", "", "L1")),
+    ]
 
 
 def test_a_pass_expires_and_cannot_be_written():
