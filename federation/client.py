@@ -6,18 +6,19 @@ import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from paho.mqtt import client as mqtt
-from pydantic import BaseModel, ValidationError
+from pydantic import Field
 
 from federation.errors import FederationError
 from federation.privacy.session import SitePolicy
 from federation.privacy.site import ConfirmedSum, SiteSums, heartbeat
+from federation.state_file import StateFile, VersionedState
 from federation.stored_names import stored_names
 from federation.tensors import fingerprint
-from federation.wire.blobs import BlobStore, commit_file
+from federation.wire.blobs import BlobStore
 from federation.wire.endpoint import Endpoint
 from federation.wire.link import Link
 from federation.wire.messages import (
@@ -47,10 +48,9 @@ _JOB_NAMES: dict[type[Message], str] = {
 }
 
 
-class _ClientState(BaseModel):
+class _ClientState(VersionedState):
     model_config = stored_names(handled_release="considered", reply="answer")
 
-    format_version: Literal[1] = 1
     aggregator_key: str = ""
     release: Release | None = None
     handled_release: int = 0
@@ -58,7 +58,7 @@ class _ClientState(BaseModel):
     reply: Reply | None = None
     reached: tuple[int, int] = (0, 0)
     """The latest round and stage. Earlier tasks are stale, or replayed."""
-    confirmed: dict[str, ConfirmedSum] = {}
+    confirmed: dict[str, ConfirmedSum] = Field(default_factory=dict)
 
 
 def _position(task: TrainRequest | EvaluateRequest) -> tuple[int, int]:
@@ -87,15 +87,9 @@ class Client:
         self._store = store
         self._name = name
         self._worker = worker
-        self._file = file
         self._max_bytes = max_bytes
-        try:
-            self._state = _ClientState.model_validate_json(file.read_bytes())
-        except FileNotFoundError:
-            self._state = _ClientState()
-        except ValidationError:
-            log.error("%s is damaged; starting afresh from what the aggregator sends", file)
-            self._state = _ClientState()
+        self._file = StateFile(file, _ClientState())
+        self._state = self._file.value
         self._executor = ThreadPoolExecutor(1, thread_name_prefix="learning-work")
         self._running: tuple[Message, Future[TaskResult | None], threading.Event] | None = None
         self._failures = 0
@@ -196,9 +190,7 @@ class Client:
 
     def _save(self, **changes: object) -> None:
         state = self._state.model_copy(update=changes)
-        partial_file = self._file.with_suffix(".part")
-        partial_file.write_text(state.model_dump_json())
-        commit_file(partial_file, self._file)
+        self._file.save(state)
         self._state, self._failures, self._retry_at = state, 0, 0.0
 
     def _on_release(self, release: Release) -> None:

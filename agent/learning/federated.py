@@ -15,11 +15,11 @@ from typing import Any
 from agent.learning import jobs
 from agent.learning.job_runner import JobRunner, entry_for
 from agent.learning.privacy_budget import PrivacyBudget
-from agent.learning.state_file import StateFile, VersionedState
 from federation import gate
 from federation.client import Client
 from federation.errors import FederationError
 from federation.privacy.gaussian import STATED_SAMPLES
+from federation.state_file import StateFile, VersionedState
 from federation.stored_names import stored_names
 from federation.tensors import fingerprint
 from federation.wire.blobs import BlobStore
@@ -83,7 +83,7 @@ class FederatedLearner:
             read_private_key(config.signing_key),
             read_public_key(config.aggregator_key),
         )
-        if runner.slots.alarm:
+        if runner.slots.alarm or (runner.slots.runs_withdrawn and not runner.slots.state.pinned):
             self._client.reinstall_release()
 
     def run(self, stop: threading.Event) -> None:

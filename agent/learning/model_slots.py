@@ -13,9 +13,9 @@ from pydantic import BaseModel, Field, ValidationError
 
 from agent.learning.offers import copy_model
 from agent.learning.port import Station
-from agent.learning.state_file import StateFile, VersionedState
 from federation.errors import FederationError
 from federation.gate import Shortfall
+from federation.state_file import StateFile, VersionedState, read_state
 from models.errors import ModelError
 from models.folder import MANIFEST, ModelFolder, file_hash
 from service.files import write_atomically
@@ -46,6 +46,8 @@ class _State(VersionedState):
     live: ModelEntry | None = None
     previous: ModelEntry | None = None
     waiting: ModelEntry | None = None
+    newest: ModelEntry | None = None
+    """The last model on offer, kept even if rejected: the last way off a withdrawn model."""
     first: str = ""
     """The hash of the configured first model's manifest, when it was last copied."""
     pinned: bool = False
@@ -138,7 +140,8 @@ class ModelSlots:
         """A place for the next model. Leftovers go now, so only one may be in the making."""
         with self._lock:
             state = self.state
-            kept = {entry.folder for entry in (state.live, state.previous, state.waiting) if entry}
+            entries = state.live, state.previous, state.waiting, state.newest
+            kept = {entry.folder for entry in entries if entry}
             for path in self._models.iterdir():
                 if path.name not in kept:
                     shutil.rmtree(path, ignore_errors=True)
@@ -152,9 +155,12 @@ class ModelSlots:
             if self.state.pinned or entry.needs_approval:
                 why = "the live model is pinned" if self.state.pinned else "it needs approval"
                 note = f"{entry.source} waits: {why}"
-                self._record(f"Model {entry.id} from {note}", waiting=entry, note=note)
+                self._record(
+                    f"Model {entry.id} from {note}", waiting=entry, newest=entry, note=note
+                )
                 return False
-            self._switch(entry, f"Model {entry.id} from {entry.source} is live: {entry.finding}")
+            text = f"Model {entry.id} from {entry.source} is live: {entry.finding}"
+            self._switch(entry, text, newest=entry)
             return True
 
     def refuse(self, source: str, reason: str, note: str, *, supersedes: bool) -> None:
@@ -165,7 +171,7 @@ class ModelSlots:
             self._record(text, note=f"{source} refused: {note}", waiting=waiting)
 
     def withdraw(self, model_ids: tuple[str, ...]) -> None:
-        """Unless pinned, the line leaves such a model for the one before, or the one that waits."""
+        """Unless pinned, the line leaves such a model for the one before, or the newest."""
         with self._lock:
             if model_ids != self.state.withdrawn:
                 self._state_file.change(withdrawn=model_ids)
@@ -174,7 +180,7 @@ class ModelSlots:
                     f"Model {waiting.id} was withdrawn by the fleet", waiting=None, note=""
                 )
             state = self.state
-            for entry in filter(None, (state.previous, state.waiting)):
+            for entry in filter(None, (state.previous, state.waiting, state.newest)):
                 if self.runs_withdrawn and not (state.pinned or entry.id in model_ids):
                     text = f"Model {entry.id} is live, as the fleet withdrew {self.live_entry.id}"
                     still_waiting = None if entry is state.waiting else state.waiting
@@ -184,7 +190,7 @@ class ModelSlots:
     def confirm_live(self) -> None:
         """The newest release is the model that is already live."""
         with self._lock:
-            self._state_file.change(waiting=None, note="")
+            self._state_file.change(waiting=None, newest=self.live_entry, note="")
 
     def _switch(self, entry: ModelEntry, text: str, by: str = "", **changes: Any) -> None:
         folder = self._open(entry)
@@ -270,7 +276,7 @@ def live_folder(state_dir: Path, first: Path) -> Path:
     """Where the live model is, for another process. It changes nothing."""
     folder = state_dir / "learning"
     try:
-        live = _State.model_validate_json((folder / "lineup.json").read_bytes()).live
+        live = read_state(folder / "lineup.json", _State).live
     except (OSError, ValidationError):
         return first
     return folder / "models" / live.folder if live else first

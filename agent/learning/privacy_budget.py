@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from agent.learning.config import PrivacyConfig
-from agent.learning.state_file import StateFile, VersionedState
 from federation.privacy.accounting import epsilon_spent, noise_multiplier_for
 from federation.privacy.gaussian import GaussianMechanism
+from federation.state_file import StateFile, VersionedState
 
 FILE = "privacy-budget.json"
 

@@ -11,11 +11,11 @@ from typing import Any
 from agent.learning import jobs
 from agent.learning.job_runner import Cancelled, JobRunner, entry_for
 from agent.learning.offers import OFFERED, copy_model
-from agent.learning.state_file import StateFile, VersionedState
 from boards.class_names import tidy
 from federation import gate, lifecycle
 from federation.errors import FederationError
 from federation.rounds import Schedule, reason_to_open
+from federation.state_file import StateFile, VersionedState
 from federation.stored_names import stored_names
 from federation.update import LocalPlan
 from federation.wire.messages import Outcome, RoundResult

@@ -10,9 +10,12 @@ from typing import Any
 
 from agent.inspection.board import Board
 from agent.store.boards import board_from_values, values_of
+from service.errors import ServiceError
 from service.files import write_atomically
 
 log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
 
 Values = dict[str, Any]
 
@@ -34,7 +37,7 @@ class LabelCopies:
 
     def write(self, name: str, board: Board, label: Values) -> None:
         """The label is in the database already, and the next start makes up for a failure here."""
-        content = {"format_version": 1, "board": values_of(board), "label": label}
+        content = {"format_version": FORMAT_VERSION, "board": values_of(board), "label": label}
         try:
             write_atomically(self._folder / name, json.dumps(content).encode(), 0o640)
         except OSError as error:
@@ -42,9 +45,12 @@ class LabelCopies:
 
     def read(self, name: str) -> tuple[Board, Values] | None:
         """A copy's board and label columns, or None if the file is damaged."""
+        path = self._folder / name
         try:
-            content = json.loads((self._folder / name).read_bytes())
+            content = json.loads(path.read_bytes())
+            if content["format_version"] > FORMAT_VERSION:
+                raise ServiceError(f"{path}: a newer fedaoi wrote this. Upgrade fedaoi")
             return board_from_values(content["board"]), content["label"]
         except (OSError, ValueError, KeyError, TypeError):
-            log.warning("%s cannot be read, and is left out", self._folder / name)
+            log.warning("%s cannot be read, and is left out", path)
             return None

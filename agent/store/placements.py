@@ -9,12 +9,13 @@ from boards.errors import DataError
 from boards.pick_and_place import Placement
 from service.files import write_atomically
 
+FORMAT_VERSION = 1
 _FOLDER = "placements"
 
 
 def add_placements(state_dir: Path, parts: Sequence[Placement]) -> str:
     """Returns the name for `stored_placements`."""
-    data = json.dumps({"format_version": 1, "parts": parts}).encode()
+    data = json.dumps({"format_version": FORMAT_VERSION, "parts": parts}).encode()
     name = f"{content_hash(data)[:16]}.json"
     write_atomically(state_dir / _FOLDER / name, data)
     return name
@@ -22,8 +23,12 @@ def add_placements(state_dir: Path, parts: Sequence[Placement]) -> str:
 
 def stored_placements(state_dir: Path, name: str | None) -> list[Placement]:
     """Empty for no name. Raises `DataError` for a file that is lost or damaged."""
+    if not name:
+        return []
     try:
-        rows = json.loads((state_dir / _FOLDER / name).read_bytes())["parts"] if name else []
-        return [Placement(*row) for row in rows]
+        content = json.loads((state_dir / _FOLDER / name).read_bytes())
+        if content["format_version"] > FORMAT_VERSION:
+            raise DataError("a newer fedaoi stored the pick-and-place file. Upgrade fedaoi")
+        return [Placement(*row) for row in content["parts"]]
     except (OSError, ValueError, KeyError, TypeError):
         raise DataError("the pick-and-place file is lost or damaged; upload it again") from None

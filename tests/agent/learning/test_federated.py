@@ -104,6 +104,29 @@ def test_with_no_sound_model_to_go_back_to_the_release_goes_live_unasked(tmp_pat
         site.slots.roll_back("ana")
 
 
+def test_a_station_that_starts_on_a_withdrawn_model_takes_the_release_again(tmp_path):
+    site = Site(tmp_path, [])
+    site.federated._client._save(handled_release=2)
+    assert Site(tmp_path, []).federated._client._state.handled_release == 2
+    site.slots.withdraw((site.slots.live.manifest.id,))
+    assert Site(tmp_path, []).federated._client._state.handled_release == 0
+
+
+@pytest.mark.parametrize("name", ["member.json", "federated.json", "privacy-budget.json"])
+def test_state_of_a_newer_format_stops_the_start_and_damaged_state_is_kept(tmp_path, name):
+    newer = '{"format_version": 2, "considered": [7]}'
+    (tmp_path / name).write_text(newer)
+    with pytest.raises(FederationError, match=f"{name}: a newer fedaoi wrote this"):
+        Site(tmp_path, [], privacy={"epsilon": 3})
+    assert (tmp_path / name).read_text() == newer
+
+    (tmp_path / name).write_text("{")
+    site = Site(tmp_path, [], privacy={"epsilon": 3})
+    assert (tmp_path / name).with_suffix(".damaged").read_text() == "{"
+    stopped = site.federated.report()["privacy"]["budget"]["stopped"]
+    assert bool(stopped) == (name == "privacy-budget.json")
+
+
 def test_broken_releases_never_reach_the_line_even_with_no_labels(tmp_path, model):
     site = Site(tmp_path, [])
     assert "not the model, architecture and classes" in site.install(model, fingerprint="0" * 64)

@@ -63,6 +63,39 @@ def test_a_pin_holds_across_restarts_until_it_is_lifted(restart, station):
     assert switches(station) == [model]
 
 
+@pytest.mark.parametrize("lose", ["rejected", "superseded", "displaced"])
+def test_an_unpinned_line_leaves_a_withdrawn_model_whatever_became_of_the_rollback(
+    restart, tmp_path, lose
+):
+    slots = restart()
+    withdrawn = offer(slots, 1), offer(slots, 2)
+    slots.pin(True, "ana")
+    slots.withdraw(withdrawn)
+    rollback = offer(slots, 3)
+    if lose == "rejected":
+        slots.reject(rollback, "ana")
+    elif lose == "superseded":
+        slots.refuse("release 5", "it does not load", "it does not load", supersedes=True)
+    else:
+        slots.approve(rollback, "ana")
+        for number in (1, 2):
+            slots.restore(nudged_starter(tmp_path / "history", number), "ana")
+    slots.new_folder()  # removes the models that are no longer needed
+    assert restart().runs_withdrawn
+    restart().pin(False, "ana")
+    assert restart().live.manifest.id == rollback
+
+
+def test_a_record_of_a_newer_format_is_not_taken_for_a_station_on_its_first_model(
+    restart, tmp_path
+):
+    restart()
+    (tmp_path / "learning/lineup.json").write_text('{"format_version": 2}')
+    for read in (restart, lambda: live_folder(tmp_path, STARTER)):
+        with pytest.raises(FederationError, match="a newer fedaoi wrote this"):
+            read()
+
+
 def test_a_model_that_the_line_cannot_load_is_not_recorded(restart, station):
     def refuse(*_):
         raise ModelError("it does not load")

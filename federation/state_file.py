@@ -6,8 +6,8 @@ from typing import Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from service.errors import ServiceError
-from service.files import write_atomically
+from federation.errors import FederationError
+from federation.wire.blobs import commit_file
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +21,16 @@ class VersionedState(BaseModel):
 Kind = TypeVar("Kind", bound=VersionedState)
 
 
+def read_state(path: Path, kind: type[Kind]) -> Kind:
+    """Raises `FederationError` for a newer format, and `ValidationError` for damage."""
+    try:
+        return kind.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        if any(each["loc"] == ("format_version",) for each in error.errors()):
+            raise FederationError(f"{path}: a newer fedaoi wrote this. Upgrade fedaoi") from None
+        raise
+
+
 class StateFile(Generic[Kind]):
     """`value` changes only once the disk has. A damaged file is kept aside, and said so."""
 
@@ -29,17 +39,19 @@ class StateFile(Generic[Kind]):
         self.value = empty
         self.damaged = False
         try:
-            self.value = empty.model_validate_json(path.read_bytes())
+            self.value = read_state(path, type(empty))
         except FileNotFoundError:
             pass
-        except ValidationError as error:
-            if error.errors()[0]["loc"] == ("format_version",):
-                raise ServiceError(f"{path}: a newer fedaoi wrote this. Upgrade fedaoi") from None
+        except ValidationError:
             kept = path.replace(path.with_suffix(".damaged"))
             log.error("%s was damaged; it is kept as %s", path, kept.name)
             self.damaged = True
 
     def change(self, **fields: object) -> None:
-        value = self.value.model_copy(update=fields)
-        write_atomically(self._path, value.model_dump_json(indent=1).encode())
+        self.save(self.value.model_copy(update=fields))
+
+    def save(self, value: Kind) -> None:
+        partial = self._path.with_suffix(".part")
+        partial.write_text(value.model_dump_json(indent=1), "utf-8")
+        commit_file(partial, self._path)
         self.value = value
