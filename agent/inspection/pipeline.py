@@ -16,6 +16,7 @@ from agent.inspection.products import ProductRegistry
 from agent.inspection.recorder import Recorder
 from agent.inspection.recording_queue import RecordingQueue
 from agent.inspection.shot import Shot
+from agent.inspection.usual_pictures import UsualPictures
 from agent.inspection.verdict import Judge
 from agent.inspection.views import ViewJoiner, ViewSet, joined
 from agent.labelling import rules
@@ -52,7 +53,8 @@ class Pipeline:
         self._handshake = handshake
         self._heartbeat = heartbeat
         self._joiner = ViewJoiner()
-        self._judge = Judge(config, products, names, self._joiner)
+        self.usual_pictures = UsualPictures(config.state_dir)
+        self._judge = Judge(config, products, names, self._joiner, self.usual_pictures)
         self.recording = RecordingQueue(recorder)
         self._outputs = outputs
         self.trends = LineTrends(config.alarms)

@@ -18,6 +18,7 @@ from agent.inspection.geometry import places_of
 from agent.inspection.panel_finder import serials_on, upright
 from agent.inspection.products import LoadedProduct, ProductRegistry
 from agent.inspection.shot import InspectedBoard, Shot
+from agent.inspection.usual_pictures import UsualPictures
 from agent.inspection.views import ViewJoiner
 from agent.store.names import Names
 from agent.store.products import Product
@@ -35,12 +36,18 @@ class Judge:
     """Inspects each capture as its product requires. For the inspection thread alone."""
 
     def __init__(
-        self, config: AgentConfig, products: ProductRegistry, names: Names, joiner: ViewJoiner
+        self,
+        config: AgentConfig,
+        products: ProductRegistry,
+        names: Names,
+        joiner: ViewJoiner,
+        usual_pictures: UsualPictures,
     ) -> None:
         self._config = config
         self._products = products
         self._names = names
         self._joiner = joiner
+        self._usual_pictures = usual_pictures
         self._sources = config.all_sources()
         self._readers = {table: PictureReader(source) for table, source in self._sources.items()}
 

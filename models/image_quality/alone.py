@@ -4,14 +4,17 @@ Any product's sound picture must be accepted, so these limits are wide. Good boa
 ones: see `Norms`.
 """
 
-from boards.images import Image, rescale, size_of
+from dataclasses import dataclass
+
+from boards.images import Image, rescale, scaled_size, size_of
 from models.image_quality import causes
 from models.image_quality.errors import UnfitPicture
 from models.image_quality.exposure import Exposure
 from models.image_quality.frame import check_frame
-from models.image_quality.measures import Measures, measure
+from models.image_quality.measures import SMALL_FIELD, Measures, measure
+from models.image_quality.scene import Scene, scene_of
 from models.image_quality.sharpness import Sharpness
-from models.image_quality.size import check_thumbnail
+from models.image_quality.size import check_crowding, check_thumbnail
 
 _LEAST_HIGHLIGHT_GREY, _LEAST_HIGHLIGHT_COLOUR = 66, 88
 _MOST_CLIPPED, _MOST_COLOUR_CLIPPED, _MOST_GLARE = 0.65, 0.35, 0.006
@@ -21,16 +24,34 @@ _LEAST_ABOVE_NOISE = 0.5
 _LEAST_CROSSWISE = 0.018
 
 
-def check_alone(image: Image, scale: float) -> None:
+@dataclass(frozen=True)
+class Appearance:
+    """What a picture looks like, for comparing it with its product's others. See `Usual`."""
+
+    size_wh: tuple[int, int]
+    """As the camera took it."""
+    measures: Measures
+    scene: Scene
+
+
+def check_alone(image: Image, scale: float) -> Appearance:
     """Raise `UnfitPicture` if `image`, (H, W, 3) at working `scale`, could hide a defect."""
     check_frame(image, scale)
+    check_thumbnail(size_of(image), scale)
     # Enlarging a picture makes it look soft, but loses nothing.
-    measures = measure(rescale(image, 1 / scale) if scale > 1 else image)
-    check_thumbnail(size_of(image), scale, measures)
+    unenlarged = rescale(image, 1 / scale) if scale > 1 else image
+    size_wh = scaled_size(size_of(image), 1 / scale)
+    measures, scene = measure(unenlarged), scene_of(unenlarged)
+    may_be_plain = measures.exposure.binarised or max(size_wh) < SMALL_FIELD
     if cause := (
-        _exposure_cause(measures.exposure) or empty_cause(measures) or _blur_cause(measures)
+        _exposure_cause(measures.exposure)
+        or empty_cause(measures)
+        or _blur_cause(measures)
+        or (None if may_be_plain else scene.cause)
     ):
         raise UnfitPicture(cause)
+    check_crowding(image, scale, measures)
+    return Appearance(size_wh, measures, scene)
 
 
 def empty_cause(measures: Measures) -> str | None:

@@ -11,7 +11,8 @@ from models.image_quality.lines import crosswise_share
 from models.image_quality.sampling import detailed_tiles, overview
 from models.image_quality.sharpness import Sharpness, sharpness_of
 
-_SMALL_FIELD = 300
+SMALL_FIELD = 300
+"""A picture with fewer pixels a side may be filled by one track, or by plain surface."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Measures:
     sharpness: Sharpness
     exposure: Exposure
     crosswise: float
-    """See `crosswise_share`. It is 1 for a field so small that one track may fill it."""
+    """See `crosswise_share`. It is 1 for a picture under `SMALL_FIELD`."""
 
 
 def measure(image: Image, mask: Image | None = None) -> Measures:
@@ -37,5 +38,5 @@ def measure(image: Image, mask: Image | None = None) -> Measures:
     return Measures(
         sharpness_of(detailed_tiles(image, mask)),
         exposure_of(small, None if mask is None else overview(mask)),
-        crosswise_share(small) if max(image.shape[:2]) >= _SMALL_FIELD else 1.0,
+        crosswise_share(small) if max(image.shape[:2]) >= SMALL_FIELD else 1.0,
     )

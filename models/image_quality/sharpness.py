@@ -34,8 +34,6 @@ class Sharpness:
     """Wavelengths near 5.5 px against 16 px. A Gaussian blur of sigma 1 px takes off about 1."""
     coarse: float
     """11 px against 24 px, which still falls when noise has drowned the fine band."""
-    crowding: float
-    """5.5 px against 24 px, which shrinking a picture raises."""
     fine_power: float
     """At 5.5 px, against one grey level squared."""
     fine_isotropy: float
@@ -80,7 +78,6 @@ def sharpness_of(tiles: NDArray[np.float32]) -> Sharpness:
     return Sharpness(
         fine=float(overall[0] - overall[2]),
         coarse=float(overall[1] - overall[3]),
-        crowding=float(overall[0] - overall[3]),
         fine_power=float(overall[0]),
         fine_isotropy=float(isotropy[0]),
         middle_isotropy=float(isotropy[1]),

@@ -1,0 +1,103 @@
+"""What each product's pictures usually look like, for as long as it has no good boards."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from agent.store.products import Product
+from models.folder import Manifest
+from models.image_quality import Appearance, Usual
+from service.files import write_atomically
+
+FIRST_RUN = 8
+_LONGEST_RUN = 64
+
+
+@dataclass
+class Learner:
+    """Learns one product's limits from its first steady run of pictures, and then keeps them.
+
+    Limits that went on following the pictures would come to accept a lens that stays covered.
+    """
+
+    usual: Usual | None = None
+    _run: list[Appearance] = field(default_factory=list)
+    _needed: int = FIRST_RUN
+
+    def add(self, picture: Appearance) -> None:
+        """For as long as `usual` is None."""
+        self._run.append(picture)
+        if len(self._run) == self._needed:
+            self.usual, self._run = Usual.of(self._run), []
+            # Where many designs go by one name, a short run would sooner or later agree by chance.
+            self._needed = min(2 * self._needed, _LONGEST_RUN)
+
+
+class _Learnt(BaseModel):
+    version: int
+    """Of the product's settings."""
+    scale: float
+    usual: Usual
+
+
+class _Saved(BaseModel):
+    format_version: Literal[1] = 1
+    products: dict[str, _Learnt] = {}
+
+
+class UsualPictures:
+    """Kept across a restart, and learnt again once a product's settings or scale have changed."""
+
+    def __init__(self, state_dir: Path) -> None:
+        self._path = state_dir / "usual_pictures.json"
+        try:
+            self._learnt = _Saved.model_validate_json(self._path.read_bytes()).products
+        except (OSError, ValidationError):
+            self._learnt = {}
+        self._learners: dict[str, tuple[int, Learner]] = {}
+        self._lock = threading.Lock()
+        self._writer = ThreadPoolExecutor(1, "usual-pictures")  # a verdict never waits for the disk
+
+    def check(self, product: Product, model: Manifest, picture: Appearance, learn: bool) -> None:
+        """Raise `UnfitPicture` for one that shows far less than its product's usually do."""
+        with self._lock:
+            known = self._learnt.get(product.name)
+            if known and (known.version, known.scale) == _settings(product, model, known.usual):
+                known.usual.check(picture)
+            elif learn:
+                self._learn(product, model, picture)
+
+    def forget(self, name: str) -> None:
+        """Learn this product's pictures again, as after a change of camera or light."""
+        with self._lock:
+            self._learnt.pop(name, None)
+            self._learners.pop(name, None)
+            self._save()
+
+    def _learn(self, product: Product, model: Manifest, picture: Appearance) -> None:
+        version, learner = self._learners.get(product.name, (None, Learner()))
+        learner = learner if version == product.version else Learner()
+        self._learners[product.name] = product.version, learner
+        learner.add(picture)
+        if usual := learner.usual:
+            version, scale = _settings(product, model, usual)
+            self._learnt[product.name] = _Learnt(version=version, scale=scale, usual=usual)
+            del self._learners[product.name]
+            self._save()
+
+    def _save(self) -> None:
+        self._writer.submit(self._write, _Saved(products=self._learnt).model_dump_json().encode())
+
+    def _write(self, data: bytes) -> None:
+        with suppress(OSError):  # the disk alarm tells of this
+            write_atomically(self._path, data)
+
+
+def _settings(product: Product, model: Manifest, usual: Usual) -> tuple[int, float]:
+    """What the measures depend on. Sharpness is measured at the working scale."""
+    return product.version, product.scale or model.scale_for(usual.size_wh)

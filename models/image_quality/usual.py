@@ -1,0 +1,60 @@
+"""Judging a picture against its product's earlier ones, where there are no good boards."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+
+import numpy as np
+
+from models.image_quality.alone import Appearance
+from models.image_quality.errors import UnfitPicture
+from models.image_quality.norms import Norms
+
+_LEAST_SIZE = 0.6
+"""Of the usual long side."""
+_LEAST_DETAIL = 0.5
+"""Of the usual area with strong detail."""
+_STRONG = 0.5
+"""Of the detail that the busiest 2% of a usual picture has."""
+_STEADY = 1.5
+"""Pictures of one product differ by less than this factor in size, light and area of detail."""
+
+
+@dataclass(frozen=True)
+class Usual:
+    """Limits from a run of pictures. A picture that shows more than they did is never refused."""
+
+    size_wh: tuple[int, int]
+    norms: Norms
+    strong_detail: float
+    detailed_share: float
+    """The share of a picture whose detail is over `strong_detail`."""
+
+    @classmethod
+    def of(cls, pictures: Sequence[Appearance]) -> "Usual | None":
+        """None if the pictures differ too much to be of one product under one camera."""
+        strong = _STRONG * median(one.scene.detail[-3] for one in pictures)
+        shares = [_share_over(one, strong) for one in pictures]
+        sides = [max(one.size_wh) for one in pictures]
+        levels = [one.measures.exposure.level for one in pictures]
+        if any(max(values) >= _STEADY * min(values) for values in (shares, sides, levels)):
+            return None
+        smallest = min((one.size_wh for one in pictures), key=max)
+        return cls(smallest, Norms.of([one.measures for one in pictures]), strong, median(shares))
+
+    def check(self, picture: Appearance) -> None:
+        """Raise `UnfitPicture`, naming the cause, for one that shows far less than is usual."""
+        if max(picture.size_wh) < _LEAST_SIZE * max(self.size_wh):
+            sizes = "{}x{} against {}x{}".format(*picture.size_wh, *self.size_wh)
+            raise UnfitPicture(f"the image is too small, {sizes}: is it a thumbnail?")
+        self.norms.check(picture.measures)
+        shown = _share_over(picture, self.strong_detail) / self.detailed_share
+        if shown < _LEAST_DETAIL:
+            raise UnfitPicture(
+                f"the image has only {shown:.0%} of the detail: "
+                "is a board in view, and the lens clear?"
+            )
+
+
+def _share_over(picture: Appearance, detail: float) -> float:
+    return float(np.mean(np.array(picture.scene.detail) > detail))
