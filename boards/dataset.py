@@ -10,12 +10,16 @@ from boards.errors import DataError
 from boards.formats import masks, names, readers
 from boards.formats.accounting import Account, account_for
 from boards.formats.assembly import DROPPED_BY_MAP, Assembly, Joined
-from boards.formats.clean_boards import unfinished_warning
 from boards.formats.detect import FormatDetector
 from boards.formats.entries import Findings, Format, Purpose
 from boards.formats.goldens import Goldens
 from boards.formats.image_index import ImageIndex
-from boards.formats.leftovers import leave_out_doubtful, settle_unlabelled
+from boards.formats.leftovers import (
+    leave_out_doubtful,
+    leave_out_predicted,
+    leave_out_unopened,
+    settle_unlabelled,
+)
 from boards.formats.selection import select_for, select_named
 from boards.formats.splits import find_splits, is_split_list
 from boards.formats.tree import Tree, open_tree
@@ -94,7 +98,7 @@ def read_dataset(
     `split` is a file that lists images, the name of one of the set's own splits, or `all`. Without
     it, `purpose` picks among the set's own splits, and with neither every image is read. Classes
     take the spelling of `known_classes`; any other is kept, and named among the problems.
-    `unlabelled_are_clean` takes images with no label as clean boards, as ultralytics does.
+    `unlabelled_are_clean` takes images with no label, or that seem unopened, as clean boards.
     """
     matcher = ClassMatcher(known_classes, class_map)
     found = read_labelled_set(
@@ -139,8 +143,12 @@ def read_labelled_set(
     matcher: ClassMatcher | None = None,
     only: Format | str | None = None,
     unlabelled_are_clean: bool = False,
+    accept_predictions: bool = False,
 ) -> LabelledSet:
-    """Like `read_dataset`, but an export that came without any of its images is read too."""
+    """Like `read_dataset`, but an export that came without any of its images is read too.
+
+    `accept_predictions` takes boxes that a model drew as labels, since a person has checked them.
+    """
     matcher = matcher or ClassMatcher()
     tree = follow_settings(open_tree(path, readers.LABEL_SUFFIXES))
     findings = tree.findings
@@ -150,7 +158,7 @@ def read_labelled_set(
     goldens = Goldens(index.images)
     boards = [image for image in index.images if not goldens.includes(image)]
     detector = FormatDetector(tree, index.images, only)
-    assembly = Assembly(tree, index, matcher)
+    assembly = Assembly(tree, index, matcher, accept_predictions)
     for entry in detector.entries():
         assembly.add(entry)
     if mask_files and not (assembly.claimed or assembly.absences or only):
@@ -166,6 +174,9 @@ def read_labelled_set(
         for problem, file in assembly.absences:
             tree.leave_out(problem, file)
         leave_out_doubtful(tree, assembly, matcher, detector.unreadable)
+    leave_out_predicted(tree, assembly, joined)
+    if not unlabelled_are_clean:
+        leave_out_unopened(tree, joined)
     if not joined:
         raise DataError(_nothing_usable(path, findings.losses))
     if not labels_only:
@@ -206,10 +217,7 @@ def read_labelled_set(
         account=account_for(tree, used, mask_files),
         other_splits=len(joined) - len(items),
     )
-    unconfirmed = sum(not (one.boxes.labels or one.confirmed) for one in chosen.values())
-    unfinished = unfinished_warning(unconfirmed, len(chosen))
     notes = [
-        *([f"{path}: {unfinished}"] if unfinished else []),
         *_class_notes(path, found, matcher),
         *assembly.caveats(),
         *findings.notes,

@@ -2,7 +2,7 @@
 
 import base64
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -14,11 +14,12 @@ from boards.class_names import ClassMatcher
 from boards.errors import DataError
 from boards.formats import limits, names, readers
 from boards.formats.archive import scratch_folder
-from boards.formats.clean_boards import check_tags, says_good
+from boards.formats.clean_boards import check_tags, says_good, says_looked_at
 from boards.formats.entries import Entry, Mark, ParseError
 from boards.formats.fitting import Fitted, Frame, fit
 from boards.formats.image_header import checked_size, orientation
 from boards.formats.image_index import Ambiguous, ImageIndex
+from boards.formats.resizing import SizeCheck
 from boards.formats.tree import Tree
 
 DROPPED_BY_MAP = "left out by the class map"
@@ -47,8 +48,11 @@ class Joined:
 class Assembly:
     """Takes a set's entries one by one. An image that loses any mark is left out whole."""
 
-    def __init__(self, tree: Tree, index: ImageIndex, matcher: ClassMatcher) -> None:
+    def __init__(
+        self, tree: Tree, index: ImageIndex, matcher: ClassMatcher, accept_predictions: bool
+    ) -> None:
         self._tree = tree
+        self._accept_predictions = accept_predictions
         self._index = index
         self._matcher = matcher
         self._rank = {reader.name: rank for rank, reader in enumerate(readers.READERS)}
@@ -67,6 +71,9 @@ class Assembly:
         """The splits of an image that several label files list."""
         self.also_by: dict[str, set[str]] = {}
         """The files of an image that several of them label."""
+        self.predicted: dict[str, Entry] = {}
+        """By image, the entries that were passed over because a model drew their boxes."""
+        self.sizes = SizeCheck()
 
     @cached_property
     def _scratch(self) -> Path:
@@ -82,7 +89,8 @@ class Assembly:
                 self._add_absent(entry)
                 return
             self.claimed.add(image)
-            self._keep(self.joined, image, self._join(entry, image))
+            if (marks := self._labels(entry, image)) is not None:
+                self._keep(self.joined, image, self._join(entry, image, marks))
         except ParseError as error:
             if isinstance(error, Ambiguous):
                 self.perhaps_meant.update(error.images)
@@ -141,36 +149,29 @@ class Assembly:
             cause += f" ({namesakes[0]} has its name, but another folder)"
         missing = ParseError(f"{cause}; the labels are left out")
         self.absences.append((missing.at(self._tree.show(entry.file), entry.where), entry.file))
-        if entry.stated_wh:
-            boxes = self._boxes(entry, fit(self._marks(entry), Frame(entry.stated_wh)))
-            self._keep(self.absent, name, _joined(entry, Path(name), entry.stated_wh, boxes))
+        if (size_wh := entry.stated_wh) and (marks := self._labels(entry, name)) is not None:
+            boxes = self._boxes(entry, fit(marks, Frame(size_wh)))
+            self._keep(self.absent, name, _joined(entry, Path(name), size_wh, boxes, marks))
 
-    def _join(self, entry: Entry, image: str) -> Joined:
+    def _join(self, entry: Entry, image: str, marks: list[Mark]) -> Joined:
         path = self._tree.root / image
         try:
             size_wh = checked_size(path)
         except DataError as error:
             raise ParseError(str(error).replace(str(path), f"its image {image}")) from None
-        marks = self._marks(entry)
-        if entry.stated_wh in (None, size_wh) or all(mark.relative for mark in marks):
-            fitted = fit(marks, Frame(size_wh))
-        else:
-            fitted = self._fit_despite_size(entry, marks, path, size_wh)
-        return _joined(entry, path, size_wh, self._boxes(entry, fitted))
+        turn = orientation(path) if entry.stated_wh == size_wh[::-1] != size_wh else 1
+        fitted = self.sizes.fit(image, marks, entry.stated_wh, Frame(size_wh, turn))
+        return _joined(entry, path, size_wh, self._boxes(entry, fitted), marks)
 
-    def _fit_despite_size(
-        self, entry: Entry, marks: list[Mark], path: Path, size_wh: tuple[int, int]
-    ) -> Fitted:
-        stated = "x".join(map(str, entry.stated_wh or ()))
-        sizes = f"it gives the size {stated}, but {path.name} is {size_wh[0]}x{size_wh[1]}"
-        turn = orientation(path) if entry.stated_wh == size_wh[::-1] else 1
-        try:
-            fitted = fit(marks, Frame(size_wh, turn))
-        except ParseError as error:
-            raise ParseError(f"{error.cause} ({sizes}; was it resized?)", error.where) from None
-        mend = "are turned as its EXIF data says" if turn >= 5 else "are taken as its pixels"
-        fitted.mends.insert(0, ParseError(f"{sizes}; the boxes {mend}"))
-        return fitted
+    def _labels(self, entry: Entry, image: str) -> list[Mark] | None:
+        """The entry's marks, or None where they are a model's and no person has accepted them."""
+        marks = self._marks(entry)
+        if any(mark.predicted for mark in marks) and not (
+            self._accept_predictions or _is_reviewed(entry)
+        ):
+            self.predicted[image] = entry
+            return None
+        return marks
 
     def _marks(self, entry: Entry) -> list[Mark]:
         marks = list(islice(entry.marks, limits.BOXES_PER_IMAGE + 1))
@@ -210,7 +211,7 @@ class Assembly:
         self.also_in.setdefault(image, set()).update(filter(None, (old.split, new.split)))
         used, other = sorted((old, new), key=lambda one: self._rank[one.format])
         if _same(used.boxes, other.boxes):
-            kept[image] = used
+            kept[image] = replace(used, confirmed=used.confirmed or other.confirmed)
             self.also_by.setdefault(image, set()).add(other.file)
             return
         source = ", ".join(filter(None, (used.file, used.where)))
@@ -225,8 +226,14 @@ class Assembly:
             self.leave_out(image, problem, used.file, other.file)
 
 
-def _joined(entry: Entry, path: Path, size_wh: tuple[int, int], boxes: Boxes) -> Joined:
-    confirmed = entry.submitted or says_good(entry.tags)
+def _is_reviewed(entry: Entry) -> bool:
+    return entry.submitted or says_looked_at(entry.tags)
+
+
+def _joined(
+    entry: Entry, path: Path, size_wh: tuple[int, int], boxes: Boxes, marks: list[Mark]
+) -> Joined:
+    confirmed = _is_reviewed(entry) or bool(marks)
     return Joined(
         path,
         size_wh,

@@ -1,20 +1,25 @@
 """The rule for what counts as clean: evidence that someone found it so, and none against."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from itertools import groupby
 
 from boards.class_names import ClassMatcher
 from boards.formats import names
 from boards.formats.entries import ParseError
 from boards.formats.verdict_words import usual_meaning
 
+_REVIEWED = "reviewed|checked|verified|inspected|done|complete|completed|finished"
+_BACKGROUND = "backgrounds?|negatives?|bg"
+_LOOKED_AT = re.compile(rf"[\W\d_]*({_REVIEWED}|{_BACKGROUND})[\W\d_]*", re.IGNORECASE)
+_NAMED_BACKGROUND = re.compile(rf"[\W\d_]*({_BACKGROUND})[\W\d_]*", re.IGNORECASE)
 # Tags that tell where a picture is from or how far the work is, and nothing of the board's state.
 _NEUTRAL = re.compile(
-    r"(reviewed|checked|verified|inspected|done|complete|completed|finished|background|negative"
-    r"|top|bottom|front|back|side|lot|line|batch|shift|[\W\d_])*",
+    rf"({_REVIEWED}|{_BACKGROUND}|top|bottom|front|back|side|lot|line|batch|shift|[\W\d_])*",
     re.IGNORECASE,
 )
 _FEWEST_TO_DOUBT = 3
+_SHORTEST_RUN, _CHANCE_OF_A_RUN = 5, 0.01
 
 
 def check_tags(tags: Sequence[str], labels: Collection[str], matcher: ClassMatcher) -> None:
@@ -47,11 +52,33 @@ def folder_says_defective(image: str, matcher: ClassMatcher) -> bool:
     return usual_meaning(folder) == "bad" or matcher.is_known(folder)
 
 
-def unfinished_warning(unconfirmed: int, images: int) -> str | None:
-    """Most tools export an image that nobody has opened just as they export a clean one."""
-    if unconfirmed < _FEWEST_TO_DOUBT or 2 * unconfirmed <= images:
-        return None
-    return (
-        f"{unconfirmed:,} of {images:,} images have no box and may be unlabelled, but count as "
-        "clean; if nobody has looked at them, export only the finished images"
+def says_looked_at(tags: Sequence[str]) -> bool:
+    """Whether a tag such as `OK` or `reviewed` shows that a person has finished the image."""
+    return says_good(tags) or any(map(_LOOKED_AT.fullmatch, tags))
+
+
+def name_says_clean(image: str) -> bool:
+    """Whether the image or its folder has a name such as `ok_017` or `background`."""
+    return any(
+        usual_meaning(name) == "good" or _NAMED_BACKGROUND.fullmatch(name)
+        for name in (names.stem(image), names.own_folder(image))
     )
+
+
+def unopened(is_blank: Mapping[str, bool]) -> list[str]:
+    """The images that nobody seems to have opened, which most tools export just like clean ones.
+
+    `is_blank` tells, in the label files' order, whether an image has neither a mark nor a sign of
+    review. All blank images are in doubt where they are most of the set. Otherwise a run of them
+    is, where it is too long for chance: people label in order, and stop somewhere.
+    """
+    blank, total = [image for image in is_blank if is_blank[image]], len(is_blank)
+    if len(blank) >= _FEWEST_TO_DOUBT and 2 * len(blank) > total:
+        return blank
+    doubtful = []
+    for run_is_blank, images in groupby(is_blank, is_blank.__getitem__):
+        if run_is_blank and len(run := list(images)) >= _SHORTEST_RUN:
+            share_elsewhere = (len(blank) - len(run) + 1) / (total - len(run) + 2)
+            if total * share_elsewhere ** len(run) < _CHANCE_OF_A_RUN:
+                doubtful += run
+    return doubtful

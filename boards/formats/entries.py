@@ -59,6 +59,8 @@ class Mark:
     degrees: float = 0
     """How far the box is turned about its centre."""
     deleted: bool = False
+    predicted: bool = False
+    """Whether the file shows that a model drew it."""
     caveats: tuple[str, ...] = ()
     """What the user should know. Each completes the sentence "Boxes like this one ..."."""
 

@@ -13,6 +13,10 @@ _LEAST_SHARE_INSIDE = 0.5
 _EDGE_PX = 8
 
 
+class OutsideImage(ParseError):
+    """A box lies too far outside its image to be clipped."""
+
+
 @dataclass(frozen=True)
 class Frame:
     size_wh: tuple[int, int]
@@ -50,7 +54,7 @@ def fit(marks: Sequence[Mark], frame: Frame) -> Fitted:
         share = area / ((right - left) * (bottom - top))
         if area < 0.01 or (share < _LEAST_SHARE_INSIDE and past > _EDGE_PX):
             box = f"({left:.0f}, {top:.0f}) to ({right:.0f}, {bottom:.0f})"
-            raise ParseError(f"the box {box} lies outside the {width}x{height} image", mark.where)
+            raise OutsideImage(f"the box {box} lies outside the {width}x{height} image", mark.where)
         if past > _ROUNDING_PX:
             fitted.mends.append(
                 ParseError(f"the box is {past:.0f} px past the edge; clipped", mark.where)

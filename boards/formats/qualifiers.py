@@ -4,20 +4,20 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from boards.formats.entries import Mark, ParseError
-from boards.formats.text import number
+from boards.formats.text import is_number, number
 
 _DELETED = ("deleted", "isdeleted", "is_deleted", "removed", "outside")
 _DEGREES = ("rotation", "degrees", "angle_deg", "angledeg")
 _UNKNOWN_UNIT = ("angle", "theta")
-_SCORED = "have a confidence, so a model may have drawn them and not a person"
+_SCORES = ("score", "confidence", "conf", "probability")
+_CERTAIN = (1, 100)
 _CROWD = "are marked as a crowd or group, and are read as one defect each"
 _CAVEATS = {
-    **dict.fromkeys(("score", "confidence", "conf", "probability"), _SCORED),
     **dict.fromkeys(("iscrowd", "is_crowd", "isgroupof"), _CROWD),
     "difficult": "are marked as difficult, and are read like any other",
     "ignore": "are marked to be ignored, and are read like any other",
 }
-QUALIFIERS = frozenset({*_DELETED, *_DEGREES, *_UNKNOWN_UNIT, *_CAVEATS})
+QUALIFIERS = frozenset({*_DELETED, *_DEGREES, *_UNKNOWN_UNIT, *_SCORES, *_CAVEATS})
 _UNSET = frozenset({"", "0", "0.0", "0,0", "false", "no", "none", "null"})
 
 
@@ -31,9 +31,13 @@ def qualified(mark: Mark, fields: Mapping[str, object], turns: bool = True) -> M
             continue
         if key in _DELETED:
             return replace(mark, deleted=True)
-        if key in _CAVEATS:
-            if _CAVEATS[key] != _SCORED or value not in (1, "1", "1.0"):
-                mark = replace(mark, caveats=(*mark.caveats, _CAVEATS[key]))
+        if key in _SCORES:
+            # A word such as `high` is a labeller's own doubt, and some tools give people a 1.
+            score = str(value).strip(" %")
+            if is_number(score) and number(score, key) not in _CERTAIN:
+                mark = replace(mark, predicted=True)
+        elif key in _CAVEATS:
+            mark = replace(mark, caveats=(*mark.caveats, _CAVEATS[key]))
         elif turns and (turn := number(value, key, mark.where)):
             if key in _UNKNOWN_UNIT:
                 cause = f"its {key} of {turn:g} could be degrees or radians"

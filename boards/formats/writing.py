@@ -1,4 +1,7 @@
-"""Writing a data set as YOLO, COCO or Pascal VOC, with its images and golden boards."""
+"""Writing a data set as YOLO, COCO or Pascal VOC, with its images and golden boards.
+
+Each format says that its clean boards were reviewed, or they could later pass for unopened ones.
+"""
 
 import json
 import math
@@ -164,6 +167,7 @@ def _write_yolo(placed: Sequence[Placed], classes: Sequence[str], folder: Path) 
     places |= {split: split for split in present if split not in places.values()}
     settings: dict[str, object] = {key: f"images/{split}" for key, split in places.items()}
     settings["names"] = dict(enumerate(classes))
+    settings["reviewed"] = True
     text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
     (folder / "data.yaml").write_text(text, encoding="utf-8")
 
@@ -177,6 +181,7 @@ def _write_coco(placed: Sequence[Placed], classes: Sequence[str], folder: Path) 
             width, height = one.item.size_wh
             images.append(
                 {"id": image_id, "file_name": one.file_name, "width": width, "height": height}
+                | ({} if one.item.sample.boxes else {"tags": ["reviewed"]})
             )
             for label, (left, top, right, bottom) in one.rows():
                 annotations.append(
@@ -204,7 +209,9 @@ def _write_coco(placed: Sequence[Placed], classes: Sequence[str], folder: Path) 
 def _write_voc(placed: Sequence[Placed], _classes: Sequence[str], folder: Path) -> None:
     lists = defaultdict(list)
     for one in placed:
-        root = ElementTree.Element("annotation")
+        root = ElementTree.Element(
+            "annotation", {} if one.item.sample.boxes else {"verified": "yes"}
+        )
         _add(root, folder="JPEGImages", filename=one.file_name)
         width, height = one.item.size_wh
         _add(ElementTree.SubElement(root, "size"), width=width, height=height, depth=3)

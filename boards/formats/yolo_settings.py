@@ -14,6 +14,7 @@ from boards.errors import DataError
 from boards.formats import limits, names
 from boards.formats.documents import parse_yaml, record
 from boards.formats.entries import Findings, ParseError
+from boards.formats.qualifiers import is_set
 from boards.formats.text import numbered_lines
 from boards.formats.tree import CLASS_LIST_SUFFIXES, Tree, open_tree
 
@@ -35,6 +36,8 @@ class Settings:
     base: str = ""
     """The `path` that those start from."""
     keypoints: bool = False
+    reviewed: bool = False
+    """Whether the file says that a person has looked at every image."""
     fault: str = ""
     """Why the file cannot be read. That matters only once a label needs it."""
 
@@ -129,7 +132,8 @@ def _from_yaml(text: str, file: str, tree: Tree) -> Settings | None:
         if names.split_named(key)
     }
     base = names.as_posix(table["path"]) if isinstance(table.get("path"), str) else ""
-    return Settings(file, tree.show(file), found, places, base, "kpt_shape" in table)
+    reviewed = is_set(table.get("reviewed"))
+    return Settings(file, tree.show(file), found, places, base, "kpt_shape" in table, reviewed)
 
 
 def _yaml_names(value: Any) -> dict[int, str]:

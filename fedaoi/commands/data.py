@@ -43,6 +43,13 @@ Only = Annotated[
         help=f"Where DATA has several, read only one, such as {', '.join(Format)}.",
     ),
 ]
+AcceptPredictions = Annotated[
+    bool,
+    typer.Option(
+        "--accept-predictions",
+        help="Take boxes that a model drew as labels: a person checked them.",
+    ),
+]
 
 
 @app.command()
@@ -51,6 +58,7 @@ def check(
     split: Split = None,
     class_map: ClassMap = None,
     unlabelled_are_clean: UnlabelledAreClean = False,
+    accept_predictions: AcceptPredictions = False,
     only: Only = None,
     model: Annotated[
         Path | None, typer.Option(help="Check against this model's classes and scale.")
@@ -86,7 +94,12 @@ def check(
         classes, scale = tuple(manifest.classes), scale or manifest.scale
     matcher = ClassMatcher(classes, parse_class_map(class_map or ()))
     found = read_labelled_set(
-        data, split=split, matcher=matcher, only=only, unlabelled_are_clean=unlabelled_are_clean
+        data,
+        split=split,
+        matcher=matcher,
+        only=only,
+        unlabelled_are_clean=unlabelled_are_clean,
+        accept_predictions=accept_predictions,
     )
     report = report_on(found, scale or 1.0, decode)
     if as_json:
@@ -118,6 +131,7 @@ def convert(
     split: Split = None,
     class_map: ClassMap = None,
     unlabelled_are_clean: UnlabelledAreClean = False,
+    accept_predictions: AcceptPredictions = False,
     only: Only = None,
 ) -> None:
     """Write a data set as YOLO, COCO or Pascal VOC."""
@@ -128,7 +142,12 @@ def convert(
     require_new_folder(out)
     matcher = ClassMatcher(class_map=parse_class_map(class_map or ()))
     found = read_labelled_set(
-        data, split=split, matcher=matcher, only=only, unlabelled_are_clean=unlabelled_are_clean
+        data,
+        split=split,
+        matcher=matcher,
+        only=only,
+        unlabelled_are_clean=unlabelled_are_clean,
+        accept_predictions=accept_predictions,
     )
     report_problems([*found.losses, *found.notes])
     save_set(found, out, to)

@@ -55,7 +55,7 @@ UnlabelledAreClean = Annotated[
     bool,
     typer.Option(
         "--unlabelled-are-clean",
-        help="Count images that have no label as clean boards, as ultralytics does.",
+        help="Count images that have no label, or that nobody seems to have opened, as clean.",
     ),
 ]
 To = Annotated[Written, typer.Option(case_sensitive=False, help="The format to write.")]

@@ -17,6 +17,7 @@ from fedaoi.commands.data_options import (
     Data,
     Out,
     Split,
+    UnlabelledAreClean,
     Written,
     printable,
     report_problems,
@@ -59,6 +60,7 @@ def partition(
     ] = None,
     split: Split = None,
     class_map: ClassMap = None,
+    unlabelled_are_clean: UnlabelledAreClean = False,
     as_json: AsJson = False,
 ) -> None:
     """Deal a data set out to sites, and plot class against site."""
@@ -83,7 +85,13 @@ def partition(
     )
     require_new_folder(out)
     matcher = ClassMatcher(class_map=parse_class_map(class_map or ()))
-    found = read_labelled_set(data, split=split, purpose=Purpose.SITE_DATA, matcher=matcher)
+    found = read_labelled_set(
+        data,
+        split=split,
+        purpose=Purpose.SITE_DATA,
+        matcher=matcher,
+        unlabelled_are_clean=unlabelled_are_clean,
+    )
     print(found.summary, file=sys.stderr)
     report_problems([*found.losses, *found.notes])
     if scheme.kind == "camera":

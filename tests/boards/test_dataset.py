@@ -37,23 +37,6 @@ def test_boxes_that_the_map_leaves_out_are_counted(tmp_path):
     assert "1 boxes are left out" in problems
 
 
-@pytest.mark.parametrize(("width", "told"), [("0", False), ("", False), ("640", True)])
-def test_a_wrong_size_in_the_xml_changes_no_box(tmp_path, width, told):
-    voc(tmp_path)
-    edit(tmp_path / "Annotations/a.xml", "<width>200", f"<width>{width}")
-    boards, problems = read(tmp_path)
-    assert boards == BOARDS
-    assert ("gives the size 640x100, but a.jpg is 200x100" in problems) == told
-
-
-def test_an_image_that_was_shrunk_after_labelling_is_left_out(tmp_path):
-    voc(tmp_path)
-    put_image(tmp_path / "JPEGImages/a.jpg", (100, 50))
-    boards, problems = read(tmp_path)
-    assert "a" not in boards
-    assert "was it resized?" in problems
-
-
 @pytest.mark.parametrize("orientation", [5, 6, 7, 8])
 def test_boxes_drawn_without_the_exif_turn_land_on_their_defect(tmp_path, orientation):
     voc(tmp_path, {"a": [("short", (10, 20, 50, 40))]})

@@ -6,6 +6,8 @@ import numpy as np
 from PIL import Image
 
 from boards.dataset import read_dataset
+from boards.images import encode_image
+from tests.support.boards import board
 
 SIZE = WIDTH, HEIGHT = 200, 100
 CLASSES = ["short", "mouse_bite", "open_circuit"]
@@ -142,6 +144,17 @@ WRITERS = {
     "deeppcb": deeppcb,
     "csv": table,
 }
+
+
+def divided(root, *folders):
+    """Two boards in each folder, named after it."""
+    put(root / "classes.txt", "short\n")
+    for at, folder in enumerate(folders):
+        for number in range(2):
+            picture = encode_image(board(2 * at + number, 1)[0])
+            put(root / f"images/{folder}/{folder}{number}.jpg", picture)
+            put(root / f"labels/{folder}/{folder}{number}.txt", "0 .5 .5 .1 .1\n")
+    return root
 
 
 def label_files(root):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from boards.formats import names
 from boards.formats.documents import Element
@@ -63,6 +64,7 @@ def _frames(root: Element) -> dict[str, list[tuple[str, Element]]]:
     for track in root.all("track"):
         for shape in track.children:
             if shape.value("outside") != "1":
+                shape.attributes.setdefault("source", track.value("source"))
                 frames[shape.value("frame")].append((track.value("label"), shape))
     return frames
 
@@ -71,7 +73,11 @@ def _marks(shapes: Iterable[tuple[str, Element]]) -> Iterator[Mark]:
     for label, shape in shapes:
         fields = {one.value("name").lower(): one.text for one in shape.all("attribute")}
         mark = Mark(label, _corners(shape), shape.where)
-        yield qualified(mark, fields | shape.attributes, turns=False)
+        mark = qualified(mark, fields | shape.attributes, turns=False)
+        # CVAT calls a model's shape `auto`, and `semi-auto` once a person has edited it.
+        if (source := shape.value("source")) in ("auto", "semi-auto", "manual"):
+            mark = replace(mark, predicted=source == "auto")
+        yield mark
 
 
 def _corners(shape: Element) -> Corners:

@@ -14,10 +14,7 @@ from boards.formats.unread import refuse_if_known
 from boards.formats.yolo_settings import Settings, is_settings
 
 _LARGEST_SHARE = 1.5
-_EXTRA_COLUMNS = {
-    5: "have a sixth column, which is taken for a confidence or a track number and is not used",
-    6: "have a sixth and a seventh column, a confidence and a track number, which are not used",
-}
+_TRACKED = "end in a whole number, which is taken for a track number and is not used"
 
 
 def recognises(file: LabelFile) -> bool:
@@ -36,9 +33,12 @@ def recognises(file: LabelFile) -> bool:
 def read(labels: LabelFile) -> Iterator[Entry]:
     """The one entry of this file."""
     file = labels.name
-    marks = _marks(file, labels.tree, labels.settings.for_label(file))
+    settings = labels.settings.for_label(file)
+    marks = _marks(file, labels.tree, settings)
     images = (*own_names(file), *_names_before_upload(labels))
-    yield Entry(Format.YOLO, file, images, marks, split=sidecar_split(file))
+    yield Entry(
+        Format.YOLO, file, images, marks, split=sidecar_split(file), submitted=settings.reviewed
+    )
 
 
 def _names_before_upload(file: LabelFile) -> tuple[str, ...]:
@@ -81,8 +81,9 @@ def _mark(cells: list[str], settings: Settings, where: str) -> Mark:
         raise ParseError("this could be a triangle, or a box with a confidence and a track", where)
     elif not (len(values) == 6 and cells[-1].isdigit() and values[5] > 1):
         return Mark(label, _corners(values, where), where, relative=True)
-    caveats = (_EXTRA_COLUMNS[len(values)],)
-    return Mark(label, _corners(values[:4], where), where, relative=True, caveats=caveats)
+    corners, predicted = _corners(values[:4], where), 0 < values[4] < 1
+    caveats = (_TRACKED,) if cells[-1].isdigit() else ()
+    return Mark(label, corners, where, relative=True, predicted=predicted, caveats=caveats)
 
 
 def _label(cell: str, settings: Settings, where: str) -> str:

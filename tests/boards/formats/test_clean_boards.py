@@ -2,6 +2,9 @@
 
 import pytest
 
+from boards.dataset import read_labelled_set
+from boards.formats.entries import Format
+from boards.formats.writing import write_set
 from tests.support.label_sets import BOARDS, WRITERS, edit, put, put_image, read
 
 DEFECTIVE = {name: boxes for name, boxes in BOARDS.items() if boxes}
@@ -141,11 +144,46 @@ def test_a_folder_of_defective_boards_holds_no_clean_one(tmp_path, folder):
     assert boards == BOARDS and "empty.jpg" in problems and "unlabelled.jpg" in problems
 
 
+def numbered(pattern):
+    """A board for each letter: `x` has a defect, and `.` has no box."""
+    return {f"b{at:02}": BOARDS["a"] * (mark == "x") for at, mark in enumerate(pattern)}
+
+
 @pytest.mark.parametrize("kind", WRITERS)
-def test_a_set_that_is_mostly_without_boxes_may_be_unfinished(tmp_path, kind):
-    WRITERS[kind](tmp_path, {"a": BOARDS["a"], **{f"b{at}": [] for at in range(5)}})
-    warned = "5 of 6 images have no box and may be unlabelled" in read(tmp_path)[1]
-    assert warned == (kind != "label-studio")  # There a person has submitted each task.
+@pytest.mark.parametrize("pattern", ["..x...", "xxxxxxxxxx......", "xxxxxx......xxxxxx"])
+def test_images_that_nobody_opened_are_not_clean(tmp_path, kind, pattern):
+    WRITERS[kind](tmp_path, given := numbered(pattern))
+    boards, problems = read(tmp_path)
+    if kind == "label-studio":  # There a person has submitted each task.
+        assert (boards, problems) == (given, "")
+    else:
+        assert boards == {name: boxes for name, boxes in given.items() if boxes}
+        assert f"labels of {pattern.count('.')} images" in problems and "not finished" in problems
+    assert read(tmp_path, unlabelled_are_clean=True) == (given, "")
+
+
+def test_clean_boards_among_the_labelled_ones_stay_when_the_end_was_not_reached(tmp_path):
+    WRITERS["cvat"](tmp_path, given := numbered("xx.xxxx.xxxxxx........"))
+    assert read(tmp_path)[0] == dict(list(given.items())[:14])
+
+
+@pytest.mark.parametrize("name", ["ok_{}", "Background {}", "good/{}"])
+def test_a_name_can_show_that_many_boards_are_clean(tmp_path, name):
+    WRITERS["coco"](tmp_path, {"a": BOARDS["a"], **{name.format(at): [] for at in range(5)}})
+    assert len(read(tmp_path)[0]) == 6
+
+
+def test_a_tag_shows_which_images_were_opened(tmp_path):
+    WRITERS["cvat"](tmp_path, numbered("x....."))
+    tag_cvat(tmp_path, "reviewed", "b03")
+    assert list(read(tmp_path)[0]) == ["b00", "b03"]
+
+
+@pytest.mark.parametrize("kind", [Format.YOLO, Format.COCO, Format.VOC])
+def test_a_written_set_keeps_its_many_clean_boards(tmp_path, kind):
+    WRITERS["label-studio"](tmp_path / "in", given := numbered("x....."))
+    write_set(read_labelled_set(tmp_path / "in"), tmp_path / "out", kind)
+    assert read(tmp_path / "out") == (given, "")
 
 
 def test_background_images_are_clean_only_on_the_users_word(tmp_path):

@@ -36,7 +36,9 @@ def test_check_finds_copies_across_splits(fedaoi, root):
     (root / "images/train/clean.jpg").unlink()
     shutil.copy(root / "images/train/bö 1.jpg", root / f"images/train/{original}.jpg")
     (root / "labels/train/clean.txt").rename(root / f"labels/train/{original}.txt")
-    same_bytes, same_photo, _unfinished = fedaoi.json("data", "check", root)["problems"]
+    same_bytes, same_photo = fedaoi.json("data", "check", root, "--unlabelled-are-clean")[
+        "problems"
+    ]
     assert "val/copy.jpg (val): a duplicate across splits" in same_bytes
     assert "the same image as images/train/a.jpg" in same_bytes
     assert "made from the same photo" in same_photo

@@ -8,28 +8,15 @@ import pytest
 from boards.dataset import read_dataset
 from boards.errors import DataError
 from boards.formats.entries import Purpose
-from boards.images import encode_image
 from models.evaluation.training_pictures import write_training_pictures
 from models.folder import STARTER, file_hash
-from tests.support.boards import board
 from tests.support.data_commands import Command
-from tests.support.label_sets import put
+from tests.support.label_sets import divided, put
 
 
 @pytest.fixture
 def fedaoi(capsys):
     return Command(capsys)
-
-
-def divided(root, *folders):
-    """Two boards in each folder, named after it."""
-    put(root / "classes.txt", "short\n")
-    for at, folder in enumerate(folders):
-        for number in range(2):
-            picture = encode_image(board(2 * at + number, 1)[0])
-            put(root / f"images/{folder}/{folder}{number}.jpg", picture)
-            put(root / f"labels/{folder}/{folder}{number}.txt", "0 .5 .5 .1 .1\n")
-    return root
 
 
 def folders_read(root, purpose):
