@@ -4,20 +4,23 @@ import asyncio
 import logging
 import math
 import threading
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote
 
 from asyncua import Server, ua
 from asyncua.common.callback import CallbackType
-from asyncua.common.utils import ServiceError as Refusal
+from asyncua.crypto.permission_rules import User, UserRole
+from asyncua.server.address_space import AddressSpace, AttributeService
 
-from agent.capture.serials import tidy
-from agent.capture.source import Order
-from agent.outputs.handshake import Signals, TriggerRefused
-from agent.outputs.opcua_access import Gatekeeper, secure
+from agent.outputs.handshake import Signals
+from agent.outputs.opcua_access import Gatekeeper, GuardedServer, secure
+from agent.outputs.opcua_certificate import ServerCertificate
 from agent.outputs.opcua_config import OpcUaConfig
+from agent.outputs.opcua_inputs import InputNodes
 from agent.outputs.output import Output, OutputContext
 from service.server import listen
 
@@ -25,14 +28,7 @@ NAMESPACE = "urn:fedaoi:station"
 
 _REFRESH_SECONDS = 0.02
 _TEXT, _NUMBER, _FLAG = ua.VariantType.String, ua.VariantType.UInt16, ua.VariantType.Boolean
-_INPUTS: dict[str, tuple[ua.VariantType, Any]] = {
-    "Trigger": (_NUMBER, 0),
-    "Serial": (_TEXT, ""),
-    "Product": (_TEXT, ""),
-    "View": (_TEXT, ""),
-    "Lot": (_TEXT, ""),
-    "Skip": (_NUMBER, []),
-}
+_NAMESPACE_INDEX = 2  # after the standard's and the application's own
 
 # It logs each refused client and each closed connection as an error of its own.
 logging.getLogger("asyncua").setLevel(logging.CRITICAL)
@@ -76,16 +72,41 @@ def readings(
     }
 
 
+class _ClientWrites(AttributeService):  # type: ignore[misc]
+    """Hands each write request whole to `take`, in place of writing its nodes one by one."""
+
+    def __init__(
+        self,
+        nodes: AddressSpace,
+        take: Callable[[list[ua.WriteValue]], Awaitable[list[ua.StatusCode]]],
+    ) -> None:
+        super().__init__(nodes)
+        self._nodes, self._take = nodes, take
+
+    async def write(self, params: ua.WriteParameters, user: User) -> Any:
+        if user.role == UserRole.Admin:  # the server itself, as no client is given that role
+            return await super().write(params, user)
+        items, unknown = params.NodesToWrite, ua.StatusCode(ua.StatusCodes.BadNodeIdUnknown)
+        statuses = zip(items, await self._take(items), strict=True)
+        return [status if item.NodeId in self._nodes else unknown for item, status in statuses]
+
+
 class OpcUaOutput(Output):
     """A busy port or a bad certificate is reported before any work starts."""
 
     def __init__(self, config: OpcUaConfig, context: OutputContext) -> None:
         self._config, self._context, self._handshake = config, context, context.handshake
         self._gatekeeper = Gatekeeper(config)
+        self._uri = f"urn:fedaoi:{quote(context.station_name)}:server"
+        self._certificate = None
+        if config.is_secured:
+            folder, name = context.state_dir / "opcua", f"fedaoi {context.station_name}"
+            self._certificate = ServerCertificate.load(config, folder, name, self._uri)
+            self._uri = self._certificate.application_uri or self._uri
         with listen(config.host, config.port, "opcua") as trial:
             self.port: int = trial.getsockname()[1]
         self._shown: dict[str, Any] = {}
-        self._inputs = {name: empty for name, (_, empty) in _INPUTS.items()}
+        self._inputs = InputNodes(context.handshake, _NAMESPACE_INDEX)
         self._started: Future[None] = Future()
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, name="opcua", daemon=True)
@@ -100,7 +121,11 @@ class OpcUaOutput(Output):
 
     def alarms(self) -> dict[str, str | None]:
         has_ended = not (self._thread.is_alive() or self._stop.is_set())
-        return {"opcua": "The OPC UA server has ended. Restart the station." if has_ended else None}
+        ended = "The OPC UA server has ended. Restart the station." if has_ended else None
+        return {
+            "opcua": ended or self._inputs.problem(),
+            "opcua certificate": self._certificate.warning() if self._certificate else None,
+        }
 
     def _run(self) -> None:
         try:
@@ -112,17 +137,18 @@ class OpcUaOutput(Output):
 
     async def _serve(self) -> None:
         config, name = self._config, self._context.station_name
-        self._server = server = Server(user_manager=self._gatekeeper)
+        core = GuardedServer(self._gatekeeper)
+        core.attribute_service = _ClientWrites(core.aspace, self._write)
+        self._server = server = Server(core)
         await server.init()
-        await server.set_application_uri(uri := f"urn:fedaoi:{quote(name)}:server")
+        await server.set_application_uri(self._uri)
         server.set_server_name(f"fedaoi {name}")
         host = f"[{config.host}]" if ":" in config.host else config.host
         server.set_endpoint(f"opc.tcp://{host}:{self.port}")
-        await secure(server, config, self._context.state_dir / "opcua", uri)
-        self._namespace = await server.register_namespace(NAMESPACE)
+        await secure(server, config, self._certificate)
+        await server.register_namespace(NAMESPACE)
         await self._add_nodes()
         server.subscribe_server_callback(CallbackType.PreRead, self._before_read)
-        server.subscribe_server_callback(CallbackType.PostWrite, self._after_write)
         async with server:
             self._started.set_result(None)
             while not self._stop.is_set():
@@ -130,23 +156,24 @@ class OpcUaOutput(Output):
                 await asyncio.sleep(_REFRESH_SECONDS)
 
     def _node(self, path: str) -> ua.NodeId:
-        return ua.NodeId(path, self._namespace)
+        return ua.NodeId(path, _NAMESPACE_INDEX)
 
     def _readings(self) -> dict[str, tuple[ua.VariantType, Any]]:
         signals = self._handshake.signals(self._config.hold_seconds)
-        trigger = {"Inputs.Trigger": (_NUMBER, self._handshake.trigger)}
-        return readings(signals, self._context.state()["alarms"]) | trigger
+        if self._inputs.problem():
+            # A board judged by an earlier board's inputs, or not at all, must not be let through.
+            signals = replace(signals, accept=signals.accept and signals.shadow)
+        return self._inputs.readings() | readings(signals, self._context.state()["alarms"])
 
     async def _add_nodes(self) -> None:
         def named(text: str) -> ua.QualifiedName:
-            return ua.QualifiedName(text, self._namespace)
+            return ua.QualifiedName(text, _NAMESPACE_INDEX)
 
         station = await self._server.nodes.objects.add_object(
             self._node("Station"), named("Station")
         )
-        nodes = {f"Inputs.{name}": empty for name, empty in _INPUTS.items()} | self._readings()
         groups = {}
-        for path, (kind, value) in nodes.items():
+        for path, (kind, value) in self._readings().items():
             group, _, name = path.partition(".")
             if group not in groups:
                 groups[group] = await station.add_object(self._node(group), named(group))
@@ -167,30 +194,7 @@ class OpcUaOutput(Output):
         if event.is_external:
             await self._refresh()
 
-    async def _after_write(self, event: Any, _dispatcher: object) -> None:
-        """The serial and the order may come in the same request as the trigger, in any order."""
-        if not event.is_external:
-            return
-        written = {
-            str(item.NodeId.Identifier).removeprefix("Inputs."): item.Value.Value.Value
-            for item, status in zip(
-                event.request_params.NodesToWrite, event.response_params, strict=True
-            )
-            if status.is_good()
-        }
-        self._shown.pop("Inputs.Trigger", None)
-        inputs = self._inputs | written
-        try:
-            product, view, lot, serial = (
-                tidy(inputs[n] or "") for n in ("Product", "View", "Lot", "Serial")
-            )
-            self._handshake.write_order(Order(product, view, lot, frozenset(inputs["Skip"] or ())))
-            self._inputs = inputs
-            if "Trigger" in written:
-                self._handshake.write_trigger(int(written["Trigger"]), serial)
-        except TypeError:  # an array for a scalar, or the other way round
-            raise Refusal(ua.StatusCodes.BadTypeMismatch) from None
-        except TriggerRefused:
-            raise Refusal(ua.StatusCodes.BadInvalidState) from None
-        finally:
-            await self._refresh()
+    async def _write(self, items: list[ua.WriteValue]) -> list[ua.StatusCode]:
+        statuses = self._inputs.write(items)
+        await self._refresh()
+        return statuses

@@ -1,17 +1,14 @@
-"""Who may connect to the OPC UA server, and the certificate that it shows them."""
+"""Who may connect to the OPC UA server."""
 
 import hmac
-import socket
-from pathlib import Path
 from typing import Any
 
 from asyncua import Server, ua
-from asyncua.crypto.cert_gen import setup_self_signed_certificate
 from asyncua.crypto.permission_rules import User, UserRole
-from cryptography import x509
+from asyncua.server.internal_server import InternalServer
 from cryptography.hazmat.primitives.serialization import Encoding
-from cryptography.x509.oid import ExtendedKeyUsageOID
 
+from agent.outputs.opcua_certificate import ServerCertificate, read_certificate
 from agent.outputs.opcua_config import OpcUaConfig
 from service.errors import ServiceError
 
@@ -31,7 +28,7 @@ class Gatekeeper:
             path = config.password_file
             self._password = path.read_text("utf-8").rstrip("\r\n") if path else None
             paths = sorted(config.clients_dir.iterdir()) if config.clients_dir else []
-            self._clients = {_der(path) for path in paths}
+            self._clients = {read_certificate(path).public_bytes(Encoding.DER) for path in paths}
         except (OSError, UnicodeError) as error:
             raise ServiceError(f"[opcua]: {error}") from None
         if self._password == "":
@@ -59,34 +56,29 @@ class Gatekeeper:
         return User(role=UserRole.User)
 
 
-def _der(path: Path) -> bytes:
-    data = path.read_bytes()
-    load = (
-        x509.load_pem_x509_certificate if b"-----" in data[:100] else x509.load_der_x509_certificate
-    )
-    try:
-        return load(data).public_bytes(Encoding.DER)
-    except ValueError:
-        raise ServiceError(f"{path}: is not a certificate in PEM or DER") from None
+class GuardedServer(InternalServer):  # type: ignore[misc]
+    """asyncua's server core, without the services that it gives before checking credentials."""
+
+    def lookup_external_session(self, _token: ua.NodeId) -> None:
+        """Find no session to resume, so that a client that reconnects signs in to a new one.
+
+        asyncua attaches the connection to the session first, and leaves it attached when the
+        credentials are then refused.
+        """
+
+    def register_server(self, *_: object) -> None:
+        """Refuse to act as a discovery server, whose list any client could change."""
+        raise ua.UaStatusCodeError(ua.StatusCodes.BadServiceUnsupported)
 
 
-async def secure(server: Server, config: OpcUaConfig, folder: Path, uri: str) -> None:
-    """Offer only what the config allows. A certificate of the server's own is kept in `folder`."""
+async def secure(server: Server, config: OpcUaConfig, own: ServerCertificate | None) -> None:
+    """Offer only the sign-in and the channels that the config allows."""
     server.set_identity_tokens(
         [ua.UserNameIdentityToken if config.password_file else ua.AnonymousIdentityToken]
     )
     server.set_security_policy(
         _ENCRYPTED if config.is_secured else [ua.SecurityPolicyType.NoSecurity]
     )
-    if not config.is_secured:
-        return
-    certificate, key = config.certificate or folder / "server.der", config.key or folder / "key.pem"
-    if config.certificate is None:
-        folder.mkdir(mode=0o700, exist_ok=True)
-        uses = [ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH]
-        await setup_self_signed_certificate(key, certificate, uri, socket.gethostname(), uses, {})
-    try:
-        await server.load_certificate(_der(certificate), "der")
-        await server.load_private_key(key.read_bytes(), format="pem")
-    except (OSError, ValueError, TypeError) as error:
-        raise ServiceError(f"[opcua]: the certificate or its key cannot be used: {error}") from None
+    if own:
+        await server.load_certificate(own.certificate.public_bytes(Encoding.DER), "der")
+        await server.load_private_key(own.key, format="pem")

@@ -2,14 +2,14 @@
 
 from agent.outputs import modbus, opcua
 from agent.outputs.handshake import Signals
+from agent.outputs.opcua_inputs import INPUTS
 
 
 def describe():
     facts = {f"register {one.name}": {"address": one.value} for one in modbus.Register}
     facts["registers of a text or a mask"] = {"count": modbus.SPAN}
     facts["namespace"] = {"uri": opcua.NAMESPACE}
-    inputs = {f"Inputs.{name}": empty for name, empty in opcua._INPUTS.items()}
-    for path, (kind, value) in (inputs | opcua.readings(Signals(*[0] * 10, boards=()), [])).items():
+    for path, (kind, value) in (INPUTS | opcua.readings(Signals(*[0] * 10, boards=()), [])).items():
         facts[f"node {path}"] = {"type": kind.name, "array": isinstance(value, list)}
     return facts
 
