@@ -93,7 +93,7 @@ class Feed:
         """Why there is no live picture, as an alarm's text."""
         if self._ended:
             return "The video has ended."
-        if self.is_alive() or time.monotonic() - self._started < STALE_SECONDS:
+        if self.is_alive() or (not self.fault and time.monotonic() - self._started < STALE_SECONDS):
             return None
         return f"No picture from {self.driver.name}. {self.fault or 'Check its cable and power'}."
 
@@ -119,7 +119,9 @@ class Feed:
                 self._read_connection()
                 self._ended = not self.driver.live
             except (DataError, cv2.error) as error:
-                self.fault = str(error).strip()
+                # The alarm must not wait for the picture to go stale: a camera that restarts
+                # can be back before then, having missed boards.
+                self.fault, self._alive_at = str(error).strip(), -math.inf
             if not self.driver.live:
                 return
             self._stop.wait(_RECONNECT_SECONDS)

@@ -18,6 +18,7 @@ from agent.capture.drivers.base import (
     Frames,
     TimedImage,
 )
+from agent.capture.drivers.frame_ids import latest_id, missing_frames
 from agent.capture.drivers.pixel_formats import is_supported, to_bgr
 from boards.errors import DataError
 
@@ -25,10 +26,10 @@ HOW_TO_INSTALL = "Run scripts/install again with --with genicam"
 
 _BUFFERS = 6
 _IDLE_SECONDS = 1.0
-"""A triggered camera is fired, or asked whether it is there, this often while no board comes."""
+"""The camera is fired, or asked whether we still control it, this often while no frame comes."""
 _FRAME_SECONDS = 1.5
-_LAST_SHORT_ID = 65535
-"""GigE Vision 1 counts from 1 to this, and then begins again."""
+_CONTROL_PRIVILEGE, _STREAM_PORT = 0x0A00, 0x0D00
+"""Registers that every GigE Vision camera has."""
 _NO_PICTURE = np.zeros((0, 0, 3), np.uint8)
 
 
@@ -80,15 +81,17 @@ class GenicamDriver(CameraDriver):
             self._wanted.notify_all()
 
     def frames(self) -> Frames:
-        from gi.repository import GLib
-
-        try:
-            with self._streaming() as (camera, stream, pixel_format):
-                fired = self.settings.trigger == "request" and not self.settings.trigger_line
-                read = self._fired if fired else self._awaited
-                yield from read(camera, stream, pixel_format)
-        except GLib.Error as error:
-            raise DataError(f"Aravis reports: {error.message}") from None
+        fired = self.settings.trigger == "request" and not self.settings.trigger_line
+        read = self._fired if fired else self._awaited
+        with _as_data_error(), self._streaming() as (camera, stream, pixel_format):
+            try:
+                with _as_data_error():
+                    yield from read(camera, stream, pixel_format)
+            except DataError:
+                if self.settings.trigger == "line":
+                    # Frame ids may begin again, so the pulses of this gap cannot be counted.
+                    yield _lost("the connection was lost, so boards may have gone by")
+                raise
 
     @contextmanager
     def _streaming(self) -> Iterator[tuple[Any, Any, str]]:
@@ -97,6 +100,9 @@ class GenicamDriver(CameraDriver):
         if not is_supported(pixel_format := camera.get_pixel_format_as_string()):
             raise DataError(f"It sends {pixel_format}; set source.pixel_format")
         stream = camera.create_stream(None, None)
+        if camera.is_gv_device():
+            # Linux's usual socket buffer holds only a small part of a frame.
+            stream.set_property("socket-buffer", self._aravis.GvStreamSocketBuffer.AUTO)
         for _ in range(_BUFFERS):
             stream.push_buffer(self._aravis.Buffer.new_allocate(camera.get_payload()))
         camera.start_acquisition()
@@ -148,7 +154,7 @@ class GenicamDriver(CameraDriver):
         if settings.trigger == "motion":
             camera.clear_triggers()
         else:
-            camera.set_trigger(settings.trigger_line or "Software")
+            _set_trigger(camera, settings.trigger_line or "Software")
 
     def _fired(self, camera: Any, stream: Any, pixel_format: str) -> Frames:
         """One frame is under way at a time, and must have the next id, so it is that trigger's."""
@@ -160,11 +166,11 @@ class GenicamDriver(CameraDriver):
                 # It may yet come, and would then be taken for the next. A new stream drops it.
                 raise DataError("It sent no frame for its trigger")
             frame = self._taken(stream, buffer, pixel_format, fired_at)
-            if frame.frame_id and _skipped(last_id, frame.frame_id):
+            if missing_frames(last_id, frame.frame_id):
                 yield frame._replace(fault=f"frame {frame.frame_id} is not the one that was fired")
                 return
             yield frame
-            last_id = frame.frame_id or None
+            last_id = latest_id(last_id, frame.frame_id)
             self._await_turn(fired_at + _IDLE_SECONDS)
 
     def _await_turn(self, idle_at: float) -> None:
@@ -179,38 +185,83 @@ class GenicamDriver(CameraDriver):
     def _awaited(self, camera: Any, stream: Any, pixel_format: str) -> Frames:
         """Frames that the camera takes by itself: freely, or on its trigger line."""
         on_line, last_id = bool(self.settings.trigger_line), None
-        exposure = camera.get_exposure_time() / 1e6
+        exposure, heard_at = camera.get_exposure_time() / 1e6, time.monotonic()
         while True:
-            seconds = _IDLE_SECONDS if on_line else STALE_SECONDS
-            if (buffer := stream.timeout_pop_buffer(round(1e6 * seconds))) is None:
-                if not on_line:
+            if (buffer := stream.timeout_pop_buffer(round(1e6 * _IDLE_SECONDS))) is None:
+                _check_control(camera, stream)
+                if on_line:
+                    yield None
+                elif time.monotonic() - heard_at > STALE_SECONDS:
                     return
-                camera.get_trigger_source()  # raises if the camera is gone
-                yield None
                 continue
-            age = max(0.0, time.time() - buffer.get_system_timestamp() / 1e9) + exposure
-            frame = self._taken(stream, buffer, pixel_format, time.monotonic() - age)
-            if on_line and frame.frame_id:
-                for _ in range(min(_skipped(last_id, frame.frame_id), _BUFFERS)):
-                    yield TimedImage(_NO_PICTURE, -math.inf, None, "a triggered frame never came")
+            heard_at, stamp = time.monotonic(), buffer.get_system_timestamp()
+            age = max(0.0, time.time() - stamp / 1e9) if stamp else 0.0
+            frame = self._taken(stream, buffer, pixel_format, heard_at - age - exposure)
+            if on_line:
+                yield from map(_lost, missing_frames(last_id, frame.frame_id))
             yield frame
-            last_id = frame.frame_id or None
+            last_id = latest_id(last_id, frame.frame_id)
 
     def _taken(self, stream: Any, buffer: Any, pixel_format: str, exposed: float) -> TimedImage:
         try:
-            frame_id = buffer.get_frame_id()
+            frame_id = buffer.get_frame_id() or None
             if (status := buffer.get_status()) != self._aravis.BufferStatus.SUCCESS:
-                fault = f"frame {frame_id} lost packets on its way ({status.value_nick})"
+                name = f"frame {frame_id}" if frame_id else "a frame"
+                fault = f"{name} lost packets on its way ({status.value_nick})"
                 return TimedImage(_NO_PICTURE, exposed, frame_id, fault)
             size_wh = buffer.get_image_width(), buffer.get_image_height()
             return TimedImage(to_bgr(buffer.get_data(), size_wh, pixel_format), exposed, frame_id)
         finally:
+            # Only a frame's first packet sets these, so one that loses it would inherit them.
+            buffer.set_frame_id(0)
+            buffer.set_system_timestamp(0)
             stream.push_buffer(buffer)
 
 
-def _skipped(last_id: int | None, frame_id: int) -> int:
-    """How many frames lie between these two."""
-    return 0 if last_id is None else (frame_id - last_id - 1) % _LAST_SHORT_ID
+@contextmanager
+def _as_data_error() -> Iterator[None]:
+    from gi.repository import GLib
+
+    try:
+        yield
+    except GLib.Error as error:
+        raise DataError(f"Aravis reports: {error.message}") from None
+
+
+def _lost(fault: str) -> TimedImage:
+    """Stands for a frame that never came. It is too old to answer any request."""
+    return TimedImage(_NO_PICTURE, -math.inf, None, fault)
+
+
+def _set_trigger(camera: Any, source: str) -> None:
+    """Set the trigger's source, and keep the camera's edge, which Aravis makes the rising one."""
+    if camera.is_feature_available("TriggerSelector"):
+        # Aravis takes the first of these that the camera has, and each has an edge of its own.
+        offered = camera.dup_available_triggers()
+        for name in ("FrameStart", "FrameBurstStart", "AcquisitionStart"):
+            if name in offered:
+                camera.set_string("TriggerSelector", name)
+                break
+    has_edge = camera.is_feature_available("TriggerActivation")
+    edge = camera.get_string("TriggerActivation") if has_edge else None
+    camera.set_trigger(source)
+    if edge and camera.is_enumeration_entry_available("TriggerActivation", edge):
+        camera.set_string("TriggerActivation", edge)
+
+
+def _check_control(camera: Any, stream: Any) -> None:
+    """Raise if the camera is gone, or no longer sends its frames to this stream.
+
+    A GigE camera that has restarted still answers reads, but has lost all that was set.
+    """
+    if not camera.is_gv_device():
+        camera.get_payload()  # any read of a USB camera fails once it has restarted
+        return
+    device = camera.get_device()
+    is_controlled = device.read_register(_CONTROL_PRIVILEGE) & 0b11
+    port = device.read_register(_STREAM_PORT) & 0xFFFF
+    if not is_controlled or port != stream.get_port():
+        raise DataError("It has restarted, or another program has taken control of it")
 
 
 def _check_range(key: str, value: float, bounds: tuple[float, float]) -> None:

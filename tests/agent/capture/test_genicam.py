@@ -1,8 +1,9 @@
 """Industrial cameras, against Aravis's simulated one."""
 
-import time
+import re
+import socket
+import subprocess
 from contextlib import closing
-from queue import SimpleQueue
 
 import cv2
 import numpy as np
@@ -10,9 +11,8 @@ import pytest
 from pydantic import ValidationError
 
 from agent.capture.config import SourceConfig
-from agent.capture.drivers import DRIVERS
-from agent.capture.drivers.base import CameraDriver, TimedImage
-from agent.capture.drivers.genicam import GenicamDriver, _skipped
+from agent.capture.drivers.frame_ids import missing_frames
+from agent.capture.drivers.genicam import GenicamDriver
 from agent.capture.drivers.pixel_formats import to_bgr
 from benchmarks.rig.mosquitto import wait_for
 from boards.errors import DataError
@@ -94,43 +94,71 @@ def test_each_trigger_has_its_own_frame_and_losses_and_a_pulled_cable_are_errors
         assert running.send("POST", "/api/trigger")["verdict"] == "pass"
 
 
-class OnALine(CameraDriver):
-    """The simulated camera's line cannot be pulsed, so this stands in for it."""
-
-    keys, advice, name, pulses = frozenset({"trigger_line"}), "", "camera", SimpleQueue()
-    validate = classmethod(lambda *_: None)
-
-    def frames(self):
-        while True:
-            time.sleep(0.02)
-            yield None if self.pulses.empty() else self.pulses.get()
+ON_A_LINE = SOURCE | {"trigger": "line", "trigger_line": "Line1"}
 
 
-def test_each_pulse_of_the_trigger_line_is_one_board(tmp_path, monkeypatch):
-    monkeypatch.setattr("agent.capture.drivers.base.OnALine", OnALine, raising=False)
-    monkeypatch.setitem(DRIVERS, "wired", "agent.capture.drivers.base:OnALine")
-    source = {"kind": "wired", "trigger": "line", "trigger_line": "Line1"}
-    with running_station(tmp_path, source=source) as running:
-        for frame_id, fault in enumerate(["", "frame 2 lost packets", ""], 1):
-            OnALine.pulses.put(
-                TimedImage(board_image(frame_id, 6), time.monotonic(), frame_id, fault)
-            )
-        boards = wait_for(lambda: len(found := running.boards()) == 3 and found)
-        assert [(one["frame_id"], one["verdict"]) for one in boards] == [
-            (1, "fail"),
-            (2, "error"),
-            (3, "fail"),
-        ]
+@on_loopback_alone
+def test_each_pulse_of_the_trigger_line_is_one_record_whatever_is_lost(tmp_path):
+    # Enough pulses come first for every buffer to have held an earlier frame.
+    losses = [*["nothing"] * 7, "leader", "nothing", *["all"] * 8, "nothing"]
+    with (
+        GigeCamera(tmp_path, board_image(0, 6)) as camera,
+        running_station(tmp_path, source=ON_A_LINE) as running,
+    ):
+        wait_for(running.station.camera.feed.is_alive)
+        for count, lose in enumerate(losses, 1):
+            camera.pulse(lose)
+            if lose != "all":
+                wait_for(lambda count=count: len(running.boards()) >= count)
+        boards = running.boards()
+    assert [one["verdict"] for one in boards[:9]] == ["fail"] * 7 + ["error", "fail"]
+    assert "lost packets" in boards[7]["reason"]
+    first = boards[0]["frame_id"]
+    assert [one["frame_id"] for one in boards[:9]] == [*range(first, first + 7), None, first + 8]
+    assert [one["verdict"] for one in boards[9:17]] == ["error"] * 8
+    assert len(boards) == len(losses)
 
 
-def test_frame_ids_go_round_without_a_zero():
-    assert [_skipped(*ids) for ids in [(None, 9), (4, 5), (4, 7), (65535, 1), (65534, 1)]] == [
-        0,
-        0,
-        2,
-        0,
-        1,
-    ]
+@on_loopback_alone
+def test_a_camera_that_restarts_at_once_is_noticed_and_set_up_again(tmp_path):
+    with (
+        GigeCamera(tmp_path, board_image(0, 6)) as camera,
+        running_station(tmp_path, source=ON_A_LINE) as running,
+    ):
+        source = running.station.camera
+        wait_for(source.feed.is_alive)
+        camera.restart()
+        wait_for(lambda: "restarted" in (source.problem() or ""))
+        wait_for(source.feed.is_alive)
+        camera.pulse()
+        gap, board = wait_for(lambda: len(found := running.boards()) == 2 and found)
+        assert (gap["verdict"], board["verdict"]) == ("error", "fail")
+        assert "boards may have gone by" in gap["reason"]
+
+
+@on_loopback_alone
+def test_the_trigger_edge_is_kept_and_the_socket_buffer_grows(tmp_path):
+    with (
+        GigeCamera(tmp_path, board_image()) as camera,
+        closing(GenicamDriver(SourceConfig(**ON_A_LINE)).frames()) as frames,
+        socket.socket(type=socket.SOCK_DGRAM) as plain,
+    ):
+        camera.trigger_edge("FallingEdge")
+        assert next(frames) is None
+        assert camera.trigger_edge() == "FallingEdge"
+        camera.pulse()
+        next(filter(None, frames))
+        sockets = subprocess.check_output(["ss", "--udp", "--all", "--memory"], text=True)
+        largest = max(map(int, re.findall(r"\brb(\d+)", sockets)))
+        assert largest > plain.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF)
+
+
+@pytest.mark.parametrize(
+    ("last", "this", "missing"),
+    [(None, 9, 0), (4, None, 0), (4, 5, 0), (4, 24, 19), (65535, 1, 0), (65534, 1, 1), (900, 1, 1)],
+)
+def test_frame_ids_go_round_without_a_zero_and_a_wild_jump_is_one_error(last, this, missing):
+    assert len(missing_frames(last, this)) == missing
 
 
 @pytest.mark.parametrize(
