@@ -132,10 +132,12 @@ class CameraSource(Source):
         unchanged = frame.received - frame.unchanged_since
         return self._checks_freezing and unchanged > self._config.frozen_seconds
 
-    def _shows_frozen_board(self, frame: Frame) -> bool:
-        """An empty belt is exempt: compression can remove all its noise, so that it repeats."""
+    def _is_frozen(self, frame: Frame) -> bool:
+        """A smooth, empty belt is exempt: compression can remove all noise, so that it repeats."""
         if not self._unchanged_too_long(frame):
             return False
+        if motion.is_grainy(frame.image):
+            return True
         share = motion.board_share(motion.thumbnail(frame.image), self._empty_belt)
         return share >= self._config.board_share
 
@@ -150,7 +152,7 @@ class CameraSource(Source):
                     self._on_frame(frame)
 
     def _on_frame(self, frame: Frame) -> None:
-        self._frozen = self._shows_frozen_board(frame)
+        self._frozen = self._is_frozen(frame)
         if self._config.trigger != "motion":
             self._stop.wait(0.25)
             return

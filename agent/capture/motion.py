@@ -20,6 +20,7 @@ _DETAIL_LEVELS = 5
 _DARK_LEVEL = 8
 _SAME_BOARD_CORRELATION = 0.5
 _PASSING_FRAMES = 3
+_GRAINY_SHARE = 0.5
 
 
 class Event(Enum):
@@ -53,6 +54,12 @@ def thumbnail(frame: Image) -> Thumbnail:
 def is_dark(picture: Thumbnail) -> bool:
     """Whether the picture is black, as with the light off or the lens covered."""
     return bool(picture.mean() < _DARK_LEVEL and picture.max() < 3 * _DARK_LEVEL)
+
+
+def is_grainy(frame: Image) -> bool:
+    """Whether most pixels differ from their neighbours, as where a sensor's noise shows."""
+    rows = frame[::_CELL]
+    return bool((rows[:, 1:] != rows[:, :-1]).mean() > _GRAINY_SHARE)
 
 
 def board_share(picture: Thumbnail, empty_belt: Thumbnail | None) -> float:

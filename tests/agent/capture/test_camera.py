@@ -86,7 +86,7 @@ def unchanged_for(running, seconds):
     return frame and frame.received - frame.unchanged_since > seconds
 
 
-def test_a_frozen_picture_is_an_alarm_unless_the_belt_is_empty(tmp_path):
+def test_a_frozen_picture_is_an_alarm_unless_it_is_of_a_smooth_empty_belt(tmp_path):
     source = {"kind": "stream", "trigger": "request", "frozen_seconds": 0.3}
     with (
         StreamCamera(belt()) as camera,
@@ -95,6 +95,12 @@ def test_a_frozen_picture_is_an_alarm_unless_the_belt_is_empty(tmp_path):
         camera.frozen = True
         wait_for(lambda: unchanged_for(running, 1))
         assert running.station.source.problem() is None
+
+        grain = np.random.default_rng(0).integers(8, size=(*FRAME_WH[::-1], 1), dtype=np.uint8)
+        camera.show(belt() + grain)
+        wait_for(lambda: "frozen" in running.alarms().get("source", ""))
+        camera.show(belt())
+        wait_for(lambda: not running.alarms())
 
         camera.show(belt(board_image()))
         wait_for(lambda: "frozen" in running.alarms().get("source", ""))
