@@ -7,11 +7,14 @@ from pathlib import Path
 from agent.config import AgentConfig
 from agent.learning.model_slots import live_folder
 from agent.store import Store
+from agent.store.images import content_hash
 from agent.store.labels import LabelledBoard
 from boards.dataset import Item, LabelledSet
 from boards.errors import DataError
 from boards.formats import names
+from boards.formats.assembly import same_boxes
 from boards.formats.image_header import checked_size
+from boards.images import read_bytes
 from boards.samples import Sample
 from models.folder import STARTER, ModelFolder
 
@@ -50,6 +53,7 @@ def import_samples(
     """
     result = Imported()
     looked_for = frozenset(annotated_classes) or None
+    stored = {board.key: board.sample.boxes for board in store.labels.labelled()}
     for sample in samples:
         try:
             added = store.labels.import_sample(
@@ -60,6 +64,11 @@ def import_samples(
             continue
         result.added += added
         result.already_there += not added
+        kept = None if added else stored.get(content_hash(read_bytes(sample.image)))
+        if kept is not None and not same_boxes(kept, sample.boxes):
+            result.problems.append(
+                f"{sample.image.name}: the station has other boxes for it, and keeps its own"
+            )
     return result
 
 
@@ -79,6 +88,13 @@ def station_labels(store: Store, classes: Iterable[str], product: str = "") -> L
             losses.append(f"board {board.board_id} is left out: {error}")
     classes = map(store.names.current, classes)
     used = sorted({label for item in items for label in item.sample.boxes.labels})
+    for name in used:
+        looked_for = (item.sample.annotated_classes for item in items)
+        if count := sum(own is not None and name not in own for own in looked_for):
+            losses.append(
+                f"{count:,} boards were labelled without looking for {name}, which the exported "
+                "set cannot say; training on it takes them to have none"
+            )
     return LabelledSet(tuple(items), tuple(dict.fromkeys([*classes, *used])), losses=tuple(losses))
 
 

@@ -210,7 +210,7 @@ class Assembly:
             return
         self.also_in.setdefault(image, set()).update(filter(None, (old.split, new.split)))
         used, other = sorted((old, new), key=lambda one: self._rank[one.format])
-        if _same(used.boxes, other.boxes):
+        if same_boxes(used.boxes, other.boxes):
             kept[image] = replace(used, confirmed=used.confirmed or other.confirmed)
             self.also_by.setdefault(image, set()).add(other.file)
             return
@@ -252,8 +252,8 @@ def _includes(boxes: Boxes, others: Boxes) -> bool:
     return bool((iou(others.xyxy, boxes.xyxy).max(axis=1, initial=0) >= _SAME_DEFECT_IOU).all())
 
 
-def _same(a: Boxes, b: Boxes) -> bool:
-    """Sorting each coordinate by itself ignores the boxes' order and survives rounding."""
+def same_boxes(a: Boxes, b: Boxes) -> bool:
+    """Whether both mark the same defects, in any order and to within rounding."""
     if sorted(a.labels) != sorted(b.labels):
         return False
     for label in set(a.labels):

@@ -65,6 +65,25 @@ def test_what_went_in_comes_out(fedaoi, config, tmp_path, kind):
         assert sample.golden.read_bytes() == template.read_bytes()
 
 
+def test_corrections_that_an_import_cannot_make_are_named(fedaoi, config, tmp_path):
+    command = ("labels", "import", tmp_path / "set", "--config", config)
+    voc(tmp_path / "set")
+    fedaoi.run(*command)
+    voc(tmp_path / "set", BOARDS | {"clean": BOARDS["a"]})
+    [problem] = fedaoi.json(*command)["problems"]
+    assert problem.startswith("clean.jpg: the station has other boxes")
+
+
+def test_export_names_the_classes_that_nobody_looked_for(fedaoi, config, tmp_path):
+    for name, boards in (("first", BOARDS), ("later", {"b": [("spur", (1, 2, 30, 40))]})):
+        voc(tmp_path / name, boards)
+        fedaoi.run("labels", "import", tmp_path / name, "--config", config)
+    said = fedaoi.run(
+        "labels", "export", "--config", config, "--to", "voc", "--out", tmp_path / "o"
+    )
+    assert "3 boards were labelled without looking for spur" in said.err
+
+
 def test_an_unknown_class_stops_the_import_until_the_user_decides(fedaoi, config, store, tmp_path):
     voc(tmp_path / "set", BOARDS | {"b": [("Dent", (1, 2, 30, 40))]})
     command = ("labels", "import", tmp_path / "set", "--config", config)
