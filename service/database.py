@@ -1,5 +1,6 @@
 """A SQLite file in WAL mode, with a schema version and numbered migrations."""
 
+import fcntl
 import os
 import sqlite3
 import threading
@@ -11,11 +12,13 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from service.errors import ServiceError
+from service.files import write_atomically
 
 Arguments = Sequence[Any] | Mapping[str, Any]
 
 LOCK_SECONDS = 10.0
 _CHECK_SECONDS = 3.0
+_SMALLEST_BYTES = 512  # one page of the smallest size
 
 
 def is_damage(error: sqlite3.Error) -> bool:
@@ -46,17 +49,18 @@ class Database:
         self.path = path
         self._readers: SimpleQueue[sqlite3.Connection] = SimpleQueue()
         self._writing = threading.Lock()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if not path.exists():
-            # SQLite gives its side files the mode of this one.
-            os.close(os.open(path, os.O_CREAT | os.O_WRONLY, mode))
         try:
+            if not path.exists():
+                _create(path, migrations, mode)
+            refuse_emptied(path)
             self._writer = self._connect()
+            if not self._writer.execute("PRAGMA user_version").fetchone()[0]:
+                raise _refusal(path, "the file has been emptied", damaged=True)
             self._writer.execute("PRAGMA journal_mode = WAL")
             self._writer.execute("PRAGMA journal_size_limit = 16000000")
             self._migrate(migrations)
         except sqlite3.Error as error:
-            raise self._refusal(error, is_damage(error)) from None
+            raise _refusal(self.path, error, is_damage(error)) from None
 
     @contextmanager
     def checked(self) -> Iterator[None]:
@@ -66,10 +70,10 @@ class Database:
         """
         try:
             if self._finds_damage():
-                raise self._refusal("it is damaged", damaged=True)
+                raise _refusal(self.path, "it is damaged", damaged=True)
             yield
         except sqlite3.Error as error:
-            raise self._refusal(error, is_damage(error)) from None
+            raise _refusal(self.path, error, is_damage(error)) from None
 
     def _finds_damage(self) -> bool:
         with closing(self._connect()) as connection:
@@ -84,10 +88,6 @@ class Database:
             finally:
                 timer.cancel()
                 timer.join()
-
-    def _refusal(self, cause: object, damaged: bool) -> ServiceError:
-        remedy = ". Restore a backup; see docs/reliability.md" if damaged else ""
-        return ServiceError(f"{self.path}: the database cannot be opened: {cause}{remedy}")
 
     def read(self, sql: str, arguments: Arguments = ()) -> list[sqlite3.Row]:
         """All rows of a query. It does not wait for a writer."""
@@ -157,10 +157,46 @@ class Database:
                     f"{self.path}: a newer fedaoi wrote this database (schema {version}; "
                     f"this version knows {len(migrations)}). Upgrade fedaoi"
                 )
-            for script in migrations[version:]:
-                for statement in _statements(script):
-                    connection.execute(statement)
-            connection.execute(f"PRAGMA user_version = {len(migrations)}")
+            _apply(connection, migrations, version)
+
+
+def refuse_emptied(path: Path) -> None:
+    """Raise `ServiceError` for a file that SQLite would take for a new database.
+
+    Call it before connecting, because SQLite deletes the write-ahead log of such a file.
+    """
+    if path.stat().st_size < _SMALLEST_BYTES:
+        raise _refusal(path, "the file has been emptied", damaged=True)
+
+
+def _refusal(path: Path, cause: object, damaged: bool) -> ServiceError:
+    remedy = ". Restore a backup; see docs/reliability.md" if damaged else ""
+    return ServiceError(f"{path}: the database cannot be opened: {cause}{remedy}")
+
+
+def _create(path: Path, migrations: Sequence[str], mode: int) -> None:
+    """The file appears with its schema or not at all, so one without a schema is damaged."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)  # a command may be creating it at the same moment
+        if path.exists():
+            return
+        with closing(sqlite3.connect(":memory:", isolation_level=None)) as connection:
+            _apply(connection, migrations, 0)
+            content = connection.serialize()
+        for suffix in ("-wal", "-shm"):  # or those of a deleted database would be applied
+            Path(f"{path}{suffix}").unlink(missing_ok=True)
+        write_atomically(path, content, mode)  # SQLite gives its side files the same mode
+    finally:
+        os.close(folder)
+
+
+def _apply(connection: sqlite3.Connection, migrations: Sequence[str], version: int) -> None:
+    for script in migrations[version:]:
+        for statement in _statements(script):
+            connection.execute(statement)
+    connection.execute(f"PRAGMA user_version = {len(migrations)}")
 
 
 def _statements(script: str) -> Iterator[str]:

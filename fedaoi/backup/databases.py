@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from service.database import refuse_emptied
 from service.errors import ServiceError
 
 
 @contextmanager
 def opened(path: Path) -> Iterator[sqlite3.Connection]:
     """A connection to an existing database. SQLite's errors become `ServiceError`."""
+    refuse_emptied(path)
     # Not read-only: such a connection cannot remove the side files that it makes.
     address = f"{path.absolute().as_uri()}?mode=rw"
     try:

@@ -44,6 +44,27 @@ def test_a_damaged_file_is_named_and_left_alone(tmp_path):
     assert (tmp_path / "a.db").read_bytes() == b"not a database" * 100
 
 
+@pytest.mark.parametrize("left", [b"", b"S"])
+def test_an_emptied_file_is_not_a_new_database_and_its_log_is_kept(tmp_path, left):
+    (tmp_path / "a.db").write_bytes(left)
+    (tmp_path / "a.db-wal").write_bytes(b"the last transactions")
+    with pytest.raises(ServiceError, match=r"a\.db: .*emptied\. Restore a backup"):
+        Database(tmp_path / "a.db", [FIRST])
+    assert (tmp_path / "a.db-wal").read_bytes() == b"the last transactions"
+
+
+def test_an_emptied_file_that_another_program_has_opened_is_refused_too(tmp_path):
+    sqlite3.connect(tmp_path / "a.db").execute("PRAGMA journal_mode = WAL").connection.close()
+    with pytest.raises(ServiceError, match="emptied"):
+        Database(tmp_path / "a.db", [FIRST])
+
+
+def test_a_first_start_that_fails_leaves_no_empty_file(tmp_path):
+    with pytest.raises(ServiceError):
+        Database(tmp_path / "a.db", [FIRST + " DROP TABLE nothing;"])
+    assert first_version(tmp_path / "a.db").value("SELECT name FROM parts") == "pad"
+
+
 def test_a_failed_transaction_is_undone(tmp_path):
     database = first_version(tmp_path / "a.db")
     with pytest.raises(sqlite3.Error), database.write() as connection:
