@@ -28,7 +28,18 @@ _MIGRATIONS = [
         name TEXT NOT NULL REFERENCES accounts ON DELETE CASCADE,
         expires REAL NOT NULL
     );
+    """,
+    # Passwords and tokens that were changed or removed, so that a restore does not make them valid
+    # again. The end of each hash identifies it, and without its salt helps nobody to guess it.
     """
+    CREATE TABLE revoked (secret TEXT PRIMARY KEY);
+    CREATE TRIGGER revoke_removed AFTER DELETE ON accounts BEGIN
+        INSERT OR IGNORE INTO revoked VALUES (substr(coalesce(old.password, old.token), -16));
+    END;
+    CREATE TRIGGER revoke_changed AFTER UPDATE OF password ON accounts BEGIN
+        INSERT OR IGNORE INTO revoked VALUES (substr(old.password, -16));
+    END;
+    """,
 ]
 
 
@@ -93,6 +104,26 @@ class Accounts:
         with self._database.write() as connection:
             if not connection.execute("DELETE FROM accounts WHERE name = ?", (name,)).rowcount:
                 raise ServiceError(f"no account is called {name}")
+
+    def merge(self, other: "Accounts") -> None:
+        """Take in another copy's accounts, and drop those that either copy has revoked.
+
+        Where both have a valid account of one name, the other's replaces this one.
+        """
+        accounts = other._database.read("SELECT name, role, password, token FROM accounts")
+        revoked = other._database.read("SELECT secret FROM revoked")
+        is_revoked = "substr(coalesce(password, token), -16) IN (SELECT secret FROM revoked)"
+        take_in = f"""WITH theirs (name, role, password, token) AS (VALUES (?, ?, ?, ?))
+                      REPLACE INTO accounts SELECT * FROM theirs WHERE NOT {is_revoked}"""
+        with self._database.write() as connection:
+            connection.executemany("INSERT OR IGNORE INTO revoked VALUES (?)", map(tuple, revoked))
+            connection.execute(f"DELETE FROM accounts WHERE {is_revoked}")
+            connection.executemany(take_in, map(tuple, accounts))
+
+    def end_sessions(self) -> None:
+        """Sign everyone out."""
+        with self._database.write() as connection:
+            connection.execute("DELETE FROM sessions")
 
     def sign_in(self, name: str, password: str) -> str | None:
         """A new session's token, or None when the name or the password is wrong."""

@@ -3,7 +3,6 @@
 import os
 import shutil
 import sqlite3
-import tempfile
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
@@ -13,12 +12,13 @@ from agent.store import references
 from aggregator.records import Records
 from fedaoi.backup import databases
 from fedaoi.backup.archive import Manifest, Writer, writing
+from fedaoi.backup.scratch import scratch_folder
 from fedaoi.services import ServiceConfig, database_of, name_of, service_of
 from service.errors import ServiceError
 from service.lifecycle import LOCK
 
 TRIES = 5
-_TRANSIENT = {LOCK, "overflow", "reserve", "scratch", "trial"}
+_TRANSIENT = {LOCK, ".incoming", "overflow", "reserve", "scratch", "trial"}
 _SIDE_FILES = ("-wal", "-shm", "-journal", ".part", ".tmp", ".sock")
 
 
@@ -36,10 +36,10 @@ def back_up(config: ServiceConfig, out: Path, labelled_only: bool = False) -> Ma
     manifest = Manifest(service=service_of(config), name=name_of(config))
     try:
         with (
-            tempfile.TemporaryDirectory(dir=out.parent, prefix=".backup-") as scratch,
-            writing(out, Path(scratch), manifest) as archive,
+            scratch_folder(out.parent, f"backup-{manifest.name}") as scratch,
+            writing(out, scratch, manifest) as archive,
         ):
-            staged = Path(scratch, "state")
+            staged = scratch / "state"
             if isinstance(config, AgentConfig):
                 _station(state_dir, staged, archive, labelled_only)
             else:

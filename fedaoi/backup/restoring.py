@@ -3,7 +3,7 @@
 import itertools
 import os
 import shutil
-import tempfile
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +12,9 @@ from agent.config import AgentConfig
 from agent.store import Store
 from aggregator.records import CatchUp, Records
 from aggregator.rounds.phases import end
+from fedaoi.backup import salvage
 from fedaoi.backup.archive import Manifest, reading
-from fedaoi.backup.salvage import salvage
+from fedaoi.backup.scratch import scratch_folder
 from fedaoi.services import ServiceConfig, name_of, service_of
 from service.accounts import Accounts
 from service.errors import ServiceError
@@ -28,6 +29,8 @@ class Restored:
     manifest: Manifest
     replaced: Path | None
     """Where the earlier state now lies, if there was any."""
+    to_check: list[str]
+    """What may have changed since the backup, where the earlier state could not tell."""
 
 
 def restore(config: ServiceConfig, backup: Path) -> Restored:
@@ -48,18 +51,17 @@ def restore(config: ServiceConfig, backup: Path) -> Restored:
             raise ServiceError(f"{state_dir.parent}: needs {archive.size / 1e6:,.0f} MB free")
         if state_dir.exists():
             stack.enter_context(lock_state_dir(state_dir))
-        scratch = tempfile.TemporaryDirectory(dir=state_dir.parent, prefix=".restore-")
-        draft = Path(stack.enter_context(scratch), "state")
+        scratch = stack.enter_context(scratch_folder(state_dir.parent, "restore"))
+        draft = scratch / "state"
         draft.mkdir(0o750)
         archive.extract(draft)
         try:
             _prepare(config, draft)
         except ServiceError as error:
             raise ServiceError(str(error).replace(str(draft), str(backup))) from None
-        if isinstance(config, AgentConfig):
-            salvage(state_dir, draft)
+        to_check = list(_keep_what_is_newer(config, state_dir, draft, scratch))
         stack.enter_context(lock_state_dir(draft))
-        return Restored(manifest, _swap(draft, state_dir))
+        return Restored(manifest, _swap(draft, state_dir), to_check)
 
 
 def _prepare(config: ServiceConfig, draft: Path) -> None:
@@ -81,6 +83,28 @@ def _prepare(config: ServiceConfig, draft: Path) -> None:
                 end(record, "abandoned", "the aggregator was restored from a backup")
                 record.ended = record.opened
         records.save(state, *rounds)
+
+
+def _keep_what_is_newer(
+    config: ServiceConfig, old: Path, draft: Path, scratch: Path
+) -> Iterator[str]:
+    """Carry over from the old state what a restore must not undo. Yields what to check by hand."""
+    salvage.keep_certificates(old, draft)
+    if not salvage.keep_accounts(old, draft, scratch):
+        yield "An account that was removed after the backup may be back. See `fedaoi users list`."
+    if isinstance(config, AgentConfig):
+        salvage.keep_labels(old, draft)
+        salvage.keep_learning(old, draft, has_budget=bool(config.learning.privacy.epsilon))
+        if (draft / salvage.BUDGET_UNKNOWN).exists():
+            yield (
+                "What is left of the privacy budget is not known, so the station will send no "
+                f"updates until {old / salvage.BUDGET_UNKNOWN} is removed. See docs/backup.md."
+            )
+        return
+    with closing(Records(draft)) as records:
+        if (state := records.state()) and state.catch_up:
+            state.lost_withdrawn += salvage.withdrawn_since(old, scratch, state.catch_up.release)
+            records.save(state)
 
 
 def _swap(draft: Path, state_dir: Path) -> Path | None:

@@ -43,3 +43,5 @@ def restore(
     typer.echo(f"Restored {manifest.name} as of {manifest.time:%Y-%m-%d %H:%M} UTC. Start it now.")
     if restored.replaced:
         typer.echo(f"The state that was there is in {restored.replaced}.")
+    for line in restored.to_check:
+        typer.echo(line)

@@ -3,21 +3,32 @@
 import json
 import shutil
 import sqlite3
+import subprocess
+import sys
 import zipfile
 from contextlib import closing
 
 import pytest
 
+from agent.learning.config import PrivacyConfig
+from agent.learning.privacy_budget import PrivacyBudget
+from agent.run import running_agent
 from agent.store import Store
 from benchmarks.rig.deployment import to_toml
 from benchmarks.rig.mosquitto import wait_for
 from fedaoi.backup import making
 from fedaoi.backup.archive import Writer
 from fedaoi.backup.restoring import restore
+from fedaoi.backup.scratch import scratch_folder
 from models.folder import ModelFolder
 from service.accounts import Accounts, Role
 from tests.support.data_commands import Command
-from tests.support.federation import needs_mosquitto, running_federation, skip_exports
+from tests.support.federation import (
+    needs_mosquitto,
+    nudged_starter,
+    running_federation,
+    skip_exports,
+)
 from tests.support.station import defective, running_station, station_config, stored
 
 
@@ -181,6 +192,94 @@ def test_a_backup_that_cannot_be_made_leaves_no_file(tmp_path, command):
         file.write(b"\xff" * 4096)
     assert "station.db: " in refusal(tmp_path / "a.zip")
     assert {path.name for path in tmp_path.iterdir()} == {"agent.toml", "state"}
+
+
+def test_an_emptied_database_is_not_backed_up(tmp_path, command):
+    Store(tmp_path / "state").close()
+    (tmp_path / "state" / "accounts.db").touch()
+    error = command.run("backup", tmp_path / "a.zip", "--config", config_in(tmp_path), code=2).err
+    assert "accounts.db: " in error and "has been emptied" in error
+
+
+KILLED_BACKUP = """
+import os, sys
+from pathlib import Path
+from fedaoi.backup import archive, making
+from fedaoi.services import load_either
+archive.Writer.add = lambda *_: os.kill(os.getpid(), 9)
+making.back_up(load_either(Path(sys.argv[1])), Path(sys.argv[2]))
+"""
+
+
+def test_a_killed_backup_leaves_nothing(tmp_path):
+    Store(tmp_path / "state").close()
+    (out := tmp_path / "backups").mkdir()
+    arguments = [sys.executable, "-c", KILLED_BACKUP, config_in(tmp_path), out / "a.zip"]
+    assert subprocess.run(arguments).returncode == -9
+    wait_for(lambda: not any(out.iterdir()))
+
+
+def test_a_backup_removes_what_a_power_cut_left_but_not_anothers_work(tmp_path):
+    config, out = station_config(tmp_path), tmp_path / "backups"
+    Store(config.state_dir).close()
+    out.mkdir()
+    with scratch_folder(out, f"backup-{config.name}") as busy:
+        shutil.copytree(busy.parent, f"{busy.parent}-left")
+        making.back_up(config, out / "a.zip")
+        assert set(out.iterdir()) == {busy.parent, out / "a.zip"}
+
+
+def test_a_restore_lets_no_removed_account_or_old_password_back_in(tmp_path):
+    config, backup = station_config(tmp_path), tmp_path / "backup.zip"
+    Store(config.state_dir).close()
+    with closing(Accounts(config.state_dir)) as accounts:
+        kept, removed = (accounts.add_machine(name, Role.ADMIN) for name in ("mes", "gone"))
+        accounts.add_person("day", Role.OPERATOR, "the old password")
+        session = accounts.sign_in("day", "the old password")
+        making.back_up(config, backup)
+        accounts.remove("gone")
+        accounts.set_password("day", "the new password")
+    for _ in range(2):
+        assert restore(config, backup).to_check == []
+        with closing(Accounts(config.state_dir)) as accounts:
+            assert accounts.by_token(kept) and accounts.sign_in("day", "the new password")
+            assert not (accounts.by_token(removed) or accounts.by_session(session))
+
+
+def test_a_restored_station_stays_rolled_back(tmp_path):
+    config, backup = station_config(tmp_path), tmp_path / "backup.zip"
+    other = nudged_starter(tmp_path / "other", 2)
+    with running_agent(config) as agent:
+        sound = agent.learning.live_model().manifest.id
+        agent.learning.restore(other, "admin")
+        making.back_up(config, backup)
+        agent.learning.roll_back("admin")
+    restore(config, backup)
+    with running_station(tmp_path) as line:
+        assert line.get("/api/model")["live"]["id"] == sound != other.manifest.id
+
+
+@pytest.mark.parametrize("present", ["kept", "lost", "fresh", "damaged"])
+def test_a_restore_refunds_no_privacy_budget(tmp_path, present):
+    privacy = PrivacyConfig(epsilon=8, rounds=2)
+    config, backup = station_config(tmp_path), tmp_path / "backup.zip"
+    learning = config.learning.model_copy(update={"privacy": privacy})
+    config, folder = config.model_copy(update={"learning": learning}), config.state_dir / "learning"
+    Store(config.state_dir).close()
+    budget = PrivacyBudget(privacy, folder)
+    budget.spend()
+    making.back_up(config, backup)
+    budget.spend()
+    if present == "damaged":
+        (folder / "privacy-budget.json").write_text("rot")
+    elif present != "kept":
+        shutil.rmtree(config.state_dir)
+    if present == "fresh":
+        Store(config.state_dir).close()
+    to_check = restore(config, backup).to_check
+    reason = PrivacyBudget(privacy, folder).reason_to_stop()
+    assert ("used up" if present == "kept" else "not known") in reason
+    assert len(to_check) == (present != "kept")
 
 
 @pytest.fixture
