@@ -58,6 +58,11 @@ def sign(
         f"Copy {folder}/aggregator/sites/{name}.pub to the aggregator.",
         f"For secure aggregation, send every site the folder {folder}/aggregator/sites.",
     ]
+    if not fleet.ledger.setup.secure:
+        steps.append(
+            f"Set privacy.secure_aggregation = true at the aggregator. Without it, {name} joins "
+            "no round unless it accepts with --allow-plain."
+        )
     if fleet.ledger.setup.existing_broker or returning:
         steps.append(update_broker(folder, fleet.ledger.setup.existing_broker))
     report(f"Signed the request of {name}, with the fingerprint {theirs}", steps)
@@ -67,6 +72,13 @@ def accept(
     returned: Annotated[Path, typer.Argument(help="The folder that the operator sent back.")],
     into: Into,
     fingerprint: Expected = None,
+    allow_plain: Annotated[
+        bool,
+        typer.Option(
+            "--allow-plain",
+            help="Join rounds without secure aggregation too. Others then see this site's updates.",
+        ),
+    ] = False,
 ) -> None:
     """At a site: put the operator's answer beside the site's keys."""
     from fedaoi.provision.own_keys import check_returned, take_returned
@@ -74,7 +86,7 @@ def accept(
 
     found = fingerprint_of(check_returned(returned, into))
     _compare(fingerprint, found, "the aggregator's key")
-    take_returned(returned, into)
+    take_returned(returned, into, allow_plain)
     steps = [
         f"For secure aggregation, run `fedaoi provision members SITES --into {into}`.",
         f"If the station is not installed yet, {into} is ready {INSTALL}.",

@@ -3,16 +3,20 @@
 from fedaoi.provision.ledger import Setup
 from federation.wire.topics import AGGREGATOR
 
-_SITE_PRIVACY = """\
-[learning.privacy]
-members_dir = "members"     # the sites that it sums with: see `fedaoi provision members --help`
-require_secure_aggregation = true
-min_sites = 3
-
-"""
 _FLEET_PRIVACY = """\
 [privacy]
 secure_aggregation = true   # a round then needs at least three sites
+
+"""
+
+
+def site_privacy(required: bool = True) -> str:
+    """The text of a site's `[learning.privacy]` table."""
+    return f"""\
+[learning.privacy]
+members_dir = "members"     # the sites that it sums with: see `fedaoi provision members --help`
+require_secure_aggregation = {str(required).lower()}
+min_sites = 3
 
 """
 
@@ -42,7 +46,7 @@ signing_key = "signing.key"
 aggregator_key = "aggregator.pub"
 # approval = "always"       # under change control: each new model waits on the Model page
 
-{_SITE_PRIVACY if setup.secure else ""}[learning.broker]
+{site_privacy() if setup.secure else ""}[learning.broker]
 {_broker(setup, name)}"""
 
 

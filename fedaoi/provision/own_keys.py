@@ -7,7 +7,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-from fedaoi.provision import mosquitto
+from agent.config import AgentConfig
+from fedaoi.provision import configs, mosquitto
 from fedaoi.provision.authority import Key, key_bytes, new_key
 from fedaoi.provision.folder import SECRET, check_new_name
 from fedaoi.provision.request import SigningRequest
@@ -19,6 +20,8 @@ from federation.wire.keys import (
     read_private_key,
     read_public_key,
 )
+from service import toml_file
+from service.config import load_config
 from service.files import write_atomically
 
 MEMBERS = "members"
@@ -76,10 +79,42 @@ def check_returned(returned: Path, folder: Path) -> Ed25519PublicKey:
     return aggregator
 
 
-def take_returned(returned: Path, folder: Path) -> None:
-    """A config that is there already stays, and so does the list of members."""
-    for name in ("aggregator.pub", "ca.pem", "tls.pem", "agent.toml"):
-        if (returned / name).exists() and not (name == "agent.toml" and (folder / name).exists()):
+def _first_config(offered: Path, allow_plain: bool) -> str:
+    """The operator's config with the site's own `[learning.privacy]` table."""
+    text, usual = toml_file.read_text(offered), configs.site_privacy()
+    learning = load_config(offered, AgentConfig).learning
+    if "privacy" in learning.model_fields_set and usual not in text:
+        raise FederationError(
+            f"{offered}: [learning.privacy] is for the site to set; remove that table, and run "
+            "this again"
+        )
+    return f"{text.replace(usual, '')}\n{configs.site_privacy(required=not allow_plain)}"
+
+
+def _check_kept_config(path: Path, allow_plain: bool) -> None:
+    """A site's config is never rewritten, so it must say itself whether updates may go plainly."""
+    privacy = load_config(path, AgentConfig).learning.privacy
+    if "require_secure_aggregation" not in privacy.model_fields_set:
+        raise FederationError(
+            f'{path}: under [learning.privacy], set members_dir = "{MEMBERS}" and '
+            "require_secure_aggregation = true, or false to let others see this site's updates"
+        )
+    if allow_plain and privacy.require_secure_aggregation:
+        raise FederationError(f"{path} stays as it is; set require_secure_aggregation there")
+
+
+def take_returned(returned: Path, folder: Path, allow_plain: bool = False) -> None:
+    """Put the operator's files beside the site's keys.
+
+    A first config requires secure aggregation unless `allow_plain`. One that is there already
+    stays, and so does the list of members.
+    """
+    if (config := folder / "agent.toml").exists():
+        _check_kept_config(config, allow_plain)
+    else:
+        write_atomically(config, _first_config(returned / config.name, allow_plain).encode())
+    for name in ("aggregator.pub", "ca.pem", "tls.pem"):
+        if (returned / name).exists():
             write_atomically(folder / name, (returned / name).read_bytes())
     (folder / MEMBERS).mkdir(exist_ok=True)
     if (folder / _NEXT_PASSWORD).exists():

@@ -8,6 +8,7 @@ import shutil
 import pytest
 
 from agent.config import AgentConfig
+from federation.privacy.session import SitePolicy
 from service.config import load_config
 from tests.support.federation import needs_mosquitto
 from tests.support.provisioned import Probe
@@ -42,6 +43,38 @@ def test_the_operator_never_holds_a_sites_secret_and_both_see_the_same_fingerpri
     for key in ("signing.key", "tls.key"):
         assert (home / key).stat().st_mode & 0o777 == 0o600
         assert (home / key).read_bytes() not in files(fleet.folder).values()
+
+
+@pytest.mark.parametrize("fleet_options", [(), ("--secure",)])
+@pytest.mark.parametrize("site_options", [(), ("--allow-plain",)])
+def test_the_site_alone_decides_whether_it_sends_plain_updates(fleet, fleet_options, site_options):
+    fleet.init(*fleet_options)
+    fleet.at_site("request", "north", "--out", home := fleet.home_of("north"))
+    told = fleet.provision("sign", home / "north.request").out
+    assert ("joins no round" in " ".join(told.split())) == (not fleet_options)
+    fleet.at_site("accept", fleet.folder / "sites/north", "--into", home, *site_options)
+    policy = fleet.agent_config("north").learning.privacy.policy
+    assert policy == SitePolicy(home / "members", required=not site_options, min_sites=3)
+
+
+def test_no_config_that_leaves_plain_updates_to_the_operator_or_to_chance_is_accepted(fleet):
+    fleet.init()
+    fleet.at_site("request", "north", "--out", home := fleet.home_of("north"))
+    fleet.provision("sign", home / "north.request")
+    returned = fleet.folder / "sites/north"
+    silent, before = (returned / "agent.toml").read_text(), files(home)
+    plain = silent + "[learning.privacy]\nrequire_secure_aggregation = false\n"
+
+    (returned / "agent.toml").write_text(plain)
+    assert "for the site to set" in fleet.at_site("accept", returned, "--into", home, code=2).err
+    assert files(home) == before
+
+    (home / "agent.toml").write_text(silent)  # as a site of 0.2.0 has it when it renews
+    refusal = fleet.at_site("accept", returned, "--into", home, code=2).err
+    assert "require_secure_aggregation = true" in refusal
+    (home / "agent.toml").write_text(plain)
+    fleet.at_site("accept", returned, "--into", home)
+    assert (home / "agent.toml").read_text() == plain
 
 
 @needs_mosquitto
