@@ -1,8 +1,8 @@
 """What secure aggregation and differential privacy cost in mAP50: three sites on HRIPCB.
 
-`secure` compares the final model with the one that the very same updates give when summed exactly,
-so it is the rounding of every round and nothing else. Masks cancel exactly, and are left out. Each
-budget of differential privacy is a run of its own, and is spent over all its rounds.
+`secure` compares the final model with the one that the very same updates give in plain rounds, so
+it is the cost of rounding and of not weighing by class. Masks cancel exactly, and are left out.
+Each budget of differential privacy is a run of its own, and is spent over all its rounds.
 """
 
 import argparse
@@ -47,16 +47,16 @@ class Trial:
     def secure(self) -> tuple[Tensors, Tensors]:
         """The weights from secure sums, and from the same updates summed exactly."""
         secure = exact = self.first
-        rows, rng = class_rows(secure), np.random.default_rng(self._options.seed)
+        rng = np.random.default_rng(self._options.seed)
         invited = dict.fromkeys(map(str, range(SITES)), "")
-        plan = SecurePlan(invited=invited, max_samples=600, class_rows=tuple(rows))
+        plan = SecurePlan(invited=invited, max_samples=600)
         for number in range(self._options.rounds):
             updates = list(self._updates(secure, number, "secure", None))
             layout = UpdateVector(secure, self._plan, plan)
             sent = [packing.to_bytes(layout.encode(one, rng), layout.wide) for one in updates]
             total = reduce(np.add, (packing.from_bytes(data, layout.wide) for data in sent))
             secure = self._combined(secure, [layout.decode(total, SITES)], [])
-            exact = self._combined(exact, updates, rows)
+            exact = self._combined(exact, updates, class_rows(exact))
         return secure, exact
 
     def private(self, mechanism: GaussianMechanism) -> Tensors:

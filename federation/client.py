@@ -14,7 +14,7 @@ from pydantic import Field
 
 from federation.errors import FederationError
 from federation.privacy.session import SitePolicy
-from federation.privacy.site import ConfirmedSum, SiteSums, heartbeat
+from federation.privacy.site import SiteSums, heartbeat
 from federation.state_file import StateFile, VersionedState
 from federation.stored_names import stored_names
 from federation.tensors import fingerprint
@@ -58,7 +58,7 @@ class _ClientState(VersionedState):
     reply: Reply | None = None
     reached: tuple[int, int] = (0, 0)
     """The latest round and stage. Earlier tasks are stale, or replayed."""
-    confirmed: dict[str, ConfirmedSum] = Field(default_factory=dict)
+    confirmed_sums: dict[str, str] = Field(default_factory=dict)
 
 
 def _position(task: TrainRequest | EvaluateRequest) -> tuple[int, int]:
@@ -116,11 +116,12 @@ class Client:
         """Call before `run`.
 
         A different aggregator key means a different federation, whose rounds and releases are
-        numbered from 1 again, so the saved state is dropped.
+        numbered from 1 again, so the saved state is dropped, but for the sums confirmed.
         """
         identity = aggregator_key.public_bytes_raw().hex()
         if self._state.aggregator_key != identity:
-            self._state = _ClientState(aggregator_key=identity)
+            sums = self._state.confirmed_sums
+            self._state = _ClientState(aggregator_key=identity, confirmed_sums=sums)
         if (task := self._state.task) and self._policy.reason_to_decline(task):
             # The site's settings are stricter than when it answered, so the answer is void.
             self._state = self._state.model_copy(update={"reply": None})
@@ -129,8 +130,8 @@ class Client:
             (key, aggregator_key.public_bytes_raw()),
             self._policy,
             self._store,
-            self._state.confirmed,
-            lambda confirmed: self._save(confirmed=confirmed),
+            self._state.confirmed_sums,
+            lambda confirmed: self._save(confirmed_sums=confirmed),
         )
         self._endpoint = Endpoint(
             Link(client, topics.of("down", self._name, "+")),

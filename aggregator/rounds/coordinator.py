@@ -213,7 +213,8 @@ class Coordinator:
         if state.classes_requested:
             return self._append_classes()
         idle_seconds = time.monotonic() - self._idle_since
-        return self._begin(round_if_due(self._context, self._last_round + 1, idle_seconds))
+        due = round_if_due(self._context, self._last_round + 1, idle_seconds, self._recent)
+        return self._begin(due)
 
     def _ignore_reply(self, site: str, reply: Reply) -> None:
         if reply.blob is None or not self._recent:

@@ -2,6 +2,9 @@
 
 import logging
 import random
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import takewhile
 
 from aggregator.records import Offer, Participation, RoundRecord, State
 from aggregator.rounds.phases import Context
@@ -11,20 +14,32 @@ from federation.tensors import fingerprint
 from federation.wire.messages import Blob, TrainRequest
 from federation.wire.secure_messages import MAX_COHORT
 from models.folder import Manifest
-from models.networks.classes import class_rows
 
 log = logging.getLogger(__name__)
 
+MAX_BACKOFF = 64
 
-def round_if_due(context: Context, number: int, idle_seconds: float) -> RoundRecord | None:
-    """A round of training, if the schedule, new labels or a person call for one."""
+
+def _backoff(recent: Sequence[RoundRecord]) -> int:
+    """What the pause is multiplied by. Abandoned rounds cost the sites time and privacy budget."""
+    abandoned = len(list(takewhile(lambda record: record.outcome == "abandoned", recent)))
+    return min(MAX_BACKOFF, 1 << max(0, abandoned - 1))
+
+
+def round_if_due(
+    context: Context, number: int, idle_seconds: float, recent: Sequence[RoundRecord]
+) -> RoundRecord | None:
+    """A round of training, if the schedule, new labels or a person call for one.
+
+    `recent` are the last rounds, newest first.
+    """
     state, config, fleet = context.registry.state, context.config.rounds, context.fleet
     stopped = config.stop_after is not None and state.candidates >= config.stop_after
     if stopped and not state.round_requested:
         return None
     ready, min_sites = fleet.ready(), context.config.min_sites
     trigger = reason_to_open(
-        config.schedule(min_sites),
+        replace(config.schedule(min_sites), pause_seconds=config.pause_seconds * _backoff(recent)),
         ready_sites=len(ready),
         new_labels=fleet.new_labels(state.learned_revisions),
         idle_seconds=idle_seconds,
@@ -71,11 +86,10 @@ def _training_round(context: Context, number: int, trigger: str, sites: list[str
         log.error("The global model returns to the release, because %s", error)
         registry.return_to_release()
         corrections = {}
-    strategy, weights = config.strategy, registry.global_model().weights
+    strategy = config.strategy
     secure = context.secure_plan(
         sites,
         max_samples=config.privacy.max_boards,
-        class_rows=class_rows(weights) if strategy.by_class else (),
         per_step=strategy.effective_steps(2) != 1,
     )
     request = _train_request(context, number, state, state.global_model.weights)

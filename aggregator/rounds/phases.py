@@ -67,7 +67,7 @@ class TrainPhase:
             plan,
             config.updates.limits,
             spool_folder=config.state_dir,
-            # In a secure round the sites have weighed the rows already.
+            # A secure sum is one update, with no mix of classes to weigh by.
             class_rows=() if round.request.secure else class_rows(global_model.weights),
         )
         self.max_bytes = size_limit(self._aggregation.layout, plan.controls)

@@ -1,19 +1,21 @@
 """Who takes part in a secure sum, who masks with whom, and what each of them signs.
 
 Up to `DEGREE` + 1 sites all mask with each other, as in Bonawitz et al. (2017). More form the
-Harary graph of Bell et al. (2020): a shuffled ring, with each site tied to its nearest. Every party
-works the graph out from the list of names, so the aggregator cannot choose a site's neighbours.
+Harary graph of Bell et al. (2020): a ring, with each site tied to its nearest. A site's place in it
+follows from its name alone, so no retry draws another ring. The aggregator still chooses whom to
+leave out, so safety rests on `short_of_neighbours`, which holds on any ring.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Set
 from functools import partial
 
 from federation.privacy.primitives import digest
 from federation.wire.secure_messages import Advert
 
-DEGREE = 40
-_SPARSE_THRESHOLD = DEGREE // 2 + 2
-"""When a fifth of 200 sites drop out, the odds that any secret is lost are under 1 in 1,000."""
+DEGREE = 60
+"""Enough that a sum is lost under once in 1,000 when a third of its sites drop out at random."""
+MAX_THRESHOLD = 22
+"""It need not be most of the neighbours, because the whole cohort agrees on who dropped out."""
 
 
 class Cohort:
@@ -22,12 +24,12 @@ class Cohort:
     def __init__(self, task: bytes, names: Iterable[str]) -> None:
         self.names = sorted(set(names))
         self.id = digest("cohort", task, *self.names)
-        self._ring = sorted(self.names, key=partial(digest, self.id))
+        self._ring = sorted(self.names, key=partial(digest, "ring"))
         self._places = {name: place for place, name in enumerate(self._ring)}
         self.quorum = 2 * len(self.names) // 3 + 1
         """So many must agree on who is in the sum. Any two quorums share over a third."""
-        self.threshold = min(self.quorum, _SPARSE_THRESHOLD)
-        """So many shares give a secret back."""
+        self.threshold = min(self.quorum, MAX_THRESHOLD)
+        """So many shares give a secret back, and so many of each site's `holders` must remain."""
 
     def holders(self, site: str) -> list[str]:
         """The site and its neighbours, in the order of its shares."""
@@ -40,6 +42,17 @@ class Cohort:
 
     def neighbours(self, site: str) -> list[str]:
         return [name for name in self.holders(site) if name != site]
+
+    def short_of_neighbours(self, present: Set[str]) -> list[str]:
+        """Those of `present` with fewer than `threshold` of their `holders` present.
+
+        The masks that a site shares with dropouts are taken off, so only these hide its vector.
+        """
+        return sorted(
+            site
+            for site in present
+            if sum(holder in present for holder in self.holders(site)) < self.threshold
+        )
 
     def is_connected(self, survivors: Collection[str]) -> bool:
         """If they fell into parts that share no mask, each part's own sum would show."""

@@ -101,6 +101,8 @@ class Collector:
         else:
             present = content_with_each_other(self._adverts, present)
             self._check_enough(present, f"finished the step {self.step}")
+            if exposed := self.cohort.short_of_neighbours(present):
+                raise FederationError(f"too few neighbours of {exposed[0]} remain")
         if self.step == "share":
             self._sharers = present
         elif self.step == "mask":

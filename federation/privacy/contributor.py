@@ -4,7 +4,7 @@ Its secrets live only in this object. A site that restarts has lost them, and co
 dropped out, so that no restart can make it answer a step in two ways.
 """
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Set
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
@@ -59,12 +59,15 @@ class Contributor:
         _require(steps[:1] == [step], f"the step {step} is out of turn")
         self._later = steps[1:]
 
-    def _check_enough(self, sites: Collection[str]) -> None:
+    def _check_enough(self, sites: Set[str]) -> None:
         """A neighbour that has gone silent cannot insist on its minimum, so this site does."""
         asking = [advert for name, advert in self._adverts.items() if name in sites]
         least = max(self._cohort.quorum, *(advert.min_sites for advert in (self.advert, *asking)))
         _require(self._name in sites, "the site itself is left out")
         _require(len(sites) >= least, f"{len(sites)} sites are too few; it needs {least}")
+        # Its shares help to unmask its neighbours too, so it checks for every site.
+        exposed = self._cohort.short_of_neighbours(sites)
+        _require(not exposed, f"too few neighbours of {', '.join(exposed[:5])} remain")
 
     def share(self, names: Collection[str], adverts: Mapping[str, Advert]) -> dict[str, bytes]:
         """Each neighbour's shares of both secrets, sealed for it alone."""
@@ -73,7 +76,7 @@ class Contributor:
         _require(not strangers, f"it has not accepted {', '.join(strangers[:5])} as a member")
         self._cohort = cohort = Cohort(self._task, names)
         self._adverts = dict(adverts)
-        self._check_enough(cohort.names)
+        self._check_enough(set(cohort.names))
         _require(adverts.keys() == set(cohort.neighbours(self._name)), "wrong neighbours")
         for name, advert in adverts.items():
             statement = advertised(self._task, name, advert)

@@ -1,31 +1,39 @@
 """What a site lets out: its heartbeat, and each result plainly or as part of a secure sum."""
 
+import json
 from collections.abc import Callable, Collection
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from pydantic import BaseModel
 
 from federation.privacy.contributor import UnsafeRequest
 from federation.privacy.primitives import digest
 from federation.privacy.session import Session, SitePolicy, Task
 from federation.wire.blobs import BlobStore
-from federation.wire.messages import Blob, SiteStatus, TrainRequest, subject_of
+from federation.wire.messages import Blob, SiteStatus, TrainRequest
 from federation.wire.secure_messages import SumReply, SumRequest
 from federation.worker import TaskResult
 
 _WITHHELD_NOTE = "it does not run the newest release; its own Model page says why"
 
 
-class ConfirmedSum(BaseModel):
-    """The last sum of a stage that the site helped to open."""
+def _contribution_id(task: Task, result: TaskResult, label_revision: int) -> str:
+    """Equal for two sums to which the site adds the same thing.
 
-    contribution: str
-    """Stands for the model and the site's labels, which settle what it added."""
-    survivors: str
+    It leaves out whatever the aggregator could vary at no cost, such as the round and the lineage.
+    """
+    if isinstance(task, TrainRequest):
+        return digest(task.stage, task.global_weights.sha256, label_revision).hex()
+    # Most new labels are not held out, so the counts themselves say whether anything has changed.
+    counts = json.dumps(json.loads(result.data)["candidate"], sort_keys=True)
+    return digest(task.stage, task.candidate.id, counts).hex()
 
 
 class SiteSums:
-    """One secure sum at a time. `confirmed` is by stage, and `save` keeps it across restarts."""
+    """One secure sum at a time.
+
+    `confirmed` has every sum that the site has helped to open: for the id of its contribution, a
+    hash of the sites in the sum. `save` keeps that across restarts.
+    """
 
     def __init__(
         self,
@@ -33,8 +41,8 @@ class SiteSums:
         keys: tuple[Ed25519PrivateKey, bytes],
         policy: SitePolicy,
         store: BlobStore,
-        confirmed: dict[str, ConfirmedSum],
-        save: Callable[[dict[str, ConfirmedSum]], None],
+        confirmed: dict[str, str],
+        save: Callable[[dict[str, str]], None],
     ) -> None:
         self._name, self._keys, self._policy, self._store = name, keys, policy, store
         self._confirmed, self._save = confirmed, save
@@ -43,8 +51,7 @@ class SiteSums:
 
     def begin(self, task: Task, result: TaskResult, label_revision: int) -> Session:
         """With fresh keys. The result itself is kept only in memory."""
-        lineage = task.lineage if isinstance(task, TrainRequest) else task.release.id
-        self._contribution = digest(*subject_of(task), lineage, label_revision).hex()
+        self._contribution = _contribution_id(task, result, label_revision)
         self._session = Session(self._name, self._keys, self._policy, task, result, self._store)
         return self._session
 
@@ -64,19 +71,16 @@ class SiteSums:
         if self._session is None:
             place = request.model_dump(include={"round", "stage", "step"})
             return SumReply(**place, refusal="it has restarted, and its secrets for this are gone")
-        return self._session.respond(request, lambda sites: self._approve(request.stage, sites))
+        return self._session.respond(request, self._approve)
 
-    def _approve(self, stage: str, survivors: Collection[str]) -> None:
+    def _approve(self, survivors: Collection[str]) -> None:
         """Two sums of the same contributions would differ by just the sites that one lacks."""
-        now = ConfirmedSum(
-            contribution=self._contribution, survivors=digest(*sorted(survivors)).hex()
-        )
-        before = self._confirmed.get(stage, now)
-        if before.contribution == now.contribution and before.survivors != now.survivors:
+        sites = digest(*sorted(survivors)).hex()
+        if self._confirmed.get(self._contribution, sites) != sites:
             raise UnsafeRequest(
                 "it has been in a sum for this model with other sites, and has no new label since"
             )
-        self._confirmed = self._confirmed | {stage: now}
+        self._confirmed = self._confirmed | {self._contribution: sites}
         self._save(self._confirmed)
 
 

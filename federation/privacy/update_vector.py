@@ -1,6 +1,8 @@
 """An update as integers that add up: weighted deltas, and the weights to divide their sum by.
 
-Every value is bounded before it is rounded, so that no sum of honest sites can overflow.
+Every value is bounded before it is rounded, so that no sum of honest sites can overflow. All of a
+site's values have one weight: rows weighed by class would be a single site's own wherever it alone
+has the class.
 """
 
 import math
@@ -32,23 +34,19 @@ class UpdateVector:
 
     def __init__(self, global_weights: Tensors, plan: LocalPlan, secure: SecurePlan) -> None:
         self._plan, self._secure, layout = plan, secure, Layout.of(global_weights)
-        if unknown := set(secure.class_rows) - layout.trainable.keys():
-            raise FederationError(f"{min(unknown)} is no tensor of the model")
-        self._classes = len(global_weights[secure.class_rows[0]]) if secure.class_rows else 0
         sites = len(secure.invited)
         wide, narrow = (float((2 ** (bits - 1) - 1) // sites) for bits in (32, _NARROW_BITS))
         self._levels = wide
         statistics = {
             name: STATISTIC_RANGE * _spread(name, global_weights) for name in layout.statistics
         }
-        # Each part: its name, the tensor that it is made from, its range, and its levels.
-        self._parts: list[tuple[str, str, Array | float, float]] = [
-            *(("delta", name, limit, wide) for name, limit in statistics.items()),
-            *(("by class", name, WEIGHT_RANGE, wide) for name in secure.class_rows),
-            *(("delta", name, WEIGHT_RANGE, narrow) for name in layout.trainable),
+        # Each part: its tensor's name, its range, and its levels.
+        self._parts: list[tuple[str, Array | float, float]] = [
+            *((name, limit, wide) for name, limit in statistics.items()),
+            *((name, WEIGHT_RANGE, narrow) for name in layout.trainable),
         ]
         self._shapes, self._trainable = layout.shapes, layout.trainable
-        self.size = _HEADER + self._classes + sum(self._count(name) for _, name, *_ in self._parts)
+        self.size = _HEADER + sum(self._count(name) for name, *_ in self._parts)
         self.wide = self.size - sum(map(self._count, layout.trainable))
 
     def _count(self, name: str) -> int:
@@ -58,16 +56,12 @@ class UpdateVector:
         """Rounding is stochastic, so that its errors cancel over sites and do not add up."""
         samples = min(update.samples, self._secure.max_samples)
         weight, pace = samples / self._secure.max_samples, self._pace(update.steps)
-        mix = update.class_mix if update.class_mix is not None and update.class_mix.any() else None
-        mix = np.ones(self._classes) if mix is None or not self._classes else mix
-        by_class = weight * mix / (mix.sum() or 1)
-        parts = [np.array([1, samples, weight * pace * self._levels]), by_class * self._levels]
-        for kind, name, limit, levels in self._parts:
+        parts = [np.array([1, samples, weight * pace * self._levels])]
+        for name, limit, levels in self._parts:
             delta = update.delta[name] / (pace if name in self._trainable else 1)
             if not np.isfinite(delta).all():
                 raise FederationError(f"tensor {name} holds NaN or infinity")
-            factor = _by_row(by_class, delta) if kind == "by class" else weight
-            parts.append((np.clip(delta / limit, -1, 1).astype(float) * factor * levels).ravel())
+            parts.append((np.clip(delta / limit, -1, 1).astype(float) * weight * levels).ravel())
         exact = np.concatenate(parts)
         return np.floor(exact + rng.random(len(exact))).astype(np.int32).view(np.uint32)
 
@@ -81,17 +75,11 @@ class UpdateVector:
             raise FederationError("the sum is garbled: a site did not mask as it should")
         weight = samples / self._secure.max_samples
         pace = paced / self._levels / weight
-        by_class = values[_HEADER : (start := _HEADER + self._classes)] / self._levels
-        means: dict[str, Tensors] = {"delta": {}, "by class": {}}
-        for kind, name, limit, levels in self._parts:
+        start, delta = _HEADER, {}
+        for name, limit, levels in self._parts:
             part = values[start : (start := start + self._count(name))].reshape(self._shapes[name])
-            divisor = _by_row(by_class.clip(1e-9), part) if kind == "by class" else weight
             factor = pace if name in self._trainable else 1
-            means[kind][name] = part / levels * limit / divisor * factor
-        for name, rows in means["by class"].items():
-            # A class that no site has gets the plain mean.
-            means["delta"][name] = np.where(_by_row(by_class > 0, rows), rows, means["delta"][name])
-        delta = {name: np.asarray(mean, np.float32) for name, mean in means["delta"].items()}
+            delta[name] = np.asarray(part / levels * limit / weight * factor, np.float32)
         return Update("the sum", samples, self._plan.steps, delta)
 
     def _pace(self, steps: int) -> float:
@@ -105,7 +93,3 @@ class UpdateVector:
 def _spread(name: str, weights: Tensors) -> Array:
     variance = weights.get(name.replace("running_mean", "running_var"), 1) + _BATCH_NORM_EPSILON
     return np.asarray(variance if is_variance(name) else np.sqrt(variance), float)
-
-
-def _by_row(values: Array, like: Array) -> Array:
-    return values.reshape(-1, *[1] * (like.ndim - 1))

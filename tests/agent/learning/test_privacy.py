@@ -23,33 +23,51 @@ from federation.tensors import fingerprint
 from federation.update import LocalPlan
 from federation.wire.blobs import BlobStore
 from federation.wire.messages import TrainRequest
+from federation.wire.secure_messages import SecurePlan
 from federation.worker import TaskDeclined
 from models.folder import STARTER, ModelFolder
 from tests.support.federation import synthetic_samples
 
 
-def test_a_station_noises_each_update_and_stops_when_its_budget_is_used_up(tmp_path, monkeypatch):
-    monkeypatch.setattr(JobRunner, "run", lambda _self, _activity, call, _cancelled: call())
-    keys, privacy = Deployment(tmp_path, free_port()).enrol("north"), {"epsilon": 3, "rounds": 1}
-    config = LearningConfig.model_validate(keys | {"privacy": privacy})
-    station, starter = LabelsOnlyStation(synthetic_samples(tmp_path, 6)), ModelFolder.open(STARTER)
+def config_with(folder, **privacy):
+    keys = Deployment(folder, free_port()).enrol("north")
+    return LearningConfig.model_validate(keys | {"privacy": privacy})
 
-    def start():
-        slots = ModelSlots(tmp_path, STARTER, station)
-        return FederatedLearner("north", JobRunner(config, "north", tmp_path, station, slots))
 
+def start_learner(folder, config):
+    station = LabelsOnlyStation(synthetic_samples(folder, 6))
+    slots = ModelSlots(folder, STARTER, station)
+    return FederatedLearner("north", JobRunner(config, "north", folder, station, slots))
+
+
+def train_request(folder, secure=None):
+    starter = ModelFolder.open(STARTER)
     design = starter.manifest.model_dump(include={"architecture", "classes", "scale"})
-    request = TrainRequest(
+    return TrainRequest(
         **design,
         round=1,
         lineage=0,
         fingerprint=fingerprint(design["architecture"], design["classes"]),
         plan=LocalPlan(steps=1),
-        global_weights=BlobStore(tmp_path / "blobs").put(
+        global_weights=BlobStore(folder / "blobs").put(
             safetensors.numpy.save(starter.load_weights())
         ),
+        secure=secure,
     )
-    learner = start()
+
+
+def test_each_training_for_a_secure_sum_has_a_seed_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.setattr(JobRunner, "train", lambda _self, _what, call, _stop: call.args[0].seed)
+    learner = start_learner(tmp_path, config_with(tmp_path))
+    for secure, distinct in ((None, 1), (SecurePlan(invited={"north": ""}), 2)):
+        request = train_request(tmp_path, secure)
+        assert len({learner.train(request, threading.Event()).data for _ in range(2)}) == distinct
+
+
+def test_a_station_noises_each_update_and_stops_when_its_budget_is_used_up(tmp_path, monkeypatch):
+    monkeypatch.setattr(JobRunner, "run", lambda _self, _activity, call, _cancelled: call())
+    config, request = config_with(tmp_path, epsilon=3, rounds=1), train_request(tmp_path)
+    learner = start_learner(tmp_path, config)
     told = heartbeat(learner.status(), config.privacy.policy, secure_rounds=False)
     assert (told.samples, told.label_revision) == (1, 0)
     result = learner.train(request, threading.Event())
@@ -58,7 +76,7 @@ def test_a_station_noises_each_update_and_stops_when_its_budget_is_used_up(tmp_p
     assert np.std(update.delta["model.5.conv.weight"]) == pytest.approx(noise, rel=0.05)
     assert (update.samples, update.class_mix) == (STATED_SAMPLES, None)
 
-    learner = start()
+    learner = start_learner(tmp_path, config)
     assert learner.report()["privacy"]["budget"]["epsilon_spent"] == pytest.approx(3, abs=0.01)
     assert learner.status().samples == 0
     with pytest.raises(TaskDeclined, match="budget is used up"):

@@ -2,6 +2,7 @@
 
 import random
 import threading
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,8 +13,9 @@ from aggregator.config import AggregatorConfig
 from benchmarks.rig.mosquitto import wait_for
 from benchmarks.rig.sites import ScriptedSite, fall_silent_at
 from federation.privacy.session import SitePolicy
-from federation.wire.secure_messages import SumRequest
+from federation.wire.secure_messages import SecurePlan, SumRequest
 from models.folder import STARTER, ModelFolder
+from models.networks.classes import class_rows
 from tests.support.federation import needs_mosquitto
 
 pytestmark = needs_mosquitto
@@ -133,6 +135,22 @@ def test_a_retry_without_one_site_is_refused_if_the_first_sum_could_have_been_op
     check_release(federation, federation.run_round(), sites.values())
 
 
+def test_a_site_remembers_every_sum_and_not_only_its_last(federation):
+    sites = start_all(federation)
+    for _ in range(2):
+        assert federation.run_round()["outcome"] == "released"
+    for name in NAMES:
+        federation.stop(name)
+    for name in NAMES[:3]:
+        start(federation, name, sites[name].samples)
+    federation.aggregator.roll_back(1, "ana")  # to the first model, under a new lineage
+    federation.wait_online(3)
+    wait_ready(federation, 3)
+    again = federation.run_round()
+    assert again["outcome"] == "abandoned" and "has no new label since" in again["reason"]
+    assert again["samples"] == 0
+
+
 def test_sites_that_cannot_join_are_named_and_still_get_the_release(federation, tmp_path):
     (few := tmp_path / "few").mkdir()
     plain, choosy = federation.start_site("plain"), start(federation, "choosy", min_sites=9)
@@ -165,6 +183,31 @@ def test_a_site_that_requires_it_sends_nothing_plain_whatever_it_is_told(federat
     for part in (record["updates"]["wary"], record["ballots"]["wary"]):
         assert (part["standing"], part["bytes"]) == ("declined", 0)
     assert not wary.requests
+
+
+class Specialist(ScriptedSite):
+    """East alone has the first class."""
+
+    def update(self, global_weights, request):
+        mix = np.eye(len(request.classes))[int(self.name != "east")]
+        return replace(super().update(global_weights, request), class_mix=mix)
+
+
+def test_the_rows_of_a_class_that_one_site_alone_has_are_not_that_sites(federation, monkeypatch):
+    sites = [start(federation, name, kind=Specialist) for name in NAMES[:3]]
+    start_aggregator(federation)
+    wait_ready(federation, 3)
+    released = federation.released_weights(federation.run_round()["release"])
+    for name in class_rows(FIRST):
+        deltas = [site.update(FIRST, site.requests[-1]).delta[name] for site in sites]
+        assert released[name] - FIRST[name] == pytest.approx(np.mean(deltas, 0), abs=3e-5)
+
+    # An aggregator that asks for them by class, as one of 0.2.0 does.
+    by_class = partial(SecurePlan, class_rows=class_rows(FIRST))
+    monkeypatch.setattr("aggregator.rounds.phases.SecurePlan", by_class)
+    record = federation.run_round()
+    assert record["outcome"] == "abandoned" and [len(site.requests) for site in sites] == [1] * 3
+    assert any("by_class" in part["reason"] for part in record["updates"].values())
 
 
 class Outsized(ScriptedSite):

@@ -7,13 +7,14 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.stats import hypergeom
 
 from federation.errors import FederationError
 from federation.privacy import packing
-from federation.privacy.cohort import DEGREE, Cohort
+from federation.privacy.cohort import DEGREE, MAX_THRESHOLD, Cohort
 from federation.privacy.collector import Collector
 from federation.privacy.contributor import Contributor, UnsafeRequest
-from federation.privacy.primitives import mask
+from federation.privacy.primitives import mask, sign
 from federation.wire.envelope import MAX_MESSAGE_BYTES, encode_signed
 from federation.wire.secure_messages import MAX_COHORT, Advert, SumReply, SumRequest
 
@@ -85,14 +86,70 @@ def test_with_dropouts_at_any_step_the_sum_is_exact_or_cleanly_refused(steps):
             fleet.run(leaves_at)
 
 
-def test_a_fleet_too_large_for_all_pairs_loses_a_fifth_over_the_steps_and_still_sums():
-    fleet = Fleet(50)
+def test_a_fleet_too_large_for_all_pairs_loses_a_third_over_the_steps_and_still_sums():
+    fleet = Fleet(DEGREE + 4)
     cohort = fleet.collector.cohort
     for name in fleet.names:
         assert len(cohort.neighbours(name)) == DEGREE
         assert all(name in cohort.neighbours(other) for other in cohort.neighbours(name))
-    leaves_at = dict(zip(random.Random(0).sample(fleet.names, 10), STEPS * 3, strict=False))
+    leaves_at = dict(zip(random.Random(0).sample(fleet.names, 21), STEPS * 6, strict=False))
     assert np.array_equal(fleet.run(leaves_at), fleet.plain_sum(leaves_at))
+
+
+@pytest.mark.parametrize("count", [100, 200, MAX_COHORT])
+def test_a_large_sum_survives_999_times_in_1000_when_a_third_drop_out_at_random(count):
+    cohort, rng = Cohort(TASK, map(str, range(count))), random.Random(count)
+    # The odds that one site's secret has too few holders left, added up over all the sites.
+    one = hypergeom.cdf(cohort.threshold - 1, count - 1, cohort.quorum - 1, DEGREE)
+    assert count * one < 1e-3
+    for _ in range(20):
+        stay = set(rng.sample(cohort.names, cohort.quorum))
+        assert cohort.is_connected(stay) and not cohort.short_of_neighbours(stay)
+        assert min(len(stay & {*cohort.holders(n)}) for n in cohort.names) >= cohort.threshold
+
+
+def test_no_retry_with_another_request_or_other_sites_draws_another_ring():
+    names = [str(number) for number in range(200)]
+    ring = Cohort(TASK, names)._ring
+    assert Cohort(b"another request", names)._ring == ring
+    assert Cohort(TASK, names[1:])._ring == [name for name in ring if name != names[0]]
+
+
+@pytest.mark.parametrize("step", ["mask", "confirm"])
+@pytest.mark.parametrize("left", [1, MAX_THRESHOLD - 2, MAX_THRESHOLD - 1])
+def test_no_site_goes_on_once_one_has_too_few_neighbours_left_to_hide_among(step, left):
+    """Far more than two thirds remain, but all who are said to be gone are next to one site."""
+    fleet = Fleet(200)
+    cohort, exposed = fleet.collector.cohort, "site00"
+    gone = cohort.neighbours(exposed)[:-left]
+    kept = cohort.neighbours(exposed)[-left]
+
+    def go_on(name):
+        site = fleet.sites[name]
+        site.share(fleet.names, fleet.collector.request(name).adverts)
+        absent = gone if step == "mask" else []
+        peers = set(cohort.neighbours(name)) - set(absent)
+        site.mask(absent, dict.fromkeys(peers, bytes(48)))
+        statement = cohort.masked_with(set(fleet.names) - set(absent))
+        site.confirm(gone, {peer: sign(fleet.keys[peer], statement) for peer in peers})
+
+    for name in (exposed, kept):
+        if left + 1 >= MAX_THRESHOLD:
+            go_on(name)
+            continue
+        with pytest.raises(UnsafeRequest, match=f"too few neighbours of {exposed}"):
+            go_on(name)
+        assert (step == "confirm") == hasattr(fleet.sites[name], "_survivors")
+        with pytest.raises(UnsafeRequest, match="out of turn"):
+            fleet.sites[name].unmask({})
+
+
+def test_an_honest_aggregator_gives_up_a_sum_that_would_expose_a_site():
+    collector = Fleet(200).collector
+    gone = collector.cohort.neighbours("site00")[1:]
+    collector.replies.update(dict.fromkeys(collector.asked - set(gone)))
+    with pytest.raises(FederationError, match="too few neighbours of site00"):
+        collector.advance()
 
 
 def test_survivors_that_share_no_mask_with_the_rest_are_noticed():

@@ -31,10 +31,10 @@ WEIGHTS = {
 SUMMABLE = [name for name, kind in STRATEGIES.items() if not kind.needs_single_updates]
 
 
-def layout_for(sites, strategy, weights=WEIGHTS, rows=("rows",)):
+def layout_for(sites, strategy, weights=WEIGHTS):
     invited = {str(site): "" for site in range(sites)}
     per_step = strategy.effective_steps(2) != 1
-    secure = SecurePlan(invited=invited, max_samples=600, class_rows=rows, per_step=per_step)
+    secure = SecurePlan(invited=invited, max_samples=600, per_step=per_step)
     return UpdateVector(weights, strategy.plan(20), secure)
 
 
@@ -58,21 +58,30 @@ def test_each_strategy_gives_the_same_model_from_the_sum(name, sites, seed):
         delta = {key: rng.normal(0, 0.05, WEIGHTS[key].shape) for key in ("conv", "rows")}
         delta["bn.running_mean"] = rng.normal(0, 1, 2) * np.sqrt(WEIGHTS["bn.running_var"])
         delta["bn.running_var"] = rng.uniform(-0.9, 3, 2) * WEIGHTS["bn.running_var"]
-        mix = np.array([*rng.dirichlet([1, 1]), 0])
-        updates.append(Update(str(site), samples, steps, delta, class_mix=mix))
+        updates.append(Update(str(site), samples, steps, delta))
 
-    def model(parts, rows):
+    def model(parts):
         plan = strategy.plan(20)
-        aggregation = Aggregation(strategy, GlobalModel(WEIGHTS), plan, NO_LIMITS, class_rows=rows)
+        aggregation = Aggregation(strategy, GlobalModel(WEIGHTS), plan, NO_LIMITS)
         for update in parts:
             aggregation.add(update)
         return aggregation.finish().global_model.weights
 
     total = summed(layout_for(len(sites), strategy), updates)
     assert total.samples == sum(samples for samples, _ in sites)
-    plain, secure = model(updates, ["rows"]), model([total], ())
+    plain, secure = model(updates), model([total])
     for key in WEIGHTS:
         assert secure[key] == pytest.approx(plain[key], rel=2e-4, abs=1e-6), key
+
+
+def test_a_site_weighs_no_more_for_boards_beyond_the_cap():
+    shapes = Layout.of(WEIGHTS).shapes
+    updates = [
+        Update("", boards, 20, {name: np.full(shape, value) for name, shape in shapes.items()})
+        for boards, value in ((60_000, 0.1), (600, 0), (300, 0))
+    ]
+    total = summed(layout_for(3, make_strategy()), updates)
+    assert total.samples == 1500 and total.delta["conv"] == pytest.approx(0.04, abs=1e-5)
 
 
 def test_the_largest_honest_updates_do_not_overflow_and_a_garbled_sum_is_noticed():
@@ -90,8 +99,7 @@ def test_the_largest_honest_updates_do_not_overflow_and_a_garbled_sum_is_noticed
 
 def test_a_masked_update_is_no_larger_than_float32():
     weights = ModelFolder.open(STARTER).load_weights()
-    rows = [name for name in weights if ".cv3.0.2." in name]
-    layout = layout_for(200, make_strategy(), weights, rows)
+    layout = layout_for(200, make_strategy(), weights)
     assert packing.packed_size(layout.size, layout.wide) < Layout.of(weights).float32_bytes
 
 
