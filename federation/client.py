@@ -366,6 +366,7 @@ class Client:
         status = heartbeat(self._worker.status(), self._policy, self.secure_rounds).model_copy(
             update={
                 "release": release.sequence if release else 0,
+                "withdrawn": release.withdrawn if release else (),
                 "round": self._state.reached[0],
                 "instance": self._instance,
                 "flapping": bool(link.flapping),

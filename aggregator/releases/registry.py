@@ -3,6 +3,7 @@
 import logging
 import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -40,7 +41,8 @@ class Registry:
         if state := records.state():
             self.state = state
             self.release = records.releases(1)[0]
-            self.withdrawn = withdrawn_models(r.message for r in reversed(records.releases()))
+            earlier = (record.message for record in reversed(records.releases()))
+            self.withdrawn = withdrawn_models(earlier, state.lost_withdrawn)
             self.repair()
         else:
             self._begin(ModelFolder.open(first))
@@ -164,7 +166,9 @@ class Registry:
 
     def _write_release(self, message: Release, reason: str) -> ReleaseRecord:
         earlier = [record.message for record in reversed(self._records.releases())]
-        self.withdrawn = withdrawn_models([*earlier, message])
+        lost = tuple(model for model in self.state.lost_withdrawn if model != message.model.id)
+        self.state.lost_withdrawn = lost
+        self.withdrawn = withdrawn_models([*earlier, message], lost)
         message = message.model_copy(update={"withdrawn": self.withdrawn})
         path = self.store.copy_to(
             message.model.files, self._records.release_folder(message.sequence)
@@ -232,6 +236,20 @@ class Registry:
             raise FederationError(f"release {sequence} is older than keep_releases, and is gone")
         ModelFolder.open(folder)
         return target
+
+    def recall_withdrawn(self, models: Sequence[str]) -> ReleaseRecord | None:
+        """Note models that a lost rollback withdrew. If the release is one, say where to go."""
+        state = self.state
+        state.lost_withdrawn = tuple(dict.fromkeys([*state.lost_withdrawn, *models]))
+        withdrawn = {*self.withdrawn, *state.lost_withdrawn}
+        if state.waiting and state.waiting.model.id in models:
+            state.waiting = None
+        if self.release.message.model.id in withdrawn:
+            for record in self._records.releases():
+                if record.message.model.id not in withdrawn:
+                    with suppress(FederationError, ModelError):  # its files are gone or damaged
+                        return self.rollback_target(record.message.sequence)
+        return None
 
     def roll_back(self, target: ReleaseRecord, reason: str) -> ReleaseRecord:
         model = self.store_model(

@@ -5,8 +5,11 @@ from collections.abc import Iterable
 from federation.wire.messages import MAX_WITHDRAWN, Release
 
 
-def withdrawn_models(releases: Iterable[Release]) -> tuple[str, ...]:
-    """Their ids, given all releases from the oldest. One that is released again is in service."""
+def withdrawn_models(releases: Iterable[Release], lost: Iterable[str] = ()) -> tuple[str, ...]:
+    """Their ids, given all releases from the oldest. One that is released again is in service.
+
+    `lost` are those withdrawn by rollbacks that are missing from `releases` after a restore.
+    """
     standing: list[str] = []
     withdrawn: list[str] = []
     for release in releases:
@@ -17,4 +20,4 @@ def withdrawn_models(releases: Iterable[Release]) -> tuple[str, ...]:
             standing, withdrawn = standing[:kept], [*withdrawn, *standing[kept:]]
         standing = [*(each for each in standing if each != model), model]
         withdrawn = [each for each in withdrawn if each != model]
-    return tuple(withdrawn[-MAX_WITHDRAWN:])
+    return tuple(dict.fromkeys([*withdrawn, *lost]))[-MAX_WITHDRAWN:]

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from aggregator.proposals import answers_for, forget_heard_answers
@@ -47,6 +47,7 @@ class Coordinator:
         self._class_export: tuple[tuple[str, ...], Job[Path]] | None = None
         self.problem: str | None = None
         self._resume()
+        self._repeat_lost_rollback(())
 
     def _resume(self) -> None:
         state, strategy = self.registry.state, repr(self._config.strategy)
@@ -127,6 +128,7 @@ class Coordinator:
         if 0 < status.release - start.release <= MAX_LOST_NUMBERS:
             log.info("%s has seen release %d; new ones come after it", site, status.release)
             state.lost_release = max(state.lost_release, status.release)
+            self._repeat_lost_rollback(status.withdrawn)
             if start.release < registry.release.message.sequence <= status.release:
                 registry.renumber(f"renumbered, as {site} saw release {status.release} earlier")
         if 0 < status.round - start.round <= MAX_LOST_NUMBERS:
@@ -135,6 +137,11 @@ class Coordinator:
                 self._running.abandon(f"{site} saw a round of this number before the restore")
                 state.round_requested = True
         self._save()
+
+    def _repeat_lost_rollback(self, withdrawn: Sequence[str]) -> None:
+        """After a restore, leave a release that the fleet was rolled back from since the backup."""
+        if target := self.registry.recall_withdrawn(withdrawn):
+            self.roll_back(target.message.sequence, "a rollback from before the restore")
 
     def behind(self) -> str | None:
         """An alarm's text if a site has seen higher numbers, as it then ignores the new ones."""

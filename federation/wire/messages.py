@@ -129,6 +129,8 @@ class SiteStatus(Message):
     model: Word = ""
     release: Count = 0
     """The highest release that the site has been told of."""
+    withdrawn: tuple[Word, ...] = Field(default=(), max_length=MAX_WITHDRAWN)
+    """As in that release, for an aggregator that has lost the record of a rollback."""
     round: Count = 0
     samples: Count = 0
     label_revision: Count = 0
