@@ -72,7 +72,7 @@ def readings(
     }
 
 
-class _ClientWrites(AttributeService):  # type: ignore[misc]
+class _ClientWrites(AttributeService):
     """Hands each write request whole to `take`, in place of writing its nodes one by one."""
 
     def __init__(

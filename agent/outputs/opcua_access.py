@@ -56,7 +56,7 @@ class Gatekeeper:
         return User(role=UserRole.User)
 
 
-class GuardedServer(InternalServer):  # type: ignore[misc]
+class GuardedServer(InternalServer):
     """asyncua's server core, without the services that it gives before checking credentials."""
 
     def lookup_external_session(self, _token: ua.NodeId) -> None:

@@ -99,7 +99,7 @@ def _positions(skip: list[int]) -> frozenset[int]:
 
 def _as_fields(written: dict[str, Any]) -> dict[str, Any]:
     """Values by node, as the handshake's inputs."""
-    fields = {
+    fields: dict[str, Any] = {
         _field(path): tidy(value) if isinstance(value, str) else value
         for path, value in written.items()
     }
