@@ -11,6 +11,7 @@ from agent.inspection.shot import FRAME_QUALITY
 from agent.inspection.teacher import Teacher
 from agent.store import Store
 from agent.store.changes import THE_STATION
+from agent.store.product_edit import ProductEdit
 from agent.store.products import Product
 from boards.errors import DataError
 from boards.images import Image, blank_reason, decode_image, encode_image, size_of
@@ -65,29 +66,45 @@ class GoodBoardEditor:
         }
 
     def add(self, product_name: str, data: bytes, name: str, author: str) -> int:
-        """How many boards were new to the product. Raises DataError for a bad picture."""
-        boards, added = self.boards_in(self._products.get(product_name), data, name), 0
+        """Add a picture's boards, and return how many were new to the product.
+
+        Raises `DataError` for a bad picture. None of a refused panel's boards is added.
+        """
+        boards = self.boards_in(self._products.get(product_name), data, name)
         with self._products.editing:
-            for title, file in boards.items():
-                added += self._good_boards.add(product_name, file, title, author, MAX_BOARDS)
-                if not (product := self._products.get(product_name)).from_good_boards:
-                    self._products.save(replace(product, from_good_boards=True), author)
+            product = replace(self._products.get(product_name), from_good_boards=True)
+            new = self._good_boards.admit(product_name, boards, author, MAX_BOARDS)
+            pictures = [*self._good_boards.of(product_name), *new]
+            self._products.apply(
+                ProductEdit([product], good_boards={product_name: pictures}), author
+            )
         self._teacher.retry(product_name)
-        return added
+        return len(new)
 
     def confirm(self, product_name: str, sha256: str, author: str) -> None:
         """Have a board taught that was left out for being unlike the rest."""
-        self._good_boards.confirm(product_name, sha256, author)
+        with self._products.editing:
+            pictures = [
+                replace(one, confirmed=True) if one.sha256 == sha256 else one
+                for one in self._good_boards.of(product_name)
+            ]
+            self._products.apply(ProductEdit(good_boards={product_name: pictures}), author)
         self._teacher.wake()
 
     def remove(
         self, product_name: str, sha256: str | None = None, author: str = THE_STATION
     ) -> None:
-        """One good board, or all. With the last one go the reference and its golden picture."""
+        """One good board, or all. With the last one go the reference and its golden picture.
+
+        Only removing all at once leaves the product to the model alone. Somebody who takes out
+        one board after another is replacing them, and no board may pass meanwhile.
+        """
         with self._products.editing:
-            product = self._products.get(product_name)
-            self._good_boards.remove(product_name, sha256, author)
-            if not self._good_boards.of(product_name):
-                untaught = replace(product.without_reference(), from_good_boards=False)
-                self._products.save(untaught, author)
+            product, present = self._products.get(product_name), self._good_boards.of(product_name)
+            kept = [one for one in present if sha256 and one.sha256 != sha256]
+            if not kept:
+                product = product.without_reference()
+            if sha256 is None:
+                product = replace(product, from_good_boards=False)
+            self._products.apply(ProductEdit([product], good_boards={product_name: kept}), author)
         self._teacher.wake()

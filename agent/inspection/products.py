@@ -1,9 +1,9 @@
 """The products, ready for inspecting. Changes take effect from the next board."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
@@ -16,6 +16,7 @@ from agent.inspection.references import LoadedReferences
 from agent.store import Store
 from agent.store.changes import THE_STATION
 from agent.store.placements import stored_placements
+from agent.store.product_edit import ProductEdit
 from agent.store.products import Product
 from boards.errors import DataError
 from boards.images import Image, decode_image, read_bytes
@@ -27,6 +28,8 @@ from models.inspector import Recipe
 
 FIRST_PRODUCT = "default"
 LONGEST_NAME = 64
+MAX_VIEWS = 16
+_MISTAUGHT = "the reference of {} has learned a defective board, and could not be taught again"
 _LOST = "the reference of {} is lost or damaged, and must be taught again"
 
 
@@ -74,6 +77,9 @@ class ProductRegistry:
         self.references = LoadedReferences(store.images.state_dir, threads)
         self.editing = threading.RLock()
         """Hold this from reading a product to saving it."""
+        self.distrusted: frozenset[str] = frozenset()
+        """References that must not judge, as they take a known defect for good."""
+        self._keepers: list[object] = []
         self._golden = lru_cache(maxsize=4)(self._load_golden)
         self._finder = lru_cache(maxsize=64)(self._load_finder)
         self._placements = lru_cache(maxsize=64)(partial(stored_placements, store.images.state_dir))
@@ -87,9 +93,27 @@ class ProductRegistry:
         self.active = store.products.active_name()
 
     @property
-    def active_reference(self) -> str | None:
-        """The version that the product on the line uses."""
-        return self.get(self.active).reference
+    def active_references(self) -> set[str | None]:
+        """The versions that the views of the product on the line use."""
+        return {view.reference for view in self.views(self.active)}
+
+    @property
+    def keeps_files(self) -> bool:
+        """Whether clean-up must wait. Hold `editing` from asking until the clean-up is over."""
+        return bool(self._keepers)
+
+    @contextmanager
+    def keeping_files(self) -> Iterator[None]:
+        """Keep the good boards and references that no product uses, without holding up an edit.
+
+        For slow work on files that a product is about to use, or may stop using meanwhile.
+        """
+        with self.editing:
+            self._keepers.append(keeper := object())
+        try:
+            yield
+        finally:
+            self._keepers.remove(keeper)
 
     def all(self) -> list[Product]:
         """In order of name."""
@@ -120,8 +144,7 @@ class ProductRegistry:
 
     def views(self, name: str) -> list[Product]:
         """The product, which is its own first view, and then its further ones by name."""
-        further = (one for one in self._products.values() if one.view_of == name)
-        views = [self.get(name), *sorted(further, key=lambda one: one.name)]
+        views = _views_in(self._products, name)
         self.references.make_room_for(len(views))
         return views
 
@@ -131,15 +154,21 @@ class ProductRegistry:
 
     def load(self, name: str) -> LoadedProduct:
         """Slow the first time, when it loads the product's reference or golden board."""
-        product = self.get(name)
+        return self.load_settings(self.get(name))
+
+    def load_settings(self, product: Product) -> LoadedProduct:
+        """As `load`, for the very version that the caller holds."""
         return replace(self._load(product), placements=self._placements(product.placements))
 
     def _load(self, product: Product) -> LoadedProduct:
         basis, problem = Recipe(), ""
         if product.reference:
-            reference = self.references.get(product.reference, keep=self.active_reference)
+            reference = self.references.get(product.reference, keep=self.active_references)
             basis = Recipe(reference=reference)
-            problem = "" if reference else _LOST.format(product.name)
+            if reference is None:
+                problem = _LOST.format(product.name)
+            elif product.reference in self.distrusted:
+                problem = _MISTAUGHT.format(product.name)
         elif product.golden:
             basis = self._golden(product.golden)
         elif product.from_good_boards:
@@ -152,7 +181,14 @@ class ProductRegistry:
         """Load a product on this thread, so that the inspection loop need not."""
         with suppress(DataError):  # a lost golden board is then each verdict's reason
             for view in self.views(self.named(name).name):
-                self.load(view.name)
+                self.load_settings(view)
+
+    def preload_views(self, views: Sequence[Product]) -> None:
+        """Load the references of views that are about to be saved, so that no board waits."""
+        keep = self.active_references | {view.reference for view in views}
+        for view in views:
+            if view.reference and not self.references.get(view.reference, keep):
+                raise DataError(_LOST.format(view.name))
 
     def preload_soon(self, name: str) -> None:
         """Returns at once. For a product that the PLC has named ahead of its trigger."""
@@ -168,19 +204,38 @@ class ProductRegistry:
             raise DataError(f"{name}: {error}") from None
         return self._store.images.add_golden(data)
 
-    def check_number(self, product: Product) -> None:
-        """Raises `DataError` if another product has this one's number."""
-        for other in self._products.values():
-            if product.number and other.number == product.number and other.name != product.name:
-                raise DataError(f"{other.name} has the number {product.number} already")
+    def check(self, edit: ProductEdit) -> None:
+        """Raises `DataError` if the products could not be as this edit would leave them."""
+        after = self._after(edit.saved, edit.removed)
+        for product in edit.saved:
+            if (old := self.find(product.name)) and old.view_of != product.view_of:
+                role = f"a view of {old.view_of}" if old.view_of else "a product of its own"
+                raise DataError(f"{old.name} is {role} here")
+            if product.view_of and product.view_of not in after:
+                raise DataError(f"restore {product.view_of} first, which this is a view of")
+            _check_views(_views_in(after, product.view_of or product.name))
+            for other in after.values():
+                if product.number and other.number == product.number and other is not product:
+                    raise DataError(f"{other.name} has the number {product.number} already")
+
+    def apply(self, edit: ProductEdit, author: str = THE_STATION) -> list[Product]:
+        """Make all of an edit take effect at once, on disk and for the line, or none of it.
+
+        Returns the saved views with their new versions.
+        """
+        with self.editing:
+            self.check(edit)
+            saved = edit.commit(self._store.database, author)
+            self._products = self._after(saved, edit.removed)
+            return saved
 
     def save(self, product: Product, author: str = THE_STATION) -> Product:
         """Add a product, or replace the one of its name. Returns it with its new version."""
-        with self.editing:
-            self.check_number(product)
-            product = self._store.products.save(product, author)
-            self._products = self._products | {product.name: product}
-            return product
+        return self.apply(ProductEdit([product]), author)[0]
+
+    def _after(self, saved: Sequence[Product], removed: Sequence[str]) -> dict[str, Product]:
+        kept = {name: one for name, one in self._products.items() if name not in removed}
+        return kept | {one.name: one for one in saved}
 
     def activate(self, name: str, author: str = THE_STATION) -> None:
         """Put a product on the line. It is loaded first, so that no board waits for that."""
@@ -195,11 +250,7 @@ class ProductRegistry:
         with self.editing:
             if self.get(name).name == self.active:
                 raise DataError(f"{name} is on the line; switch to another product first")
-            for view in reversed(self.views(name)):
-                self._store.products.remove(view.name, author)
-                self._products = {
-                    key: one for key, one in self._products.items() if one is not view
-                }
+            self.apply(ProductEdit(removed=[view.name for view in self.views(name)][::-1]), author)
 
     def _load_finder(self, panel: Panel, scale: float) -> PanelFinder:
         path = self._store.images.golden_path(panel.picture)
@@ -207,3 +258,21 @@ class ProductRegistry:
 
     def _load_golden(self, name: str) -> Recipe:
         return Recipe.of_file(self._store.images.golden_path(name))
+
+
+def _views_in(products: Mapping[str, Product], name: str) -> list[Product]:
+    if name not in products:
+        raise DataError(f"no product is called {name}")
+    further = (one for one in products.values() if one.view_of == name)
+    return [products[name], *sorted(further, key=lambda one: one.name)]
+
+
+def _check_views(views: Sequence[Product]) -> None:
+    """Pictures are joined by their views' names, so one with no name of its own passes alone."""
+    if len(views) > MAX_VIEWS:
+        raise DataError(f"a product has at most {MAX_VIEWS} views")
+    names = [view.view for view in views]
+    if len(views) > 1 and not all(names):
+        raise DataError(f"each view of {views[0].name} needs a name")
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise DataError(f"{views[0].name} has a view called {twice[0]} already")

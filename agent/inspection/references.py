@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections.abc import Collection
 from pathlib import Path
 
 from agent.store.references import reference_path
@@ -24,7 +25,7 @@ class LoadedReferences:
         self._lock = threading.Lock()
         self._room = _KEPT
 
-    def get(self, reference_id: str, keep: str | None) -> Reference | None:
+    def get(self, reference_id: str, keep: Collection[str | None]) -> Reference | None:
         """None if its file is lost or damaged. Making room for it never unloads `keep`."""
         with self._lock:
             if reference := self._loaded.pop(reference_id, None):
@@ -34,7 +35,7 @@ class LoadedReferences:
             return None
         return self.load(reference_id, keep)
 
-    def load(self, reference_id: str, keep: str | None) -> Reference | None:
+    def load(self, reference_id: str, keep: Collection[str | None]) -> Reference | None:
         """As `get`, but always from the file."""
         path = reference_path(self._state_dir, reference_id)
         try:
@@ -50,8 +51,9 @@ class LoadedReferences:
         with self._lock:
             self._damaged.discard(reference_id)
             self._loaded[reference_id] = reference
-            if len(self._loaded) > self._room:
-                del self._loaded[next(key for key in self._loaded if key != keep)]
+            spare = [key for key in self._loaded if key != reference_id and key not in keep]
+            for key in spare[: max(0, len(self._loaded) - self._room)]:
+                del self._loaded[key]
         return reference
 
     def make_room_for(self, views: int) -> None:

@@ -4,16 +4,14 @@ import statistics
 from contextlib import suppress
 
 from agent.store import Store
-from agent.store.products import Product
+from agent.store.products import Outline, Product
 from agent.store.search import Search
 from boards.errors import DataError
 from boards.images import image_size
 from models.folder import Manifest
 from models.inspector import RESERVED_LABELS
 from models.recipe_checks import SMALLEST_DEFECT, blind_reason, unreachable_classes
-from models.reference import FALSE_REJECTS_RANGE
 
-SCALE_RANGE = 0.05, 8.0
 _COARSE_SCALE = 0.25
 _RECENT_BOARDS = 20
 
@@ -25,27 +23,23 @@ def labelled_sizes(store: Store, product: str) -> list[float]:
     return list((boxes.sizes_wh.prod(axis=1) ** 0.5).tolist())
 
 
-def check_ranges(product: Product) -> None:
-    """For settings that come from a file, and so have not been through a route's checks."""
-    given = {
-        "scale": (product.scale, *SCALE_RANGE),
-        "share of false rejects": (product.false_rejects, *FALSE_REJECTS_RANGE),
-        "number": (product.number, 1, 65535),
-        "wait for views": (product.view_seconds, 0.1, 3600),
-        **{f"threshold of {name}": (one, 1e-9, 1) for name, one in product.thresholds.items()},
-    }
-    for what, (value, low, high) in given.items():
-        if value is not None and not low <= value <= high:
-            raise DataError(f"the {what} is {value:g}, and should be from {low:g} to {high:g}")
-
-
 def check_settings(product: Product, model: Manifest, store: Store) -> None:
     """Raise `DataError` if no defect could be seen. Each board is checked too, when it comes."""
     version = store.references.get(product.name, product.reference)
-    size_wh = _picture_size(product, store)
+    outline = version.outline if version else ()
+    check_settings_on(_picture_size(product, store), outline, product, model, store)
+
+
+def check_settings_on(
+    size_wh: tuple[int, int] | None,
+    outline: Outline,
+    product: Product,
+    model: Manifest,
+    store: Store,
+) -> None:
+    """`check_settings` for a product whose golden board and reference are not stored yet."""
     own_scale = model.scale_for(size_wh) if size_wh else model.scale
     scale = product.scale if product.scale and product.scale < own_scale else None
-    outline = version.outline if version else ()
     if size_wh and (reason := blind_reason(size_wh, scale, product.ignore, outline)):
         raise DataError(reason)
     sizes = labelled_sizes(store, product.name)

@@ -52,6 +52,7 @@ class TeachJob:
         return (
             not _as_added(self.pictures) <= _as_added(newer.pictures)
             or (then.outline, then.scale) != (now.outline, now.scale)
+            or then.reference != now.reference  # an import or a restore has replaced it
             or newer.anchor not in (None, self.anchor)
         )
 

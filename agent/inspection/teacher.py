@@ -6,10 +6,11 @@ record, so a restart forgets nothing.
 
 import logging
 import math
+import shutil
 import sqlite3
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,10 +19,15 @@ from typing import Literal
 
 from agent.config import AgentConfig
 from agent.error_boundary import ErrorBoundary
+from agent.inspection.product_import import INCOMING
 from agent.inspection.products import ProductRegistry
 from agent.inspection.teach_job import TeachJob, TeachResult, run_job
 from agent.store import Store
+from agent.store.good_boards import GoodPicture
+from agent.store.product_edit import ProductEdit
 from agent.store.products import Product
+from agent.store.references import ReferenceVersion
+from boards.errors import DataError
 from models.errors import ModelError
 from models.folder import ModelFolder
 from models.reference import find_backbone
@@ -76,6 +82,7 @@ class Teacher:
         self._live_model = live_model
         self._failures: dict[str, _Failure] = {}
         self._running: tuple[str, Job[TeachResult]] | None = None
+        self._one_child = threading.Lock()
         self._errors = ErrorBoundary("Teaching")
         self._changed = threading.Event()
         self._stop = threading.Event()
@@ -115,11 +122,31 @@ class Teacher:
         return TeachingStatus("waiting")
 
     def problem(self) -> str | None:
-        """An alarm's text, when the product on the line cannot be taught. Needs no database."""
-        name = self._products.active
-        if failure := self._failures.get(name):
-            return f"{name} could not be taught from its good boards: {failure.message}"
+        """An alarm's text, when a view of the product on the line cannot be taught.
+
+        It needs no database.
+        """
+        for view in self._products.views(self._products.active):
+            if failure := self._failures.get(view.name):
+                return f"{view.name} could not be taught from its good boards: {failure.message}"
         return self._errors.problem
+
+    def teach_ahead(
+        self, product: Product, pictures: Sequence[GoodPicture]
+    ) -> tuple[Product, ReferenceVersion]:
+        """Teach settings that are not saved yet, and return them with their new reference.
+
+        Call it inside `ProductRegistry.keeping_files`. Raises `DataError` if teaching fails.
+        """
+        job = TeachJob(product, tuple(pictures), self._live_model())
+        try:
+            backbone = find_backbone(self._config.inspection.backbone)
+            taught = self._in_child(job, backbone, is_dropped=lambda: False)
+        except (JobFailed, JobInterrupted, ModelError) as error:
+            raise DataError(f"{product.name} could not be taught: {error}") from None
+        if taught is None:
+            raise DataError("the station is stopping")
+        return _with_reference(product, job, taught), taught.version
 
     def weights_problem(self) -> str:
         """How to get the pretrained weights, if they are missing."""
@@ -135,6 +162,7 @@ class Teacher:
                 if job := self._next_job():
                     self._teach(job)
                     self.wake()
+                self._distrust_mistaught()
                 self._sweep()
 
     def _debounce(self) -> bool:
@@ -162,7 +190,9 @@ class Teacher:
 
     def _next_job(self) -> TeachJob | None:
         products = self._products
-        for product in sorted(products.all(), key=lambda p: p.name != products.active):
+        for product in sorted(
+            products.all(), key=lambda p: products.active not in (p.name, p.view_of)
+        ):
             job = self._job_for(product)
             if job.pictures and self._is_due(job):
                 failure = self._failure_of(job)
@@ -177,8 +207,19 @@ class Teacher:
     def _withdraw(self, name: str) -> None:
         """Every board behind the reference has been labelled defective, so it must not judge."""
         with self._products.editing:
-            if product := self._products.find(name):
+            if (product := self._products.find(name)) and not self._store.good_boards.of(name):
                 self._products.save(product.without_reference())
+
+    def _distrust_mistaught(self) -> None:
+        """Stop each reference that learned a defective board, and has found no successor."""
+        failed = filter(None, map(self._products.find, list(self._failures)))
+        versions = (self._store.references.get(one.name, one.reference) for one in failed)
+        is_defective = self._store.good_boards.is_labelled_defective
+        self._products.distrusted = frozenset(
+            version.id
+            for version in filter(None, versions)
+            if any(is_defective(one.sha256) for one in version.boards if not one.problem)
+        )
 
     def _teach(self, job: TeachJob) -> None:
         try:
@@ -187,14 +228,12 @@ class Teacher:
             self._fail(job, error, retry_seconds=POLL_SECONDS)
             return
         try:
-            if taught := self._in_child(job, backbone):
+            if taught := self._in_child(job, backbone, partial(self._is_invalidated, job)):
                 self._adopt(job, taught)
         except JobFailed as error:  # the same inputs would fail in the same way
             self._fail(job, error, retry_seconds=math.inf)
         except (JobInterrupted, ModelError, OSError, sqlite3.Error) as error:
             self._fail(job, error, _RETRY_SECONDS)
-        finally:
-            self._running = None
 
     def _fail(self, job: TeachJob, error: Exception, retry_seconds: float) -> None:
         name, before = job.product.name, self._failure_of(job)
@@ -202,19 +241,23 @@ class Teacher:
             log.warning("Teaching %r failed: %s", name, error)
         self._failures[name] = _Failure(job.inputs, str(error), time.monotonic() + retry_seconds)
 
-    def _in_child(self, job: TeachJob, backbone: Path) -> TeachResult | None:
+    def _in_child(
+        self, job: TeachJob, backbone: Path, is_dropped: Callable[[], bool]
+    ) -> TeachResult | None:
         """None if the job was dropped."""
         limits = self._config.learning
         call = partial(run_job, job, self._store.images.state_dir, backbone, limits.threads)
-        child = Job(call, limits.niceness, limits.threads)
-        self._running = job.product.name, child
-        try:
-            while not child.wait(0.2):
-                if self._stop.is_set() or self._is_invalidated(job):
-                    return None
-            return child.result()
-        finally:
-            child.cancel()
+        with self._one_child:
+            child = Job(call, limits.niceness, limits.threads)
+            self._running = job.product.name, child
+            try:
+                while not child.wait(0.2):
+                    if self._stop.is_set() or is_dropped():
+                        return None
+                return child.result()
+            finally:
+                child.cancel()
+                self._running = None
 
     def _is_invalidated(self, job: TeachJob) -> bool:
         product = self._products.find(job.product.name)
@@ -223,24 +266,29 @@ class Teacher:
     def _adopt(self, job: TeachJob, taught: TeachResult) -> None:
         """The reference is loaded here first, so that no board waits for that."""
         products, version = self._products, taught.version
-        if products.references.load(version.id, keep=products.active_reference) is None:
+        if products.references.load(version.id, keep=products.active_references) is None:
             raise ModelError("the new reference cannot be read back; the log has the details")
         with products.editing:
             if self._is_invalidated(job):
                 return
-            self._store.references.add(version)
-            products.save(_with_reference(products.get(version.product), job, taught), "teaching")
+            product = _with_reference(products.get(version.product), job, taught)
+            products.apply(ProductEdit([product], references=[version]), "teaching")
         self._failures.pop(version.product, None)
         log.info("Product %r now has reference %s", version.product, version.id)
 
     def _sweep(self) -> None:
-        # An import writes a reference's file before the product that uses it.
-        with self._products.editing:
-            in_use = {product.reference for product in self._products.all()}
+        """Delete the files that no product uses, with what a killed import left."""
+        products = self._products
+        with products.editing:
+            if products.keeps_files:
+                return
+            in_use = {product.reference for product in products.all()}
             self._store.references.sweep(in_use)
-        if self._products.references.keep_only(in_use):
+            self._store.good_boards.sweep()
+            shutil.rmtree(self._store.images.path(INCOMING), ignore_errors=True)
+            unloaded = products.references.keep_only(in_use)
+        if unloaded:
             release_freed_memory()
-        self._store.good_boards.sweep()
 
 
 def _with_reference(product: Product, job: TeachJob, taught: TeachResult) -> Product:

@@ -1,12 +1,12 @@
 """The good boards that each product is taught from. Clean-up never touches their files."""
 
 import sqlite3
-import threading
 import time
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from agent.store.changes import THE_STATION, record_change
+from agent.store.changes import record_change
 from agent.store.images import Images, content_hash, suffix_of
 from boards.errors import DataError
 from service.database import Database
@@ -18,6 +18,8 @@ _LABELLED_DEFECTIVE = """SELECT 1 FROM boards CROSS JOIN labels ON labels.revisi
                          WHERE image_hash = ? AND boards.revision > 0 AND boxes != '[]'"""
 _LABELLED_GOOD = """SELECT 1 FROM boards CROSS JOIN labels ON labels.revision = boards.revision
                     WHERE image_hash = sha256 AND boards.revision > 0 AND boxes = '[]'"""
+_OF_PRODUCT = f"""SELECT sha256, image, name, author, time, confirmed OR EXISTS ({_LABELLED_GOOD})
+                  FROM good_boards WHERE product = ? AND NOT removed ORDER BY name, sha256"""
 _TAUGHT_FROM = "SELECT 1 FROM reference_versions WHERE instr(boards, ?) LIMIT 1"
 
 
@@ -34,6 +36,43 @@ class GoodPicture:
     time: float
     confirmed: bool
     """A person has confirmed it or labelled it good, so it is taught however unusual it is."""
+
+    @classmethod
+    def new(
+        cls, sha256: str, suffix: str, name: str, author: str, confirmed: bool = False
+    ) -> "GoodPicture":
+        """A picture that is being added now."""
+        return cls(sha256, f"{FOLDER}/{sha256}{suffix}", name, author, time.time(), confirmed)
+
+
+def set_good_boards(
+    connection: sqlite3.Connection, product: str, pictures: Sequence[GoodPicture], author: str
+) -> None:
+    """Make these a product's good boards, as part of a larger transaction.
+
+    Their files must be on disk. A picture that is labelled defective stays out.
+    """
+    present = {row["sha256"]: _picture(row) for row in connection.execute(_OF_PRODUCT, (product,))}
+    added = []
+    for one in pictures:
+        if connection.execute(_LABELLED_DEFECTIVE, (one.sha256,)).fetchone():
+            continue
+        old = present.pop(one.sha256, None)
+        if old and (old.name, old.confirmed) == (one.name, one.confirmed):
+            continue
+        by, at = (old or one).author, (old or one).time
+        connection.execute(
+            "REPLACE INTO good_boards VALUES (?, ?, ?, ?, ?, ?, 0, ?)",
+            (product, one.sha256, one.image, one.name, by, at, one.confirmed),
+        )
+        added.append(f"{one.name}, confirmed as good" if one.confirmed else one.name)
+    connection.executemany(
+        "UPDATE good_boards SET removed = 1 WHERE product = ? AND sha256 = ?",
+        [(product, sha256) for sha256 in present],
+    )
+    removed = [one.name for one in present.values()]
+    if removed or added:
+        record_change(connection, author, "good_boards", product, removed, added)
 
 
 def retire_picture(
@@ -57,15 +96,14 @@ class GoodBoards:
     def __init__(self, database: Database, images: Images) -> None:
         self._database = database
         self._images = images
-        self._files = threading.Lock()
 
     def of(self, product: str) -> list[GoodPicture]:
         """In order of name, as the files of a folder are taught."""
-        sql = f"""SELECT sha256, image, name, author, time, confirmed OR EXISTS ({_LABELLED_GOOD})
-                 FROM good_boards
-                 WHERE product = ? AND NOT removed ORDER BY name, sha256"""
-        pictures = (GoodPicture(*row) for row in self._database.read(sql, (product,)))
-        return [replace(one, confirmed=bool(one.confirmed)) for one in pictures]
+        return list(map(_picture, self._database.read(_OF_PRODUCT, (product,))))
+
+    def is_labelled_defective(self, sha256: str) -> bool:
+        """Whether the latest label of a board with this picture names a defect."""
+        return bool(self._database.read(_LABELLED_DEFECTIVE, (sha256,)))
 
     def includes(self, sha256: str | None) -> bool:
         """Whether any product has this picture among its good boards."""
@@ -76,51 +114,45 @@ class GoodBoards:
         """Where the picture's file is."""
         return self._images.path(picture.image)
 
-    def add(self, product: str, data: bytes, name: str, author: str, limit: int) -> bool:
-        """False if the product has this picture already; a lost file is then written again."""
-        sha256 = content_hash(data)
-        image = f"{FOLDER}/{sha256}{suffix_of(data)}"
-        with self._files:
-            present = {picture.sha256 for picture in self.of(product)}
-            if sha256 not in present and len(present) >= limit:
+    def admit(
+        self, product: str, files: Mapping[str, bytes], author: str, limit: int
+    ) -> list[GoodPicture]:
+        """Write the files of these named pictures, and return those that the product lacks.
+
+        Raises `DataError`, and writes nothing, unless the product may have them all. They are its
+        good boards only after `set_good_boards`. A lost file of one that it has is written again.
+        """
+        present = {picture.sha256 for picture in self.of(product)}
+        given = {
+            GoodPicture.new(content_hash(data), suffix_of(data), name, author): data
+            for name, data in files.items()
+        }
+        new: dict[str, GoodPicture] = {}
+        for picture in given:
+            if self.is_labelled_defective(picture.sha256):
                 raise DataError(
-                    f"{name}: {product} has {limit} good boards, which is the most; "
-                    "remove one first"
+                    f"{picture.name}: is labelled defective, so it cannot be a good board"
                 )
-            if not self._images.holds(image, sha256):
-                write_atomically(self._images.path(image), data)
-            if sha256 in present:
-                return False
-            with self._database.write() as connection:
-                # Inside the transaction, so that no label can arrive between check and insert.
-                # A refused picture is entered as removed, so that `sweep` deletes its file.
-                defective = connection.execute(_LABELLED_DEFECTIVE, (sha256,)).fetchone()
-                connection.execute(
-                    "REPLACE INTO good_boards VALUES (?, ?, ?, ?, ?, ?, ?, 0)",
-                    (product, sha256, image, name, author, time.time(), bool(defective)),
+            if picture.sha256 not in present:
+                new.setdefault(picture.sha256, picture)
+            if len(present) + len(new) > limit:
+                raise DataError(
+                    f"{picture.name}: {product} has {len(present)} good boards, and {limit} is "
+                    "the most; remove some first"
                 )
-                if not defective:
-                    record_change(connection, author, "good_boards", product, [], [name])
-        if defective:
-            raise DataError(f"{name}: is labelled defective, so it cannot be a good board")
-        return True
+        self.expect(product, list(new.values()))
+        for picture, data in given.items():
+            if not self._images.holds(picture.image, picture.sha256):
+                write_atomically(self.path(picture), data)
+        return list(new.values())
 
-    def confirm(self, product: str, sha256: str, author: str) -> None:
-        """Have one of a product's good boards taught, however unlike the rest it is."""
-        sql = """UPDATE good_boards SET confirmed = 1 WHERE product = ? AND sha256 = ?
-                 AND NOT removed AND NOT confirmed RETURNING name"""
-        with self._database.write() as connection:
-            for (name,) in connection.execute(sql, (product, sha256)).fetchall():
-                confirmed = f"{name}, confirmed as good"
-                record_change(connection, author, "good_boards", product, [], [confirmed])
-
-    def remove(self, product: str, sha256: str | None = None, author: str = THE_STATION) -> None:
-        """One of a product's good boards; with none named, all of them."""
-        sql = """UPDATE good_boards SET removed = 1 WHERE product = ? AND NOT removed
-                 AND sha256 = ifnull(?, sha256) RETURNING name"""
-        with self._database.write() as connection:
-            if names := [name for (name,) in connection.execute(sql, (product, sha256))]:
-                record_change(connection, author, "good_boards", product, names, [])
+    def expect(self, product: str, pictures: Sequence[GoodPicture]) -> None:
+        """Call before writing these files, so that `sweep` deletes them if they are never used."""
+        with self._database.write(durable=False) as connection:
+            connection.executemany(
+                "INSERT OR IGNORE INTO good_boards VALUES (?, ?, ?, '', '', 0, 1, 0)",
+                [(product, one.sha256, one.image) for one in pictures],
+            )
 
     def added_since(self, sha256: str | None, moment: float) -> list[str]:
         """The products that took this picture as a good board at that moment or later."""
@@ -137,12 +169,17 @@ class GoodBoards:
         """Delete the files of removed boards. A file that no row names is left alone.
 
         So is one that a reference was taught from, as that version can then be taught again.
+        No good boards may be on their way in meanwhile.
         """
-        with self._files:
-            sql = "SELECT product, sha256, image FROM good_boards WHERE removed"
-            for product, sha256, image in self._database.read(sql):
-                if not (self.includes(sha256) or self._database.read(_TAUGHT_FROM, (sha256,))):
-                    self._images.path(image).unlink(missing_ok=True)
-                with self._database.write(durable=False) as connection:
-                    sql = "DELETE FROM good_boards WHERE product = ? AND sha256 = ?"
-                    connection.execute(sql, (product, sha256))
+        sql = "SELECT product, sha256, image FROM good_boards WHERE removed"
+        for product, sha256, image in self._database.read(sql):
+            if not (self.includes(sha256) or self._database.read(_TAUGHT_FROM, (sha256,))):
+                self._images.path(image).unlink(missing_ok=True)
+            with self._database.write(durable=False) as connection:
+                sql = "DELETE FROM good_boards WHERE product = ? AND sha256 = ?"
+                connection.execute(sql, (product, sha256))
+
+
+def _picture(row: sqlite3.Row) -> GoodPicture:
+    picture = GoodPicture(*row)
+    return replace(picture, confirmed=bool(picture.confirmed))

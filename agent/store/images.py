@@ -15,6 +15,12 @@ def content_hash(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
+def file_hash(path: Path) -> str:
+    """`content_hash` of a file, which is read in pieces."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def suffix_of(data: bytes) -> str:
     """The file name's ending that suits an image's content."""
     return _SIGNATURES.get(data[:2], ".bin")
@@ -49,7 +55,7 @@ class Images:
     def holds(self, name: str, expected_hash: str) -> bool:
         """Whether this image is on disk, with exactly this content."""
         try:
-            return content_hash(self.path(name).read_bytes()) == expected_hash
+            return file_hash(self.path(name)) == expected_hash
         except OSError:
             return False
 

@@ -250,4 +250,23 @@ MIGRATIONS = [
     """
     ALTER TABLE good_boards ADD COLUMN confirmed INTEGER NOT NULL DEFAULT 0;
     """,
+    """
+    -- Changes that were made as one share this number, which is the id of one of them.
+    ALTER TABLE changes ADD COLUMN batch INTEGER;
+    CREATE INDEX changes_by_batch ON changes (batch) WHERE batch IS NOT NULL;
+    -- Until now, a product's further views were removed one by one, just before it.
+    UPDATE changes SET batch = (
+        SELECT min(owner.id) FROM changes AS owner
+        WHERE owner.kind = 'product' AND owner.after = 'null' AND owner.id > changes.id
+        AND owner.subject = json_extract(changes.before, '$.view_of')
+        AND owner.time - changes.time < 10
+    ) WHERE kind = 'product' AND after = 'null';
+    UPDATE changes SET batch = id WHERE id IN (SELECT batch FROM changes);
+
+    -- Restoring could take the name of a product's first view, which then passed boards alone.
+    UPDATE products SET view = iif(
+        EXISTS (SELECT 1 FROM products AS other
+                WHERE other.view_of = products.name AND other.view = 'top'), 'first', 'top')
+    WHERE view = '' AND name IN (SELECT view_of FROM products);
+    """,
 ]

@@ -100,14 +100,7 @@ class Products:
     def save(self, product: Product, author: str = THE_STATION) -> Product:
         """Add a product, or replace the one of its name. Returns it with its new version."""
         with self._database.write() as connection:
-            old = _find(connection, product.name)
-            before, after = old and old.snapshot(), product.snapshot()
-            version = old.version if old else 0
-            if before != after:
-                version = record_change(connection, author, "product", product.name, before, after)
-            product = replace(product, version=version)
-            connection.execute(_UPSERT, _values(product))
-        return product
+            return save_product(connection, product, author)
 
     def activate(self, name: str, author: str = THE_STATION) -> None:
         """Record which product is on the line."""
@@ -117,13 +110,25 @@ class Products:
             if old and old["name"] != name:
                 record_change(connection, author, "active", "", old["name"], name)
 
-    def remove(self, name: str, author: str = THE_STATION) -> None:
-        """Its good boards go with it."""
-        with self._database.write() as connection:
-            if old := _find(connection, name):
-                record_change(connection, author, "product", name, old.snapshot(), None)
-            connection.execute("DELETE FROM products WHERE name = ?", (name,))
-            connection.execute("UPDATE good_boards SET removed = 1 WHERE product = ?", (name,))
+
+def save_product(connection: sqlite3.Connection, product: Product, author: str) -> Product:
+    """`Products.save`, as part of a larger transaction."""
+    old = _find(connection, product.name)
+    before, after = old and old.snapshot(), product.snapshot()
+    version = old.version if old else 0
+    if before != after:
+        version = record_change(connection, author, "product", product.name, before, after)
+    product = replace(product, version=version)
+    connection.execute(_UPSERT, _values(product))
+    return product
+
+
+def remove_product(connection: sqlite3.Connection, name: str, author: str) -> None:
+    """Remove one product or view with its good boards, as part of a larger transaction."""
+    if old := _find(connection, name):
+        record_change(connection, author, "product", name, old.snapshot(), None)
+    connection.execute("DELETE FROM products WHERE name = ?", (name,))
+    connection.execute("UPDATE good_boards SET removed = 1 WHERE product = ?", (name,))
 
 
 _ADAPTER = TypeAdapter(Product)

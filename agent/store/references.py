@@ -54,6 +54,20 @@ def variation_path(state_dir: Path, reference_id: str) -> Path:
     return state_dir / FOLDER / f"{reference_id}.jpg"
 
 
+def add_version(connection: sqlite3.Connection, version: ReferenceVersion) -> None:
+    """Record a version, as part of a larger transaction.
+
+    Teaching the same boards again gives the same id, which then keeps its first time.
+    """
+    values = asdict(version)
+    connection.execute(
+        """INSERT INTO reference_versions
+           VALUES (:product, :id, :time, :model, :inputs, :outline, :boards)
+           ON CONFLICT DO UPDATE SET inputs = :inputs, outline = :outline, boards = :boards""",
+        values | {name: json.dumps(values[name]) for name in ("outline", "boards")},
+    )
+
+
 class References:
     """The records are in the database, and the files in one folder beside it."""
 
@@ -61,18 +75,6 @@ class References:
         self._database = database
         self._folder = state_dir / FOLDER
         self._lent: deque[Collection[str | None]] = deque(maxlen=_JOBS_AT_ONCE)
-
-    def add(self, version: ReferenceVersion) -> None:
-        """Teaching the same boards again gives the same id, which then keeps its first time."""
-        values = asdict(version)
-        with self._database.write() as connection:
-            connection.execute(
-                """INSERT INTO reference_versions
-                   VALUES (:product, :id, :time, :model, :inputs, :outline, :boards)
-                   ON CONFLICT DO UPDATE
-                   SET inputs = :inputs, outline = :outline, boards = :boards""",
-                values | {name: json.dumps(values[name]) for name in ("outline", "boards")},
-            )
 
     def get(self, product: str, reference_id: str | None) -> ReferenceVersion | None:
         """The record of one version, if there is one."""

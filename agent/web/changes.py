@@ -1,15 +1,14 @@
 """The audit trail, and going back to any earlier state in it."""
 
 from dataclasses import asdict
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Path, Query, Request
 
-from agent.inspection.product_versions import restore_product
+from agent.inspection.product_versions import State, restore_product
 from agent.learning.service import Learning
 from agent.station import Station
 from agent.store.changes import Change
-from agent.store.products import Product
 from agent.web.dependencies import StoreDep
 from agent.web.parameters import Text
 from boards.errors import DataError
@@ -41,7 +40,7 @@ def restore(
     request: Request,
     person: Technician,
     change_id: Annotated[int, Path(ge=1, lt=2**63)],
-    state: Annotated[Literal["before", "after"], Query(description="`before` undoes it")] = "after",
+    state: Annotated[State, Query(description="`before` undoes it")] = "after",
 ) -> None:
     """Make things as they were before or after a change. That is a new change."""
     station: Station = request.app.state.station
@@ -55,13 +54,12 @@ def restore(
         raise HTTPException(409, str(error)) from None
 
 
-def _restore(station: Station, learning: Learning, change: Change, state: str, by: str) -> None:
+def _restore(station: Station, learning: Learning, change: Change, state: State, by: str) -> None:
     match change.kind, getattr(change, state):
         case _, None:
             raise DataError(f"there was none {state} this change")
-        case "product", snapshot:
-            restore_product(station.store, station.products, Product.from_snapshot(snapshot), by)
-            station.teacher.retry(change.subject)
+        case "product", _:
+            restore_product(station.store, station.products, station.teacher, change, state, by)
         case "active", name:
             station.pipeline.switch_product(name, by)
         case "lot", lot:

@@ -5,26 +5,24 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from pydantic import BaseModel, ConfigDict, Field
 
 from agent.inspection.geometry import Geometry
-from agent.inspection.panel_layout import Panel, Turn, checked_positions
+from agent.inspection.panel_layout import Panel, checked_positions
 from agent.inspection.products import view_name
 from agent.store.placements import add_placements, stored_placements
+from agent.store.product_edit import ProductEdit
 from agent.store.products import Product
 from agent.web.dependencies import ConfigDep, GoodBoardsDep, ProductsDep, SourcesDep, StoreDep
 from agent.web.parameters import (
     IMAGE_BODY,
     MAX_IMAGE_BYTES,
-    NAME_PATTERN,
     BoardQuery,
-    Pixels,
     ProductName,
-    Rectangle,
     Text,
     find_board,
 )
 from agent.web.pictures import camera_of, camera_picture, decoding, picture_response, stored_picture
+from agent.web.product_bodies import Changeover, KnownLength, Layout, NewView
 from boards.errors import DataError
 from boards.images import size_of
 from boards.pick_and_place import Side, Unit, read_placements
@@ -33,56 +31,7 @@ from service.access import Technician
 
 router = APIRouter(prefix="/products/{name}", tags=["layout"])
 
-Point = tuple[Pixels, Pixels]
-ViewName = Annotated[str, Field(pattern=NAME_PATTERN, max_length=30)]
-
 _MAX_TABLE_BYTES = 20_000_000
-_MOST_VIEWS = 16
-
-
-class _Body(BaseModel):
-    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
-
-
-class Changeover(_Body):
-    """How the line names the product, and how long it may take over its views."""
-
-    number: int | None = Field(default=None, ge=1, le=65535, description="For the PLC")
-    serial_pattern: str = Field(default="", max_length=200, description="With * and ?")
-    view_seconds: float | None = Field(default=None, ge=0.1, le=3600)
-
-
-class NewView(_Body):
-    """A further view."""
-
-    view: ViewName
-    source: str = Field(default="", description="Its table under `[sources]`; empty for `[source]`")
-    first_view: ViewName = Field(default="top", description="Names the product's own view, once")
-
-
-class DrawnBoard(_Body):
-    """One board's box in the panel's picture, with a little of what surrounds it."""
-
-    xyxy: Rectangle
-    turn: Turn = 0
-
-
-class Layout(_Body):
-    """Positions are numbered from 1, in this order. With none, the picture is one board again."""
-
-    positions: list[DrawnBoard] = Field(max_length=1000)
-
-
-class KnownLength(_Body):
-    """See `agent.inspection.geometry.Geometry`."""
-
-    start: Point
-    end: Point
-    length_mm: float = Field(gt=0, le=10_000)
-    origin: Point
-    origin_mm: Point = (0, 0)
-    turn: Turn = 0
-    mirrored: bool = False
 
 
 @router.put("/changeover")
@@ -107,12 +56,9 @@ def add_view(
         view = Product(
             view_name(first.name, new.view), view=new.view, view_of=first.name, source=new.source
         )
-        if new.view == first_view or products.find(view.name):
+        if products.find(view.name):
             raise DataError(f"{first.name} has a view called {new.view} already")
-        if len(further) + 1 >= _MOST_VIEWS:
-            raise DataError(f"a product has at most {_MOST_VIEWS} views")
-        products.save(replace(first, view=first_view), person.name)
-        return products.save(view, person.name)
+        return products.apply(ProductEdit([replace(first, view=first_view), view]), person.name)[1]
 
 
 @router.get("/panel/picture", response_class=Response)

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from pydantic import BaseModel, ConfigDict, Field
 
 from agent.inspection.settings_check import check_settings, labelled_sizes, settings_warnings
 from agent.store.products import Product
@@ -27,10 +26,10 @@ from agent.web.parameters import (
     MAX_IMAGE_BYTES,
     BoardQuery,
     ProductName,
-    Rectangle,
     find_board,
 )
 from agent.web.pictures import camera_of, camera_picture, decoding, picture_response, stored_picture
+from agent.web.product_bodies import Settings
 from boards.errors import DataError
 from models.detector.scale import suggest_scale
 from models.reference import DEFAULT_FALSE_REJECTS, FALSE_REJECTS_RANGE
@@ -38,23 +37,6 @@ from service.access import Admin, Operator, Technician
 
 log = logging.getLogger(__name__)
 router = APIRouter(tags=["products"])
-
-
-class Settings(BaseModel):
-    """A product's settings that a technician types or draws."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    scale: float | None = Field(default=None, ge=0.05, le=8, description="Null for the model's own")
-    thresholds: dict[str, Annotated[float, Field(gt=0, lt=1)]] = {}
-    ignore: list[Rectangle] = Field(default=[], max_length=500)
-    false_rejects: float | None = Field(
-        default=None,
-        ge=FALSE_REJECTS_RANGE[0],
-        le=FALSE_REJECTS_RANGE[1],
-        description="The share of good boards that the reference is expected to reject. "
-        "Null for the default; left out, it stays as it is",
-    )
 
 
 @router.get("/products")

@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from pydantic import BaseModel, ConfigDict, Field
 
 from agent.store.good_boards import GoodPicture
 from agent.store.products import Product
@@ -18,12 +17,12 @@ from agent.web.parameters import (
     IMAGE_BODY,
     MAX_IMAGE_BYTES,
     BoardQuery,
-    Pixels,
     ProductName,
     Side,
     find_board,
 )
 from agent.web.pictures import camera_of, camera_picture, decoding, picture_response, stored_picture
+from agent.web.product_bodies import NewOutline
 from boards.errors import DataError
 from boards.images import image_size, read_bytes
 from models.reference import MAX_BOARDS
@@ -34,16 +33,6 @@ log = logging.getLogger(__name__)
 router = APIRouter(prefix="/products/{name}", tags=["teaching"])
 
 _LEAST_OUTLINE_SHARE = 0.01
-
-
-class NewOutline(BaseModel):
-    """The board's edge, as a person corrected it."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    corners: list[tuple[Pixels, Pixels]] = Field(
-        min_length=3, max_length=200, description="In order, in the golden board's pixels"
-    )
 
 
 @router.get("/teaching")
@@ -165,7 +154,7 @@ def confirm_good_board(
 def remove_good_board(
     store: StoreDep, good_boards: GoodBoardsDep, person: Technician, name: ProductName, sha256: str
 ) -> None:
-    """With the last one, the product is no longer taught."""
+    """After the last one, boards get `error` until others are taught, or all are removed."""
     picture = _find(store, name, sha256)
     good_boards.remove(name, sha256, person.name)
     log.info("%s removed good board %r from %r", person.name, picture.name, name)

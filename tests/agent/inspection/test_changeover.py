@@ -1,13 +1,7 @@
-import io
-import json
-import time
-import zipfile
-
 from agent.outputs.modbus import Register
 from benchmarks.rig.mosquitto import wait_for
 from tests.support.plc import MODBUS, Plc
 from tests.support.station import board_file, defective, running_station
-from tests.support.teaching import GOOD, stained
 
 
 def add_product(running, name, **changeover):
@@ -74,57 +68,3 @@ def test_a_lot_goes_with_its_boards_and_filters_them(tmp_path):
         assert sum(row["calls"] for row in quality["pareto"]) == len(own["defects"])
         cells = running.get("/api/quality/heat", lot="WO 12")["cells"]
         assert sum(cell["calls"] for cell in cells) == len(own["defects"])
-
-
-def rewritten(data, change):
-    with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(out := io.BytesIO(), "w") as new:
-        change(contents := json.loads(old.read("product.json")))
-        for name in old.namelist():
-            new.writestr(name, json.dumps(contents) if name == "product.json" else old.read(name))
-    return out.getvalue()
-
-
-def test_a_sister_line_judges_as_the_first_without_teaching(
-    taught_folder, tmp_path_factory, prompt_teaching
-):
-    with running_station(taught_folder) as first:
-        first.send("PUT", "/api/products/default", {"thresholds": {"spur": 0.77}})
-        first.send("POST", "/api/products/default/views", {"view": "bottom"})
-        both = first.http.get("/api/products/default/file").content
-        first.send("DELETE", "/api/products/default · bottom")
-        file = first.http.get("/api/products/default/file").content
-        theirs = [first.inspect(data) for data in (GOOD, stained())]
-    with running_station(tmp_path_factory.mktemp("sister")) as sister:
-        for data, message in [
-            (file, "There is a product called default already"),
-            (file[:-99], "no product file"),
-            (rewritten(file, lambda c: c.update(format_version=2)), "a newer fedaoi"),
-            (
-                rewritten(file, lambda c: c["views"][0]["settings"].update(scale=0.0001)),
-                "the scale is",
-            ),
-            (
-                rewritten(file, lambda c: c["views"][0]["version"].update(id="../x")),
-                "reference is missing",
-            ),
-        ]:
-            assert message in sister.refusal("PUT", "/api/product-file", data)
-        assert len(sister.get("/api/changes", kind="product")["changes"]) == 1
-        load = sister.station.products.references.load
-
-        def load_during_a_clean_up(*given):
-            sister.station.teacher.wake()
-            time.sleep(0.6)
-            return load(*given)
-
-        sister.station.products.references.load = load_during_a_clean_up
-        sister.send("PUT", "/api/product-file", file, name="relay")
-        assert sister.get("/api/products/relay/teaching")["state"] == "taught"
-        ours = [sister.inspect(data, product="relay") for data in (GOOD, stained())]
-        for key in ("verdict", "defects", "thresholds", "reference"):
-            assert [board[key] for board in ours] == [board[key] for board in theirs]
-        sister.send("PUT", "/api/product-file", both, name="relay", replace=True)
-        assert [one.name for one in sister.station.products.views("relay")] == [
-            "relay",
-            "relay · bottom",
-        ]

@@ -8,6 +8,7 @@ from agent.store import Store
 from agent.store.boards import board_from_values, values_of
 from agent.store.images import content_hash
 from agent.store.labels import Label
+from agent.store.product_edit import ProductEdit
 from agent.store.products import Product
 from boards.boxes import Boxes
 from boards.errors import DataError
@@ -21,7 +22,10 @@ def store(tmp_path):
 
 
 def add(store, seed, product="default", limit=10):
-    return store.good_boards.add(product, board_file(seed), f"{seed}.jpg", "ana", limit)
+    good = store.good_boards
+    new = good.admit(product, {f"{seed}.jpg": board_file(seed)}, "ana", limit)
+    ProductEdit(good_boards={product: [*good.of(product), *new]}).commit(store.database, "ana")
+    return bool(new)
 
 
 def names(store, product="default"):
@@ -35,7 +39,7 @@ def files(store):
 
 def test_a_picture_counts_once_and_the_limit_is_named(store):
     assert [add(store, seed, limit=2) for seed in (2, 1, 2)] == [True, True, False]
-    with pytest.raises(DataError, match=r"3\.jpg: default has 2 good boards, which is the most"):
+    with pytest.raises(DataError, match=r"3\.jpg: default has 2 good boards, and 2 is the most"):
         add(store, 3, limit=2)
     assert names(store) == ["1.jpg", "2.jpg"]
     assert files(store) == {board_file(1), board_file(2)}
@@ -53,11 +57,16 @@ def test_a_file_stays_while_any_product_uses_it_or_no_row_names_it(store):
     for product in ("default", "other"):
         add(store, 1, product)
     store.images.path("good_boards/from-a-lost-database.jpg").write_bytes(board_file(2))
-    store.good_boards.remove("default")
+    ProductEdit(good_boards={"default": []}).commit(store.database, "ana")
     assert (names(store), names(store, "other")) == ([], ["1.jpg"])
     assert files(store) == {board_file(1), board_file(2)}
-    store.products.remove("other")
+    ProductEdit(removed=["other"]).commit(store.database, "ana")
     assert files(store) == {board_file(2)}
+
+
+def test_the_file_of_a_board_that_was_never_added_is_deleted(store):
+    store.good_boards.admit("default", {"1.jpg": board_file(1)}, "ana", 10)
+    assert (names(store), files(store)) == ([], set())
 
 
 def test_only_the_latest_label_decides_whether_a_picture_may_be_good(store):

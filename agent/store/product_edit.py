@@ -1,0 +1,32 @@
+"""A change to a product that spans tables or views, and is stored whole or not at all."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from agent.store.changes import one_batch
+from agent.store.good_boards import GoodPicture, set_good_boards
+from agent.store.products import Product, remove_product, save_product
+from agent.store.references import ReferenceVersion, add_version
+from service.database import Database
+
+
+@dataclass(frozen=True)
+class ProductEdit:
+    """Every file that it names is on disk already, where no product uses it yet."""
+
+    saved: Sequence[Product] = ()
+    removed: Sequence[str] = ()
+    good_boards: Mapping[str, Sequence[GoodPicture]] = field(default_factory=dict)
+    """For each view that is named, all the good boards that it is to have."""
+    references: Sequence[ReferenceVersion] = ()
+
+    def commit(self, database: Database, author: str) -> list[Product]:
+        """Store it in one transaction. Returns the saved views with their new versions."""
+        with database.write() as connection, one_batch(connection):
+            for version in self.references:
+                add_version(connection, version)
+            for name, pictures in self.good_boards.items():
+                set_good_boards(connection, name, pictures, author)
+            for name in self.removed:
+                remove_product(connection, name, author)
+            return [save_product(connection, product, author) for product in self.saved]
