@@ -1,4 +1,4 @@
-"""kill -9 at random, in every phase of round after round."""
+"""kill -9 at random, while a product changes and then in every phase of round after round."""
 
 import math
 import random
@@ -9,6 +9,7 @@ from contextlib import suppress
 import psutil
 
 from benchmarks.drills.drill import Drill, say
+from benchmarks.drills.product_kills import ProductKills
 from benchmarks.rig.plant import Plant
 
 PHASES = ("idle", "training", "exporting", "judging", "releasing")
@@ -18,12 +19,16 @@ CHILD = "trainer"
 _ROUNDS = 3
 _LONGEST_PAUSE = 1.2
 _STARTING_SHARE = 0.1
+_PRODUCT_SHARE = 0.3
 
 
 def run(drill: Drill, count: int = 100, seed: int = 0) -> None:
     rng, hits = random.Random(seed), Counter[tuple[str, str]]()
+    on_products = round(count * _PRODUCT_SHARE)
+    count -= on_products
     each_phase = math.ceil(count / (_ROUNDS * len(PHASES)))
-    with drill.staged() as (plant, _):
+    with drill.staged() as (plant, line):
+        ProductKills(drill, plant, line, rng).run(on_products)
         while hits.total() < count:
             number, phase = place = plant.phase()
             victims = rng.sample(SERVICES * each_phase, each_phase)

@@ -6,7 +6,7 @@ import json
 import random
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, partial
@@ -19,7 +19,8 @@ from benchmarks.rig.deployment import in_thread
 from benchmarks.rig.ledger import Kind, Ledger, SavedLabel, Verdict
 from benchmarks.rig.mosquitto import wait_for
 from benchmarks.rig.plant import Plant
-from boards.images import encode_image
+from boards.boxes import Boxes
+from boards.images import Image, encode_image
 from boards.synthetic import Design, Look, render
 
 SIZE_WH = (320, 256)
@@ -33,12 +34,20 @@ class Specimen:
     boxes: list[tuple[str, list[float]]]
 
 
+def _render(seed: int, defects: int) -> tuple[Image, Boxes]:
+    return render(Design.random(3, SIZE_WH), Look.random(0, "deep green"), seed, defects)
+
+
+def clean_board(seed: int) -> bytes:
+    """The file of a board of the line's design, to teach from."""
+    return encode_image(_render(seed, 0)[0])
+
+
 @cache
 def specimen(number: int) -> Specimen:
     """One in twenty is cut short. Defective ones have so many defects that any model fails them."""
     defects = 7 if number % 2 else 0
-    design, look = Design.random(3, SIZE_WH), Look.random(0, "deep green")
-    image, boxes = render(design, look, number, defects)
+    image, boxes = _render(number, defects)
     if number % _CYCLE == _CYCLE - 2:
         return Specimen("unreadable", encode_image(image)[:2000], [])
     whole = [(box["label"], [float(round(v)) for v in box["xyxy"]]) for box in boxes.to_json()]
@@ -81,6 +90,22 @@ class Line:
             self.ledger.unanswered.add(name)
             return None
         return dict(verdict)
+
+    def upload_views(self, product: str, views: Sequence[str]) -> list[Verdict]:
+        """Send one readable board as each view in turn, and return the replies."""
+        name, board = self._next()
+        while board.kind == "unreadable":
+            del self.ledger.sent[name]
+            name, board = self._next()
+        board_is = {"name": name, "serial": name, "product": product}
+        replies = [
+            self._http.post("/api/inspect", content=board.data, params=board_is | {"view": view})
+            .raise_for_status()
+            .json()
+            for view in views
+        ]
+        self.ledger.replies.append(replies[-1])
+        return replies
 
     def label(self, board: Verdict) -> None:
         truth, note = _specimen_of(board["source"]), f"label {next(self._notes)}"

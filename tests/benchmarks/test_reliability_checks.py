@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from benchmarks.drills.drill import Drill
+from benchmarks.drills.product_kills import ViewState, is_whole
 from benchmarks.rig.ledger import Ledger, SavedLabel
 from benchmarks.soak.levelling import Levels
 
@@ -45,6 +46,20 @@ def test_a_label_survives_only_with_its_boxes_and_image():
     assert ledger.lost_labels([replace(label)]) == []
     for stored in ([], [replace(label, boxes=[])], [replace(label, image_hash="other")]):
         assert len(ledger.lost_labels(stored)) == 1
+
+
+def test_a_product_is_whole_only_with_every_view_board_and_setting():
+    view = ViewState(0.4, good_boards=frozenset("abc"), taught_from=frozenset("ab"))
+    wanted = {"top": view, "bottom": view}
+    assert is_whole(wanted | {"top": replace(view, taught_from=frozenset("abc"))}, wanted)
+    assert not is_whole({"top": view}, wanted)
+    for change in (
+        {"threshold": 0.5},
+        {"good_boards": frozenset("ab")},
+        {"taught_from": frozenset("a")},
+        {"taught_from": frozenset("abx")},
+    ):
+        assert not is_whole(wanted | {"bottom": replace(view, **change)}, wanted)
 
 
 @pytest.mark.parametrize(("seconds", "status", "faults"), [(9, 0, 0), (11, 0, 1), (1, -15, 1)])
