@@ -1,6 +1,7 @@
 """Stores verdicts. When the disk will not take them, they wait and the line goes on."""
 
 import json
+import logging
 import os
 import sqlite3
 import time
@@ -18,6 +19,8 @@ from agent.store.outbox import Message
 from agent.store.overflow import Overflow
 from boards.errors import DataError
 from service.database import is_damage, is_locked
+
+log = logging.getLogger(__name__)
 
 _MAX_WAITING = 20_000
 _RETRY_SECONDS = 2.0
@@ -64,6 +67,7 @@ class Recorder:
         self._database_fault = "they were waiting when the station stopped"
         self._remedy = "Free some space"
         self._only_in_memory = False
+        self._dropped = 0
         self._overflow = Overflow(store.images.state_dir / "overflow")
         for entry in map(_Entry.from_bytes, self._overflow.open()):
             if not store.boards.stored_as(entry.board):
@@ -75,6 +79,8 @@ class Recorder:
         """An alarm's text, while verdicts or images cannot be stored."""
         if self._waiting:
             warning = " A restart now would lose some." if self._only_in_memory else ""
+            if self._dropped:
+                warning += f" No more can wait: the oldest {self._dropped:,} are lost."
             return (
                 f"Verdicts cannot be stored ({self._database_fault}). Inspection goes on, with "
                 f"{len(self._waiting):,} waiting. {self._remedy}.{warning}"
@@ -110,10 +116,13 @@ class Recorder:
             self._release_oldest()
             if not self._waiting:
                 self._overflow.clear()
-                self._only_in_memory = False
+                self._only_in_memory, self._dropped = False, 0
 
     def _hold(self, entry: _Entry) -> None:
         if len(self._waiting) >= _MAX_WAITING:
+            lost = self._waiting[0].board
+            log.error("A record is lost: %r, %s", lost.serial or lost.source, lost.verdict)
+            self._dropped += 1
             self._release_oldest()
         self._waiting.append(entry)
         if entry.file:

@@ -65,6 +65,13 @@ def test_the_room_is_claimed_in_advance_and_the_alarm_tells_when_it_is_used_up(
     assert (tmp_path / "overflow").stat().st_size == 1000
 
 
+def test_a_record_that_can_wait_no_longer_is_counted_and_logged(store, monkeypatch, caplog):
+    monkeypatch.setattr("agent.inspection.recorder._MAX_WAITING", 2)
+    recorder, _, _ = hold(store, 5)
+    assert "the oldest 3 are lost" in recorder.problem()
+    assert caplog.text.count("A record is lost") == 3
+
+
 def test_an_entry_that_was_cut_short_is_dropped_and_written_over(tmp_path):
     path = tmp_path / "overflow"
     first = overflow.Overflow(path)
