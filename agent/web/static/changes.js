@@ -20,6 +20,7 @@ const RESTORABLE = {
   technician: ["product", "active", "lot"],
   admin: ["product", "active", "lot", "shadow", "model"],
 };
+const TEACHING_SECONDS = 3600;
 
 const form = byId("filters");
 const restorable = RESTORABLE[document.querySelector("main").dataset.role] ?? [];
@@ -56,7 +57,8 @@ function row(change) {
   async function restore(state) {
     const pins = kind === "model" ? " It is then pinned." : "";
     if (!confirm(`${title}: make it as it was ${state} this change?${pins}`)) return;
-    await post(`/api/changes/${id}/restore?state=${state}`);
+    if (kind === "product") toast("Restoring. An earlier reference is first taught again.");
+    await post(`/api/changes/${id}/restore?state=${state}`, undefined, TEACHING_SECONDS);
     toast("Restored. That is a new change.");
     await load();
   }

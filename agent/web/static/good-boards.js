@@ -58,7 +58,7 @@ function stateText({ state, progress, product, reference, good_boards: boards })
     const check = suspects ? ` Check ${plural(suspects, "suspect board")}, left out so far.` : "";
     return `Taught from ${used}: reference ${reference.id}, ${when(reference.time)}.${check}`;
   }
-  if (product.from_good_boards) return `Its good boards were all labelled defective. ${meanwhile}`;
+  if (product.from_good_boards) return `It has no good boards left. ${meanwhile}`;
   const start = "Add about 16 good boards, and whatever is unlike them will fail.";
   return product.golden ? start : `${start} From then until teaching ends, no board passes.`;
 }
@@ -105,7 +105,7 @@ async function showBoard(board) {
     await followTeaching();
   };
   byId("good-remove").onclick = async () => {
-    if (teaching.good_boards.length === 1 && !mayUnteach()) return;
+    if (teaching.good_boards.length === 1 && !mayUnteach("none of its boards passes")) return;
     await remove(path);
     toast(`Removed ${board.name}.`);
     await followTeaching();
@@ -113,8 +113,8 @@ async function showBoard(board) {
   byId("good-board").showModal();
 }
 
-const mayUnteach = () =>
-  confirm(`With no good boards, ${teaching.product.name} is no longer taught. Go on?`);
+const mayUnteach = (then) =>
+  confirm(`With no good boards, ${teaching.product.name} is not taught, and ${then}. Go on?`);
 
 /** Send each of `[name, request]` in turn. One that is refused does not stop the others. */
 async function addEach(requests) {
@@ -159,7 +159,7 @@ byId("good-files").addEventListener("change", async ({ target }) => {
   if (files.length) await addEach(files.map(request));
 });
 onClick("good-clear", async () => {
-  if (!mayUnteach()) return;
+  if (!mayUnteach("the model alone judges it")) return;
   await remove(route());
   await followTeaching();
 });

@@ -9,6 +9,9 @@ import { followCamera } from "./camera-setup.js";
 import { editLength } from "./length-editor.js";
 import { editPanel } from "./panel-editor.js";
 
+// A product file may hold gigabytes of pictures.
+const IMPORT_SECONDS = 3600;
+
 let product;
 let sources;
 
@@ -89,11 +92,11 @@ export function bindLineSetup(page) {
   });
   onFile("import-file", async (file) => {
     try {
-      return await put("/api/product-file", file);
+      return await put("/api/product-file", file, IMPORT_SECONDS);
     } catch (error) {
       if (error.status !== 409) throw error;
       const replace = confirm(`${error.message} Replace it? Its history keeps what it was.`);
-      return replace ? put("/api/product-file?replace=true", file) : null;
+      return replace ? put("/api/product-file?replace=true", file, IMPORT_SECONDS) : null;
     }
   });
   for (const [button, input] of [
