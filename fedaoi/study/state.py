@@ -9,6 +9,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from federation.tensors import Tensors
+from service.errors import ServiceError
 from service.files import write_atomically
 
 FORMAT = 1
@@ -49,7 +50,7 @@ def load_checkpoint(path: Path) -> tuple[Record, Tensors] | None:
     try:
         with safe_open(path, "numpy") as file:
             notes = file.metadata() or {}
-            if notes.get("format") != str(FORMAT):
+            if not _is_current(path, int(notes.get("format", 0))):
                 return None
             tensors = {name: file.get_tensor(name) for name in list(file.keys())}
         return Record(**json.loads(notes["record"])), tensors
@@ -65,9 +66,16 @@ def save_result(folder: Path, record: Record) -> None:
 def load_result(folder: Path) -> Record | None:
     try:
         stored = json.loads((folder / _RESULT).read_bytes())
-        return Record(**stored) if stored.pop("format") == FORMAT else None
+        return Record(**stored) if _is_current(folder / _RESULT, stored.pop("format")) else None
     except (OSError, ValueError, TypeError, KeyError, AttributeError):
         return None
+
+
+def _is_current(path: Path, version: int) -> bool:
+    """A newer file is refused, since the run would otherwise start again and overwrite it."""
+    if version > FORMAT:
+        raise ServiceError(f"{path}: a newer fedaoi wrote this. Upgrade fedaoi")
+    return version == FORMAT
 
 
 def save_progress(folder: Path, steps: int, seconds: float) -> None:

@@ -11,6 +11,7 @@ from fedaoi.study.worker import execute
 from models.errors import ModelError
 from models.folder import STARTER, ModelFolder
 from models.networks.classes import class_rows
+from service.errors import ServiceError
 from tests.support.studies import CLASSES, planned
 
 
@@ -163,3 +164,14 @@ def test_an_arrival_tells_boards_needed_gain_and_forgetting():
     last = found["rows"][-1]
     assert (last["boards"], last["worst"]) == (20, "class b")
     assert (last["worst_change"], last["gain_at_other_sites"]) == pytest.approx((-0.1, 0.8))
+
+
+def test_what_a_newer_fedaoi_wrote_is_not_taken_for_damage(tmp_path, monkeypatch):
+    with monkeypatch.context() as newer:
+        newer.setattr(state, "FORMAT", state.FORMAT + 1)
+        state.save_result(tmp_path, state.Record())
+        state.save_checkpoint(tmp_path / state.CHECKPOINT, state.Record(), {})
+    with pytest.raises(ServiceError, match="a newer fedaoi"):
+        state.load_result(tmp_path)
+    with pytest.raises(ServiceError, match="a newer fedaoi"):
+        state.load_checkpoint(tmp_path / state.CHECKPOINT)
