@@ -139,7 +139,7 @@ def _quantise(source: Path, target: Path, pairs: Sequence[Pair]) -> None:
 
 
 def _is_last(node: onnx.NodeProto) -> bool:
-    return node.name.startswith("/cv") and node.name.endswith(".2/Conv")
+    return node.name.startswith("/cv") and node.name.endswith((".2/Conv", "/defect/Conv"))
 
 
 def _calibration_pairs(samples: Sequence[Sample], model_scale: float) -> Iterator[Pair]:

@@ -29,15 +29,16 @@ class Detection:
     ) -> None:
         self._path = folder.path
         manifest = folder.manifest
-        stride = architecture_named(manifest.architecture).stride
+        architecture = architecture_named(manifest.architecture)
+        rows = architecture.head_classes(manifest.classes)
 
         def detector(name: str) -> Detector:
             if int8 and int8_name(name) in manifest.hashes:
                 name = int8_name(name)
             engine = open_runtime(folder.path / name, runtime, threads)
-            return Detector(engine, manifest.classes, stride, manifest.framing)
+            return Detector(engine, rows, architecture.stride, manifest.framing)
 
-        self._classes, self._for_bare_boards = set(manifest.classes), _bare_board_classes(manifest)
+        self._classes, self._for_bare_boards = set(rows), _bare_board_classes(manifest)
         self._plain = detector(PLAIN_ONNX)
         self._paired = detector(GOLDEN_ONNX) if GOLDEN_ONNX in manifest.hashes else None
 

@@ -43,9 +43,13 @@ def build_network(architecture: str, class_count: int, weights: Weights | None =
     head = network.model[-1]
     # A second head, which spares suppression, would have to be trained and sent too.
     head.one2one_cv2 = head.one2one_cv3 = None
-    head.nc, head.no = class_count, class_count + 4 * head.reg_max
+    rows = 1 if entry.class_agnostic else class_count
+    head.nc, head.no = rows, rows + 4 * head.reg_max
     for branch in head.cv3:
-        branch[-1] = nn.Conv2d(branch[-1].in_channels, class_count, 1)
+        scores = nn.Conv2d(branch.pop(-1).in_channels, rows, 1)
+        # Under another name, the row for any defect is not among `CLASS_ROWS`, and so is neither
+        # remapped when classes change nor weighed by class in a round.
+        branch.add_module("defect" if entry.class_agnostic else str(len(branch)), scores)
     head.bias_init()
     for module in network.modules():
         if isinstance(module, nn.BatchNorm2d):

@@ -9,11 +9,12 @@ from boards.images import size_of
 from models.detector.detector import Detector
 from models.training.augment import LARGE_DEFECTS, SMALL_DEFECTS, Crop, crop_at
 from models.training.mining import HardExampleMiner
-from models.training.pool import Board, BoardPool, View
+from models.training.pool import BoardPool, View
+from models.training.rehearsal import Rehearsal
 from models.training.sizing import Cropping
 
 _COARSE_SHARE = 0.04
-_REHEARSED_CROPS, _LARGE_SHARE = 2, 0.12
+_LARGE_SHARE = 0.12
 _HARD_EXAMPLE_SHARE = 0.24
 _CLEARED_SHARE = _BACKGROUND_SHARE = 0.1
 _MINING_RATIO = 0.4
@@ -26,18 +27,17 @@ _STEPS_PER_SWAP = 4
 
 def crop_batches(
     pool: BoardPool,
-    rehearsal: Sequence[Board],
+    rehearsal: Rehearsal,
     detector: Detector,
     cropping: Cropping,
     rng: np.random.Generator,
-    rehearse_more: bool = False,
 ) -> Iterator[list[Crop]]:
     """Endless batches. `detector` runs the network that is being trained."""
     side, count = cropping.side, cropping.batch
     augmentation = SMALL_DEFECTS if pool.two_pass else LARGE_DEFECTS
-    rehearsed = (count // 2 if rehearse_more else _REHEARSED_CROPS) if rehearsal else 0
-    drawn = _Sources([board.fine for board in rehearsal])
-    drawn_large = _Sources([view for board in rehearsal for view in board.coarse if view.boxes])
+    rehearsed = rehearsal.crops_in(count)
+    drawn = _Sources([board.fine for board in rehearsal.boards])
+    drawn_large = _Sources([view for one in rehearsal.boards for view in one.coarse if view.boxes])
     miner, credit, step = HardExampleMiner(side), 0.0, 0
     fine, coarse = _sources_in(pool)
     while True:

@@ -18,14 +18,17 @@ from models.training.augment import Crop
 
 
 class DetectionLoss:
-    """Box, class and distribution focal loss, as a mean over the crops."""
+    """Box, class and distribution focal loss, as a mean over the crops.
 
-    def __init__(self, network: Any, classes: Sequence[str]) -> None:
+    With `class_agnostic`, every label trains the head's one row.
+    """
+
+    def __init__(self, network: Any, classes: Sequence[str], class_agnostic: bool = False) -> None:
         # Boxes around defects are loose, and a wrong class or a false call costs more than a loose
         # box, so classification weighs more than in ultralytics' defaults.
         network.args = SimpleNamespace(box=5.0, cls=1.0, dfl=1.2)
         self._criterion = v8DetectionLoss(network)
-        self._row_of = {name: row for row, name in enumerate(classes)}
+        self._row_of = {name: 0 if class_agnostic else row for row, name in enumerate(classes)}
         self._device = next(network.parameters()).device
         self._half = self._device.type == "cpu" and bool(
             torch.cpu.get_capabilities().get("avx512_bf16")
@@ -57,11 +60,12 @@ class DetectionLoss:
         """(crops, cells, classes): 0 for a class that nobody looked for, or a half-seen defect."""
         cells, strides = make_anchors([f[:1, :1].float() for f in features], self._criterion.stride)
         points = (cells * strides).cpu().numpy()[:, None]
-        judged = np.ones((len(crops), len(points), len(self._row_of)), np.float32)
+        judged = np.ones((len(crops), len(points), self._criterion.nc), np.float32)
         for mask, crop in zip(judged, crops, strict=True):
             if crop.annotated_classes is not None:
                 known = {*crop.annotated_classes, *crop.boxes.labels}
-                mask[:, [row for name, row in self._row_of.items() if name not in known]] = 0
+                mask[:] = 0
+                mask[:, [row for name, row in self._row_of.items() if name in known]] = 1
             if crop.ignored:
                 xyxy = crop.ignored.xyxy
                 mask[((points >= xyxy[:, :2]) & (points <= xyxy[:, 2:])).all(2).any(1)] = 0

@@ -6,6 +6,7 @@ import numpy as np
 
 from boards.boxes import Boxes, intersections, iou
 from models.detector.detector import Detector
+from models.networks.architectures import UNNAMED
 from models.training.augment import rephotograph
 from models.training.pool import View
 
@@ -43,11 +44,13 @@ class HardExampleMiner:
         )
         found = found.warped(to_view)
         if view.annotated_classes is not None:
-            found = found[[label in view.annotated_classes for label in found.labels]]
+            found = found[[label in {UNNAMED, *view.annotated_classes} for label in found.labels]]
         overlaps = iou(found.xyxy, view.boxes.xyxy)
         false = overlaps.max(axis=1, initial=0) < 0.1
         false &= ~intersections(found.xyxy, view.ignored.xyxy).any(axis=1)
-        same = np.array(found.labels, str)[:, None] == np.array(view.boxes.labels, str)
+        called = np.array(found.labels, str)[:, None]
+        # A class-agnostic head names nothing, so its call finds a defect of any label.
+        same = (called == np.array(view.boxes.labels, str)) | (called == UNNAMED)
         best = ((overlaps > 0.3) * same * found.confidence[:, None]).max(axis=0, initial=0)
         calls = zip(found.centres_xy[false][:_PER_BOARD], found.confidence[false], strict=False)
         misses = (

@@ -1,35 +1,80 @@
-"""Rehearsal against catastrophic forgetting, with synthetic boards.
+"""Rehearsal against catastrophic forgetting.
 
 Trained on one site's labels alone, a network forgets how to use a golden board, what a large
-defect looks like, and every class that the site has not seen yet.
+defect looks like, and every class that the site has not seen yet. Synthetic boards hold
+what can be drawn, and pseudo-rehearsal holds the other classes.
 """
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from torch import Tensor
 
-from boards.samples import STARTER_CLASSES
+from boards.samples import STARTER_CLASSES, Sample
 from boards.synthetic.collection import write_varied_board
 from models.networks.architectures import Architecture
+from models.training.augment import Crop
 from models.training.pool import Board, BoardPool
+from models.training.pseudo_rehearsal import PseudoRehearsal, hold_statistics, is_untrained
 
 _STEPS_PER_BOARD = 25
 _MOST_BOARDS = 100
+_SYNTHETIC_CROPS = 2
+
+Loss = Callable[[Any, list[Crop]], Tensor]
 
 
-def drawable_classes(architecture: Architecture, classes: Sequence[str]) -> list[str]:
-    """Only the starter's line of models has learnt these classes from drawn boards."""
-    return [name for name in classes if name in STARTER_CLASSES and architecture.takes_golden]
+class Rehearsal:
+    """All that a run of `steps` on `samples` does against forgetting.
+
+    Without `retain`, nothing is done for the classes that cannot be drawn.
+    """
+
+    def __init__(
+        self,
+        architecture: Architecture,
+        classes: Sequence[str],
+        samples: Sequence[Sample],
+        steps: int,
+        rng: np.random.Generator,
+        retain: bool,
+    ) -> None:
+        self._steps, self._rng = steps, rng
+        # Only the starter's line of models has learnt these classes from drawn boards.
+        drawable = [n for n in classes if n in STARTER_CLASSES and architecture.takes_golden]
+        self.boards = _synthetic_boards(drawable, steps, rng)
+        self._has_other_classes = retain and len(drawable) < len(classes)
+        shown = {*drawable, *(name for one in samples for name in one.boxes.labels)}
+        has_rows = retain and not architecture.class_agnostic
+        self._absent = [row for row, name in enumerate(classes) if has_rows and name not in shown]
+
+    def crops_in(self, batch: int) -> int:
+        """How many crops of a batch come from the synthetic `boards`."""
+        if not self.boards:
+            return 0
+        # Sites pull a class that not all of them know several ways, so all of them rehearse more.
+        return batch // 2 if self._has_other_classes else _SYNTHETIC_CROPS
+
+    def added_to(self, loss: Loss, network: Any, batches: Iterator[list[Crop]]) -> Loss:
+        """`loss`, with a term that holds the absent classes as `network` knows them now."""
+        if not self._absent or is_untrained(network):
+            return loss
+        backgrounds = [crop.image for _ in range(2) for crop in next(batches)]
+        pseudo = PseudoRehearsal(network, self._absent, backgrounds, self._steps, self._rng)
+
+        def total(network: Any, crops: list[Crop]) -> Tensor:
+            hold_statistics(network)  # Mining turns them on again.
+            return loss(network, crops) + pseudo.loss(network)
+
+        return total
 
 
-def rehearsal_boards(
-    architecture: Architecture, classes: Sequence[str], steps: int, rng: np.random.Generator
-) -> list[Board]:
-    """As many as a run of `steps` can use, with those of `classes` that can be drawn."""
-    drawable = drawable_classes(architecture, classes)
+def _synthetic_boards(drawable: Sequence[str], steps: int, rng: np.random.Generator) -> list[Board]:
+    """As many as a run of `steps` can use."""
     count = min(steps // _STEPS_PER_BOARD, _MOST_BOARDS)
     if not (count and drawable):
         return []

@@ -3,14 +3,14 @@
 import hashlib
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from boards.samples import Sample
 from models.evaluation.metrics import Outcome, summarise
-from models.networks.architectures import architecture_named
+from models.networks.architectures import UNNAMED, architecture_named
 from models.networks.starting_point import StartingPoint
 from models.training.checkpoint import Checkpoint
 from models.training.loop import rate_at
@@ -122,15 +122,19 @@ def _scorer(
 ) -> Callable[[], dict[str, float]]:
     if not samples:
         return dict
+    architecture = architecture_named(start.architecture)
     pool = BoardPool(
         start.framing.with_scales(samples),
         scale,
         np.random.default_rng(0),
-        architecture_named(start.architecture).takes_golden,
+        architecture.takes_golden,
         max_bytes=60_000_000,
         two_pass=start.framing.is_two_pass,
     )
     views = [board.fine for board in pool.boards]
+    if architecture.class_agnostic:
+        for view in views:
+            view.boxes = replace(view.boxes, labels=(UNNAMED,) * len(view.boxes))
 
     def score() -> dict[str, float]:
         detect = trainer.detector.detect_once

@@ -1,7 +1,6 @@
 """A detector, its optimiser and its boards, ready for the training loop."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import cv2
 import numpy as np
@@ -15,26 +14,19 @@ from models.folder import Weights
 from models.framing import TWO_PASS, Framing
 from models.networks.architectures import architecture_named
 from models.networks.building import build_network, weights_of
-from models.training.augment import Crop
 from models.training.batches import crop_batches
-from models.training.grafting import grafted, grafts_from
 from models.training.loop import Hook, OnStep, optimizer_state_of, restore_optimizer, run_steps
 from models.training.loss import DetectionLoss
 from models.training.optimizers import OptimizerName, make_optimizer
 from models.training.pool import BoardPool
-from models.training.rehearsal import drawable_classes, rehearsal_boards
-from models.training.retention import Retention, hold_statistics, is_untrained
+from models.training.rehearsal import Rehearsal
 from models.training.sizing import choose_cropping
 
 _MAX_GRADIENT_NORM = 20.0
 
 
 class Trainer:
-    """`planned_steps` sets how many synthetic boards are rehearsed beside `samples`.
-
-    With `retain`, classes that neither those nor `samples` show are held by `Retention`, and
-    those that only `samples` show are grafted onto the synthetic boards.
-    """
+    """Trains a detector on `samples`. `planned_steps` and `retain` set its `Rehearsal`."""
 
     def __init__(
         self,
@@ -57,38 +49,18 @@ class Trainer:
         shape = architecture_named(architecture)
         network = build_network(architecture, len(classes), weights)
         self._network = network.to(torch_device(device), memory_format=torch.channels_last)
-        self._loss = DetectionLoss(self._network, classes)
+        loss = DetectionLoss(self._network, classes, shape.class_agnostic)
         self._optimizer = make_optimizer(self._network, optimizer, momentum)
         restore_optimizer(self._network, self._optimizer, optimizer_state or {})
-        self.detector = Detector(TorchRuntime(self._network), classes, shape.stride, framing)
+        rows = shape.head_classes(classes)
+        self.detector = Detector(TorchRuntime(self._network), rows, shape.stride, framing)
         rng = np.random.default_rng(seed)
         samples = framing.with_scales(samples)
         pool = BoardPool(samples, scale, rng, shape.takes_golden, two_pass=framing.is_two_pass)
         cropping = choose_cropping(shape, framing, samples, scale)
-        rehearsal = rehearsal_boards(shape, classes, planned_steps, rng)
-        drawable = drawable_classes(shape, classes)
-        grafts = grafts_from((board.fine for board in pool.boards), drawable) if retain else []
-        if grafts:
-            rehearsal = [grafted(board, grafts, rng) for board in rehearsal]
-        # A model with a class that not all sites know is pulled their several ways, so all of them
-        # rehearse more.
-        more = retain and len(drawable) < len(classes)
-        self._batches = crop_batches(pool, rehearsal, self.detector, cropping, rng, more)
-        shown = {
-            *drawable,
-            *(n for one in samples for n in one.boxes.labels),
-        }
-        absent = [row for row, name in enumerate(classes) if name not in shown]
-        self._retention = None
-        if retain and absent and not is_untrained(self._network):
-            grounds = [crop.image for _ in range(2) for crop in next(self._batches)]
-            self._retention = Retention(self._network, absent, grounds, planned_steps, rng)
-
-    def _loss_of(self, network: Any, crops: list[Crop]) -> torch.Tensor:
-        if self._retention is None:
-            return self._loss(network, crops)
-        hold_statistics(network)  # Mining turns them on again.
-        return self._loss(network, crops) + self._retention.loss(network)
+        rehearsal = Rehearsal(shape, classes, samples, planned_steps, rng, retain)
+        self._batches = crop_batches(pool, rehearsal, self.detector, cropping, rng)
+        self._loss = rehearsal.added_to(loss, self._network, self._batches)
 
     def run(
         self, rates: Iterable[float], hook: Hook | None = None, on_step: OnStep | None = None
@@ -96,7 +68,7 @@ class Trainer:
         """Take one step for each learning rate, and return the losses."""
         return run_steps(
             self._network,
-            self._loss_of,
+            self._loss,
             self._batches,
             self._optimizer,
             rates,

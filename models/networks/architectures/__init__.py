@@ -2,13 +2,14 @@
 
 from models.errors import ModelError
 from models.networks.architectures import stock, yolov8_pcb, yolov8_resnet
-from models.networks.architectures.base import Architecture
+from models.networks.architectures.base import UNNAMED, Architecture
 
 __all__ = [
     "ARCHITECTURES",
     "DEFAULT",
     "FOR_MANY_SIZES",
     "OFFERED",
+    "UNNAMED",
     "Architecture",
     "architecture_named",
 ]
@@ -16,13 +17,15 @@ __all__ = [
 DEFAULT = yolov8_pcb.ARCHITECTURE.name
 FOR_MANY_SIZES = yolov8_resnet.ARCHITECTURE.name
 OFFERED = (
-    f"{DEFAULT}, {FOR_MANY_SIZES}, or ultralytics' yolov8, yolov5, yolo11 or yolo26 with a size, "
+    f"{DEFAULT}, {yolov8_resnet.CLASS_AGNOSTIC.name}, {yolov8_resnet.ARCHITECTURE.name}, "
+    "or ultralytics' yolov8, yolov5, yolo11 or yolo26 with a size, "
     "as in yolov8n, yolo11s or yolov8n-p2"
 )
 ARCHITECTURES = {
     architecture.name: architecture
     for architecture in (
         yolov8_pcb.ARCHITECTURE,
+        yolov8_resnet.CLASS_AGNOSTIC,
         yolov8_resnet.ARCHITECTURE,
         *stock.ARCHITECTURES,
         *stock.DESCRIBED,

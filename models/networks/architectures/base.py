@@ -1,9 +1,12 @@
 """What the rest of the code may know about a network."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+UNNAMED = "(unnamed)"
+"""The label of a class-agnostic head's call, until the classifier names it."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,13 @@ class Architecture:
     """Whether the difference from an aligned golden board is an input beside the picture."""
     pretrained: bool = False
     """Whether building it needs the backbone's weights. They are no part of its own."""
+    class_agnostic: bool = False
+    """Whether its head has one row, for any defect, and leaves naming to the classifier."""
     adapt: Callable[[Any], None] | None = None
     """Changes a newly built network in ways that `layers` cannot express."""
     starter: Path | None = None
     """The model folder that training starts from by default. Without one, weights are random."""
+
+    def head_classes(self, classes: Sequence[str]) -> tuple[str, ...]:
+        """The label of each row of the head, in a model that can name `classes`."""
+        return (UNNAMED,) if self.class_agnostic else tuple(classes)

@@ -1,5 +1,10 @@
-"""YOLOv8 for real defects of many sizes: three levels, on a frozen ResNet-18 from ImageNet."""
+"""YOLOv8 for real defects of many sizes: three levels, on a frozen ResNet-18 from ImageNet.
 
+`CLASS_AGNOSTIC` only finds defects, and the classifier names them. Sites that have different
+classes then train one row towards one goal, and GroupNorm leaves no statistics to disagree about.
+"""
+
+from dataclasses import replace
 from typing import Any
 
 from models.networks.architectures.base import Architecture
@@ -42,6 +47,13 @@ def _use_frozen_resnet(network: Any) -> None:
     install_stages(network)
 
 
+def _use_frozen_resnet_and_group_norm(network: Any) -> None:
+    from models.networks.group_norm import use_group_norm  # It loads PyTorch.
+
+    _use_frozen_resnet(network)
+    use_group_norm(network)
+
+
 ARCHITECTURE = Architecture(
     "yolov8-resnet",
     _LAYERS,
@@ -51,4 +63,10 @@ ARCHITECTURE = Architecture(
     learning_rate=0.003,
     pretrained=True,
     adapt=_use_frozen_resnet,
+)
+CLASS_AGNOSTIC = replace(
+    ARCHITECTURE,
+    name="yolov8-agnostic",
+    class_agnostic=True,
+    adapt=_use_frozen_resnet_and_group_norm,
 )

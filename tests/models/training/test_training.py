@@ -23,7 +23,7 @@ from models.training.loop import run_steps
 from models.training.loss import DetectionLoss
 from models.training.optimizers import orthogonalised
 from models.training.pool import BoardPool, View
-from models.training.rehearsal import rehearsal_boards
+from models.training.rehearsal import Rehearsal
 from models.training.run import Settings, split_validation, train
 from models.training.trainer import Trainer, use_threads
 from tests.support.boards import write_samples
@@ -193,9 +193,9 @@ def test_a_label_that_the_model_lacks_is_named(samples):
 
 def test_rehearsal_draws_only_classes_that_it_knows_and_says_nothing_of_others():
     shape, rng = ARCHITECTURES[DEFAULT], np.random.default_rng(0)
-    boards = rehearsal_boards(shape, ["spur", "scratch"], 50, rng)
+    boards = Rehearsal(shape, ["spur", "scratch"], [], 50, rng, retain=False).boards
     assert len(boards) == 2
     for view in (board.fine for board in boards):
         assert set(view.boxes.labels) == view.annotated_classes == {"spur"}
         assert view.golden is not None
-    assert rehearsal_boards(shape, ["scratch"], 50, rng) == []
+    assert Rehearsal(shape, ["scratch"], [], 50, rng, retain=False).boards == []

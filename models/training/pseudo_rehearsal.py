@@ -38,8 +38,11 @@ def hold_statistics(network: nn.Module) -> None:
             layer.eval()
 
 
-class Retention:
-    """`rows` are the absent classes' rows in the head. `backgrounds` are the site's own crops."""
+class PseudoRehearsal:
+    """A loss that holds a network to its earlier answers on made-up textures.
+
+    `rows` are the absent classes' rows in the head. `backgrounds` are the site's own crops.
+    """
 
     def __init__(
         self,
