@@ -83,6 +83,9 @@ class Method(Section):
     learning_rate: float | None = Field(default=None, gt=0, le=1)
     final_rate: float = Field(default=1.0, gt=0, le=1)
     """The last round's learning rate, as a share of the first's."""
+    # Left out of the repr, which names a run's folder: the run's own steps tell them apart.
+    steps_per_site: Literal["share", "all"] = Field(default="share", repr=False)
+    """Whether the sites share the pooled run's steps, or take that many each."""
     synthetic_boards: int = Field(default=0, ge=0, le=1000)
     mask_absent_classes: bool = False
     freeze_statistics_from: int | None = Field(default=None, ge=1)

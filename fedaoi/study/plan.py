@@ -149,7 +149,8 @@ def _local(pooled: Run, split: SiteSplit) -> Iterator[Run]:
 
 def _federated(pooled: Run, split: SiteSplit, config: StudyConfig) -> Iterator[Run]:
     for method in config.strategies:
-        run = replace(pooled, arm="federated", sites=split.sites, method=method)
+        steps = pooled.steps * (len(split.sites) if method.steps_per_site == "all" else 1)
+        run = replace(pooled, arm="federated", sites=split.sites, method=method, steps=steps)
         if not (split.newcomer and config.arrival):
             yield run
             continue

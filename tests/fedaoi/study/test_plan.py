@@ -38,6 +38,12 @@ def test_arms_have_equal_steps_the_same_boards_and_one_test_set(tmp_path, boards
     assert sum(sum(shares.values()) for shares in rounds) == 101
 
 
+def test_each_site_can_take_as_many_steps_as_the_pooled_run(tmp_path, boards):
+    methods = [{"label": "shared"}, {"label": "each", "steps_per_site": "all"}]
+    runs = planned(tmp_path, boards, arms=["federated", "centralized"], strategies=methods)
+    assert [run.steps for run in runs] == [4, 8, 4]
+
+
 def test_a_copy_of_a_test_board_is_not_trained_on(tmp_path, boards):
     copy = shutil.copytree(boards, tmp_path / "copy")
     (tmp_path / "test.txt").write_text("design01_00001\ndesign01_00002\n")
