@@ -14,10 +14,10 @@ from agent.labelling.decisions import Decision
 from agent.outputs.mqtt_messages import StationMessages
 from agent.outputs.outbox_sender import OutboxSender
 from agent.outputs.output import Output, OutputConfig, OutputContext
-from agent.outputs.plant_connection import PlantConnection, Refused, connect
+from agent.outputs.plant_connection import PlantBrokerConfig, PlantConnection, Refused, connect
 from agent.store.outbox import Message
 from federation.wire.flapping import LIKELY_CAUSE, Flapping
-from service.broker import BrokerConfig, broker_client, certificate_warning
+from service.broker import broker_client, certificate_warning
 from service.errors import ServiceError
 
 _POLL_SECONDS = 0.02
@@ -28,7 +28,7 @@ _ALARM_AFTER_SECONDS = 30
 _CERTIFICATE_CHECK_SECONDS = 60
 
 
-class MqttConfig(BrokerConfig, OutputConfig):
+class MqttConfig(PlantBrokerConfig, OutputConfig):
     """The `[mqtt]` table: the plant's own broker, which has nothing to do with the federation's."""
 
     client_id: str | None = Field(default=None, min_length=1, max_length=200)
@@ -54,7 +54,7 @@ class MqttOutput(Output):
         self._unstored: deque[Message] = deque(maxlen=_UNSTORED)
         self._last_connected = time.monotonic()
         self._cause = ""
-        self._speaks_five = self._dropping = False
+        self._dropping = False
         self._flapping = Flapping()
         self._certificate_problem: str | None = None
         self._broker_certificate_ends: int | None = None
@@ -118,11 +118,11 @@ class MqttOutput(Output):
     def _connect(self) -> PlantConnection | None:
         will = self._messages.status(None)
         try:
-            connection = connect(self._config, self._client_id, will, only_five=self._speaks_five)
+            connection = connect(self._config, self._client_id, will)
         except (OSError, UnicodeError, ServiceError) as error:
             self._cause = f"refuses this station ({error})" if isinstance(error, Refused) else ""
             return None
-        self._cause, self._speaks_five = "", connection.terms.reason_codes
+        self._cause = ""
         self._broker_certificate_ends = connection.certificate_ends
         self._next_certificate_check = 0.0
         self._sending.problem = None

@@ -1,10 +1,10 @@
-"""One connection to the plant's broker, on the best terms that the broker offers."""
+"""One connection to the plant's broker, within the limits that the broker states."""
 
 import ssl
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from paho.mqtt.client import MQTTv5, MQTTv311
 from paho.mqtt.enums import MQTTErrorCode
@@ -16,6 +16,14 @@ from service.broker import BrokerConfig, broker_client
 _CONNECT_SECONDS = 10.0
 _PUBLISH_OVERHEAD_BYTES = 10
 _NO_RETAIN, _WRONG_VERSION = "Retain not supported", "Unsupported protocol version"
+_IF_OLD = 'if it has no MQTT 5, set mqtt.protocol = "3.1.1"'
+
+
+class PlantBrokerConfig(BrokerConfig):
+    """How the plant's broker is reached."""
+
+    protocol: Literal["5", "3.1.1"] = "5"
+    """Never chosen unasked: under 3.1.1, a broker acknowledges even what its ACL throws away."""
 
 
 class Refused(ConnectionError):
@@ -27,7 +35,7 @@ class Terms:
     """What a client asks of a broker."""
 
     reason_codes: bool
-    """MQTT 5. Under 3.1.1, a broker may acknowledge a message that it throws away."""
+    """MQTT 5, in which a broker says when it turns a message down."""
     retain: bool
 
 
@@ -107,22 +115,21 @@ class PlantConnection:
                 connection.close()
 
 
-def connect(
-    config: BrokerConfig, client_id: str, will: Message | None, only_five: bool = False
-) -> PlantConnection:
-    """Try MQTT 5 and then 3.1.1, each with retained messages and then without.
-
-    Give `only_five` for a broker that has spoken it before. Otherwise one that is just restarting
-    would be taken for an old one, and its refusals would go unheard.
-    """
-    versions = (True,) if only_five else (True, False)
-    *first, last = (Terms(five, retain) for five in versions for retain in (True, False))
-    for terms in first:
-        try:
-            return PlantConnection(config, client_id, terms, will)
-        except Refused as refusal:
-            if str(refusal) not in (_NO_RETAIN, _WRONG_VERSION):
-                raise
-        except ConnectionResetError:
-            pass  # all that 3.1.1 can say against a version or a retained will
-    return PlantConnection(config, client_id, last, will)
+def connect(config: PlantBrokerConfig, client_id: str, will: Message | None) -> PlantConnection:
+    """Connect with retained messages, or else without. Raises `OSError`, such as `Refused`."""
+    five = config.protocol == "5"
+    try:
+        return PlantConnection(config, client_id, Terms(five, retain=True), will)
+    except Refused as refusal:
+        if five and str(refusal) == _WRONG_VERSION:
+            raise Refused(f"{refusal}; {_IF_OLD}") from None
+        if str(refusal) != _NO_RETAIN:
+            raise
+    except ConnectionResetError:
+        pass  # all that 3.1.1 can say against a retained will
+    try:
+        return PlantConnection(config, client_id, Terms(five, retain=False), will)
+    except ConnectionResetError:
+        if five:  # some old brokers hang up on a version that they do not know
+            raise Refused(f"it hangs up; check the port and certificate, and {_IF_OLD}") from None
+        raise

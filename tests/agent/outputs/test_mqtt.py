@@ -104,17 +104,22 @@ def doctor(tmp_path, broker, **settings):
     return finding.state, finding.found
 
 
-@pytest.fixture
-def old_broker(monkeypatch):
-    """Mosquitto always speaks MQTT 5, so the station is kept from trying it."""
+def test_a_broker_that_turns_down_mqtt_5_gets_no_chance_to_lose_results(tmp_path, monkeypatch):
+    """As one that is just restarting does. Mosquitto always speaks 5, so the refusal is staged."""
     connection = plant_connection.PlantConnection
 
-    def only_three(config, client_id, terms, will):
+    def hang_up_on_five(config, client_id, terms, will):
         if terms.reason_codes:
-            raise plant_connection.Refused("Unsupported protocol version")
+            raise ConnectionResetError
         return connection(config, client_id, terms, will)
 
-    monkeypatch.setattr(plant_connection, "PlantConnection", only_three)
+    monkeypatch.setattr(plant_connection, "PlantConnection", hang_up_on_five)
+    monkeypatch.setattr(mqtt, "_ALARM_AFTER_SECONDS", 1)
+    broker = with_acl(tmp_path, "topic read #\n")
+    with broker, running_station(tmp_path, mqtt={"port": broker.port}) as running:
+        running.inspect(b"")
+        wait_for(lambda: 'protocol = "3.1.1"' in running.alarms().get("plant broker", ""))
+        assert running.station.store.outbox.count() == 1
 
 
 def test_results_that_the_acl_denies_are_kept_until_it_allows_them(tmp_path, monkeypatch):
@@ -150,21 +155,19 @@ def test_the_doctor_proves_that_a_result_arrives(tmp_path, rights, state, words)
     assert (found[0], words in found[1]) == (state, True)
 
 
-def test_the_doctor_does_not_trust_an_old_brokers_acknowledgement(tmp_path, old_broker):
+def test_the_doctor_does_not_trust_an_old_brokers_acknowledgement(tmp_path):
     with with_acl(tmp_path, "topic read plant/#\n") as broker:
-        assert doctor(tmp_path, broker)[0] == "warning"
+        assert doctor(tmp_path, broker, protocol="3.1.1")[0] == "warning"
 
 
-@pytest.mark.parametrize("version", [5, 3])
+@pytest.mark.parametrize("version", ["5", "3.1.1"])
 @pytest.mark.parametrize(
     "rule", ["retain_available false", "clientid_prefixes mes-", "max_packet_size 900"]
 )
-def test_brokers_as_plants_set_them_up(tmp_path, monkeypatch, request, rule, version):
-    if version == 3:
-        request.getfixturevalue("old_broker")
+def test_brokers_as_plants_set_them_up(tmp_path, monkeypatch, rule, version):
     monkeypatch.setattr(mqtt, "_RECONNECT_SECONDS", (0.1, 0.1))
     broker = Mosquitto(tmp_path / "broker", rule)
-    settings = {"port": broker.port, "prefix": "plant", "client_id": "mes-7"}
+    settings = {"port": broker.port, "prefix": "plant", "client_id": "mes-7", "protocol": version}
     with broker, subscriber(broker) as heard, running_station(tmp_path, mqtt=settings) as running:
         wait_for(lambda: heard("status"))
         large = running.inspect(defective(), serial="S" * 200, name="N" * 200)["uid"]
