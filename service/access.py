@@ -4,7 +4,7 @@ A route asks for a role by a parameter: `def save(person: Technician)`. Routes t
 none are open to everyone who is signed in.
 """
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from typing import Annotated
 from urllib.parse import quote, urlsplit
 
@@ -15,10 +15,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service.accounts import Accounts, Person, Role
 from service.addresses import is_loopback
+from service.session_cookie import SessionCookie
 
 _AT_THE_MACHINE = Person("local user", Role.ADMIN, signed_in=False)
 _PUBLIC_PATHS = ("/sign-in", "/api/session", "/healthz")
-_PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
+_PROXY_HEADERS = {"forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-real-ip"}
 _RESPONSE_HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'; "
@@ -30,8 +31,9 @@ _RESPONSE_HEADERS = {
 }
 
 
-def foreign_reason(method: str, headers: Mapping[str, str], sign_in: bool) -> str | None:
+def foreign_reason(request: Request, sign_in: bool) -> str | None:
     """Why a request counts as coming from another site's page, if it does."""
+    method, headers = request.method, request.headers
     host = headers.get("host", "")
     try:
         host_name = urlsplit(f"//{host}").hostname or ""
@@ -42,7 +44,9 @@ def foreign_reason(method: str, headers: Mapping[str, str], sign_in: bool) -> st
     if not sign_in and not is_loopback(host_name):
         return "without sign-in, this service answers only as localhost; set web.sign_in"
     # A proxy on this machine may call us localhost, and would hand admin rights to its network.
-    if not sign_in and any(name in headers for name in _PROXY_HEADERS):
+    # Left to its defaults, nginx adds no header, but it speaks HTTP/1.0, which browsers do not.
+    proxied = request.scope["http_version"] == "1.0" or _PROXY_HEADERS & set(headers)
+    if proxied and not sign_in:
         return "requests through a proxy need sign-in; set web.sign_in"
     following_a_link = method == "GET" and headers.get("sec-fetch-mode") == "navigate"
     elsewhere = headers.get("sec-fetch-site") in ("cross-site", "same-site")
@@ -51,27 +55,42 @@ def foreign_reason(method: str, headers: Mapping[str, str], sign_in: bool) -> st
     return None
 
 
+class _AccessEnded(Exception):
+    """The account or session behind an open event stream is gone."""
+
+
 class Guard:
     """Middleware, so that no route can forget it. `accounts` is None when nobody signs in."""
 
-    def __init__(self, app: ASGIApp, accounts: Accounts | None, cookie: str) -> None:
+    def __init__(self, app: ASGIApp, accounts: Accounts | None, cookie: SessionCookie) -> None:
         self._app = app
         self._accounts = accounts
         self._cookie = cookie
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_with_headers(message: Message) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        request, is_event_stream = Request(scope), False
+
+        async def guarded_send(message: Message) -> None:
+            nonlocal is_event_stream
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 for name, value in _RESPONSE_HEADERS.items():
                     headers.setdefault(name, value)
+                is_event_stream = headers.get("content-type", "").startswith("text/event-stream")
+            # Such a reply never ends by itself, so the caller is checked again for each event.
+            elif is_event_stream and not self._identify(request):
+                raise _AccessEnded
             await send(message)
 
-        refusal = self._refusal(Request(scope)) if scope["type"] == "http" else None
-        await (refusal or self._app)(scope, receive, send_with_headers)
+        try:
+            await (self._refusal(request) or self._app)(scope, receive, guarded_send)
+        except* _AccessEnded:
+            await send({"type": "http.response.body"})
 
     def _refusal(self, request: Request) -> Response | None:
-        if reason := foreign_reason(request.method, request.headers, self._accounts is not None):
+        if reason := foreign_reason(request, self._accounts is not None):
             return JSONResponse({"detail": reason}, 403)
         request.state.person = self._identify(request)
         path = request.scope["path"]
@@ -88,7 +107,7 @@ class Guard:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
             return self._accounts.by_token(token.strip())
-        session = request.cookies.get(self._cookie)
+        session = self._cookie.token(request)
         return self._accounts.by_session(session) if session else None
 
 

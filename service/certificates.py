@@ -69,6 +69,13 @@ def ensure_self_signed(
     write_atomically(certificate, signed.public_bytes(encoding))
 
 
+def fingerprint(certificate: Path) -> str:
+    """The SHA-256 of a PEM certificate, which a person can compare with what a browser shows."""
+    return (
+        x509.load_pem_x509_certificate(certificate.read_bytes()).fingerprint(hashes.SHA256()).hex()
+    )
+
+
 def _own_names(host: str) -> Iterable[x509.GeneralName]:
     addresses = [
         address.address.partition("%")[0]  # without the zone of an IPv6 address

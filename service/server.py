@@ -1,6 +1,7 @@
 """Serves a web application from a thread of its own."""
 
 import errno
+import logging
 import os
 import socket
 import ssl
@@ -11,8 +12,11 @@ from typing import Any
 import uvicorn
 from fastapi import FastAPI
 
+from service.certificates import ensure_self_signed, fingerprint
 from service.errors import ServiceError
 from service.web import WebConfig
+
+log = logging.getLogger(__name__)
 
 _BOOT_SECONDS = 60
 
@@ -51,34 +55,50 @@ def _bind(address: Any, family: int) -> socket.socket:
         time.sleep(0.5)
 
 
+def _settings(app: FastAPI, config: WebConfig) -> uvicorn.Config:
+    certificate, key = config.tls_certificate, config.tls_key
+    self_signed = config.encrypted and certificate is None
+    if self_signed:
+        folder = app.state.state_dir / "web"
+        certificate, key = folder / "certificate.pem", folder / "key.pem"
+        ensure_self_signed(certificate, key, app.title, config.host)
+    settings = uvicorn.Config(
+        app,
+        log_config=None,
+        log_level="warning",
+        access_log=False,
+        ws="none",
+        lifespan="off",
+        server_header=False,
+        timeout_graceful_shutdown=2,
+        ssl_certfile=certificate,
+        ssl_keyfile=key,
+    )
+    try:
+        settings.load()
+    except OSError as error:
+        cause = "not a matching PEM pair" if isinstance(error, ssl.SSLError) else error.strerror
+        raise ServiceError(f"{certificate} and {key}: {cause}") from None
+    if certificate and self_signed:
+        log.info("The pages' self-signed certificate has SHA-256 %s", fingerprint(certificate))
+    return settings
+
+
 class WebServer:
     """Takes the port at once, so that a busy one is reported before any work starts."""
 
     def __init__(self, app: FastAPI, config: WebConfig) -> None:
-        settings = uvicorn.Config(
-            app,
-            log_config=None,
-            log_level="warning",
-            access_log=False,
-            ws="none",
-            lifespan="off",
-            server_header=False,
-            timeout_graceful_shutdown=2,
-            ssl_certfile=config.tls_certificate,
-            ssl_keyfile=config.tls_key,
-        )
-        try:
-            settings.load()
-        except OSError as error:
-            cause = "not a matching PEM pair" if isinstance(error, ssl.SSLError) else error.strerror
-            raise ServiceError(f"{config.tls_certificate} and {config.tls_key}: {cause}") from None
         self._socket = listen(config.host, config.port, "web")
-        self._server = uvicorn.Server(settings)
+        try:
+            self._server = uvicorn.Server(_settings(app, config))
+        except BaseException:
+            self._socket.close()
+            raise
         self._thread = threading.Thread(
             target=self._server.run, args=([self._socket],), name="web", daemon=True
         )
         host = f"[{config.host}]" if ":" in config.host else config.host
-        scheme = "https" if config.tls_certificate else "http"
+        scheme = "https" if config.encrypted else "http"
         self.url = f"{scheme}://{host}:{self._socket.getsockname()[1]}"
 
     def start(self) -> None:

@@ -7,7 +7,8 @@ from collections import deque
 from fastapi import APIRouter, HTTPException, Request, Response
 from pydantic import BaseModel, Field
 
-from service.accounts import SESSION_SECONDS, Accounts
+from service.accounts import Accounts
+from service.session_cookie import SessionCookie
 
 FAILURES_A_MINUTE = 10
 
@@ -19,7 +20,7 @@ class Credentials(BaseModel):
     password: str = Field(max_length=1024)
 
 
-def session_routes(accounts: Accounts, cookie: str) -> APIRouter:
+def session_routes(accounts: Accounts, cookie: SessionCookie) -> APIRouter:
     """Sign-in and sign-out, with a limit on wrong passwords from each address."""
     router = APIRouter(tags=["sign-in"])
     failures: deque[tuple[float, str]] = deque(maxlen=10_000)
@@ -42,12 +43,11 @@ def session_routes(accounts: Accounts, cookie: str) -> APIRouter:
                 raise HTTPException(401, "The name or the password is wrong.")
         finally:
             hashing.release()
-        secure = request.url.scheme == "https"
-        response.set_cookie(cookie, session, SESSION_SECONDS, httponly=True, secure=secure)
+        cookie.store(response, session, secure=request.url.scheme == "https")
 
     @router.delete("/api/session", status_code=204)
     def sign_out(request: Request, response: Response) -> None:
-        accounts.sign_out(request.cookies.get(cookie, ""))
-        response.delete_cookie(cookie)
+        accounts.sign_out(cookie.token(request) or "")
+        cookie.delete(response)
 
     return router

@@ -1,6 +1,5 @@
 """The web application that each service adds its own pages and routes to."""
 
-import hashlib
 import sqlite3
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -21,6 +20,7 @@ from service.accounts import Accounts
 from service.addresses import is_loopback
 from service.config import ConfigPath, SecretPath, Section
 from service.errors import ServiceError
+from service.session_cookie import SessionCookie
 from service.sign_in import session_routes
 
 _HERE = Path(__file__).parent
@@ -36,6 +36,13 @@ class WebConfig(Section):
     """Unset, people sign in exactly when `host` is not loopback."""
     tls_certificate: ConfigPath | None = None
     tls_key: SecretPath | None = None
+    allow_plaintext: bool = False
+    """Serve plain HTTP beyond loopback, as behind a proxy on another machine."""
+
+    @property
+    def encrypted(self) -> bool:
+        """Whether the pages are served over TLS, with a self-signed certificate if none is set."""
+        return bool(self.tls_certificate) or not (self.allow_plaintext or is_loopback(self.host))
 
     @property
     def needs_sign_in(self) -> bool:
@@ -78,9 +85,9 @@ def create_app(
         max_body_size=_MAX_BODY_BYTES,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
+    cookie = SessionCookie(state_dir)
     app.state.name, app.state.pages = name, pages
-    # Browsers share cookies between ports, and one machine may run several services.
-    cookie = "fedaoi_" + hashlib.sha256(bytes(state_dir.absolute())).hexdigest()[:8]
+    app.state.state_dir, app.state.cookie = state_dir, cookie
     accounts = Accounts(state_dir) if config.needs_sign_in else None
     if accounts:
         if not accounts.all():
@@ -117,7 +124,8 @@ def add_page(router: APIRouter, path: str, template: Path) -> None:
     async def show(request: Request) -> HTMLResponse:
         person, state = request.state.person, request.app.state
         links = [link for link in state.pages if person and person.role.includes(link.role)]
-        return HTMLResponse(page.render(name=state.name, person=person, links=links, path=path))
+        shown = {"name": state.name, "person": person, "links": links, "path": path}
+        return HTMLResponse(page.render(shown, cookie=state.cookie.readable))
 
 
 def _explain_bad_request(_: Request, error: Exception) -> Response:

@@ -26,6 +26,8 @@ def check_integrity(connection: sqlite3.Connection) -> None:
     """Raise `sqlite3.DatabaseError` if SQLite's integrity check finds damage."""
     if connection.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
         raise sqlite3.DatabaseError("the database is damaged")
+    if not connection.execute("PRAGMA user_version").fetchone()[0]:
+        raise sqlite3.DatabaseError("the file has been emptied")
 
 
 def snapshot(path: Path, copy: Path) -> None:

@@ -9,8 +9,8 @@ export class ApiError extends Error {
   }
 }
 
-async function call(method, path, body) {
-  const request = { method, body, signal: AbortSignal.timeout(method === "GET" ? 8000 : 60000) };
+async function call(method, path, body, seconds = method === "GET" ? 8 : 60) {
+  const request = { method, body, signal: AbortSignal.timeout(1000 * seconds) };
   if (body !== undefined && !(body instanceof Blob)) {
     request.body = JSON.stringify(body);
     request.headers = { "Content-Type": "application/json" };
@@ -37,6 +37,6 @@ export function address(path, parameters = {}) {
 }
 
 export const get = (path, parameters) => call("GET", address(path, parameters));
-export const post = (path, body) => call("POST", path, body);
-export const put = (path, body) => call("PUT", path, body);
+export const post = (path, body, seconds) => call("POST", path, body, seconds);
+export const put = (path, body, seconds) => call("PUT", path, body, seconds);
 export const remove = (path) => call("DELETE", path);

@@ -46,7 +46,27 @@ addEventListener("unhandledrejection", (event) => {
   if (event.reason.status !== 0) toast(event.reason.message, true);
 });
 
-byId("sign-out")?.addEventListener("click", async () => {
-  await fetch("/api/session", { method: "DELETE" });
-  location.assign("/sign-in");
+// The browser's half of the session goes first, so signing out needs no answer from the service.
+byId("sign-out")?.addEventListener("click", async (event) => {
+  const name = event.currentTarget.dataset.cookie;
+  const half = document.cookie.match(`(?:^|; )${name}=([^;]*)`)?.[1] ?? "";
+  document.cookie = `${name}=; max-age=0; path=/`;
+  document.body.classList.add("signed-out");
+  byId("signed-out").hidden = false;
+  const leave = async () => {
+    try {
+      await fetch("/api/session", {
+        method: "DELETE",
+        headers: { "Fedaoi-Session-Half": half },
+        keepalive: true,
+        signal: AbortSignal.timeout(3000),
+      });
+    } catch {
+      showOffline(true);
+      return;
+    }
+    location.replace("/sign-in");
+  };
+  addEventListener("reconnected", leave);
+  await leave();
 });

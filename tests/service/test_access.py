@@ -1,14 +1,18 @@
+import asyncio
 import ipaddress
 import socket
 import ssl
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from unittest import mock
 
 import httpx
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from fastapi.responses import StreamingResponse
+from playwright.sync_api import expect
 from prometheus_client import CollectorRegistry
 
 from service import sign_in
@@ -16,9 +20,11 @@ from service.access import Admin, Technician
 from service.accounts import Accounts, Role
 from service.errors import ServiceError
 from service.server import WebServer
-from service.web import WebConfig, create_app
+from service.web import WebConfig, add_page, create_app
+from tests.support.browser import chromium, new_page
 
 PASSWORD = "solder mask green"
+TICKS = 500
 
 
 def small_app(folder, config):
@@ -34,16 +40,31 @@ def small_app(folder, config):
     def remove(person: Admin):
         return person.name
 
+    @app.get("/events")
+    def events():
+        async def ticks():
+            for _ in range(TICKS):
+                yield "data: tick\n\n"
+                await asyncio.sleep(0.02)
+
+        return StreamingResponse(ticks(), media_type="text/event-stream")
+
+    (page := folder / "page.html").write_text(
+        '{% extends "layout.html" %}{% block body %}<main>Verdicts</main>{% endblock %}'
+    )
+    add_page(app.router, "/", page)
     return app
 
 
 @contextmanager
 def serving(folder, verify=False, **settings):
     config = WebConfig(port=0, **settings)
-    # The application decides by the configured host, but tests listen on loopback alone.
-    server = WebServer(small_app(folder, config), config.model_copy(update={"host": "127.0.0.1"}))
+    # The configured host decides the rules, but tests listen on loopback alone.
+    with mock.patch("service.server.listen", lambda *_: socket.create_server(("127.0.0.1", 0))):
+        server = WebServer(small_app(folder, config), config)
+    url = httpx.URL(server.url.replace("://:", "://any:")).copy_with(host="127.0.0.1")
     server.start()
-    with httpx.Client(base_url=server.url, verify=verify, trust_env=False, timeout=30) as http:
+    with httpx.Client(base_url=url, verify=verify, trust_env=False, timeout=30) as http:
         yield http
     server.stop()
 
@@ -79,6 +100,60 @@ def test_a_host_beyond_loopback_asks_everyone_to_sign_in(tmp_path, accounts, hos
         assert http.post("/label", headers={"Origin": "http://other.example"}).status_code == 403
 
 
+def test_beyond_loopback_passwords_go_over_tls_with_no_set_up(tmp_path, accounts):
+    with serving(tmp_path, host="0.0.0.0") as http, pytest.raises(httpx.TransportError):
+        http.get(http.base_url.copy_with(scheme="http", path="/healthz"))
+    trust = ssl.create_default_context(cafile=tmp_path / "web/certificate.pem")
+    with serving(tmp_path, trust, host="0.0.0.0") as http:  # after a restart, the same certificate
+        assert "Secure" in signed_in(http).headers["set-cookie"]
+    for settings in ({}, {"host": "0.0.0.0", "allow_plaintext": True}):
+        with serving(tmp_path, **settings) as http:
+            assert (http.base_url.scheme, http.get("/healthz").status_code) == ("http", 200)
+
+
+@pytest.mark.parametrize("ending", ["removed", "new password", "signed out"])
+def test_an_open_event_stream_ends_with_its_session(tmp_path, accounts, ending):
+    with serving(tmp_path, sign_in=True) as http:
+        signed_in(http)
+        with http.stream("GET", "/events") as stream:
+            lines = stream.iter_lines()
+            assert next(lines) == "data: tick"
+            {
+                "removed": lambda: accounts.remove("Tech"),
+                "new password": lambda: accounts.set_password("Tech", "another long one"),
+                "signed out": lambda: http.delete("/api/session"),
+            }[ending]()
+            assert list(lines).count("data: tick") < TICKS - 1
+
+
+def test_signing_out_needs_no_connection(tmp_path, accounts):
+    with (
+        serving(tmp_path, host="0.0.0.0") as http,
+        chromium() as browser,
+        new_page(browser, ignore_https_errors=True) as page,
+    ):
+        page.goto(str(http.base_url))
+        page.get_by_label("Name").fill("Tech")
+        page.get_by_label("Password").fill(PASSWORD)
+        page.get_by_role("button", name="Sign in").click()
+        page.wait_for_url(str(http.base_url.join("/")))
+        http.cookies.update({each["name"]: each["value"] for each in page.context.cookies()})
+
+        page.context.set_offline(True)
+        page.get_by_role("button", name="Sign out").click()
+        expect(page.get_by_text("You are signed out.")).to_be_visible()
+        expect(page.get_by_text("Verdicts")).to_be_hidden()
+        expect(page.locator("#offline")).to_be_visible()
+        left = {each["name"]: each["value"] for each in page.context.cookies()}
+        cookie = "; ".join(f"{name}={value}" for name, value in left.items())
+        assert http.post("/label", headers={"Cookie": cookie}).status_code == 401
+        assert http.post("/label").status_code == 200  # the service has not heard of it yet
+
+        page.context.set_offline(False)
+        page.wait_for_url("**/sign-in")
+        assert http.post("/label").status_code == 401
+
+
 def test_requests_through_a_proxy_need_sign_in(tmp_path, accounts):
     proxied = {"X-Forwarded-For": "192.0.2.7"}
     with serving(tmp_path) as http:
@@ -87,6 +162,16 @@ def test_requests_through_a_proxy_need_sign_in(tmp_path, accounts):
     with serving(tmp_path, sign_in=True) as http:
         signed_in(http)
         assert http.post("/label", headers=proxied).json() == "Tech"
+
+
+def test_nginx_with_no_settings_is_known_for_a_proxy(tmp_path):
+    """It adds no header and calls the service localhost, but speaks HTTP/1.0."""
+    with (
+        serving(tmp_path) as http,
+        socket.create_connection(("127.0.0.1", http.base_url.port)) as link,
+    ):
+        link.sendall(b"POST /remove HTTP/1.0\r\nHost: 127.0.0.1\r\nContent-Length: 0\r\n\r\n")
+        assert link.recv(12) == b"HTTP/1.1 403"
 
 
 def test_other_origins_are_refused(tmp_path):
@@ -136,7 +221,7 @@ def test_a_token_works_until_removed_and_no_secret_is_stored(tmp_path, accounts)
         http.headers["Authorization"] = f"Bearer {token}"
         assert http.get("/metrics").status_code == 200
         assert http.post("/label").status_code == 403
-        on_disk = b"".join(path.read_bytes() for path in tmp_path.iterdir())
+        on_disk = b"".join(path.read_bytes() for path in tmp_path.glob("accounts.db*"))
         assert token.encode() not in on_disk
         assert PASSWORD.encode() not in on_disk
         accounts.remove("prometheus")

@@ -69,7 +69,7 @@ def test_sign_in_live_verdicts_a_large_upload_and_a_label(tmp_path):
         page.get_by_label("Password").fill("a long password")
         page.get_by_role("button", name="Sign in").click()
         expect(page.get_by_text("Nothing needs attention.")).to_be_visible()
-        assert [cookie["secure"] for cookie in page.context.cookies()] == [True]
+        assert [cookie["secure"] for cookie in page.context.cookies()] == [True, True]
 
         board = page.request.post(f"{url}/api/inspect?serial=A", data=defective()).json()
         expect(page.locator(".alert")).to_have_count(1)
