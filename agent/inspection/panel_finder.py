@@ -8,6 +8,7 @@ from typing import cast
 import numpy as np
 
 from agent.capture.serials import Code
+from agent.inspection import cross_outs
 from agent.inspection.panel_layout import Panel, Position, Turn
 from boards.errors import DataError
 from boards.images import Image, size_of
@@ -42,6 +43,9 @@ class PanelFinder:
         self._halvings = halvings_to(picture.at(scale).shape[1::-1], _SEARCH_SIDE)
         thumbnail = self._thumbnail(picture)
         self._template = Template(thumbnail, corners_of(size_of(thumbnail)))
+        boards = (upright(picture, position).at(scale) for position in panel.positions)
+        self.usual_board = cross_outs.usual_of([cross_outs.thumbnail(one) for one in boards])
+        """A thumbnail from the layout's good panel, to find an X by where nothing is taught."""
 
     def _thumbnail(self, frame: Frame) -> Image:
         return downsampled(frame.at(self._scale), self._halvings)

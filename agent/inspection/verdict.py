@@ -29,8 +29,6 @@ from models.inspector import Inspection, Inspector
 
 log = logging.getLogger(__name__)
 
-_LEAST_TO_COMPARE = 3
-
 
 class Judge:
     """Inspects each capture as its product requires. For the inspection thread alone."""
@@ -157,18 +155,15 @@ class Judge:
         codes: list[serials.Code],
     ) -> Shot:
         scale = loaded.working_scale(inspector.folder.manifest)
-        positions = self._products.panel_finder(loaded.product, scale).positions(frame)
+        finder = self._products.panel_finder(loaded.product, scale)
+        positions = finder.positions(frame)
         parts = [upright(frame, position) for position in positions]
         read = serials_on(positions, codes)
-        small = cache(lambda index: cross_outs.thumbnail(parts[index].at(scale)))
 
         @cache
-        def usual() -> Image | None:
-            if loaded.template is not None:
-                return cross_outs.thumbnail(loaded.template)
-            if len(parts) < _LEAST_TO_COMPARE:
-                return None
-            return cross_outs.usual_of([small(index) for index in range(len(parts))])
+        def usual() -> Image:
+            good = loaded.template
+            return finder.usual_board if good is None else cross_outs.thumbnail(good)
 
         skipped = capture.order.skipped if capture.order else ()
         due = [at for at in range(len(parts)) if at + 1 not in skipped and not loaded.problem]
@@ -186,10 +181,8 @@ class Judge:
             may_be_marked = one.verdict != "pass" or loaded.template is None
             if named:
                 one = replace(one, **SKIPPED, reason="the line reports it as crossed out")
-            elif (
-                may_be_marked
-                and (good := usual()) is not None
-                and cross_outs.is_crossed_out(small(index), good)
+            elif may_be_marked and cross_outs.is_crossed_out(
+                cross_outs.thumbnail(part.at(scale)), usual()
             ):
                 one = replace(one, **SKIPPED, reason="it is crossed out")
             boards.append(InspectedBoard(one, partial(part.at, 1.0), loaded.golden_wh))

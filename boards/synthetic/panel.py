@@ -8,6 +8,7 @@ import numpy as np
 from boards.images import Image, size_of
 
 _LAMINATE_BGR = (40, 62, 38)
+_INKS_BGR = (15, 15, 15), (30, 30, 200), (235, 235, 235), (150, 50, 20)
 
 
 def panel_of(
@@ -24,3 +25,18 @@ def panel_of(
         panel[top + gap // 2 :, left + gap // 2 :][:height, :width] = board
         boxes.append((left, top, left + width + gap, top + height + gap))
     return panel, boxes
+
+
+def crossed_out(board: Image, seed: int) -> Image:
+    """With an X as a hand draws it, in black, red, white or blue as the seeds count up."""
+    rng, size = np.random.default_rng(seed), np.array(size_of(board))
+    width = round(rng.uniform(0.02, 0.06) * size.min())
+    strokes, along = np.zeros(board.shape[:2], np.uint8), np.linspace(0, 1, 20)[:, None]
+    for corners in ([[0, 0], [1, 1]], [[1, 0], [0, 1]]):
+        start, end = np.abs(corners - rng.uniform(0.05, 0.22, (2, 2)))
+        bow = 4 * along * (1 - along) * rng.uniform(-0.02, 0.02, 2)
+        points = ((start + (end - start) * along + bow) * size).astype(np.int32)
+        cv2.polylines(strokes, [points], False, 255, width, cv2.LINE_AA)
+    opacity = strokes[..., None] / 255 * rng.uniform(0.85, 1)
+    ink = _INKS_BGR[seed % len(_INKS_BGR)]
+    return np.asarray(board * (1 - opacity) + opacity * ink, np.uint8)
