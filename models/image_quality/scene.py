@@ -20,6 +20,7 @@ _LAG_CELLS = 4
 _DIRECTIONS = 24
 _FLAT_SHARE, _FLAT_LEVELS = 0.12, 4
 """A featureless place has less than this share of the picture's contrast, and these levels."""
+_SAME_COLOUR = 30
 _DARK = 45
 _LEAST_VARIETY = 0.6
 _MOST_COVERED, _MOST_COVERED_DARK = 0.75, 0.5
@@ -53,15 +54,12 @@ def scene_of(image: Image) -> Scene:
     """Measure `image`, (H, W, 3)."""
     small = _shrunk(image).astype(np.float32)
     level = _cells(small)
-    variance = np.square(small - cv2.blur(small, (9, 9))).mean(axis=2)
-    contrast = np.sqrt(_cells(variance))
-    variance[1:-1, 1:-1] = 0
-    rim_contrast = np.sqrt(_CELL * _cells(variance))
+    contrast = np.sqrt(_cells(np.square(small - cv2.blur(small, (9, 9))).mean(axis=2)))
     corners = cv2.cornerMinEigenVal(small.max(axis=2), 5)
     detail = np.sqrt(_cells(corners).clip(0))
     return Scene(
         _variety(level, contrast),
-        *_covered(level, contrast, rim_contrast, detail),
+        *_covered(level, contrast, detail),
         tuple(np.percentile(detail, _PERCENTILES).tolist()),
     )
 
@@ -96,25 +94,25 @@ def _variety(level: Map, contrast: Map) -> float:
     return float(min(changes))
 
 
-def _covered(level: Map, contrast: Map, rim_contrast: Map, detail: Map) -> tuple[float, bool]:
-    """The share in the largest featureless region, and whether that is dark.
+def _covered(level: Map, contrast: Map, detail: Map) -> tuple[float, bool]:
+    """The share in the largest featureless region of one colour, and whether that is dark.
 
-    A plain background runs all around its board, and so counts as nothing. `rim_contrast` is
-    that of the picture's outermost pixels alone.
+    A plain background runs all around its board, and so counts as nothing.
     """
-    limit = min(_FLAT_SHARE * float(np.percentile(contrast, 99)), _FLAT_LEVELS)
-    flat = contrast < limit
+    flat = contrast < min(_FLAT_SHARE * float(np.percentile(contrast, 99)), _FLAT_LEVELS)
     wide = cv2.morphologyEx(flat.astype(np.uint8), cv2.MORPH_OPEN, np.ones((7, 7), np.uint8))
-    if not wide.any() or wide.all():
+    if not wide.any():
         return 0.0, False
     cover = _heaviest_region(wide, wide)
-    shown = _heaviest_region(~cover, detail * ~cover)
-    if rim_contrast[shown].max() < limit:
-        return 0.0, False
-    return float(cover.mean()), bool(np.median(level[cover].max(axis=1)) < _DARK)
+    colour = np.median(level[cover], axis=0)
+    differs = np.abs(level - colour).max(axis=2) > _SAME_COLOUR
+    cover &= ~differs
+    runs_off = _heaviest_region(~cover, detail * ~cover) & differs
+    runs_off[1:-1, 1:-1] = False
+    return float(cover.mean()) if runs_off.any() else 0.0, bool(colour.max() < _DARK)
 
 
 def _heaviest_region(mask: NDArray[Any], weights: NDArray[Any]) -> NDArray[np.bool_]:
     labels = cv2.connectedComponents(mask.astype(np.uint8))[1]
-    heaviest = 1 + np.bincount(labels.ravel(), weights.ravel())[1:].argmax()
+    heaviest = 1 + np.bincount(labels.ravel(), weights.ravel(), minlength=2)[1:].argmax()
     return np.asarray(labels == heaviest)

@@ -8,16 +8,19 @@ import numpy as np
 
 from models.image_quality.alone import Appearance
 from models.image_quality.errors import UnfitPicture
+from models.image_quality.measures import SMALL_FIELD
 from models.image_quality.norms import Norms
 
-_LEAST_SIZE = 0.6
+_LEAST_SIZE = 0.7
 """Of the usual long side."""
 _LEAST_DETAIL = 0.5
 """Of the usual area with strong detail."""
 _STRONG = 0.5
 """Of the detail that the busiest 2% of a usual picture has."""
-_STEADY = 1.5
-"""Pictures of one product differ by less than this factor in size, light and area of detail."""
+_STEADY = 1.7
+"""Pictures of one product differ by less than this factor in light and in area of detail."""
+_STEADY_FOCUS = 1.0
+"""And by less than this in `Sharpness.fine`."""
 
 
 @dataclass(frozen=True)
@@ -35,18 +38,25 @@ class Usual:
         """None if the pictures differ too much to be of one product under one camera."""
         strong = _STRONG * median(one.scene.detail[-3] for one in pictures)
         shares = [_share_over(one, strong) for one in pictures]
-        sides = [max(one.size_wh) for one in pictures]
         levels = [one.measures.exposure.level for one in pictures]
-        if any(max(values) >= _STEADY * min(values) for values in (shares, sides, levels)):
+        focus = [one.measures.sharpness.fine for one in pictures]
+        if (
+            len({one.size_wh for one in pictures}) > 1
+            or any(max(values) >= _STEADY * min(values) for values in (shares, levels))
+            or np.ptp(focus) > _STEADY_FOCUS
+        ):
             return None
-        smallest = min((one.size_wh for one in pictures), key=max)
-        return cls(smallest, Norms.of([one.measures for one in pictures]), strong, median(shares))
+        norms = Norms.of([one.measures for one in pictures])
+        return cls(pictures[0].size_wh, norms, strong, median(shares))
 
     def check(self, picture: Appearance) -> None:
         """Raise `UnfitPicture`, naming the cause, for one that shows far less than is usual."""
         if max(picture.size_wh) < _LEAST_SIZE * max(self.size_wh):
             sizes = "{}x{} against {}x{}".format(*picture.size_wh, *self.size_wh)
             raise UnfitPicture(f"the image is too small, {sizes}: is it a thumbnail?")
+        # Another camera's picture does not compare, and a small field may rightly be plain.
+        if picture.size_wh != self.size_wh or max(self.size_wh) < SMALL_FIELD:
+            return
         self.norms.check(picture.measures)
         shown = _share_over(picture, self.strong_detail) / self.detailed_share
         if shown < _LEAST_DETAIL:
