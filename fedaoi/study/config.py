@@ -38,8 +38,9 @@ class DataConfig(Section):
     """Each is a file that lists images, or the name of one of the set's own splits."""
     test_path: str | None = None
     test_share: float = Field(default=0.2, gt=0, lt=1)
-    """Drawn from the training boards when no test set is named."""
+    """Drawn from the training boards when no test set is named, and the set has none."""
     with_golden: bool = False
+    unlabelled_are_clean: bool = False
     class_map: dict[str, str] = Field(default_factory=dict)
 
 

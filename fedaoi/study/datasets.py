@@ -10,6 +10,7 @@ import numpy as np
 from boards.class_names import ClassMatcher
 from boards.dataset import read_dataset
 from boards.errors import DataError
+from boards.formats.entries import Purpose
 from boards.partition import partition
 from boards.partition.camera import Camera
 from boards.partition.partitioners import site_name
@@ -66,21 +67,24 @@ def read_study_data(data: DataConfig, folder: Path, known_classes: Sequence[str]
     def at(text: str) -> Path:
         return folder / Path(text.strip().replace("\\", "/")).expanduser()
 
-    def read(path: str, split: str | None) -> Dataset:
+    def read(path: str, split: str | None, purpose: Purpose) -> Dataset:
         is_name = split and re.fullmatch(r"\w+", split) and not at(split).is_file()
         dataset = read_dataset(
             at(path),
             split=(Path(split) if is_name else at(split)) if split else None,
+            purpose=purpose,
             with_golden=data.with_golden,
             class_map=data.class_map,
             known_classes=known_classes,
+            unlabelled_are_clean=data.unlabelled_are_clean,
         )
         return without_reserved(dataset, known_classes)
 
-    found = read(data.path, data.train)
+    found = read(data.path, data.train, Purpose.TRAINING)
     train, problems = found.samples, list(found.problems)
-    if data.test or data.test_path:
-        tested = read(data.test_path or data.path, data.test)
+    draw_asked = data.train or "test_share" in data.model_fields_set
+    if data.test or data.test_path or (found.other_splits and not draw_asked):
+        tested = read(data.test_path or data.path, data.test, Purpose.SCORING)
         test = tested.samples
         problems += tested.problems
     else:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -76,7 +77,7 @@ class Run:
 
     @cached_property
     def name(self) -> str:
-        """Its folder. Other boards or settings give another, so that results never mix."""
+        """Its folder. Other boards, settings or software give another, so results never mix."""
         facts: list[object] = [self.seed, self.start.model_id, self.classes, self.scale, self.steps]
         facts += [self.training.curve_points, *map(fingerprint_boards, self.sites.values())]
         facts.append(fingerprint_boards(self.test))
@@ -87,7 +88,7 @@ class Run:
             facts.append(self.training.site_steps)
         if new := self.newcomer:
             facts += [new.round, new.site, new.classes, new.designs, fingerprint_boards(new.boards)]
-        digest = hashlib.sha256(repr([self.title, *facts]).encode()).hexdigest()
+        digest = hashlib.sha256(repr([version("fedaoi"), self.title, *facts]).encode()).hexdigest()
         return f"{re.sub('[^a-z0-9]+', '-', self.title.lower())}-{digest[:10]}"
 
 

@@ -4,10 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from fedaoi.study.config import StudyConfig
+from fedaoi.study.config import DataConfig, StudyConfig
+from fedaoi.study.datasets import read_study_data
 from fedaoi.study.plan import allocate_steps
 from fedaoi.study.progress import RunProgress, seconds_left
 from service.config import load_config
+from tests.support.label_sets import divided
 from tests.support.studies import planned, write_study
 
 STUDIES = Path(__file__).parents[3] / "benchmarks" / "studies"
@@ -36,6 +38,19 @@ def test_arms_have_equal_steps_the_same_boards_and_one_test_set(tmp_path, boards
     assert all(len(own) == 14 and not own & names(runs[0].test) for own in trained.values())
     rounds = [allocate_steps(n, runs[0].sites, runs[0].training) for n in runs[0].round_steps]
     assert sum(sum(shares.values()) for shares in rounds) == 101
+
+
+def test_a_study_uses_the_sets_own_splits(tmp_path):
+    config = DataConfig(path=str(divided(tmp_path, "train", "val", "test")))
+    data = read_study_data(config, tmp_path, ["short"])
+    assert names(data.train) == {"train0.jpg", "train1.jpg"}
+    assert names(data.test) == {"test0.jpg", "test1.jpg"}
+
+
+def test_runs_of_another_release_are_not_reused(tmp_path, boards, monkeypatch):
+    before = {run.name for run in planned(tmp_path, boards)}
+    monkeypatch.setattr("fedaoi.study.plan.version", lambda _: "99.0")
+    assert before.isdisjoint(run.name for run in planned(tmp_path, boards))
 
 
 def test_each_site_can_take_as_many_steps_as_the_pooled_run(tmp_path, boards):
