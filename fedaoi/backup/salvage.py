@@ -17,6 +17,7 @@ from service.accounts import Accounts
 from service.errors import ServiceError
 
 _UNREADABLE = OSError, ServiceError, sqlite3.Error, ValueError
+_MEMBER = Path("learning/member.json")
 _BUDGET = Path("learning", privacy_budget.FILE)
 BUDGET_UNKNOWN = _BUDGET.with_suffix(".damaged")
 """While this file exists, the station sends no update under differential privacy."""
@@ -99,10 +100,22 @@ def keep_learning(old: Path, restored: Path, has_budget: bool) -> None:
         same_station = True
     spending_is_known = same_station and now is not None and len(now) >= len(then or ())
     (restored / "learning").mkdir(exist_ok=True)
+    _keep_confirmed_sums(old, restored)
     if now and spending_is_known:
         shutil.copy2(old / _BUDGET, restored / _BUDGET)
     if (old / BUDGET_UNKNOWN).exists() or (has_budget and not spending_is_known):
         (restored / BUDGET_UNKNOWN).touch()
+
+
+def _keep_confirmed_sums(old: Path, restored: Path) -> None:
+    """A site that forgot one could be led to confirm a second that gives a peer away."""
+    present = _fields(old / _MEMBER)
+    if sums := present.get("confirmed_sums"):
+        member = _fields(restored / _MEMBER) or {
+            "aggregator_key": present.get("aggregator_key", "")
+        }
+        member["confirmed_sums"] = member.get("confirmed_sums", {}) | sums
+        (restored / _MEMBER).write_text(json.dumps(member))
 
 
 def _is_ahead(old: Path, restored: Path) -> bool:
@@ -118,7 +131,7 @@ def _is_ahead(old: Path, restored: Path) -> bool:
 def _history(state_dir: Path) -> _History:
     return _History(
         _lineup(state_dir).get("resets", 0),
-        _fields(state_dir / "learning/member.json").get("reached", [0])[0],
+        _fields(state_dir / _MEMBER).get("reached", [0])[0],
         len(_spent(state_dir) or ()),
     )
 

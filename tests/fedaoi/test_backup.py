@@ -266,6 +266,7 @@ def test_a_restore_refunds_no_privacy_budget(tmp_path, present):
     learning = config.learning.model_copy(update={"privacy": privacy})
     config, folder = config.model_copy(update={"learning": learning}), config.state_dir / "learning"
     Store(config.state_dir).close()
+    folder.mkdir()
     budget = PrivacyBudget(privacy, folder)
     budget.spend()
     making.back_up(config, backup)
@@ -280,6 +281,17 @@ def test_a_restore_refunds_no_privacy_budget(tmp_path, present):
     reason = PrivacyBudget(privacy, folder).reason_to_stop()
     assert ("used up" if present == "kept" else "not known") in reason
     assert len(to_check) == (present != "kept")
+
+
+def test_a_restore_for_a_lost_model_keeps_the_sums_that_were_confirmed(tmp_path):
+    config, backup = station_config(tmp_path), tmp_path / "backup.zip"
+    Store(config.state_dir).close()
+    (member := config.state_dir / "learning/member.json").parent.mkdir()
+    member.write_text(json.dumps({"reached": [1, 0], "confirmed_sums": {"a": "1"}}))
+    making.back_up(config, backup)
+    member.write_text(json.dumps({"reached": [2, 0], "confirmed_sums": {"a": "1", "b": "2"}}))
+    restore(config, backup)
+    assert json.loads(member.read_text())["confirmed_sums"] == {"a": "1", "b": "2"}
 
 
 @pytest.fixture
@@ -352,3 +364,29 @@ def test_an_aggregator_that_lost_everything_catches_up_but_not_with_a_wild_claim
     aggregator.open_round()
     wait_for_release(site, 3)
     assert site.requests[-1].round == 2
+
+
+@needs_mosquitto
+@pytest.mark.parametrize("told_by", ["the replaced state", "a site"])
+def test_a_restored_aggregator_stays_rolled_back(federation, tmp_path, told_by):
+    rounds, backup = {"min_sites": 1}, tmp_path / "backup.zip"
+    site = federation.start_site("north")
+    aggregator = federation.start_aggregator(rounds)
+    wait_for_release(site, 1)
+    federation.run_round()
+    wait_for_release(site, 2)
+    sound, bad = (release.model.id for release in site.releases[-2:])
+    making.back_up(aggregator.config, backup)
+    aggregator.roll_back(None, "admin")
+    wait_for_release(site, 3)
+    federation.stop("aggregator")
+    if told_by == "a site":
+        shutil.rmtree(federation.deployment.state_dir)
+    else:
+        federation.stop("north")
+    restore(aggregator.config, backup)
+
+    federation.start_aggregator(rounds)
+    new = federation.start_site("new")
+    wait_for(lambda: new.releases and new.releases[-1].sequence > 2)
+    assert (new.releases[-1].model.id, new.releases[-1].withdrawn) == (sound, (bad,))
