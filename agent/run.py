@@ -82,6 +82,7 @@ def running_agent(config: AgentConfig) -> Iterator[Agent]:
         # They stop in reverse: no new work arrives while the last boards get their verdicts.
         for part in (
             station.last_trigger,
+            station.changeovers,
             *station.outputs,
             station.pipeline,
             station.source,

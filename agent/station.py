@@ -5,8 +5,10 @@ from functools import partial
 
 from agent.capture.camera import CameraSource
 from agent.capture.picture_reader import PictureReader
+from agent.capture.source import Setup
 from agent.capture.sources import Sources
 from agent.config import AgentConfig
+from agent.inspection.changeover_log import ChangeoverLog
 from agent.inspection.good_boards import GoodBoardEditor
 from agent.inspection.line_settings import LineSettings
 from agent.inspection.live_model import LiveModel
@@ -50,6 +52,7 @@ class Station:
     pipeline: Pipeline
     handshake: Handshake
     last_trigger: LastTrigger
+    changeovers: ChangeoverLog
     outputs: Outputs
     screen: ScreenOutput
     metrics: Metrics
@@ -83,6 +86,7 @@ def build_station(config: AgentConfig, store: Store) -> Station:
 
     def line_changed() -> None:
         handshake.shadow = line.shadow
+        changeovers.note()
         outputs.state_changed()
 
     with store.database.checked():
@@ -98,11 +102,34 @@ def build_station(config: AgentConfig, store: Store) -> Station:
     def heartbeat() -> None:
         handshake.beat(source.problem() is None, len(alarms.active()))
 
-    handshake.shadow, handshake.on_product = line.shadow, products.preload_soon
+    def setup() -> Setup:
+        inputs = handshake.inputs
+        return Setup(products.active, line.lot, inputs.product, inputs.lot)
+
+    def plc_changed_over() -> None:
+        changeovers.note()
+        products.preload_soon(handshake.inputs.product)
+
+    changeovers = ChangeoverLog(config, setup)
+    handshake.shadow, handshake.on_changeover = line.shadow, plc_changed_over
+    if config.modbus or config.opcua:  # a PLC that writes only on a change will not say it again
+        handshake.write(product=changeovers.last.plc_product, lot=changeovers.last.plc_lot)
+    changeovers.note()
     pipeline = Pipeline(
-        config, model, products, store.names, line, handshake, recorder, outputs, heartbeat
+        config,
+        model,
+        products,
+        store.names,
+        changeovers,
+        line,
+        handshake,
+        recorder,
+        outputs,
+        heartbeat,
     )
-    source = Sources(config, store, handshake, pipeline.submit, pipeline.recording.file_mark)
+    source = Sources(
+        config, store, handshake, changeovers, pipeline.submit, pipeline.recording.file_mark
+    )
     camera = source.cameras.get("")
 
     status = StatusReport(state, store, pipeline.loop, screen, camera)
@@ -134,6 +161,7 @@ def build_station(config: AgentConfig, store: Store) -> Station:
         pipeline=pipeline,
         handshake=handshake,
         last_trigger=last_trigger,
+        changeovers=changeovers,
         outputs=outputs,
         screen=screen,
         metrics=metrics,

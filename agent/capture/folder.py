@@ -21,7 +21,7 @@ from agent.capture.config import SourceConfig
 from agent.capture.file_doubts import Freshness, UnwrittenParts, zero_share
 from agent.capture.folder_listing import FolderListing, Sighting, stamp_of
 from agent.capture.folder_tidying import FolderTidier
-from agent.capture.source import NO_TICKET, Capture, Source, Submit
+from agent.capture.source import NO_TICKET, Capture, Order, Setup, Source, Submit
 from agent.error_boundary import ErrorBoundary
 from agent.inspection.board import Board
 from agent.store import Store
@@ -42,6 +42,16 @@ _FIRST_LISTING_SECONDS = 2.0
 _HUNG_SECONDS = 15
 _RETRY_SECONDS = 0.5
 _FORGET_SECONDS = 60
+_SETUP_FORGOTTEN = "it has waited through so many changeovers that its product is no longer known"
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """What held for a file when it came, however long it then waits."""
+
+    setup: Setup | None
+    """None if that is no longer known."""
+    order: Order = field(default_factory=Order)
 
 
 @dataclass(order=True)
@@ -52,11 +62,16 @@ class _Pending:
     name: str
     stamp: str = field(compare=False)
     since: float = field(compare=False)
+    arrival: Arrival = field(compare=False)
     ticket: int = field(default=NO_TICKET, compare=False)
 
 
 class FolderSource(Source):
-    """`file_mark` says how a file was when last inspected, and `board_arrived` gives a ticket."""
+    """Submits each new picture file of a folder, once it is whole.
+
+    `file_mark` says how a file was when last inspected, and `board_arrived` gives a ticket.
+    `arrival_of` is asked once for each new file, and is told whether the file is live.
+    """
 
     def __init__(
         self,
@@ -65,6 +80,7 @@ class FolderSource(Source):
         submit: Submit,
         file_mark: Callable[[bytes], FileMark | None],
         board_arrived: Callable[[], int],
+        arrival_of: Callable[[Sighting, bool], Arrival],
         table: str = "",
     ) -> None:
         """`table` is its name under `[sources]`, if it is a further folder."""
@@ -74,6 +90,7 @@ class FolderSource(Source):
         self.tidier = FolderTidier(config.path, store, table)
         self._config, self._folder = config, config.path
         self._submit, self._file_mark, self._board_arrived = submit, file_mark, board_arrived
+        self._arrival_of = arrival_of
         self._listing = FolderListing(str(config.path))
         self._freshness, self._unwritten = Freshness(), UnwrittenParts()
         self._pending: dict[str, _Pending] = {}
@@ -145,11 +162,15 @@ class FolderSource(Source):
             # The newest of a large batch may be the line's, and must not wait for all the others.
             can_wait = len(sightings) < _LARGE_BATCH or each is not sightings[-1]
             due = now + self._config.settle_seconds
-            file = _Pending(can_wait, due, each.modified, each.name, each.stamp, now)
+            earlier, is_live = self._pending.get(each.name), each.name in arrivals
+            arrival = (
+                earlier.arrival if earlier and not is_live else self._arrival_of(each, is_live)
+            )
+            file = _Pending(can_wait, due, each.modified, each.name, each.stamp, now, arrival)
             self._pending[file.name] = file
             if file.name in self._live:  # it is still being written
                 file.ticket = self._live[file.name].ticket
-            elif file.name in arrivals:
+            elif is_live:
                 file.ticket = self._board_arrived()
             else:
                 heapq.heappush(self._backlog, file)
@@ -224,7 +245,9 @@ class FolderSource(Source):
         capture = Capture(
             name,
             None if error else data,
-            error=error,
+            error=error or ("" if file.arrival.setup else _SETUP_FORGOTTEN),
+            order=file.arrival.order,
+            setup=file.arrival.setup,
             file=mark,
             plc_ticket=ticket,
             in_doubt=in_doubt and not error,

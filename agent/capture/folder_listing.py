@@ -25,7 +25,10 @@ class Sighting:
     modified: float
     """By the writer's clock, in seconds since 1970."""
     absent_at: float
-    """When, by `time.monotonic`, it was last known not to be so. Minus infinity if never."""
+    """When, by `time.monotonic`, the folder was last seen without it, which bounds its age. Minus
+    infinity if it never was."""
+    changed: float = 0.0
+    """When it was put there, by the file system's clock. A copy does not keep this time."""
 
 
 @dataclass
@@ -137,7 +140,9 @@ class FolderListing:
             self._files[name] = (stamp := stamp_of(status)), now
             if stamp != before:
                 absent_at = checked_at if checked_at >= self._blind_until else -math.inf
-                self._found.append(Sighting(name, stamp, status.st_mtime, absent_at))
+                self._found.append(
+                    Sighting(name, stamp, status.st_mtime, absent_at, status.st_ctime)
+                )
 
     def _list(self, name: str, modified_ns: int, absent_at: float) -> None:
         if name not in self._folders:

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from agent.inspection.board import Board
 from agent.store.boards import FileMark
@@ -26,6 +26,25 @@ class Order:
     skipped: frozenset[int] = frozenset()
     """The panel's positions that are known to be crossed out."""
 
+    def over(self, other: "Order") -> "Order":
+        """This order, with the other's parts where its own are empty."""
+        return replace(other, **{name: part for name, part in vars(self).items() if part})
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What stands for every board until the next changeover. The PLC's word comes first."""
+
+    product: str = ""
+    """The one that a person put on the line."""
+    lot: str = ""
+    plc_product: str = ""
+    plc_lot: str = ""
+
+    def completed(self, order: Order) -> Order:
+        """The order, with this product and lot where it names none."""
+        return order.over(Order(self.plc_product, lot=self.plc_lot or self.lot))
+
 
 @dataclass(frozen=True, eq=False)
 class Capture:
@@ -37,9 +56,9 @@ class Capture:
     error: str = ""
     serial: str = ""
     order: Order | None = None
-    """None takes whatever the PLC has last written, on submitting."""
-    usual_product: str = ""
-    """The one that was on the line when this was submitted."""
+    """What is said of this very board. Submitting completes it from `setup`."""
+    setup: Setup | None = None
+    """The line's when the picture came. Submitting takes that of `started` for None."""
     source: str = ""
     """The table under `[sources]` that it came from; empty for `[source]`."""
     was_requested: bool = False
@@ -62,6 +81,11 @@ class Capture:
     """By the time of `result`, each board of a panel. `result` is the worst of them."""
     result: Future[Board] = field(default_factory=Future)
     """The verdict, once the store has been tried. It has no id if it must wait for the disk."""
+
+    @property
+    def usual_product(self) -> str:
+        """The product that a person had put on the line when the picture came."""
+        return self.setup.product if self.setup else ""
 
     def resolve(self, outcome: Board | Exception) -> None:
         """Set `result`, unless it is set already or whoever waited for it has given up."""

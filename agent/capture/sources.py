@@ -5,9 +5,11 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from agent.capture.camera import CameraSource
-from agent.capture.folder import FolderSource
+from agent.capture.folder import Arrival, FolderSource
+from agent.capture.folder_listing import Sighting
 from agent.capture.source import Capture, Order, Source, Submit
 from agent.config import AgentConfig
+from agent.inspection.changeover_log import ChangeoverLog
 from agent.outputs.handshake import Handshake
 from agent.store import Store
 from agent.store.boards import FileMark
@@ -21,6 +23,7 @@ class Sources(Source):
         config: AgentConfig,
         store: Store,
         handshake: Handshake,
+        changeovers: ChangeoverLog,
         submit: Submit,
         file_mark: Callable[[bytes], FileMark | None],
     ) -> None:
@@ -33,12 +36,18 @@ class Sources(Source):
             def submit_as(capture: Capture, table: str = table) -> None:
                 submit(replace(capture, source=table))
 
+            def arrival_of(file: Sighting, is_live: bool, table: str = table) -> Arrival:
+                order = handshake.take_order() if is_live and not table else Order()
+                return Arrival(changeovers.of_file(table, file, is_live), order)
+
             if source.is_camera:
                 self.cameras[table] = CameraSource(source, config.state_dir, submit_as, table)
                 self._all.append(self.cameras[table])
             elif source.kind == "folder":
                 ticket = handshake.open_ticket if table else handshake.board_arrived
-                self._all.append(FolderSource(source, store, submit_as, file_mark, ticket, table))
+                self._all.append(
+                    FolderSource(source, store, submit_as, file_mark, ticket, arrival_of, table)
+                )
         self.takes_requests = config.source.takes_requests
         if self.takes_requests:
             handshake.request_picture = self.request
@@ -59,8 +68,9 @@ class Sources(Source):
         self, serial: str = "", ticket: int | None = None, order: Order | None = None
     ) -> Capture:
         """Fire every camera that takes requests. Returns the capture of `[source]`."""
-        ticket = self._handshake.board_arrived() if ticket is None else ticket
-        order = order or self._handshake.order
+        if ticket is None:
+            ticket = self._handshake.board_arrived()
+            order = (order or Order()).over(self._handshake.take_order())
         first = self.cameras[""].request(serial, ticket, order)
         for table, camera in self.cameras.items():
             if table and camera.takes_requests:

@@ -1,11 +1,10 @@
 """Which product a picture is of, and which of its views."""
 
-import re
 from collections.abc import Callable, Collection, Sequence
 from fnmatch import fnmatchcase
-from pathlib import PurePosixPath
 
 from agent.capture.source import Capture
+from agent.inspection.board_identity import path_parts, words
 from agent.inspection.products import ProductRegistry
 from agent.store.products import Product
 from boards.errors import DataError
@@ -43,24 +42,30 @@ def by_serial(products: ProductRegistry, serials: Callable[[], Sequence[str]]) -
 def choose_view(
     capture: Capture, views: Sequence[Product], seen: Collection[str]
 ) -> Product | None:
-    """None if the product takes no picture from this source. `seen` are the board's views so far.
+    """The view that a picture is of, or None if the product takes no picture from its source.
 
-    Among the views of one source, the order names one; else a word in the file's path; else they
-    come in turn.
+    That is its `stated_view`, or else the next in turn. `seen` are the board's views so far.
     """
-    wanted = capture.order.view if capture.order and not capture.source else ""
-    if wanted and len(views) > 1:
-        for number, view in enumerate(views, 1):
-            if wanted in (view.view, str(number)):
-                return view
+    if stated := stated_view(capture, views):
+        return stated
+    if wanted := _ordered_view(capture, views):
         raise DataError(f"{views[0].name} has no view {wanted}")
     own = [view for view in views if view.source == capture.source]
-    if len(own) > 1 and (capture.file or capture.data):
-        path = _words(str(PurePosixPath(capture.name).with_suffix("")))
-        if named := [view for view in own if _words(view.view) in path]:
-            return max(named, key=lambda view: len(view.view))
     return next((view for view in own if view.view not in seen), own[0] if own else None)
 
 
-def _words(text: str) -> str:
-    return " ".join(["", *re.findall(r"[^\W_]+", text.lower()), ""])
+def stated_view(capture: Capture, views: Sequence[Product]) -> Product | None:
+    """The view that the order names; else the only one of the source; else the one in the path."""
+    if wanted := _ordered_view(capture, views):
+        numbered = enumerate(views, 1)
+        return next((view for number, view in numbered if wanted in (view.view, str(number))), None)
+    own = [view for view in views if view.source == capture.source]
+    if len(own) == 1:
+        return own[0]
+    path = words(" ".join(path_parts(capture)))
+    named = [view for view in own if words(view.view) in path]
+    return max(named, key=lambda view: len(view.view), default=None)
+
+
+def _ordered_view(capture: Capture, views: Sequence[Product]) -> str:
+    return capture.order.view if capture.order and not capture.source and len(views) > 1 else ""

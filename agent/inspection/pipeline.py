@@ -9,6 +9,8 @@ from functools import partial
 from agent.capture.source import NO_TICKET, Capture, Order
 from agent.config import AgentConfig
 from agent.inspection.board import Board, worst_first
+from agent.inspection.changeover_log import ChangeoverLog
+from agent.inspection.joined_verdict import joined
 from agent.inspection.line_settings import LineSettings
 from agent.inspection.live_model import LiveModel
 from agent.inspection.loop import InspectionLoop
@@ -18,7 +20,8 @@ from agent.inspection.recording_queue import RecordingQueue
 from agent.inspection.shot import Shot
 from agent.inspection.usual_pictures import UsualPictures
 from agent.inspection.verdict import Judge
-from agent.inspection.views import ViewJoiner, ViewSet, joined
+from agent.inspection.view_set import ViewSet
+from agent.inspection.views import ViewJoiner
 from agent.labelling import rules
 from agent.monitoring.trends import LineTrends
 from agent.outputs.handshake import Handshake
@@ -27,8 +30,6 @@ from agent.store.changes import THE_STATION
 from agent.store.names import Names
 
 log = logging.getLogger(__name__)
-
-_MAY_BE_LATE = "this picture has no serial, and may be of an earlier board"
 
 
 class Pipeline:
@@ -40,6 +41,7 @@ class Pipeline:
         model: LiveModel,
         products: ProductRegistry,
         names: Names,
+        changeovers: ChangeoverLog,
         line: LineSettings,
         handshake: Handshake,
         recorder: Recorder,
@@ -49,12 +51,13 @@ class Pipeline:
         self._config = config
         self._model = model
         self._products = products
+        self._changeovers = changeovers
         self._line = line
         self._handshake = handshake
         self._heartbeat = heartbeat
-        self._joiner = ViewJoiner()
+        self.joiner = ViewJoiner()
         self.usual_pictures = UsualPictures(config.state_dir)
-        self._judge = Judge(config, products, names, self._joiner, self.usual_pictures)
+        self._judge = Judge(config, products, names, self.joiner, self.usual_pictures)
         self.recording = RecordingQueue(recorder)
         self._outputs = outputs
         self.trends = LineTrends(config.alarms)
@@ -69,27 +72,29 @@ class Pipeline:
     def stop(self) -> None:
         """Boards that are still waiting get a verdict and a record first."""
         self.loop.stop()
-        for view_set in self._joiner.overdue(everything=True):
+        for view_set in self.joiner.overdue(everything=True):
             self._conclude_set(view_set)
         self.recording.stop()
 
     def submit(self, capture: Capture) -> None:
         """Queue a capture, from any thread. `capture.result` gets its verdict."""
-        handshake, ticket, order = self._handshake, capture.plc_ticket, capture.order
-        if not capture.on_line:
-            ticket, order = NO_TICKET, order or Order()
-        else:
-            if ticket is None:
-                ticket = handshake.open_ticket() if capture.source else handshake.board_arrived()
-            order = order or handshake.order
-            order = replace(order, lot=order.lot or self._line.lot)
+        handshake, ticket, order = self._handshake, capture.plc_ticket, capture.order or Order()
         # A changeover must not reach a board that is already waiting.
-        usual = self._products.active
-        self.loop.submit(replace(capture, plc_ticket=ticket, order=order, usual_product=usual))
+        setup = capture.setup or self._changeovers.at(capture.started)
+        if not capture.on_line:
+            ticket = NO_TICKET
+        else:
+            if ticket is None and capture.source:
+                ticket = handshake.open_ticket()
+            elif ticket is None:
+                ticket, order = handshake.board_arrived(), order.over(handshake.take_order())
+            order = setup.completed(order)
+        self.loop.submit(replace(capture, plc_ticket=ticket, order=order, setup=setup))
 
     def switch_product(self, name: str, author: str = THE_STATION) -> None:
         """Put another product on the line, from the next board."""
         self._products.activate(name, author)
+        self._changeovers.note()
         self.trends = LineTrends(self._config.alarms)
         self._outputs.state_changed()
 
@@ -101,11 +106,13 @@ class Pipeline:
         if not shot.view:
             self._conclude([shot], NO_TICKET if capture.source else capture.plc_ticket)
             return
-        own, ended = self._joiner.add(shot, views)
-        for view_set in ended:
+        joining = self.joiner.add(shot, views)
+        for view_set in joining.ended:
             self._conclude_set(view_set)
-        if own is None:
-            self._conclude([shot], NO_TICKET, fault=_MAY_BE_LATE)
+        if (own := joining.own) is None:
+            # Unless the PLC asked for this picture, it would take the answer for another board's.
+            is_asked = capture.was_requested and not capture.source
+            self._conclude([shot], capture.plc_ticket if is_asked else NO_TICKET, joining.fault)
         elif own.missing:
             capture.held.set()
             if not (capture.source or capture.file) and self._needs_another_request(own):
@@ -118,14 +125,15 @@ class Pipeline:
 
     def _between_boards(self) -> None:
         self._heartbeat()
-        for view_set in self._joiner.overdue():
+        for view_set in self.joiner.overdue():
             self._conclude_set(view_set)
 
     def _conclude_set(self, view_set: ViewSet) -> None:
         shots = [view_set.shots[one.view] for one in view_set.views if one.view in view_set.shots]
-        missing = " and ".join(one.view for one in view_set.missing)
-        fault = missing and f"no picture came in time for the view {missing}"
-        self._conclude(shots, view_set.ticket, fault)
+        ticket = view_set.ticket
+        if view_set.missing:  # the PLC has given up on it, and a jump would reject another board
+            ticket = self._handshake.if_newest(ticket)
+        self._conclude(shots, ticket, view_set.fault)
 
     def _conclude(self, shots: Sequence[Shot], ticket: int | None, fault: str = "") -> None:
         rows = [

@@ -1,172 +1,242 @@
-"""Joins the views of a board into one verdict. A view that is missing or late makes it `error`."""
+"""Decides which pictures are views of one board. Where that is in doubt, the verdict is `error`.
 
+A serial or a file name ties a picture to its board, in any order. Without one, or with one that an
+earlier board had too, only the order is left, and two rules keep a slip from shifting it:
+
+- A board begins with its product's first view, or with its trigger. So a stray view begins none.
+- A view that a board went without is owed. The next such picture may be the late one, so it is set
+  aside. If no other follows, it was not, and nothing is owed any more.
+"""
+
+import itertools
 import time
-import uuid
-from collections import Counter
+from collections import defaultdict, deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field
 
 from agent.capture.source import NO_TICKET, Capture
-from agent.inspection.board import SKIPPED
-from agent.inspection.shot import InspectedBoard, Shot
+from agent.inspection.board_identity import BoardIdentity
+from agent.inspection.changeover import stated_view
+from agent.inspection.shot import Shot
+from agent.inspection.view_set import ViewSet
 from agent.store.products import Product
 
-DEFAULT_VIEW_SECONDS = 30.0
-_MOST_OPEN = 16
-_GRAVITY = {"pass": 0, "fail": 1, "error": 2, "skipped": 3}
-"""Among a board's views. It is crossed out on one side only, and the others then do not count."""
+BOARDS_TO_CLEAR = 3
+_MOST_SETS = 16
+_MAY_BE_LATE = "this picture may be the late view of an earlier board"
+_NO_BOARD = "no board was waiting for this view; without a new serial, {} must come first"
+_UNKNOWN_VIEW = "nothing tells which view this is; name the view, give a serial or teach each view"
 
 
-@dataclass(eq=False)
-class ViewSet:
-    """The pictures so far of one board or panel."""
+@dataclass(frozen=True)
+class Joining:
+    """What came of adding a picture."""
 
-    views: Sequence[Product]
-    deadline: float
-    shots: dict[str, Shot] = field(default_factory=dict)
-    saw_a_late_picture: bool = False
+    own: ViewSet | None
+    """The set that holds it now. None if it belongs to no board, for the reason in `fault`."""
+    ended: list[ViewSet] = field(default_factory=list)
+    """The sets that need their verdict now, whole or not."""
+    fault: str = ""
 
-    @property
-    def serial(self) -> str:
-        return next((shot.serial for shot in self.shots.values() if shot.serial), "")
 
-    @property
-    def missing(self) -> list[Product]:
-        return [view for view in self.views if view.view not in self.shots]
+@dataclass(frozen=True)
+class _Debt:
+    """The set that went without a view."""
 
-    @property
-    def ticket(self) -> int:
-        """The one to answer the PLC with: that of the newest picture from `[source]`."""
-        captures = [shot.capture for shot in self.shots.values()]
-        tickets = [one.plc_ticket for one in captures if one.plc_ticket and not one.source]
-        return (
-            NO_TICKET if any(one.in_doubt for one in captures) else max(tickets, default=NO_TICKET)
-        )
-
-    def awaits(self, source: str) -> bool:
-        return any(view.source == source for view in self.missing)
-
-    def takes(self, capture: Capture, serial: str) -> bool:
-        """By serial where both have one; else by trigger; else a source's views go in turn."""
-        others = [shot.capture for shot in self.shots.values()]
-        if capture.on_line != others[0].on_line:
-            return False
-        if serial and self.serial:
-            return serial == self.serial
-        if capture.plc_ticket and any(one.plc_ticket == capture.plc_ticket for one in others):
-            return True
-        if capture.source:
-            return False
-        # A file that was not seen to arrive may be of any board.
-        is_live = bool(capture.plc_ticket and self.ticket) or not capture.on_line
-        return is_live and self.awaits("")
+    number: int
+    identity: BoardIdentity = field(compare=False)
 
 
 class ViewJoiner:
     """Holds the sets that wait for a view. For the inspection thread alone."""
 
     def __init__(self) -> None:
+        self.problem: str | None = None
+        """An alarm's text, from a slip until `BOARDS_TO_CLEAR` boards running have come whole."""
         self._open: list[ViewSet] = []
-        self._late_until: dict[str, float] = {}
-        """By source: until then, its next picture is taken for one that was given up on."""
+        self._ended: list[ViewSet] = []
+        self._numbers = itertools.count()
+        self._last_ticket = NO_TICKET
+        """The newest that a picture from `[source]` had."""
+        self._debts: dict[tuple[bool, str, str], deque[_Debt]] = defaultdict(
+            lambda: deque(maxlen=_MOST_SETS)
+        )
+        self._last_whole = BoardIdentity()
+        self._incomplete: deque[BoardIdentity] = deque(maxlen=_MOST_SETS)
+        self._whole_running = 0
 
-    def find(self, capture: Capture, serial: str, product: str = "") -> ViewSet | None:
+    def find(
+        self, capture: Capture, serial: str, product: str = "", view: str = ""
+    ) -> ViewSet | None:
         """The open set that this picture would join, of any product unless one is named."""
-        fitting = (one for one in reversed(self._open) if product in ("", one.views[0].name))
-        return next((one for one in fitting if one.takes(capture, serial)), None)
+        in_turn = None
+        for one in reversed(self._open):
+            if one.on_line != capture.on_line or product not in ("", one.views[0].name):
+                continue
+            identity = BoardIdentity.of(capture, serial, one.views)
+            if self._is_tied(identity, one):
+                return one
+            if in_turn is None and self._is_in_turn(capture, identity, view, one):
+                in_turn = one
+        return in_turn
 
-    def add(self, shot: Shot, views: Sequence[Product]) -> tuple[ViewSet | None, list[ViewSet]]:
-        """The set that now holds the shot, and those that have ended, whole or not.
-
-        The set is None for a picture that may be of an earlier board.
-        """
-        own, ended = self.find(shot.capture, shot.serial, views[0].name), []
-        if self._may_be_late(shot, own):
-            overtaken = [
-                one for one in self._open if one is not own and one.awaits(shot.capture.source)
-            ]
+    def add(self, shot: Shot, views: Sequence[Product]) -> Joining:
+        """Give an inspected picture to its board, if that can be told."""
+        capture, identity = shot.capture, BoardIdentity.of(shot.capture, shot.serial, views)
+        view = next(one for one in views if one.view == shot.view)
+        ticket = capture.plc_ticket or NO_TICKET
+        if not capture.source:
+            if ticket > self._last_ticket + 1:  # the picture in between may be another board's
+                self._overtake(
+                    [one for one in self._open if one.on_line and ticket not in one.tickets]
+                )
+            self._last_ticket = max(self._last_ticket, ticket)
+        own = self.find(capture, shot.serial, views[0].name, shot.view)
+        if own and shot.view in own.shots:  # the board is being taken again
+            self._close(own)
+            own = None
+        if own is None and capture.source and ticket > self._last_ticket:
+            own = self._begin(views, capture)  # it is ahead of the first view's own picture
+            self._overtake([one for one in self._open_before(own) if not one.awaits("")])
+        if self._pays_a_debt(capture, identity, view, own):
             if own:
-                own.saw_a_late_picture = True
-            return None, self._close(overtaken)
-        if own and shot.view in own.shots:  # the board is being taken again from the start
-            ended, own = [own], None
+                own.put_aside(shot)
+            return self._refuse(capture, _MAY_BE_LATE)
         if own is None:
-            seconds = views[0].view_seconds or DEFAULT_VIEW_SECONDS
-            self._open.append(own := ViewSet(views, time.monotonic() + seconds))
-        own.shots[shot.view] = shot
-        ended += [] if own.missing else [own]
-        ended += [one for one in self._open[:-_MOST_OPEN] if one not in ended]
-        return own, self._close(ended)
-
-    def _may_be_late(self, shot: Shot, own: ViewSet | None) -> bool:
-        """Only its time ties a picture with no serial to its board, unless its camera was fired."""
-        capture = shot.capture
-        if not capture.source or capture.was_requested or (shot.serial and (not own or own.serial)):
-            return False
-        was_given_up = self._late_until.pop(capture.source, 0) > time.monotonic()
-        rivals = (one for one in self._open if one is not own and one.awaits(capture.source))
-        return not (own or capture.plc_ticket) or was_given_up or any(rivals)
+            if fault := self._why_no_beginning(shot, identity, views):
+                return self._refuse(capture, fault)
+            own = self._begin(views, capture)
+        if not capture.source and (ticket or capture.in_doubt or not capture.on_line):
+            self._overtake(self._open_before(own))
+        if own.is_overtaken and not capture.was_requested:
+            for newest in [one for one in self._open if one.ticket][-1:]:
+                newest.take_ticket(capture)  # a late file is no new board in the station
+        own.add(shot, identity)
+        if not own.missing:
+            self._close(own)
+        for oldest in self._open[:-_MOST_SETS]:
+            self._close(oldest)
+        return Joining(own, self._take_ended())
 
     def overdue(self, everything: bool = False) -> list[ViewSet]:
         """Close the sets whose time is up."""
         now = time.monotonic()
-        late = [one for one in self._open if everything or one.deadline < now]
-        # A set that saw a late picture must not pass the doubt on, or one lost file would fail
-        # every board after it.
-        for one in (one for one in late if not one.saw_a_late_picture):
-            until = now + (one.views[0].view_seconds or DEFAULT_VIEW_SECONDS)
-            self._late_until |= {view.source: until for view in one.missing}
-        return self._close(late)
+        for one in [one for one in self._open if everything or one.deadline < now]:
+            self._close(one)
+        return self._take_ended()
 
-    def _close(self, sets: list[ViewSet]) -> list[ViewSet]:
-        self._open = [one for one in self._open if one not in sets]
-        return sets
+    def _is_used(self, identity: BoardIdentity) -> bool:
+        """Whether an earlier board had it too. It may then be stale, or a late picture's."""
+        return any(identity.matches(other) for other in (self._last_whole, *self._incomplete))
 
+    def _is_unique(self, identity: BoardIdentity) -> bool:
+        return bool(identity) and not self._is_used(identity)
 
-def joined(shots: Sequence[Shot], fault: str = "") -> list[list[InspectedBoard]]:
-    """For each position, the row with its verdict and then those of its other views.
+    def _is_tied(self, identity: BoardIdentity, one: ViewSet) -> bool:
+        return bool(identity.matches(one.identity)) and not self._is_used(identity)
 
-    With a `fault`, every verdict is `error` for that reason.
-    """
-    if len({len(shot.boards) for shot in shots}) > 1:
-        fault = "its views are laid out with different numbers of boards"
-    panel = next((shot.serial for shot in shots if shot.serial), "")
-    count = max(len(shot.boards) for shot in shots)
-    boards = [
-        _one_board([shot.boards[index] for shot in shots if index < len(shot.boards)], fault)
-        for index in range(count)
-    ]
-    repeated = Counter(rows[0].board.serial for rows in boards)
-    started = max(shot.capture.started for shot in shots)
-    common = {"time": time.time(), "milliseconds": round(1000 * (time.monotonic() - started), 1)}
-    panel_uid = uuid.uuid4().hex
-    for rows in boards:
-        first = rows[0].board
-        shared = common | {"serial": first.serial}
-        if first.position:
-            stand_in = panel and f"{panel}-{first.position}"
-            shared |= {"panel": panel, "panel_uid": panel_uid, "serial": first.serial or stand_in}
-        rows[:] = [_changed(row, **shared) for row in rows]
-        if first.serial and repeated[first.serial] > 1 and first.verdict != "skipped":
-            reason = f"{repeated[first.serial]} boards of this panel carry the code {first.serial}"
-            rows[0] = _changed(rows[0], verdict="error", reason=reason)
-    return boards
+    def _is_in_turn(
+        self, capture: Capture, identity: BoardIdentity, view: str, one: ViewSet
+    ) -> bool:
+        """Whether the order of the pictures makes this one the set's, with nothing against it."""
+        if identity.contradicts(one.identity):
+            return False
+        match = identity.matches(one.identity)
+        if match is None and one.identity and self._is_used(identity):
+            return False
+        if capture.plc_ticket in one.tickets:
+            return True
+        stated = stated_view(capture, one.views)
+        if one.is_overtaken or (view or (stated and stated.view)) == one.views[0].view:
+            return False
+        if match:
+            return True
+        is_live = bool(capture.plc_ticket and one.ticket) or not capture.on_line
+        return is_live and not capture.source and one.awaits("")
 
+    def _why_no_beginning(
+        self, shot: Shot, identity: BoardIdentity, views: Sequence[Product]
+    ) -> str:
+        """Why this picture cannot be a new board's first. Empty if it can."""
+        if self._is_unique(identity):
+            return ""
+        if shot.view != views[0].view:
+            return _NO_BOARD.format(views[0].view)
+        if stated_view(shot.capture, views):
+            return ""
+        # It is the first view only by its turn, which a slip shifts. The golden board shows that.
+        is_located = any(one.board.verdict != "error" for one in shot.boards)
+        return "" if views[0].golden and is_located else _UNKNOWN_VIEW
 
-def _one_board(views: Sequence[InspectedBoard], fault: str) -> list[InspectedBoard]:
-    worst, *others = sorted(views, key=lambda view: -_GRAVITY[view.board.verdict])
-    serials = list(dict.fromkeys(view.board.serial for view in views if view.board.serial))
-    if len(serials) > 1:
-        fault = f"its views show different serials: {' and '.join(serials)}"
-    if worst.board.verdict == "skipped":
-        others = [_changed(view, **SKIPPED, reason=worst.board.reason) for view in others]
-    elif fault and worst.board.verdict != "error":
-        worst = _changed(worst, verdict="error", reason=fault)
-    described = [view.board.as_view() for view in others]
-    first = _changed(worst, serial=serials[0] if serials else "", other_views=described)
-    return [first, *(_changed(view, part_of=first.board.uid) for view in others)]
+    def _pays_a_debt(
+        self, capture: Capture, identity: BoardIdentity, view: Product, own: ViewSet | None
+    ) -> bool:
+        """Whether the picture may be one that an earlier board went without."""
+        debts = self._debts[capture.on_line, view.source, view.view]
+        if capture.was_requested or (own and self._is_tied(identity, own)):
+            debts.clear()  # this view's pictures cannot be mistaken, and so a late one cannot be
+            return False
+        for debt in debts:
+            is_earlier = own is None or debt.number < own.number
+            if is_earlier and not identity.contradicts(debt.identity):
+                debts.remove(debt)
+                return True
+        if own and (its_own := _Debt(own.number, own.identity)) in debts:
+            debts.remove(its_own)
+        return False
 
+    def _begin(self, views: Sequence[Product], first: Capture) -> ViewSet:
+        self._open.append(ViewSet(views, first, next(self._numbers)))
+        return self._open[-1]
 
-def _changed(inspected: InspectedBoard, **fields: Any) -> InspectedBoard:
-    return replace(inspected, board=replace(inspected.board, **fields))
+    def _open_before(self, own: ViewSet) -> list[ViewSet]:
+        return [one for one in self._open if one.number < own.number and one.on_line == own.on_line]
+
+    def _overtake(self, sets: list[ViewSet]) -> None:
+        """End these sets' turn, as a later board has come."""
+        for one in sets:
+            self._note_debts(one)
+            one.overtake()
+            if one.awaits("") and not self._is_unique(one.identity):
+                self._close(one)  # nothing could tie its other views to it any more
+
+    def _note_debts(self, one: ViewSet) -> None:
+        """For a set whose turn ends. That happens once: when it is overtaken, or else closed."""
+        if one.is_overtaken:
+            return
+        for view in (view for view in one.missing if one.is_live and view is not one.views[0]):
+            debts = self._debts[one.on_line, view.source, view.view]
+            # Passing the doubt on would let one lost file fail every board after it.
+            if any(shot.view == view.view for shot in one.set_aside):
+                debts.clear()
+            else:
+                debts.append(_Debt(one.number, one.identity))
+
+    def _close(self, one: ViewSet) -> None:
+        self._note_debts(one)
+        self._open.remove(one)
+        if not one.shots:
+            return
+        self._ended.append(one)
+        if not one.missing:
+            self._last_whole = one.identity
+        elif one.identity:
+            self._incomplete.append(one.identity)
+        if one.on_line:
+            self._note(one.fault)
+
+    def _refuse(self, capture: Capture, fault: str) -> Joining:
+        if capture.on_line:
+            self._note(fault)
+        return Joining(None, self._take_ended(), fault)
+
+    def _note(self, fault: str) -> None:
+        self._whole_running = 0 if fault else self._whole_running + 1
+        if fault:
+            self.problem = f"The views of a board were out of step: {fault}."
+        elif self._whole_running >= BOARDS_TO_CLEAR:
+            self.problem = None
+
+    def _take_ended(self) -> list[ViewSet]:
+        ended, self._ended = self._ended, []
+        return ended

@@ -37,6 +37,7 @@ class HealthChecks:
         )
         self.alarms.set("source", source)
         self.alarms.set("errors", None if source else trends.errors)
+        self.alarms.set("views", self.pipeline.joiner.problem)
         self.alarms.set("repeat", trends.repeat)
         self.alarms.set("yield", trends.falling_yield)
         self.alarms.set(
@@ -44,8 +45,9 @@ class HealthChecks:
         )
         for name, message in self.outputs.alarms().items():
             self.alarms.set(name, message)
-        product = self.products.get(self.products.active)
-        self.alarms.set("settings", settings_problem(product, self.model.folder.manifest))
+        views, manifest = self.products.views(self.products.active), self.model.folder.manifest
+        blinded = (settings_problem(view, manifest) for view in views)
+        self.alarms.set("settings", next(filter(None, blinded), None))
         self.alarms.set("teaching", self.teacher.problem())
         self.alarms.set("inspection", loop.problem())
         self.alarms.set("software", loop.software_problem() or self.outputs.software_problem())

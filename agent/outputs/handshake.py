@@ -88,8 +88,8 @@ class Handshake:
         """Called with the serial, the ticket and the order, where boards are taken on request."""
         self.inputs = Inputs(trigger)
         """As the PLC reads them back: what a board has taken is empty again."""
-        self.on_product: Callable[[str], None] = lambda _: None
-        """Told when the PLC names another product, which may be well ahead of its trigger."""
+        self.on_changeover: Callable[[], None] = lambda: None
+        """Told when the PLC names another product or lot, which may be well ahead of a trigger."""
         self.shadow = shadow
         self._remember = remember
         self._lock = threading.Lock()
@@ -98,20 +98,6 @@ class Handshake:
         self._result_id = self._heartbeat = self._alarms = 0
         self._ticket = self._unanswered = self._overtaken = 0
         self._ready_until = 0.0
-
-    @property
-    def trigger(self) -> int:
-        return self.inputs.trigger
-
-    @property
-    def order(self) -> Order:
-        return self.inputs.order
-
-    def write_order(self, order: Order) -> None:
-        self.write(**vars(order))
-
-    def write_trigger(self, number: int, serial: str) -> None:
-        self.write(trigger=number, serial=serial)
 
     def write(self, **written: Any) -> None:
         """Take the fields of `Inputs` that one request of the PLC wrote, and no others.
@@ -133,26 +119,22 @@ class Handshake:
             if inputs.trigger != before.trigger:
                 self._remember(inputs.trigger)
             if is_request:
-                self._requested = self._take_inputs()
+                self._requested = inputs
+                self.inputs = Inputs(inputs.trigger, inputs.product, inputs.lot)
                 self._ticket += 1
                 self._unanswered, self._answer = inputs.trigger, _Answer()
             ticket = self._ticket
-        if inputs.product not in ("", before.product):
-            self.on_product(inputs.product)
+        if (inputs.product, inputs.lot) != (before.product, before.lot):
+            self.on_changeover()
         if is_request and self.request_picture:
             self.request_picture(inputs.serial, ticket, inputs.order)
 
     def take_order(self) -> Order:
-        """What the PLC has said of a board that came without a trigger, for that board alone."""
+        """The view and the skipped positions, for the one board that has come with no trigger."""
         with self._lock:
-            serial, order = self.inputs.serial, self._take_inputs().order
-            self.inputs = replace(self.inputs, serial=serial)  # it waits for the PLC's own trigger
-            return order
-
-    def _take_inputs(self) -> Inputs:
-        taken = self.inputs
-        self.inputs = Inputs(taken.trigger, taken.product, taken.lot)
-        return taken
+            taken = self.inputs
+            self.inputs = replace(taken, view="", skipped=frozenset())
+            return Order(view=taken.view, skipped=taken.skipped)
 
     def board_arrived(self) -> int:
         """The ticket for a picture that the PLC did not ask for. The last answer is withdrawn."""
@@ -167,6 +149,10 @@ class Handshake:
         """That of the board in the station, for a further view of it, until it has its verdict."""
         with self._lock:
             return self._ticket if self._answer.verdict in (0, WAITING) else NO_TICKET
+
+    def if_newest(self, ticket: int) -> int:
+        """The ticket, or `NO_TICKET` once a later one is out."""
+        return ticket if ticket == self._ticket else NO_TICKET
 
     def answer(self, boards: Sequence[Board], ticket: int, product: int | None = None) -> None:
         """Signal the verdict of a board or a panel, unless the PLC could take it for another's."""

@@ -4,55 +4,30 @@ A PLC writes its outputs again on every scan. If the station forgot the number, 
 for a new request, and inspect whatever lay under the camera.
 """
 
-import threading
-from contextlib import suppress
 from pathlib import Path
-from typing import Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import Field, ValidationError
 
-from service.files import write_atomically
+from agent.store.background_file import BackgroundFile
+from federation.state_file import VersionedState, read_state
 
 
-class _Saved(BaseModel):
-    format_version: Literal[1] = 1
+class _Saved(VersionedState):
     trigger: int = Field(default=0, ge=0, le=65535)
 
 
-class LastTrigger:
-    """Writes on a thread of its own, so that the PLC never waits for the disk."""
+class LastTrigger(BackgroundFile):
+    """Keeps the number in the state folder, without the PLC ever waiting for the disk."""
 
     def __init__(self, state_dir: Path) -> None:
-        self._path = state_dir / "trigger.json"
+        path = state_dir / "trigger.json"
+        super().__init__(path, lambda: _Saved(trigger=self.number).model_dump_json())
         try:
-            self.number = _Saved.model_validate_json(self._path.read_bytes()).trigger
+            self.number: int = read_state(path, _Saved).trigger
         except (OSError, ValidationError):
             self.number = 0
-        self._written = self.number
-        self._wake = threading.Event()
-        self._stopping = False
-        self._thread = threading.Thread(target=self._run, name="last-trigger", daemon=True)
 
     def remember(self, number: int) -> None:
         """Returns at once."""
         self.number = number
-        self._wake.set()
-
-    def start(self) -> None:
-        self._thread.start()
-
-    def stop(self) -> None:
-        self._stopping = True
-        self._wake.set()
-        self._thread.join(1)
-
-    def _run(self) -> None:
-        last = False
-        while not last:
-            self._wake.wait()
-            self._wake.clear()
-            last, number = self._stopping, self.number
-            if number != self._written:
-                with suppress(OSError):  # the disk alarm tells of this
-                    write_atomically(self._path, _Saved(trigger=number).model_dump_json().encode())
-                    self._written = number
+        self.save()

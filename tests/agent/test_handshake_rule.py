@@ -10,24 +10,29 @@ import sqlite3
 import time
 from collections import Counter, deque
 from contextlib import ExitStack, closing
+from functools import partial
 
 import pytest
 
 from agent.capture.drivers import DRIVERS
 from agent.capture.drivers.base import CameraDriver, TimedImage
+from agent.inspection.pipeline import Pipeline
 from benchmarks.rig.mosquitto import wait_for
 from boards.images import encode_image
 from models.folder import STARTER, ModelFolder
 from models.inspector import Inspector
 from tests.support.plc import MODBUS, OPCUA, OpcUaPlc, Plc
+from tests.support.slips import SLIPS
 from tests.support.station import board_file, board_image, running_station
 
-STEPS = 30
 PICTURES = {True: board_image(), False: board_image(0, defects=6)}
 
 
 class Line:
     """The plant around the station. Subclasses bring the boards."""
+
+    serial = {"file_name_pattern": ".+"}  # noqa: RUF012
+    rounds = 2
 
     def __init__(self, folder, seed, monkeypatch, protocol):
         self.protocol = protocol
@@ -49,8 +54,9 @@ class Line:
     def start(self):
         settings = {
             "source": self.source(),
+            "sources": self.further_sources(),
             self.protocol: {"modbus": MODBUS, "opcua": OPCUA}[self.protocol],
-            "serial": {"file_name_pattern": ".+"},
+            "serial": self.serial,
         }
         self.running = self.stack.enter_context(running_station(self.folder, **settings))
         client = {"modbus": Plc, "opcua": OpcUaPlc}[self.protocol]
@@ -60,21 +66,24 @@ class Line:
             self.running.http.put(f"/api/products/{product}", json={})
             self.running.http.put(f"/api/products/{product}/golden", content=board_file())
 
+    def further_sources(self):
+        return {}
+
     def run(self):
         mishaps = [self.lock_database, self.fill_disk, self.mend_disk, self.restart]
-        steps = [*mishaps, self.switch_product, self.switch_model, *self.boards() * 3]
+        steps = [*mishaps, self.switch_product, self.switch_model, *self.boards()]
         with self.stack:
             self.start()
-            for _ in range(STEPS // len(steps) + 1):
+            for _ in range(self.rounds):
                 for step in self.random.sample(steps, len(steps)):
                     step()
             self.mend_disk()
-            wait_for(
-                lambda: {board["serial"] for board in self.running.boards()} >= set(self.names)
-            )
-            recorded = Counter(board["serial"] for board in self.running.boards())
-        assert recorded == Counter(self.names)
+            self.check_records()
         assert self.accepted >= 2, "a station that never accepts would keep the rule too"
+
+    def check_records(self):
+        wait_for(lambda: {board["serial"] for board in self.running.boards()} >= set(self.names))
+        assert Counter(board["serial"] for board in self.running.boards()) == Counter(self.names)
 
     def new_name(self):
         self.names.append(f"board-{len(self.names)}")
@@ -162,7 +171,7 @@ class TriggeredLine(Line):
         return {"kind": "scripted", "trigger": "request", "frozen_seconds": 0.2}
 
     def boards(self):
-        return [self.board, self.late_answer, self.stale_frames, self.repeated_frames]
+        return [self.board, self.late_answer, self.stale_frames, self.repeated_frames] * 3
 
     def board(self, good=None, patience=None):
         good = self.random.random() < 0.6 if good is None else good
@@ -212,7 +221,7 @@ class FolderLine(Line):
         return {"kind": "folder", "path": self.folder / "in", **settings}
 
     def boards(self):
-        return [self.board, self.late_answer, self.half_written, self.old_file]
+        return [self.board, self.late_answer, self.half_written, self.old_file] * 3
 
     def write(self, good, suffix=".jpg", age=0):
         (draft := self.folder / "draft").write_bytes(encode_image(PICTURES[good], suffix))
@@ -262,7 +271,114 @@ class FolderLine(Line):
         self.watch(after(0.4), lambda _: False)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("FEDAOI_LINE_SEEDS", "1"))))
+class TwoSided(Line):
+    """Boards with a top and a bottom and no serial. Views are lost, late, repeated or swapped.
+
+    Whatever the PLC reads, it may let a board through only on that board's own two good pictures.
+    """
+
+    serial, rounds = {}, 1
+    below, slips = "", list(SLIPS)
+    sent = judged = number = 0
+
+    def start(self):
+        process = Pipeline._process
+
+        def counted(pipeline, capture):
+            process(pipeline, capture)
+            self.judged += 1
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(Pipeline, "_process", counted)
+            super().start()
+        for product in () if self.sent else ("default", "other"):
+            route, view = f"/api/products/{product}", {"view": "bottom", "source": self.below}
+            view = self.running.send("POST", f"{route}/views", view)["name"]
+            self.running.send("PUT", f"/api/products/{view}/golden", board_file())
+            self.running.send("PUT", f"{route}/changeover", {"view_seconds": 600})
+        if not self.sent:
+            self.turn([(0, "top"), (0, "bottom")], bad=None, is_named=False)
+
+    def restart(self):
+        Line.restart(self)
+
+    def boards(self):
+        return [partial(self.slip, name) for name in self.slips]
+
+    def slip(self, name):
+        """The board that slips is good, and the next has a bad bottom. Or the other way round."""
+        first, is_named = self.number, self.random.random() < 0.3
+        bad = first + (self.random.random() < 0.7), "bottom"
+        pictures = [(first + later, view) for turn in SLIPS[name] for later, view in turn]
+        arrival = next(at for at, (board, _) in enumerate(pictures) if board > first)
+        self.turn(pictures[:arrival], bad, is_named)
+        self.turn(pictures[arrival:], bad, is_named)
+        if not (is_named or name == "late bottom"):
+            wait_for(lambda: "views" in self.running.alarms())
+        assert self.turn([(first + 2, "top"), (first + 2, "bottom")], bad, is_named), name
+
+    def turn(self, pictures, bad, is_named):
+        """Send what comes while one board is in the station. Whether the PLC lets it through."""
+        own, before = {(self.number, "top"), (self.number, "bottom")}, self.plc.read()["result_id"]
+        is_accepted = False
+        for count, (board, view) in enumerate(pictures, 1):
+            self.sent += 1
+            name = f"SN{board}_{view}" if is_named else f"{view}/{self.sent}"
+            self.send(name, view, good=(board, view) != bad)
+            wait_for(lambda: self.judged == self.sent)
+            signals = self.plc.read()
+            if signals["accept"] and signals["result_id"] != before:
+                assert own <= set(pictures[:count]) - {bad}, pictures
+                is_accepted |= signals["result_id"] == before + 1
+        self.number += 1
+        self.accepted += is_accepted
+        return is_accepted
+
+    def send(self, name, view, good):
+        picture = PICTURES[good].copy()
+        picture[0, 0] = self.sent % 251  # the same content under the same name is no new picture
+        (draft := self.folder / "draft").write_bytes(encode_image(picture, ".png"))
+        path = self.folder / "in" / f"{name}.png"
+        path.parent.mkdir(exist_ok=True)
+        draft.rename(path)
+
+    def check_records(self):
+        self.restart()  # which gives the boards that still wait their verdict
+        boards = self.running.boards()
+        assert sum(1 + len(board["other_views"]) for board in boards) == self.sent
+
+
+class TwoSidedFolderLine(TwoSided, FolderLine):
+    """Both views come as files in one folder."""
+
+
+class TwoSidedTriggeredLine(TwoSided, TriggeredLine):
+    """The PLC triggers the top, which so cannot slip, and the bottom comes as a file."""
+
+    below, slips = "below", [name for name in SLIPS if "bottom" in name]
+
+    def further_sources(self):
+        return {"below": FolderLine.source(self)}
+
+    def send(self, name, view, good):
+        if view == "bottom":
+            return super().send(name, view, good)
+        self.trigger += 1
+        return self.plc.ask(self.trigger, f"SN{self.number}" if name.startswith("SN") else "")
+
+
+SEEDS = range(int(os.environ.get("FEDAOI_LINE_SEEDS", "1")))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize(
+    ("protocol", "line"), [("modbus", TwoSidedFolderLine), ("opcua", TwoSidedTriggeredLine)]
+)
+def test_the_rule_holds_when_views_slip(tmp_path, monkeypatch, protocol, line, seed):
+    line(tmp_path, seed, monkeypatch, protocol).run()
+
+
+@pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("line", [TriggeredLine, FolderLine])
 @pytest.mark.parametrize("protocol", ["modbus", "opcua"])
 def test_the_rule_holds(tmp_path, monkeypatch, protocol, line, seed):

@@ -9,9 +9,9 @@ from PIL import Image as Pillow
 
 from agent.capture import file_doubts
 from agent.capture.config import SourceConfig
-from agent.capture.folder import FolderSource
+from agent.capture.folder import Arrival, FolderSource
 from agent.capture.folder_listing import Sighting
-from agent.capture.source import NO_TICKET
+from agent.capture.source import NO_TICKET, Setup
 from agent.store import Store
 from agent.store.boards import FileMark
 from agent.store.images import content_hash
@@ -43,6 +43,7 @@ class Watcher:
             self._submit,
             self.store.boards.file_mark,
             self.tickets.__next__,
+            lambda *_: Arrival(Setup("default")),
         )
 
     def _submit(self, capture):

@@ -60,7 +60,8 @@ def test_a_missing_or_late_view_is_an_error_even_across_a_stop(tmp_path):
         assert (board["verdict"], board["has_image"]) == ("error", True)
         assert board["reason"] == "no picture came in time for the view bottom"
         running.send("PUT", "/api/products/default/changeover", {"view_seconds": 600})
-        assert running.inspect(png(BOTTOM), serial="A", view="bottom")["verdict"] == "waiting"
+        assert running.inspect(png(BOTTOM), serial="B", view="bottom")["verdict"] == "waiting"
+        wait_for(lambda: "no picture came in time" in running.alarms().get("views", ""))
     with running_station(tmp_path) as running:
         assert [board["verdict"] for board in running.boards()] == ["error", "error"]
 

@@ -89,6 +89,18 @@ def test_no_trigger_fires_on_inputs_that_were_refused(tmp_path):
         assert [order for _, order in server.asked] == [Order("mk2")] * (len(wrong) + 2)
 
 
+def test_a_serial_a_view_and_a_skip_hold_for_one_trigger_and_a_product_and_lot_stand(tmp_path):
+    with serving(tmp_path) as server, OpcUaPlc(server.port) as plc:
+        asked = []
+        server.handshake.request_picture = lambda serial, _, order: asked.append((serial, order))
+        write(plc, Serial="BAD-0001", Product="mk2", View="top", Lot="L1", Skip=numbers([2]))
+        for number in (1, 2):
+            write(plc, Trigger=numbers(number))
+        assert asked == [("BAD-0001", Order("mk2", "top", "L1", {2})), ("", Order("mk2", lot="L1"))]
+        shown = plc.values(*(f"Inputs.{name}" for name in ("Serial", "View", "Skip", "Lot")))
+        assert shown == ["", "", [], "L1"]
+
+
 def test_a_write_to_a_range_of_skip_keeps_the_other_positions(tmp_path):
     with serving(tmp_path) as server, OpcUaPlc(server.port) as plc:
         write(plc, Skip=numbers([7, 3, 0, 0]))

@@ -1,0 +1,62 @@
+"""Makes one verdict of a board's views: the worst of them."""
+
+import time
+import uuid
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from agent.inspection.board import SKIPPED
+from agent.inspection.shot import InspectedBoard, Shot
+
+_GRAVITY = {"pass": 0, "fail": 1, "error": 2, "skipped": 3}
+"""Among a board's views. It is crossed out on one side only, and the others then do not count."""
+
+
+def joined(shots: Sequence[Shot], fault: str = "") -> list[list[InspectedBoard]]:
+    """For each position, the row with its verdict and then those of its other views.
+
+    With a `fault`, every verdict is `error` for that reason.
+    """
+    if len({len(shot.boards) for shot in shots}) > 1:
+        fault = "its views are laid out with different numbers of boards"
+    panel = next((shot.serial for shot in shots if shot.serial), "")
+    count = max(len(shot.boards) for shot in shots)
+    boards = [
+        _one_board([shot.boards[index] for shot in shots if index < len(shot.boards)], fault)
+        for index in range(count)
+    ]
+    repeated = Counter(rows[0].board.serial for rows in boards)
+    started = max(shot.capture.started for shot in shots)
+    common = {"time": time.time(), "milliseconds": round(1000 * (time.monotonic() - started), 1)}
+    panel_uid = uuid.uuid4().hex
+    for rows in boards:
+        first = rows[0].board
+        shared = common | {"serial": first.serial, "lot": shots[0].boards[0].board.lot}
+        if first.position:
+            stand_in = panel and f"{panel}-{first.position}"
+            shared |= {"panel": panel, "panel_uid": panel_uid, "serial": first.serial or stand_in}
+        rows[:] = [_changed(row, **shared) for row in rows]
+        if first.serial and repeated[first.serial] > 1 and first.verdict != "skipped":
+            reason = f"{repeated[first.serial]} boards of this panel carry the code {first.serial}"
+            rows[0] = _changed(rows[0], verdict="error", reason=reason)
+    return boards
+
+
+def _one_board(views: Sequence[InspectedBoard], fault: str) -> list[InspectedBoard]:
+    worst, *others = sorted(views, key=lambda view: -_GRAVITY[view.board.verdict])
+    serials = list(dict.fromkeys(view.board.serial for view in views if view.board.serial))
+    if len(serials) > 1:
+        fault = f"its views show different serials: {' and '.join(serials)}"
+    if worst.board.verdict == "skipped":
+        others = [_changed(view, **SKIPPED, reason=worst.board.reason) for view in others]
+    elif fault and worst.board.verdict != "error":
+        worst = _changed(worst, verdict="error", reason=fault)
+    described = [view.board.as_view() for view in others]
+    first = _changed(worst, serial=serials[0] if serials else "", other_views=described)
+    return [first, *(_changed(view, part_of=first.board.uid) for view in others)]
+
+
+def _changed(inspected: InspectedBoard, **fields: Any) -> InspectedBoard:
+    return replace(inspected, board=replace(inspected.board, **fields))
