@@ -52,6 +52,7 @@ class StateFile(Generic[Kind]):
 
     def save(self, value: Kind) -> None:
         partial = self._path.with_suffix(".part")
-        partial.write_text(value.model_dump_json(indent=1), "utf-8")
+        partial.parent.mkdir(parents=True, exist_ok=True)
+        partial.write_text(value.model_dump_json(), "utf-8")
         commit_file(partial, self._path)
         self.value = value

@@ -32,7 +32,7 @@ class PrivacyBudget:
     def reason_to_stop(self) -> str | None:
         """Why no further update may be made, or None if one may."""
         if self._damaged.exists():
-            return "the record of its privacy budget is damaged or lost, so what is left is unknown"
+            return "its privacy budget's record is damaged or lost, so what is left is not known"
         one_more = *self._state_file.value.noise_multipliers, self.mechanism.noise_multiplier
         if epsilon_spent(one_more, self._delta) > self._limit:
             return "its privacy budget is used up"
