@@ -6,6 +6,7 @@ from models.image_quality.frame import check_frame
 from models.image_quality.measures import Measures, measure
 from models.image_quality.mosaic import check_mosaic
 from models.image_quality.norms import Norms
+from models.image_quality.smudge import check_smudge
 from models.image_quality.usual import Usual
 
 __all__ = [
@@ -17,5 +18,6 @@ __all__ = [
     "check_alone",
     "check_frame",
     "check_mosaic",
+    "check_smudge",
     "measure",
 ]
