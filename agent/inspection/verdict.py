@@ -83,7 +83,9 @@ class Judge:
             )
             if capture.error:
                 raise DataError(capture.error)
-            return self._inspect(capture, board, self._products.load(view.name), inspector), views
+            return self._inspect(
+                capture, board, self._products.load_settings(view), inspector
+            ), views
         except DataError as error:
             reason = capture.error or str(error)
         except Exception as error:
