@@ -1,8 +1,5 @@
 """Weights to a verified model folder."""
 
-import os
-import shutil
-import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,22 +7,23 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import save
 
+from export.classifier import backbone_graph
 from export.graph import to_onnx
 from export.parity import check_parity
-from export.target import check_target
+from export.target import check_target, drafted
+from models.classifier import Sums
+from models.classifier.storage import write_classifier
 from models.errors import ModelError
 from models.folder import (
     DEFAULT_THRESHOLD,
     FORMAT_VERSION,
     GOLDEN_ONNX,
-    MANIFEST,
     PLAIN_ONNX,
     WEIGHTS,
     Manifest,
     ModelFolder,
     Weights,
     file_hash,
-    int8_name,
 )
 from models.framing import TWO_PASS, Framing
 from models.networks.architectures import architecture_named
@@ -44,27 +42,28 @@ def export_folder(
     metrics: Mapping[str, Any] | None = None,
     golden_graph: bool = True,
     framing: Framing = TWO_PASS,
+    sums: Sums | None = None,
 ) -> ModelFolder:
-    """Write the folder beside `out` and move it there once verified, replacing an older model."""
+    """Write the folder beside `out` and move it there once verified, replacing an older model.
+
+    With `sums` it gets their classifier.
+    """
     check_target(out)
     for name, tensor in weights.items():
         if not np.isfinite(tensor).all():
             raise ModelError(f"tensor {name} holds values that are not finite")
     network = build_network(architecture, len(classes), weights)
+    rows = architecture_named(architecture).head_classes(classes)
     graphs = {PLAIN_ONNX: False}
     if golden_graph and architecture_named(architecture).takes_golden:
         graphs[GOLDEN_ONNX] = True
-    target = out.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{target.name}-", dir=target.parent) as scratch:
-        draft = Path(scratch) / "model"
-        draft.mkdir()
+    with drafted(out) as draft:
         (draft / WEIGHTS).write_bytes(save(weights_of(network)))
         for name, with_golden in graphs.items():
-            (draft / name).write_bytes(to_onnx(network, classes, with_golden))
+            (draft / name).write_bytes(to_onnx(network, rows, with_golden))
             check_parity(network, draft / name, with_golden)
         manifest = Manifest(
-            format_version=1 if framing == TWO_PASS else FORMAT_VERSION,
+            format_version=FORMAT_VERSION,
             architecture=architecture,
             classes=tuple(classes),
             scale=scale,
@@ -74,25 +73,7 @@ def export_folder(
             hashes={name: file_hash(draft / name) for name in (WEIGHTS, *graphs)},
             metrics=dict(metrics or {}),
         )
+        if sums and sums.names:
+            manifest = write_classifier(draft, manifest, sums, backbone_graph())
         ModelFolder.write(draft, manifest)
-        _flush(draft)
-        _swap_in(draft, target)
     return ModelFolder(out, manifest)
-
-
-def _swap_in(draft: Path, target: Path) -> None:
-    """An earlier model is replaced file by file, so that whatever lies beside it stays."""
-    if not target.exists():
-        draft.rename(target)
-        return
-    written = sorted((path.name for path in draft.iterdir()), key=MANIFEST.__eq__)
-    for name in written:
-        shutil.move(draft / name, target / name)
-    for name in {GOLDEN_ONNX, int8_name(GOLDEN_ONNX), int8_name(PLAIN_ONNX)} - set(written):
-        (target / name).unlink(missing_ok=True)
-
-
-def _flush(folder: Path) -> None:
-    for path in folder.iterdir():
-        with path.open("rb") as file:
-            os.fsync(file.fileno())

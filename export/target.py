@@ -1,9 +1,16 @@
-"""Where a model may be written."""
+"""Where a model may be written, and how it gets there whole."""
 
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from models.errors import ModelError
-from models.folder import MANIFEST, WEIGHTS
+from models.folder import CLASSIFIER_FILES, GOLDEN_ONNX, MANIFEST, PLAIN_ONNX, WEIGHTS, int8_name
+
+_OPTIONAL = {GOLDEN_ONNX, int8_name(GOLDEN_ONNX), int8_name(PLAIN_ONNX), *CLASSIFIER_FILES}
 
 
 def check_target(out: Path) -> None:
@@ -16,3 +23,34 @@ def check_target(out: Path) -> None:
         raise ModelError(f"{out}: holds other files and no model; choose a new folder")
     if out.resolve() == Path.cwd():
         raise ModelError(f"{out}: is the current folder; choose a new folder for the model")
+
+
+@contextmanager
+def drafted(out: Path) -> Iterator[Path]:
+    """An empty folder beside `out`, whose files replace the model there if the block succeeds."""
+    check_target(out)
+    target = out.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f".{target.name}-", dir=target.parent) as scratch:
+        (draft := Path(scratch) / "model").mkdir()
+        yield draft
+        _flush(draft)
+        _swap_in(draft, target)
+
+
+def _swap_in(draft: Path, target: Path) -> None:
+    """An earlier model is replaced file by file, so that whatever lies beside it stays."""
+    if not target.exists():
+        draft.rename(target)
+        return
+    written = sorted((path.name for path in draft.iterdir()), key=MANIFEST.__eq__)
+    for name in written:
+        shutil.move(draft / name, target / name)
+    for name in _OPTIONAL - set(written):
+        (target / name).unlink(missing_ok=True)
+
+
+def _flush(folder: Path) -> None:
+    for path in folder.iterdir():
+        with path.open("rb") as file:
+            os.fsync(file.fileno())

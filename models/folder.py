@@ -19,11 +19,15 @@ from models.framing import TWO_PASS, Framing
 
 Weights = dict[str, NDArray[Any]]
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
 WEIGHTS = "weights.safetensors"
 PLAIN_ONNX = "model.onnx"
 GOLDEN_ONNX = "golden.onnx"
+SUMS = "sums.safetensors"
+CLASSIFIER_ONNX = "classifier.onnx"
+BACKBONE_ONNX = "backbone.onnx"
+CLASSIFIER_FILES = (SUMS, CLASSIFIER_ONNX, BACKBONE_ONNX)
 DEFAULT_THRESHOLD = 0.3
 
 
@@ -33,7 +37,6 @@ class Manifest(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     format_version: int = 1
-    """2 where `framing` is not the default, as the first release would overlook it."""
     architecture: str
     classes: tuple[str, ...] = Field(min_length=1)
     scale: float = Field(gt=0)
@@ -42,6 +45,8 @@ class Manifest(BaseModel):
     parent: str | None = None
     hashes: dict[Annotated[str, Field(pattern=r"^\w[\w.-]*$")], str]
     metrics: dict[str, Any] = {}
+    examples: dict[str, Annotated[int, Field(gt=0)]] = {}
+    """The classifier's names, in the order of its outputs, and how many examples each has."""
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -51,13 +56,29 @@ class Manifest(BaseModel):
             raise ValueError("a class is listed twice")
         if missing := [name for name in self.classes if name not in self.thresholds]:
             raise ValueError(f"no threshold for {missing[0]}")
-        if missing := [name for name in (WEIGHTS, PLAIN_ONNX) if name not in self.hashes]:
+        if list(self.examples) != sorted(self.examples):
+            raise ValueError("the classifier's names are out of order")
+        needed = (WEIGHTS, PLAIN_ONNX, *(CLASSIFIER_FILES if self.examples else ()))
+        if missing := [name for name in needed if name not in self.hashes]:
             raise ValueError(f"no hash for {missing[0]}")
         return self
 
     @property
     def id(self) -> str:
+        """It changes with the detector's weights and with the classifier's sums."""
+        if not self.examples:
+            return self.detector_id
+        return hashlib.sha256((self.hashes[WEIGHTS] + self.hashes[SUMS]).encode()).hexdigest()[:12]
+
+    @property
+    def detector_id(self) -> str:
+        """The same for models that differ only in their classifiers."""
         return self.hashes[WEIGHTS][:12]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Every name that a call can get: the detector's classes, then the classifier's others."""
+        return tuple(dict.fromkeys([*self.classes, *self.examples]))
 
     def scale_for(self, size_wh: tuple[int, int]) -> float:
         """The working scale of a picture of this size, unless its product has its own."""

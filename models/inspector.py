@@ -15,6 +15,7 @@ from boards.boxes import Boxes, areas, intersections
 from boards.errors import DataError
 from boards.images import Image, read_bytes
 from models.blas import one_blas_thread
+from models.classifier import Classifier, Scene
 from models.detector.detection import Detection
 from models.errors import ModelError
 from models.folder import ModelFolder
@@ -22,7 +23,8 @@ from models.frame import Frame
 from models.golden.differences import LARGE_FAULT, UNKNOWN, unnamed_faults
 from models.golden.geometry import Affine
 from models.golden.located import Located
-from models.image_quality import check_alone
+from models.image_quality import Appearance, check_alone
+from models.networks.architectures import UNNAMED
 from models.recipe import Recipe
 from models.recipe_checks import blind_reason
 from models.reference.findings import findings_of
@@ -44,6 +46,7 @@ log = logging.getLogger(__name__)
 Verdict = Literal["pass", "fail", "error"]
 RESERVED_LABELS = (LARGE_FAULT, UNKNOWN)
 """Labels of defects that come from comparing with good boards, and are no class of a detector."""
+_NAMELESS = (*RESERVED_LABELS, UNNAMED)
 _LEAST_CHECKED_SIDE = 640
 
 
@@ -61,6 +64,8 @@ class Inspection:
     """The version of the reference that the board was compared with."""
     anomaly_score: float | None = None
     """With a reference, the confidence of the board's most unusual place."""
+    appearance: Appearance | None = None
+    """With no good board, what the picture looked like, for comparing it with earlier ones."""
 
 
 class Inspector:
@@ -76,6 +81,7 @@ class Inspector:
         self.folder = folder
         self._threads, self._engine = threads or default_threads(), (runtime, int8)
         self._detection = Detection(folder, threads, runtime, int8)
+        self.classifier = Classifier.open(folder, threads)
 
     def warm_up(self) -> None:
         """Run the model once, so that the first board takes no longer than the rest."""
@@ -131,67 +137,71 @@ class Inspector:
             name: recipe.thresholds.get(name, manifest.thresholds[name])
             for name in manifest.classes
         }
+        if recipe.reference:
+            thresholds[UNKNOWN] = recipe.reference.threshold(recipe.false_rejects)
         version = recipe.reference.id if recipe.reference else None
         try:
-            frame = load()
-            own_scale = manifest.scale_for(frame.size_wh)
-            scale = recipe.scale or own_scale
-            board_wh = _board_size(recipe) or frame.size_wh
-            lowered = scale if scale < own_scale else None
-            if reason := blind_reason(board_wh, lowered, recipe.ignore, _outline(recipe)):
-                raise DataError(reason)
-            if recipe.reference:
-                thresholds[UNKNOWN] = recipe.reference.threshold(recipe.false_rejects)
-            board, anomaly_score = recipe.locate(frame, scale), None
-            if board is None:
-                found = self._alone(frame, scale, recipe, thresholds)
-            elif recipe.reference:
-                found, anomaly_score = self._against_reference(board, scale, recipe, thresholds)
-            else:
-                found = self._against_golden(board, scale, recipe, thresholds)
+            inspection = self._judge(load(), recipe, _with_unnamed(thresholds, manifest.classes))
         except (DataError, ModelError) as error:
-            return Inspection("error", reason=str(error), thresholds=thresholds, reference=version)
+            inspection = Inspection("error", reason=str(error))
         except Exception as error:  # Whatever went wrong, the line needs a verdict.
             log.exception("inspection failed")
-            reason = f"inspection failed: {error}"
-            return Inspection("error", reason=reason, thresholds=thresholds, reference=version)
-        found = found.clipped(frame.size_wh)
-        zones = Boxes.of(recipe.ignore, ["zone"] * len(recipe.ignore))
-        if board:
-            zones = zones.warped(board.to_frame)
-        # A reference has already left the zones out of its comparison.
-        compared = np.array(
-            [bool(version) and label in RESERVED_LABELS for label in found.labels], bool
-        )
-        found = found[compared | ~_ignored(found, zones)]
+            inspection = Inspection("error", reason=f"inspection failed: {error}")
+        return replace(inspection, thresholds=thresholds, reference=version)
+
+    def _judge(self, frame: Frame, recipe: Recipe, thresholds: Mapping[str, float]) -> Inspection:
+        """Check, locate, compare, detect, decide and name."""
+        own_scale = self.folder.manifest.scale_for(frame.size_wh)
+        scale = recipe.scale or own_scale
+        board_wh = _board_size(recipe) or frame.size_wh
+        lowered = scale if scale < own_scale else None
+        if reason := blind_reason(board_wh, lowered, recipe.ignore, _outline(recipe)):
+            raise DataError(reason)
+        board, anomaly_score, appearance = recipe.locate(frame, scale), None, None
+        if board is None:
+            found, appearance = self._alone(frame, scale, recipe, thresholds)
+        elif recipe.reference:
+            found, anomaly_score = self._against_reference(board, scale, recipe, thresholds)
+        else:
+            found = self._against_golden(board, scale, recipe, thresholds)
+        found = _outside_zones(found.clipped(frame.size_wh), recipe, board)
         flagged = found.confidence >= np.array([thresholds.get(name, 0) for name in found.labels])
+        defects = found[flagged]
+        near_misses = found[~flagged & (found.confidence >= _min_score(recipe, thresholds))]
+        # Naming comes after the verdict and changes only labels, so it can pass no board.
+        if classifier := recipe.classifier or self.classifier:
+            unnamed = np.isin(near_misses.labels, UNNAMED)
+            if len(defects) or unnamed.any():
+                scene = Scene.of(frame, board, scale)
+                defects = classifier.named(scene, defects, _NAMELESS)
+                named = classifier.named(scene, near_misses[unnamed], _NAMELESS)
+                near_misses = Boxes.join([near_misses[~unnamed], named])
         return Inspection(
-            "fail" if flagged.any() else "pass",
-            defects=found[flagged],
-            thresholds=thresholds,
-            near_misses=found[~flagged & (found.confidence >= _min_score(recipe, thresholds))],
+            "fail" if len(defects) else "pass",
+            defects=_shown(defects),
+            near_misses=_shown(near_misses),
             to_frame=board.to_frame if board else None,
-            reference=version,
             anomaly_score=anomaly_score,
+            appearance=appearance,
         )
 
     def _alone(
         self, frame: Frame, scale: float, recipe: Recipe, thresholds: Mapping[str, float]
-    ) -> Boxes:
+    ) -> tuple[Boxes, Appearance]:
         framing, checked_at = self.folder.manifest.framing, scale
         if not framing.is_two_pass:
             # Such a model may work on so few pixels that a sound picture would look unfit.
             checked_at = max(scale, min(1, _LEAST_CHECKED_SIDE / max(frame.size_wh)))
-        check_alone(frame.at(checked_at), checked_at)
+        appearance = check_alone(frame.at(checked_at), checked_at)
         image = frame.interpolated(scale) if framing.method == "ultralytics" else frame.at(scale)
         calls = self._detection.alone(image, _min_score(recipe, thresholds), thresholds)
-        return calls.moved(1 / scale)
+        return calls.moved(1 / scale), appearance
 
     def _against_golden(
         self, board: Located, scale: float, recipe: Recipe, thresholds: Mapping[str, float]
     ) -> Boxes:
         # A call that the product's raised threshold lets through must not return as `unknown`.
-        own = self.folder.manifest.thresholds
+        own = _with_unnamed(self.folder.manifest.thresholds, self.folder.manifest.classes)
         naming = {name: min(threshold, own[name]) for name, threshold in thresholds.items()}
         floor = _min_score(recipe, naming)
         calls = self._detection.on_board(board, scale, floor, thresholds, recipe.skip_unchanged)
@@ -209,10 +219,19 @@ class Inspector:
         calls = self._detection.on_board(
             board, scale, floor, thresholds, skip, reference.is_assembled
         )
-        is_own = reference.model == self.folder.manifest.id
+        is_own = reference.model == self.folder.manifest.detector_id
         known = reference.data.known_calls if is_own else KnownCalls.of([])
         doubted, pose = reference.doubted_classes, board.full_size_pose
         return findings_of(compared, recipe.false_rejects, calls, known, doubted, pose, thresholds)
+
+
+def _with_unnamed(thresholds: Mapping[str, float], classes: Sequence[str]) -> dict[str, float]:
+    """A detector's call that has no name yet is held to the lowest threshold of any class."""
+    return {**thresholds, UNNAMED: min(thresholds[name] for name in classes)}
+
+
+def _shown(calls: Boxes) -> Boxes:
+    return replace(calls, labels=tuple(UNKNOWN if one == UNNAMED else one for one in calls.labels))
 
 
 def _board_size(recipe: Recipe) -> tuple[int, int] | None:
@@ -231,6 +250,15 @@ def _min_score(recipe: Recipe, thresholds: Mapping[str, float]) -> float:
 
 def _file_frame(data: bytes, name: str, recipe: Recipe | None) -> Frame:
     return Frame.of_bytes(data, name, recipe.file_bits if recipe else None)
+
+
+def _outside_zones(found: Boxes, recipe: Recipe, board: Located | None) -> Boxes:
+    zones = Boxes.of(recipe.ignore, ["zone"] * len(recipe.ignore))
+    if board:
+        zones = zones.warped(board.to_frame)
+    # A reference has already left the zones out of its comparison.
+    compared = np.isin(found.labels, RESERVED_LABELS) & bool(recipe.reference)
+    return found[compared | ~_ignored(found, zones)]
 
 
 def _ignored(found: Boxes, zones: Boxes) -> np.ndarray:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from boards.errors import DataError
 from boards.images import bit_depth_of, read_image
+from models.classifier import Classifier
 from models.frame import Frame
 from models.golden import Golden
 from models.golden.located import Located
@@ -33,6 +34,8 @@ class Recipe:
     """The share of good boards that the reference may be expected to fail."""
     bit_depth: int | None = None
     """How many bits of a 16-bit file the camera uses. By default, as many as in the reference."""
+    classifier: Classifier | None = None
+    """Names the calls in place of the model's own."""
 
     @classmethod
     def of_file(

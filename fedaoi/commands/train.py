@@ -16,6 +16,7 @@ from fedaoi.commands.data_options import (
     load_dataset,
     report_problems,
 )
+from fedaoi.commands.golden_option import GoldenOption
 from fedaoi.commands.model_options import Out, Scale, Threads, positive
 from models.networks.architectures import OFFERED
 
@@ -47,6 +48,14 @@ def train(
     threads: Threads = None,
     int8: Annotated[bool, typer.Option(help="Add INT8 where it is faster and as good.")] = True,
     rehearse: Annotated[bool, typer.Option(help="Mix in some synthetic boards.")] = True,
+    classifier_only: Annotated[
+        bool,
+        typer.Option(
+            "--classifier-only",
+            help="Only learn the faults' names, in seconds. DATA may have a folder for each fault.",
+        ),
+    ] = False,
+    golden: GoldenOption = None,
     with_golden: WithGolden = False,
     class_map: ClassMap = None,
     unlabelled_are_clean: UnlabelledAreClean = False,
@@ -60,7 +69,18 @@ def train(
         raise typer.BadParameter("give --minutes or --steps, not both")
     if arch == "auto" and source not in (None, "scratch"):
         raise typer.BadParameter("--from settles the architecture; leave out --arch auto")
+    if golden and not classifier_only:
+        raise typer.BadParameter("--golden needs --classifier-only; a detector takes --with-golden")
     check_target(out)
+    if classifier_only:
+        from fedaoi.commands.train_classifier import train_classifier
+
+        if arch or minutes or steps or learning_rate:
+            raise typer.BadParameter(
+                "--classifier-only takes no --arch, --minutes, --steps or --learning-rate"
+            )
+        train_classifier(data, out, source, golden, scale, threads, split, with_golden, class_map)
+        return
 
     from fedaoi.model_choice import AUTO, suited_start
     from fedaoi.model_making import make_model

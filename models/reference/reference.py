@@ -69,7 +69,7 @@ class Reference:
 
     @property
     def model(self) -> str:
-        """The id of the model whose calls on the good boards are known."""
+        """The id of the detector whose calls on the good boards are known."""
         return self.data.model
 
     @property

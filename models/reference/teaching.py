@@ -101,12 +101,12 @@ def teach(
 
     taught = usable(given)
     sources = [(picture.sha256, picture.confirmed) for picture in taught]
-    settings = template.outline.round(1).tolist(), scale, bit_depth, model.manifest.id
+    settings = template.outline.round(1).tolist(), scale, bit_depth, model.manifest.detector_id
     version = json.dumps([storage.FORMAT_VERSION, sources, *settings])
     located = (Located(one.frame(), template, own_scale, one.pose) for one in taught)
     data = ReferenceData(
         id=hashlib.sha256(version.encode()).hexdigest()[:12],
-        model=model.manifest.id,
+        model=model.manifest.detector_id,
         scale=own_scale,
         anchored=median.anchored,
         boards=tuple(
@@ -136,7 +136,7 @@ def for_model(
     threads: int | None = None,
 ) -> Reference:
     """What teaching again would give for another model, from the reference's good `pictures`."""
-    if reference.model == model.manifest.id:
+    if reference.model == model.manifest.detector_id:
         return reference
     data, located = reference.data, []
     for path in pictures:
@@ -144,7 +144,7 @@ def for_model(
             frame = GoodPicture(path, data.bit_depth).frame()
             located.append(Located.admitted(frame, data.template, data.frame_check, data.scale))
     calls = _known_calls(located, reference.is_assembled, model, scale, threads)
-    return Reference(replace(data, model=model.manifest.id, known_calls=calls), threads)
+    return Reference(replace(data, model=model.manifest.detector_id, known_calls=calls), threads)
 
 
 def _known_calls(

@@ -25,7 +25,7 @@ def test_a_damaged_or_missing_file_is_named(copy, name):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format_version": 3}, "needs a newer fedaoi"),
+        ({"format_version": 4}, "needs a newer fedaoi"),
         ({"thresholds": {}}, "no threshold for missing_hole"),
         ({"thresholds": {"spur": 30}}, "spur"),
         ({"scale": 0}, "scale"),

@@ -152,7 +152,7 @@ def test_an_error_that_nobody_foresaw_passes_no_board(monkeypatch):
     assert (inspection.verdict, "division by zero" in inspection.reason) == ("error", True)
 
 
-def test_a_fault_in_the_code_ends_a_panel_and_does_not_hang_it(monkeypatch):
+def test_a_fault_in_the_code_passes_no_board_of_a_panel(monkeypatch):
     monkeypatch.setattr("models.inspector._ignored", lambda *_: 1 / 0)
-    with pytest.raises(ZeroDivisionError):
-        starter().inspect_frames([Frame.of_array(board()[0])] * 3, Recipe())
+    inspections = starter().inspect_frames([Frame.of_array(board()[0])] * 3, Recipe())
+    assert [one.verdict for one in inspections] == ["error"] * 3

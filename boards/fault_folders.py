@@ -1,0 +1,25 @@
+"""Pictures of faulty boards, with one folder for each fault and no need of a good one."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from boards.formats import masks, names
+from boards.formats.sorted_folders import FolderNames, SortedSet, read_sorted_folders
+from boards.formats.verdict_words import usual_meaning
+from boards.picture_files import pictures_below
+
+_NO_FAULTS = masks.FOLDERS | names.GOLDEN_FOLDERS | {"reference"}
+
+
+def read_fault_folders(path: Path, split: Path | None, skip: Collection[Path]) -> SortedSet:
+    """As `read_sorted_folders`, but a folder whose name says nothing else is a fault's."""
+    skipped = {one.resolve() for one in skip}
+    faults = tuple(
+        folder.name
+        for folder in path.glob("*/")
+        if usual_meaning(folder.name) == "other"
+        and not (names.split_named(folder.name) or folder.name.lower() in _NO_FAULTS)
+        and not (folder.name.startswith((".", "__")) or folder.resolve() in skipped)
+        and any(pictures_below(folder))
+    )
+    return read_sorted_folders(path, FolderNames(bad=faults), split, skip)

@@ -1,0 +1,103 @@
+"""Names a call after the known fault that it resembles, if it resembles one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from boards.boxes import Boxes, Floats
+from models.classifier import discriminant
+from models.classifier.crops import Scene
+from models.classifier.features import FeatureExtractor, Vectors
+from models.classifier.sums import Sums
+from models.folder import BACKBONE_ONNX, CLASSIFIER_ONNX, ModelFolder
+from models.runtimes import open_session
+
+RESEMBLES = 0.58
+"""The least resemblance at which a call gets a name."""
+_OVERRULES = 0.85
+"""And at which that replaces a name from the detector, which has learnt from far more examples."""
+MOST_NAMED = 100
+"""Of one board's calls, the strongest. It bounds the time that a ruined board takes."""
+
+
+@dataclass(frozen=True, eq=False)
+class Naming:
+    """How much each of some calls resembles each known fault."""
+
+    names: tuple[str, ...]
+    resemblance: Floats
+    """(calls, names). It passes 0.5 for one name at most, and is about 1 for a typical example."""
+
+    def best(self, least: float | Floats = RESEMBLES) -> list[str | None]:
+        """Each call's name, or None if it resembles no known fault that much."""
+        if not self.names:
+            return [None] * len(self.resemblance)
+        reached = self.resemblance.max(axis=1) >= least
+        columns = self.resemblance.argmax(axis=1)
+        return [self.names[i] if is_so else None for i, is_so in zip(columns, reached, strict=True)]
+
+    def ranked(self, call: int) -> list[str]:
+        """All names, the likeliest for this call first."""
+        return [self.names[i] for i in np.argsort(-self.resemblance[call], kind="stable")]
+
+
+class Head:
+    """Runs the graph from `discriminant.to_onnx`, whose classes have these `counts` of examples.
+
+    A class with under `least_examples` keeps calls from the other names, but gives none its own.
+    """
+
+    def __init__(self, graph: bytes, counts: Mapping[str, int], least_examples: int = 1) -> None:
+        self._session = open_session(graph, 1)
+        self._given = [i for i, count in enumerate(counts.values()) if count >= least_examples]
+        self.names = tuple(name for name, count in counts.items() if count >= least_examples)
+
+    @classmethod
+    def of(cls, sums: Sums, least_examples: int = 1) -> "Head":
+        """The sums must have an example."""
+        return cls(discriminant.to_onnx(sums), sums.count_by_name, least_examples)
+
+    def __call__(self, vectors: Vectors) -> Naming:
+        """For vectors (N, FEATURES)."""
+        if not len(vectors):
+            return Naming(self.names, np.zeros((0, len(self.names)), np.float32))
+        (resemblance,) = self._session.run(None, {"features": vectors.astype(np.float32)})
+        return Naming(self.names, resemblance[:, self._given])
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    """The backbone's features, and a head that was learnt from sums of them."""
+
+    extractor: FeatureExtractor
+    head: Head
+
+    @classmethod
+    def of(cls, sums: Sums, extractor: FeatureExtractor, least_examples: int = 1) -> "Classifier":
+        """Learning takes a few hundredths of a second. The sums must have an example."""
+        return cls(extractor, Head.of(sums, least_examples))
+
+    @classmethod
+    def open(cls, folder: ModelFolder, threads: int | None = None) -> "Classifier | None":
+        """A model's classifier, if it has one."""
+        if not folder.manifest.examples:
+            return None
+        extractor = FeatureExtractor((folder.path / BACKBONE_ONNX).read_bytes(), threads)
+        head = Head((folder.path / CLASSIFIER_ONNX).read_bytes(), folder.manifest.examples)
+        return cls(extractor, head)
+
+    def naming(self, scene: Scene, calls: Boxes) -> Naming:
+        """For boxes in full-size pixels."""
+        return self.head(self.extractor.of_calls(scene, calls))
+
+    def named(self, scene: Scene, calls: Boxes, nameless: Sequence[str]) -> Boxes:
+        """The same calls, with only their labels changed. The `nameless` labels are no class."""
+        strongest = np.argsort(-calls.confidence, kind="stable")[:MOST_NAMED]
+        least = np.where(np.isin(calls[strongest].labels, nameless), RESEMBLES, _OVERRULES)
+        labels = list(calls.labels)
+        for i, name in zip(
+            strongest, self.naming(scene, calls[strongest]).best(least), strict=True
+        ):
+            labels[i] = name or labels[i]
+        return replace(calls, labels=tuple(labels))
