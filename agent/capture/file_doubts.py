@@ -5,6 +5,7 @@ import time
 from collections import deque
 
 import numpy as np
+from numpy.typing import NDArray
 
 from agent.capture.folder_listing import Sighting
 
@@ -13,39 +14,63 @@ log = logging.getLogger(__name__)
 _BLOCK_BYTES = 4096
 _UNCOMPRESSED = (b"BM", b"II", b"MM")
 _BOARDS_TO_LEARN, _LEEWAY = 2, 1.25
+REMEMBERED_FILES = 256
 UNSEEN_SECONDS = 15.0
 OLD_SECONDS = 600.0
 _STEADY_SECONDS = 3.0
 
 
-def zero_share(data: bytes) -> float:
-    """The share of a BMP's or TIFF's blocks that are zeros. A JPEG or PNG would not decode."""
-    blocks = len(data) // _BLOCK_BYTES
-    if not (blocks and data.startswith(_UNCOMPRESSED)):
-        return 0.0
-    words = np.frombuffer(data, np.uint64, blocks * _BLOCK_BYTES // 8)
-    return float(1 - words.reshape(blocks, -1).any(axis=1).mean())
-
-
 class UnwrittenParts:
-    """A writer may set a file's size first and fill it later. Until then it decodes, partly black.
+    """Finds the parts of a BMP or TIFF that its writer has not reached yet.
 
-    A black border has such zeros too, and then every file does, however long it rests.
+    A writer may set the size first, which leaves zeros, or write over an older picture in place,
+    which leaves blocks that a sensor's noise would have changed. A black border has zeros too,
+    but then every file has about as many, however long it rests.
     """
 
     def __init__(self) -> None:
         self._rested: deque[float] = deque(maxlen=_BOARDS_TO_LEARN)
         self._usual = 0.0
+        self._checksums: dict[str, NDArray[np.uint64]] = {}
+        """By file name, one for each block of its last picture."""
+
+    def share(self, name: str, data: bytes) -> float:
+        """The share of the file's blocks that are zeros, or are left from its last picture."""
+        if not len(blocks := _blocks(data)):
+            return 0.0
+        brightest, before = blocks.max(axis=1), self._checksums.get(name)
+        unwritten = brightest == 0
+        if before is not None and len(before) == len(blocks):
+            is_same = blocks.sum(axis=1) == before
+            if not is_same.all():  # else it was only touched
+                unwritten |= is_same & (blocks.min(axis=1) != brightest)  # glare has no noise
+        return float(unwritten.mean())
+
+    def remember(self, name: str, data: bytes) -> None:
+        """Keep what tells this picture from the next that is written over it."""
+        self._checksums.pop(name, None)
+        if len(blocks := _blocks(data)):
+            self._checksums[name] = blocks.sum(axis=1)
+        if len(self._checksums) > REMEMBERED_FILES:
+            del self._checksums[next(iter(self._checksums))]
 
     def suspects(self, share: float) -> bool:
-        """Whether a file with this `zero_share` may still be being written."""
+        """Whether a file with this `share` may still be being written."""
         return share > self._usual
 
     def note_finished(self, share: float) -> None:
         """Tell of each file that is inspected, with the share that it ended with."""
         self._rested.append(share if self.suspects(share) else 0.0)
-        if len(self._rested) == _BOARDS_TO_LEARN and all(self._rested):
-            self._usual = _LEEWAY * max(self._rested)
+        # Writers that broke off leave any share, and must not teach that it is usual.
+        least, most = min(self._rested), max(self._rested)
+        if len(self._rested) == _BOARDS_TO_LEARN and 0 < most <= _LEEWAY * least:
+            self._usual = _LEEWAY * most
+
+
+def _blocks(data: bytes) -> NDArray[np.uint64]:
+    """A row for each block. A JPEG or PNG has none, as it decodes only when it is whole."""
+    count = len(data) // _BLOCK_BYTES if data.startswith(_UNCOMPRESSED) else 0
+    return np.frombuffer(data, np.uint64, count * _BLOCK_BYTES // 8).reshape(-1, _BLOCK_BYTES // 8)
 
 
 class Freshness:

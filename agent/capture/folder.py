@@ -18,7 +18,7 @@ from functools import partial
 from pathlib import Path
 
 from agent.capture.config import SourceConfig
-from agent.capture.file_doubts import Freshness, UnwrittenParts, zero_share
+from agent.capture.file_doubts import Freshness, UnwrittenParts
 from agent.capture.folder_listing import FolderListing, Sighting, stamp_of
 from agent.capture.folder_tidying import FolderTidier
 from agent.capture.source import NO_TICKET, Capture, Order, Setup, Source, Submit
@@ -222,16 +222,20 @@ class FolderSource(Source):
         if earlier and earlier.stamp == file.stamp:
             if self._config.delete_inspected:
                 self.tidier.delete_if_copied(earlier)
+            elif len(self._listing) <= MAX_LIVE:  # so few names are likely to be written over
+                self._unwritten.remember(file.name, _read_whole(path, name)[0])
             return self._drop(file)
         if file.name not in self._listing:
             log.warning("%r was moved or deleted before it was inspected", name)
             return self._drop(file)
         data, error = _read_whole(path, name)
-        share, now = zero_share(data), time.monotonic()
+        share, now = self._unwritten.share(file.name, data), time.monotonic()
         in_doubt = bool(error) or self._unwritten.suspects(share)
         if _current_stamp(path) != file.stamp or (in_doubt and not self._has_rested(file, now)):
             file.due = now + _RETRY_SECONDS  # its writer may have paused
             return False
+        if not in_doubt:
+            self._unwritten.remember(file.name, data)
         mark = FileMark(key, file.stamp, content_hash(data))
         if data and earlier and earlier.hash == mark.hash:  # touched, or copied in again
             self.tidier.update_mark(mark)
@@ -253,7 +257,7 @@ class FolderSource(Source):
             in_doubt=in_doubt and not error,
         )
         if self._config.delete_inspected and not in_doubt:
-            capture.result.add_done_callback(partial(self._delete, mark))
+            capture.result.add_done_callback(partial(self._delete, mark, capture.records))
         self._drop(file)
         self._submitted = capture
         self._submit(capture)
@@ -264,9 +268,9 @@ class FolderSource(Source):
         self._live.pop(file.name, None)
         return False
 
-    def _delete(self, mark: FileMark, result: Future[Board]) -> None:
+    def _delete(self, mark: FileMark, records: list[Board], result: Future[Board]) -> None:
         if result.exception() is None:
-            self.tidier.delete(mark, result.result())
+            self.tidier.delete(mark, records)
 
 
 def _read_whole(path: Path, name: str) -> tuple[bytes, str]:

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -30,7 +30,7 @@ class FolderTidier:
         self._folder = folder
         self._boards, self._images = store.boards, store.images
         self._tasks: deque[Callable[[], None]] = deque()
-        self._unstored: deque[tuple[FileMark, Board]] = deque(maxlen=_MAX_UNSTORED)
+        self._unstored: deque[tuple[FileMark, Sequence[Board]]] = deque(maxlen=_MAX_UNSTORED)
         self._deleted: set[FileMark] = set()
         """Files that are gone, while the database may still have their marks."""
         self._fault: str | None = None
@@ -60,10 +60,10 @@ class FolderTidier:
         """If so, the next file of that name is a new board, even with the same content."""
         return mark in self._deleted
 
-    def delete(self, mark: FileMark, board: Board) -> None:
-        """Delete a file once its verdict and a copy of it are stored."""
-        if board.image:
-            self._unstored.append((mark, board))
+    def delete(self, mark: FileMark, records: Sequence[Board]) -> None:
+        """Delete a file once each of its records is stored with its picture."""
+        if records and all(board.image for board in records):
+            self._unstored.append((mark, records))
             self._wake.set()
 
     def delete_if_copied(self, mark: FileMark) -> None:
@@ -99,11 +99,11 @@ class FolderTidier:
         """Do what is queued. The thread calls this."""
         with suppress(sqlite3.Error):  # the disk alarm tells of this, and the rest is tried again
             while self._unstored:
-                mark, board = self._unstored[0]
-                if not (board.id or self._boards.stored_as(board)):
+                mark, records = self._unstored[0]
+                if not all(board.id or self._boards.stored_as(board) for board in records):
                     break
                 self._unstored.popleft()
-                self._delete(mark, str(board.image))
+                self._delete(mark, *(str(board.image) for board in records))
             while self._tasks:
                 self._tasks.popleft()()
             for mark in list(self._deleted):
@@ -115,10 +115,11 @@ class FolderTidier:
         if copy and self._images.holds(copy, mark.hash):
             self._delete(mark, copy)
 
-    def _delete(self, mark: FileMark, copy: str) -> None:
+    def _delete(self, mark: FileMark, *copies: str) -> None:
         path = self._folder / self._name_of(mark.name)
         try:
-            self._images.secure(copy)
+            for copy in copies:
+                self._images.secure(copy)
             with suppress(FileNotFoundError):
                 if stamp_of(path.stat()) == mark.stamp:
                     self._deleted.add(mark)

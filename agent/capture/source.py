@@ -79,6 +79,8 @@ class Capture:
     """Set if its verdict waits for another view, which must then not wait for `result`."""
     boards: list[Board] = field(default_factory=list)
     """By the time of `result`, each board of a panel. `result` is the worst of them."""
+    records: list[Board] = field(default_factory=list)
+    """By the time of `result`, the stored rows that hold this picture, or its panel's boards."""
     result: Future[Board] = field(default_factory=Future)
     """The verdict, once the store has been tried. It has no id if it must wait for the disk."""
 

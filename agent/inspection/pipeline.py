@@ -158,11 +158,14 @@ class Pipeline:
             is_last = last_of_view[row.board.view] is row
             file = captures[row.board.view].file if is_last else None
             waiting = list(captures.values()) if row is queue[-1] else []
-            report = partial(self._report, stored, waiting)
+            report = partial(self._report, stored, captures[row.board.view], waiting)
             self.recording.put(row, file, messages.get(row.board.uid), then=report)
 
-    def _report(self, stored: list[Board], captures: Sequence[Capture], board: Board) -> None:
+    def _report(
+        self, stored: list[Board], own: Capture, captures: Sequence[Capture], board: Board
+    ) -> None:
         """On the recording thread, once the store has been tried."""
+        own.records.append(board)
         if board.part_of:
             return
         stored.append(board)

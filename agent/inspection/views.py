@@ -23,6 +23,8 @@ from agent.store.products import Product
 
 BOARDS_TO_CLEAR = 3
 _MOST_SETS = 16
+_FILES_TO_LEARN = 3
+_SENT_AGAIN = "this picture is a copy of the one before it"
 _MAY_BE_LATE = "this picture may be the late view of an earlier board"
 _NO_BOARD = "no board was waiting for this view; without a new serial, {} must come first"
 _UNKNOWN_VIEW = "nothing tells which view this is; name the view, give a serial or teach each view"
@@ -61,6 +63,7 @@ class ViewJoiner:
         self._debts: dict[tuple[bool, str, str], deque[_Debt]] = defaultdict(
             lambda: deque(maxlen=_MOST_SETS)
         )
+        self._hashes: dict[str, deque[str]] = defaultdict(lambda: deque(maxlen=_FILES_TO_LEARN))
         self._last_whole = BoardIdentity()
         self._incomplete: deque[BoardIdentity] = deque(maxlen=_MOST_SETS)
         self._whole_running = 0
@@ -98,6 +101,10 @@ class ViewJoiner:
         if own is None and capture.source and ticket > self._last_ticket:
             own = self._begin(views, capture)  # it is ahead of the first view's own picture
             self._overtake([one for one in self._open_before(own) if not one.awaits("")])
+        if self._is_sent_again(capture, view) and not self._is_unique(identity):
+            if own:
+                own.take_ticket(capture)
+            return self._refuse(capture, _SENT_AGAIN)
         if self._pays_a_debt(capture, identity, view, own):
             if own:
                 own.put_aside(shot)
@@ -167,6 +174,15 @@ class ViewJoiner:
         # It is the first view only by its turn, which a slip shifts. The golden board shows that.
         is_located = any(one.board.verdict != "error" for one in shot.boards)
         return "" if views[0].golden and is_located else _UNKNOWN_VIEW
+
+    def _is_sent_again(self, capture: Capture, view: Product) -> bool:
+        """Whether it is a copy of this view's last file, from a camera whose files all differ."""
+        if not (capture.file and view.view_of):
+            return False
+        hashes = self._hashes[view.name]
+        is_copy = len(set(hashes)) == _FILES_TO_LEARN and hashes[-1] == capture.file.hash
+        hashes.append(capture.file.hash)
+        return is_copy
 
     def _pays_a_debt(
         self, capture: Capture, identity: BoardIdentity, view: Product, own: ViewSet | None

@@ -4,6 +4,7 @@ import shutil
 import time
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from PIL import Image as Pillow
 
@@ -49,7 +50,8 @@ class Watcher:
     def _submit(self, capture):
         self.captures.append(capture)
         self.store.boards.mark_file(capture.file)
-        capture.resolve(record("error") if capture.error else stored(self.store))
+        capture.records.append(record("error") if capture.error else stored(self.store))
+        capture.resolve(capture.records[0])
         capture.inspected.set()
 
     def poll(self, most=100):
@@ -239,6 +241,40 @@ def test_a_file_that_has_its_size_before_its_pixels_waits(tmp_path, inbox, suffi
     os.utime(path, (time.time() + 1,) * 2)
     assert (watcher.signalled(), path.exists()) == ([path.name], False)
     assert watcher.captures[0].data == data
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_file_that_is_half_written_over_in_place_waits(tmp_path, inbox, restarts):
+    watcher, path = Watcher(tmp_path), inbox / "latest.bmp"
+    old, new = (encode_image(with_noise(seed), ".bmp") for seed in (1, 2))
+    path.write_bytes(old)
+    watcher.poll()
+    if restarts:
+        watcher = Watcher(tmp_path)
+        watcher.poll()
+    with path.open("r+b", buffering=0) as file:
+        file.write(new[: len(new) // 2])
+        os.utime(path, (time.time() + 1,) * 2)
+        assert watcher.poll() == []
+        file.write(new[file.tell() :])
+    os.utime(path, (time.time() + 2,) * 2)
+    assert (watcher.signalled(), watcher.captures[0].data) == (["latest.bmp"], new)
+
+
+def with_noise(seed):
+    """A sensor's picture, with a band of glare that is the same in all of them."""
+    picture = board_image() ^ np.random.default_rng(seed).integers(0, 2, (360, 480, 3), np.uint8)
+    picture[:20] = 255
+    return picture
+
+
+def test_writers_that_broke_off_do_not_make_zeros_usual(tmp_path, inbox):
+    watcher, data = Watcher(tmp_path, give_up_seconds=0), board_file(suffix=".bmp")
+    watcher.poll()
+    for tenths in (2, 7, 9):
+        part = data[: len(data) * tenths // 10]
+        (inbox / f"{tenths}.bmp").write_bytes(part.ljust(len(data), b"\0"))
+        assert (watcher.signalled(), len(watcher.captures)) == ([], 1)
 
 
 def test_a_writer_that_resumes_too_late_answers_for_no_later_board(tmp_path, inbox):

@@ -14,6 +14,7 @@ from agent.inspection.joined_verdict import joined
 from agent.inspection.shot import InspectedBoard, Shot
 from agent.inspection.views import ViewJoiner
 from agent.outputs.handshake import Handshake
+from agent.store.boards import FileMark
 from agent.store.products import Product
 from tests.support.slips import SLIPS
 from tests.support.station import record
@@ -53,7 +54,8 @@ class Line:
         name, serial = self.label(board, view)
         source = self.source if view == "bottom" else ""
         ticket = self.handshake.open_ticket() if source else self.handshake.board_arrived()
-        capture = Capture(name, b"picture", source=source, plc_ticket=ticket)
+        file = FileMark(name.encode(), "", f"{board} {view}")
+        capture = Capture(name, file=file, source=source, plc_ticket=ticket)
         verdict = "fail" if (board, view) in self.bad else "pass"
         row = record(verdict, view=view, serial=serial)
         joining = self.joiner.add(Shot(capture, (InspectedBoard(row),), serial, view), self.views)
@@ -100,6 +102,17 @@ def test_a_slip_passes_no_board_on_anothers_view_and_the_line_recovers(source, l
         if label in ("serials", "names") and not bad and slip != "later top":
             assert SLIPPED + 1 in line.accepted
         assert not (times_out and line.joiner.problem)
+
+
+@pytest.mark.parametrize("source", ["", "below"])
+def test_a_file_that_is_sent_again_in_the_next_boards_turn_does_not_pass_it(source):
+    line = Line(source, LABELS["nothing"], bad=[(3, "bottom")])
+    for line.in_station in range(5):
+        line.send(line.in_station, "top")
+        if line.in_station == 3:
+            line.send(2, "bottom")
+        line.send(line.in_station, "bottom")
+    assert (line.accepted, line.alarmed) == ([0, 1, 2, 4], True)
 
 
 @pytest.mark.parametrize(

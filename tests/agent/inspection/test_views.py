@@ -4,6 +4,7 @@ import pytest
 
 from agent.outputs.modbus import Register
 from benchmarks.rig.mosquitto import wait_for
+from boards.samples import STARTER_CLASSES
 from tests.support.camera import StreamCamera
 from tests.support.mes import in_outbox, stopped_broker
 from tests.support.panels import png, side
@@ -83,6 +84,32 @@ def test_files_name_their_view_and_a_backlog_does_not_wait_for_itself(tmp_path):
             "A": "pass",
             "B": "fail",
         }
+
+
+def test_a_file_is_not_deleted_on_the_strength_of_another_views_copy(tmp_path, monkeypatch):
+    with running_station(tmp_path, source=folder_source(tmp_path / "in")) as running:
+        two_sided(running)
+        images = running.station.store.images
+        add, refused = images.add, png(TOP)
+
+        def full_for_the_top(name, data):
+            if data == refused:
+                raise OSError(28, "No space left on device")
+            return add(name, data)
+
+        monkeypatch.setattr(images, "add", full_for_the_top)
+        drop(tmp_path / "in", "SN1_top", TOP)
+        drop(tmp_path / "in", "SN1_bottom", BAD_BOTTOM)
+        wait_for(lambda: not (tmp_path / "in/SN1_bottom.png").exists())
+    assert (tmp_path / "in/SN1_top.png").exists()
+
+
+def test_a_further_view_that_passes_everything_raises_the_settings_alarm(tmp_path):
+    with running_station(tmp_path) as running:
+        view = running.send("POST", "/api/products/default/views", {"view": "bottom"})["name"]
+        thresholds = dict.fromkeys(STARTER_CLASSES, 0.99999)
+        running.send("PUT", f"/api/products/{view}", {"thresholds": thresholds})
+        wait_for(lambda: view in running.alarms().get("settings", ""))
 
 
 @pytest.fixture
