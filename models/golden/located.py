@@ -1,5 +1,6 @@
 """A frame whose board has been found: what the line, the gate and training all start from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from models.frame import Frame
 from models.golden.frame_check import FrameCheck
 from models.golden.geometry import Affine, Homography, nearest_affine, warp_boxes, zoomed
 from models.golden.template import Template
+from models.image_quality import check_smudge
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +56,14 @@ class Located:
         on_template = warp_boxes(boxes.moved(self.scale), np.linalg.inv(self.pose))
         corners = on_template.clipped(size_of(board)).xyxy.astype(int)
         return boxes[[board[top:bottom, left:right].any() for left, top, right, bottom in corners]]
+
+    def check_smudge(self, ignore: Sequence[tuple[float, float, float, float]]) -> None:
+        """Raise `UnfitPicture` if part of the board is blurred, outside the zones to `ignore`."""
+        image = self.frame.at(self.scale).copy()
+        zones = Boxes.of(ignore, ["zone"] * len(ignore)).warped(self.to_frame).moved(self.scale)
+        for left, top, right, bottom in zones.clipped(size_of(image)).xyxy.astype(int):
+            image[top:bottom, left:right] = self._golden[top:bottom, left:right]
+        check_smudge(image, self._golden)
 
     @cached_property
     def _golden(self) -> Image:
