@@ -7,6 +7,7 @@ from agent.inspection.live_model import LiveModel
 from agent.inspection.recipes import StoredRecipe
 from agent.inspection.teacher import Teacher
 from agent.monitoring.alarms import Alarms
+from agent.naming.examples import StationExamples
 from agent.store import Store
 from agent.store.changes import THE_STATION
 from agent.store.labels import LabelledBoard
@@ -24,6 +25,7 @@ class LearningPort:
         self._model = model
         self._teacher = teacher
         self._alarms = alarms
+        self.examples = StationExamples(store)
 
     def labelled_boards(self) -> Sequence[LabelledBoard]:
         classes, boards = self._model.classes, self._store.labels.labelled()

@@ -2,11 +2,17 @@
 
 import logging
 
-from models.folder import ModelFolder
+from agent.store.classifiers import OwnClassifier, StoredClassifier
+from models.folder import SUMS, ModelFolder
 from models.inspector import Inspector
 from service.memory import release_freed_memory
 
 log = logging.getLogger(__name__)
+
+
+def sums_hash(model: ModelFolder) -> str:
+    """The same for models whose classifiers are the same. It is empty for one that has none."""
+    return model.manifest.hashes.get(SUMS, "")
 
 
 class LiveModel:
@@ -18,6 +24,7 @@ class LiveModel:
     def __init__(self, threads: int, runtime: str) -> None:
         self._threads = threads
         self._runtime = runtime
+        self._own: tuple[OwnClassifier | None, str] = None, ""
 
     @property
     def folder(self) -> ModelFolder:
@@ -28,6 +35,19 @@ class LiveModel:
     def classes(self) -> list[str]:
         """The defect classes that the live model knows."""
         return list(self.folder.manifest.classes)
+
+    @property
+    def classifier(self) -> OwnClassifier | None:
+        """The station's own, which names calls in place of the model's.
+
+        It includes the model's sums, so it lapses when a model with other sums goes live.
+        """
+        classifier, for_sums = self._own
+        return classifier if for_sums == sums_hash(self.folder) else None
+
+    def switch_classifier(self, stored: StoredClassifier | None, for_sums: str) -> None:
+        """Name the next board's calls with this one, or raise `ModelError` and change nothing."""
+        self._own = stored.open(self._threads) if stored else None, for_sums
 
     def switch(self, folder: ModelFolder) -> None:
         """Inspect the next board with this model, or raise `ModelError` and change nothing."""

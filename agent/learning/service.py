@@ -15,7 +15,8 @@ from agent.learning.port import Station
 from agent.learning.standalone import StandaloneLearner
 from agent.learning.web.routes import model_router
 from federation.errors import FederationError
-from models.folder import STARTER, ModelFolder
+from models.classifier import Sums
+from models.folder import STARTER, Manifest, ModelFolder
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +57,15 @@ class Learning:
 
     def live_model(self) -> ModelFolder:
         return self._slots.live
+
+    @property
+    def is_pinned(self) -> bool:
+        """Whether nothing may change on the line unless a person asks for it."""
+        return self._slots.state.pinned
+
+    def contributed_sums(self, model: Manifest) -> Sums:
+        """This station's share of a model's sums, which its own examples replace on the line."""
+        return Sums.of()
 
     def start(self) -> None:
         loops = {"learning-alarms": self._keep_alarms}

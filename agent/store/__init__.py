@@ -5,6 +5,8 @@ from pathlib import Path
 from agent.store.alerts import Alerts
 from agent.store.boards import Boards
 from agent.store.changes import Changes
+from agent.store.classifiers import ClassifierArchive
+from agent.store.examples import ExampleFiles
 from agent.store.good_boards import GoodBoards
 from agent.store.images import Images
 from agent.store.labels import Labels
@@ -29,6 +31,8 @@ class Store:
         self.alerts = Alerts(self.database)
         self.names = Names(self.database)
         self.labels = Labels(self.database, self.images, self.names)
+        self.examples = ExampleFiles(self.images.state_dir, self.labels)
+        self.classifiers = ClassifierArchive(self.images.state_dir)
         self.queue = LabelQueue(self.database)
         self.products = Products(self.database)
         self.good_boards = GoodBoards(self.database, self.images)

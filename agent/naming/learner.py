@@ -1,0 +1,234 @@
+"""Keeps the classifier on the line up to date with the labels, in a child process.
+
+There is no queue. A pass is due when the labels, the names, the products or the model differ from
+those of the last pass, and at each start, so a restart forgets nothing.
+"""
+
+import logging
+import sqlite3
+import threading
+import time
+from contextlib import suppress
+from dataclasses import asdict
+from functools import partial
+from typing import Any, Protocol
+
+from agent.config import AgentConfig
+from agent.inspection.live_model import LiveModel, sums_hash
+from agent.inspection.products import ProductRegistry
+from agent.naming.gate import LEAST_EXAMPLES
+from agent.naming.job import Learnt, NamingJob, run_job, seen_with
+from agent.store import Store
+from agent.store.changes import THE_STATION
+from agent.store.examples import FOLDER
+from boards.errors import DataError
+from federation.state_file import StateFile, VersionedState
+from models.backbone.weights import find_backbone
+from models.classifier import Sums
+from models.errors import ModelError
+from models.folder import Manifest
+from service.errors import ServiceError
+from service.job import Job
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.3
+"""A pass also waits for this long a pause in the changes, so that a batch of labels makes one."""
+_MOST_DELAY_SECONDS = 2.0
+_RETRY_SECONDS = 30.0
+
+
+class Models(Protocol):
+    """What the classifier needs to know of the station's models. `Learning` implements it."""
+
+    @property
+    def is_pinned(self) -> bool: ...
+
+    def contributed_sums(self, model: Manifest) -> Sums: ...
+
+
+class _State(VersionedState):
+    live: str = ""
+    """The id of the classifier on the line. It is empty while the model's own names the calls."""
+    live_for: str = ""
+    """The `sums_hash` of the models that it goes with."""
+    newest: Learnt = Learnt()
+    newest_for: str = ""
+
+    @property
+    def wanted(self) -> str:
+        """What `live` would be if nothing held it."""
+        return self.newest.classifier if self.newest.changes_names else ""
+
+
+class ClassifierLearner:
+    """Learns names from the station's labels. Under change control or a pin, the result waits."""
+
+    _models: Models
+
+    def __init__(
+        self,
+        config: AgentConfig,
+        store: Store,
+        products: ProductRegistry,
+        model: LiveModel,
+    ) -> None:
+        self._config = config
+        self._store = store
+        self._products = products
+        self._model = model
+        self._state_file = StateFile(config.state_dir / FOLDER / "state.json", _State())
+        self._switching = threading.Lock()
+        self._problem = ""
+        self._learnt_from: object = None
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="naming", daemon=True)
+        state = self._state_file.value
+        try:
+            self._load(state.live, state.live_for)
+        except ModelError as error:
+            log.error("%s", error)
+
+    def start(self, models: Models) -> None:
+        """With learning turned off, the classifier on the line stays as it is."""
+        self._models = models
+        if self._config.learning.enabled:
+            self._thread.start()
+
+    def stop(self) -> None:
+        """A running pass is dropped; it is due again at the next start."""
+        self._stop.set()
+        if self._thread.is_alive():
+            self._thread.join(2)
+
+    @property
+    def newest(self) -> str:
+        """The id of the classifier that the labels give, whether it is on the line or waits."""
+        return self._state_file.value.newest.classifier
+
+    def status(self) -> dict[str, Any]:
+        """For the pages. `names` are those of the newest classifier."""
+        state, live = self._state_file.value, self._model.classifier
+        is_on = self._config.learning.enabled
+        return {
+            **{key: value for key, value in asdict(state.newest).items() if key != "changes_names"},
+            "live": live.stored.id if live else "",
+            "on_the_line": self._names_on_the_line(),
+            "waits": self._differs() and self._is_held(),
+            "learning": is_on and not self._problem and self._learnt_from != self._inputs(),
+            "least_examples": LEAST_EXAMPLES,
+            "problem": self._problem if is_on else "Learning is turned off in the config.",
+        }
+
+    def approve(self, classifier_id: str, by: str) -> None:
+        """Put the waiting classifier on the line, pinned or not. Raises `DataError`."""
+        with self._switching:
+            if not self._differs() or classifier_id != self.newest:
+                raise DataError("that classifier is not the one that waits; look at it again")
+            try:
+                self._switch(by)
+            except ModelError as error:
+                raise DataError(str(error)) from None
+
+    def _run(self) -> None:
+        revision, backlog_at = None, 0.0
+        while not self._stop.wait(POLL_SECONDS):
+            try:
+                revision = self._store.labels.revision() if revision is None else revision
+                if self._inputs() != self._learnt_from:
+                    inputs, reached = self._after_a_pause()
+                    self._pass(revision)
+                    self._learnt_from, revision, backlog_at = inputs, reached, 0.0
+                elif (pending := self._pending()) and time.monotonic() >= backlog_at:
+                    self._pass(None)
+                    if self._pending() == pending:
+                        backlog_at = time.monotonic() + _RETRY_SECONDS
+                self._follow_labels()
+                self._problem = ""
+            except Exception as error:  # Whatever went wrong, inspection goes on as it was.
+                self._fail(error)
+
+    def _fail(self, error: Exception) -> None:
+        problem, failed_on = f"Names cannot be learnt: {error}", None
+        if problem != self._problem:
+            is_foreseen = isinstance(error, ModelError | ServiceError | OSError | sqlite3.Error)
+            log.warning("%s", problem, exc_info=not is_foreseen)
+        self._problem, retry_at = problem, time.monotonic() + _RETRY_SECONDS
+        with suppress(sqlite3.Error):
+            failed_on = self._inputs()
+        while time.monotonic() < retry_at and not self._stop.wait(POLL_SECONDS):
+            with suppress(sqlite3.Error):
+                if self._inputs() != failed_on:
+                    return
+
+    def _pending(self) -> int:
+        return self._state_file.value.newest.pending
+
+    def _inputs(self) -> object:
+        products = [(one.name, seen_with(one)) for one in self._products.all()]
+        labels = self._store.labels.revision(), self._store.names.successors
+        return labels, products, self._model.folder.manifest.id
+
+    def _after_a_pause(self) -> tuple[object, int]:
+        """The inputs once they hold still, and the label revision that they include."""
+        deadline = time.monotonic() + _MOST_DELAY_SECONDS
+        while True:
+            revision, inputs = self._store.labels.revision(), self._inputs()
+            is_over = self._stop.wait(POLL_SECONDS) or time.monotonic() > deadline
+            if is_over or inputs == self._inputs():
+                return inputs, revision
+
+    def _pass(self, after_revision: int | None) -> None:
+        """A pass over the backlog gives way to any change, so that no new label waits for it."""
+        model, limits, learnt = self._model.folder, self._config.learning, Learnt()
+        if model.manifest.examples or self._store.names.in_labels() or self.newest:
+            folder = self._config.inspection.backbone
+            weights = None if model.manifest.examples else find_backbone(folder, "naming")
+            contributed = self._models.contributed_sums(model.manifest)
+            job = NamingJob(self._config.state_dir, model, contributed, weights, after_revision)
+            child = Job(partial(run_job, job), limits.niceness)
+            try:
+                while not child.wait(0.1):
+                    gives_way = after_revision is None and self._inputs() != self._learnt_from
+                    if gives_way or self._stop.is_set():
+                        return
+                learnt = child.result()
+            finally:
+                child.cancel()
+        with self._switching:
+            state = self._state_file.value
+            if (learnt, sums_hash(model)) != (state.newest, state.newest_for):
+                self._state_file.change(newest=learnt, newest_for=sums_hash(model))
+            self._store.classifiers.keep_newest([state.live, learnt.classifier])
+
+    def _is_held(self) -> bool:
+        return self._config.learning.approval == "always" or self._models.is_pinned
+
+    def _differs(self) -> bool:
+        """Whether the labels give another classifier for the live model than the line has."""
+        state, live = self._state_file.value, self._model.classifier
+        is_current = state.newest_for == sums_hash(self._model.folder)
+        return is_current and state.wanted != (live.stored.id if live else "")
+
+    def _follow_labels(self) -> None:
+        with self._switching:
+            state = self._state_file.value
+            # The one that was approved needs no new approval when it fits a new model too.
+            if self._differs() and (state.wanted == state.live != "" or not self._is_held()):
+                self._switch(THE_STATION)
+
+    def _switch(self, by: str) -> None:
+        """The audit trail gets each approval, and each change in the names that are in use."""
+        state, before = self._state_file.value, self._names_on_the_line()
+        self._state_file.change(live=state.wanted, live_for=state.newest_for)
+        self._load(state.wanted, state.newest_for)
+        if (after := self._names_on_the_line()) != before or by != THE_STATION:
+            self._store.changes.add(by, "classifier", before, after, state.wanted)
+
+    def _load(self, classifier_id: str, for_sums: str) -> None:
+        stored = self._store.classifiers.get(classifier_id) if classifier_id else None
+        self._model.switch_classifier(stored, for_sums)
+
+    def _names_on_the_line(self) -> list[str]:
+        live = self._model.classifier
+        return list(live.head.names if live else self._model.folder.manifest.examples)

@@ -1,0 +1,84 @@
+"""The classifiers that this station has learnt, for the line and for inspecting again."""
+
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from agent.store.examples import FOLDER
+from models.classifier import Classifier, FeatureExtractor
+from models.classifier.classifier import Head
+from models.errors import ModelError
+from models.folder import BACKBONE_ONNX
+from service.files import write_atomically
+
+KEPT = 1000
+"""Each takes about 2 kB for each of its names."""
+
+
+@dataclass(frozen=True)
+class StoredClassifier:
+    """A classifier as data, in which form it can go to a child process."""
+
+    id: str
+    graph: bytes
+    in_use: Mapping[str, bool]
+    """Each of the graph's names in order, and whether a call may get it."""
+    backbone: Path
+
+    def open(self, threads: int | None = None, every_name: bool = False) -> "OwnClassifier":
+        """With the names in use, or with `every_name` for suggestions. Raises `ModelError`."""
+        try:
+            extractor = FeatureExtractor(self.backbone.read_bytes(), threads)
+            head = Head(self.graph, {name: every_name or on for name, on in self.in_use.items()})
+        except Exception as error:  # onnxruntime has no common base for its errors
+            raise ModelError(f"classifier {self.id} cannot be loaded: {error}") from error
+        return OwnClassifier(extractor, head, self)
+
+
+@dataclass(frozen=True, eq=False)
+class OwnClassifier(Classifier):
+    """A station's classifier, ready to name calls."""
+
+    stored: StoredClassifier
+
+
+class ClassifierArchive:
+    """The folder of classifiers, and the one backbone that they share."""
+
+    def __init__(self, state_dir: Path) -> None:
+        self._folder = state_dir / FOLDER / "classifiers"
+        self._backbone = state_dir / FOLDER / BACKBONE_ONNX
+
+    def add(
+        self, classifier_id: str, graph: bytes, in_use: Mapping[str, bool], backbone: bytes
+    ) -> None:
+        """On disk before this returns."""
+        if not (self._backbone.exists() and self._backbone.read_bytes() == backbone):
+            write_atomically(self._backbone, backbone)
+        parts = {"graph": graph, "in_use": json.dumps(in_use).encode()}
+        content = save({name: np.frombuffer(data, np.uint8) for name, data in parts.items()})
+        write_atomically(self._path(classifier_id), content, 0o640)
+
+    def get(self, classifier_id: str) -> StoredClassifier:
+        """Raises `ModelError` for one that is damaged or no longer kept."""
+        try:
+            parts = load(self._path(classifier_id).read_bytes())
+            graph, in_use = parts["graph"].tobytes(), json.loads(parts["in_use"].tobytes())
+        except (OSError, SafetensorError, KeyError, ValueError) as error:
+            raise ModelError(f"classifier {classifier_id} is damaged or no longer kept") from error
+        return StoredClassifier(classifier_id, graph, in_use, self._backbone)
+
+    def keep_newest(self, and_these: Collection[str]) -> None:
+        """Delete all but the newest `KEPT`, and those with the given ids."""
+        paths = sorted(self._folder.glob("*.safetensors"), key=lambda path: -path.stat().st_mtime)
+        for path in paths[KEPT:]:
+            if path.stem not in and_these:
+                path.unlink()
+
+    def _path(self, classifier_id: str) -> Path:
+        return self._folder / f"{classifier_id}.safetensors"
