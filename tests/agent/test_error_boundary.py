@@ -45,7 +45,7 @@ def test_a_board_gets_one_verdict_whichever_step_fails(tmp_path, monkeypatch):
 
 def test_a_failure_on_the_way_to_the_inspector_passes_no_board(tmp_path, monkeypatch):
     with running_station(tmp_path) as running:
-        monkeypatch.setattr(running.station.products, "load", broken)
+        monkeypatch.setattr(running.station.products, "load_settings", broken)
         board = running.inspect(board_file())
     assert (board["verdict"], board["rejected"]) == ("error", True)
     assert "MemoryError" in board["reason"]
