@@ -34,7 +34,13 @@ class TeachJob:
     def inputs(self) -> str:
         """A fingerprint of everything whose change calls for teaching again."""
         product, hashes = self.product, [(one.sha256, one.confirmed) for one in self.pictures]
-        parts = [FORMAT_VERSION, hashes, product.outline, product.scale, self.model.manifest.id]
+        parts = [
+            FORMAT_VERSION,
+            hashes,
+            product.outline,
+            product.scale,
+            self.model.manifest.detector_id,
+        ]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
     @property

@@ -11,7 +11,16 @@ from typing import Any, Literal
 from service.database import LOCK_SECONDS, Database
 
 Kind = Literal[
-    "product", "good_boards", "active", "lot", "shadow", "model", "name", "proposal", "guide"
+    "product",
+    "good_boards",
+    "active",
+    "lot",
+    "shadow",
+    "model",
+    "name",
+    "proposal",
+    "guide",
+    "classifier",
 ]
 
 THE_STATION = "the station"

@@ -269,4 +269,9 @@ MIGRATIONS = [
                 WHERE other.view_of = products.name AND other.view = 'top'), 'first', 'top')
     WHERE view = '' AND name IN (SELECT view_of FROM products);
     """,
+    """
+    -- The station's own classifier that named the calls, and their labels before any naming.
+    ALTER TABLE boards ADD COLUMN classifier TEXT NOT NULL DEFAULT '';
+    ALTER TABLE boards ADD COLUMN found_as TEXT NOT NULL DEFAULT '[]';
+    """,
 ]
