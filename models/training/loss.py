@@ -1,6 +1,6 @@
 """ultralytics' detection loss on a batch of crops, masked where the labels say nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
 
@@ -17,22 +17,27 @@ from ultralytics.utils.tal import make_anchors
 from models.training.augment import Crop
 
 
+def forward(network: Any, batch: Tensor) -> dict[str, Any]:
+    """The head's raw outputs in training, computed in bfloat16 on a processor that has it."""
+    half = batch.is_cpu and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    with torch.autocast("cpu", torch.bfloat16, enabled=half):
+        raw = network(batch.contiguous(memory_format=torch.channels_last))
+    return {**raw, "boxes": raw["boxes"].float(), "scores": raw["scores"].float()}
+
+
 class DetectionLoss:
     """Box, class and distribution focal loss, as a mean over the crops.
 
-    With `class_agnostic`, every label trains the head's one row.
+    `row_of` has the row of the head that each label trains.
     """
 
-    def __init__(self, network: Any, classes: Sequence[str], class_agnostic: bool = False) -> None:
+    def __init__(self, network: Any, row_of: Mapping[str, int]) -> None:
         # Boxes around defects are loose, and a wrong class or a false call costs more than a loose
         # box, so classification weighs more than in ultralytics' defaults.
         network.args = SimpleNamespace(box=5.0, cls=1.0, dfl=1.2)
         self._criterion = v8DetectionLoss(network)
-        self._row_of = {name: 0 if class_agnostic else row for row, name in enumerate(classes)}
+        self._row_of = row_of
         self._device = next(network.parameters()).device
-        self._half = self._device.type == "cpu" and bool(
-            torch.cpu.get_capabilities().get("avx512_bf16")
-        )
 
     def __call__(self, network: Any, crops: list[Crop]) -> Tensor:
         images = self._tensor(np.stack([crop.image for crop in crops]))
@@ -41,10 +46,7 @@ class DetectionLoss:
             pairs = [crop.image if crop.golden is None else crop.golden for crop in crops]
             goldens = self._tensor(np.stack(pairs))
             present = self._tensor(np.array([crop.golden is not None for crop in crops]))
-        batch = network_input(network, images, goldens, present)
-        with torch.autocast("cpu", torch.bfloat16, enabled=self._half):
-            raw = network(batch.contiguous(memory_format=torch.channels_last))
-        raw = {**raw, "boxes": raw["boxes"].float(), "scores": raw["scores"].float()}
+        raw = forward(network, network_input(network, images, goldens, present))
         self._criterion.class_weights = self._loss_mask(crops, raw["feats"])
         return self._criterion(raw, self._targets(crops))[0].sum() / len(crops)
 

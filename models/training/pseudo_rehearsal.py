@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from boards.images import Image
 from boards.synthetic.textures import random_texture
 from models.networks.building import network_input
+from models.training.loss import forward
 
 _SIDE = 128
 _TRIED_FOR_EACH_STEP, _MOST_TRIED = 2, 800
@@ -26,9 +27,9 @@ _PRESENT_LOGIT = -3.0
 
 
 def is_untrained(network: nn.Module) -> bool:
-    """Whether its BatchNorm layers have yet to see a picture. It then has nothing to forget."""
-    norms = (layer for layer in network.modules() if isinstance(layer, nn.BatchNorm2d))
-    return all(bool((norm.get_buffer("running_var") == 1).all()) for norm in norms)
+    """Whether the head's last normalisation is still as it was built. It then has nothing to forget."""
+    *_, last = (one for one in network.modules() if isinstance(one, nn.BatchNorm2d | nn.GroupNorm))
+    return bool((last.weight == 1).all())
 
 
 def hold_statistics(network: nn.Module) -> None:
@@ -77,6 +78,5 @@ class PseudoRehearsal:
     def _answers(self, network: Any, pictures: Tensor) -> tuple[Tensor, Tensor]:
         """Logits as they would be on the line, with BatchNorm on its running statistics."""
         hold_statistics(network.train())
-        batch = network_input(network, pictures).contiguous(memory_format=torch.channels_last)
-        raw = network(batch)
+        raw = forward(network, network_input(network, pictures))
         return raw["scores"][:, self._rows], raw["boxes"]

@@ -49,8 +49,8 @@ class Rehearsal:
         self.boards = _synthetic_boards(drawable, steps, rng)
         self._has_other_classes = retain and len(drawable) < len(classes)
         shown = {*drawable, *(name for one in samples for name in one.boxes.labels)}
-        has_rows = retain and not architecture.class_agnostic
-        self._absent = [row for row, name in enumerate(classes) if has_rows and name not in shown]
+        rows = architecture.head_rows(classes)
+        self._absent = sorted({rows[name] for name in rows.keys() - shown}) if retain else []
 
     def crops_in(self, batch: int) -> int:
         """How many crops of a batch come from the synthetic `boards`."""

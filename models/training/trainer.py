@@ -49,7 +49,7 @@ class Trainer:
         shape = architecture_named(architecture)
         network = build_network(architecture, len(classes), weights)
         self._network = network.to(torch_device(device), memory_format=torch.channels_last)
-        loss = DetectionLoss(self._network, classes, shape.class_agnostic)
+        loss = DetectionLoss(self._network, shape.head_rows(classes))
         self._optimizer = make_optimizer(self._network, optimizer, momentum)
         restore_optimizer(self._network, self._optimizer, optimizer_state or {})
         rows = shape.head_classes(classes)

@@ -39,3 +39,7 @@ class Architecture:
     def head_classes(self, classes: Sequence[str]) -> tuple[str, ...]:
         """The label of each row of the head, in a model that can name `classes`."""
         return (UNNAMED,) if self.class_agnostic else tuple(classes)
+
+    def head_rows(self, classes: Sequence[str]) -> dict[str, int]:
+        """The row of the head that finds each of `classes`."""
+        return {name: 0 if self.class_agnostic else row for row, name in enumerate(classes)}

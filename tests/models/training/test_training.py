@@ -106,7 +106,9 @@ def test_a_class_that_nobody_looked_for_is_no_negative(samples):
     view = View(image, None, Boxes.of(), Boxes.of(), frozenset({"spur"}), Boxes.of())
     crops = [crop_at(np.random.default_rng(n), view, np.array([99, 99]), 96) for n in range(2)]
     network = build_network(DEFAULT, 7, START.weights).train()
-    DetectionLoss(network, STARTER_CLASSES)(network, crops).backward()
+    DetectionLoss(network, ARCHITECTURES[DEFAULT].head_rows(STARTER_CLASSES))(
+        network, crops
+    ).backward()
     pushed = network.model[-1].cv3[0][2].bias.grad != 0
     assert [name for name, yes in zip(STARTER_CLASSES, pushed, strict=True) if yes] == ["spur"]
 
