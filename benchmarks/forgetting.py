@@ -3,7 +3,7 @@
 python -m benchmarks.forgetting [--architecture NAME]
 
 A model learns four classes. It then gains the other two at a site that has labels of only those,
-in one round. `plain` is that round with no retention, at the default architecture's rate.
+in one round. `plain` is that round with no pseudo-rehearsal, at the default architecture's rate.
 """
 
 import json
@@ -19,6 +19,7 @@ from benchmarks.rig.commands import public_data
 from boards.dataset import read_dataset
 from boards.samples import Sample
 from export.folder import export_folder
+from fedaoi.label_sums import sums_of_labels
 from models.evaluation.metrics import summarise
 from models.evaluation.samples import inspect_samples, outcome_of
 from models.folder import Weights
@@ -42,6 +43,9 @@ def main(architecture: str = FOR_MANY_SIZES, first_steps: int = 500, steps: int 
     framing = choose_framing(entry, sizes)
     scale = choose_scale(framing, sizes, train.samples)
 
+    # As in a fleet, the classifier has the sums of all classes, whichever site labelled them.
+    sums = sums_of_labels(train.samples, framing, scale) if entry.class_agnostic else None
+
     def trained(
         weights: Weights, names: Sequence[str], own: Collection[str], plan: Plan
     ) -> Weights:
@@ -59,6 +63,7 @@ def main(architecture: str = FOR_MANY_SIZES, first_steps: int = 500, steps: int 
                 scale=scale,
                 framing=framing,
                 thresholds={},
+                sums=sums,
             )
             results = inspect_samples(Inspector(folder, threads=1), test.samples)
             rows = summarise([outcome_of(*pair) for pair in results], {})["classes"]

@@ -9,6 +9,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemaining
 from boards.samples import Sample
 from export.folder import export_folder
 from export.int8 import add_int8
+from fedaoi.label_sums import inherited_sums, sums_of_labels
 from models.evaluation.counts import Counts
 from models.evaluation.metrics import summarise
 from models.evaluation.samples import inspect_samples, outcome_of
@@ -25,8 +26,15 @@ _console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 
 
 def make_model(
-    start: StartingPoint, samples: Sequence[Sample], settings: Settings, out: Path, int8: bool
+    start: StartingPoint,
+    samples: Sequence[Sample],
+    settings: Settings,
+    out: Path,
+    int8: bool,
+    source: Path | None = None,
 ) -> ModelFolder:
+    """Train `start` and write it to `out`, with the classifier of the `source` model, if any."""
+    sums = inherited_sums(source)
     training, validation = split_validation(samples, settings.seed)
     framing, architecture = start.framing, architecture_named(start.architecture)
     side = choose_cropping(
@@ -39,6 +47,9 @@ def make_model(
     checkpoint = out.resolve().with_name(f"{out.resolve().name}.checkpoint")
     checkpoint.parent.mkdir(parents=True, exist_ok=True)
     trained = _train_with_progress(start, training, validation, settings, checkpoint)
+    if architecture.class_agnostic:
+        _console.print("Learning the defects' names")
+        sums += sums_of_labels(training, framing, settings.scale)
     facts = {"steps": trained.step, "seconds": round(trained.seconds), "boards": len(training)}
     folder = export_folder(
         trained.weights,
@@ -52,6 +63,7 @@ def make_model(
         metrics={"training": {**facts, "seed": settings.seed}},
         # Having seen golden boards only in rehearsal, the network does better on real ones without.
         golden_graph=any(sample.golden for sample in training),
+        sums=sums,
     )
     save_curves(trained.curve, out)
     if int8:
@@ -93,7 +105,8 @@ def _train_with_progress(
 
 def fit_thresholds(folder: ModelFolder, validation: Sequence[Sample]) -> ModelFolder:
     outcomes = [outcome_of(*pair) for pair in inspect_samples(Inspector(folder), validation)]
-    thresholds = Counts.of(outcomes).thresholds(folder.manifest.thresholds)
+    manifest = folder.manifest
+    thresholds = Counts.of(outcomes).thresholds(manifest.thresholds, manifest.architecture)
     summary = summarise(outcomes, thresholds)
     scores = {key: round(value, 4) for key, value in summary.items() if key != "classes"}
     return folder.with_thresholds(thresholds, {"validation": {"boards": len(validation), **scores}})

@@ -37,11 +37,13 @@ def export(
     from export.folder import export_folder
     from export.int8 import add_int8
     from fedaoi.backbone import fetch_for
+    from fedaoi.label_sums import inherited_sums
     from models.evaluation.training_pictures import read_training_pictures, write_training_pictures
     from models.folder import GOLDEN_ONNX
     from models.networks.starting_point import open_start
 
-    start = open_start(source, parse_class_map(class_map or ()))
+    renames = parse_class_map(class_map or ())
+    start, sums = open_start(source, renames), inherited_sums(source, renames)
     fetch_for(start.architecture)
     framing = start.framing.at_fixed_scale() if scale else start.framing
     dataset = data and load_dataset(
@@ -65,6 +67,7 @@ def export(
         parent=start.manifest.parent if start.manifest else None,
         metrics={key: value for key, value in metrics.items() if key != "int8"},
         golden_graph=start.manifest is None or GOLDEN_ONNX in start.manifest.hashes,
+        sums=sums,
     )
     write_training_pictures(out, seen)
     print(f"Model {folder.manifest.id} is in {out}; its ONNX matches PyTorch")

@@ -119,9 +119,9 @@ def train(
         chosen.scale, minutes or Settings.minutes, steps, seed, learning_rate, device, rehearse
     )
     seen = {file_hash(sample.image) for sample in dataset.samples}
-    if source and chosen.trained:
-        seen |= read_training_pictures(Path(source))
-    manifest = make_model(chosen, dataset.samples, settings, out, int8).manifest
+    if parent := Path(source) if source and chosen.trained else None:
+        seen |= read_training_pictures(parent)
+    manifest = make_model(chosen, dataset.samples, settings, out, int8, parent).manifest
     write_training_pictures(out, seen)
     print(f"Model {manifest.id} is in {out}")
     if scores := manifest.metrics.get("validation"):

@@ -64,7 +64,7 @@ class _Federation:
             record.rounds, record.steps = number, record.steps + run.round_steps[number - 1]
             if number in scored:
                 model = replace(self._model, weights=self._global_model.weights)
-                record.record_scores(score(run, model, self._folder))
+                record.record_scores(score(run, model, self._sites.values(), self._folder))
             record.seconds = time.monotonic() - began
             if number == arrival - 1:
                 record.before_arrival = record.scores["earlier"]

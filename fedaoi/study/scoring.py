@@ -1,19 +1,25 @@
 """A run's weights on the test boards, by way of ONNX and the inspector, as on the line."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from export.folder import export_folder
-from fedaoi.study.datasets import Newcomer
+from fedaoi.label_sums import inherited_sums, sums_of_labels
+from fedaoi.study.datasets import Boards, Newcomer
 from fedaoi.study.plan import Run
 from models.errors import ModelError
 from models.evaluation.metrics import Outcome, summarise
 from models.evaluation.mistakes import confusion_matrix
 from models.evaluation.samples import inspect_samples, outcome_of
 from models.inspector import Inspector
+from models.networks.architectures import architecture_named
 from models.networks.starting_point import StartingPoint, open_start, random_start
+
+_site_sums = cache(sums_of_labels)
+"""A site's sums are the same at every point of a run's curve."""
 
 
 def starting_point(run: Run, classes: Sequence[str]) -> StartingPoint:
@@ -30,8 +36,14 @@ def curve_stops(total: int, points: int) -> list[int]:
     return sorted({-(-total * point // points) for point in range(1, points + 1)})
 
 
-def score(run: Run, model: StartingPoint, folder: Path) -> dict[str, Any]:
-    """Thresholds stay those of the first model: none is fitted to the test boards."""
+def score(run: Run, model: StartingPoint, sites: Iterable[Boards], folder: Path) -> dict[str, Any]:
+    """Export `model`, which the boards of `sites` have trained, and score it on the test boards.
+
+    Thresholds stay those of the first model: none is fitted to the test boards.
+    """
+    sums = inherited_sums(run.start.folder)
+    if architecture_named(model.architecture).class_agnostic:
+        sums = sum((_site_sums(boards, run.framing, run.scale) for boards in sites), sums)
     exported = export_folder(
         model.weights,
         folder / "model",
@@ -41,6 +53,7 @@ def score(run: Run, model: StartingPoint, folder: Path) -> dict[str, Any]:
         framing=run.framing,
         thresholds=model.thresholds,
         parent=model.model_id,
+        sums=sums,
     )
     thresholds = exported.manifest.thresholds
     results = list(inspect_samples(Inspector(exported, 1, "onnxruntime"), run.test))

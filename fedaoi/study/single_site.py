@@ -40,7 +40,8 @@ def train_single_site(run: Run, folder: Path) -> state.Record:
         trainer.run([rate_at(step / run.steps, peak) for step in range(record.steps, stop)])
         record.steps = stop
         if stop in scored:
-            record.record_scores(score(run, replace(model, weights=trainer.weights), folder))
+            trained = replace(model, weights=trainer.weights)
+            record.record_scores(score(run, trained, [boards], folder))
         record.seconds = time.monotonic() - began
         tensors = add_prefix(trainer.weights, "weights")
         tensors |= add_prefix(trainer.optimizer_state, "optimizer")

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from models.errors import ModelError
 from models.evaluation.metrics import Outcome, interpolated_precision
+from models.networks.architectures import DEFAULT, architecture_named
 
 BINS = 50
 _ENOUGH_DEFECTS = 20
@@ -122,14 +123,19 @@ class Counts(BaseModel):
         by_class = self.average_precision()
         return sum(by_class.values()) / max(len(by_class), 1)
 
-    def thresholds(self, defaults: Mapping[str, float]) -> dict[str, float]:
+    def thresholds(
+        self, defaults: Mapping[str, float], architecture: str = DEFAULT
+    ) -> dict[str, float]:
         """A threshold for each class in `defaults`.
 
         One class's counts are noisy, so its own best threshold is averaged with that of all
-        classes pooled. With too few defects even in the pool, the default stays.
+        classes pooled. With too few defects even in the pool, the default stays. A class-agnostic
+        `architecture` decides before a call has a name, so all its classes get the pooled one.
         """
         pooled = sum(self.classes.values(), ClassCounts()).threshold()
         if pooled is None:
             return dict(defaults)
+        if architecture_named(architecture).class_agnostic:
+            return dict.fromkeys(defaults, pooled)
         own = {label: row.threshold() for label, row in self.classes.items()}
         return {label: round(((own.get(label) or pooled) + pooled) / 2, 2) for label in defaults}

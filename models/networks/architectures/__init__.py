@@ -15,9 +15,9 @@ __all__ = [
 ]
 
 DEFAULT = yolov8_pcb.ARCHITECTURE.name
-FOR_MANY_SIZES = yolov8_resnet.ARCHITECTURE.name
+FOR_MANY_SIZES = yolov8_resnet.CLASS_AGNOSTIC.name
 OFFERED = (
-    f"{DEFAULT}, {yolov8_resnet.CLASS_AGNOSTIC.name}, {yolov8_resnet.ARCHITECTURE.name}, "
+    f"{DEFAULT}, {FOR_MANY_SIZES}, {yolov8_resnet.ARCHITECTURE.name}, "
     "or ultralytics' yolov8, yolov5, yolo11 or yolo26 with a size, "
     "as in yolov8n, yolo11s or yolov8n-p2"
 )

@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from fedaoi.label_sums import sums_of_labels
 from fedaoi.study import ablations, federated, single_site, state
 from fedaoi.study.summary import caution, rows_of, summarise_arrival, summarise_rows
 from fedaoi.study.worker import execute
+from models.classifier.storage import read_sums
 from models.errors import ModelError
 from models.folder import STARTER, ModelFolder
 from models.networks.classes import class_rows
@@ -24,7 +26,7 @@ def scored(monkeypatch):
     """The models that came up for scoring. Exporting each would take most of the time."""
     models = []
 
-    def score(run, model, folder):
+    def score(run, model, sites, folder):
         models.append(model)
         return {"map50": 0.0, "earlier": {"map50": 0.0}}
 
@@ -175,3 +177,17 @@ def test_what_a_newer_fedaoi_wrote_is_not_taken_for_damage(tmp_path, monkeypatch
         state.load_result(tmp_path)
     with pytest.raises(ServiceError, match="a newer fedaoi"):
         state.load_checkpoint(tmp_path / state.CHECKPOINT)
+
+
+def test_a_federations_classifier_is_that_of_the_pooled_labels(tmp_path, boards, backbone):
+    run, pooled = planned(
+        tmp_path,
+        boards,
+        arms=["federated", "centralized"],
+        model={"architectures": "yolov8-agnostic"},
+        training={"steps": 2, "rounds": 1, "curve_points": 1},
+    )
+    execute(run, tmp_path / "run")
+    sums = read_sums(ModelFolder.open(tmp_path / "run" / "model"))
+    assert sums.names == run.classes
+    assert sums == sums_of_labels(pooled.sites["all"], run.framing, run.scale)

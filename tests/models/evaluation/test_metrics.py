@@ -95,6 +95,16 @@ def test_thresholds_fall_between_false_and_true_calls_given_enough_defects():
     assert Counts.of([board] * 19).thresholds(defaults) == defaults
 
 
+def test_a_detector_that_names_nothing_gets_one_threshold_for_all_classes():
+    boards = [
+        Outcome(Boxes.of(SQUARES[:2], name * 2, scores), Boxes.of(SQUARES[:1], name))
+        for name, scores in (("a", [0.69, 0.51]), ("b", [0.31, 0.15]))
+    ]
+    counts, defaults = Counts.of(boards * 20), {"a": 0.3, "b": 0.3}
+    assert len(set(counts.thresholds(defaults).values())) == 2
+    assert len(set(counts.thresholds(defaults, "yolov8-agnostic").values())) == 1
+
+
 @pytest.mark.parametrize(
     "row", [{"defects": -1}, {"true": [1] * BINS}, {"false": [0]}, {"defects": 1.5}, {"box": 1}]
 )
