@@ -27,7 +27,7 @@ _PRESENT_LOGIT = -3.0
 
 
 def is_untrained(network: nn.Module) -> bool:
-    """Whether the head's last normalisation is still as it was built. It then has nothing to forget."""
+    """Whether its last normalisation layer is as it was built. It then has nothing to forget."""
     *_, last = (one for one in network.modules() if isinstance(one, nn.BatchNorm2d | nn.GroupNorm))
     return bool((last.weight == 1).all())
 
