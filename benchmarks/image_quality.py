@@ -1,6 +1,6 @@
 """Whether sound pictures are accepted and spoiled ones stopped. Prints one line of JSON.
 
-python -m benchmarks.image_quality sound|spoiled|cost
+python -m benchmarks.image_quality sound|spoiled|empty|cost
 """
 
 import json
@@ -20,19 +20,22 @@ import cv2
 import numpy as np
 import typer
 
+from agent.inspection.usual_pictures import Learner
 from benchmarks.rig.commands import public_data
 from boards.boxes import Boxes
 from boards.dataset import read_dataset
 from boards.disturbance import disturb
 from boards.errors import DataError
 from boards.images import IMAGE_SUFFIXES, Image, encode_image, read_image, rescale
-from boards.spoiling import SPOILINGS, spoil
+from boards.spoiling import SPOILINGS, defocus, spoil, unwritten
 from boards.synthetic import Design, Look, render
 from models.folder import STARTER, ModelFolder
 from models.golden import Golden
 from models.image_quality import (
+    Appearance,
     Norms,
     UnfitPicture,
+    Usual,
     check_alone,
     check_frame,
     check_mosaic,
@@ -42,6 +45,7 @@ from models.inspector import Inspector, Recipe
 from models.reference import find_backbone, teach
 
 _SETS = ("hripcb", "full-size", "deeppcb", "transistor", "line-webcam", "solder", "neu-det")
+_SETS += ("power-supply", "conveyor/line")
 _MASKS = ("deep green", "black", "white", "line scan", "blue", "red", "green", "yellow")
 _FIRST_SYNTHETIC = 3_000_000
 _TAUGHT_FROM = 8
@@ -62,6 +66,7 @@ class Task(StrEnum):
 
     SOUND = "sound"
     SPOILED = "spoiled"
+    EMPTY = "empty"
     COST = "cost"
 
 
@@ -99,6 +104,8 @@ def main(
     cv2.setNumThreads(1)
     if task == Task.COST:
         result = _cost()
+    elif task == Task.EMPTY:
+        result = _nothing_to_see(public_data())
     elif task == Task.SOUND:
         result = {"alone": _sound_alone(public_data()), "compared": _sound_compared(public_data())}
     else:
@@ -127,21 +134,81 @@ def _pictures(folder: Path) -> list[Path]:
     return sorted(path for path in paths if "ground_truth" not in path.parts)
 
 
+def _alone(image: Image, scale: float = 1) -> Callable[[], Appearance]:
+    def check() -> Appearance:
+        check_mosaic(image)
+        return check_alone(rescale(image, scale), scale)
+
+    return check
+
+
+def _keep(accepted: list[Appearance], image: Image) -> None:
+    accepted.append(_alone(image)())
+
+
+def _held(learner: Learner, picture: Appearance) -> None:
+    """As a station with no good boards does, whose first pictures set limits for the rest."""
+    if learner.usual:
+        learner.usual.check(picture)
+    else:
+        learner.add(picture)
+
+
+def _nothing_to_see(data: Path) -> dict[str, Any]:
+    """Real pictures that are shrunk or covered, and the part of a real belt beside its board."""
+    rng = np.random.default_rng(0)
+
+    def covered(image: Image, share: float, level: int, side: int) -> Image:
+        hidden = defocus(unwritten(np.zeros_like(image), share, 255, side), 10) / 255
+        cover = rng.normal(level, 3, image.shape)
+        return np.asarray((hidden * cover + (1 - hidden) * image).clip(0, 255), np.uint8)
+
+    spoilings: dict[str, Callable[[Image, int], Image]] = {
+        "shrunk to a sixth": lambda image, _: rescale(image, 1 / 6),
+        "shrunk to a half": lambda image, _: rescale(image, 1 / 2),
+        "60% under a dark cover": lambda image, n: covered(image, 0.6, 10, n % 4),
+        "85% under a dark cover": lambda image, n: covered(image, 0.85, 10, n % 4),
+        "85% under a pale cover": lambda image, n: covered(image, 0.85, 170, n % 4),
+    }
+    paths = _pictures(data / "hripcb" / "PCB_USED")
+    for name in ("transistor", "line-webcam", "power-supply"):
+        paths += _pictures(data / name)[:32:4]
+    images = [read_image(path) for path in paths]
+
+    def at_station(image: Image, spoiled: Image) -> None:
+        usual = Usual.of([_alone(image)()])
+        assert usual
+        usual.check(_alone(spoiled)())
+
+    result = {}
+    for name, spoiling in spoilings.items():
+        spoiled = [spoiling(image, number) for number, image in enumerate(images)]
+        result[name] = _refusals(map(_alone, spoiled))
+        pairs = zip(images, spoiled, strict=True)
+        result[name]["at a station"] = _refusals(partial(at_station, *pair) for pair in pairs)
+    large = (rescale(read_image(path), 1 / 6) for path in _pictures(data / "full-size"))
+    result["full-size, shrunk to a sixth"] = _refusals(map(_alone, large))
+    belts = (read_image(path)[:, :320] for path in _pictures(data / "power-supply" / "train"))
+    result["the left quarter of power-supply"] = _refusals(map(_alone, belts))
+    return result
+
+
 def _sound_alone(data: Path) -> dict[str, Any]:
-    def alone(image: Image, scale: float = 1) -> Callable[[], None]:
-        def check() -> None:
-            check_mosaic(image)
-            check_alone(rescale(image, scale), scale)
-
-        return check
-
-    sets = {name: map(alone, map(read_image, _pictures(data / name))) for name in _SETS}
-    halved = (alone(read_image(path), 0.5) for path in _pictures(data / "full-size"))
-    result = {name: _refusals(checks) for name, checks in sets.items()}
+    result = {}
+    for name in _SETS:
+        accepted: list[Appearance] = []
+        images = map(read_image, _pictures(data / name))
+        result[name] = _refusals(partial(_keep, accepted, image) for image in images)
+        learner = Learner()
+        result[name]["at a station"] = _refusals(partial(_held, learner, one) for one in accepted)
+        result[name]["at a station"]["learnt"] = learner.usual is not None
+    halved = (_alone(read_image(path), 0.5) for path in _pictures(data / "full-size"))
     result["full-size at scale 0.5"] = _refusals(halved)
     for mask in ("black", "white", "line scan", None):
         drawn = (_synthetic(number, mask).image for number in range(200))
-        result[f"synthetic, {mask or 'any mask'}"] = _refusals(map(alone, drawn))
+        result[f"synthetic, {mask or 'any mask'}"] = _refusals(map(_alone, drawn))
+    small = (render(Design.random(n, (320, 256)), Look.random(n), n, 2)[0] for n in range(200))
+    result["synthetic, 320x256"] = _refusals(map(_alone, small))
     return result
 
 

@@ -106,7 +106,16 @@ class Board:
 
     def as_view(self) -> dict[str, Any]:
         """What the joined verdict keeps of this picture."""
-        kept = ("view", "uid", "verdict", "reason", "reference", "recipe_version", "frame_id")
+        kept = (
+            "view",
+            "uid",
+            "verdict",
+            "reason",
+            "golden",
+            "reference",
+            "recipe_version",
+            "frame_id",
+        )
         return {name: getattr(self, name) for name in kept} | {"defects": self.described_defects()}
 
     def to_json(self) -> dict[str, Any]:

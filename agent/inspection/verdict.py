@@ -25,6 +25,7 @@ from agent.store.products import Product
 from boards.errors import DataError
 from boards.images import Image, decode_image, encoded_size, size_of
 from models.frame import Frame
+from models.image_quality import UnfitPicture
 from models.inspector import Inspection, Inspector
 
 log = logging.getLogger(__name__)
@@ -140,6 +141,7 @@ class Judge:
             inspection = inspector.inspect_bytes(data, capture.name, loaded.recipe)
         else:
             inspection = inspector.inspect(image, loaded.recipe)
+        inspection = self._held_to_usual(inspection, capture, loaded.product, inspector)
         size_wh = encoded_size(data, capture.name) if image is None else size_of(image)
         board = replace(board, serial=codes[0].serial if codes else board.serial)
         board = with_inspection(board, inspection, size_wh, loaded, inspector, self._names)
@@ -175,6 +177,7 @@ class Judge:
         for index, part in enumerate(parts):
             named = index + 1 in skipped
             inspection = inspections.get(index) or Inspection("error", reason=loaded.problem)
+            inspection = self._held_to_usual(inspection, capture, loaded.product, inspector)
             one = replace(
                 board, uid=uuid.uuid4().hex, position=index + 1, serial=read.boards[index]
             )
@@ -194,6 +197,20 @@ class Judge:
             serials.tidy(capture.serial) or read.panel or board.serial,
             board.view,
         )
+
+    def _held_to_usual(
+        self, inspection: Inspection, capture: Capture, product: Product, inspector: Inspector
+    ) -> Inspection:
+        """With no good boards, a picture that shows far less than earlier ones is an `error`."""
+        if inspection.appearance is None:
+            return inspection
+        model = inspector.folder.manifest
+        try:
+            self._usual_pictures.check(product, model, inspection.appearance, learn=capture.on_line)
+        except UnfitPicture as error:
+            reason = f"{error} (judged by this product's earlier pictures)"
+            return Inspection("error", reason=reason, thresholds=inspection.thresholds)
+        return inspection
 
 
 def with_inspection(

@@ -10,11 +10,13 @@ from agent.store.search import Search
 from agent.web.dependencies import (
     CameraDep,
     LineDep,
+    PipelineDep,
     ProductsDep,
     QualifierDep,
     ScreenDep,
     StoreDep,
 )
+from agent.web.parameters import ProductName
 from models.image_quality.setup import set_up_measures
 from service.access import Admin, Operator, Technician
 
@@ -43,6 +45,15 @@ def switch_shadow(line: LineDep, person: Admin, wanted: Shadow) -> None:
 def set_lot(line: LineDep, person: Operator, wanted: Lot) -> None:
     """For the next boards, unless the PLC or a caller names their lot."""
     line.set_lot(tidy(wanted.lot), person.name)
+
+
+@router.delete("/products/{name}/usual-pictures", status_code=204)
+def forget_usual_pictures(
+    pipeline: PipelineDep, products: ProductsDep, _: Technician, name: ProductName
+) -> None:
+    """Learn again what an untaught product's pictures look like, as after a change of light."""
+    for view in products.views(name):
+        pipeline.usual_pictures.forget(view.name)
 
 
 @router.get("/first-steps")

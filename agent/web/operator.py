@@ -1,5 +1,6 @@
 """What the operator's screen shows and does."""
 
+from functools import cache
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Response
@@ -9,6 +10,7 @@ from pydantic import BaseModel, Field
 from agent.web.dependencies import AlarmsDep, CameraDep, EventsDep, ScreenDep, StatusDep, StoreDep
 from agent.web.parameters import BoardId, Side
 from boards.images import encode_image, rescale
+from models.folder import STARTER, ModelFolder
 from service.access import Operator
 
 router = APIRouter(tags=["line"])
@@ -22,6 +24,11 @@ class AlarmName(BaseModel):
     name: str = Field(max_length=200)
 
 
+@cache
+def _starter_id() -> str:
+    return ModelFolder.open(STARTER).manifest.id
+
+
 @router.get("/status")
 def status(report: StatusDep) -> dict[str, Any]:
     """Counts, alarms, and the live model and product."""
@@ -32,9 +39,13 @@ def status(report: StatusDep) -> dict[str, Any]:
 def alerts(
     store: StoreDep, screen: ScreenDep, limit: Annotated[int, Query(ge=1, le=200)] = 30
 ) -> dict[str, Any]:
-    """The last board, and the newest boards that did not pass and are not acknowledged."""
+    """The last board, and the newest boards that did not pass and are not acknowledged.
+
+    `starter` is the id of the model that comes with fedaoi.
+    """
     last = screen.last_board
     return {
+        "starter": _starter_id(),
         "last": last and last.to_json(),
         "alerts": [board.to_json() for board in store.alerts.newest(limit)],
     }

@@ -38,20 +38,21 @@ def check_crowding(image: Image, scale: float, measures: Measures) -> None:
     contrast = measures.sharpness.fine_power - 2 * math.log(exposure.median + 10)
     patterned = exposure.coloured or exposure.binarised or contrast > _GRAIN_CONTRAST
     limit = _CROWDED_IF_SMALL if side < SMALL_FIELD else _CROWDED
-    if side < _VGA_SIDE and patterned and _crowding(image) > limit:
+    if side < _VGA_SIDE and patterned and _crowding(image, scale) > limit:
         raise _too_small(size_of(image), scale)
 
 
-def _crowding(image: Image) -> float:
+def _crowding(image: Image, scale: float) -> float:
     """The variogram at 3 px against 12 px, in the median tile. Near 1, detail is that fine.
 
     The power spectrum cannot tell this, as it takes such fine detail for the sensor's noise.
     """
-    tiles = detailed_tiles(image)
+    # A working scale under 1 is the user's choice, and does not make the picture a thumbnail.
+    tiles, step = detailed_tiles(image), max(1, int(3 * min(scale, 1)))
     near, far = (
         np.square(tiles[:, lag:] - tiles[:, :-lag]).mean(axis=(1, 2))
         + np.square(tiles[:, :, lag:] - tiles[:, :, :-lag]).mean(axis=(1, 2))
-        for lag in (3, 12)
+        for lag in (step, 4 * step)
     )
     return float(np.median(near / (far + _NOISE_POWER)))
 

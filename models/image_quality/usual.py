@@ -57,13 +57,14 @@ class Usual:
         # Another camera's picture does not compare, and a small field may rightly be plain.
         if picture.size_wh != self.size_wh or max(self.size_wh) < SMALL_FIELD:
             return
-        self.norms.check(picture.measures)
         shown = _share_over(picture, self.strong_detail) / self.detailed_share
-        if shown < _LEAST_DETAIL:
+        is_lit = picture.measures.exposure.level >= self.norms.least_level
+        if shown < _LEAST_DETAIL and is_lit:  # otherwise the darkness is the cause to name
             raise UnfitPicture(
-                f"the image has only {shown:.0%} of the detail: "
+                f"the image has only {shown:.0%} of the usual detail: "
                 "is a board in view, and the lens clear?"
             )
+        self.norms.check(picture.measures)
 
 
 def _share_over(picture: Appearance, detail: float) -> float:

@@ -1,6 +1,6 @@
 // The operator's screen. Verdicts are pushed; after any gap the page fetches the present again.
 
-import { get, post, put } from "../shared/api.js";
+import { get, post, put, remove } from "../shared/api.js";
 import { byId, el, fill, whenChanged } from "../shared/dom.js";
 import { count, percent, when } from "../shared/format.js";
 import { showOffline, toast } from "../shared/shell.js";
@@ -13,8 +13,11 @@ import { beep } from "./sound.js";
 const SILENCE_MILLISECONDS = 3000;
 const MAX_ALERTS = 30;
 const MAX_CROPS = 6;
+const UNUSUAL = "judged by this product's earlier pictures";
+const STARTER_ALONE = "Starter model only: add good boards";
 
 let last = null;
+let starter = null;
 let pinned = null;
 let alerts = [];
 let product = null;
@@ -73,7 +76,7 @@ function oneAtATime(job) {
 
 const catchUp = oneAtATime(async () => {
   pushedDuringFetch = [];
-  ({ last, alerts } = await get("/api/alerts", { limit: MAX_ALERTS }));
+  ({ last, alerts, starter } = await get("/api/alerts", { limit: MAX_ALERTS }));
   pushedDuringFetch.forEach(remember);
   if (!alerts.some((alert) => alert.uid === pinned?.uid)) pinned = null;
   show();
@@ -122,6 +125,16 @@ function show() {
   showCounts();
 }
 
+/** Whether a board passed with a view that no good board and no trained model has checked. */
+function restsOnStarter(board) {
+  const isUntaught = (view) => view.golden === null && view.reference === null;
+  return (
+    board.verdict === "pass" &&
+    board.model === starter &&
+    [board, ...board.other_views].some(isUntaught)
+  );
+}
+
 function showVerdict() {
   const { sign, text, tone } = parts.VERDICTS[last?.verdict] ?? {
     sign: "",
@@ -143,6 +156,7 @@ function showVerdict() {
             .join(" · "),
         ),
         el("span", {}, parts.summary(last) || "No defects"),
+        restsOnStarter(last) && el("span", { class: "caution" }, STARTER_ALONE),
       ]
     : [el("span", {}, "Waiting for the first board")];
   fill(
@@ -151,6 +165,7 @@ function showVerdict() {
     el("div", { class: "grow" }, details),
     last && el("time", {}, when(last.time)),
   );
+  if (byId("relearn")) byId("relearn").hidden = !last?.reason.includes(UNUSUAL);
 }
 
 function showAlerts() {
@@ -261,6 +276,13 @@ byId("lot").addEventListener("change", async ({ target }) => {
   await put("/api/lot", { lot });
   target.blur();
   toast(lot ? `The next boards are of lot ${lot}.` : "The next boards have no lot.");
+});
+byId("relearn")?.addEventListener("click", async ({ target }) => {
+  const name = last.product;
+  if (!confirm(`Learn what ${name} looks like again, from its next boards?`)) return;
+  await remove(`${parts.productRoute(name)}/usual-pictures`);
+  target.hidden = true;
+  toast(`The next boards will show what ${name} looks like.`);
 });
 byId("unpin").addEventListener("click", () => pin(null));
 byId("acknowledge-all").addEventListener("click", () =>

@@ -79,7 +79,7 @@ def test_a_large_picture_shrunk_to_a_sixth_is_refused(layout):
     [
         (rescale(BOARD, 0.55), "too small, 352x264 against 640x480"),
         (expose(BOARD, 0.55), "too dark"),
-        (covered(X > 210, (150, 160, 170)), "of the detail"),
+        (covered(X > 210, (150, 160, 170)), "of the usual detail"),
     ],
     ids=["shrunk", "dim", "covered"],
 )
