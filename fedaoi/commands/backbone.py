@@ -18,7 +18,7 @@ def backbone(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Download, once, the pretrained weights for teaching good boards and for yolov8-resnet."""
+    """Download, once, the pretrained weights for good boards, names and some detectors."""
     from fedaoi.backbone import LICENCE, copy_to, find_or_fetch, folder_in_use, require_whole
     from models.backbone.weights import BACKBONE, WEIGHTS_FILE
 
