@@ -87,7 +87,10 @@ class ProductRegistry:
         if not store.products.all():
             path = config.golden
             golden = self.add_golden(read_bytes(path), str(path)) if path else None
-            store.products.save(Product(FIRST_PRODUCT, golden, config.scale))
+            # Good boards that outlived their database show that the model alone was not enough.
+            was_taught = store.good_boards.has_files()
+            first = Product(FIRST_PRODUCT, golden, config.scale, from_good_boards=was_taught)
+            store.products.save(first)
             store.products.activate(FIRST_PRODUCT)
         self._products = {product.name: product for product in store.products.all()}
         self.active = store.products.active_name()

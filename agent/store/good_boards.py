@@ -110,6 +110,10 @@ class GoodBoards:
         sql = "SELECT 1 FROM good_boards WHERE sha256 = ? AND NOT removed"
         return bool(self._database.read(sql, (sha256,)))
 
+    def has_files(self) -> bool:
+        """Whether any good board's file is here, even one that the database does not know."""
+        return any(self._images.path(FOLDER).glob("*"))
+
     def path(self, picture: GoodPicture) -> Path:
         """Where the picture's file is."""
         return self._images.path(picture.image)

@@ -200,6 +200,13 @@ def test_taking_out_the_last_good_board_does_not_leave_the_model_to_pass_boards(
         assert running.inspect(stained())["verdict"] == "error"
 
 
+def test_a_taught_station_that_lost_its_database_passes_no_board(taught_folder):
+    for path in taught_folder.glob("state/station.db*"):
+        path.unlink()
+    with without_weights(taught_folder) as running:
+        assert running.inspect(stained())["verdict"] == "error"
+
+
 def test_a_reference_that_learned_a_defect_stops_if_it_cannot_be_replaced(
     taught_folder, prompt_teaching
 ):
