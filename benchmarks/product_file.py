@@ -1,4 +1,4 @@
-"""A station's peak memory while it exports and imports a product of large pictures.
+"""A station's peak memory while it exports and imports a taught product of large pictures.
 
 python -m benchmarks.product_file
 """
@@ -12,26 +12,25 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
+import cv2
 
 from benchmarks.rig.daemon import Daemon
 from benchmarks.rig.deployment import Deployment
-from benchmarks.rig.line import clean_board
-from benchmarks.rig.mosquitto import free_port
-from boards.images import decode_image, encode_image
+from benchmarks.rig.mosquitto import free_port, wait_for
+from boards.images import encode_image
+from boards.synthetic import Design, Look, render
 
 _PICTURES = 15
-_TILES = 20, 20, 1
+_SIZE_WH = 6400, 5120
+_TEACHING = "/api/products/default/teaching"
 
 
 @contextmanager
 def _station(folder: Path) -> Iterator[Daemon]:
-    """It has no pretrained weights, so that no teaching runs beside what is measured."""
     settings = {
         "name": "line",
         "state_dir": folder / "state",
         "web": {"port": free_port()},
-        "inspection": {"backbone": folder / "nowhere"},
         "learning": {"enabled": False},
     }
     with closing(Daemon(Deployment(folder, 0), "agent", settings)) as station:
@@ -54,11 +53,15 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         first, path = Path(scratch, "first"), Path(scratch, "product.zip")
         with _station(first) as station:
+            station.http.put("/api/products/default", json={"scale": 0.25}).raise_for_status()
             for seed in range(_PICTURES):
-                picture = np.tile(decode_image(clean_board(seed), "board"), _TILES)
+                picture = cv2.resize(
+                    render(Design.random(1, (1600, 1280)), Look.random(1), seed)[0], _SIZE_WH
+                )
                 route = f"/api/products/default/good-boards?file_name={seed}.bmp"
                 station.http.put(route, content=encode_image(picture, ".bmp")).raise_for_status()
             station.http.put("/api/products/other", json={}).raise_for_status()
+            wait_for(lambda: station.get(_TEACHING)["state"] == "taught", 3600)
         # Started again, so that the peak is not that of adding the pictures.
         with _station(first) as station, ThreadPoolExecutor(1) as reader:
             figures = {"megapixels": picture.size / 3e6, "idle_mb": _peak_mb(station)}
@@ -75,7 +78,7 @@ def main() -> None:
             }
         with _station(Path(scratch, "sister")) as station, path.open("rb") as file:
             station.http.put("/api/product-file?replace=true", content=file).raise_for_status()
-            imported = station.get("/api/products/default/teaching")["good_boards"]
+            imported = station.get(_TEACHING)["good_boards"]
             figures |= {"import_peak_mb": _peak_mb(station), "imported_pictures": len(imported)}
     print(json.dumps(figures))
 
