@@ -29,6 +29,7 @@ from models.recipe import Recipe
 from models.recipe_checks import blind_reason
 from models.reference.findings import findings_of
 from models.reference.known_calls import KnownCalls
+from models.reference.signatures import signatures_for
 from models.runtimes import default_threads
 
 __all__ = [
@@ -169,7 +170,7 @@ class Inspector:
         defects = found[flagged]
         near_misses = found[~flagged & (found.confidence >= _min_score(recipe, thresholds))]
         # Naming comes after the verdict and changes only labels, so it can pass no board.
-        if classifier := recipe.classifier or self.classifier:
+        if classifier := self._classifier_for(recipe):
             unnamed = np.isin(near_misses.labels, UNNAMED)
             if len(defects) or unnamed.any():
                 scene = Scene.of(frame, board, scale)
@@ -222,7 +223,16 @@ class Inspector:
         is_own = reference.model == self.folder.manifest.detector_id
         known = reference.data.known_calls if is_own else KnownCalls.of([])
         doubted, pose = reference.doubted_classes, board.full_size_pose
-        return findings_of(compared, recipe.false_rejects, calls, known, doubted, pose, thresholds)
+        second_look = Boxes.of()
+        if signatures := signatures_for(reference.data.usual_places, self._classifier_for(recipe)):
+            scene = Scene.of(board.frame, board, scale)
+            second_look = signatures.rescored(scene, compared.candidates())
+        return findings_of(
+            compared, recipe.false_rejects, calls, known, doubted, pose, thresholds, second_look
+        )
+
+    def _classifier_for(self, recipe: Recipe) -> Classifier | None:
+        return recipe.classifier or self.classifier
 
 
 def _with_unnamed(thresholds: Mapping[str, float], classes: Sequence[str]) -> dict[str, float]:

@@ -9,6 +9,7 @@ from boards.boxes import Boxes, Floats
 from models.classifier import discriminant
 from models.classifier.crops import Scene
 from models.classifier.features import FeatureExtractor, Vectors
+from models.classifier.storage import read_sums
 from models.classifier.sums import Sums
 from models.folder import BACKBONE_ONNX, CLASSIFIER_ONNX, ModelFolder
 from models.runtimes import open_session
@@ -72,11 +73,12 @@ class Classifier:
 
     extractor: FeatureExtractor
     head: Head
+    sums: Sums
 
     @classmethod
     def of(cls, sums: Sums, extractor: FeatureExtractor, least_examples: int = 1) -> "Classifier":
         """Learning takes a few hundredths of a second. The sums must have an example."""
-        return cls(extractor, Head.of(sums, least_examples))
+        return cls(extractor, Head.of(sums, least_examples), sums)
 
     @classmethod
     def open(cls, folder: ModelFolder, threads: int | None = None) -> "Classifier | None":
@@ -85,7 +87,7 @@ class Classifier:
             return None
         extractor = FeatureExtractor((folder.path / BACKBONE_ONNX).read_bytes(), threads)
         head = Head((folder.path / CLASSIFIER_ONNX).read_bytes(), folder.manifest.examples)
-        return cls(extractor, head)
+        return cls(extractor, head, read_sums(folder))
 
     def naming(self, scene: Scene, calls: Boxes) -> Naming:
         """For boxes in full-size pixels."""

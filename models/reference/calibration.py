@@ -119,6 +119,11 @@ def confidence(standardised: Any) -> Any:
     return 0.5 + np.arctan((standardised - 2.5) / 1.5) / np.pi
 
 
+def unusualness(confidences: Any) -> Any:
+    """The standardised scores that `confidence` gives these for."""
+    return 2.5 + 1.5 * np.tan((confidences - 0.5) * np.pi)
+
+
 def _least(name: str) -> float:
     """A smaller distance is rounding, as in the colours of a monochrome camera's pictures."""
     return 0.01 if name == STRUCTURE else 1

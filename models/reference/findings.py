@@ -24,14 +24,15 @@ def findings_of(
     doubted: Collection[str],
     pose: Homography,
     thresholds: Mapping[str, float],
+    second_look: Boxes,
 ) -> tuple[Boxes, float]:
     """All boxes, near misses included, and the confidence of the board's most unusual place.
 
     `calls` are the detector's. Those of `doubted` classes count only at a place that fails.
-    `pose` is between the full-size pictures.
+    `pose` is between the full-size pictures. `second_look` has places as known faults score them.
     """
     least = limit(false_rejects)
-    unusual = compared.places(least)
+    unusual = _with_second_look(compared.places(least), second_look, thresholds[UNKNOWN])
     if len(calls):
         is_hinted = compared.calibration.worst(compared.distances) >= least - _HINT
         hints = compared.places(least - _HINT) if is_hinted else Boxes.of()
@@ -46,3 +47,11 @@ def findings_of(
     named = explained(unusual, called, margin) & np.isin(unusual.labels, UNKNOWN)
     found = Boxes.join([calls, unusual[~named]])
     return found, float(unusual.confidence.max())
+
+
+def _with_second_look(places: Boxes, second_look: Boxes, threshold: float) -> Boxes:
+    """The places that fail by either look, or else the worst one."""
+    failing = places[places.confidence >= threshold]
+    is_new = ~intersections(second_look.xyxy, failing.xyxy).any(axis=1)
+    both = Boxes.join([places, second_look[is_new]])
+    return both[both.confidence >= min(threshold, both.confidence.max())]

@@ -46,11 +46,11 @@ class Learner:
         suspects: Collection[int] = (),
         confirmed: Collection[int] = (),
         caution: float = 1,
-    ) -> tuple[Comparison, Calibration]:
+    ) -> tuple[Comparison, Calibration, dict[int, Distances]]:
         """From `boards`. The `suspects` need not be among them, and have little say in the limit.
 
         The `confirmed` ones get as much room as they need to pass. `caution` widens the features'
-        limit as that many copies of each board would.
+        limit as that many copies of each board would. Last comes each board, as the others see it.
         """
         taught, others = self._taught(boards), self._others(boards)
         seen = {
@@ -62,7 +62,7 @@ class Learner:
         usual = [seen[number] for number in boards if number not in suspects]
         copies = 1 / float(np.mean(1 / (len(boards) - others.sum(axis=1))))
         calibration = Calibration.of(usual, caution * copies, [seen[number] for number in suspects])
-        return comparison, calibration.tolerating([seen[number] for number in confirmed])
+        return comparison, calibration.tolerating([seen[number] for number in confirmed]), seen
 
     def suspects(self, turns: Sequence[float]) -> dict[int, tuple[Distances, Calibration]]:
         """The boards that the rest would plainly fail, each with how the rest see it.
@@ -73,7 +73,8 @@ class Learner:
         if len(boards) < _LEAST_TO_SCREEN or not (doubtful := self._doubtful(boards)):
             return {}
         rest = [number for number in boards if number not in doubtful]
-        comparison, calibration = self.learn(rest, caution=max(1, _ENOUGH_TO_ACCUSE / len(rest)))
+        caution = max(1, _ENOUGH_TO_ACCUSE / len(rest))
+        comparison, calibration, _ = self.learn(rest, caution=caution)
         found = {}
         for number in doubtful:
             distances = comparison.distances(self._described(number))

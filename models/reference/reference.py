@@ -1,7 +1,7 @@
 """A taught product: what its good boards look like, and where a frame is unlike them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from boards.boxes import Boxes
 from boards.images import Image, scaled_size, size_of
 from boards.samples import STARTER_CLASSES
 from models.backbone.graph import STRIDE, Backbone
+from models.golden.differences import UNKNOWN
 from models.golden.geometry import Homography, Mask, projected, warp_boxes, zoom
 from models.golden.template import CELL
 from models.reference import storage
@@ -19,9 +20,12 @@ from models.reference.assembly import is_assembled, shows_parts
 from models.reference.calibration import Calibration, confidence, limit
 from models.reference.comparison import Distances, describe
 from models.reference.reference_data import GoodBoard, ReferenceData
-from models.reference.regions import unusual_places
+from models.reference.regions import MOST_BOXES, unusual_places
+from models.reference.signatures import PLACES
 
 Zone = tuple[float, float, float, float]
+_ORDINARY = -1.5
+"""A standardised score that nearly every good board reaches somewhere."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,11 +38,16 @@ class Compared:
     """From the template's window to the full-size frame."""
     feature_side: int
 
-    def places(self, least: float) -> Boxes:
+    def places(self, least: float, most: int = MOST_BOXES) -> Boxes:
         """Those with a standardised score of `least`, or else the worst, in the frame's pixels."""
         shrunk = max(1, CELL * np.sqrt(self.distances.seen.size) / self.feature_side)
-        found = unusual_places(self.distances, self.calibration, least, blur=STRIDE * shrunk)
+        found = unusual_places(self.distances, self.calibration, least, STRIDE * shrunk, most)
         return warp_boxes(found, self.to_frame)
+
+    def candidates(self) -> Boxes:
+        """The few most unusual places, however far under the limit, for a second look."""
+        places = self.places(_ORDINARY, PLACES)
+        return replace(places, labels=(UNKNOWN,) * len(places))
 
 
 class Reference:

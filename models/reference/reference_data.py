@@ -1,6 +1,6 @@
 """All that teaching learns about a product. None of it ever leaves the site."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from models.golden.frame_check import FrameCheck
 from models.golden.template import Template
@@ -8,6 +8,7 @@ from models.reference.calibration import Calibration
 from models.reference.comparison import Comparison
 from models.reference.known_calls import KnownCalls
 from models.reference.planes import CellMap
+from models.reference.signatures import UsualPlaces
 
 
 @dataclass(frozen=True)
@@ -45,3 +46,4 @@ class ReferenceData:
     """The good boards' mean difference from the template, in grey levels."""
     bit_depth: int | None = None
     """The depth at which the good boards were read, if their files have more than 8 bits."""
+    usual_places: UsualPlaces = field(default_factory=UsualPlaces.none)

@@ -19,10 +19,12 @@ _JOINED = np.ones((3, 3), np.uint8)
 _HEIGHTS = 0.5, 0.75, 0.9, 1
 _ECHO = 0.4
 """The filters ring around a fault, with peaks of up to this share of its own."""
-_MOST_BOXES = 100
+MOST_BOXES = 100
 
 
-def unusual_places(board: Distances, calibration: Calibration, limit: float, blur: float) -> Boxes:
+def unusual_places(
+    board: Distances, calibration: Calibration, limit: float, blur: float, most: int = MOST_BOXES
+) -> Boxes:
     """Boxes in the window's pixels, worst first; if none reaches `limit`, the worst place alone.
 
     `blur` is how many pixels the features spread a fault by.
@@ -33,10 +35,10 @@ def unusual_places(board: Distances, calibration: Calibration, limit: float, blu
     rows = []
     for name, cells in scores.maps.items():
         patches = _patches(cells, standardised[name] >= least, scores.level(name))
-        for patch in islice(patches, _MOST_BOXES):
+        for patch in islice(patches, most):
             box, area = _box(patch, blur if name == STRUCTURE else 0)
             rows.append((*box, standardised[name][patch].max(), area))
-    places = _merged(np.array(sorted(rows, key=lambda row: -row[4])))
+    places = _merged(np.array(sorted(rows, key=lambda row: -row[4])))[:most]
     large = (places[:, 4] >= limit) & (places[:, 5] >= LARGE_AREA)
     labels = [LARGE_FAULT if is_large else UNKNOWN for is_large in large]
     return Boxes.of(places[:, :4], labels, confidence(places[:, 4]))
@@ -81,6 +83,6 @@ def _merged(rows: NDArray[Any]) -> NDArray[Any]:
             group = np.vstack([kept[touching], row])
             kept[touching[0]] = *group[:, :2].min(axis=0), *group[:, 2:].max(axis=0)
             kept = np.delete(kept, touching[1:], axis=0)
-        elif len(kept) < _MOST_BOXES:
+        elif len(kept) < MOST_BOXES:
             kept = np.vstack([kept, row])
     return kept

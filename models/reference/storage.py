@@ -28,6 +28,7 @@ from models.reference.memory_bank import MemoryBank
 from models.reference.pixel_model import PixelModel
 from models.reference.planes import PLANES
 from models.reference.reference_data import GoodBoard, ReferenceData
+from models.reference.signatures import UsualPlaces
 
 FORMAT_VERSION = 2
 _PLAIN = ("id", "model", "scale", "anchored", "bit_depth", "feature_side")
@@ -59,6 +60,7 @@ def encode(data: ReferenceData) -> bytes:
         arrays[f"{name}.components"] = model.components.astype(np.float16)
         arrays[f"{name}.spread"] = model.spread.astype(np.float16)
     arrays |= {f"{name}.tolerance": cells for name, cells in calibration.tolerances.items()}
+    arrays |= {f"usual.{name}": values for name, values in vars(data.usual_places).items()}
     np.savez(file := io.BytesIO(), **arrays)
     return file.getvalue()
 
@@ -103,6 +105,7 @@ def _data(
     }
     boards = (GoodBoard(**board) for board in manifest["boards"])
     calls = Boxes.from_json(manifest["calls"])
+    usual = vars(UsualPlaces.none())
     return ReferenceData(
         **{name: manifest[name] for name in _PLAIN},
         boards=tuple(replace(one, places=tuple(map(tuple, one.places))) for one in boards),  # type: ignore[arg-type]
@@ -113,4 +116,5 @@ def _data(
         calibration=Calibration(**calibration | {"tolerances": tolerances}),
         known_calls=KnownCalls(calls, arrays["call_owners"], manifest["boards_called"]),
         variation=arrays["variation"],
+        usual_places=UsualPlaces(**{key: arrays.get(f"usual.{key}", usual[key]) for key in usual}),
     )

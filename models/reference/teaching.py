@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -16,6 +16,7 @@ from boards.disturbance import disturb
 from boards.errors import DataError
 from boards.images import Image, bit_depth_of, read_image
 from models.backbone.graph import Backbone, build_graph
+from models.classifier import FeatureExtractor, Scene
 from models.detector.detection import Detection
 from models.folder import ModelFolder
 from models.golden.differences import strongest
@@ -25,14 +26,15 @@ from models.golden.template import CELL, Template, View
 from models.golden.template_builder import median_board
 from models.reference import storage
 from models.reference.assembly import is_assembled
-from models.reference.calibration import DEFAULT_FALSE_REJECTS, limit
-from models.reference.comparison import FEATURE_SIDE, Description, describe
+from models.reference.calibration import DEFAULT_FALSE_REJECTS, Calibration, limit
+from models.reference.comparison import FEATURE_SIDE, Description, Distances, describe
 from models.reference.good_pictures import GoodPicture, place, sift, usable
 from models.reference.known_calls import MIN_SCORE, KnownCalls
 from models.reference.learning import Learner
 from models.reference.planes import CellMap
 from models.reference.reference import Compared, Reference
 from models.reference.reference_data import GoodBoard, ReferenceData
+from models.reference.signatures import UsualPlaces
 
 MAX_BOARDS = 200
 _KEPT_BYTES = 400_000_000
@@ -40,6 +42,7 @@ _KEPT_BYTES = 400_000_000
 _LEAST_REAL, _WITH_COPIES = 4, 8
 """Fewer boards cannot be scored against each other, so disturbed copies of them stand in."""
 _MOST_PLACES = 3
+_MOST_FOR_SECOND_LOOK = 32
 
 
 def teach(
@@ -92,11 +95,14 @@ def teach(
         picture.suspect(places[:_MOST_PLACES])
     report(0.7)
     left_out = {number for number, picture in enumerate(boards.pictures) if picture.problem}
-    comparison, calibration = learner.learn(
+    comparison, calibration, seen = learner.learn(
         [number for number in range(boards.count) if number not in left_out],
         suspects=suspects,
         confirmed=[number for number, picture in enumerate(boards.pictures) if picture.confirmed],
     )
+    report(0.85)
+    usual = {number: seen[number] for number in seen.keys() - left_out}
+    usual_places = boards.usual_places(usual, calibration, FeatureExtractor(graph, threads))
     report(0.9)
 
     taught = usable(given)
@@ -124,6 +130,7 @@ def teach(
         ),
         variation=boards.variation(left_out),
         bit_depth=bit_depth,
+        usual_places=usual_places,
     )
     return Reference(data, threads)
 
@@ -185,6 +192,21 @@ class _Boards:
         if len(self._kept) * size < _KEPT_BYTES:
             self._kept[number] = board
         return board
+
+    def usual_places(
+        self, seen: Mapping[int, Distances], calibration: Calibration, extractor: FeatureExtractor
+    ) -> UsualPlaces:
+        vectors, places, owners = [], [], []
+        real = [number for number in sorted(seen) if number < len(self.pictures)]
+        for number in real[:_MOST_FOR_SECOND_LOOK]:
+            picture, template, scale = self.pictures[number], self._template, self._scale
+            to_frame = template.window_to_frame(picture.pose, scale)
+            places.append(Compared(seen[number], calibration, to_frame, FEATURE_SIDE).candidates())
+            board = Located(picture.frame(), template, scale, picture.pose)
+            vectors.append(extractor.of_calls(Scene.of(board.frame, board, scale), places[-1]))
+            owners += [number] * len(places[-1])
+        confidence = Boxes.join(places).confidence
+        return UsualPlaces(np.concatenate(vectors), confidence, np.array(owners, np.int16))
 
     def variation(self, left_out: Collection[int]) -> CellMap:
         taught = [cells for number, cells in self._differences.items() if number not in left_out]
