@@ -67,6 +67,9 @@ class Inspection:
     """With a reference, the confidence of the board's most unusual place."""
     appearance: Appearance | None = None
     """With no good board, what the picture looked like, for comparing it with earlier ones."""
+    found_as: tuple[str, ...] = ()
+    """The labels of `defects` and then of `near_misses` before naming. They say which threshold
+    each confidence belongs to."""
 
 
 class Inspector:
@@ -167,20 +170,23 @@ class Inspector:
             found = self._against_golden(board, scale, recipe, thresholds)
         found = _outside_zones(found.clipped(frame.size_wh), recipe, board)
         flagged = found.confidence >= np.array([thresholds.get(name, 0) for name in found.labels])
-        defects = found[flagged]
+        # Mounted parts stand a little differently on each board, which would read as blur.
+        shows_parts = recipe.reference and recipe.reference.doubted_classes
+        if board and not flagged.any() and not shows_parts:
+            board.check_smudge(recipe.ignore)
         near_misses = found[~flagged & (found.confidence >= _min_score(recipe, thresholds))]
+        calls, count = Boxes.join([found[flagged], near_misses]), flagged.sum()
         # Naming comes after the verdict and changes only labels, so it can pass no board.
-        if classifier := self._classifier_for(recipe):
-            unnamed = np.isin(near_misses.labels, UNNAMED)
-            if len(defects) or unnamed.any():
-                scene = Scene.of(frame, board, scale)
-                defects = classifier.named(scene, defects, _NAMELESS)
-                named = classifier.named(scene, near_misses[unnamed], _NAMELESS)
-                near_misses = Boxes.join([near_misses[~unnamed], named])
+        classifier, named = self._classifier_for(recipe), calls
+        wanted = (np.arange(len(calls)) < count) | np.isin(calls.labels, UNNAMED)
+        if classifier and wanted.any():
+            named = classifier.named(Scene.of(frame, board, scale), calls, wanted, _NAMELESS)
+        named = _shown(named)
         return Inspection(
-            "fail" if len(defects) else "pass",
-            defects=_shown(defects),
-            near_misses=_shown(near_misses),
+            "fail" if count else "pass",
+            defects=named[:count],
+            near_misses=named[count:],
+            found_as=calls.labels,
             to_frame=board.to_frame if board else None,
             anomaly_score=anomaly_score,
             appearance=appearance,

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from boards.boxes import Boxes, Floats
 from models.classifier import discriminant
@@ -93,9 +94,12 @@ class Classifier:
         """For boxes in full-size pixels."""
         return self.head(self.extractor.of_calls(scene, calls))
 
-    def named(self, scene: Scene, calls: Boxes, nameless: Sequence[str]) -> Boxes:
-        """The same calls, with only their labels changed. The `nameless` labels are no class."""
-        strongest = np.argsort(-calls.confidence, kind="stable")[:MOST_NAMED]
+    def named(
+        self, scene: Scene, calls: Boxes, wanted: NDArray[np.bool_], nameless: Sequence[str]
+    ) -> Boxes:
+        """The same calls, with names for the `wanted` ones. The `nameless` labels are no class."""
+        order = np.argsort(-calls.confidence, kind="stable")
+        strongest = order[wanted[order]][:MOST_NAMED]
         least = np.where(np.isin(calls[strongest].labels, nameless), RESEMBLES, _OVERRULES)
         labels = list(calls.labels)
         for i, name in zip(

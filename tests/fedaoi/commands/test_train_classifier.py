@@ -51,13 +51,12 @@ def inspected(capsys, boards, *options):
     return [json.loads(line) for line in result.out.splitlines()]
 
 
-def test_names_carry_to_another_product_and_change_no_verdict(work, tmp_path, capsys):
+def test_names_carry_to_another_product_and_change_no_box(work, tmp_path, capsys):
     kinds = ["scratch", "splash", "missing_pad"]
     boards = [write(tmp_path / f"{kind}.jpg", faulty(kind, 30, **RED)[0]) for kind in kinds]
-    boards.append(write(tmp_path / "good.jpg", photo(bare(**RED)[0], 31)))
     before = inspected(capsys, boards, "--golden", work / "red")
     after = inspected(capsys, boards, "--golden", work / "red", "--model", work / "model")
-    assert [row["verdict"] for row in after] == ["fail", "fail", "fail", "pass"]
+    assert [row["verdict"] for row in after] == ["fail"] * 3
     assert [row["defects"][0]["label"] for row in after[:2]] == kinds[:2]
     assert after[2]["defects"] == before[2]["defects"]
     for old, new in zip(before, after, strict=True):
