@@ -1,6 +1,6 @@
 """Names a call after the known fault that it resembles, if it resembles one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -29,7 +29,7 @@ class Naming:
 
     names: tuple[str, ...]
     resemblance: Floats
-    """(calls, names). It passes 0.5 for one name at most, and is about 1 for a typical example."""
+    """(calls, names). It is 0.5 midway to another name, and about 1 for a typical example."""
 
     def best(self, least: float | Floats = RESEMBLES) -> list[str | None]:
         """Each call's name, or None if it resembles no known fault that much."""
@@ -45,27 +45,32 @@ class Naming:
 
 
 class Head:
-    """Runs the graph from `discriminant.to_onnx`, whose classes have these `counts` of examples.
+    """Runs the graph that `discriminant.to_onnx` has made from `sums`.
 
-    A class with under `least_examples` keeps calls from the other names, but gives none its own.
+    A class that is not among `names` keeps calls from the others, but gives none its own.
     """
 
-    def __init__(self, graph: bytes, counts: Mapping[str, int], least_examples: int = 1) -> None:
+    def __init__(self, graph: bytes, sums: Sums, names: Collection[str] | None = None) -> None:
         self._session = open_session(graph, 1)
-        self._given = [i for i, count in enumerate(counts.values()) if count >= least_examples]
-        self.names = tuple(name for name, count in counts.items() if count >= least_examples)
+        self._given = [i for i, name in enumerate(sums.names) if names is None or name in names]
+        self.names = tuple(sums.names[i] for i in self._given)
+        self.seen_alone = sums.seen_alone[self._given]
 
     @classmethod
     def of(cls, sums: Sums, least_examples: int = 1) -> "Head":
         """The sums must have an example."""
-        return cls(discriminant.to_onnx(sums), sums.count_by_name, least_examples)
+        names = [name for name, count in sums.count_by_name.items() if count >= least_examples]
+        return cls(discriminant.to_onnx(sums), sums, names)
 
     def __call__(self, vectors: Vectors) -> Naming:
         """For vectors (N, FEATURES)."""
         if not len(vectors):
             return Naming(self.names, np.zeros((0, len(self.names)), np.float32))
         (resemblance,) = self._session.run(None, {"features": vectors.astype(np.float32)})
-        return Naming(self.names, resemblance[:, self._given])
+        # A fault looks quite different with and without a golden board, so one way says nothing
+        # of a class that was only ever seen the other way.
+        is_comparable = self.seen_alone != 1 - vectors[:, -1:]
+        return Naming(self.names, resemblance[:, self._given] * is_comparable)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,12 +92,16 @@ class Classifier:
         if not folder.manifest.examples:
             return None
         extractor = FeatureExtractor((folder.path / BACKBONE_ONNX).read_bytes(), threads)
-        head = Head((folder.path / CLASSIFIER_ONNX).read_bytes(), folder.manifest.examples)
-        return cls(extractor, head, read_sums(folder))
+        sums = read_sums(folder)
+        return cls(extractor, Head((folder.path / CLASSIFIER_ONNX).read_bytes(), sums), sums)
 
     def naming(self, scene: Scene, calls: Boxes) -> Naming:
         """For boxes in full-size pixels."""
-        return self.head(self.extractor.of_calls(scene, calls))
+        scenes = [scene]
+        if scene.golden is not None and self.head.seen_alone.any():
+            scenes.append(replace(scene, golden=None))
+        each = [self.head(self.extractor.of_calls(one, calls)).resemblance for one in scenes]
+        return Naming(self.head.names, np.max(each, axis=0))
 
     def named(
         self, scene: Scene, calls: Boxes, wanted: NDArray[np.bool_], nameless: Sequence[str]

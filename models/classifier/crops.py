@@ -68,7 +68,7 @@ class Scene:
             centre = centre + side * rng.uniform(-0.12, 0.12, 2)
         image = _square(self.image, centre, side)
         if self.golden is None:
-            # The plain colour of the surroundings stands in, so that features mean the same.
+            # The plain colour of the surroundings stands in.
             around = _square(self.image, centre, 2.5 * side).reshape(-1, 3)
             golden = np.full_like(image, np.median(around, axis=0))
         else:

@@ -16,7 +16,8 @@ from boards.boxes import Boxes, Floats
 from models.backbone.graph import STRIDE, Backbone
 from models.classifier.crops import SIDE, Crop, Scene
 
-FEATURES = 458
+FEATURES = 459
+"""The last is 1 for a place that was seen with no golden board, and otherwise 0."""
 VARIANTS = 8
 """An example is learnt as it is, and turned, moved and recoloured: so many ways in all."""
 UNIT = 256
@@ -36,22 +37,23 @@ class FeatureExtractor:
 
     def of_calls(self, scene: Scene, calls: Boxes) -> Vectors:
         """(N, FEATURES), for boxes in full-size pixels."""
-        vectors = [self._vector(scene.crop(box)) for box in calls.xyxy]
+        vectors = [self._vector(scene.crop(box), scene) for box in calls.xyxy]
         return np.array(vectors, np.int16).reshape(-1, FEATURES)
 
     def of_examples(self, scene: Scene, faults: Boxes) -> Vectors:
         """(N, VARIANTS, FEATURES). The first variant is what `of_calls` gives."""
-        vectors = [self._vector(crop) for box in faults.xyxy for crop in _variants(scene, box)]
+        crops = (crop for box in faults.xyxy for crop in _variants(scene, box))
+        vectors = [self._vector(crop, scene) for crop in crops]
         return np.array(vectors, np.int16).reshape(-1, VARIANTS, FEATURES)
 
-    def _vector(self, crop: Crop) -> Vectors:
+    def _vector(self, crop: Crop, scene: Scene) -> Vectors:
         change = self._backbone(crop.image) - self._backbone(crop.golden)
         steps = (np.arange(SIDE // STRIDE) + 0.5) * STRIDE / SIDE - 0.5
         across, down = np.exp(-0.5 * (steps / (crop.box_wh[:, None] / 2.5 + 1 / 16)) ** 2)
         box = np.outer(down, across)
         pooled = _unit(np.tensordot(box * np.square(change).sum(axis=2), change, 2))
         vector = _unit(np.hstack([pooled, _MEASUREMENT_WEIGHT * _measurements(crop, box)]))
-        return np.asarray(np.round(vector * UNIT), np.int16)
+        return np.append(np.round(vector * UNIT), scene.golden is None).astype(np.int16)
 
 
 def _variants(scene: Scene, xyxy: Floats) -> list[Crop]:

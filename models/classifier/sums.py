@@ -90,6 +90,11 @@ class Sums:
         """How many examples each name has."""
         return dict(zip(self.names, self.counts.tolist(), strict=True))
 
+    @property
+    def seen_alone(self) -> NDArray[np.float64]:
+        """(classes,), the share of each one's examples that had no golden board."""
+        return self.totals[:, -1] / (self.counts * VARIANTS)
+
     def renamed(self, new_names: Mapping[str, str]) -> "Sums":
         """With these names replaced. Classes that come to share a name are merged."""
         names = [new_names.get(name, name) for name in self.names]

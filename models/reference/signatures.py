@@ -47,8 +47,7 @@ class Signatures:
 
     def __init__(self, usual: UsualPlaces, classifier: Classifier) -> None:
         sums, self._extractor = classifier.sums, classifier.extractor
-        given = np.isin(sums.names, classifier.head.names)
-        self._means = (sums.totals / (sums.counts[:, None] * VARIANTS * UNIT))[given]
+        self._means = (sums.totals / (sums.counts[:, None] * VARIANTS * UNIT))[_known(classifier)]
         covariance = sums.scatter() / (sums.counts.sum() * VARIANTS * UNIT**2)
         self._inverse = np.linalg.inv(_FAULT_SCATTER * covariance + _RIDGE * np.eye(FEATURES))
         self._filters = self._fitted(usual.vectors)
@@ -82,8 +81,15 @@ class Signatures:
 @lru_cache(maxsize=8)
 def signatures_for(usual: UsualPlaces, classifier: Classifier | None) -> Signatures | None:
     """None with no known fault, or with too few good boards to set a limit by."""
-    is_ready = classifier and classifier.head.names and len(set(usual.owners)) >= _LEAST_BOARDS
-    return Signatures(usual, classifier) if classifier and is_ready else None
+    if classifier and _known(classifier).any() and len(set(usual.owners)) >= _LEAST_BOARDS:
+        return Signatures(usual, classifier)
+    return None
+
+
+def _known(classifier: Classifier) -> Any:
+    """Which classes are in use, and were mostly seen beside a golden board, as places here are."""
+    sums = classifier.sums
+    return np.isin(sums.names, classifier.head.names) & (sums.seen_alone <= 0.5)
 
 
 def _scores(fitted: tuple[Floats, Floats], vectors: Vectors, confidences: Floats) -> Floats:

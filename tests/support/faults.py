@@ -23,5 +23,6 @@ def made_up(labels, seed=0, noise=0.6):
         0, noise, (len(labels), 1, FEATURES)
     )
     vectors = vectors + rng.normal(0, noise / 2, (len(labels), VARIANTS, FEATURES))
+    vectors[..., -1] = 0
     vectors *= UNIT / np.linalg.norm(vectors, axis=2, keepdims=True)
     return Examples(vectors.round().astype(np.int16), tuple(labels))

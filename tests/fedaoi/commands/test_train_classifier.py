@@ -1,5 +1,6 @@
 """`fedaoi train --classifier-only`, and its names on another product."""
 
+import itertools
 import json
 import subprocess
 import sys
@@ -63,14 +64,27 @@ def test_names_carry_to_another_product_and_change_no_box(work, tmp_path, capsys
         assert [one["xyxy"] for one in old["defects"]] == [one["xyxy"] for one in new["defects"]]
 
 
-def test_boxes_add_to_an_earlier_models_sums(work, tmp_path, capsys):
-    for seed in range(3):
-        image, fault = faulty("hair", seed)
-        write(tmp_path / f"set/images/{seed}.jpg", image)
+def yolo_set(folder, kinds, count):
+    (folder / "labels").mkdir(parents=True)
+    (folder / "classes.txt").write_text("\n".join(kinds))
+    for (number, kind), seed in itertools.product(enumerate(kinds), range(count)):
+        image, fault = faulty(kind, seed)
+        write(folder / f"images/{kind}{seed}.jpg", image)
         box = np.hstack([fault.centres_xy, fault.sizes_wh])[0] / np.tile(FRAME_WH, 2)
-        (tmp_path / "set/labels").mkdir(exist_ok=True)
-        (tmp_path / f"set/labels/{seed}.txt").write_text(f"0 {' '.join(map(str, box))}\n")
-    (tmp_path / "set/classes.txt").write_text("hair\n")
+        (folder / f"labels/{kind}{seed}.txt").write_text(f"{number} {' '.join(map(str, box))}\n")
+    return folder
+
+
+def test_names_that_were_learnt_with_no_golden_board_serve_beside_one(work, tmp_path, capsys):
+    data = yolo_set(tmp_path / "set", ["scratch", "splash"], 8)
+    Command(capsys).run("train", data, "--classifier-only", "--out", tmp_path / "model")
+    board = write(tmp_path / "board.jpg", faulty("splash", 30)[0])
+    (row,) = inspected(capsys, [board], "--golden", work / "green", "--model", tmp_path / "model")
+    assert [one["label"] for one in row["defects"]] == ["splash"]
+
+
+def test_boxes_add_to_an_earlier_models_sums(work, tmp_path, capsys):
+    yolo_set(tmp_path / "set", ["hair"], 3)
     train = "train", tmp_path / "set", "--golden", work / "green", "--classifier-only", "--out"
     Command(capsys).run(*train, tmp_path / "hair")
     Command(capsys).run(*train, tmp_path / "all", "--from", work / "model")
