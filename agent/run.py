@@ -90,6 +90,8 @@ def running_agent(config: AgentConfig) -> Iterator[Agent]:
         ):
             part.start()
             stack.callback(part.stop)
+        station.naming.start(learning)
+        stack.callback(station.naming.stop)
         stack.callback(server.stop)
         server.start()
         stack.callback(station.events.close)

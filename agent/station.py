@@ -26,6 +26,8 @@ from agent.monitoring.checks import HealthChecks
 from agent.monitoring.events import EventStream
 from agent.monitoring.metrics import Metrics
 from agent.monitoring.status import StatusReport, station_state
+from agent.naming.learner import ClassifierLearner
+from agent.naming.suggestions import Suggestions
 from agent.outputs.handshake import Handshake
 from agent.outputs.last_trigger import LastTrigger
 from agent.outputs.output import OutputContext, Outputs
@@ -66,6 +68,8 @@ class Station:
     reinspector: Reinspector
     labeller: Labeller
     vocabulary: Vocabulary
+    naming: ClassifierLearner
+    suggestions: Suggestions
     learning_port: LearningPort
     retention_clock: RetentionClock
 
@@ -175,6 +179,8 @@ def build_station(config: AgentConfig, store: Store) -> Station:
         reinspector=Reinspector(config, store, products, model),
         labeller=Labeller(store, model, teacher, good_boards, outputs, events),
         vocabulary=Vocabulary(store.names, model),
+        naming=ClassifierLearner(config, store, products, model),
+        suggestions=Suggestions(store, model, config.inspection.backbone),
         learning_port=LearningPort(store, model, teacher, alarms),
         retention_clock=retention_clock,
     )

@@ -1,4 +1,4 @@
-"""The names that a technician can give: the model's classes, and those proposed here."""
+"""The names that a technician can give: the model's, and those proposed here."""
 
 import threading
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ class Name:
 
 
 class Vocabulary:
-    """A name is a proposal until the live model has a class for it."""
+    """A name is a proposal until the live model has it, in its detector or its classifier."""
 
     def __init__(self, names: Names, model: LiveModel) -> None:
         self._names = names
@@ -38,7 +38,7 @@ class Vocabulary:
 
     def offered(self) -> list[str]:
         """The classes in the model's order, and then the proposals."""
-        classes = map(self._names.current, self._model.classes)
+        classes = map(self._names.current, self._model.folder.manifest.names)
         proposals = sorted(self._names.in_labels() - set(RESERVED_LABELS))
         return list(dict.fromkeys([*classes, *proposals]))
 
@@ -96,11 +96,11 @@ class Vocabulary:
         """Offer a proposal to the fleet, or stop offering it."""
         if name not in self.offered() or self._is_class(name):
             raise DataError(f"{name} is no proposal")
-        _check(name, self._model.classes)
+        _check(name, list(self._model.folder.manifest.names))
         self._names.set_state(name, "sent" if sent else "proposed", author)
 
     def _is_class(self, name: str) -> bool:
-        return self._names.class_for(name, self._model.classes) is not None
+        return self._names.class_for(name, self._model.folder.manifest.names) is not None
 
 
 def _check(name: str, taken: list[str]) -> None:

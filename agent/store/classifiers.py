@@ -30,14 +30,17 @@ class StoredClassifier:
     """Each of the graph's names in order, and whether a call may get it."""
     backbone: Path
 
-    def open(self, threads: int | None = None, every_name: bool = False) -> "OwnClassifier":
-        """With the names in use, or with `every_name` for suggestions. Raises `ModelError`."""
+    def head(self, every_name: bool = False) -> Head:
+        """It gives the names in use, or `every_name` for suggestions."""
+        return Head(self.graph, {name: every_name or on for name, on in self.in_use.items()})
+
+    def open(self, threads: int | None = None) -> "OwnClassifier":
+        """Raises `ModelError` if it is damaged."""
         try:
             extractor = FeatureExtractor(self.backbone.read_bytes(), threads)
-            head = Head(self.graph, {name: every_name or on for name, on in self.in_use.items()})
+            return OwnClassifier(extractor, self.head(), self)
         except Exception as error:  # onnxruntime has no common base for its errors
             raise ModelError(f"classifier {self.id} cannot be loaded: {error}") from error
-        return OwnClassifier(extractor, head, self)
 
 
 @dataclass(frozen=True, eq=False)

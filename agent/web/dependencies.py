@@ -20,6 +20,8 @@ from agent.labelling.vocabulary import Vocabulary
 from agent.monitoring.alarms import Alarms
 from agent.monitoring.events import EventStream
 from agent.monitoring.status import StatusReport
+from agent.naming.learner import ClassifierLearner
+from agent.naming.suggestions import Suggestions
 from agent.outputs.screen import ScreenOutput
 from agent.store import Store
 
@@ -47,6 +49,7 @@ GoodBoardsDep = Annotated[GoodBoardEditor, _part("good_boards")]
 LabellerDep = Annotated[Labeller, _part("labeller")]
 LineDep = Annotated[LineSettings, _part("line")]
 ModelDep = Annotated[LiveModel, _part("model")]
+NamingDep = Annotated[ClassifierLearner, _part("naming")]
 PipelineDep = Annotated[Pipeline, _part("pipeline")]
 ProductsDep = Annotated[ProductRegistry, _part("products")]
 QualifierDep = Annotated[Qualifier, _part("qualifier")]
@@ -55,5 +58,6 @@ ScreenDep = Annotated[ScreenOutput, _part("screen")]
 SourcesDep = Annotated[Sources, _part("source")]
 StatusDep = Annotated[StatusReport, _part("status")]
 StoreDep = Annotated[Store, _part("store")]
+SuggestionsDep = Annotated[Suggestions, _part("suggestions")]
 TeacherDep = Annotated[Teacher, _part("teacher")]
 VocabularyDep = Annotated[Vocabulary, _part("vocabulary")]

@@ -6,27 +6,22 @@ from itertools import groupby
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import numpy as np
 from fastapi import APIRouter, Depends, HTTPException, Query, Response
-from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
-from agent.inspection.board import Board
-from agent.labelling import crops, look_alikes
-from agent.store import Store
+from agent.labelling import crops
+from agent.naming.suggestions import Box
 from agent.store.labels import LabelConflict
-from agent.web.dependencies import LabellerDep, StoreDep, VocabularyDep
+from agent.web.dependencies import LabellerDep, StoreDep, SuggestionsDep, VocabularyDep
 from agent.web.labelling import Saved
 from agent.web.parameters import BoardDep, Pixels, Text, author_of, find_board
 from agent.web.pictures import decoding, jpeg_response
 from boards.errors import DataError
 from boards.images import encode_image
+from models.errors import ModelError
 from service.access import Technician
 
 router = APIRouter(tags=["labelling"])
-
-Box = tuple[float, float, float, float]
-Pose = tuple[tuple[float, ...], ...] | None
 
 
 class Chosen(Saved):
@@ -56,6 +51,7 @@ BoxDep = Annotated[Box, Depends(_box)]
 def gallery(
     store: StoreDep,
     labeller: LabellerDep,
+    suggestions: SuggestionsDep,
     _: Technician,
     name: Text,
     which: Literal["all", "labelled", "calls"] = "all",
@@ -70,25 +66,27 @@ def gallery(
     if len(boards) > limit:  # the boards of a panel share their time, and must share a page
         boards = [one for one in boards if one.time > boards[-1].time] or boards
         older = boards[-1].time
-    items, appearances = [], []
+    items, places = [], []
     for board in boards:
         for index, box in enumerate(labeller.boxes_of(board).to_json()):
             labelled = box["confidence"] == 1 or board.verdict == "imported"
             if box["label"] != spellings[0] or which == ("calls" if labelled else "labelled"):
                 continue
-            if grouped:
-                try:
-                    appearances.append(_crop(store, board, tuple(box["xyxy"]))[1])
-                except DataError:  # clean-up has just removed its picture
-                    continue
+            places.append((board, tuple(box["xyxy"])))
             about = {"board": board.id, "revision": board.revision, "index": index}
             title = board.serial or board.source
             items.append(
                 about
                 | {"xyxy": box["xyxy"], "labelled": labelled, "title": title, "uid": board.uid}
             )
-    groups = look_alikes.grouped(np.array(appearances)) if grouped else [list(range(len(items)))]
-    return {"groups": [[items[index] for index in group] for group in groups], "older": older}
+    groups, problem = [items], ""
+    if grouped:
+        try:
+            with decoding:
+                groups = [[items[at] for at in group] for group in suggestions.grouped(places)]
+        except ModelError as error:
+            problem = f"Look-alikes are not grouped: {error}"
+    return {"groups": groups, "older": older, "problem": problem}
 
 
 @router.post("/gallery")
@@ -121,7 +119,9 @@ def change_boxes(
 @router.get("/boards/{board_id}/crop", response_class=Response)
 def board_crop(store: StoreDep, board: BoardDep, box: BoxDep) -> Response:
     """A box with some of the board around it."""
-    return jpeg_response(_crop(store, board, box)[0])
+    if board.image is None:
+        raise HTTPException(404, "no image is stored")
+    return jpeg_response(_crop(store.images.path(board.image), box))
 
 
 @router.get("/boards/{board_id}/good-crop", response_class=Response)
@@ -150,22 +150,7 @@ def _board_of(chosen: Chosen) -> int:
     return chosen.board
 
 
-def _crop(store: Store, board: Board, box: Box) -> tuple[bytes, NDArray[np.float64]]:
-    if board.image is None:
-        raise HTTPException(404, "no image is stored")
-    golden = store.images.golden_path(board.golden) if board.golden else None
-    pose = None if board.to_frame is None else tuple(map(tuple, board.to_frame))
-    return _described(store.images.path(board.image), box, golden, pose)
-
-
 @lru_cache(maxsize=1000)
-def _described(
-    image: Path, box: Box, golden: Path | None, pose: Pose
-) -> tuple[bytes, NDArray[np.float64]]:
-    """Listing a page decodes each picture, and its crops are asked for straight after."""
+def _crop(image: Path, box: Box) -> bytes:
     with decoding:
-        good = None
-        if golden and pose:
-            good = crops.cut(crops.recent_picture(golden), crops.on_golden(box, pose))
-        crop = crops.cut(crops.recent_picture(image), window := crops.window(box))
-    return encode_image(crop), look_alikes.appearance(crop, good, window[0, 0] * crops.SIDE)
+        return encode_image(crops.cut(crops.recent_picture(image), crops.window(box)))

@@ -1,4 +1,4 @@
-"""The names of faults: finding one, renaming and merging, and proposing one to the fleet."""
+"""The names of faults: finding, renaming, merging and proposing one, and how each stands."""
 
 from dataclasses import asdict
 from typing import Any
@@ -6,9 +6,11 @@ from typing import Any
 from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field
 
-from agent.web.dependencies import ConfigDep, VocabularyDep
-from agent.web.parameters import Text
+from agent.web.dependencies import ConfigDep, NamingDep, StoreDep, SuggestionsDep, VocabularyDep
+from agent.web.parameters import Rectangle, Text, find_board
+from agent.web.pictures import decoding
 from boards.errors import DataError
+from models.errors import ModelError
 from models.inspector import RESERVED_LABELS
 from service.access import Admin, Technician
 
@@ -33,6 +35,27 @@ class Proposal(_Named):
     sent: bool = True
 
 
+class Place(BaseModel):
+    """A box on a stored board."""
+
+    board: int = Field(ge=1, lt=2**63)
+    xyxy: Rectangle
+
+
+class Places(BaseModel):
+    """Boxes that are to get one name."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    boxes: list[Place] = Field(min_length=1, max_length=20)
+
+
+class Approval(BaseModel):
+    """Named, so that nobody approves a classifier that was learnt after they had looked."""
+
+    classifier: str = Field(max_length=64)
+
+
 @router.get("")
 def list_names(config: ConfigDep, vocabulary: VocabularyDep) -> dict[str, Any]:
     """Every name in use, and how a new one becomes a class here."""
@@ -55,6 +78,34 @@ def similar_names(vocabulary: VocabularyDep, text: Text = "") -> dict[str, Any]:
     if new and new in (*vocabulary.offered(), *RESERVED_LABELS):
         similar, new = list(dict.fromkeys([new, *similar])), None
     return {"similar": similar, "new": new, "problem": problem}
+
+
+@router.post("/likely")
+def likely_names(
+    store: StoreDep, naming: NamingDep, suggestions: SuggestionsDep, _: Technician, places: Places
+) -> dict[str, Any]:
+    """Each name that has an example, the likeliest for these boxes first. One at most `fits`."""
+    boxes = [(find_board(store, one.board), one.xyxy.root) for one in places.boxes]
+    try:
+        with decoding:
+            found = suggestions.naming(boxes, naming.newest)
+    except (DataError, ModelError) as error:
+        return {"names": [], "problem": str(error)}
+    (best,) = found.best()
+    names = [{"name": store.names.current(one), "fits": one == best} for one in found.ranked(0)]
+    return {"names": names, "problem": ""}
+
+
+@router.get("/classifier")
+def classifier_status(naming: NamingDep) -> dict[str, Any]:
+    """The classifier that the labels give, how each of its names stands, and whether it waits."""
+    return naming.status()
+
+
+@router.post("/classifier/approve", status_code=204)
+def approve_classifier(naming: NamingDep, person: Admin, approval: Approval) -> None:
+    """Put the classifier that waits for change control, or behind a pin, on the line."""
+    naming.approve(approval.classifier, person.name)
 
 
 @router.post("/rename")

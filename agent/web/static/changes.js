@@ -12,6 +12,7 @@ const TITLES = {
   active: "Product on the line",
   lot: "Lot",
   model: "Model",
+  classifier: "Names in use, by classifier",
   shadow: "Shadow mode",
   name: "Name",
   proposal: "Proposal",
@@ -39,6 +40,7 @@ function sides({ kind, before, after }) {
   const text = {
     shadow: ({ shadow }) => (shadow ? "on" : "off"),
     good_boards: (names) => names.join(", "),
+    classifier: (names) => names.map(words).join(", "),
     name: (names) =>
       Object.entries(names)
         .filter(([, to]) => to)

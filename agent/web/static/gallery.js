@@ -7,6 +7,7 @@ import { toast } from "../shared/shell.js";
 import { keepInAddress } from "./address-filters.js";
 import { cropAddress } from "./board-parts.js";
 import { askName } from "./name-dialog.js";
+import { leftOut, standingOf } from "./name-standing.js";
 import { takeKeys } from "./scanner.js";
 
 const UNNAMED = ["unknown", "large_fault"].map((name) => ({
@@ -15,12 +16,14 @@ const UNNAMED = ["unknown", "large_fault"].map((name) => ({
   formerly: [],
 }));
 const BADGES = { proposed: "New", sent: "Sent", declined: "Declined", taken: "On its way" };
+const POLL_MILLISECONDS = 2000;
 
 const form = byId("filters");
 const chosen = new Set();
 const tiles = new Map();
 const done = [];
 let vocabulary = { names: [] };
+let classifier = { names: [] };
 let older;
 let latest;
 let busy = false;
@@ -49,10 +52,18 @@ function showNames() {
   fill(byId("names"), names.filter(({ name }) => words(name).includes(wanted)).map(button));
 }
 
-function standing({ state, boards, formerly }) {
+function naming(name) {
+  const found = classifier.names.find((one) => one.name === name);
+  if (!found) return "";
+  const [state, reason] = standingOf(found, classifier);
+  const tried = found.own > 1 ? ` Each left out: ${leftOut(found)}.` : "";
+  return ` Naming: ${state.toLowerCase()}, with ${plural(found.examples, "example")}. ${reason}${tried}`;
+}
+
+function standing({ name, state, boards, formerly }) {
   const { mode, new_class_boards: needed } = vocabulary;
   const next = {
-    alone: `It becomes a class once ${needed} boards have it.`,
+    alone: `It becomes a class of the detector once ${needed} boards have it.`,
     federated: "An admin here can send it to the fleet. Only the name is sent.",
     off: "Learning is off on this station, so it does not train.",
   };
@@ -69,7 +80,8 @@ function standing({ state, boards, formerly }) {
   return (
     texts[state] +
     labelled +
-    (formerly.length ? ` Formerly ${formerly.map(words).join(", ")}.` : "")
+    (formerly.length ? ` Formerly ${formerly.map(words).join(", ")}.` : "") +
+    naming(name)
   );
 }
 
@@ -137,7 +149,8 @@ async function load(before = null) {
   showNames();
   showName();
   const none = el("p", { class: "empty" }, "There is none.");
-  fill(byId("groups"), page.groups.length ? page.groups.map(group) : none);
+  const problem = page.problem && el("p", { class: "notice" }, page.problem);
+  fill(byId("groups"), problem, page.groups.length ? page.groups.map(group) : none);
   byId("older").hidden = !older;
   choose([]);
 }
@@ -166,7 +179,7 @@ const actions = {
   older: () => load(older),
   clear: () => change(null),
   async "give-name"() {
-    const name = await askName(`Name ${plural(chosen.size, "fault")}`);
+    const name = await askName(`Name ${plural(chosen.size, "fault")}`, [...chosen]);
     if (name) await change(name);
   },
   async undo() {
@@ -225,3 +238,13 @@ takeKeys(
 byId("find").addEventListener("input", showNames);
 addEventListener("reconnected", () => load());
 keepInAddress(form, () => load());
+
+async function followClassifier() {
+  try {
+    classifier = await get("/api/names/classifier");
+    if (vocabulary.names.length) showName();
+  } finally {
+    setTimeout(followClassifier, POLL_MILLISECONDS);
+  }
+}
+followClassifier();

@@ -1,9 +1,9 @@
-// Beside the selected box: the same place on good boards, and labelled examples of its class.
+// Beside the selected box: the same place on good boards, and labelled examples of its name.
 
-import { get } from "../shared/api.js";
 import { byId, el, fill } from "../shared/dom.js";
 import { words } from "../shared/format.js";
 import { cropAddress } from "./board-parts.js";
+import { exampleTiles, likelyNames, tile } from "./name-examples.js";
 
 const GOOD_BOARDS = 3;
 const EXAMPLES = 4;
@@ -11,10 +11,6 @@ const PAUSE_MS = 200; // so that a box that is being moved asks for one set of p
 
 let shown;
 let timer;
-
-/** A good board that is not there, or cannot be aligned, simply shows no picture. */
-const tile = (src, title) =>
-  el("img", { class: "crop", src, alt: title, title, onerror: ({ target }) => target.remove() });
 
 export function compare(board, box) {
   const wanted = JSON.stringify([board?.id, box?.xyxy, box?.label]);
@@ -44,20 +40,11 @@ function showGood(board, { xyxy }) {
   );
 }
 
-async function showExamples(board, { label: name }, wanted) {
-  const { groups } = await get("/api/gallery", {
-    name,
-    which: "labelled",
-    grouped: false,
-    limit: EXAMPLES + 1,
-  });
+/** For a call with no name yet, those of the name that it resembles, if there is one. */
+async function showExamples(board, { label, xyxy }, wanted) {
+  const [likeliest] = label === "unknown" ? await likelyNames([{ board: board.id, xyxy }]) : [];
+  const tiles = await exampleTiles(likeliest?.fits ? likeliest.name : label, EXAMPLES, board.id);
   if (wanted !== shown) return;
-  const others = groups
-    .flat()
-    .filter((one) => one.board !== board.id)
-    .slice(0, EXAMPLES);
-  const tiles = others.map((one) =>
-    tile(cropAddress(one.board, one.xyxy, { v: one.uid }), one.title),
-  );
+  if (likeliest?.fits) byId("examples-title").textContent = `Looks like ${words(likeliest.name)}`;
   fill(byId("examples"), tiles.length ? tiles : el("small", {}, "None is labelled yet."));
 }

@@ -125,14 +125,21 @@ async function sayPresent() {
   byId("company").hidden = !other;
 }
 
+/** The calls that came from comparing with good boards, whatever the classifier has named them. */
+const unlikeGoodBoards = () =>
+  board.defects.filter(({ label }, index) => UNNAMED.includes(board.found_as?.[index] ?? label));
+
 /** Whether the reference called this board, so that adding it to the good boards would help. */
-const calledByReference = () =>
-  Boolean(board?.reference) && board.defects.some(({ label }) => UNNAMED.includes(label));
+const calledByReference = () => Boolean(board?.reference) && unlikeGoodBoards().length > 0;
 
 /** A box that somebody drew or named says that the board is defective, and is not swept away. */
 const mayTeach = () =>
   calledByReference() &&
-  editor.boxes.every((box) => box.cleared || (box.called && UNNAMED.includes(box.label)));
+  editor.boxes.every((box) => box.cleared || (box.called && isAsTheReferenceCalled(box)));
+
+const isAsTheReferenceCalled = ({ label, xyxy }) =>
+  UNNAMED.includes(label) ||
+  unlikeGoodBoards().some((call) => call.label === label && `${call.xyxy}` === `${xyxy}`);
 
 async function addToGoodBoards() {
   try {
@@ -258,7 +265,9 @@ const actions = {
     }),
   back: () => visited.length && exclusively(() => open(visited.pop())),
   async name() {
-    const name = await askName(editor.box ? "Name this fault" : "Name the next box");
+    const name = editor.box
+      ? await askName("Name this fault", [{ board: board.id, xyxy: editor.box.xyxy }])
+      : await askName("Name the next box");
     if (name && !classes.includes(name)) classes.push(name);
     setClass(name);
   },

@@ -1,11 +1,22 @@
 // Asks for a fault's name. Names in use come first, so that one fault does not get three spellings.
+// Before anything is typed, the names that the boxes are most like lead, with their examples.
 
 import { get } from "../shared/api.js";
 import { badge, el, fill } from "../shared/dom.js";
 import { words } from "../shared/format.js";
+import { exampleTiles, likelyNames } from "./name-examples.js";
+
+const ILLUSTRATED = 3;
+const EXAMPLES = 3;
+
+function examplesOf(name, board) {
+  const row = el("span", { class: "examples" });
+  exampleTiles(name, EXAMPLES, board).then((tiles) => fill(row, tiles));
+  return row;
+}
 
 /** Resolves to the name, or to null if the dialog is closed any other way. */
-export function askName(title) {
+export function askName(title, boxes = []) {
   const input = el("input", {
     maxlength: 60,
     autocomplete: "off",
@@ -25,6 +36,7 @@ export function askName(title) {
   let names = [];
   let chosen = 0;
   let latest;
+  const likely = likelyNames(boxes);
 
   function mark() {
     list.querySelectorAll("button").forEach((button, index) => {
@@ -36,13 +48,18 @@ export function askName(title) {
   async function search() {
     const text = input.value;
     const found = await get("/api/names/like", { text });
+    const ranked = text.trim() ? [] : await likely;
     if (text !== input.value) return;
-    [names, chosen] = [[...found.similar, ...(found.new ? [found.new] : [])], 0];
-    const choice = (name) =>
+    const first = ranked.map(({ name }) => name);
+    names = [...new Set([...first, ...found.similar, ...(found.new ? [found.new] : [])])];
+    chosen = 0;
+    const choice = (name, index) =>
       el(
         "button",
         { type: "button", onclick: () => dialog.close(name) },
         el("span", { class: "grow" }, words(name)),
+        ranked[index]?.fits && el("small", {}, "Looks like it"),
+        index < Math.min(ranked.length, ILLUSTRATED) && examplesOf(name, boxes[0].board),
         name === found.new && badge("New name"),
       );
     fill(list, names.map(choice), found.problem && el("p", { class: "notice" }, found.problem));

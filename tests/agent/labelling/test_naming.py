@@ -165,7 +165,7 @@ def test_undo_puts_the_good_boards_back_too(taught_folder):
         assert good() == before
 
 
-def test_the_gallery_puts_look_alikes_together_and_names_many_at_once(running):
+def test_the_gallery_puts_look_alikes_together_and_names_many_at_once(running, backbone):
     store, kinds = running.station.store, {}
     golden = store.images.add_golden(encode_image(board_image()))
     for seed in range(18):

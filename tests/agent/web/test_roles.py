@@ -7,7 +7,7 @@ from tests.support.station import running_station
 
 OPERATORS = r"/api/(inspect|trigger|lot|al.*/acknowledge|products/\{name\}/activate)"
 ADMINS = r"POST /api/model/(?!rounds).*|PUT /api/model/pin|DELETE /api/products/\{name\}"
-ADMINS += "|PUT /api/shadow|POST /api/names/propose"
+ADMINS += "|PUT /api/shadow|POST /api/names/(propose|classifier/approve)"
 
 
 def least_role(method, path):

@@ -5,6 +5,7 @@ import { badge, byId, el, fill, table, whenChanged } from "../shared/dom.js";
 import { count, percent, plural, when, words } from "../shared/format.js";
 import { toast } from "../shared/shell.js";
 import { showGains, showPrivacy } from "./membership.js";
+import { showNames } from "./names.js";
 
 const POLL_MILLISECONDS = 1000;
 const OUTCOMES = {
@@ -33,6 +34,7 @@ async function refresh() {
   whenChanged(showClasses, [status.classes, status.thresholds, status.classes_requested ?? []]);
   whenChanged(showEvents, status.events);
   whenChanged(showPrivacy, status.privacy ?? null);
+  whenChanged(showClassifier, await get("/api/names/classifier"));
   whenChanged(showGains, { ...(await get("/api/model/gains")), mode });
 }
 
@@ -221,6 +223,16 @@ function showClasses([classes, thresholds, requested]) {
       [...rows, ...requested.map((name) => [words(name), "being added…"])],
     ),
   );
+}
+
+function showClassifier(status) {
+  const approve = () =>
+    act(
+      "Name the next board's faults with this classifier?",
+      () => post("/api/names/classifier/approve", { classifier: status.classifier }),
+      "The new names are in use.",
+    );
+  showNames(status, mayAct && approve);
 }
 
 function showEvents(events) {
