@@ -45,6 +45,11 @@ class LiveModel:
         classifier, for_sums = self._own
         return classifier if for_sums == sums_hash(self.folder) else None
 
+    @property
+    def stored_classifier(self) -> StoredClassifier | None:
+        """`classifier`, for a child process."""
+        return own.stored if (own := self.classifier) else None
+
     def switch_classifier(self, stored: StoredClassifier | None, for_sums: str) -> None:
         """Name the next board's calls with this one, or raise `ModelError` and change nothing."""
         self._own = stored.open(self._threads) if stored else None, for_sums

@@ -19,6 +19,7 @@ from agent.inspection.live_model import LiveModel
 from agent.inspection.products import ProductRegistry
 from agent.inspection.recipes import StoredRecipe
 from agent.store import Store
+from agent.store.classifiers import StoredClassifier
 from boards.errors import DataError
 from boards.known_boards import KnownBoard
 from models.folder import ModelFolder
@@ -49,6 +50,7 @@ class QualifyJob:
     product: str
     inputs: str
     model: ModelFolder
+    classifier: StoredClassifier | None
     runtime: str
     threads: int
     recipe: StoredRecipe
@@ -118,7 +120,8 @@ class Qualifier:
     def _inputs(self, name: str) -> str:
         """A fingerprint of what decides the product's verdicts."""
         settings = asdict(replace(self._products.get(name), notice="", version=0))
-        parts = [settings, self._model.folder.manifest.id]
+        own = self._model.stored_classifier
+        parts = [settings, self._model.folder.manifest.id, *([own.id] if own else [])]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
     def _job_for(
@@ -138,6 +141,7 @@ class Qualifier:
             product=name,
             inputs=inputs,
             model=self._model.folder,
+            classifier=self._model.stored_classifier,
             runtime=self._config.inspection.runtime,
             threads=self._config.learning.threads,
             recipe=StoredRecipe.of(loaded.product, self._store),
@@ -154,6 +158,9 @@ def run_job(job: QualifyJob) -> None:
     from models.evaluation.report.qualification import Subject, write_qualification_report
 
     recipe, basis = job.recipe.open(job.threads), job.recipe.basis
+    recipe = replace(
+        recipe, classifier=job.classifier.open(job.threads) if job.classifier else None
+    )
     boards, left_out = independent_boards(job.boards, recipe, [basis] if basis else [])
 
     def with_progress() -> Iterator[KnownBoard]:
@@ -173,6 +180,7 @@ def run_job(job: QualifyJob) -> None:
     write_qualification_report(job.folder, qualification, subject)
     outcome = qualification.to_json() | {
         "model": job.model.manifest.id,
+        "classifier": job.classifier.id if job.classifier else "",
         "reference": recipe.reference.id if recipe.reference else None,
         "time": time.time(),
         "inputs": job.inputs,

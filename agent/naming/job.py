@@ -22,7 +22,7 @@ from agent.store.products import Product
 from boards.errors import DataError
 from boards.samples import Sample
 from export.classifier import backbone_graph
-from models.classifier import Examples, FeatureExtractor, Sums, discriminant
+from models.classifier import Examples, FeatureExtractor, Sums
 from models.classifier.storage import read_sums
 from models.errors import ModelError
 from models.examples import examples_of
@@ -92,12 +92,9 @@ def _fitted(job: NamingJob, store: Store, own: Examples, backbone: bytes) -> Lea
     # With every example gone, the model's classifier must still be kept from naming.
     if not (sums := sums if sums.names else released).names:
         return Learnt()
-    classifier_id = hashlib.sha256(sums.to_bytes() + json.dumps(used).encode()).hexdigest()[:12]
-    in_use = {name: name in used for name in sums.names}
-    store.classifiers.add(classifier_id, discriminant.to_onnx(sums), in_use, backbone)
-    is_the_models = sums == released and all(in_use.values())
+    is_the_models = sums == released and len(used) == len(sums.names)
     changes_names = bool(used or released.names) and not is_the_models
-    return Learnt(classifier_id, changes_names, tuple(findings))
+    return Learnt(store.classifiers.add(sums, used, backbone), changes_names, tuple(findings))
 
 
 def _updated(

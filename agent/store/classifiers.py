@@ -1,5 +1,6 @@
 """The classifiers that this station has learnt, for the line and for inspecting again."""
 
+import hashlib
 import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -10,14 +11,14 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from agent.store.examples import FOLDER
-from models.classifier import Classifier, FeatureExtractor
+from models.classifier import Classifier, FeatureExtractor, Sums, discriminant
 from models.classifier.classifier import Head
 from models.errors import ModelError
 from models.folder import BACKBONE_ONNX
 from service.files import write_atomically
 
-KEPT = 1000
-"""Each takes about 2 kB for each of its names."""
+KEPT = 200
+"""Each takes about a megabyte."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class StoredClassifier:
     """A classifier as data, in which form it can go to a child process."""
 
     id: str
+    sums: bytes
     graph: bytes
     in_use: Mapping[str, bool]
     """Each of the graph's names in order, and whether a call may get it."""
@@ -38,7 +40,8 @@ class StoredClassifier:
         """Raises `ModelError` if it is damaged."""
         try:
             extractor = FeatureExtractor(self.backbone.read_bytes(), threads)
-            return OwnClassifier(extractor, self.head(), self)
+            sums = Sums.from_bytes(self.sums)
+            return OwnClassifier(extractor, self.head(), sums, self)
         except Exception as error:  # onnxruntime has no common base for its errors
             raise ModelError(f"classifier {self.id} cannot be loaded: {error}") from error
 
@@ -47,6 +50,7 @@ class StoredClassifier:
 class OwnClassifier(Classifier):
     """A station's classifier, ready to name calls."""
 
+    sums: Sums
     stored: StoredClassifier
 
 
@@ -57,24 +61,25 @@ class ClassifierArchive:
         self._folder = state_dir / FOLDER / "classifiers"
         self._backbone = state_dir / FOLDER / BACKBONE_ONNX
 
-    def add(
-        self, classifier_id: str, graph: bytes, in_use: Mapping[str, bool], backbone: bytes
-    ) -> None:
-        """On disk before this returns."""
+    def add(self, sums: Sums, used: Collection[str], backbone: bytes) -> str:
+        """Keep the classifier of some sums that gives the `used` names, and return its id."""
         if not (self._backbone.exists() and self._backbone.read_bytes() == backbone):
             write_atomically(self._backbone, backbone)
-        parts = {"graph": graph, "in_use": json.dumps(in_use).encode()}
+        in_use = json.dumps({name: name in used for name in sums.names}).encode()
+        parts = {"sums": sums.to_bytes(), "graph": discriminant.to_onnx(sums), "in_use": in_use}
+        classifier_id = hashlib.sha256(parts["sums"] + in_use).hexdigest()[:12]
         content = save({name: np.frombuffer(data, np.uint8) for name, data in parts.items()})
         write_atomically(self._path(classifier_id), content, 0o640)
+        return classifier_id
 
     def get(self, classifier_id: str) -> StoredClassifier:
         """Raises `ModelError` for one that is damaged or no longer kept."""
         try:
             parts = load(self._path(classifier_id).read_bytes())
-            graph, in_use = parts["graph"].tobytes(), json.loads(parts["in_use"].tobytes())
+            sums, graph, in_use = (parts[name].tobytes() for name in ("sums", "graph", "in_use"))
+            return StoredClassifier(classifier_id, sums, graph, json.loads(in_use), self._backbone)
         except (OSError, SafetensorError, KeyError, ValueError) as error:
             raise ModelError(f"classifier {classifier_id} is damaged or no longer kept") from error
-        return StoredClassifier(classifier_id, graph, in_use, self._backbone)
 
     def keep_newest(self, and_these: Collection[str]) -> None:
         """Delete all but the newest `KEPT`, and those with the given ids."""
