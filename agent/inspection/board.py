@@ -1,7 +1,7 @@
 """The record of one board: its verdict, and everything that made it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ SKIPPED: dict[str, Any] = {
     "defects": Boxes.of(),
     "near_misses": Boxes.of(),
     "places": (),
+    "found_as": (),
 }
 """The fields of a board that is crossed out. Whatever was found on it does not count."""
 
@@ -76,6 +77,10 @@ class Board:
     and reported. The others name its uid here, and have its time."""
     other_views: Sequence[Mapping[str, Any]] = ()
     """On the row with the joined verdict, the `as_view` of each of the others."""
+    classifier: str = ""
+    """The station's own classifier that named the calls. It is empty if only the model did."""
+    found_as: Sequence[str] = ()
+    """As `Inspection.found_as`, but empty if no call was given another name."""
 
     @property
     def judged_as(self) -> str:
@@ -86,6 +91,15 @@ class Board:
     def rejected(self) -> bool:
         """Whether the line should hold this board back. In shadow mode it never should."""
         return self.verdict != "pass" and not self.shadow
+
+    def as_found(self) -> "Board":
+        """With each call under the label whose threshold it was held to, before it was named."""
+        if not self.found_as:
+            return self
+        labels, count = tuple(self.found_as), len(self.defects)
+        defects = replace(self.defects, labels=labels[:count])
+        near_misses = replace(self.near_misses, labels=labels[count:])
+        return replace(self, defects=defects, near_misses=near_misses)
 
     def defects_on_golden(self) -> Boxes:
         """The defects where they lie on the product, however this board lay under the camera."""

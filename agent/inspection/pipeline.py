@@ -100,7 +100,8 @@ class Pipeline:
 
     def _process(self, capture: Capture) -> None:
         """On the inspection thread, which never waits for the disk."""
-        shot, views = self._judge.inspect(capture, self._model.inspector, self._line.shadow)
+        model, shadow = self._model, self._line.shadow
+        shot, views = self._judge.inspect(capture, model.inspector, model.classifier, shadow)
         if not shot.boards:
             return
         if not shot.view:
@@ -182,6 +183,6 @@ class Pipeline:
             return board
         if board.verdict == "pass" and random.random() < self._config.labelling.sample_passes:
             return replace(board, sampled=True, priority=0.0)
-        repeated = self.trends.explains(board)
-        rank = rules.priority(board.defects, board.near_misses, board.thresholds, repeated)
+        repeated, found = self.trends.explains(board), board.as_found()
+        rank = rules.priority(found.defects, found.near_misses, board.thresholds, repeated)
         return replace(board, priority=rank)

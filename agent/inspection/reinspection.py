@@ -15,6 +15,7 @@ from agent.inspection.products import LoadedProduct, ProductRegistry
 from agent.inspection.recipes import StoredRecipe, recipe_of
 from agent.inspection.verdict import with_inspection
 from agent.store import Store
+from agent.store.classifiers import StoredClassifier
 from agent.store.placements import stored_placements
 from agent.store.products import Product
 from boards.errors import DataError
@@ -47,6 +48,7 @@ class _Task:
     image: Path
     recipe: StoredRecipe
     model: ModelFolder
+    classifier: StoredClassifier | None
     runtime: str
     teaching: _Teaching | None
     parts: list[Placement]
@@ -98,8 +100,10 @@ class Reinspector:
             raise DataError("this board has no stored image")
         if when == "now":
             product, model = self._products.get(board.judged_as), self._model.folder
+            classifier = self._model.stored_classifier
         else:
             product, model = self._product_then(board), self._model_of(board.model)
+            classifier = self._classifier_of(board)
         if product.from_good_boards and not (product.reference or product.golden):
             raise DataError(f"{product.name} was not taught from its good boards at that time")
         if not store.references.get(product.name, product.reference):
@@ -110,6 +114,7 @@ class Reinspector:
             store.images.path(board.image),
             recipe,
             model,
+            classifier,
             self._config.inspection.runtime,
             None if recipe.basis and recipe.basis.exists() else self._teaching_of(product),
             stored_placements(state_dir, product.placements),
@@ -132,6 +137,17 @@ class Reinspector:
         live = self._model.folder
         return live if model_id == live.manifest.id else self._store.models.open(model_id)
 
+    def _with_detector(self, detector_id: str) -> ModelFolder:
+        live, kept = self._model.folder, self._store.models
+        return live if detector_id == live.manifest.detector_id else kept.with_detector(detector_id)
+
+    def _classifier_of(self, board: Board) -> StoredClassifier | None:
+        """Each label makes a new one, so a board is still inspected once its own is gone."""
+        try:
+            return self._store.classifiers.get(board.classifier) if board.classifier else None
+        except ModelError:
+            return None
+
     def _teaching_of(self, product: Product) -> _Teaching | None:
         store = self._store
         if not (version := store.references.get(product.name, product.reference)):
@@ -143,7 +159,7 @@ class Reinspector:
             [file for board, file in files.items() if board.confirmed],
             store.images.golden_path(anchor) if anchor else None,
             find_backbone(self._config.inspection.backbone),
-            self._model_of(version.model),
+            self._with_detector(version.model),
         )
 
 
@@ -163,6 +179,7 @@ def _run(task: _Task) -> Board:
         recipe = recipe_of(product, Recipe(reference=reference))
     else:
         recipe = task.recipe.open()
+    recipe = replace(recipe, classifier=task.classifier.open(1) if task.classifier else None)
     inspector = Inspector(task.model, 1, task.runtime)
     inspection = inspector.inspect_file(task.image, recipe)
     loaded = LoadedProduct(product, recipe, None, placements=task.parts)
@@ -173,6 +190,7 @@ def _run(task: _Task) -> Board:
         board,
         time=time.time(),
         model=task.model.manifest.id,
+        classifier=task.classifier.id if task.classifier else "",
         reference=inspection.reference,
         recipe_version=product.version or task.board.recipe_version,
         other_views=(),

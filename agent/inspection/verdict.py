@@ -20,6 +20,7 @@ from agent.inspection.products import LoadedProduct, ProductRegistry
 from agent.inspection.shot import InspectedBoard, Shot
 from agent.inspection.usual_pictures import UsualPictures
 from agent.inspection.views import ViewJoiner
+from agent.store.classifiers import OwnClassifier
 from agent.store.names import Names
 from agent.store.products import Product
 from boards.errors import DataError
@@ -27,6 +28,7 @@ from boards.images import Image, decode_image, encoded_size, size_of
 from models.frame import Frame
 from models.image_quality import UnfitPicture
 from models.inspector import Inspection, Inspector
+from models.networks.architectures import UNNAMED
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +53,7 @@ class Judge:
         self._readers = {table: PictureReader(source) for table, source in self._sources.items()}
 
     def inspect(
-        self, capture: Capture, inspector: Inspector, shadow: bool
+        self, capture: Capture, inspector: Inspector, classifier: OwnClassifier | None, shadow: bool
     ) -> tuple[Shot, list[Product]]:
         """The verdicts, and all views of their product. There are none if that is not known."""
         is_camera = self._sources[capture.source].is_camera
@@ -63,6 +65,7 @@ class Judge:
             source=capture.name,
             serial=serials.tidy(capture.serial) or serials.from_file_name(capture.name, pattern),
             model=inspector.folder.manifest.id,
+            classifier=classifier.stored.id if classifier else "",
             shadow=shadow,
             lot=(capture.order or Order()).lot,
             frame_id=capture.frame_id,
@@ -84,9 +87,9 @@ class Judge:
             )
             if capture.error:
                 raise DataError(capture.error)
-            return self._inspect(
-                capture, board, self._products.load_settings(view), inspector
-            ), views
+            loaded = self._products.load_settings(view)
+            loaded = replace(loaded, recipe=replace(loaded.recipe, classifier=classifier))
+            return self._inspect(capture, board, loaded, inspector), views
         except DataError as error:
             reason = capture.error or str(error)
         except Exception as error:
@@ -223,7 +226,13 @@ def with_inspection(
 ) -> Board:
     """The record of a board with this outcome, with its faults renamed as `names` says."""
     product, thresholds = loaded.product, inspection.thresholds
+    # A detector's call that has no class is held to the lowest threshold of any.
+    lowest = min(inspector.folder.manifest.classes, key=lambda name: thresholds.get(name, 1))
+    found_as = tuple(lowest if one == UNNAMED else one for one in inspection.found_as)
+    if found_as == inspection.defects.labels + inspection.near_misses.labels:
+        found_as = ()
     if names:
+        found_as = tuple(map(names.current, found_as))
         inspection = replace(
             inspection,
             defects=names.renamed(inspection.defects),
@@ -236,6 +245,7 @@ def with_inspection(
         reason=inspection.reason,
         defects=inspection.defects,
         near_misses=inspection.near_misses,
+        found_as=found_as,
         thresholds=thresholds,
         golden=product.golden,
         reference=product.reference,

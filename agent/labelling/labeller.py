@@ -4,6 +4,8 @@ import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
+import numpy as np
+
 from agent.inspection.board import Board
 from agent.inspection.good_boards import GoodBoardEditor
 from agent.inspection.live_model import LiveModel
@@ -68,6 +70,10 @@ class Labeller:
         The model's calls that none of `boxes` lies on are added to those that were `cleared`.
         """
         cleared = unmatched(Boxes.join([cleared, unmatched(board.defects, cleared)]), boxes)
+        calls = board.as_found().defects
+        large = calls.xyxy[[name == LARGE_FAULT for name in calls.labels]]
+        is_large = (np.abs(cleared.xyxy[:, None] - large).max(axis=2, initial=0) < 1).any(axis=1)
+        cleared = cleared[~is_large]
         label = Label(
             author=author,
             time=time.time(),

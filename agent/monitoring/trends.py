@@ -59,7 +59,7 @@ class Trends:
     def __init__(self, config: AlarmConfig) -> None:
         self._config = config
         self._defects: deque[Boxes] = deque(maxlen=config.repeat_boards)
-        self._repeating = Boxes.of()
+        self._repeating, self._repeating_name = Boxes.of(), ""
         self._recent: deque[bool] = deque()
         self._baseline: deque[bool] = deque(maxlen=_BASELINE_WINDOWS * config.yield_boards)
         self._yield_is_low = False
@@ -69,7 +69,7 @@ class Trends:
 
     def explains(self, board: Board) -> bool:
         """Whether the repeating defect is all that is wrong with this board."""
-        defects = board.defects_on_golden()
+        defects = board.as_found().defects_on_golden()
         return 0 < len(defects) == len(same_place(defects, self._repeating))
 
     def add(self, board: Board) -> TrendAlarms:
@@ -88,12 +88,16 @@ class Trends:
         return self._alarms()
 
     def _follow_repeats(self, board: Board) -> None:
-        self._defects.append(board.defects_on_golden())
+        # A fault that only just resembles a known one is named on some boards, and not on others.
+        self._defects.append(board.as_found().defects_on_golden())
         if len(self._defects) == self._defects.maxlen:
             # One board without it does not end the alarm; a whole run of them does.
             lingering = same_place(self._repeating, Boxes.join(list(self._defects)))
             common = on_every_board(list(self._defects))
             self._repeating = common if len(common) else lingering
+            if len(common):
+                place = np.abs(self._defects[-1].xyxy - common.xyxy[0]).sum(axis=1).argmin()
+                self._repeating_name = board.defects.labels[place]
 
     def _follow_yield(self, passed: bool) -> None:
         self._recent.append(passed)
@@ -113,7 +117,7 @@ class Trends:
         if len(self._repeating):
             x, y = self._repeating.centres_xy[0]
             repeat = (
-                f"Repeating defect: {self._repeating.labels[0].replace('_', ' ')} near "
+                f"Repeating defect: {self._repeating_name.replace('_', ' ')} near "
                 f"x {x:.0f}, y {y:.0f} on {len(self._defects)} boards running. Check the process."
             )
         if self._yield_is_low:

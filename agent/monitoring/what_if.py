@@ -56,8 +56,9 @@ def what_if(
     varies = set(store.names.spellings(label)).__contains__
     scores: dict[bool, list[float]] = {True: [], False: []}
     for board, is_good in boards:
+        found = board.as_found()
         scores[is_good].append(
-            stopped_up_to(board.verdict, board.defects, board.near_misses, varies)
+            stopped_up_to(found.verdict, found.defects, found.near_misses, varies)
         )
     points = {
         one: OperatingPoint.at(at, scores[True], scores[False]) for one, at in settings.items()

@@ -108,14 +108,15 @@ class ClassifierLearner:
 
     def status(self) -> dict[str, Any]:
         """For the pages. `names` are those of the newest classifier."""
-        state, live = self._state_file.value, self._model.classifier
         is_on = self._config.learning.enabled
+        is_behind = is_on and not self._problem and self._learnt_from != self._inputs()
+        state, live = self._state_file.value, self._model.classifier
         return {
             **{key: value for key, value in asdict(state.newest).items() if key != "changes_names"},
             "live": live.stored.id if live else "",
             "on_the_line": self._names_on_the_line(),
             "waits": self._differs() and self._is_held(),
-            "learning": is_on and not self._problem and self._learnt_from != self._inputs(),
+            "learning": is_behind,
             "least_examples": LEAST_EXAMPLES,
             "problem": self._problem if is_on else "Learning is turned off in the config.",
         }
@@ -200,6 +201,7 @@ class ClassifierLearner:
             if (learnt, sums_hash(model)) != (state.newest, state.newest_for):
                 self._state_file.change(newest=learnt, newest_for=sums_hash(model))
             self._store.classifiers.keep_newest([state.live, learnt.classifier])
+        self._follow_labels()
 
     def _is_held(self) -> bool:
         return self._config.learning.approval == "always" or self._models.is_pinned

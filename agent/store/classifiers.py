@@ -50,7 +50,6 @@ class StoredClassifier:
 class OwnClassifier(Classifier):
     """A station's classifier, ready to name calls."""
 
-    sums: Sums
     stored: StoredClassifier
 
 

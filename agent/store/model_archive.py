@@ -9,7 +9,7 @@ from pathlib import Path
 
 from agent.store.changes import Changes
 from boards.errors import DataError
-from models.folder import MANIFEST, ModelFolder
+from models.folder import MANIFEST, Manifest, ModelFolder
 
 FOLDER = "past_models"
 _LOCK_SECONDS = 0.2
@@ -48,6 +48,14 @@ class ModelArchive:
         if not (model_id and (self._folder / model_id / MANIFEST).exists()):
             raise DataError(f"model {model_id} is no longer kept; see storage.keep_models")
         return ModelFolder.open(self._folder / model_id)
+
+    def with_detector(self, detector_id: str) -> ModelFolder:
+        """Any kept model that has this detector. Raises `DataError` if there is none."""
+        for path in self._folder.glob(f"*/{MANIFEST}"):
+            with suppress(OSError, ValueError):
+                if Manifest.model_validate_json(path.read_bytes()).detector_id == detector_id:
+                    return self.open(path.parent.name)
+        return self.open(detector_id)
 
     def keep_newest(self, count: int) -> None:
         """Delete all but the models that were on the line most recently."""

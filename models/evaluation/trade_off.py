@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -74,7 +74,9 @@ def _stopped_up_to(result: BoardResult, vary_unknown: bool) -> float:
         return label == UNKNOWN if vary_unknown else label not in RESERVED_LABELS
 
     inspection = result.inspection
-    return stopped_up_to(inspection.verdict, inspection.defects, inspection.near_misses, varies)
+    calls, count = Boxes.join([inspection.defects, inspection.near_misses]), len(inspection.defects)
+    calls = replace(calls, labels=inspection.found_as or calls.labels)
+    return stopped_up_to(inspection.verdict, calls[:count], calls[count:], varies)
 
 
 def stopped_up_to(

@@ -40,6 +40,7 @@ export function facts(board) {
     Found: board.defects.length && found(board.defects),
     Cause: board.reason,
     Model: board.model && `${board.model} at scale ${board.scale ?? "–"}, ${board.milliseconds} ms`,
+    Classifier: board.classifier,
     Thresholds:
       thresholds.length > 12
         ? el(
@@ -79,7 +80,10 @@ export function reinspection(board) {
     }
     if (status.problem) return fill(outcome, el("p", { class: "notice" }, status.problem));
     const again = status.board;
-    const about = `Model ${again.model}${again.reference ? `, reference ${again.reference}` : ""}. The record is unchanged.`;
+    const used = ["reference", "classifier"].map((key) => again[key] && `, ${key} ${again[key]}`);
+    const isGone = recipe === "then" && board.classifier && !again.classifier;
+    const gone = isGone ? " The classifier of its day is no longer kept." : "";
+    const about = `Model ${again.model}${used.join("")}.${gone} The record is unchanged.`;
     fill(
       outcome,
       el(

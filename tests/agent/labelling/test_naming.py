@@ -239,3 +239,9 @@ def test_another_threshold_is_judged_on_the_reviewed_boards_as_qualify_would(run
         "boards": 2,
         "bound": pytest.approx(1 - 0.05**0.5),
     }
+
+
+def test_a_cleared_large_fault_is_no_false_call_of_the_name_that_it_was_given(running):
+    calls = [("short", 100, 100), ("spur", 300, 200)]
+    label = running.label(queued(running, calls, found_as=["large_fault", "spur"])).json()
+    assert [one["label"] for one in label["false_calls"]] == ["spur"]

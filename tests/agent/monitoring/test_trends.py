@@ -52,3 +52,9 @@ def test_errors_running():
     found = feed(Trends(AlarmConfig()), [record("error", reason="lens cap")] * 3 + [record()])
     assert [bool(one.errors) for one in found] == [False, False, True, False]
     assert "lens cap" in found[2].errors
+
+
+def test_a_repeating_fault_that_is_named_on_only_some_boards_still_raises_the_alarm():
+    named = record("fail", [("splash", 100, 50)], found_as=["unknown"])
+    found = feed(Trends(AlarmConfig()), [named, record("fail", [("unknown", 100, 50)]), named])
+    assert "splash" in found[-1].repeat

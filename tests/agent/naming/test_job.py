@@ -69,7 +69,7 @@ def counts(learnt):
 @pytest.mark.parametrize("seed", range(2))
 def test_any_history_gives_the_classifier_of_the_labels_that_remain(bench, tmp_path, seed):
     rng, names = random.Random(seed), bench.store.names
-    faults = [(kind, number) for kind in ("splash", "hair") for number in range(3)]
+    faults = [(kind, number) for kind in ("splash", "scratch") for number in range(3)]
     boards = [bench.add(*fault) for fault in faults]
     for step in range(30):
         (board, xyxy), act = rng.choice(boards), rng.random()
@@ -112,7 +112,7 @@ def test_an_example_outlives_its_picture_and_a_board_that_does_not_fit_is_report
 def test_a_new_label_goes_before_the_backlog_and_a_damaged_file_is_computed_again(bench):
     examples = StationExamples(bench.store)
     bench.label(*bench.add("splash", 0), "old")
-    bench.label(*bench.add("hair", 0), "new")
+    bench.label(*bench.add("scratch", 0), "new")
     learnt, version = bench.learn(after=1), examples.version
     assert (counts(learnt), learnt.pending, examples.is_complete) == ({"new": 1}, 1, False)
     whole = bench.learn()
