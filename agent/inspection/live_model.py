@@ -22,7 +22,7 @@ class LiveModel:
     """Replaced as a whole, so read it once for each board."""
 
     def __init__(self, threads: int, runtime: str) -> None:
-        self._threads = threads
+        self.threads = threads
         self._runtime = runtime
         self._own: tuple[OwnClassifier | None, str] = None, ""
 
@@ -50,13 +50,13 @@ class LiveModel:
         """`classifier`, for a child process."""
         return own.stored if (own := self.classifier) else None
 
-    def switch_classifier(self, stored: StoredClassifier | None, for_sums: str) -> None:
-        """Name the next board's calls with this one, or raise `ModelError` and change nothing."""
-        self._own = stored.open(self._threads) if stored else None, for_sums
+    def switch_classifier(self, classifier: OwnClassifier | None, for_sums: str) -> None:
+        """Name the next board's calls with this one, while the model has these sums."""
+        self._own = classifier, for_sums
 
     def switch(self, folder: ModelFolder) -> None:
         """Inspect the next board with this model, or raise `ModelError` and change nothing."""
-        inspector = Inspector(folder, threads=self._threads, runtime=self._runtime)
+        inspector = Inspector(folder, threads=self.threads, runtime=self._runtime)
         inspector.warm_up()
         inspector.self_check()
         self.inspector = inspector

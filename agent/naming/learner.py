@@ -20,6 +20,7 @@ from agent.naming.gate import LEAST_EXAMPLES
 from agent.naming.job import Learnt, NamingJob, run_job, seen_with
 from agent.store import Store
 from agent.store.changes import THE_STATION
+from agent.store.classifiers import OwnClassifier
 from agent.store.examples import FOLDER
 from boards.errors import DataError
 from federation.state_file import StateFile, VersionedState
@@ -27,6 +28,7 @@ from models.backbone.weights import find_backbone
 from models.classifier import Sums
 from models.errors import ModelError
 from models.folder import Manifest
+from models.reference.signatures import signatures_for
 from service.errors import ServiceError
 from service.job import Job
 
@@ -85,7 +87,7 @@ class ClassifierLearner:
         self._thread = threading.Thread(target=self._run, name="naming", daemon=True)
         state = self._state_file.value
         try:
-            self._load(state.live, state.live_for)
+            model.switch_classifier(self._opened(state.live), state.live_for)
         except ModelError as error:
             log.error("%s", error)
 
@@ -222,14 +224,24 @@ class ClassifierLearner:
     def _switch(self, by: str) -> None:
         """The audit trail gets each approval, and each change in the names that are in use."""
         state, before = self._state_file.value, self._names_on_the_line()
+        classifier = self._opened(state.wanted)
+        self._prepare(classifier)
         self._state_file.change(live=state.wanted, live_for=state.newest_for)
-        self._load(state.wanted, state.newest_for)
+        self._model.switch_classifier(classifier, state.newest_for)
         if (after := self._names_on_the_line()) != before or by != THE_STATION:
             self._store.changes.add(by, "classifier", before, after, state.wanted)
 
-    def _load(self, classifier_id: str, for_sums: str) -> None:
-        stored = self._store.classifiers.get(classifier_id) if classifier_id else None
-        self._model.switch_classifier(stored, for_sums)
+    def _opened(self, classifier_id: str) -> OwnClassifier | None:
+        archive = self._store.classifiers
+        return archive.get(classifier_id).open(self._model.threads) if classifier_id else None
+
+    def _prepare(self, classifier: OwnClassifier | None) -> None:
+        """Fit its signatures to the product on the line, so that no board waits for that."""
+        for view in self._products.views(self._products.active):
+            if view.reference and (
+                reference := self._products.load_settings(view).recipe.reference
+            ):
+                signatures_for(reference.data.usual_places, classifier)
 
     def _names_on_the_line(self) -> list[str]:
         live = self._model.classifier

@@ -16,10 +16,8 @@ from boards.errors import DataError
 from boards.images import read_image, size_of
 from export.classifier import backbone_graph
 from models.backbone.weights import find_backbone
-from models.classifier import FeatureExtractor, Naming, Scene
-from models.classifier.classifier import Head
+from models.classifier import Classifier, FeatureExtractor, Naming, Scene
 from models.classifier.features import Vectors
-from models.folder import CLASSIFIER_ONNX
 from models.golden.geometry import corners_of, homography_of, zoomed
 from models.golden.template import Template
 
@@ -44,6 +42,7 @@ class Suggestions:
         self._backbone_folder = backbone_folder
         self._extractor: FeatureExtractor | None = None
         self._vector = lru_cache(maxsize=2000)(self._computed)
+        self._classifier = lru_cache(maxsize=1)(self._opened)
         self._scene = lru_cache(maxsize=1)(self._scene_of)
 
     def grouped(self, boxes: Sequence[tuple[Board, Box]]) -> list[list[int]]:
@@ -62,15 +61,17 @@ class Suggestions:
 
         With no `classifier_id`, the names are those of the model's classifier, if it has one.
         """
-        folder = self._model.folder
-        if classifier_id:
-            head = self._store.classifiers.get(classifier_id).head(every_name=True)
-        elif folder.manifest.examples:
-            head = Head((folder.path / CLASSIFIER_ONNX).read_bytes(), folder.manifest.examples)
-        else:
+        of_the_model = self._model.inspector.classifier
+        if not (classifier := self._classifier(classifier_id) if classifier_id else of_the_model):
             return Naming((), np.zeros((1, 0), np.float32))
-        vectors = np.array([self._vector(board.id, box) for board, box in boxes])
-        return Naming(head.names, head(vectors).resemblance.mean(axis=0, keepdims=True))
+        each = [
+            classifier.naming(self._scene(board.id), Boxes.of([box], [""])).resemblance
+            for board, box in boxes
+        ]
+        return Naming(classifier.head.names, np.mean(each, axis=0))
+
+    def _opened(self, classifier_id: str) -> Classifier:
+        return self._store.classifiers.get(classifier_id).open(1, every_name=True)
 
     def _computed(self, board_id: int, box: Box) -> Vectors:
         if self._extractor is None:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,20 +28,17 @@ class StoredClassifier:
     id: str
     sums: bytes
     graph: bytes
-    in_use: Mapping[str, bool]
-    """Each of the graph's names in order, and whether a call may get it."""
+    in_use: tuple[str, ...]
+    """The names that a call may get."""
     backbone: Path
 
-    def head(self, every_name: bool = False) -> Head:
-        """It gives the names in use, or `every_name` for suggestions."""
-        return Head(self.graph, {name: every_name or on for name, on in self.in_use.items()})
-
-    def open(self, threads: int | None = None) -> "OwnClassifier":
-        """Raises `ModelError` if it is damaged."""
+    def open(self, threads: int | None = None, every_name: bool = False) -> "OwnClassifier":
+        """With the names in use, or with `every_name` for suggestions. Raises `ModelError`."""
         try:
             extractor = FeatureExtractor(self.backbone.read_bytes(), threads)
             sums = Sums.from_bytes(self.sums)
-            return OwnClassifier(extractor, self.head(), sums, self)
+            head = Head(self.graph, sums, None if every_name else self.in_use)
+            return OwnClassifier(extractor, head, sums, self)
         except Exception as error:  # onnxruntime has no common base for its errors
             raise ModelError(f"classifier {self.id} cannot be loaded: {error}") from error
 
@@ -64,7 +61,7 @@ class ClassifierArchive:
         """Keep the classifier of some sums that gives the `used` names, and return its id."""
         if not (self._backbone.exists() and self._backbone.read_bytes() == backbone):
             write_atomically(self._backbone, backbone)
-        in_use = json.dumps({name: name in used for name in sums.names}).encode()
+        in_use = json.dumps(sorted(used)).encode()
         parts = {"sums": sums.to_bytes(), "graph": discriminant.to_onnx(sums), "in_use": in_use}
         classifier_id = hashlib.sha256(parts["sums"] + in_use).hexdigest()[:12]
         content = save({name: np.frombuffer(data, np.uint8) for name, data in parts.items()})
@@ -76,7 +73,8 @@ class ClassifierArchive:
         try:
             parts = load(self._path(classifier_id).read_bytes())
             sums, graph, in_use = (parts[name].tobytes() for name in ("sums", "graph", "in_use"))
-            return StoredClassifier(classifier_id, sums, graph, json.loads(in_use), self._backbone)
+            names = tuple(json.loads(in_use))
+            return StoredClassifier(classifier_id, sums, graph, names, self._backbone)
         except (OSError, SafetensorError, KeyError, ValueError) as error:
             raise ModelError(f"classifier {classifier_id} is damaged or no longer kept") from error
 

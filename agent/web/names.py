@@ -47,7 +47,7 @@ class Places(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    boxes: list[Place] = Field(min_length=1, max_length=20)
+    boxes: list[Place] = Field(min_length=1, max_length=5)
 
 
 class Approval(BaseModel):

@@ -4,7 +4,7 @@ import { get, post } from "../shared/api.js";
 import { el } from "../shared/dom.js";
 import { cropAddress } from "./board-parts.js";
 
-const MOST_BOXES = 20;
+const MOST_BOXES = 5;
 
 /** For `boxes` of {board, xyxy}: each name that has an example, the likeliest first. */
 export async function likelyNames(boxes) {
