@@ -46,11 +46,13 @@ def check_alone(image: Image, scale: float) -> Appearance:
     if cause := (
         _exposure_cause(measures.exposure)
         or empty_cause(measures)
-        or _blur_cause(measures)
         or (None if may_be_plain else scene.cause)
     ):
         raise UnfitPicture(cause)
+    # Blur comes last, as a cover's edge and a thumbnail's aliasing can both look like it.
     check_crowding(image, scale, measures)
+    if cause := _blur_cause(measures):
+        raise UnfitPicture(cause)
     return Appearance(size_wh, measures, scene)
 
 

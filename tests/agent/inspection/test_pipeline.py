@@ -59,7 +59,7 @@ def test_a_sixteen_bit_tiff_reaches_the_browser_as_it_was_inspected(running):
 
 
 def deep(image, bits, light=1.0):
-    values = (image[..., 1] / 255 * (2**bits - 1) * light).astype(np.uint16)
+    values = (image @ (0.114, 0.587, 0.299) / 255 * (2**bits - 1) * light).astype(np.uint16)
     return encode_image(values, ".png")
 
 
