@@ -23,7 +23,8 @@ _WEIGHT = 5
 """The unusualness that a typical example of a known fault is worth."""
 _FAULT_SCATTER, _RIDGE = 0.3, 0.001
 _SHARE = 0.25
-"""Of the false rejects. Most of those boards fail the first look too."""
+"""Of the false rejects. The first look keeps its limit, so that learning a name passes no board
+that failed before; the measures' shares overlap enough to leave room for this one."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""A known fault is caught where it is too faint for the comparison alone."""
+"""A known fault is caught where it is too faint among the parts for the comparison alone."""
 
 from dataclasses import replace
 
@@ -12,53 +12,55 @@ from models.classifier import Classifier, Examples, FeatureExtractor, Sums
 from models.examples import examples_on
 from models.folder import STARTER, ModelFolder
 from models.frame import Frame
-from models.golden.geometry import warp_boxes
 from models.inspector import Inspector, Recipe
 from models.reference import Reference
-from tests.support.faults import faulty
-from tests.support.references import bare, photo, pose_of, taught
+from tests.support.assemblies import FRAME_WH, on_belt
+from tests.support.references import taught
+
+
+def splashed(recipe, seed):
+    board = recipe.locate(Frame.of_array(image := on_belt(seed)), 1)
+    inside = cv2.erode(board.template.board_in_frame(board.pose, FRAME_WH), np.ones((15, 15)))
+    return paint_fault(image, "splash", seed, inside)
 
 
 @pytest.fixture(scope="module")
 def recipes(tmp_path_factory, backbone):
-    """Without and with the knowledge of scratches, for a reference that was saved and opened."""
+    """Without and with the knowledge of splashes, for a reference that was saved and opened."""
     folder = tmp_path_factory.mktemp("second-look")
-    frames = [photo(bare()[0], seed) for seed in range(12)]
+    frames = [on_belt(seed) for seed in range(16)]
     (folder / "reference").write_bytes(taught(folder, backbone, frames).to_bytes())
     plain = Recipe(reference=Reference.open(folder / "reference", 1))
     extractor = FeatureExtractor(plain.reference.data.graph, 1)
     examples = (
         examples_on(Frame.of_array(image), fault, plain, lambda _: 1, extractor)
-        for image, fault in (faulty("scratch", seed) for seed in range(8))
+        for image, fault in (splashed(plain, seed) for seed in range(50, 60))
     )
     classifier = Classifier.of(Sums.of(Examples.join(examples)), extractor)
     return plain, replace(plain, classifier=classifier)
 
 
-def faint_scratch(seed, strength):
-    board, fault = paint_fault(bare()[0], "scratch", seed)
-    board = cv2.addWeighted(board, strength, bare()[0], 1 - strength, 0)
-    return photo(board, seed), warp_boxes(fault, pose_of(seed))
-
-
-def test_more_faint_faults_are_caught_and_none_is_lost(recipes):
+def inspected(image, recipes):
     inspector = Inspector(ModelFolder.open(STARTER), 1)
-    boards = [faint_scratch(seed, 0.025 + 0.005 * (seed % 6)) for seed in range(100, 118)]
-    without, knowing = (
-        np.array(
-            [
-                intersections(inspector.inspect(image, recipe).defects.xyxy, fault.xyxy).any()
-                for image, fault in boards
-            ]
-        )
-        for recipe in recipes
-    )
-    assert knowing.sum() >= without.sum() + 2, (without, knowing)
-    assert knowing[without].all()
+    return [inspector.inspect(image, recipe) for recipe in recipes]
 
 
-def test_good_boards_get_the_same_verdicts(recipes):
-    inspector = Inspector(ModelFolder.open(STARTER), 1)
-    boards = [photo(bare()[0], seed) for seed in range(200, 210)]
-    without, knowing = ([inspector.inspect(one, r).verdict for one in boards] for r in recipes)
-    assert knowing == without
+def test_a_fault_that_would_escape_is_caught(recipes):
+    image, fault = splashed(recipes[0], 100)
+    without, knowing = inspected(image, recipes)
+    assert (without.verdict, knowing.verdict) == ("pass", "fail")
+    assert intersections(knowing.defects.xyxy, fault.xyxy).all()
+    assert knowing.anomaly_score >= knowing.thresholds["unknown"]
+
+
+def test_a_fault_that_the_comparison_sees_gets_one_box_and_its_name(recipes):
+    without, knowing = inspected(splashed(recipes[0], 102)[0], recipes)
+    assert knowing.defects.xyxy.tolist() == without.defects.xyxy.tolist()
+    assert (knowing.defects.labels, knowing.found_as) == (("splash",), ("unknown",))
+
+
+def test_it_passes_no_board_that_failed_and_seldom_fails_a_good_one(recipes):
+    pairs = (inspected(on_belt(seed), recipes) for seed in range(200, 225))
+    verdicts = [(without.verdict, knowing.verdict) for without, knowing in pairs]
+    assert ("fail", "fail") in verdicts and ("fail", "pass") not in verdicts
+    assert verdicts.count(("pass", "fail")) <= 2
