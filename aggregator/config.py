@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from federation import gate, rounds, screening
 from federation.errors import FederationError
 from federation.strategies import Strategy, make_strategy
+from federation.wire.fields import Lane
 from federation.wire.secure_messages import MAX_COHORT
 from service.broker import BrokerConfig
 from service.config import ConfigPath, SecretPath, Section
@@ -42,6 +43,15 @@ class GateConfig(Section):
     @property
     def rules(self) -> gate.Rules:
         return gate.Rules(self.min_defects, self.tolerance, self.class_tolerance)
+
+
+class NamingConfig(Section):
+    """Rounds of sums, which teach the fleet's classifier."""
+
+    enabled: bool = True
+    pause_seconds: float = Field(default=5, ge=0)
+    deadline_seconds: float = Field(default=120, gt=0)
+    tolerance: float = Field(default=0.1, ge=0, le=1)
 
 
 class UpdatesConfig(Section):
@@ -86,6 +96,7 @@ class AggregatorConfig(Section):
     rounds: RoundsConfig = RoundsConfig()
     strategy: Annotated[Strategy, BeforeValidator(_strategy)] = make_strategy()
     gate: GateConfig = GateConfig()
+    naming: NamingConfig = NamingConfig()
     updates: UpdatesConfig = UpdatesConfig()
     privacy: PrivacyConfig = PrivacyConfig()
     web: FleetWebConfig = FleetWebConfig()
@@ -98,6 +109,10 @@ class AggregatorConfig(Section):
                 "privacy.secure_aggregation hides; use fedavg, fedprox, fednova, fedavgm or fedadam"
             )
         return self
+
+    def deadline_seconds(self, lane: Lane) -> float:
+        """For each phase of a round."""
+        return (self.rounds if lane == "detector" else self.naming).deadline_seconds
 
     @property
     def min_sites(self) -> int:

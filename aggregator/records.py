@@ -1,15 +1,16 @@
 """The aggregator's database. Each step of a round is saved in one transaction."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import BaseModel, Field
 
 from federation.gate import Finding, RefusalStreak, Shortfall
 from federation.stored_names import stored_names
+from federation.wire.fields import LANES, Lane, Stage
 from federation.wire.messages import (
     Blob,
     ModelFiles,
@@ -62,45 +63,71 @@ class Offer(BaseModel):
 
     manifest: Manifest
     weights: Blob
+    sums: Blob | None = None
     by: str
 
 
-class RoundRecord(BaseModel):
-    """One round, with all that is needed to resume it."""
+class Round(BaseModel):
+    """What rounds of training and rounds of sums have in common."""
 
     model_config = stored_names(request="order", reports="ballots", ignored_replies="set_aside")
 
+    lane: ClassVar[Lane]
     number: int
     trigger: str
+    phase: Stage | Literal["exporting", "ended"]
+    opened: float = Field(default_factory=time.time)
+    updates: dict[str, Participation] = {}
+    reports: dict[str, Participation] = {}
+    summing: bool = False
+    """Whether the present phase's secure sum has begun. It cannot be resumed."""
+    candidate: ModelFiles | None = None
+    outcome: Outcome | None = None
+    reason: str = ""
+    release: int | None = None
+
+    @property
+    def title(self) -> str:
+        """For the log."""
+        return f"Round {self.number}" if self.lane == "detector" else f"Round {self.number} of sums"
+
+    @property
+    def parts(self) -> dict[str, Participation]:
+        """Each asked site's part in the present phase."""
+        first, second = LANES[self.lane]
+        parts: dict[str, dict[str, Participation]] = {first: self.updates, second: self.reports}
+        return parts.get(self.phase, {})
+
+    def ask_for_reports(self, sites: Iterable[str]) -> None:
+        self.reports = {site: Participation() for site in sorted(sites)}
+
+
+class RoundRecord(Round):
+    """One round of training, with all that is needed to resume it."""
+
+    lane = "detector"
     strategy: str
     request: TrainRequest
     offer: Offer | None = None
     """Where set, this is the candidate, and no site trains."""
     phase: Literal["training", "exporting", "judging", "ended"] = "training"
-    opened: float = Field(default_factory=time.time)
     ended: float | None = None
-    updates: dict[str, Participation] = {}
-    reports: dict[str, Participation] = {}
     label_revisions: dict[str, int] = {}
-    summing: bool = False
-    """Whether the present phase's secure sum has begun. It cannot be resumed."""
     samples: int = 0
     """Of a secure round: the boards of all its sites together."""
     ignored_replies: dict[str, str] = {}
     secure_scoring: SecurePlan | None = None
-    candidate: ModelFiles | None = None
+    baseline: ModelFiles | None = None
+    """The release that the candidate is held to. A new classifier may replace it meanwhile."""
     accuracy: dict[str, Accuracy] = {}
     pooled: Accuracy | None = None
-    outcome: Outcome | None = None
-    reason: str = ""
-    release: int | None = None
     bytes_received: int = 0
     bytes_sent: int = 0
 
     @property
-    def parts(self) -> dict[str, Participation]:
-        """Each asked site's part in the present phase."""
-        return {"training": self.updates, "judging": self.reports}.get(self.phase, {})
+    def own_sums(self) -> Blob | None:
+        """Those that an offered model came with."""
+        return self.offer.sums if self.offer else None
 
     def result_for(self, site: str) -> RoundResult:
         part = self.updates.get(site)
@@ -112,11 +139,84 @@ class RoundRecord(BaseModel):
         )
 
 
+class NamingRound(Round):
+    """One round of sums. It is held in memory alone."""
+
+    lane = "classifier"
+    phase: Literal["pooling", "checking", "ended"] = "pooling"
+    names: tuple[str, ...]
+    origin: int
+    """That of the release, whose own sums the sites' are added to."""
+    offered: dict[str, str]
+    """By site that was present at the start: the id of its contribution."""
+    tried: dict[str, str] = {}
+    """What `NamingState.tried` becomes, unless the round is abandoned."""
+
+    @property
+    def missed(self) -> list[str]:
+        """The sites that were asked for their sums, and dropped out."""
+        return [site for site, part in self.updates.items() if part.state == "missed"]
+
+
+class NamingOutcome(BaseModel):
+    """What is kept of a round of sums."""
+
+    number: int
+    trigger: str
+    opened: float
+    ended: float = Field(default_factory=time.time)
+    outcome: Outcome | None
+    reason: str
+    release: int | None
+    left_out: dict[str, str]
+    """By site: why its sums or its counts were not taken."""
+    is_incomplete: bool
+
+    @classmethod
+    def of(cls, round: NamingRound) -> "NamingOutcome":
+        parts = [*round.reports.items(), *round.updates.items()]
+        return cls(
+            **round.model_dump(include=set(cls.model_fields)),
+            left_out={site: part.reason for site, part in parts if part.state != "accepted"},
+            is_incomplete=round.outcome == "abandoned" or bool(round.missed),
+        )
+
+
+class Contribution(BaseModel):
+    """One site's sums from a plain round."""
+
+    id: str
+    sums: Blob
+
+
+class PendingClassifier(BaseModel):
+    """A classifier that a person must approve."""
+
+    model: ModelFiles
+    reason: str
+
+
+class NamingState(BaseModel):
+    """What lasts from one round of sums to the next."""
+
+    last_round: int = 0
+    tried: dict[str, str] = {}
+    """By site, the id of the contribution that a round last dealt with. Another opens a round."""
+    kept: dict[str, Contribution] = {}
+    own_sums: dict[int, Blob] = {}
+    """By a release's `origin`: the sums that this model came with."""
+    waiting: PendingClassifier | None = None
+    recent: list[NamingOutcome] = []
+    """The newest first."""
+
+
 class ReleaseRecord(BaseModel):
     """One release: the message that sites get, and why it was made."""
 
     message: Release
     classes: tuple[str, ...]
+    examples: dict[str, int] = {}
+    """The classifier's names, with the number of examples of each."""
     reason: str
     round: int | None = None
     previous: int | None = None
@@ -133,6 +233,8 @@ class PendingApproval(BaseModel):
     round: int
     finding: Finding
     offered: bool = False
+    own_sums: Blob | None = None
+    """Those that an offered model came with."""
 
 
 class GlobalModelFiles(BaseModel):
@@ -150,6 +252,7 @@ class CatchUp(BaseModel):
     release: int
     round: int
     """The last release and round in the restored records."""
+    naming_round: int = 0
     heard: tuple[str, ...] = ()
     """The sites that have said since then how far they got."""
 
@@ -168,6 +271,7 @@ class State(BaseModel):
     shortfall: Shortfall = Shortfall()
     streak: RefusalStreak = RefusalStreak()
     waiting: PendingApproval | None = None
+    naming: NamingState = NamingState()
     candidates: int = 0
     learned_revisions: dict[str, int] = {}
     """Each site's label revision at the last round that moved the global model."""
@@ -189,10 +293,14 @@ class State(BaseModel):
         named = [
             self.global_model.weights,
             self.global_model.memory,
-            self.offer.weights if self.offer else None,
+            *((self.offer.weights, self.offer.sums) if self.offer else ()),
+            *(contribution.sums for contribution in self.naming.kept.values()),
+            *self.naming.own_sums.values(),
+            *(self.naming.waiting.model.files.values() if self.naming.waiting else ()),
             *(reply.blob for reply in self.global_model.controls.values()),
             *release.message.model.files.values(),
             *(self.waiting.model.files.values() if self.waiting else ()),
+            self.waiting.own_sums if self.waiting else None,
         ]
         return [blob for blob in named if blob]
 

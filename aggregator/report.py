@@ -7,7 +7,9 @@ from aggregator.fleet import Fleet
 from aggregator.proposals import open_proposals
 from aggregator.records import Accuracy, Participation, Records, ReleaseRecord, RoundRecord
 from aggregator.releases.registry import Registry
+from aggregator.rounds.naming import NamingRounds
 from federation.wire.endpoint import Endpoint
+from models.folder import WEIGHTS
 
 
 def live(registry: Registry, fleet: Fleet, endpoint: Endpoint) -> dict[str, Any]:
@@ -40,10 +42,26 @@ def live(registry: Registry, fleet: Fleet, endpoint: Endpoint) -> dict[str, Any]
     }
 
 
+def classifier(registry: Registry, naming: NamingRounds) -> dict[str, Any]:
+    """The release's names with their examples, and the rounds of sums, the newest first."""
+    state, running = registry.state.naming, naming.running
+    return {
+        "enabled": naming.names is not None,
+        "examples": dict(registry.release.examples),
+        "phase": running and running.record.phase,
+        "delay": naming.delay,
+        "waiting": state.waiting
+        and {"model": state.waiting.model.id, "reason": state.waiting.reason},
+        "rounds": [outcome.model_dump(exclude={"is_incomplete"}) for outcome in state.recent],
+    }
+
+
 def _site(name: str, fleet: Fleet, endpoint: Endpoint) -> dict[str, Any]:
     return {
         "name": name,
-        **fleet.status(name).model_dump(exclude={"heartbeat_seconds", "instance", "flapping"}),
+        **fleet.status(name).model_dump(
+            exclude={"heartbeat_seconds", "instance", "flapping", "naming_round"}
+        ),
         "online": fleet.is_online(name) and not fleet.link_problem(name),
         "link_problem": fleet.link_problem(name),
         "excluded": fleet.why_excluded(name),
@@ -101,6 +119,7 @@ def _release(release: ReleaseRecord, records: Records) -> dict[str, Any]:
     return {
         "sequence": message.sequence,
         "model": message.model.id,
+        "detector": message.model.files[WEIGHTS].sha256[:12],
         "rollback": message.rollback,
         "kept": records.release_folder(message.sequence).is_dir(),
         **release.model_dump(mode="json", exclude={"message"}),

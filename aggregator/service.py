@@ -27,8 +27,9 @@ from federation.wire.keys import Roster, read_private_key
 from federation.wire.link import Link
 from federation.wire.messages import MAX_CLASSES, MAX_WORD
 from federation.wire.topics import AGGREGATOR, Topics
+from models.blas import one_blas_thread
 from models.errors import ModelError
-from models.folder import STARTER, WEIGHTS, Manifest
+from models.folder import STARTER, SUMS, WEIGHTS, Manifest
 from models.inspector import RESERVED_LABELS
 from models.networks.architectures import architecture_named
 from service.broker import broker_client, certificate_warning
@@ -76,7 +77,7 @@ class Aggregator:
         try:
             while not stop.is_set():
                 try:
-                    with self._changing():
+                    with self._changing(), one_blas_thread():
                         self._step()
                 except FederationError as error:
                     log.error("%s", error)
@@ -137,6 +138,7 @@ class Aggregator:
             "withdrawn_model": stale and f"A withdrawn model is still on the line at {stale}.",
             "behind": self._coordinator.behind(),
             "new_class": self._coordinator.problem,
+            "classifier": self._coordinator.naming.problem,
         }
         return {name: text for name, text in found.items() if text}
 
@@ -144,8 +146,10 @@ class Aggregator:
         """For JSON. It has per-site figures, so it is for the federation's operator alone."""
         with self._lock:
             live = report.live(self._coordinator.registry, self._fleet, self._endpoint)
+            classifier = report.classifier(self._coordinator.registry, self._coordinator.naming)
         return {
             **live,
+            "classifier": classifier,
             "strategy": self.config.strategy.name,
             "min_sites": self.config.min_sites,
             "secure_aggregation": self.config.privacy.secure_aggregation,
@@ -196,11 +200,13 @@ class Aggregator:
         self._endpoint.wake()
         return as_class
 
-    def offer(self, manifest: Manifest, weights: bytes, by: str) -> None:
+    def offer(self, manifest: Manifest, weights: bytes, by: str, sums: bytes | None = None) -> None:
         """It is judged between rounds, and takes the place of any offer that still waits."""
         if hashlib.sha256(weights).hexdigest() != manifest.hashes[WEIGHTS]:
             raise FederationError("the weights do not match the manifest's hash")
-        if len(manifest.classes) > MAX_CLASSES or max(map(len, manifest.classes)) > MAX_WORD:
+        if (sums and hashlib.sha256(sums).hexdigest()) != manifest.hashes.get(SUMS):
+            raise FederationError("the classifier's sums do not match the manifest's hash")
+        if len(manifest.names) > MAX_CLASSES or max(map(len, manifest.names)) > MAX_WORD:
             raise FederationError(
                 f"a fleet's model has at most {MAX_CLASSES} classes, of {MAX_WORD} letters each"
             )
@@ -208,21 +214,31 @@ class Aggregator:
             architecture_named(manifest.architecture)
             if manifest.id == coordinator.registry.release.message.model.id:
                 raise FederationError(f"model {manifest.id} is already the fleet's")
-            coordinator.offer(manifest, weights, by)
+            coordinator.offer(manifest, weights, sums, by)
         self._endpoint.wake()
 
     def approve(self, model_id: str, by: str) -> int:
         """Release the candidate that is waiting, and return the release's number."""
         with self._changing() as coordinator:
-            self._check_waiting(model_id)
-            coordinator.approve(by)
+            if self._is_waiting_classifier(model_id):
+                coordinator.settle_classifier(True, by)
+            else:
+                self._check_waiting(model_id)
+                coordinator.approve(by)
             return coordinator.registry.release.message.sequence
 
     def reject(self, model_id: str, by: str) -> None:
-        """Drop the candidate that is waiting. The global model returns to the release."""
+        """Drop the candidate that is waiting. If a detector, training starts from the release."""
         with self._changing() as coordinator:
-            self._check_waiting(model_id)
-            coordinator.reject(by)
+            if self._is_waiting_classifier(model_id):
+                coordinator.settle_classifier(False, by)
+            else:
+                self._check_waiting(model_id)
+                coordinator.reject(by)
+
+    def _is_waiting_classifier(self, model_id: str) -> bool:
+        waiting = self._coordinator.registry.state.naming.waiting
+        return waiting is not None and waiting.model.id == model_id
 
     def _check_waiting(self, model_id: str) -> None:
         waiting = self._coordinator.registry.state.waiting

@@ -4,15 +4,17 @@ import logging
 import secrets
 import threading
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from paho.mqtt import client as mqtt
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from federation.errors import FederationError
+from federation.job_slot import Job, JobSlot
 from federation.privacy.session import SitePolicy
 from federation.privacy.site import SiteSums, heartbeat
 from federation.state_file import StateFile, VersionedState
@@ -20,53 +22,70 @@ from federation.stored_names import stored_names
 from federation.tensors import fingerprint
 from federation.wire.blobs import BlobStore
 from federation.wire.endpoint import Endpoint
+from federation.wire.fields import LANES, Lane, lane_of
 from federation.wire.link import Link
 from federation.wire.messages import (
     Blob,
+    CheckRequest,
     EvaluateRequest,
     Message,
+    PoolRequest,
     Release,
     Reply,
     RoundStatus,
     SiteStatus,
+    Task,
     TrainRequest,
     subject_of,
 )
 from federation.wire.secure_messages import SumRequest
 from federation.wire.topics import Topics
-from federation.worker import TaskDeclined, TaskResult, Worker
+from federation.worker import NamingWorker, TaskDeclined, TaskResult, Worker
 
 log = logging.getLogger(__name__)
 
 TRIES = 3
-RETRY_SECONDS = 2.0
-STAGES = ("training", "judging")
 _JOB_NAMES: dict[type[Message], str] = {
     TrainRequest: "training request",
     EvaluateRequest: "evaluation request",
+    PoolRequest: "request for sums",
+    CheckRequest: "request to check a classifier",
     Release: "release",
 }
 
 
-class _ClientState(VersionedState):
+class _Assignment(BaseModel):
+    """What a site was last asked in one lane, and its reply."""
+
+    model_config = stored_names(reply="answer")
+
+    task: Task | None = None
+    reply: Reply | None = None
+    reached: tuple[int, int] = (0, 0)
+    """The latest round and stage. Earlier tasks are stale, or replayed."""
+
+
+class _ClientState(VersionedState, _Assignment):
+    """The fields that it inherits are the detector's assignment."""
+
     model_config = stored_names(handled_release="considered", reply="answer")
 
     aggregator_key: str = ""
     release: Release | None = None
     handled_release: int = 0
-    task: TrainRequest | EvaluateRequest | None = None
-    reply: Reply | None = None
-    reached: tuple[int, int] = (0, 0)
-    """The latest round and stage. Earlier tasks are stale, or replayed."""
+    naming: _Assignment = _Assignment()
     confirmed_sums: dict[str, str] = Field(default_factory=dict)
 
+    def of(self, lane: Lane) -> _Assignment:
+        return self if lane == "detector" else self.naming
 
-def _position(task: TrainRequest | EvaluateRequest) -> tuple[int, int]:
-    return task.round, STAGES.index(task.stage)
+
+def _position(task: Task) -> tuple[int, int]:
+    return task.round, LANES[lane_of(task.stage)].index(task.stage)
 
 
 class Client:
-    """Receives requests and releases, hands them to the worker one at a time, and replies.
+    """Receives requests and releases, hands them to the workers, and replies.
 
     Any message may be lost, because the aggregator repeats a request until it has the reply.
     The task and the reply are saved in `file`, so that a restart does not repeat finished work.
@@ -76,6 +95,7 @@ class Client:
         self,
         name: str,
         worker: Worker,
+        naming: NamingWorker,
         store: BlobStore,
         file: Path,
         max_bytes: int,
@@ -90,21 +110,22 @@ class Client:
         self._max_bytes = max_bytes
         self._file = StateFile(file, _ClientState())
         self._state = self._file.value
-        self._executor = ThreadPoolExecutor(1, thread_name_prefix="learning-work")
-        self._running: tuple[Message, Future[TaskResult | None], threading.Event] | None = None
-        self._failures = 0
-        self._retry_at = self._report_at = 0.0
+        self._naming = naming
+        self._pooled_names: tuple[str, ...] | None = None
+        self._installing = JobSlot()
+        self._working = {lane: JobSlot() for lane in LANES}
+        self._slots = [self._installing, *self._working.values()]
+        self._report_at = 0.0
         self._connections = 0
         self._instance = secrets.token_hex(8)
         self._reported: SiteStatus | None = None
         self.heard_at: float | None = None
         """When the last `RoundStatus` arrived, by `time.monotonic`."""
         self._fault: str | None = None
-        self._work_problem: str | None = None
 
     @property
     def problem(self) -> str | None:
-        return self._fault or self._work_problem
+        return self._fault or next((slot.problem for slot in self._slots if slot.problem), None)
 
     def connect(
         self,
@@ -122,17 +143,23 @@ class Client:
         if self._state.aggregator_key != identity:
             sums = self._state.confirmed_sums
             self._state = _ClientState(aggregator_key=identity, confirmed_sums=sums)
+        # The site's settings may be stricter than when it answered, which makes an answer void.
         if (task := self._state.task) and self._policy.reason_to_decline(task):
-            # The site's settings are stricter than when it answered, so the answer is void.
             self._state = self._state.model_copy(update={"reply": None})
-        self._sums = SiteSums(
-            self._name,
-            (key, aggregator_key.public_bytes_raw()),
-            self._policy,
-            self._store,
-            self._state.confirmed_sums,
-            lambda confirmed: self._save(confirmed_sums=confirmed),
-        )
+        if (reply := self._state.naming.reply) and reply.blob:
+            self._state = self._state.model_copy(update=self._assigned("classifier", reply=None))
+        keys = key, aggregator_key.public_bytes_raw()
+        self._sums = {
+            lane: SiteSums(
+                self._name,
+                keys,
+                self._policy,
+                self._store,
+                self._state.confirmed_sums,
+                lambda confirmed: self._save(confirmed_sums=confirmed),
+            )
+            for lane in LANES
+        }
         self._endpoint = Endpoint(
             Link(client, topics.of("down", self._name, "+")),
             topics,
@@ -145,9 +172,12 @@ class Client:
         return self._endpoint
 
     def _may_serve(self, _site: str, digest: str) -> bool:
-        reply = self._state.reply
-        offered = [*self._sums.blobs, *([reply.blob] if reply and reply.blob else [])]
-        return any(blob.sha256 == digest for blob in offered)
+        return any(blob.sha256 == digest for blob in self._offered_blobs())
+
+    def _offered_blobs(self) -> list[Blob]:
+        replies = (self._state.of(lane).reply for lane in LANES)
+        masked = (blob for sums in self._sums.values() for blob in sums.blobs)
+        return [*masked, *(reply.blob for reply in replies if reply and reply.blob)]
 
     def reinstall_release(self) -> None:
         """Call before `run`, on a site that has lost its copy of the release."""
@@ -165,26 +195,29 @@ class Client:
                 log.exception("Federation failed for now; inspection goes on")
                 self._fault = f"Federation failed: {error}"
                 stop.wait(5)
-        if self._running:
-            self._running[2].set()
+        for slot in self._slots:
+            slot.cancel()
         if self._reported:
             endpoint.send(self._name, self._reported.model_copy(update={"online": False}))
-        self._executor.shutdown()
+        for slot in self._slots:
+            slot.close()
         endpoint.link.stop()
 
     def _step(self) -> None:
         for _, message in self._endpoint.receive():
             if isinstance(message, Release):
                 self._on_release(message)
-            elif isinstance(message, TrainRequest | EvaluateRequest):
+            elif isinstance(message, Task):
                 self._on_task(message)
             elif isinstance(message, RoundStatus):
                 self._on_round_status(message)
             elif isinstance(message, SumRequest):
                 self._on_sum_request(message)
-        if not self._sums.has_secrets_for(self._state.task):
-            self._sums.forget()
-        self._collect()
+        self._collect(self._installing, self._state.release)
+        for lane, slot in self._working.items():
+            if not self._sums[lane].has_secrets_for(task := self._state.of(lane).task):
+                self._sums[lane].forget()
+            self._collect(slot, task)
         self._start_work()
         self._report()
         self._endpoint.flush()
@@ -192,7 +225,17 @@ class Client:
     def _save(self, **changes: object) -> None:
         state = self._state.model_copy(update=changes)
         self._file.save(state)
-        self._state, self._failures, self._retry_at = state, 0, 0.0
+        self._state = state
+
+    def _assigned(self, lane: Lane, **changes: object) -> dict[str, object]:
+        """The changes to the state that make these `changes` to one lane's assignment."""
+        if lane == "detector":
+            return changes
+        return {"naming": self._state.naming.model_copy(update=changes)}
+
+    def _assign(self, lane: Lane, **changes: object) -> None:
+        self._save(**self._assigned(lane, **changes))
+        self._working[lane].forget_failures()
 
     def _on_release(self, release: Release) -> None:
         known = self._state.release
@@ -201,24 +244,27 @@ class Client:
                 self._endpoint.reject(f"release {release.sequence} is not after {known.sequence}")
             return
         self._save(release=release)
+        self._installing.forget_failures()
 
-    def _on_task(self, task: TrainRequest | EvaluateRequest) -> None:
-        state = self._state
+    def _on_task(self, task: Task) -> None:
+        lane = lane_of(task.stage)
+        state = self._state.of(lane)
         if _position(task) > state.reached:
-            self._save(task=task, reply=None, reached=_position(task))
+            self._assign(lane, task=task, reply=None, reached=_position(task))
         elif task != state.task:
             self._endpoint.reject(f"a task of round {task.round} is stale")
         elif state.reply and state.reply.blob and not self._intact(state.reply.blob):
-            self._save(reply=None)
+            self._assign(lane, reply=None)
         elif state.reply:
             self._endpoint.send(self._name, state.reply)
 
     def _on_sum_request(self, request: SumRequest) -> None:
-        task = self._state.task
+        lane = lane_of(request.stage)
+        task, sums = self._state.of(lane).task, self._sums[lane]
         if task and (task.round, task.stage) == (request.round, request.stage):
-            if not self._sums.has_secrets_for(task):
-                self._sums.forget()
-            self._endpoint.send(self._name, self._sums.respond(request))
+            if not sums.has_secrets_for(task):
+                sums.forget()
+            self._endpoint.send(self._name, sums.respond(request))
 
     def _intact(self, blob: Blob) -> bool:
         try:
@@ -233,6 +279,9 @@ class Client:
             self._report_at = 0.0
         if round_status.answers:
             self._worker.on_answers(round_status.answers)
+        self._pooled_names = round_status.names
+        if (asked := self._state.naming.task) and asked.round <= round_status.naming_ended:
+            self._assign("classifier", task=None, reply=None)
         if round_status.round < self._state.reached[0]:
             return
         self._worker.on_results(round_status.results)
@@ -243,112 +292,104 @@ class Client:
             result.round == task.round and result.outcome for result in round_status.results
         )
         if ended or round_status.round > task.round or task.stage == "training":
-            self._save(task=None, reply=None)
+            self._assign("detector", task=None, reply=None)
 
-    def _collect(self) -> None:
-        if self._running is None:
+    def _collect(self, slot: JobSlot, wanted: Job | None) -> None:
+        if not (finished := slot.finished(wanted)):
             return
-        (job, future, cancelled), state = self._running, self._state
-        if job not in (state.task, state.release):
-            cancelled.set()
-        if not future.done():
-            return
-        self._running = None
-        if cancelled.is_set():
-            return
+        job, future = finished
         try:
-            result = future.result()
-            if result and isinstance(job, TrainRequest | EvaluateRequest) and job.secure:
-                session = self._sums.begin(job, result, self._worker.status().label_revision)
-                self._finish(job, None, advert=session.advert, strangers=session.strangers)
-                self._work_problem = None
-                return
+            result, secure = future.result(), {}
+            if result and not isinstance(job, Release) and job.secure:
+                revision = self._worker.status().label_revision
+                session = self._sums[lane_of(job.stage)].begin(job, result, revision)
+                secure = {"advert": session.advert, "strangers": session.strangers}
         except TaskDeclined as refusal:
-            self._finish(job, None, str(refusal))
+            self._finish(job, reason=str(refusal))
         except Exception as error:
-            self._failed(job, error)
+            slot.fail(f"Work on the aggregator's {_JOB_NAMES[type(job)]} failed: {error}")
+            log.warning("%s", slot.problem)
+            if slot.failures >= TRIES and not isinstance(job, Release):
+                # The error's own text stays here, as it may name a board.
+                self._finish(job, reason="the work failed at the site; its log has the cause")
         else:
-            self._work_problem = None
-            self._finish(job, result)
+            slot.problem = None
+            self._finish(job, **(self._reply_fields(result, secure) if result else {}))
 
-    def _failed(self, job: Message, error: Exception) -> None:
-        self._work_problem = f"Work on the aggregator's {_JOB_NAMES[type(job)]} failed: {error}"
-        log.warning("%s", self._work_problem)
-        self._failures += 1
-        self._retry_at = time.monotonic() + min(600, RETRY_SECONDS * 2 ** min(self._failures, 10))
-        if self._failures >= TRIES and not isinstance(job, Release):
-            # The error's own text stays here, as it may name a board.
-            self._finish(job, None, "the work failed at the site; its log has the cause")
+    def _reply_fields(self, result: TaskResult, secure: Mapping[str, object]) -> dict[str, Any]:
+        """For a secure sum, the site's keys take the place of the result and its counts."""
+        told = secure or {
+            "blob": self._store.put(result.data),
+            "samples": result.samples,
+            "steps": result.steps,
+        }
+        return {"contribution": result.contribution, **told}
 
-    def _finish(
-        self, job: Message, result: TaskResult | None, reason: str = "", **secure: Any
-    ) -> None:
+    def _finish(self, job: Job, reason: str = "", **fields: Any) -> None:
         if isinstance(job, Release):
             self._save(handled_release=job.sequence)
-            return
-        assert isinstance(job, TrainRequest | EvaluateRequest)
-        model, subject = subject_of(job)
-        reply = Reply(
-            round=job.round,
-            stage=job.stage,
-            fingerprint=model,
-            subject=subject,
-            blob=self._store.put(result.data) if result else None,
-            samples=result.samples if result else 0,
-            steps=result.steps if result else 0,
-            reason=reason[:500],
-            **secure,
-        )
-        self._save(reply=reply)
-        self._endpoint.send(self._name, reply)
-        self._store.sweep([*self._blobs(), *([reply.blob] if reply.blob else [])])
+            self._installing.forget_failures()
+        else:
+            model, subject = subject_of(job)
+            reply = Reply(
+                round=job.round,
+                stage=job.stage,
+                fingerprint=model,
+                subject=subject,
+                reason=reason[:500],
+                **fields,
+            )
+            self._assign(lane_of(job.stage), reply=reply)
+            self._endpoint.send(self._name, reply)
+        self._store.sweep([*self._needed_blobs(), *self._offered_blobs()])
 
-    def _blobs(self) -> list[Blob]:
-        release, task = self._state.release, self._state.task
-        return [*(release.model.files.values() if release else ()), *(task.blobs if task else ())]
+    def _needed_blobs(self) -> list[Blob]:
+        jobs = self._state.release, *(self._state.of(lane).task for lane in LANES)
+        return [blob for job in jobs if job for blob in job.blobs]
 
     def _start_work(self) -> None:
-        """Fetch missing files, and start the next job: a release goes before a task."""
-        state, store = self._state, self._store
-        jobs: list[tuple[TrainRequest | EvaluateRequest | Release, list[Blob]]] = []
+        state = self._state
+        self._endpoint.stop_fetching(keep=self._needed_blobs().__contains__)
+        installs = False
         if state.release and state.release.sequence > state.handled_release:
-            jobs.append((state.release, list(state.release.model.files.values())))
-        if state.task and not state.reply:
-            jobs.append((state.task, state.task.blobs))
-        if self._failures:
-            jobs.reverse()  # A release that keeps failing must not keep the site out of rounds.
-        self._endpoint.stop_fetching(keep=self._blobs().__contains__)
-        is_next = self._running is None and time.monotonic() >= self._retry_at
-        for job, blobs in jobs:
-            if reason := self._reason_to_decline(job, blobs):
-                self._work_problem = f"The aggregator's {_JOB_NAMES[type(job)]}: {reason}"
-                if not isinstance(job, Release):  # A release stays pending until it fits.
-                    self._finish(job, None, reason)
-                continue
-            missing = [blob for blob in blobs if not store.has(blob)]
-            for blob in missing:
-                self._endpoint.fetch(self._name, blob)
-            if is_next and not missing:
-                cancelled = threading.Event()
-                future = self._executor.submit(self._work, job, cancelled)
-                future.add_done_callback(lambda _: self._endpoint.wake())
-                self._running = job, future, cancelled
-            is_next = False
+            # A release that keeps failing must not keep the site out of rounds.
+            installs = (
+                self._begin(state.release, self._installing) and not self._installing.failures
+            )
+        for lane, slot in self._working.items():
+            if (task := state.of(lane).task) and not state.of(lane).reply:
+                self._begin(task, slot, waits=installs and lane == "detector")
 
-    def _work(
-        self, job: TrainRequest | EvaluateRequest | Release, cancelled: threading.Event
-    ) -> TaskResult | None:
+    def _begin(self, job: Job, slot: JobSlot, waits: bool = False) -> bool:
+        """Fetch a job's files, and then start it unless it `waits`. False if it is declined."""
+        if reason := self._reason_to_decline(job):
+            slot.problem = f"The aggregator's {_JOB_NAMES[type(job)]}: {reason}"
+            if not isinstance(job, Release):  # A release stays pending until it fits.
+                self._finish(job, reason)
+            return False
+        missing = [blob for blob in job.blobs if not self._store.has(blob)]
+        for blob in missing:
+            self._endpoint.fetch(self._name, blob)
+        if slot.is_free and not (missing or waits):
+            slot.start(job, partial(self._work, job), self._endpoint.wake)
+        return True
+
+    def _work(self, job: Job, cancelled: threading.Event) -> TaskResult | None:
         if isinstance(job, TrainRequest):
             return self._worker.train(job, cancelled)
         if isinstance(job, EvaluateRequest):
             return self._worker.evaluate(job, cancelled)
-        self._worker.install(job, cancelled)
-        return None
+        if isinstance(job, Release):
+            self._worker.install(job, cancelled)
+            return None
+        if isinstance(job, PoolRequest):
+            return self._naming.pool(job)
+        return self._naming.check(job, cancelled)
 
-    def _reason_to_decline(
-        self, job: TrainRequest | EvaluateRequest | Release, blobs: list[Blob]
-    ) -> str | None:
-        size = sum(blob.size for blob in blobs) // (2 if isinstance(job, EvaluateRequest) else 1)
+    def _reason_to_decline(self, job: Job) -> str | None:
+        size = sum(blob.size for blob in job.blobs) // (
+            2 if isinstance(job, EvaluateRequest) else 1
+        )
         if size > self._max_bytes:
             return f"a model of {size} bytes is over this site's limit of {self._max_bytes}"
         if isinstance(job, TrainRequest) and job.fingerprint != fingerprint(
@@ -362,12 +403,14 @@ class Client:
         now, link = time.monotonic(), self._endpoint.link
         if link.problem:
             return
-        release = self._state.release
+        release, names = self._state.release, self._pooled_names
         status = heartbeat(self._worker.status(), self._policy, self.secure_rounds).model_copy(
             update={
                 "release": release.sequence if release else 0,
                 "withdrawn": release.withdrawn if release else (),
                 "round": self._state.reached[0],
+                "naming_round": self._state.naming.reached[0],
+                "contribution": self._naming.contribution(names) if names else "",
                 "instance": self._instance,
                 "flapping": bool(link.flapping),
             }

@@ -1,12 +1,20 @@
 """The work that a site does for a federation, as the protocol sees it."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from federation.errors import FederationError
-from federation.wire.messages import EvaluateRequest, Release, RoundResult, SiteStatus, TrainRequest
+from federation.wire.messages import (
+    CheckRequest,
+    EvaluateRequest,
+    PoolRequest,
+    Release,
+    RoundResult,
+    SiteStatus,
+    TrainRequest,
+)
 
 
 @dataclass(frozen=True)
@@ -14,6 +22,7 @@ class TaskResult:
     data: bytes
     samples: int = 0
     steps: int = 0
+    contribution: str = ""
 
 
 class TaskDeclined(FederationError):
@@ -23,9 +32,9 @@ class TaskDeclined(FederationError):
 class Worker(Protocol):
     """What a `Client` calls.
 
-    `train`, `evaluate` and `install` run one at a time, off the protocol's thread, once their files
-    are in the store. They should give up soon after `cancelled` is set. After any error other than
-    TaskDeclined they are tried again.
+    `train`, `evaluate` and `install` run off the protocol's thread, once their files are in the
+    store. `install` may begin while one of the others runs. They should give up soon after
+    `cancelled` is set. After any error other than TaskDeclined they are tried again.
     """
 
     def status(self) -> SiteStatus: ...
@@ -40,3 +49,14 @@ class Worker(Protocol):
     def evaluate(self, request: EvaluateRequest, cancelled: threading.Event) -> TaskResult: ...
 
     def install(self, release: Release, cancelled: threading.Event) -> None: ...
+
+
+class NamingWorker(Protocol):
+    """A site's part in rounds of sums. `pool` and `check` may run beside a `Worker`'s jobs."""
+
+    def contribution(self, names: Sequence[str]) -> str:
+        """The id of the sums that the site would share of these classes. Cheap: it is polled."""
+
+    def pool(self, request: PoolRequest) -> TaskResult: ...
+
+    def check(self, request: CheckRequest, cancelled: threading.Event) -> TaskResult: ...

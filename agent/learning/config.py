@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from federation.class_sums import MAX_EXAMPLES
 from federation.privacy.session import SitePolicy
 from federation.wire.secure_messages import MAX_COHORT
 from service.broker import BrokerConfig
@@ -39,6 +40,10 @@ class PrivacyConfig(Section):
     min_sites: int = Field(default=3, ge=2, le=MAX_COHORT)
     new_labels: int = Field(default=10, ge=1)
     """With its counts withheld, it asks for a round at this many."""
+    share_sums: bool = True
+    """Whether the sums of its examples join the fleet's classifier."""
+    min_examples: int = Field(default=5, ge=1, le=MAX_EXAMPLES)
+    """A class's sums leave with so many examples, and change only once so many have."""
     epsilon: float | None = Field(default=None, ge=0.01, le=100_000)
     """Turns differential privacy on, and is the budget for all rounds together."""
     delta: float = Field(default=1e-5, ge=1e-12, le=0.1)
@@ -52,6 +57,11 @@ class PrivacyConfig(Section):
                 "require_secure_aggregation needs members_dir; see fedaoi provision members"
             )
         return self
+
+    @property
+    def shares_sums(self) -> bool:
+        """Sums are exact, so a site that adds noise to what it sends keeps them."""
+        return self.share_sums and self.epsilon is None
 
     @property
     def policy(self) -> SitePolicy:

@@ -5,6 +5,7 @@ import secrets
 import shutil
 import threading
 import time
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -13,8 +14,10 @@ from pathlib import Path
 from typing import Any
 
 from agent.learning import jobs
+from agent.learning.fleet_naming import FleetNaming
 from agent.learning.job_runner import JobRunner, entry_for
 from agent.learning.privacy_budget import PrivacyBudget
+from export.fleet_classifier import with_classifier_of
 from federation import gate
 from federation.client import Client
 from federation.errors import FederationError
@@ -35,8 +38,9 @@ from federation.wire.messages import (
 )
 from federation.wire.topics import Topics, check_site_name
 from federation.worker import TaskDeclined, TaskResult
+from models.classifier import Sums
 from models.errors import ModelError
-from models.folder import ModelFolder
+from models.folder import Manifest, ModelFolder
 from models.framing import Framing
 from service.broker import broker_client, certificate_ends, certificate_warning
 from service.job import JobFailed
@@ -72,8 +76,16 @@ class FederatedLearner:
             Roster(privacy.members_dir)  # A missing folder should stop the start, and not a round.
         self._budget = PrivacyBudget(privacy, folder) if privacy.epsilon else None
         max_bytes = config.max_model_mb << 20
+        self._naming = FleetNaming(
+            runner.station.examples,
+            privacy,
+            folder,
+            self._store,
+            lambda: runner.slots.live.manifest,
+            runner.run_beside,
+        )
         self._client = Client(
-            name, self, self._store, folder / "member.json", max_bytes, privacy.policy
+            name, self, self._naming, self._store, folder / "member.json", max_bytes, privacy.policy
         )
         self._connected_at = time.monotonic()
         self._certificate_ends = certificate_ends(config.broker)
@@ -88,6 +100,10 @@ class FederatedLearner:
 
     def run(self, stop: threading.Event) -> None:
         self._client.run(stop)
+
+    def contributed(self, manifest: Manifest) -> Sums:
+        """This site's part of a model's sums, under the model's names."""
+        return self._naming.contributed(manifest)
 
     def alarms(self) -> dict[str, str | None]:
         link, now = self._endpoint.link, time.monotonic()
@@ -118,6 +134,7 @@ class FederatedLearner:
                 "secure_rounds": self._client.secure_rounds,
                 "min_sites": self._runner.config.privacy.min_sites,
                 "budget": self._budget and self._budget.report(),
+                "shared_examples": Counter(self._naming.offered[1].labels),
             },
             "rounds": [result.model_dump() for result in self._state_file.value.results],
         }
@@ -240,8 +257,13 @@ class FederatedLearner:
             return
         try:
             path = self._unpack(release.model, slots.new_folder())
-            rules = gate.Rules(own.min_defects, own.tolerance, own.class_tolerance)
-            finding = runner.validate(path, rules, cancelled)
+            if self._keep_live_detector(ModelFolder.open(path)):
+                runner.run_beside(partial(jobs.self_check, path, 1), cancelled)
+                shortfall = slots.live_entry.shortfall
+                finding = gate.Finding("pass", "only its classifier is new", shortfall=shortfall)
+            else:
+                rules = gate.Rules(own.min_defects, own.tolerance, own.class_tolerance)
+                finding = runner.validate(path, rules, cancelled)
             if release.rollback or slots.runs_withdrawn:
                 # Someone has found a fault that the hold-out may not show.
                 finding = gate.Finding("pass", "the fleet was rolled back")
@@ -252,6 +274,18 @@ class FederatedLearner:
             slots.offer(entry_for(path, source, finding, asks), instead_of=live)
         except (ModelError, JobFailed) as error:
             slots.refuse(source, str(error), "it failed the station's checks", supersedes=True)
+
+    def _keep_live_detector(self, release: ModelFolder) -> bool:
+        """If only the classifier is new, give the release the live INT8 files and thresholds."""
+        try:
+            live = ModelFolder.open(self._runner.slots.live.path)
+        except ModelError:
+            return False  # Its files are damaged, and the release is what repairs them.
+        fields = "detector_id", "classes", "scale", "framing"
+        if any(getattr(live.manifest, one) != getattr(release.manifest, one) for one in fields):
+            return False
+        with_classifier_of(live, release, release.path)
+        return True
 
     def request_round(self) -> None:
         raise FederationError("in a federation, the aggregator opens rounds")

@@ -46,6 +46,7 @@ class JobRunner:
         self._name = name
         self.station = station
         self._job: Job[Any] | None = None
+        self._one_at_a_time = threading.Lock()
         self.activity = ""
         self.cannot_train = None if can_train() else HOW_TO_INSTALL
         """Why this station takes no part in training, if it does not."""
@@ -72,16 +73,17 @@ class JobRunner:
         return job.progress if job else None
 
     def run(self, activity: str, call: Callable[[], Result], cancelled: threading.Event) -> Result:
-        self._job = job = Job(call, self.config.niceness, self.config.threads)
-        self.activity = activity
-        try:
-            while not job.wait(0.1):
-                if cancelled.is_set():
-                    job.cancel()
-                    raise Cancelled(f"{activity} was cancelled")
-            return job.result()
-        finally:
-            self._job, self.activity = None, ""
+        with self._one_at_a_time:
+            self._job = job = Job(call, self.config.niceness, self.config.threads)
+            self.activity = activity
+            try:
+                return _result_of(job, activity, cancelled)
+            finally:
+                self._job, self.activity = None, ""
+
+    def run_beside(self, call: Callable[[], Result], cancelled: threading.Event) -> Result:
+        """For a few seconds of work, which should not wait for training to end."""
+        return _result_of(Job(call, self.config.niceness), "the work", cancelled)
 
     def train(self, what: str, call: Callable[[], Result], cancelled: threading.Event) -> Result:
         """Only training takes the machine's lock, so a rollback never waits for another station."""
@@ -156,6 +158,14 @@ class JobRunner:
         scores = gate.Comparison(new.defects, new.average_precision(), old.average_precision())
         scores, lost = gate.among(scores, ModelFolder.open(path).manifest.classes)
         return gate.with_lost_classes(gate.compare(scores, rules, shortfall), lost)
+
+
+def _result_of(job: Job[Result], what: str, cancelled: threading.Event) -> Result:
+    while not job.wait(0.1):
+        if cancelled.is_set():
+            job.cancel()
+            raise Cancelled(f"{what} was cancelled")
+    return job.result()
 
 
 def entry_for(path: Path, source: str, finding: gate.Finding, needs_approval: bool) -> ModelEntry:

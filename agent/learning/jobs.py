@@ -14,6 +14,7 @@ from safetensors import SafetensorError
 from agent.learning.line_boards import LineBoards
 from agent.learning.selection import restrict_to_classes
 from boards.samples import Sample
+from export.fleet_classifier import with_classifier_of
 from federation import lifecycle
 from federation.compression import pack
 from federation.engine import Aggregation, GlobalModel
@@ -133,7 +134,7 @@ def _export(weights: Tensors, classes: tuple[str, ...], parent: ModelFolder, out
     from export.folder import export_folder
 
     manifest = parent.manifest
-    export_folder(
+    exported = export_folder(
         weights,
         out,
         architecture=manifest.architecture,
@@ -143,6 +144,8 @@ def _export(weights: Tensors, classes: tuple[str, ...], parent: ModelFolder, out
         thresholds=manifest.thresholds,
         parent=manifest.id,
     )
+    if manifest.examples:
+        with_classifier_of(exported, parent, out)
 
 
 def score(paths: Sequence[Path], boards: LineBoards, threads: int) -> list[Counts]:
@@ -151,10 +154,13 @@ def score(paths: Sequence[Path], boards: LineBoards, threads: int) -> list[Count
     known = {name for folder in folders for name in folder.manifest.classes}
 
     def counts(folder: ModelFolder) -> Counts:
-        return Counts.of(
+        found = Counts.of(
             outcome_of(restrict_to_classes(sample, known), inspection)
             for sample, inspection in _reported(boards.inspected(folder, threads))
         )
+        # The classifier may have further names, which its own gate judges.
+        classes = {name: row for name, row in found.classes.items() if name in known}
+        return Counts(boards=found.boards, classes=classes)
 
     return list(map(counts, folders))
 
@@ -166,11 +172,16 @@ def _reported(items: Iterable[Item]) -> Iterator[Item]:
         yield item
 
 
+def self_check(path: Path, threads: int) -> None:
+    """Raises `ModelError` for a model that does not load, or that scores nothing."""
+    Inspector(ModelFolder.open(path), threads).self_check()
+
+
 def validate(
     path: Path, live: Path, hold_out: LineBoards, calibration: Sequence[Sample], threads: int
 ) -> list[Counts]:
     """Make the station's copy of a model ready for the line, and score it beside the live one."""
-    Inspector(ModelFolder.open(path), threads).self_check()
+    self_check(path, threads)
     if calibration:
         from export.int8 import add_int8
 
@@ -181,5 +192,7 @@ def validate(
             logging.getLogger(__name__).exception("The model stays in float: INT8 failed")
     counts = score([path, live], hold_out, threads)
     folder = ModelFolder.open(path)
-    folder.with_thresholds(counts[0].thresholds(folder.manifest.thresholds))
+    folder.with_thresholds(
+        counts[0].thresholds(folder.manifest.thresholds, folder.manifest.architecture)
+    )
     return counts

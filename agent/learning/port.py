@@ -7,6 +7,7 @@ from boards.samples import Sample
 
 if TYPE_CHECKING:
     from agent.inspection.recipes import StoredRecipe
+    from models.classifier import Examples
     from models.folder import ModelFolder
 
 
@@ -28,7 +29,25 @@ class LabelledBoard(Protocol):
     def sampled_pass(self) -> bool: ...
 
 
+class ExampleSource(Protocol):
+    """The examples of a station's present labels."""
+
+    @property
+    def version(self) -> int:
+        """It differs whenever they may have changed. Cheap: it is polled."""
+
+    @property
+    def is_complete(self) -> bool:
+        """False while some labelled boards have yet to give their examples."""
+
+    def by_board(self, classes: Sequence[str]) -> list[tuple[str, "Examples"]]:
+        """Each board's key and examples. A name that was changed here is spelt as in `classes`."""
+
+
 class Station(Protocol):
+    @property
+    def examples(self) -> ExampleSource: ...
+
     def labelled_boards(self) -> Sequence[LabelledBoard]: ...
 
     def recipes(self) -> Mapping[str, "StoredRecipe"]:

@@ -65,7 +65,8 @@ class Learning:
 
     def contributed_sums(self, model: Manifest) -> Sums:
         """This station's share of a model's sums, which its own examples replace on the line."""
-        return Sums.of()
+        mode = self._mode
+        return mode.contributed(model) if isinstance(mode, FederatedLearner) else Sums.of()
 
     def start(self) -> None:
         loops = {"learning-alarms": self._keep_alarms}

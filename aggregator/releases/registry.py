@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -12,6 +12,13 @@ import safetensors.numpy
 
 from aggregator.records import GlobalModelFiles, Offer, Records, ReleaseRecord, State
 from aggregator.releases.withdrawal import withdrawn_models
+from export.classifier import backbone_graph
+from export.fleet_classifier import (
+    contributions_in,
+    is_same_classifier,
+    with_classifier_of,
+    with_pooled_sums,
+)
 from federation import lifecycle
 from federation.compression import size_limit, unpack
 from federation.engine import GlobalModel
@@ -21,8 +28,9 @@ from federation.tensors import Layout, Tensors, fingerprint
 from federation.update import Update
 from federation.wire.blobs import BlobStore
 from federation.wire.messages import Blob, ModelFiles, Outcome, Release, Reply
+from models.classifier import Sums
 from models.errors import ModelError
-from models.folder import GOLDEN_ONNX, MANIFEST, WEIGHTS, Manifest, ModelFolder
+from models.folder import BACKBONE_ONNX, GOLDEN_ONNX, MANIFEST, SUMS, WEIGHTS, Manifest, ModelFolder
 from models.networks.classes import remap_classes
 from service.job import Job
 
@@ -36,6 +44,7 @@ class Registry:
         self._records = records
         self._scratch = state_dir / "scratch"
         self.store = store
+        self._backbone: bytes | None = None
         shutil.rmtree(self._scratch, ignore_errors=True)
         self._scratch.mkdir()
         if state := records.state():
@@ -60,6 +69,7 @@ class Registry:
             global_model=GlobalModelFiles(weights=model.files[WEIGHTS]),
         )
         self.release = self._write_release(Release(sequence=1, model=model), "the first model")
+        self._note_own_sums(model.files.get(SUMS))
         self._records.save(self.state, self.release)
 
     def repair(self) -> None:
@@ -79,8 +89,69 @@ class Registry:
             files=self.store.put_files(folder.path, [MANIFEST, *manifest.hashes]),
         )
 
-    def _open(self, model: ModelFiles) -> ModelFolder:
-        return ModelFolder.open(self.store.copy_to(model.files, self._scratch / "opened"))
+    def _open(self, model: ModelFiles, name: str = "opened") -> ModelFolder:
+        return ModelFolder.open(self.store.copy_to(model.files, self._scratch / name))
+
+    def manifest(self, model: ModelFiles) -> Manifest:
+        return Manifest.model_validate_json(self.store.read(model.files[MANIFEST]))
+
+    def read_sums(self, blob: Blob | None) -> Sums:
+        return Sums.from_bytes(self.store.read(blob)) if blob else Sums.of()
+
+    def backbone(self) -> bytes:
+        """The release's own if it has one, so that sites fetch it once. Raises `ModelError`."""
+        if blob := self.release.message.model.files.get(BACKBONE_ONNX):
+            self.repair()
+            return self.store.read(blob)
+        self._backbone = self._backbone or backbone_graph()
+        return self._backbone
+
+    def _note_own_sums(self, sums: Blob | None) -> None:
+        """For the release's `origin`: the sums that a first or offered model came with."""
+        if sums:
+            self.state.naming.own_sums[self.release.origin] = sums
+
+    def pooled_candidate(self, of_sites: Sums, contributions: Iterable[str]) -> ModelFiles:
+        """The release, with a classifier of its origin's own sums and the sites'."""
+        sums = of_sites + self.read_sums(self.state.naming.own_sums.get(self.release.origin))
+        backbone, release = self.backbone(), self._open(self.release.message.model)
+        return self.store_model(
+            with_pooled_sums(release, sums, contributions, release.path, backbone)
+        )
+
+    def is_released(self, classifier: ModelFiles) -> bool:
+        """Whether the release has this model's classifier."""
+        release = self.release.message.model
+        return is_same_classifier(self.manifest(classifier), self.manifest(release))
+
+    def names_lost_by(self, candidate: ModelFiles) -> list[str]:
+        return sorted(self.release.examples.keys() - self.manifest(candidate).examples.keys())
+
+    def _with_classifier_of(self, model: ModelFiles, source: ModelFiles) -> ModelFiles:
+        if is_same_classifier(self.manifest(model), self.manifest(source)):
+            return model
+        folder = self._open(model)
+        return self.store_model(
+            with_classifier_of(folder, self._open(source, "source"), folder.path)
+        )
+
+    def with_fleet_sums(
+        self, detector: ModelFiles, offered: bool, own_sums: Blob | None
+    ) -> ModelFiles:
+        """A detector with the release's classifier.
+
+        The `own_sums` that an offered model came with take the place of those that the release did.
+        """
+        release = self.release.message.model
+        if not offered:
+            return self._with_classifier_of(detector, release)
+        replaced = self.read_sums(self.state.naming.own_sums.get(self.release.origin))
+        sums = self.read_sums(release.files.get(SUMS)) - replaced + self.read_sums(own_sums)
+        backbone, folder = self.backbone() if sums.names else None, self._open(detector)
+        contributions = contributions_in(self.manifest(release))
+        return self.store_model(
+            with_pooled_sums(folder, sums, contributions, folder.path, backbone)
+        )
 
     def put(self, tensors: Tensors) -> Blob:
         return self.store.put(safetensors.numpy.save(tensors))
@@ -158,9 +229,6 @@ class Registry:
         kept = {name: getattr(model, name) for name in _KEPT_BY_EXPORT}
         return Job(partial(_export, self.store.read(weights), out, **kept, **fields))
 
-    def thresholds(self, model: ModelFiles) -> dict[str, float]:
-        return dict(self._open(model).manifest.thresholds)
-
     def with_thresholds(self, model: ModelFiles, thresholds: Mapping[str, float]) -> ModelFiles:
         return self.store_model(self._open(model).with_thresholds(thresholds))
 
@@ -173,9 +241,11 @@ class Registry:
         path = self.store.copy_to(
             message.model.files, self._records.release_folder(message.sequence)
         )
-        classes = tuple(ModelFolder.open(path).manifest.classes)
+        manifest = ModelFolder.open(path).manifest
         log.info("Release %d is model %s: %s", message.sequence, message.model.id, reason)
-        return ReleaseRecord(message=message, classes=classes, reason=reason)
+        return ReleaseRecord(
+            message=message, classes=manifest.classes, examples=manifest.examples, reason=reason
+        )
 
     @property
     def last_sequence(self) -> int:
@@ -190,18 +260,38 @@ class Registry:
         self.release.origin = release.origin
 
     def publish(
-        self, model: ModelFiles, reason: str, round_number: int | None = None, offered: bool = False
+        self,
+        detector: ModelFiles,
+        reason: str,
+        round_number: int | None = None,
+        offered: bool = False,
+        own_sums: Blob | None = None,
     ) -> ReleaseRecord:
-        """Rounds go on from an `offered` model, with its architecture and classes."""
+        """With the fleet's classifier as it is by now. Rounds go on from an offered model."""
+        self._publish(
+            self.with_fleet_sums(detector, offered, own_sums), reason
+        ).round = round_number
+        self.state.waiting, self.state.streak = None, RefusalStreak()
+        if offered:
+            self.release.origin = self.release.message.sequence
+            self._note_own_sums(own_sums)
+            if self.state.naming.waiting:
+                # It holds the last model's own sums, so the sites' are pooled again.
+                self.state.naming.waiting, self.state.naming.tried = None, {}
+            self._adopt_release()
+        return self.release
+
+    def publish_classifier(self, candidate: ModelFiles, reason: str) -> ReleaseRecord:
+        """With the release's detector as it is by now. Training goes on undisturbed."""
+        model = self._with_classifier_of(self.release.message.model, candidate)
+        return self._publish(model, f"a new classifier: {reason}")
+
+    def _publish(self, model: ModelFiles, reason: str) -> ReleaseRecord:
         previous, origin = self.release.message.sequence, self.release.origin
         self.release = self._write_release(
             Release(sequence=self.last_sequence + 1, model=model), reason
         )
-        self.release.previous, self.release.round = previous, round_number
-        self.release.origin = self.release.message.sequence if offered else origin
-        self.state.waiting, self.state.streak = None, RefusalStreak()
-        if offered:
-            self._adopt_release()
+        self.release.previous, self.release.origin = previous, origin
         return self.release
 
     def _adopt_release(self) -> None:
@@ -260,6 +350,7 @@ class Registry:
         self.release = self._write_release(message, reason)
         self.release.previous, self.release.origin = target.previous, target.origin
         self.state.waiting, self.state.shortfall = None, Shortfall()
+        self.state.naming.waiting = None
         if crosses_an_offer:
             self._adopt_release()
         else:
@@ -269,11 +360,14 @@ class Registry:
     def tidy(self, keep_releases: int) -> None:
         """Between rounds, and only after saving: remove files that the state does not name."""
         self.store.sweep(self.state.blobs(self.release))
-        # By count, because the numbers have a gap after a restore.
-        oldest = self._records.releases(keep_releases)[-1].message.sequence
-        for folder in self._records.release_folder(oldest).parent.glob("[0-9]*"):
-            if folder.name.isdigit() and int(folder.name) < oldest:
-                shutil.rmtree(folder, ignore_errors=True)
+        releases = [record.message for record in self._records.releases()]
+        # New classifiers come often, and must not push the earlier detectors out.
+        newest_by_detector: dict[Blob, Release] = {}
+        for release in releases:
+            newest_by_detector.setdefault(release.model.files[WEIGHTS], release)
+        kept = [*releases[:keep_releases], *list(newest_by_detector.values())[:keep_releases]]
+        for sequence in {one.sequence for one in releases} - {one.sequence for one in kept}:
+            shutil.rmtree(self._records.release_folder(sequence), ignore_errors=True)
 
 
 def _export(weights: bytes, out: Path, **manifest: Any) -> Path:

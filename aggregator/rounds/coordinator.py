@@ -4,23 +4,24 @@ import logging
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from aggregator.proposals import answers_for, forget_heard_answers
 from aggregator.records import CatchUp, Offer, Records, RoundRecord
+from aggregator.rounds.naming import NamingRounds
 from aggregator.rounds.opening import round_for_offer, round_if_due
 from aggregator.rounds.phases import Context, end
 from aggregator.rounds.running_round import RunningRound
 from federation.errors import FederationError
 from federation.wire.endpoint import Endpoint
+from federation.wire.fields import lane_of
 from federation.wire.messages import (
-    Blob,
     Message,
     Reply,
     RoundStatus,
     SiteStatus,
     Stage,
 )
-from federation.wire.secure_messages import SumReply
 from models.folder import Manifest, ModelFolder
 from service.job import Job, JobFailed, JobInterrupted
 
@@ -43,7 +44,8 @@ class Coordinator:
         # The schedule counts from the last round, so that restarts cannot put it off for ever.
         last = max([self.registry.release.time, *(r.ended or 0 for r in self._recent)])
         self._idle_since = time.monotonic() - max(0.0, time.time() - last)
-        self._running: RunningRound | None = None
+        self._running: RunningRound[RoundRecord] | None = None
+        self.naming = NamingRounds(context, endpoint, self._save)
         self._class_export: tuple[tuple[str, ...], Job[Path]] | None = None
         self.problem: str | None = None
         self._resume()
@@ -101,7 +103,15 @@ class Coordinator:
         self._saved_release = release.message.sequence
         if self._running and self._running.record.phase == "ended":
             self._running, self._idle_since = None, time.monotonic()
+            self._tidy_if_idle()
+
+    def _tidy_if_idle(self) -> None:
+        if not self._open_rounds:
             self.registry.tidy(self._config.keep_releases)
+
+    @property
+    def _open_rounds(self) -> list[RunningRound[Any]]:
+        return [running for running in (self._running, self.naming.running) if running]
 
     @property
     def _last_round(self) -> int:
@@ -110,7 +120,11 @@ class Coordinator:
     def catch_up(self) -> None:
         """Ask the sites for their numbers, as after a restore, when the records were lost."""
         state = self.registry.state
-        state.catch_up = CatchUp(release=self.registry.last_sequence, round=self._last_round)
+        state.catch_up = CatchUp(
+            release=self.registry.last_sequence,
+            round=self._last_round,
+            naming_round=state.naming.last_round,
+        )
         self._save()
         self.sync_sites(self._fleet.roster.keys, roll_call=True)
 
@@ -136,6 +150,9 @@ class Coordinator:
             if self._running and self._running.record.number <= status.round:
                 self._running.abandon(f"{site} saw a round of this number before the restore")
                 state.round_requested = True
+        if 0 < status.naming_round - start.naming_round <= MAX_LOST_NUMBERS:
+            self.naming.abandon(f"{site} saw a round of this number before the restore")
+            state.naming.last_round = max(state.naming.last_round, status.naming_round)
         self._save()
 
     def _repeat_lost_rollback(self, withdrawn: Sequence[str]) -> None:
@@ -148,7 +165,8 @@ class Coordinator:
         release, number = self.registry.last_sequence, self._last_round
         for site in self._fleet.online():
             status = self._fleet.status(site)
-            if status.release > release or status.round > number:
+            in_sums = status.naming_round > self.registry.state.naming.last_round
+            if status.release > release or status.round > number or in_sums:
                 return (
                     f"{site} has seen release {status.release} and round {status.round}, but this "
                     f"aggregator is at {release} and {number}. If its state_dir is new or an old "
@@ -157,9 +175,8 @@ class Coordinator:
         return None
 
     def may_serve(self, site: str, digest: str) -> bool:
-        task = self._running.task(site) if self._running else None
-        blobs = [*self.registry.release.message.model.files.values(), *(task.blobs if task else ())]
-        return any(blob.sha256 == digest for blob in blobs)
+        jobs = self.registry.release.message, *(each.task(site) for each in self._open_rounds)
+        return any(blob.sha256 == digest for job in jobs if job for blob in job.blobs)
 
     def sync_sites(self, sites: Iterable[str], roll_call: bool = False) -> None:
         """Send each site the round's status, and repeat any release or request that it lacks."""
@@ -172,6 +189,8 @@ class Coordinator:
                 roll_call=roll_call,
                 secure=self._config.privacy.secure_aggregation,
                 answers=answers_for(site, self.registry.state, self._fleet),
+                names=self.naming.names,
+                naming_ended=self.naming.last_ended,
             )
             self._endpoint.send(site, round_status)
             if roll_call:
@@ -181,8 +200,9 @@ class Coordinator:
                 missed = status.model in release.withdrawn and not status.instance
                 rollback = release.rollback or missed
                 self._endpoint.send(site, release.model_copy(update={"rollback": rollback}))
-            if running and (task := running.message_for(site)):
-                self._endpoint.send(site, task)
+            for each in self._open_rounds:
+                if task := each.message_for(site):
+                    self._endpoint.send(site, task)
 
     def step(self, messages: Iterable[tuple[str, Message]]) -> None:
         to_sync = set()
@@ -193,13 +213,15 @@ class Coordinator:
                 if forget_heard_answers(site, message, self.registry.state):
                     self._save()
                 to_sync.add(site)
+            elif isinstance(message, Reply) and lane_of(message.stage) == "classifier":
+                if self.naming.running:
+                    self.naming.running.offer(site, message)
             elif isinstance(message, Reply):
                 if not (self._running and self._running.offer(site, message)):
                     self._ignore_reply(site, message)
-            elif isinstance(message, SumReply) and self._running:
-                self._running.offer_step(site, message)
-            elif isinstance(message, Blob) and self._running:
-                self._running.arrived(site, message)
+            else:
+                for each in self._open_rounds:
+                    each.receive(site, message)
         if running := self._running:
             running.drop_revoked()
             moved = running.advance()
@@ -209,6 +231,9 @@ class Coordinator:
             running.changed.clear()
         else:
             moved = self._between_rounds()
+        if self.naming.step():
+            moved = True
+            self._tidy_if_idle()
         self.sync_sites(self._fleet.online() if moved else filter(self._fleet.is_online, to_sync))
 
     def _between_rounds(self) -> bool:
@@ -279,12 +304,15 @@ class Coordinator:
 
     def request(self, *, round: bool = False, classes: tuple[str, ...] = ()) -> None:
         self.registry.state.round_requested |= round
+        self.naming.requested |= round
         self.registry.state.classes_requested += classes
         self._save()
 
-    def offer(self, manifest: Manifest, weights: bytes, by: str) -> None:
-        blob = self.registry.store.put(weights)
-        self.registry.state.offer = Offer(manifest=manifest, weights=blob, by=by)
+    def offer(self, manifest: Manifest, weights: bytes, sums: bytes | None, by: str) -> None:
+        put = self.registry.store.put
+        self.registry.state.offer = Offer(
+            manifest=manifest, weights=put(weights), sums=put(sums) if sums else None, by=by
+        )
         self._save()
 
     def approve(self, by: str) -> None:
@@ -294,7 +322,7 @@ class Coordinator:
         self._drop_class_export()
         state.shortfall = waiting.finding.shortfall
         release = self.registry.publish(
-            waiting.model, f"approved by {by}", waiting.round, waiting.offered
+            waiting.model, f"approved by {by}", waiting.round, waiting.offered, waiting.own_sums
         )
         judged = [record for record in self._recent if record.number == waiting.round]
         for record in judged:
@@ -319,9 +347,21 @@ class Coordinator:
         self._save(*judged)
         self.sync_sites(self._fleet.online())
 
+    def settle_classifier(self, approved: bool, by: str) -> None:
+        """Release the classifier that waits for a person, or drop it."""
+        state = self.registry.state.naming
+        waiting, state.waiting = state.waiting, None
+        assert waiting
+        if approved:
+            self.naming.abandon("the release that it was compared with was replaced")
+            self.registry.publish_classifier(waiting.model, f"approved by {by}")
+        self._save()
+        self.sync_sites(self._fleet.online())
+
     def roll_back(self, sequence: int | None, by: str) -> None:
         target = self.registry.rollback_target(sequence)
         self._drop_class_export()
+        self.naming.abandon("the fleet was rolled back")
         if self._running:
             self._running.abandon("the fleet was rolled back")
         self.registry.roll_back(target, f"rolled back to release {target.message.sequence} by {by}")
@@ -336,5 +376,5 @@ class Coordinator:
 
     def close(self) -> None:
         self._drop_class_export()
-        if self._running:
-            self._running.close()
+        for running in self._open_rounds:
+            running.close()

@@ -26,6 +26,12 @@ def _backoff(recent: Sequence[RoundRecord]) -> int:
     return min(MAX_BACKOFF, 1 << max(0, abandoned - 1))
 
 
+def is_stopped(context: Context) -> bool:
+    """Whether rounds of either kind now open only on request."""
+    stop_after = context.config.rounds.stop_after
+    return stop_after is not None and context.registry.state.candidates >= stop_after
+
+
 def round_if_due(
     context: Context, number: int, idle_seconds: float, recent: Sequence[RoundRecord]
 ) -> RoundRecord | None:
@@ -34,8 +40,7 @@ def round_if_due(
     `recent` are the last rounds, newest first.
     """
     state, config, fleet = context.registry.state, context.config.rounds, context.fleet
-    stopped = config.stop_after is not None and state.candidates >= config.stop_after
-    if stopped and not state.round_requested:
+    if is_stopped(context) and not state.round_requested:
         return None
     ready, min_sites = fleet.ready(), context.config.min_sites
     trigger = reason_to_open(

@@ -12,7 +12,7 @@ from typing import Any
 
 from aggregator.config import AggregatorConfig
 from aggregator.fleet import Fleet
-from aggregator.records import Participation, PendingApproval, RoundRecord
+from aggregator.records import Participation, PendingApproval, Round, RoundRecord
 from aggregator.releases.registry import Registry
 from aggregator.rounds import evaluation
 from federation import gate, lifecycle
@@ -23,6 +23,7 @@ from federation.update import Update
 from federation.wire.keys import short_fingerprint
 from federation.wire.messages import EvaluateRequest, Outcome, Reply, TrainRequest
 from federation.wire.secure_messages import MAX_COHORT, SecurePlan
+from models.errors import ModelError
 from models.folder import ModelFolder
 from models.networks.classes import class_rows
 from service.job import JobFailed, JobInterrupted
@@ -45,9 +46,9 @@ class Context:
         return SecurePlan(invited=invited, **fields)
 
 
-def end(round: RoundRecord, outcome: Outcome, reason: str) -> None:
+def end(round: Round, outcome: Outcome, reason: str) -> None:
     round.phase, round.outcome, round.reason = "ended", outcome, reason
-    log.info("Round %d: %s: %s", round.number, outcome.replace("_", " "), reason)
+    log.info("%s: %s: %s", round.title, outcome.replace("_", " "), reason)
 
 
 def accepted(parts: dict[str, Participation]) -> dict[str, Reply]:
@@ -137,13 +138,14 @@ class ExportPhase:
                 end(round, "abandoned", "the export outlasted the deadline")
             return
         try:
-            round.candidate = registry.store_model(ModelFolder.open(self._job.result()))
+            exported = registry.store_model(ModelFolder.open(self._job.result()))
+            round.candidate = registry.with_fleet_sums(exported, bool(round.offer), round.own_sums)
         except JobInterrupted as error:
             if self._tries < self.TRIES:
                 self._start()
             else:
                 end(round, "abandoned", f"the export was cut short {self._tries} times: {error}")
-        except JobFailed as error:
+        except (JobFailed, ModelError) as error:
             if round.offer:
                 end(round, "abandoned", f"the offered model cannot be exported: {error}")
                 return
@@ -163,7 +165,8 @@ class ExportPhase:
             del evaluators[MAX_COHORT:]
         classes = sorted({*round.request.classes, *context.registry.state.classes})
         round.secure_scoring = context.secure_plan(evaluators, classes=classes)
-        round.reports = {site: Participation() for site in sorted(evaluators)}
+        round.baseline = context.registry.release.message.model
+        round.ask_for_reports(evaluators)
         round.phase = "judging"
 
     def close(self) -> None:
@@ -178,7 +181,7 @@ class EvaluatePhase:
     def __init__(self, context: Context, round: RoundRecord) -> None:
         assert round.candidate
         self._context, self._round = context, round
-        release = context.registry.release.message.model
+        release = round.baseline or context.registry.release.message.model
         self._request = EvaluateRequest(
             round=round.number,
             candidate=round.candidate,
@@ -233,25 +236,23 @@ class EvaluatePhase:
             return
         model = self._request.candidate
         trusted = [report for site, report in self._reports.items() if site != finding.overruled]
-        thresholds = evaluation.total(trusted).candidate.thresholds(registry.thresholds(model))
+        manifest, counts = registry.manifest(model), evaluation.total(trusted).candidate
+        thresholds = counts.thresholds(manifest.thresholds, manifest.architecture)
         model = registry.with_thresholds(model, thresholds)
         if outcome == "awaiting_approval":
             state.waiting = PendingApproval(
-                model=model, round=round.number, finding=finding, offered=offered
+                model=model,
+                round=round.number,
+                finding=finding,
+                offered=offered,
+                own_sums=round.own_sums,
             )
         else:
             state.shortfall = finding.shortfall
             why = f"{round.trigger}; {finding.reason}" if offered else finding.reason
-            round.release = registry.publish(model, why, round.number, offered).message.sequence
+            release = registry.publish(model, why, round.number, offered, round.own_sums)
+            round.release, round.candidate = release.message.sequence, release.message.model
         end(round, outcome, reason)
 
     def close(self) -> None:
         self._reports.clear()
-
-
-Phase = TrainPhase | ExportPhase | EvaluatePhase
-PHASES: dict[str, type[Phase]] = {
-    "training": TrainPhase,
-    "exporting": ExportPhase,
-    "judging": EvaluatePhase,
-}

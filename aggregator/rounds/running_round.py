@@ -2,14 +2,15 @@
 
 import logging
 import time
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
 
-from aggregator.records import RoundRecord
+from aggregator.records import Round, RoundRecord
+from aggregator.rounds.naming_phases import CheckPhase, PoolPhase
 from aggregator.rounds.phases import (
-    PHASES,
     Context,
     EvaluatePhase,
     ExportPhase,
-    Phase,
     TrainPhase,
     accepted,
     end,
@@ -23,21 +24,31 @@ from federation.rounds import next_action
 from federation.wire.endpoint import Endpoint
 from federation.wire.messages import (
     Blob,
-    EvaluateRequest,
+    Message,
     Reply,
     ReplyState,
-    TrainRequest,
+    Task,
     subject_of,
 )
 from federation.wire.secure_messages import SumReply, SumRequest
 
 log = logging.getLogger(__name__)
 
+Record = TypeVar("Record", bound=Round)
+AskingPhase = TrainPhase | EvaluatePhase | PoolPhase | CheckPhase
+PHASES: dict[str, Callable[[Context, Any], AskingPhase | ExportPhase]] = {
+    "training": TrainPhase,
+    "exporting": ExportPhase,
+    "judging": EvaluatePhase,
+    "pooling": PoolPhase,
+    "checking": CheckPhase,
+}
 
-class RunningRound:
+
+class RunningRound(Generic[Record]):
     """`changed` holds the sites whose part has changed since the record was last saved."""
 
-    def __init__(self, context: Context, endpoint: Endpoint, record: RoundRecord) -> None:
+    def __init__(self, context: Context, endpoint: Endpoint, record: Record) -> None:
         self._context = context
         self._endpoint = endpoint
         self.record = record
@@ -46,23 +57,26 @@ class RunningRound:
 
     def _enter_phase(self) -> None:
         """After a restart the deadline runs anew, and each saved reply is pooled once more."""
-        self._phase: Phase = PHASES[self.record.phase](self._context, self.record)
-        self._deadline = time.monotonic() + self._context.config.rounds.deadline_seconds
+        self._phase = PHASES[self.record.phase](self._context, self.record)
+        self._deadline = time.monotonic() + self._context.config.deadline_seconds(self.record.lane)
         self._fetching: dict[str, Reply] = {}
         self._sum: SecureSum | None = None
         self._sum_parts = self.record.parts
         for site, reply in accepted(self.record.parts).items():
             self._take(site, reply)
 
-    def message_for(self, site: str) -> TrainRequest | EvaluateRequest | SumRequest | None:
+    def message_for(self, site: str) -> Task | SumRequest | None:
         """What the round awaits this site's reply to, if anything."""
         return self._sum.task(site) if self._sum else self.task(site)
 
-    def offer_step(self, site: str, reply: SumReply) -> None:
-        if self._sum:
-            self._sum.offer(site, reply)
+    def receive(self, site: str, message: Message) -> None:
+        """Take a step of a secure sum or a fetched file, if it is one that the round waits for."""
+        if isinstance(message, SumReply) and self._sum:
+            self._sum.offer(site, message)
+        elif isinstance(message, Blob):
+            self._arrived(site, message)
 
-    def task(self, site: str) -> TrainRequest | EvaluateRequest | None:
+    def task(self, site: str) -> Task | None:
         """The request that this site has yet to reply to, if any."""
         part = self.record.parts.get(site)
         if part is None or part.state != "awaited" or isinstance(self._phase, ExportPhase):
@@ -101,11 +115,11 @@ class RunningRound:
         else:
             self._fetching[site] = reply
             wanted = {offer.blob for offer in self._fetching.values()}
-            self._endpoint.stop_fetching(keep=wanted.__contains__)
-            self._endpoint.fetch(site, reply.blob)
+            self._endpoint.stop_fetching(wanted.__contains__, self.record.lane)
+            self._endpoint.fetch(site, reply.blob, self.record.lane)
         return True
 
-    def _is_signed(self, site: str, task: TrainRequest | EvaluateRequest, reply: Reply) -> bool:
+    def _is_signed(self, site: str, task: Task, reply: Reply) -> bool:
         """Its neighbours check this too, and would all leave the sum over it."""
         key, advert = self._context.fleet.roster.keys.get(site), reply.advert
         identity = task_id(self._endpoint.public_key, task.model_dump_json())
@@ -113,7 +127,7 @@ class RunningRound:
             key and advert and is_signed(key, advertised(identity, site, advert), advert.signature)
         )
 
-    def arrived(self, site: str, blob: Blob) -> None:
+    def _arrived(self, site: str, blob: Blob) -> None:
         if self._sum:
             self._sum.arrived(site, blob)
         reply = self._fetching.get(site)
@@ -137,7 +151,7 @@ class RunningRound:
         self._fetching.pop(site, None)
         self.changed.add(site)
         if state == "refused":
-            log.warning("Round %d refuses %s", self.record.number, reason)
+            log.warning("%s refuses %s", self.record.title, reason)
 
     def drop_revoked(self) -> None:
         """A revoked site's reply leaves the pool, even if it was accepted before."""
@@ -186,13 +200,10 @@ class RunningRound:
                 self._finish(phase)
             else:
                 reason = f"{good} sites finished {before}, and the quorum is {phase.quorum}"
-                failed_at_sites = any(p.state in ("declined", "refused") for p in parts.values())
-                if failed_at_sites and not record.offer:
-                    # A global model that sites cannot train never reaches the gate, so it is
-                    # counted as refused here. Otherwise it would never be reset.
-                    failed = Finding("fail", reason, gain=-1)
-                    _, reason = self._context.registry.conclude(failed, "never")
-                end(record, "abandoned", reason)
+                if any(part.state in ("declined", "refused") for part in parts.values()):
+                    self._give_up(reason)
+                else:
+                    end(record, "abandoned", reason)
         if record.phase == before:
             return self._sum is not None
         record.summing = False
@@ -201,7 +212,7 @@ class RunningRound:
             self._enter_phase()
         return True
 
-    def _begin_sum(self, phase: TrainPhase | EvaluatePhase) -> None:
+    def _begin_sum(self, phase: AskingPhase) -> None:
         replies = accepted(self.record.parts)
         try:
             task = phase.task(next(iter(replies)))
@@ -214,7 +225,7 @@ class RunningRound:
             self.record.summing = True
             self._note_leavers(self._sum)
 
-    def _advance_sum(self, phase: TrainPhase | EvaluatePhase, secure_sum: SecureSum) -> None:
+    def _advance_sum(self, phase: AskingPhase, secure_sum: SecureSum) -> None:
         try:
             if not secure_sum.is_last_step:
                 secure_sum.advance()
@@ -222,7 +233,7 @@ class RunningRound:
             phase.take_sum(secure_sum.open())
         except FederationError as error:
             cause = secure_sum.last_refusal
-            self._give_up_sum(f"{error}; {cause}" if cause else str(error))
+            self._give_up(f"{error}; {cause}" if cause else str(error))
         else:
             self._finish(phase)
         finally:
@@ -233,18 +244,24 @@ class RunningRound:
             part = self._sum_parts[site]
             part.state, part.reason = "missed", reason
 
-    def _give_up_sum(self, reason: str) -> None:
-        """Counted as a refusal, so that a global model that sites will not sum for is reset."""
-        if not self.record.offer:
+    def _give_up(self, reason: str) -> None:
+        """A global model that sites cannot train or will not sum for never reaches the gate.
+
+        So it is counted as refused here. Otherwise it would never be reset.
+        """
+        if isinstance(self.record, RoundRecord) and not self.record.offer:
             _, reason = self._context.registry.conclude(Finding("fail", reason, gain=-1), "never")
         end(self.record, "abandoned", reason)
 
-    def _finish(self, phase: TrainPhase | EvaluatePhase) -> None:
+    def _finish(self, phase: AskingPhase) -> None:
         try:
             phase.finish()
         except FederationError as error:
-            self._context.registry.return_to_release()
-            end(self.record, "abandoned", f"the global model is reset, because {error}")
+            reason = str(error)
+            if self.record.lane == "detector":
+                self._context.registry.return_to_release()
+                reason = f"the global model is reset, because {error}"
+            end(self.record, "abandoned", reason)
 
     def _stop_waiting(self) -> None:
         for part in self.record.parts.values():
@@ -258,4 +275,4 @@ class RunningRound:
 
     def close(self) -> None:
         self._phase.close()
-        self._endpoint.stop_fetching()
+        self._endpoint.stop_fetching(lane=self.record.lane)

@@ -10,9 +10,10 @@ from federation.errors import FederationError
 from federation.privacy import packing
 from federation.privacy.cohort import task_id
 from federation.privacy.collector import Collector
-from federation.privacy.session import Task, vector_of
+from federation.privacy.session import vector_of
 from federation.wire.endpoint import Endpoint
-from federation.wire.messages import Blob, Reply
+from federation.wire.fields import lane_of
+from federation.wire.messages import Blob, Reply, Task
 from federation.wire.secure_messages import SumReply, SumRequest
 
 
@@ -62,6 +63,7 @@ class SecureSum:
             self.left[site] = "it asks for more sites than there are"
         self.last_refusal = ""
         self._position = task.round, task.stage
+        self._lane = lane_of(task.stage)
         self._enter_step()
 
     def _enter_step(self) -> None:
@@ -92,7 +94,7 @@ class SecureSum:
             return
         if reply.step == "mask" and reply.blob and not self._endpoint.store.has(reply.blob):
             self._fetching[site] = reply
-            self._endpoint.fetch(site, reply.blob)
+            self._endpoint.fetch(site, reply.blob, self._lane)
         else:
             self._take(site, reply)
 
@@ -114,7 +116,7 @@ class SecureSum:
     def is_waiting(self) -> bool:
         """Whether the step should wait longer. Replies from others keep it open, up to a limit."""
         config, fleet, now = self._context.config, self._context.fleet, time.monotonic()
-        if now - self._began >= config.rounds.deadline_seconds:
+        if now - self._began >= config.deadline_seconds(self._lane):
             return False
         patient = now - self._heard < config.privacy.step_seconds
         awaited = self._awaited if patient else self._fetching
@@ -127,7 +129,7 @@ class SecureSum:
     def advance(self) -> None:
         """Raises `FederationError` if too few sites are left."""
         collector = self._collector
-        self._endpoint.stop_fetching()
+        self._endpoint.stop_fetching(lane=self._lane)
         for site in sorted(self._awaited):
             self._drop(site, f"dropped out at the step {collector.step}")
         replied, was_summed = set(collector.replies), collector.step == "confirm"

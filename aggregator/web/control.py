@@ -29,6 +29,7 @@ class _OfferedModel(BaseModel):
 
     manifest: Manifest
     weights: Base64Bytes
+    sums: Base64Bytes | None = None
 
 
 async def _as_admin(request: Request) -> None:
@@ -47,7 +48,7 @@ def _control_app(aggregator: Aggregator, page_url: str) -> FastAPI:
 
     @app.post("/api/offer", status_code=202)
     def offer(person: Admin, model: _OfferedModel) -> dict[str, Any]:
-        aggregator.offer(model.manifest, model.weights, person.name)
+        aggregator.offer(model.manifest, model.weights, person.name, model.sums)
         return {}
 
     return app

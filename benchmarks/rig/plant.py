@@ -61,10 +61,10 @@ class Plant:
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
             fleet = self.aggregator.get("/api/status", rounds=1)
-            release = fleet["releases"][0]
-            if (release["round"] or 0) >= first:
-                if self.agent.get("/api/status")["model"] == release["model"]:
-                    return int(release["round"])
+            released = [each["number"] for each in fleet["rounds"] if each["release"]]
+            if released and released[0] >= first:
+                if self.agent.get("/api/status")["model"] == fleet["releases"][0]["model"]:
+                    return int(released[0])
             elif not fleet["round_requested"] and all(r["outcome"] for r in fleet["rounds"]):
                 self.open_round()
             time.sleep(0.25)

@@ -3,13 +3,15 @@
 import json
 import threading
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import safetensors.numpy
 
 from agent.inspection.recipes import StoredRecipe
+from agent.learning.config import PrivacyConfig
+from agent.learning.fleet_naming import FleetNaming
 from benchmarks.rig.deployment import Deployment
 from boards.samples import Sample
 from federation.client import Client
@@ -30,8 +32,9 @@ from federation.wire.messages import (
 from federation.wire.secure_messages import SumRequest
 from federation.wire.topics import Topics
 from federation.worker import TaskResult
+from models.classifier import Examples
 from models.evaluation.counts import BINS, ClassCounts, Counts
-from models.folder import ModelFolder
+from models.folder import STARTER, ModelFolder
 from service.broker import BrokerConfig, broker_client
 
 
@@ -50,6 +53,7 @@ class LabelsOnlyStation:
         self.boards: list[Labelled] = []
         self.models: list[ModelFolder] = []
         self.alarms: dict[str, str] = {}
+        self.examples = GivenExamples()
         self.label(samples)
 
     def label(self, samples: Iterable[Sample]) -> None:
@@ -100,6 +104,21 @@ def scripted_update(
     return Update(site, samples, request.plan.steps, delta, control)
 
 
+class GivenExamples:
+    """A station's examples with no boards behind them. `label` replaces them all."""
+
+    def __init__(self) -> None:
+        self.version, self.is_complete = 0, True
+        self._examples = Examples.join([])
+
+    def label(self, examples: Examples) -> None:
+        self._examples = examples
+        self.version += 1
+
+    def by_board(self, classes: Sequence[str]) -> list[tuple[str, Examples]]:
+        return [("", self._examples)]
+
+
 class ScriptedSite:
     """A station's own protocol code, with Gaussian noise for training and set counts for scoring.
 
@@ -124,7 +143,18 @@ class ScriptedSite:
         self.answers: dict[str, str | None] = {}
         keys, folder = deployment.enrol(name), deployment.folder / name
         self.store = BlobStore(folder / "blobs")
-        self.client = Client(name, self, self.store, folder / "member.json", 1 << 30, policy)
+        self.examples = GivenExamples()
+        self.naming = FleetNaming(
+            self.examples,
+            PrivacyConfig(),
+            folder,
+            self.store,
+            lambda: ModelFolder.open(STARTER).manifest,
+            lambda call, _: call(),
+        )
+        self.client = Client(
+            name, self, self.naming, self.store, folder / "member.json", 1 << 30, policy
+        )
         self.endpoint = self.client.connect(
             broker_client(BrokerConfig(port=deployment.port), name),
             Topics(),

@@ -114,14 +114,18 @@ def offer(
     ] = INSTALLED,
 ) -> None:
     """Move to another model, of any architecture or classes, if it passes the gate."""
-    from models.folder import WEIGHTS, ModelFolder
+    from models.folder import SUMS, WEIGHTS, ModelFolder
 
     model = ModelFolder.open(folder)
     if _place(config).sites_dir is None:
         _offer_to_station(model, config)
         return
-    weights = base64.b64encode((folder / WEIGHTS).read_bytes()).decode()
-    _client(config).post("offer", manifest=model.manifest.model_dump(), weights=weights)
+    files = {
+        field: base64.b64encode((folder / name).read_bytes()).decode()
+        for field, name in {"weights": WEIGHTS, "sums": SUMS}.items()
+        if name in model.manifest.hashes
+    }
+    _client(config).post("offer", manifest=model.manifest.model_dump(), **files)
     typer.echo(
         f"Model {model.manifest.id} is offered. The sites score it between rounds, and "
         "`fedaoi status` shows the outcome."
@@ -186,7 +190,8 @@ def catch_up(config: Config = INSTALLED) -> None:
 
 
 def _waiting(client: ControlClient) -> str:
-    waiting = client.get("status?rounds=1")["waiting"]
+    status = client.get("status?rounds=1")
+    waiting = status["waiting"] or status["classifier"]["waiting"]
     if not waiting:
         raise FederationError("no candidate is waiting for approval")
     return str(waiting["model"])

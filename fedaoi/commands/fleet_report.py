@@ -28,6 +28,7 @@ def show_fleet(fleet: Data) -> None:
     )
     classes = [*fleet["classes"], *(f"{name} (adding)" for name in fleet["classes_requested"])]
     _say(f"Architecture: {fleet['architecture']}. Classes: {', '.join(classes)}")
+    _show_classifier(fleet["classifier"])
     for proposal in fleet["proposals"]:
         _say(f"Proposed by {', '.join(proposal['sites'])}: {proposal['name']}")
     for name, text in fleet["alarms"].items():
@@ -49,6 +50,19 @@ def show_fleet(fleet: Data) -> None:
         [r["sequence"], r["model"], _when(r["time"]), r["reason"]] for r in fleet["releases"]
     )
     _table(["Release", "Model", "Made", "Why"], history)
+
+
+def _show_classifier(classifier: Data) -> None:
+    if names := [f"{name} ({count})" for name, count in classifier["examples"].items()]:
+        _say(f"The classifier's names, with their examples: {', '.join(names)}")
+    for last in classifier["rounds"][:1]:
+        _say(
+            f"Round {last['number']} of sums: {last['outcome'].replace('_', ' ')}: {last['reason']}"
+        )
+    if classifier["delay"]:
+        _say(classifier["delay"])
+    if waiting := classifier["waiting"]:
+        _say(f"Classifier {waiting['model']} needs approval: {waiting['reason']}", "yellow")
 
 
 def show_round(record: Data) -> None:

@@ -15,15 +15,14 @@ from federation.privacy import packing
 from federation.privacy.cohort import task_id
 from federation.privacy.contributor import Contributor
 from federation.privacy.count_vector import CountVector
+from federation.privacy.integer_vector import IntegerVector
 from federation.privacy.update_vector import UpdateVector
 from federation.tensors import Layout
 from federation.wire.blobs import BlobStore
 from federation.wire.keys import Roster, short_fingerprint
-from federation.wire.messages import EvaluateRequest, TrainRequest
+from federation.wire.messages import EvaluateRequest, Task, TrainRequest
 from federation.wire.secure_messages import SumReply, SumRequest
 from federation.worker import TaskResult
-
-Task = TrainRequest | EvaluateRequest
 
 
 @dataclass(frozen=True)
@@ -53,11 +52,13 @@ class SitePolicy:
         return None if self.members_dir else "this site has accepted no members to sum with"
 
 
-def vector_of(task: Task, store: BlobStore) -> UpdateVector | CountVector:
+def vector_of(task: Task, store: BlobStore) -> UpdateVector | CountVector | IntegerVector:
     """The layout of a secure request's sum."""
     assert task.secure
     if isinstance(task, EvaluateRequest):
         return CountVector(task.secure.classes)
+    if not isinstance(task, TrainRequest):
+        return IntegerVector(task.length)
     weights = safetensors.numpy.load(store.read(task.global_weights))
     return UpdateVector(weights, task.plan, task.secure)
 
@@ -77,7 +78,7 @@ class Session:
         assert task.secure and policy.members_dir
         self.task, self._store, self._invited = task, store, task.secure.invited
         layout = vector_of(task, store)
-        if isinstance(layout, CountVector):
+        if not isinstance(layout, UpdateVector):
             vector = layout.encode(result.data)
         else:
             assert isinstance(task, TrainRequest)

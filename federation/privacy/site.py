@@ -7,20 +7,23 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from federation.privacy.contributor import UnsafeRequest
 from federation.privacy.primitives import digest
-from federation.privacy.session import Session, SitePolicy, Task
+from federation.privacy.session import Session, SitePolicy
 from federation.wire.blobs import BlobStore
-from federation.wire.messages import Blob, SiteStatus, TrainRequest
+from federation.wire.messages import Blob, NamingTask, SiteStatus, Task, TrainRequest
 from federation.wire.secure_messages import SumReply, SumRequest
 from federation.worker import TaskResult
 
 _WITHHELD_NOTE = "it does not run the newest release; its own Model page says why"
 
 
-def _contribution_id(task: Task, result: TaskResult, label_revision: int) -> str:
+def _contribution_id(task: Task, result: TaskResult, label_revision: int) -> str | None:
     """Equal for two sums to which the site adds the same thing.
 
     It leaves out whatever the aggregator could vary at no cost, such as the round and the lineage.
+    A classifier's sums have none: they last from round to round, so no site could join or leave.
     """
+    if isinstance(task, NamingTask):
+        return None
     if isinstance(task, TrainRequest):
         return digest(task.stage, task.global_weights.sha256, label_revision).hex()
     # Most new labels are not held out, so the counts themselves say whether anything has changed.
@@ -47,7 +50,7 @@ class SiteSums:
         self._name, self._keys, self._policy, self._store = name, keys, policy, store
         self._confirmed, self._save = confirmed, save
         self._session: Session | None = None
-        self._contribution = ""
+        self._contribution: str | None = None
 
     def begin(self, task: Task, result: TaskResult, label_revision: int) -> Session:
         """With fresh keys. The result itself is kept only in memory."""
@@ -75,6 +78,8 @@ class SiteSums:
 
     def _approve(self, survivors: Collection[str]) -> None:
         """Two sums of the same contributions would differ by just the sites that one lacks."""
+        if self._contribution is None:
+            return
         sites = digest(*sorted(survivors)).hex()
         if self._confirmed.get(self._contribution, sites) != sites:
             raise UnsafeRequest(

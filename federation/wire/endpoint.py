@@ -14,6 +14,7 @@ from federation.errors import FederationError
 from federation.wire.blobs import BlobStore
 from federation.wire.download import Download
 from federation.wire.envelope import CHUNK_BYTES, Chunk, decode_signed, encode_signed
+from federation.wire.fields import Lane
 from federation.wire.flooding import FloodGuard
 from federation.wire.link import Link
 from federation.wire.messages import DOWN, UP, Blob, ChunkRequest, Message
@@ -47,6 +48,7 @@ class Endpoint:
         self._sender_key = sender_key
         self._may_serve = may_serve
         self._downloads: dict[tuple[str, str], Download] = {}
+        self._lanes: dict[tuple[str, str], Lane | None] = {}
         self._chunk_requests: dict[tuple[str, str], tuple[int, ...]] = {}
         self.bytes_sent: Counter[str] = Counter()
         self.bytes_received: Counter[str] = Counter()
@@ -75,14 +77,20 @@ class Endpoint:
         self.bytes_sent[site] += len(payload)
         self.link.send(topic, payload)
 
-    def fetch(self, site: str, blob: Blob) -> None:
+    def fetch(self, site: str, blob: Blob, lane: Lane | None = None) -> None:
         """Callers bound the size first. `receive` gives the blob back once it is in the store."""
         if (site, blob.sha256) not in self._downloads:
             self._downloads[site, blob.sha256] = Download(self.store, blob, site)
+            self._lanes[site, blob.sha256] = lane
 
-    def stop_fetching(self, keep: Callable[[Blob], bool] = lambda _: False) -> None:
-        for key in [key for key, download in self._downloads.items() if not keep(download.blob)]:
-            self._downloads.pop(key).discard()
+    def stop_fetching(
+        self, keep: Callable[[Blob], bool] = lambda _: False, lane: Lane | None = None
+    ) -> None:
+        """Of the files that are being fetched for this `lane`."""
+        for key, download in list(self._downloads.items()):
+            if self._lanes[key] == lane and not keep(download.blob):
+                self._downloads.pop(key).discard()
+        self._lanes = {key: self._lanes[key] for key in self._downloads}
 
     def wait(self, seconds: float) -> None:
         self.link.wake.wait(seconds)

@@ -12,7 +12,17 @@ Count = Annotated[int, Field(ge=0, lt=2**53)]
 Text = Annotated[str, Field(max_length=500)]
 Word = Annotated[str, Field(max_length=MAX_WORD)]
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
-Stage = Literal["training", "judging"]
+Stage = Literal["training", "judging", "pooling", "checking"]
+Lane = Literal["detector", "classifier"]
+"""Each has its own rounds, numbered apart, so that the classifier never waits for training."""
+LANES: dict[Lane, tuple[Stage, Stage]] = {
+    "detector": ("training", "judging"),
+    "classifier": ("pooling", "checking"),
+}
+
+
+def lane_of(stage: Stage) -> Lane:
+    return "detector" if stage in LANES["detector"] else "classifier"
 
 
 class Message(BaseModel):

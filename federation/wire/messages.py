@@ -3,11 +3,12 @@
 Unknown fields are ignored, so that a field can be added without a new protocol version.
 """
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
 from federation.stored_names import stored_names
+from federation.tensors import fingerprint
 from federation.update import LocalPlan
 from federation.wire.fields import MAX_CLASSES as MAX_CLASSES
 from federation.wire.fields import MAX_WORD as MAX_WORD
@@ -43,6 +44,10 @@ class Release(Message):
     rollback: bool = False
     withdrawn: tuple[Word, ...] = Field(default=(), max_length=MAX_WITHDRAWN)
     """The models that rollbacks have undone, for a site that was away at the time."""
+
+    @property
+    def blobs(self) -> list[Blob]:
+        return list(self.model.files.values())
 
 
 class TrainRequest(Message):
@@ -92,6 +97,52 @@ class EvaluateRequest(Message):
         return [*self.candidate.files.values(), *self.release.files.values()]
 
 
+class _NamingRequest(Message):
+    """Asks for `length` whole numbers, which add up across sites."""
+
+    round: Count
+    names: tuple[Word, ...] = Field(max_length=2 * MAX_CLASSES)
+    """The classes, in the order of the answer's rows."""
+    length: Count
+    secure: SecurePlan | None = None
+
+
+class PoolRequest(_NamingRequest):
+    """Asks a site for the sums of the examples that it shares."""
+
+    kind = "pool"
+    sums_format: Count
+    """Sums of another format are of other features, and must not be added."""
+
+    @property
+    def stage(self) -> Stage:
+        return "pooling"
+
+    @property
+    def blobs(self) -> list[Blob]:
+        return []
+
+
+class CheckRequest(_NamingRequest):
+    """Asks a site how two classifiers name those examples. Each has only its manifest and sums."""
+
+    kind = "check"
+    candidate: ModelFiles
+    release: ModelFiles
+
+    @property
+    def stage(self) -> Stage:
+        return "checking"
+
+    @property
+    def blobs(self) -> list[Blob]:
+        return [*self.candidate.files.values(), *self.release.files.values()]
+
+
+NamingTask = PoolRequest | CheckRequest
+Task = TrainRequest | EvaluateRequest | NamingTask
+
+
 class RoundResult(Message):
     """A round's outcome and what became of one site's update. It names no other site."""
 
@@ -117,6 +168,10 @@ class RoundStatus(Message):
     """Whether rounds use secure aggregation, so that heartbeats need no counts."""
     answers: dict[Word, Word | None] = Field(default={}, max_length=MAX_PROPOSALS)
     """To this site's proposals: the class that each has become, or None if it was declined."""
+    names: tuple[Word, ...] | None = Field(default=None, max_length=2 * MAX_CLASSES)
+    """The classes whose sums the fleet pools, if it pools any."""
+    naming_ended: Count = 0
+    """The last round of sums that has ended."""
 
 
 class SiteStatus(Message):
@@ -150,6 +205,9 @@ class SiteStatus(Message):
     """Whether it has enough new labels to want a round."""
     proposals: tuple[Word, ...] = Field(default=(), max_length=MAX_PROPOSALS)
     """Names of new faults that the site's admin chose to send, until each has its answer."""
+    contribution: Word = ""
+    """An id that changes with the sums that the site shares. Empty if it cannot yet say."""
+    naming_round: Count = 0
 
 
 class Reply(Message):
@@ -169,6 +227,8 @@ class Reply(Message):
     """In place of `blob`, for a secure sum: the site has its result, and these are its keys."""
     strangers: Names = ()
     """The invited sites that it has not accepted as members."""
+    contribution: Word = ""
+    """To a `PoolRequest`: the id of these sums."""
 
 
 class ChunkRequest(Message):
@@ -179,10 +239,12 @@ class ChunkRequest(Message):
     chunks: tuple[Annotated[int, Field(ge=0, lt=1 << 16)], ...] = Field(max_length=MAX_BATCH)
 
 
-def subject_of(task: TrainRequest | EvaluateRequest) -> tuple[str, str]:
+def subject_of(task: Task) -> tuple[str, str]:
     """The fingerprint and subject that a reply to this task must carry."""
     if isinstance(task, TrainRequest):
         return task.fingerprint, task.global_weights.sha256
+    if isinstance(task, PoolRequest):
+        return fingerprint("sums", task.names), str(task.sums_format)
     return task.candidate.fingerprint, task.candidate.id
 
 
@@ -190,6 +252,5 @@ UP: dict[str, type[Message]] = {
     each.kind: each for each in (SiteStatus, Reply, SumReply, ChunkRequest)
 }
 DOWN: dict[str, type[Message]] = {
-    each.kind: each
-    for each in (Release, TrainRequest, EvaluateRequest, RoundStatus, SumRequest, ChunkRequest)
+    each.kind: each for each in (Release, *get_args(Task), RoundStatus, SumRequest, ChunkRequest)
 }

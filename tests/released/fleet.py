@@ -58,9 +58,14 @@ class Fleet:
 
         (record,) = wait_for(ended, 400)
         assert record["outcome"] == "released", record
-        model = record["candidate"]
-        wait_for(lambda: station.get("/api/status")["model"] == model, 400)
-        wait_for(lambda: aggregator.get("/api/status")["sites"][0]["model"] == model)
+
+        def is_on_the_line():
+            # A new classifier may follow the round's release.
+            fleet = aggregator.get("/api/status")
+            seen = station.get("/api/status")["model"], fleet["sites"][0]["model"]
+            return set(seen) == {fleet["releases"][0]["model"]}
+
+        wait_for(is_on_the_line, 400)
         return record
 
     def _label(self, truth, serial):

@@ -5,6 +5,7 @@ import { badge, byId, el, fill, table, whenChanged } from "../shared/dom.js";
 import { count, plural, when, words } from "../shared/format.js";
 import { toast } from "../shared/shell.js";
 import { showAccuracy } from "./accuracy.js";
+import { showClassifier } from "./classifier.js";
 import { score } from "./parts.js";
 import { accepted, outcomeOf, showRounds } from "./rounds.js";
 import { showSites } from "./sites.js";
@@ -43,7 +44,8 @@ async function refresh() {
   showNextRound(status);
   whenChanged(showSites, { sites: status.sites, releases });
   whenChanged(showAlarms, status.alarms);
-  whenChanged(showWaiting, status.waiting);
+  whenChanged(showWaiting, [status.waiting, status.classifier.waiting]);
+  whenChanged(showClassifier, status.classifier);
   whenChanged(showProposals, { proposals: status.proposals, classes: status.classes });
   whenChanged(showRounds, rounds);
   whenChanged(showAccuracy, rounds);
@@ -69,31 +71,42 @@ function showAlarms(alarms) {
   fill(byId("alarms"), Object.entries(alarms).map(row));
 }
 
-function showWaiting(waiting) {
-  if (!waiting) return void fill(byId("waiting"));
-  const { model, round, reason, offered } = waiting;
+function showWaiting([detector, classifier]) {
+  const notices = [
+    detector?.offered &&
+      approval(
+        detector,
+        "The offered model needs approval. No round opens until then",
+        "Rounds go on as before.",
+      ),
+    detector?.offered === false &&
+      approval(
+        detector,
+        `The candidate of round ${detector.round} needs approval`,
+        "Training starts again from the release.",
+      ),
+    classifier &&
+      approval(classifier, "A new classifier needs approval", "The release keeps its classifier."),
+  ];
+  fill(byId("waiting"), notices.filter(Boolean));
+}
+
+function approval({ model, reason }, title, ifDropped) {
   const approve = () =>
     act(`Release ${model} to every site?`, "/api/candidate/approve", { model }, "Released.");
-  const then = offered ? "Rounds go on as before." : "Training starts again from the release.";
   const reject = () =>
-    act(`Drop ${model}? ${then}`, "/api/candidate/reject", { model }, "Rejected.");
+    act(`Drop ${model}? ${ifDropped}`, "/api/candidate/reject", { model }, "Rejected.");
   const about = el(
     "div",
     { class: "grow" },
-    el(
-      "b",
-      {},
-      offered
-        ? "The offered model needs approval. No round opens until then"
-        : `The candidate of round ${round} needs approval`,
-    ),
+    el("b", {}, title),
     el("p", {}, el("code", {}, model), " · ", reason),
   );
   const buttons = mayAct && [
     el("button", { onclick: reject }, "Reject"),
     el("button", { class: "primary", onclick: approve }, "Approve"),
   ];
-  fill(byId("waiting"), el("div", { class: "notice row" }, about, buttons));
+  return el("div", { class: "notice row" }, about, buttons);
 }
 
 function showProposals({ proposals, classes }) {
@@ -113,7 +126,7 @@ function showProposals({ proposals, classes }) {
         question,
         "/api/proposals/accept",
         { name, as_class: target.value || null },
-        "Accepted. A round follows.",
+        "Accepted. Rounds follow.",
       );
     };
     const decline = () =>
@@ -132,12 +145,13 @@ function showProposals({ proposals, classes }) {
   fill(byId("proposals"), table(["Name", "From", ""], proposals.map(row)));
 }
 
-/** The newest score of this very model, as a candidate or as the release that one was held to. */
-function accuracyOf(model, rounds, releases) {
-  for (const { number, candidate, pooled, ended } of rounds.filter((round) => round.pooled)) {
-    if (candidate === model) return pooled.candidate_map50;
+/** The newest score of the release's detector, as a candidate or as what one was held to. */
+function accuracyOf({ detector }, rounds, releases) {
+  for (const { number, release: made, pooled, ended } of rounds.filter((round) => round.pooled)) {
+    const released = releases.find((release) => release.sequence === made);
+    if (released?.detector === detector) return pooled.candidate_map50;
     const baseline = releases.find((release) => release.time < ended && release.round !== number);
-    if (baseline?.model === model) return pooled.release_map50;
+    if (baseline?.detector === detector) return pooled.release_map50;
   }
   return null;
 }
@@ -168,7 +182,7 @@ function showFigures({
     figure("Release", release.sequence, [el("code", {}, release.model), ` · ${architecture}`]),
     figure(
       "Accuracy",
-      score(accuracyOf(release.model, rounds, releases)),
+      score(accuracyOf(release, rounds, releases)),
       "the release's mAP50, all hold-outs",
     ),
     figure("Round", round?.number ?? "–", round ? outcomeOf(round) + answered : strategy),

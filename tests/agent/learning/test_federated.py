@@ -15,11 +15,14 @@ from agent.learning.service import Learning
 from benchmarks.rig.deployment import Deployment
 from benchmarks.rig.mosquitto import Mosquitto, free_port, wait_for
 from benchmarks.rig.sites import LabelsOnlyStation
+from export.classifier import with_classifier
 from federation.errors import FederationError
 from federation.tensors import fingerprint
 from federation.wire.blobs import BlobStore
 from federation.wire.messages import ModelFiles, Release
+from models.classifier import Sums
 from models.folder import MANIFEST, PLAIN_ONNX, file_hash
+from tests.support.faults import made_up
 from tests.support.federation import needs_mosquitto, nudged_starter, synthetic_samples
 
 
@@ -69,6 +72,21 @@ def test_a_release_no_worse_on_the_hold_out_goes_live_as_the_stations_own(tmp_pa
     (live,) = site.station.models
     assert live.manifest.id == model.manifest.id and live.path != model.path
     assert "int8" in live.manifest.metrics
+
+
+def test_a_new_classifier_keeps_the_live_detector_as_it_is(tmp_path, samples, model, backbone):
+    site = Site(tmp_path, samples, int8=True)
+    site.install(model)
+    before = site.slots.live.manifest
+    site.federated._runner.validate = None
+    named = with_classifier(model, Sums.of(made_up(["stain"] * 5)), tmp_path / "named")
+    assert "only its classifier is new" in site.install(named)
+    live = site.slots.live.manifest
+    assert (live.id, live.examples) == (named.manifest.id, {"stain": 5})
+    assert (live.thresholds, live.metrics) == (before.thresholds, before.metrics)
+    assert before.hashes.items() < live.hashes.items() and "int8" in live.metrics
+    site.install(model, rollback=True)
+    assert site.slots.live.manifest == before
 
 
 def test_a_worse_release_is_refused_unless_it_is_a_rollback(tmp_path, samples, model):

@@ -77,7 +77,9 @@ def test_a_round_survives_kill_9_of_everything_in_every_phase(tmp_path):
         }
         rounds = {"min_sites": 3, "quorum": 1, "steps": 2, "pause_seconds": 0, "stop_after": 1}
         rounds["new_labels"] = 12 + BOARDS
-        settings = deployment.aggregator_settings(rounds=rounds, gate=LENIENT)
+        settings = deployment.aggregator_settings(
+            rounds=rounds, gate=LENIENT, naming={"enabled": False}
+        )
         with (
             closing(Records(deployment.state_dir)) as records,
             closing(Service(deployment, "agent", station)) as agent,

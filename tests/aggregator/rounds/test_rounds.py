@@ -96,7 +96,7 @@ class StuffsTheBallot(ScriptedSite):
 
 
 def test_bad_answers_are_refused_with_reasons_and_the_round_goes_on(federation, monkeypatch):
-    monkeypatch.setattr("federation.client.RETRY_SECONDS", 0)
+    monkeypatch.setattr("federation.job_slot.RETRY_SECONDS", 0)
     good = [federation.start_site("good"), federation.start_site("odd", kind=StuffsTheBallot)]
     federation.start_site("nan", kind=SendsNan)
     federation.start_site("fails", kind=Fails)

@@ -57,7 +57,9 @@ def test_no_sites_update_or_counts_can_be_read_from_the_traffic_or_the_aggregato
         stations = [start_station(stack, fleet, site) for site in SITES]
         private = set().union(*map(label_boards, stations, range(len(SITES))))
         rounds = {"pause_seconds": 0, "steps": 2, "stop_after": 1}
-        aggregator = fleet.start_aggregator(stack, rounds=rounds, gate=ANY_RESULT)
+        aggregator = fleet.start_aggregator(
+            stack, rounds=rounds, gate=ANY_RESULT, naming={"enabled": False}
+        )
         record = last_round(aggregator, 1)
         assert (record["outcome"], record["secure"]) == ("released", True), record
         for station in stations:

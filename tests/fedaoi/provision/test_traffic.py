@@ -54,7 +54,9 @@ def test_only_weights_and_counts_leave_a_site(fleet, backbone):
     recorder = fleet.probe("recorder").subscribe("#")
     with ExitStack() as stack:
         rounds = {"new_labels": 2 * BOARDS + UNNAMED_BOARDS, "pause_seconds": 0, "steps": 2}
-        aggregator = fleet.start_aggregator(stack, rounds=rounds, gate=ANY_RESULT)
+        aggregator = fleet.start_aggregator(
+            stack, rounds=rounds, gate=ANY_RESULT, naming={"enabled": False}
+        )
         stations = [start_station(stack, fleet, site) for site in SITES]
         private = teach_product(stations[0])
         private = private.union(*map(label_boards, stations, range(len(SITES))))

@@ -63,6 +63,9 @@ export function showPrivacy(privacy) {
   if (!privacy) return;
   const [state, text] = aboutSums(privacy);
   const { budget } = privacy;
+  const shared = Object.entries(privacy.shared_examples)
+    .map(([name, number]) => `${count(number)} of ${words(name)}`)
+    .join(", ");
   const spent = budget && [
     badge(
       budget.stopped ? "Stopped" : `${percent(budget.epsilon_spent / budget.epsilon, 0)} spent`,
@@ -74,6 +77,7 @@ export function showPrivacy(privacy) {
   fill(
     byId("privacy"),
     el("p", {}, badge(state, state === "Not in rounds" ? "warn" : ""), ` ${text}`),
+    el("p", {}, shared ? `Examples whose sums it shares: ${shared}.` : "It shares no sums of examples."),
     spent && el("p", {}, spent),
   );
 }

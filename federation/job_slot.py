@@ -1,0 +1,67 @@
+"""A thread for one of a site's jobs at a time, with a growing pause after each failure."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from federation.wire.messages import Release, Task
+from federation.worker import TaskResult
+
+Job = Task | Release
+
+RETRY_SECONDS = 2.0
+
+
+class JobSlot:
+    """Only the protocol's thread calls it."""
+
+    def __init__(self) -> None:
+        self._executor = ThreadPoolExecutor(1, thread_name_prefix="learning-work")
+        self._running: tuple[Job, Future[TaskResult | None]] | None = None
+        self._cancelled = threading.Event()
+        self._retry_at = 0.0
+        self.failures = 0
+        self.problem: str | None = None
+
+    @property
+    def is_free(self) -> bool:
+        return self._running is None and time.monotonic() >= self._retry_at
+
+    def start(
+        self,
+        job: Job,
+        work: Callable[[threading.Event], TaskResult | None],
+        on_done: Callable[[], None],
+    ) -> None:
+        """`work` is given the event that cancels it."""
+        self._cancelled = threading.Event()
+        future = self._executor.submit(work, self._cancelled)
+        future.add_done_callback(lambda _: on_done())
+        self._running = job, future
+
+    def finished(self, wanted: Job | None) -> tuple[Job, Future[TaskResult | None]] | None:
+        """The job and its outcome, once it is done. Any job but the `wanted` one is cancelled."""
+        if (running := self._running) is None:
+            return None
+        if running[0] != wanted:
+            self.cancel()
+        if not running[1].done():
+            return None
+        self._running = None
+        return None if self._cancelled.is_set() else running
+
+    def fail(self, problem: str) -> None:
+        self.problem = problem
+        self.failures += 1
+        self._retry_at = time.monotonic() + min(600, RETRY_SECONDS * 2 ** min(self.failures, 10))
+
+    def forget_failures(self) -> None:
+        self.failures, self._retry_at = 0, 0.0
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+
+    def close(self) -> None:
+        """Wait for the job to end."""
+        self._executor.shutdown()
