@@ -1,16 +1,21 @@
 """Learning with no broker: a federation of one, judged on the station's own hold-out."""
 
 import logging
+import math
 import shutil
 import threading
 import time
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from agent.learning import jobs
 from agent.learning.job_runner import Cancelled, JobRunner, entry_for
+from agent.learning.network_change import ROUNDS_OF_STEPS, Misfit, misfit_of, train_new_network
 from agent.learning.offers import OFFERED, copy_model
+from agent.learning.own_names import OwnNames
+from agent.learning.selection import split
 from boards.class_names import tidy
 from federation import gate, lifecycle
 from federation.errors import FederationError
@@ -19,8 +24,9 @@ from federation.state_file import StateFile, VersionedState
 from federation.stored_names import stored_names
 from federation.update import LocalPlan
 from federation.wire.messages import Outcome, RoundResult
+from models.classifier import Sums
 from models.errors import ModelError
-from models.folder import WEIGHTS, ModelFolder
+from models.folder import WEIGHTS, Manifest, ModelFolder
 from models.inspector import RESERVED_LABELS
 from service.files import write_atomically
 from service.job import JobFailed
@@ -30,6 +36,8 @@ log = logging.getLogger(__name__)
 KEEP_ROUNDS = 10
 RETRY_SECONDS = 60
 _AN_OFFER = "an offer"
+_NEW_NETWORK = "a change of network"
+_GROWTH_TO_TRY_AGAIN = 1.5
 
 
 class _State(VersionedState):
@@ -43,6 +51,8 @@ class _State(VersionedState):
     results: tuple[RoundResult, ...] = ()
     requested: bool = False
     classes_requested: tuple[str, ...] = ()
+    network_due_at: int = 0
+    """The number of labelled defects from which another network may be tried again."""
 
 
 class StandaloneLearner:
@@ -54,6 +64,13 @@ class StandaloneLearner:
         self._global_weights = runner.folder / "head.safetensors"
         self._rules = gate.Rules(runner.config.hold_out.min_defects)
         self._problem: str | None = None
+        self._own_names = OwnNames(runner)
+        self._misfit: Misfit | None = None
+        self._misfit_for: tuple[str, int] | None = None
+
+    def contributed(self, model: Manifest) -> Sums:
+        """This station's share of a model's sums."""
+        return self._own_names.share_of(model)
 
     def _change(self, **fields: object) -> None:
         with self._lock:
@@ -67,14 +84,17 @@ class StandaloneLearner:
             try:
                 state = self._state_file.value
                 revision, boards, _ = self._runner.label_counts()
+                misfit = self._present_misfit(revision)
                 if (offered := self._runner.folder / OFFERED).exists():
                     self._judge_offer(offered, stop)
-                elif self._runner.cannot_train or self._offer_waits():
+                elif self._runner.cannot_train or self._other_kind_waits():
                     pass
+                elif misfit and misfit.defects >= state.network_due_at:
+                    self._change_network(misfit, stop)
                 elif state.classes_requested:
                     self._append_classes(state.classes_requested, stop)
-                elif name := self._ripe_proposal():
-                    self._take_up(name)
+                elif names := self._ready_proposals():
+                    self._take_up(names)
                 elif reason_to_open(
                     schedule,
                     ready_sites=min(boards, 1),
@@ -113,6 +133,7 @@ class StandaloneLearner:
         self._change(trained_from="")
         path, source = self._slots.new_folder(), f"round {number}"
         runner.train(source, partial(jobs.make_model, job, live, path), stop)
+        self._own_names.add_to(path, live, stop)
         finding = runner.validate(path, self._rules, stop)
         write_atomically(self._global_weights, (path / WEIGHTS).read_bytes())
         conclusion = lifecycle.conclude(
@@ -131,31 +152,63 @@ class StandaloneLearner:
             lineage=state.lineage + conclusion.returns_to_release,
         )
 
-    def _ripe_proposal(self) -> str | None:
-        """A new name with enough examples. None while a new model would have to wait."""
-        if self._slots.state.pinned or self._slots.state.waiting:
-            return None
-        least, proposals = (
-            self._runner.config.alone.new_class_boards,
-            self._runner.station.proposals("proposed"),
+    def _present_misfit(self, revision: int) -> Misfit | None:
+        """Looked at again only when the labels or the model have changed."""
+        manifest = self._slots.live.manifest
+        if self._misfit_for != (manifest.id, revision):
+            station, share = self._runner.station, self._runner.config.hold_out.share
+            boards = split(station.labelled_boards(), share, 0).training
+            self._misfit = misfit_of(manifest, [board.sample for board in boards])
+            self._misfit_for = manifest.id, revision
+        return self._misfit
+
+    def _change_network(self, misfit: Misfit, stop: threading.Event) -> None:
+        """Unless it goes live and stays, the next try waits for half as many defects again."""
+        runner, live, config = self._runner, self._slots.live, self._runner.config
+        job, revision = runner.train_job(
+            live.path / WEIGHTS,
+            misfit.design,
+            LocalPlan(steps=min(ROUNDS_OF_STEPS * config.alone.steps, config.max_steps)),
+            round_number=0,
+            lineage="new",
+            learned=0,
         )
-        return next((name for name, boards in proposals.items() if boards >= least), None)
-
-    def _take_up(self, name: str) -> None:
-        """Once only, so that a person's rollback past the class is not undone."""
+        path = self._slots.new_folder()
         try:
-            self.add_class(name)
-        except FederationError as error:
-            log.warning("%s cannot become a class: %s", name, error)
-            self._runner.station.settle_proposal(name, None, "the station")
-        else:
-            self._change(requested=True)
-            self._runner.station.settle_proposal(name, name, "the station")
+            runner.train(misfit.design.architecture, partial(train_new_network, job, path), stop)
+            self._own_names.add_to(path, live, stop)
+            finding = _explained(runner.validate(path, self._rules, stop), misfit, live.manifest)
+        except JobFailed as error:
+            finding = gate.Finding("fail", str(error))
+        outcome = lifecycle.conclude(finding, config.approval, gate.RefusalStreak()).outcome
+        if self._apply(outcome, path, _NEW_NETWORK, finding, live.manifest.id) != "refused":
+            self._change(learned=revision, requested=False)
+        self._change(network_due_at=math.ceil(_GROWTH_TO_TRY_AGAIN * misfit.defects))
 
-    def _offer_waits(self) -> bool:
+    def _ready_proposals(self) -> list[str]:
+        """The new names with enough examples. None while a new model would have to wait."""
+        if self._slots.state.pinned or self._slots.state.waiting:
+            return []
+        least = self._runner.config.alone.new_class_boards
+        proposals = self._runner.station.proposals("proposed")
+        return [name for name, boards in proposals.items() if boards >= least]
+
+    def _take_up(self, names: list[str]) -> None:
+        """All in one new model. Once only, so that a rollback past a class is not undone."""
+        for name in names:
+            try:
+                self.add_class(name)
+            except FederationError as error:
+                log.warning("%s cannot become a class: %s", name, error)
+                self._runner.station.settle_proposal(name, None, "the station")
+            else:
+                self._change(requested=True)
+                self._runner.station.settle_proposal(name, name, "the station")
+
+    def _other_kind_waits(self) -> bool:
         """A round's model would take its place before a person had decided."""
         waiting = self._slots.state.waiting
-        return waiting is not None and waiting.source == _AN_OFFER
+        return waiting is not None and waiting.source in (_AN_OFFER, _NEW_NETWORK)
 
     def _judge_offer(self, offered: Path, stop: threading.Event) -> None:
         """The offer stays until it is settled, so that a restart judges it again."""
@@ -218,7 +271,7 @@ class StandaloneLearner:
         return {"learning": self._problem}
 
     def report(self) -> dict[str, Any]:
-        state = self._state_file.value
+        state, misfit = self._state_file.value, self._misfit
         return {
             "mode": "alone",
             "problem": self._problem,
@@ -227,5 +280,21 @@ class StandaloneLearner:
             "new_class_boards": self._runner.config.alone.new_class_boards,
             "round_requested": state.requested,
             "classes_requested": list(state.classes_requested),
+            "misfit": misfit
+            and {
+                "architecture": misfit.design.architecture,
+                "reason": misfit.reason,
+                "defects_needed": max(0, state.network_due_at - misfit.defects),
+            },
             "rounds": [result.model_dump() for result in state.results],
         }
+
+
+def _explained(finding: gate.Finding, misfit: Misfit, live: Manifest) -> gate.Finding:
+    """With the reason for the change. No hold-out can judge giving up a class that has no label."""
+    reason = f"{misfit.design.architecture}, as {misfit.reason}; {finding.reason}"
+    unlabelled = [name for name in live.classes if name not in misfit.design.classes]
+    if finding.verdict == "fail" or not unlabelled:
+        return replace(finding, reason=reason)
+    reason += f". It has not learnt {', '.join(unlabelled)}, which have no label here"
+    return replace(finding, verdict="abstain", reason=reason)

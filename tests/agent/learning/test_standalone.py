@@ -2,6 +2,7 @@
 
 import time
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -9,17 +10,24 @@ import pytest
 from agent.learning import jobs
 from agent.learning.config import LearningConfig
 from agent.learning.job_runner import JobRunner
+from agent.learning.network_change import misfit_of
 from agent.learning.service import Learning
 from benchmarks.rig.mosquitto import wait_for
 from benchmarks.rig.sites import LabelsOnlyStation
+from boards.boxes import Boxes
+from boards.images import encode_image
+from boards.samples import Sample
 from export.folder import export_folder
 from federation.errors import FederationError
-from models.folder import STARTER, WEIGHTS
+from models.classifier.storage import read_sums
+from models.folder import STARTER, WEIGHTS, ModelFolder
 from models.networks.building import initial_weights
 from models.networks.starting_point import open_start
 from service.job import Job
 from tests.support.data_commands import Command
+from tests.support.faults import made_up
 from tests.support.federation import nudged_starter, synthetic_samples
+from tests.support.station import board_image
 
 
 @pytest.fixture(autouse=True)
@@ -120,6 +128,61 @@ def test_an_offered_model_goes_through_the_gate_and_a_lost_class_takes_a_person(
         learning.approve(narrower, "ana")
         learning.roll_back("ana")
         assert [folder.manifest.id for folder in station.models] == [wider, narrower, wider]
+
+
+def of_many_sizes(folder, count):
+    """Boards with a small and a large blot each, under two names."""
+    folder.mkdir()
+    for number in range(count):
+        image, at = board_image(number % 3).copy(), 20 + 5 * number
+        xyxy = [[at, 20, at + 12, 32], [at, 100, at + 150, 250]]
+        for (left, top, right, bottom), shade in zip(xyxy, (250, 90), strict=True):
+            image[top:bottom, left:right] = shade
+        (path := folder / f"{number}.jpg").write_bytes(encode_image(image))
+        yield Sample(path, Boxes.of(xyxy, ["speck", "blot"]))
+
+
+def test_labels_that_do_not_suit_the_network_bring_one_that_does(tmp_path, backbone, monkeypatch):
+    samples, station = list(of_many_sizes(tmp_path / "boards", 20)), LabelsOnlyStation()
+    examples = made_up(["speck", "blot"])
+    boards = [(one.image.stem, examples) for one in samples]
+    monkeypatch.setattr(station.examples, "by_board", lambda _: boards)
+    with learning_alone(tmp_path, station, min_defects=1000) as learning:
+        station.label(samples)
+        waiting = wait_for(lambda: learning.status()["waiting"], 600)
+        assert "yolov8-agnostic, as most defects are 12 to 150 px" in waiting["finding"]
+        assert "has not learnt missing_hole" in waiting["finding"]
+        assert learning.status()["misfit"]["defects_needed"] > 0 and station.models == []
+        learning.approve(waiting["id"], "ana")
+        wait_for(lambda: not learning.status()["misfit"])
+        moved, trained_on = station.models[0].manifest, learning.status()["training_boards"]
+        assert (moved.architecture, moved.classes) == ("yolov8-agnostic", ("blot", "speck"))
+        assert trained_on < 20 and moved.examples == dict.fromkeys(moved.classes, trained_on)
+
+        boards[:] = [(key, examples[[0]]) for key, _ in boards]
+        learning.request_round()
+        assert outcomes(learning, 1) == ["awaiting_approval"]
+        learning.approve(learning.status()["waiting"]["id"], "ana")
+        assert station.models[1].manifest.examples == {"speck": trained_on}
+        for model in station.models:
+            assert learning.contributed_sums(model.manifest) == read_sums(model)
+
+
+def test_a_network_is_kept_for_defects_of_one_size_and_for_too_few_labels(tmp_path):
+    starter, mixed = ModelFolder.open(STARTER).manifest, list(of_many_sizes(tmp_path / "b", 20))
+    by_scale = [replace(one, boxes=one.boxes[[1]], scale=0.1) for one in mixed]
+    by_scale += [replace(one, boxes=one.boxes[[0]]) for one in mixed]
+    assert misfit_of(starter, mixed[:10])
+    assert not misfit_of(starter, mixed[:9]) and not misfit_of(starter, by_scale)
+
+
+def test_new_names_that_are_ready_together_make_one_model(tmp_path, monkeypatch):
+    station, proposed = LabelsOnlyStation(), {"void": 10, "dent": 12, "rare": 1}
+    monkeypatch.setattr(station, "proposals", lambda _: dict(proposed))
+    monkeypatch.setattr(station, "settle_proposal", lambda name, *_: proposed.pop(name))
+    with learning_alone(tmp_path, station):
+        (model,) = wait_for(lambda: station.models, 300)
+    assert model.manifest.classes[-2:] == ("void", "dent")
 
 
 def test_without_pytorch_it_starts_no_round_and_says_what_to_install(tmp_path, monkeypatch):

@@ -28,6 +28,7 @@ async function refresh() {
   const status = await get("/api/model");
   const { live, previous, waiting, pinned, withdrawn, note, mode, rounds, architecture } = status;
   showLearning(status);
+  showMisfit(status);
   whenChanged(showNotices, { waiting, pinned, note });
   whenChanged(showLive, { live, previous, waiting, pinned, withdrawn, architecture });
   whenChanged(showRounds, { rounds, mode });
@@ -83,6 +84,18 @@ function showNotices({ waiting, pinned, note }) {
     el("button", { class: "primary", onclick: approve }, "Approve"),
   ];
   fill(byId("notices"), el("div", { class: "notice row" }, about, buttons));
+}
+
+function showMisfit({ misfit, architecture, waiting, cannot_train: cannotTrain }) {
+  byId("misfit").hidden = !misfit || Boolean(waiting);
+  if (!misfit) return;
+  const needed = misfit.defects_needed;
+  const next = needed
+    ? `It was tried, and is tried again after ${plural(needed, "more labelled defect")}.`
+    : "It is being trained, and goes through the gate.";
+  byId("misfit").textContent =
+    `The labels here do not suit ${architecture}: ${misfit.reason}. ` +
+    `${misfit.architecture} suits them. ${cannotTrain ? `But ${cannotTrain}.` : next}`;
 }
 
 function showLive({ live, previous, waiting, pinned, withdrawn, architecture }) {
