@@ -19,8 +19,7 @@ import httpx
 from agent.capture.source import Capture, Order
 from agent.station import Station
 from agent.store.references import reference_path
-from benchmarks.rig.mosquitto import wait_for
-from benchmarks.station_rig import station
+from benchmarks.station_rig import station, teach
 from boards.images import Image, encode_image
 from boards.synthetic import Design, Look, render
 from boards.synthetic.panel import panel_of
@@ -30,13 +29,6 @@ from models.reference.storage import encode
 _REPEATS = 7
 _PRODUCTS, _REFERENCE_FILES = 200, 6
 _LOOK = Look.random(1, "deep green")
-
-
-def _teach(http: httpx.Client, name: str, pictures: list[Image]) -> None:
-    for number, picture in enumerate(pictures):
-        route = f"/api/products/{name}/good-boards?file_name={number}.jpg"
-        http.put(route, content=encode_image(picture)).raise_for_status()
-    wait_for(lambda: http.get(f"/api/products/{name}/teaching").json()["state"] == "taught", 900)
 
 
 def _inspect(http: httpx.Client, data: bytes, product: str) -> dict[str, Any]:
@@ -62,8 +54,8 @@ def panel(_: Station, http: httpx.Client) -> dict[str, Any]:
     figures = {}
     for stage in ("model alone", "with a reference"):
         if stage == "with a reference":
-            _teach(http, "one", [drawn(seed)[0] for seed in range(8)])
-            _teach(http, "six", [drawn(seed)[0] for seed in range(2)])
+            teach(http, "one", [drawn(seed)[0] for seed in range(8)])
+            teach(http, "six", [drawn(seed)[0] for seed in range(2)])
         for kind, defects in (("good", 0), ("one board defective", 2)):
             files = [encode_image(drawn(100 + seed, defects)[0]) for seed in range(_REPEATS + 1)]
             times = [
@@ -83,7 +75,7 @@ def changeover(running: Station, http: httpx.Client) -> dict[str, Any]:
     """Among 200 products of 3 megapixels. They share more reference files than stay loaded."""
     design = Design.random(1, (2048, 1536))
     http.put("/api/products/default", json={"scale": 0.5}).raise_for_status()
-    _teach(http, "default", [render(design, _LOOK, seed, 0)[0] for seed in range(8)])
+    teach(http, "default", [render(design, _LOOK, seed, 0)[0] for seed in range(8)])
     running.teacher.stop()  # the copies have no good boards, and it would withdraw their references
     taught, state_dir = running.products.get("default"), running.config.state_dir
     known = Reference.open(reference_path(state_dir, str(taught.reference))).data

@@ -10,8 +10,9 @@ import numpy as np
 
 from agent.config import AgentConfig
 from agent.run import Agent, running_agent
+from benchmarks.rig.mosquitto import wait_for
 from boards.boxes import Boxes
-from boards.images import encode_image
+from boards.images import Image, encode_image
 from boards.synthetic import Design, Look, render
 
 
@@ -23,6 +24,13 @@ def station(state_dir: Path, **settings: Any) -> Iterator[tuple[Agent, httpx.Cli
         httpx.Client(base_url=agent.url, timeout=120, trust_env=False) as http,
     ):
         yield agent, http
+
+
+def teach(http: httpx.Client, name: str, pictures: list[Image]) -> None:
+    for number, picture in enumerate(pictures):
+        route = f"/api/products/{name}/good-boards?file_name={number}.jpg"
+        http.put(route, content=encode_image(picture)).raise_for_status()
+    wait_for(lambda: http.get(f"/api/products/{name}/teaching").json()["state"] == "taught", 900)
 
 
 def defective_boards(count: int, size_wh: tuple[int, int]) -> list[tuple[bytes, Boxes]]:
