@@ -65,8 +65,7 @@ class Learning:
 
     def contributed_sums(self, model: Manifest) -> Sums:
         """This station's share of a model's sums, which its own examples replace on the line."""
-        mode = self._mode
-        return mode.contributed(model) if isinstance(mode, FederatedLearner) else Sums.of()
+        return self._mode.contributed(model) if self._mode else Sums.of()
 
     def start(self) -> None:
         loops = {"learning-alarms": self._keep_alarms}

@@ -64,7 +64,7 @@ function standing({ name, state, boards, formerly }) {
   const { mode, new_class_boards: needed } = vocabulary;
   const next = {
     alone: `It becomes a class of the detector once ${needed} boards have it.`,
-    federated: "An admin here can send it to the fleet. Only the name is sent.",
+    federated: "An admin here can send it to the fleet. Only the name is sent, and once it is accepted, sums over its examples.",
     off: "Learning is off on this station, so it does not train.",
   };
   const texts = {
