@@ -44,8 +44,10 @@ from models.image_quality import (
 from models.inspector import Inspector, Recipe
 from models.reference import find_backbone, teach
 
-_SETS = ("hripcb", "full-size", "deeppcb", "transistor", "line-webcam", "solder", "neu-det")
-_SETS += ("power-supply", "conveyor/line")
+_SETS = (
+    *("hripcb", "full-size", "deeppcb", "transistor", "line-webcam", "solder", "neu-det"),
+    *("power-supply", "conveyor/line"),
+)
 _MASKS = ("deep green", "black", "white", "line scan", "blue", "red", "green", "yellow")
 _FIRST_SYNTHETIC = 3_000_000
 _TAUGHT_FROM = 8
@@ -334,6 +336,8 @@ def _cost() -> dict[str, Any]:
     for name, repeats in (("1.5 megapixels", (2, 2)), ("100 megapixels", (17, 16))):
         design = Design.random(_FIRST_SYNTHETIC, (704, 528))
         image = np.tile(render(design, Look.random(0, "green"), 0)[0], (*repeats, 1))
+        # Hundreds of like boards with nothing around them would be refused as an even texture.
+        image[: len(image) // 4, : image.shape[1] // 4] = 0
         seconds = []
         for _ in range(30):
             began = time.thread_time()
