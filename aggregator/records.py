@@ -193,6 +193,7 @@ class PendingClassifier(BaseModel):
     """A classifier that a person must approve."""
 
     model: ModelFiles
+    round: int
     reason: str
 
 

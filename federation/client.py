@@ -11,14 +11,13 @@ from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from paho.mqtt import client as mqtt
-from pydantic import BaseModel, Field
 
+from federation.client_state import ClientState
 from federation.errors import FederationError
 from federation.job_slot import Job, JobSlot
 from federation.privacy.session import SitePolicy
 from federation.privacy.site import SiteSums, heartbeat
-from federation.state_file import StateFile, VersionedState
-from federation.stored_names import stored_names
+from federation.state_file import StateFile
 from federation.tensors import fingerprint
 from federation.wire.blobs import BlobStore
 from federation.wire.endpoint import Endpoint
@@ -54,32 +53,6 @@ _JOB_NAMES: dict[type[Message], str] = {
 }
 
 
-class _Assignment(BaseModel):
-    """What a site was last asked in one lane, and its reply."""
-
-    model_config = stored_names(reply="answer")
-
-    task: Task | None = None
-    reply: Reply | None = None
-    reached: tuple[int, int] = (0, 0)
-    """The latest round and stage. Earlier tasks are stale, or replayed."""
-
-
-class _ClientState(VersionedState, _Assignment):
-    """The fields that it inherits are the detector's assignment."""
-
-    model_config = stored_names(handled_release="considered", reply="answer")
-
-    aggregator_key: str = ""
-    release: Release | None = None
-    handled_release: int = 0
-    naming: _Assignment = _Assignment()
-    confirmed_sums: dict[str, str] = Field(default_factory=dict)
-
-    def of(self, lane: Lane) -> _Assignment:
-        return self if lane == "detector" else self.naming
-
-
 def _position(task: Task) -> tuple[int, int]:
     return task.round, LANES[lane_of(task.stage)].index(task.stage)
 
@@ -108,7 +81,7 @@ class Client:
         self._name = name
         self._worker = worker
         self._max_bytes = max_bytes
-        self._file = StateFile(file, _ClientState())
+        self._file = StateFile(file, ClientState())
         self._state = self._file.value
         self._naming = naming
         self._pooled_names: tuple[str, ...] | None = None
@@ -142,12 +115,12 @@ class Client:
         identity = aggregator_key.public_bytes_raw().hex()
         if self._state.aggregator_key != identity:
             sums = self._state.confirmed_sums
-            self._state = _ClientState(aggregator_key=identity, confirmed_sums=sums)
+            self._state = ClientState(aggregator_key=identity, confirmed_sums=sums)
         # The site's settings may be stricter than when it answered, which makes an answer void.
         if (task := self._state.task) and self._policy.reason_to_decline(task):
-            self._state = self._state.model_copy(update={"reply": None})
+            self._state = self._state.assigned("detector", reply=None)
         if (reply := self._state.naming.reply) and reply.blob:
-            self._state = self._state.model_copy(update=self._assigned("classifier", reply=None))
+            self._state = self._state.assigned("classifier", reply=None)
         keys = key, aggregator_key.public_bytes_raw()
         self._sums = {
             lane: SiteSums(
@@ -223,19 +196,15 @@ class Client:
         self._endpoint.flush()
 
     def _save(self, **changes: object) -> None:
-        state = self._state.model_copy(update=changes)
-        self._file.save(state)
-        self._state = state
-
-    def _assigned(self, lane: Lane, **changes: object) -> dict[str, object]:
-        """The changes to the state that make these `changes` to one lane's assignment."""
-        if lane == "detector":
-            return changes
-        return {"naming": self._state.naming.model_copy(update=changes)}
+        self._keep(self._state.model_copy(update=changes))
 
     def _assign(self, lane: Lane, **changes: object) -> None:
-        self._save(**self._assigned(lane, **changes))
+        self._keep(self._state.assigned(lane, **changes))
         self._working[lane].forget_failures()
+
+    def _keep(self, state: ClientState) -> None:
+        self._file.save(state)
+        self._state = state
 
     def _on_release(self, release: Release) -> None:
         known = self._state.release

@@ -11,26 +11,24 @@ from typing import Any
 import safetensors.numpy
 
 from aggregator.records import GlobalModelFiles, Offer, Records, ReleaseRecord, State
+from aggregator.releases.model_store import ModelStore
 from aggregator.releases.withdrawal import withdrawn_models
 from export.classifier import backbone_graph
 from export.fleet_classifier import (
     contributions_in,
-    is_same_classifier,
-    with_classifier_of,
-    with_pooled_sums,
 )
 from federation import lifecycle
 from federation.compression import size_limit, unpack
 from federation.engine import GlobalModel
 from federation.errors import FederationError
 from federation.gate import Approval, Finding, RefusalStreak, Shortfall
-from federation.tensors import Layout, Tensors, fingerprint
+from federation.tensors import Layout, Tensors
 from federation.update import Update
 from federation.wire.blobs import BlobStore
 from federation.wire.messages import Blob, ModelFiles, Outcome, Release, Reply
 from models.classifier import Sums
 from models.errors import ModelError
-from models.folder import BACKBONE_ONNX, GOLDEN_ONNX, MANIFEST, SUMS, WEIGHTS, Manifest, ModelFolder
+from models.folder import BACKBONE_ONNX, GOLDEN_ONNX, SUMS, WEIGHTS, Manifest, ModelFolder
 from models.networks.classes import remap_classes
 from service.job import Job
 
@@ -44,6 +42,7 @@ class Registry:
         self._records = records
         self._scratch = state_dir / "scratch"
         self.store = store
+        self.models = ModelStore(store, self._scratch)
         self._backbone: bytes | None = None
         shutil.rmtree(self._scratch, ignore_errors=True)
         self._scratch.mkdir()
@@ -58,9 +57,9 @@ class Registry:
 
     def _begin(self, folder: ModelFolder) -> None:
         """Only float ONNX is released: each station quantises on its own boards."""
-        manifest, copy = folder.manifest, self._open(self.store_model(folder))
+        manifest, copy = folder.manifest, self.models.open(self.models.put(folder))
         floats = {name: digest for name, digest in manifest.hashes.items() if ".int8." not in name}
-        model = self.store_model(copy.updated(hashes=floats, metrics={}))
+        model = self.models.put(copy.updated(hashes=floats, metrics={}))
         self.state = State(
             architecture=manifest.architecture,
             classes=tuple(manifest.classes),
@@ -77,26 +76,9 @@ class Registry:
         message = self.release.message
         folder = self._records.release_folder(message.sequence)
         try:
-            self.store_model(ModelFolder.open(folder))
+            self.models.put(ModelFolder.open(folder))
         except ModelError:
             self.store.copy_to(message.model.files, folder)
-
-    def store_model(self, folder: ModelFolder) -> ModelFiles:
-        manifest = folder.manifest
-        return ModelFiles(
-            id=manifest.id,
-            fingerprint=fingerprint(manifest.architecture, manifest.classes),
-            files=self.store.put_files(folder.path, [MANIFEST, *manifest.hashes]),
-        )
-
-    def _open(self, model: ModelFiles, name: str = "opened") -> ModelFolder:
-        return ModelFolder.open(self.store.copy_to(model.files, self._scratch / name))
-
-    def manifest(self, model: ModelFiles) -> Manifest:
-        return Manifest.model_validate_json(self.store.read(model.files[MANIFEST]))
-
-    def read_sums(self, blob: Blob | None) -> Sums:
-        return Sums.from_bytes(self.store.read(blob)) if blob else Sums.of()
 
     def backbone(self) -> bytes:
         """The release's own if it has one, so that sites fetch it once. Raises `ModelError`."""
@@ -111,29 +93,13 @@ class Registry:
         if sums:
             self.state.naming.own_sums[self.release.origin] = sums
 
+    def _own_sums(self) -> Sums:
+        return self.models.sums(self.state.naming.own_sums.get(self.release.origin))
+
     def pooled_candidate(self, of_sites: Sums, contributions: Iterable[str]) -> ModelFiles:
         """The release, with a classifier of its origin's own sums and the sites'."""
-        sums = of_sites + self.read_sums(self.state.naming.own_sums.get(self.release.origin))
-        backbone, release = self.backbone(), self._open(self.release.message.model)
-        return self.store_model(
-            with_pooled_sums(release, sums, contributions, release.path, backbone)
-        )
-
-    def is_released(self, classifier: ModelFiles) -> bool:
-        """Whether the release has this model's classifier."""
-        release = self.release.message.model
-        return is_same_classifier(self.manifest(classifier), self.manifest(release))
-
-    def names_lost_by(self, candidate: ModelFiles) -> list[str]:
-        return sorted(self.release.examples.keys() - self.manifest(candidate).examples.keys())
-
-    def _with_classifier_of(self, model: ModelFiles, source: ModelFiles) -> ModelFiles:
-        if is_same_classifier(self.manifest(model), self.manifest(source)):
-            return model
-        folder = self._open(model)
-        return self.store_model(
-            with_classifier_of(folder, self._open(source, "source"), folder.path)
-        )
+        release, sums = self.release.message.model, self._own_sums() + of_sites
+        return self.models.with_sums(release, sums, contributions, self.backbone())
 
     def with_fleet_sums(
         self, detector: ModelFiles, offered: bool, own_sums: Blob | None
@@ -142,16 +108,13 @@ class Registry:
 
         The `own_sums` that an offered model came with take the place of those that the release did.
         """
-        release = self.release.message.model
+        models, release = self.models, self.release.message.model
         if not offered:
-            return self._with_classifier_of(detector, release)
-        replaced = self.read_sums(self.state.naming.own_sums.get(self.release.origin))
-        sums = self.read_sums(release.files.get(SUMS)) - replaced + self.read_sums(own_sums)
-        backbone, folder = self.backbone() if sums.names else None, self._open(detector)
-        contributions = contributions_in(self.manifest(release))
-        return self.store_model(
-            with_pooled_sums(folder, sums, contributions, folder.path, backbone)
-        )
+            return models.with_classifier_of(detector, release)
+        sums = models.sums(release.files.get(SUMS)) - self._own_sums() + models.sums(own_sums)
+        contributions = contributions_in(models.manifest(release))
+        backbone = self.backbone() if sums.names else None
+        return models.with_sums(detector, sums, contributions, backbone)
 
     def put(self, tensors: Tensors) -> Blob:
         return self.store.put(safetensors.numpy.save(tensors))
@@ -209,7 +172,7 @@ class Registry:
         return self.put(remap_classes(self._tensors(weights), old, new))
 
     def start_export(self, weights: Blob, classes: Sequence[str]) -> Job[Path]:
-        release = self._open(self.release.message.model).manifest
+        release = self.models.manifest(self.release.message.model)
         return self._export_like(release, weights, classes=tuple(classes), parent=release.id)
 
     def start_offer_export(self, offer: Offer) -> Job[Path]:
@@ -228,9 +191,6 @@ class Registry:
         shutil.rmtree(out, ignore_errors=True)
         kept = {name: getattr(model, name) for name in _KEPT_BY_EXPORT}
         return Job(partial(_export, self.store.read(weights), out, **kept, **fields))
-
-    def with_thresholds(self, model: ModelFiles, thresholds: Mapping[str, float]) -> ModelFiles:
-        return self.store_model(self._open(model).with_thresholds(thresholds))
 
     def _write_release(self, message: Release, reason: str) -> ReleaseRecord:
         earlier = [record.message for record in reversed(self._records.releases())]
@@ -283,7 +243,7 @@ class Registry:
 
     def publish_classifier(self, candidate: ModelFiles, reason: str) -> ReleaseRecord:
         """With the release's detector as it is by now. Training goes on undisturbed."""
-        model = self._with_classifier_of(self.release.message.model, candidate)
+        model = self.models.with_classifier_of(self.release.message.model, candidate)
         return self._publish(model, f"a new classifier: {reason}")
 
     def _publish(self, model: ModelFiles, reason: str) -> ReleaseRecord:
@@ -295,7 +255,7 @@ class Registry:
         return self.release
 
     def _adopt_release(self) -> None:
-        state, manifest = self.state, self._open(self.release.message.model).manifest
+        state, manifest = self.state, self.models.manifest(self.release.message.model)
         state.architecture, state.classes = manifest.architecture, manifest.classes
         state.scale, state.framing = manifest.scale, manifest.framing
         state.classes_requested = tuple(
@@ -342,7 +302,7 @@ class Registry:
         return None
 
     def roll_back(self, target: ReleaseRecord, reason: str) -> ReleaseRecord:
-        model = self.store_model(
+        model = self.models.put(
             ModelFolder.open(self._records.release_folder(target.message.sequence))
         )
         message = Release(sequence=self.last_sequence + 1, model=model, rollback=True)

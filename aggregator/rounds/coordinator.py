@@ -293,7 +293,7 @@ class Coordinator:
             return False
         self._class_export = None
         try:
-            registry.append_classes(registry.store_model(ModelFolder.open(job.result())), classes)
+            registry.append_classes(registry.models.put(ModelFolder.open(job.result())), classes)
             self.problem = None
         except (JobFailed, JobInterrupted) as error:
             self.problem = f"{', '.join(state.classes_requested)} could not be added: {error}"
@@ -352,9 +352,14 @@ class Coordinator:
         state = self.registry.state.naming
         waiting, state.waiting = state.waiting, None
         assert waiting
+        sequence = None
         if approved:
             self.naming.abandon("the release that it was compared with was replaced")
-            self.registry.publish_classifier(waiting.model, f"approved by {by}")
+            release = self.registry.publish_classifier(waiting.model, f"approved by {by}")
+            sequence = release.message.sequence
+        for judged in (each for each in state.recent if each.number == waiting.round):
+            judged.outcome, judged.release = "released" if approved else "refused", sequence
+            judged.reason += f"; {'approved' if approved else 'rejected'} by {by}"
         self._save()
         self.sync_sites(self._fleet.online())
 

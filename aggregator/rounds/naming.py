@@ -97,6 +97,9 @@ class NamingRounds:
         # A site with no examples would count towards a secure sum's minimum, and hide nobody.
         asked = [site for site, one in offered.items() if one != NO_CONTRIBUTION]
         if not privacy.secure_aggregation:
+            # Kept sums that were found damaged are gone from the store, and are asked for again.
+            has = context.registry.store.has
+            state.kept = {site: one for site, one in state.kept.items() if has(one.sums)}
             asked = [s for s in asked if s not in state.kept or state.kept[s].id != offered[s]]
         elif len(asked) < privacy.min_sites:
             self.delay = (

@@ -83,11 +83,12 @@ class PoolPhase:
         except ModelError as error:
             end(round, "abandoned", str(error))
             return
-        lost = registry.names_lost_by(round.candidate)
+        names = registry.models.manifest(round.candidate).examples
+        lost = [name for name in registry.release.examples if name not in names]
         away = sorted(
             site for site, one in round.tried.items() if one == AWAY and site not in pooled
         )
-        if registry.is_released(round.candidate):
+        if registry.models.have_same_classifier(round.candidate, registry.release.message.model):
             registry.state.naming.waiting = None
             end(round, "refused", "the classifier is the same as the release's")
         elif lost and away:
@@ -106,7 +107,7 @@ class PoolPhase:
             for site, one in (state.kept | self._received).items()
             if site in enrolled and NO_CONTRIBUTION not in (one.id, self._round.offered.get(site))
         }
-        total = sum((registry.read_sums(one.sums) for one in state.kept.values()), Sums.of())
+        total = sum((registry.models.sums(one.sums) for one in state.kept.values()), Sums.of())
         return total, {site: one.id for site, one in state.kept.items()}
 
     def _tried(self, replies: dict[str, Reply]) -> dict[str, str]:
@@ -164,7 +165,9 @@ class CheckPhase:
         outcome = lifecycle.conclude(finding, config.gate.approval, RefusalStreak()).outcome
         registry.state.naming.waiting = None
         if outcome == "awaiting_approval":
-            waiting = PendingClassifier(model=self._candidate, reason=finding.reason)
+            waiting = PendingClassifier(
+                model=self._candidate, round=round.number, reason=finding.reason
+            )
             registry.state.naming.waiting = waiting
         elif outcome == "released":
             release = registry.publish_classifier(self._candidate, finding.reason)

@@ -138,7 +138,7 @@ class ExportPhase:
                 end(round, "abandoned", "the export outlasted the deadline")
             return
         try:
-            exported = registry.store_model(ModelFolder.open(self._job.result()))
+            exported = registry.models.put(ModelFolder.open(self._job.result()))
             round.candidate = registry.with_fleet_sums(exported, bool(round.offer), round.own_sums)
         except JobInterrupted as error:
             if self._tries < self.TRIES:
@@ -236,9 +236,9 @@ class EvaluatePhase:
             return
         model = self._request.candidate
         trusted = [report for site, report in self._reports.items() if site != finding.overruled]
-        manifest, counts = registry.manifest(model), evaluation.total(trusted).candidate
+        manifest, counts = registry.models.manifest(model), evaluation.total(trusted).candidate
         thresholds = counts.thresholds(manifest.thresholds, manifest.architecture)
-        model = registry.with_thresholds(model, thresholds)
+        model = registry.models.with_thresholds(model, thresholds)
         if outcome == "awaiting_approval":
             state.waiting = PendingApproval(
                 model=model,

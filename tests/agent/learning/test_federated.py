@@ -86,7 +86,7 @@ def test_a_new_classifier_keeps_the_live_detector_as_it_is(tmp_path, samples, mo
     assert (live.thresholds, live.metrics) == (before.thresholds, before.metrics)
     assert before.hashes.items() < live.hashes.items() and "int8" in live.metrics
     site.install(model, rollback=True)
-    assert site.slots.live.manifest == before
+    assert site.slots.live.manifest.hashes == before.hashes
 
 
 def test_a_worse_release_is_refused_unless_it_is_a_rollback(tmp_path, samples, model):

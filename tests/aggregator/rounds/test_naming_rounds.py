@@ -142,7 +142,17 @@ def test_an_offline_sites_sums_stay_and_a_rollback_takes_sums_back(federation):
     federation.aggregator.roll_back(None, "ana")
     wait_for(lambda: sites["north"].releases[-1].rollback)
     assert released(federation).manifest.id == before.manifest.id
-    assert status(federation)["classifier"]["phase"] is None
+    assert read_sums(released(federation)) == Sums.of(shorts)
+
+
+def test_kept_sums_that_are_damaged_are_asked_for_again(federation):
+    shorts, spurs = made_up(["short"] * 6), made_up(["spur"] * 6, 1)
+    sites = start(federation, {"east": shorts, "north": spurs})
+    wait_pooled(federation, shorts, spurs)
+    registry = federation.aggregator._coordinator.registry
+    registry.store.path(registry.state.naming.kept["east"].sums).write_bytes(b"damaged")
+    sites["north"].examples.label(Examples.join([]))
+    wait_pooled(federation, shorts)
 
 
 def test_a_secure_pool_that_would_lose_an_offline_sites_name_waits_for_it(federation):

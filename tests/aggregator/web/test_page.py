@@ -4,8 +4,10 @@ import re
 
 from playwright.sync_api import expect
 
+from benchmarks.rig.mosquitto import wait_for
 from service.accounts import Accounts, Role
 from tests.support.browser import chromium, new_page
+from tests.support.faults import made_up
 from tests.support.federation import needs_mosquitto
 
 pytestmark = needs_mosquitto
@@ -76,6 +78,21 @@ def test_an_admin_follows_and_steers_the_fleet_and_an_operator_only_looks(federa
 
         served.stack.close()
         expect(page.locator("#offline")).to_be_visible()
+
+
+def test_the_classifiers_names_are_shown_once_an_admin_approves_it(federation, served, backbone):
+    federation.start_site("north").examples.label(made_up(["mouse_bite"] * 12 + ["spur"] * 5))
+    served.start(gate={"approval": "always"})
+    with chromium() as browser, new_page(browser) as page:
+        page.on("dialog", lambda dialog: dialog.accept())
+        page.goto(served.url)
+        wait_for(lambda: federation.aggregator.status()["classifier"]["waiting"])
+        expect(page.locator("#waiting")).to_contain_text("A new classifier needs approval")
+        expect(page.locator("#classifier-rounds")).to_contain_text("it names 17 rightly")
+        expect(page.locator("#classifier-names")).to_contain_text("No site has shared")
+        page.get_by_role("button", name="Approve").click()
+        expect(page.locator("#classifier-names tbody tr")).to_have_text(["mouse bite12", "spur5"])
+    assert "mouse_bite (12), spur (5)" in served.run("status")
 
 
 def test_an_admin_accepts_maps_and_declines_proposed_names(federation, served):
