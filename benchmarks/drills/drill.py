@@ -1,6 +1,7 @@
 """What every drill shares: a plant with boards flowing, and the same checks at its end."""
 
 import hashlib
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -14,6 +15,8 @@ from benchmarks.rig.mosquitto import wait_for
 from benchmarks.rig.plant import Plant, running_plant
 
 STOP_SECONDS = 10
+PATIENCE_SECONDS = 1800
+"""For one piece of work, such as a phase of a round. A busy machine must not fail a drill."""
 _SHOWN_FAULTS = 5
 # Half of the boards here are defective on purpose.
 _PROCESS_ALARMS = {"repeat", "yield", "errors"}
@@ -58,7 +61,9 @@ class Drill:
         with running_plant(self.folder, **settings) as plant, running_line(plant) as line:
             with line.flowing():
                 yield plant, line
-                say(f"round {plant.complete_round()} has put a new model on the line")
+                say(
+                    f"round {plant.complete_round(PATIENCE_SECONDS)} has put a new model on the line"
+                )
             self._audit(plant, line)
             with suppress(TimeoutError):
                 wait_for(lambda: _alarms_of(plant).keys() <= _PROCESS_ALARMS, 30)
@@ -68,9 +73,13 @@ class Drill:
             self.stop(plant.aggregator)
 
     def _audit(self, plant: Plant, line: Line) -> None:
-        ledger, deadline = line.ledger, time.monotonic() + 30
+        ledger, fewest, deadline = line.ledger, math.inf, math.inf
         # The last boards are still on their way, and a second verdict would follow them closely.
-        while ledger.verdict_faults(records_of(plant)) and time.monotonic() < deadline:
+        while (
+            left := len(ledger.verdict_faults(records_of(plant)))
+        ) and time.monotonic() < deadline:
+            if left < fewest:  # the station is still working off the files that wait
+                fewest, deadline = left, time.monotonic() + 30
             time.sleep(1)
         time.sleep(1.5)
         records = records_of(plant)

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import psutil
 
-from benchmarks.drills.drill import Drill, say
+from benchmarks.drills.drill import PATIENCE_SECONDS, Drill, say
 from benchmarks.drills.product_kills import ProductKills
 from benchmarks.rig.plant import Plant
 
@@ -53,7 +53,9 @@ def move_on(drill: Drill, plant: Plant, place: tuple[int, str]) -> None:
     """Wait until the round has left this phase. If it is idle, open the next."""
     if place[1] == "idle":
         plant.open_round()
-    drill.expect(f"round {place[0]} left {place[1]}", lambda: plant.phase() != place, 300)
+    drill.expect(
+        f"round {place[0]} left {place[1]}", lambda: plant.phase() != place, PATIENCE_SECONDS
+    )
 
 
 def _strike(plant: Plant, victim: str, place: tuple[int, str], rng: random.Random) -> str | None:

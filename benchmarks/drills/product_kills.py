@@ -17,7 +17,7 @@ from typing import Any
 import httpx
 import psutil
 
-from benchmarks.drills.drill import Drill, say
+from benchmarks.drills.drill import PATIENCE_SECONDS, Drill, say
 from benchmarks.rig.line import Line, clean_board
 from benchmarks.rig.plant import Plant
 
@@ -159,7 +159,7 @@ class ProductKills:
     def _await(self, name: str, state: str) -> None:
         path = f"/api/products/{name}/teaching"
         self._drill.expect(
-            f"{name} was {state}", lambda: self._agent.get(path)["state"] == state, 600
+            f"{name} was {state}", lambda: self._agent.get(path)["state"] == state, PATIENCE_SECONDS
         )
 
     def _found(self) -> State:

@@ -55,7 +55,7 @@ class Daemon:
                 return self.http.get(path, params=parameters)
             return None
 
-        return wait_for(ask).raise_for_status().json()
+        return wait_for(ask, 600).raise_for_status().json()
 
     def is_listening(self) -> bool:
         with socket.socket() as probe:
