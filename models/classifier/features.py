@@ -47,11 +47,17 @@ class FeatureExtractor:
         return np.array(vectors, np.int16).reshape(-1, VARIANTS, FEATURES)
 
     def _vector(self, crop: Crop, scene: Scene) -> Vectors:
-        change = self._backbone(crop.image) - self._backbone(crop.golden)
         steps = (np.arange(SIDE // STRIDE) + 0.5) * STRIDE / SIDE - 0.5
         across, down = np.exp(-0.5 * (steps / (crop.box_wh[:, None] / 2.5 + 1 / 16)) ** 2)
         box = np.outer(down, across)
-        pooled = _unit(np.tensordot(box * np.square(change).sum(axis=2), change, 2))
+        features = self._backbone(crop.image)
+        if scene.golden is None:
+            # With nothing to subtract, a fault is told by its looks. Roots even out the channels.
+            roots = np.sqrt(np.tensordot(box, features, 2))
+            pooled = _unit(roots - roots.mean())
+        else:
+            change = features - self._backbone(crop.golden)
+            pooled = _unit(np.tensordot(box * np.square(change).sum(axis=2), change, 2))
         vector = _unit(np.hstack([pooled, _MEASUREMENT_WEIGHT * _measurements(crop, box)]))
         return np.append(np.round(vector * UNIT), scene.golden is None).astype(np.int16)
 
@@ -62,7 +68,9 @@ def _variants(scene: Scene, xyxy: Floats) -> list[Crop]:
     rng = np.random.default_rng(zlib.crc32(crops[0].image.tobytes()))
     for number in range(1, VARIANTS):
         crop = scene.crop(xyxy, rng).turned(number % 4, number >= 4)
-        crops.append(crop.recoloured(rng) if number.bit_count() % 2 else crop)
+        # Only a golden board tells the fault from the board that is to be recoloured.
+        recolours = scene.golden is not None and number.bit_count() % 2
+        crops.append(crop.recoloured(rng) if recolours else crop)
     return crops
 
 
