@@ -61,9 +61,8 @@ class Drill:
         with running_plant(self.folder, **settings) as plant, running_line(plant) as line:
             with line.flowing():
                 yield plant, line
-                say(
-                    f"round {plant.complete_round(PATIENCE_SECONDS)} has put a new model on the line"
-                )
+                number = plant.complete_round(PATIENCE_SECONDS)
+                say(f"round {number} has put a new model on the line")
             self._audit(plant, line)
             with suppress(TimeoutError):
                 wait_for(lambda: _alarms_of(plant).keys() <= _PROCESS_ALARMS, 30)
