@@ -1,16 +1,13 @@
 """The routes that open and close a person's session."""
 
 import threading
-import time
-from collections import deque
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from pydantic import BaseModel, Field
 
 from service.accounts import Accounts
 from service.session_cookie import SessionCookie
-
-FAILURES_A_MINUTE = 10
+from service.sign_in_limit import SignInLimit
 
 
 class Credentials(BaseModel):
@@ -23,7 +20,7 @@ class Credentials(BaseModel):
 def session_routes(accounts: Accounts, cookie: SessionCookie) -> APIRouter:
     """Sign-in and sign-out, with a limit on wrong passwords from each address."""
     router = APIRouter(tags=["sign-in"])
-    failures: deque[tuple[float, str]] = deque(maxlen=10_000)
+    limit = SignInLimit()
     # Hashing is slow on purpose, and must never take every core from inspection.
     hashing = threading.Lock()
 
@@ -33,13 +30,11 @@ def session_routes(accounts: Accounts, cookie: SessionCookie) -> APIRouter:
         if not hashing.acquire(timeout=3):
             raise HTTPException(429, "Too many people are signing in. Try again.")
         try:
-            now = time.monotonic()
-            recent = sum(who == address and now - when < 60 for when, who in failures)
-            if recent >= FAILURES_A_MINUTE:
+            if limit.is_reached(address):
                 raise HTTPException(429, "Too many wrong passwords. Wait a minute.")
             session = accounts.sign_in(credentials.name, credentials.password)
             if session is None:
-                failures.append((now, address))
+                limit.note_failure(address)
                 raise HTTPException(401, "The name or the password is wrong.")
         finally:
             hashing.release()

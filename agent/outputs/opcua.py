@@ -122,9 +122,10 @@ class OpcUaOutput(Output):
     def alarms(self) -> dict[str, str | None]:
         has_ended = not (self._thread.is_alive() or self._stop.is_set())
         ended = "The OPC UA server has ended. Restart the station." if has_ended else None
+        own_expiry = self._certificate.warning() if self._certificate else None
         return {
             "opcua": ended or self._inputs.problem(),
-            "opcua certificate": self._certificate.warning() if self._certificate else None,
+            "opcua certificate": own_expiry or self._gatekeeper.warning(),
         }
 
     def _run(self) -> None:

@@ -24,6 +24,15 @@ def read_certificate(path: Path) -> x509.Certificate:
         raise ServiceError(f"{path}: is not a certificate in PEM or DER") from None
 
 
+def expiry_notice(path: Path, certificate: x509.Certificate) -> str | None:
+    """A sentence that says when the certificate ends, from 30 days before that."""
+    end, now = certificate.not_valid_after_utc, datetime.now(UTC)
+    if end - now > EXPIRY_NOTICE:
+        return None
+    tense = "expired" if end <= now else "expires"
+    return f"The OPC UA certificate {path} {tense} on {end:%Y-%m-%d}."
+
+
 @dataclass(frozen=True)
 class ServerCertificate:
     """The server's certificate, with its private key in PEM."""
@@ -63,12 +72,7 @@ class ServerCertificate:
 
     def warning(self) -> str | None:
         """An alarm's text, from 30 days before the certificate ends."""
-        end, now = self.certificate.not_valid_after_utc, datetime.now(UTC)
-        if end - now > EXPIRY_NOTICE:
+        if not (notice := expiry_notice(self.path, self.certificate)):
             return None
-        tense = "expired" if end <= now else "expires"
         remedy = "Delete" if self.is_self_made else "Renew"
-        return (
-            f"The OPC UA certificate {self.path} {tense} on {end:%Y-%m-%d}. "
-            f"{remedy} it, restart the station, and have each client trust the new one."
-        )
+        return f"{notice} {remedy} it, restart the station, and have each client trust the new one."

@@ -15,7 +15,6 @@ from fastapi.responses import StreamingResponse
 from playwright.sync_api import expect
 from prometheus_client import CollectorRegistry
 
-from service import sign_in
 from service.access import Admin, Technician
 from service.accounts import Accounts, Role
 from service.errors import ServiceError
@@ -229,7 +228,7 @@ def test_a_token_works_until_removed_and_no_secret_is_stored(tmp_path, accounts)
 
 
 def test_repeated_wrong_passwords_must_wait(tmp_path, accounts, monkeypatch):
-    monkeypatch.setattr(sign_in, "FAILURES_A_MINUTE", 2)
+    monkeypatch.setattr("service.sign_in_limit.FAILURES_A_MINUTE", 2)
     with serving(tmp_path, sign_in=True) as http:
         assert [signed_in(http, "wrong").status_code for _ in range(3)] == [401, 401, 429]
 

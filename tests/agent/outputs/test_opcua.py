@@ -4,6 +4,7 @@ import asyncio
 import ipaddress
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 from asyncua import ua
@@ -15,10 +16,12 @@ from cryptography.x509.oid import ExtendedKeyUsageOID
 from pydantic import ValidationError
 
 from agent.capture.source import Order
+from agent.outputs import opcua_access, opcua_certificate
 from agent.outputs.handshake import Handshake
 from agent.outputs.opcua_config import OpcUaConfig
 from agent.outputs.output import OutputContext
 from benchmarks.rig.mosquitto import wait_for
+from service import sign_in_limit
 from service.errors import ServiceError
 from tests.support.plc import OPCUA, OpcUaPlc
 from tests.support.station import defective, record, running_station
@@ -151,8 +154,8 @@ def client(port, files=None, password=None):
     return plc
 
 
-def may_read(running, files=None, password=None):
-    plc = client(running.opcua_port, files, password)
+def may_read(port, files=None, password=None):
+    plc = client(port, files, password)
     try:
         with plc:
             return bool(plc.read())
@@ -173,11 +176,11 @@ def test_a_password_or_a_listed_certificate_lets_a_client_in_and_nothing_else(tm
             (known, "wrong"),
             (known, "long enough"),
         ]
-        assert [may_read(running, *given) for given in tries] == [False] * 4 + [True]
+        assert [may_read(running.opcua_port, *given) for given in tries] == [False] * 4 + [True]
     (tmp_path / "clients").mkdir()
     (tmp_path / "clients/plc.der").write_bytes(known[0].read_bytes())
     with running_station(tmp_path, opcua=OPCUA | {"clients_dir": tmp_path / "clients"}) as running:
-        assert [may_read(running, files) for files in (None, stranger, known)] == [
+        assert [may_read(running.opcua_port, files) for files in (None, stranger, known)] == [
             False,
             False,
             True,
@@ -188,6 +191,36 @@ def test_a_password_or_a_listed_certificate_lets_a_client_in_and_nothing_else(tm
 def secured(tmp_path):
     (tmp_path / "password").write_text(PASSWORD)
     return {"username": "plc", "password_file": tmp_path / "password"}
+
+
+def test_an_address_that_gave_too_many_wrong_passwords_waits(tmp_path, secured, monkeypatch):
+    files, clock = client_files(tmp_path, "plc"), SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr(sign_in_limit, "FAILURES_A_MINUTE", 2)
+    monkeypatch.setattr(sign_in_limit, "time", clock)
+    with serving(tmp_path, **secured) as server, client(server.port, files, PASSWORD) as plc:
+        tries = ("wrong", "wrong", PASSWORD)
+        assert not any(may_read(server.port, files, password) for password in tries)
+        assert plc.read()  # a session that is open goes on
+        clock.monotonic = lambda: 61
+        assert may_read(server.port, files, PASSWORD)
+
+
+def test_a_listed_certificate_raises_an_alarm_before_its_end_and_is_refused_after(
+    tmp_path, monkeypatch
+):
+    (tmp_path / "clients").mkdir()
+    files = client_files(tmp_path, "plc")
+    (tmp_path / "clients/plc.der").write_bytes(files[0].read_bytes())
+    end = x509.load_der_x509_certificate(files[0].read_bytes()).not_valid_after_utc
+    with serving(tmp_path, clients_dir=tmp_path / "clients") as server:
+        assert server.alarms()["opcua certificate"] is None
+        clock = SimpleNamespace(now=lambda _: end - timedelta(days=29))
+        for module in (opcua_access, opcua_certificate):
+            monkeypatch.setattr(module, "datetime", clock)
+        assert f"plc.der expires on {end:%F}" in server.alarms()["opcua certificate"]
+        assert may_read(server.port, files)
+        clock.now = lambda _: end
+        assert not may_read(server.port, files)
 
 
 def test_a_client_that_is_refused_on_reconnecting_can_do_nothing(tmp_path, secured):
