@@ -43,6 +43,8 @@ _HUNG_SECONDS = 15
 _RETRY_SECONDS = 0.5
 _FORGET_SECONDS = 60
 _SETUP_FORGOTTEN = "it has waited through so many changeovers that its product is no longer known"
+_DELETED = "another program moved or deleted the file before it was inspected"
+_OVERWRITTEN = "the file was written over before it was inspected"
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,8 @@ class _Pending:
     since: float = field(compare=False)
     arrival: Arrival = field(compare=False)
     ticket: int = field(default=NO_TICKET, compare=False)
+    is_whole: bool | None = field(default=None, compare=False)
+    """Known only for a live file that was ready while another was being inspected."""
 
 
 class FolderSource(Source):
@@ -97,6 +101,8 @@ class FolderSource(Source):
         self._live: dict[str, _Pending] = {}
         self._backlog: list[_Pending] = []
         """A heap. An entry that is no longer in `_pending` is void."""
+        self._overwritten: deque[_Pending] = deque()
+        """Pictures that were written over before their turn, and still need their `error`."""
         self._submitted: Capture | None = None
         self._scan_at = self._forget_at = 0.0
         self._given_up: deque[str] = deque(maxlen=_LARGE_BATCH)
@@ -154,6 +160,7 @@ class FolderSource(Source):
 
     def _queue(self, sightings: list[Sighting]) -> None:
         now = time.monotonic()
+        self._drop_replaced(sightings)
         arrivals = {each.name for each in sightings if self._is_arrival(each, now)}
         if len(arrivals) > MAX_LIVE:
             self._board_arrived()  # whichever is in the station, it is not the board before them
@@ -181,6 +188,21 @@ class FolderSource(Source):
             oldest.ticket = NO_TICKET
             heapq.heappush(self._backlog, oldest)
 
+    def _drop_replaced(self, sightings: list[Sighting]) -> None:
+        """Drop the waiting files that were renamed, and the finished ones that were overwritten."""
+        for each in sightings:
+            file = self._pending.get(each.name)
+            if file is None or file.stamp == each.stamp:
+                continue
+            # `absent_at` is when it was last seen unchanged.
+            if file.is_whole or self._has_rested(file, each.absent_at):
+                self._overwritten.append(file)
+                self._drop(file)
+        if stamps := {each.stamp for each in sightings}:
+            for file in [one for one in self._pending.values() if one.stamp in stamps]:
+                if file.name not in self._listing:
+                    self._drop(file)
+
     def _is_arrival(self, sighting: Sighting, now: float) -> bool:
         """False for a writer that goes on with an earlier board's file."""
         if sighting.name in self._given_up:
@@ -198,6 +220,11 @@ class FolderSource(Source):
         """Submit the next file that is ready, unless one is being inspected."""
         last, now = self._submitted, time.monotonic()
         if last and not last.inspected.is_set():
+            self._note_whole_files(now)
+            return
+        if self._overwritten:
+            self._submit_lost(self._overwritten[0], _OVERWRITTEN)
+            self._overwritten.popleft()
             return
         if any(file.due <= now and self._take(file) for file in list(self._live.values())):
             return
@@ -214,6 +241,29 @@ class FolderSource(Source):
             if submitted or time.monotonic() > now + _BACKLOG_SECONDS:
                 return
 
+    def _note_whole_files(self, now: float) -> None:
+        """Find which waiting live files are finished, as any change to those is another board."""
+        for file in self._live.values():
+            if file.due <= now and file.is_whole is None:
+                data, error = _read_whole(path := self._folder / file.name, _text(file.name))
+                in_doubt = error or self._unwritten.suspects(self._unwritten.share(file.name, data))
+                file.is_whole = not in_doubt and _current_stamp(path) == file.stamp
+
+    def _submit_lost(self, file: _Pending, reason: str) -> None:
+        """Give an `error` to a picture that is gone, unless an earlier run inspected it."""
+        key = self.tidier.key_of(file.name)
+        if (earlier := self._file_mark(key)) and earlier.stamp == file.stamp:
+            return
+        self._submitted = Capture(
+            _text(file.name),
+            error=reason,
+            order=file.arrival.order,
+            setup=file.arrival.setup,
+            file=FileMark(key, "", content_hash(b"")),  # so that it is inspected if it returns
+            plc_ticket=file.ticket,
+        )
+        self._submit(self._submitted)
+
     def _take(self, file: _Pending) -> bool:
         """Whether it was submitted. It stays pending if it must be tried again."""
         key, path, name = self.tidier.key_of(file.name), self._folder / file.name, _text(file.name)
@@ -226,7 +276,11 @@ class FolderSource(Source):
                 self._unwritten.remember(file.name, _read_whole(path, name)[0])
             return self._drop(file)
         if file.name not in self._listing:
-            log.warning("%r was moved or deleted before it was inspected", name)
+            if file.is_whole or file.name not in self._live:
+                self._submit_lost(file, _DELETED)
+                self._drop(file)
+                return True
+            log.warning("%r went before it was whole, as a writer's temporary file does", name)
             return self._drop(file)
         data, error = _read_whole(path, name)
         share, now = self._unwritten.share(file.name, data), time.monotonic()

@@ -100,6 +100,59 @@ def test_only_new_content_under_an_old_name_is_a_new_board(tmp_path, inbox):
     assert watcher.poll() == ["latest.jpg"]
 
 
+def busy_watcher(tmp_path, inbox):
+    """One that is inspecting a file until `inspected` is set, so that later ones must wait."""
+    watcher = Watcher(tmp_path)
+    watcher.poll()
+    (inbox / "first.jpg").write_bytes(board_file())
+    watcher.poll()
+    watcher.inspected = watcher.captures[0].inspected
+    watcher.inspected.clear()
+    return watcher
+
+
+def test_a_waiting_picture_that_is_deleted_or_written_over_gets_an_error(tmp_path, inbox):
+    watcher = busy_watcher(tmp_path, inbox)
+    for seed, name in enumerate(("deleted.jpg", "latest.jpg"), 1):
+        (inbox / name).write_bytes(board_file(seed))
+    assert watcher.poll() == []
+    (inbox / "deleted.jpg").unlink()
+    (inbox / "latest.jpg").write_bytes(board_file(3))
+    watcher.inspected.set()
+    assert watcher.poll() == ["latest.jpg", "deleted.jpg", "latest.jpg"]
+    lost, deleted, newer = watcher.captures
+    assert "written over" in lost.error and "deleted" in deleted.error
+    assert (newer.data, newer.plc_ticket) == (board_file(3), 4)
+
+
+def test_a_waiting_file_that_is_finished_or_renamed_gets_no_error(tmp_path, inbox):
+    watcher, data = busy_watcher(tmp_path, inbox), board_file(1)
+    for name in ("paused.jpg", "partial.jpg"):
+        (inbox / name).write_bytes(data[:2000])
+    (inbox / "whole.jpg").write_bytes(board_file(2))
+    assert watcher.poll() == watcher.poll() == []
+    for name in ("paused.jpg", "partial.jpg"):
+        (inbox / name).write_bytes(data)
+    (inbox / "partial.jpg").rename(inbox / "SN1.jpg")
+    (inbox / "whole.jpg").rename(inbox / "SN2.jpg")
+    watcher.inspected.set()
+    assert sorted(watcher.poll()) == ["SN1.jpg", "SN2.jpg", "paused.jpg"]
+    assert not any(capture.error for capture in watcher.captures)
+
+
+def test_a_backlog_file_that_goes_gets_an_error_unless_it_has_its_verdict(tmp_path, inbox):
+    (inbox / "done.jpg").write_bytes(board_file(1))
+    Watcher(tmp_path).poll()
+    (inbox / "waiting.jpg").write_bytes(board_file(2))
+    watcher = Watcher(tmp_path)
+    watcher.poll(most=0)
+    for name in ("done.jpg", "waiting.jpg"):
+        (inbox / name).rename(tmp_path / name)
+    assert (watcher.poll(), watcher.captures[0].data) == (["waiting.jpg"], None)
+    (tmp_path / "waiting.jpg").rename(inbox / "waiting.jpg")
+    assert (watcher.poll(), watcher.captures[0].data) == (["waiting.jpg"], board_file(2))
+
+
 def test_a_share_that_goes_and_returns(tmp_path, inbox):
     watcher = Watcher(tmp_path)
     (inbox / "a.jpg").write_bytes(board_file())
