@@ -15,8 +15,8 @@ from agent.config import AgentConfig
 from agent.error_boundary import ErrorBoundary
 from agent.learning.service import Learning
 from agent.station import Station, build_station
-from agent.store import Store
 from agent.store.cleanup import clean_up
+from agent.store.opening import open_store
 from agent.web.app import station_app
 from models.backbone.weights import FOLDER_VARIABLE
 from models.folder import STARTER
@@ -63,7 +63,8 @@ def running_agent(config: AgentConfig) -> Iterator[Agent]:
         # Opening a database takes a little room, so some is held back for a start on a full disk.
         reserve = config.state_dir / "reserve"
         reserve.unlink(missing_ok=True)
-        station = build_station(config, stack.enter_context(closing(Store(config.state_dir))))
+        store = stack.enter_context(closing(open_store(config.state_dir)))
+        station = build_station(config, store)
         if backbone := config.inspection.backbone:
             stack.enter_context(_children_train_with(backbone))
         first_model = config.model or STARTER

@@ -129,10 +129,10 @@ def _settings(config: Path) -> "AgentConfig":
 
 
 def _open_store(settings: "AgentConfig") -> "Store":
-    from agent.store import Store
+    from agent.store.opening import open_store
 
     require_owner(settings.state_dir)
-    return Store(settings.state_dir)
+    return open_store(settings.state_dir)
 
 
 def _while_there_is_room(

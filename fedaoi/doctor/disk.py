@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agent.store.cleanup import free_mb
+from agent.store.opening import refuse_lost_database
 from fedaoi.backup import databases
 from fedaoi.doctor.finding import Finding
 from fedaoi.doctor.permissions import ServiceUser
@@ -34,7 +35,11 @@ def check_disk(folder: Path, min_free_mb: int, user: ServiceUser | None = None) 
 
 
 def check_databases(state_dir: Path) -> Iterator[Finding]:
-    """SQLite's integrity check on each database."""
+    """Whether a station's database is still there, and SQLite's integrity check on each."""
+    try:
+        refuse_lost_database(state_dir)
+    except ServiceError as error:
+        yield Finding("database", "failed", str(error), RESTORE)
     for path in sorted(state_dir.glob("*.db")):
         if not os.access(path, os.W_OK):
             yield Finding("database", "warning", f"{path} was not checked", "Run this with sudo.")

@@ -10,6 +10,7 @@ from agent.store.migrations import MIGRATIONS
 from agent.store.products import Product
 from benchmarks.rig.mosquitto import wait_for
 from service.database import Database
+from service.errors import ServiceError
 from tests.support.panels import lay_out, panel, png, side
 from tests.support.station import board_file, running_station
 from tests.support.teaching import GOOD, GOOD_SEEDS, add_good, stained, teaching
@@ -203,6 +204,9 @@ def test_taking_out_the_last_good_board_does_not_leave_the_model_to_pass_boards(
 def test_a_taught_station_that_lost_its_database_passes_no_board(taught_folder):
     for path in taught_folder.glob("state/station.db*"):
         path.unlink()
+    with pytest.raises(ServiceError, match="the database is gone"), without_weights(taught_folder):
+        pass
+    (taught_folder / "state/has-database").unlink()
     with without_weights(taught_folder) as running:
         assert running.inspect(stained())["verdict"] == "error"
 

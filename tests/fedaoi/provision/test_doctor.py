@@ -10,10 +10,12 @@ import pytest
 
 from agent.capture.config import SourceConfig
 from agent.store import Store
+from agent.store.opening import open_store
 from benchmarks.rig.mosquitto import Mosquitto, wait_for
 from fedaoi.doctor import checkup
 from fedaoi.doctor.broker import check_broker, sign_in_to_fleet
 from fedaoi.doctor.camera import check_source
+from fedaoi.doctor.disk import check_databases
 from fedaoi.doctor.finding import Finding
 from fedaoi.doctor.permissions import ServiceUser, check_permissions
 from fedaoi.services import load_either
@@ -82,6 +84,13 @@ def test_it_finds_a_refused_sign_in(tmp_path):
         config = BrokerConfig(port=broker.port)
         (finding,) = check_broker("broker", config, lambda: sign_in_to_fleet(config, "north"))
     assert (finding.state, "Not authorized" in finding.found) == ("failed", True)
+
+
+def test_it_reports_a_database_that_is_gone(tmp_path):
+    open_store(tmp_path).close()
+    (tmp_path / "station.db").unlink()
+    (finding,) = check_databases(tmp_path)
+    assert (finding.state, "the database is gone" in finding.found) == ("failed", True)
 
 
 def test_it_reports_every_fault_of_a_station_at_once(tmp_path, doctor):
