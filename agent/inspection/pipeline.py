@@ -66,6 +66,7 @@ class Pipeline:
     def start(self) -> None:
         """Begin to take captures."""
         self._products.preload(self._products.active)
+        self.usual_pictures.start()
         self.recording.start()
         self.loop.start()
 
@@ -75,6 +76,7 @@ class Pipeline:
         for view_set in self.joiner.overdue(everything=True):
             self._conclude_set(view_set)
         self.recording.stop()
+        self.usual_pictures.stop()
 
     def submit(self, capture: Capture) -> None:
         """Queue a capture, from any thread. `capture.result` gets its verdict."""

@@ -1,18 +1,16 @@
 """What each product's pictures usually look like, for as long as it has no good boards."""
 
 import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
+from agent.store.background_file import BackgroundFile
 from agent.store.products import Product
+from federation.state_file import VersionedState, read_state
 from models.folder import Manifest
 from models.image_quality import Appearance, Usual
-from service.files import write_atomically
 
 FIRST_RUN = 8
 _LONGEST_RUN = 64
@@ -45,23 +43,22 @@ class _Learnt(BaseModel):
     usual: Usual
 
 
-class _Saved(BaseModel):
-    format_version: Literal[1] = 1
-    products: dict[str, _Learnt] = {}
+class _Saved(VersionedState):
+    products: dict[str, _Learnt] = Field(default_factory=dict)
 
 
-class UsualPictures:
+class UsualPictures(BackgroundFile):
     """Kept across a restart, and learnt again once a product's settings or scale have changed."""
 
     def __init__(self, state_dir: Path) -> None:
-        self._path = state_dir / "usual_pictures.json"
+        path = state_dir / "usual_pictures.json"
+        super().__init__(path, self._as_json)
         try:
-            self._learnt = _Saved.model_validate_json(self._path.read_bytes()).products
+            self._learnt = read_state(path, _Saved).products
         except (OSError, ValidationError):
             self._learnt = {}
         self._learners: dict[str, tuple[int, Learner]] = {}
         self._lock = threading.Lock()
-        self._writer = ThreadPoolExecutor(1, "usual-pictures")  # a verdict never waits for the disk
 
     def check(self, product: Product, model: Manifest, picture: Appearance, learn: bool) -> None:
         """Raise `UnfitPicture` for one that shows far less than its product's usually do."""
@@ -77,7 +74,7 @@ class UsualPictures:
         with self._lock:
             self._learnt.pop(name, None)
             self._learners.pop(name, None)
-            self._save()
+            self.save()
 
     def _learn(self, product: Product, model: Manifest, picture: Appearance) -> None:
         version, learner = self._learners.get(product.name, (None, Learner()))
@@ -88,14 +85,11 @@ class UsualPictures:
             version, scale = _settings(product, model, usual)
             self._learnt[product.name] = _Learnt(version=version, scale=scale, usual=usual)
             del self._learners[product.name]
-            self._save()
+            self.save()
 
-    def _save(self) -> None:
-        self._writer.submit(self._write, _Saved(products=self._learnt).model_dump_json().encode())
-
-    def _write(self, data: bytes) -> None:
-        with suppress(OSError):  # the disk alarm tells of this
-            write_atomically(self._path, data)
+    def _as_json(self) -> str:
+        with self._lock:
+            return _Saved(products=self._learnt).model_dump_json()
 
 
 def _settings(product: Product, model: Manifest, usual: Usual) -> tuple[int, float]:

@@ -1,11 +1,13 @@
 """What a station does for a product that has no good boards."""
 
 import cv2
+import pytest
 from playwright.sync_api import expect
 
-from agent.inspection.usual_pictures import FIRST_RUN
+from agent.inspection.usual_pictures import FIRST_RUN, UsualPictures
 from benchmarks.rig.mosquitto import wait_for
 from boards.images import encode_image, rescale
+from federation.errors import FederationError
 from tests.support.boards import board
 from tests.support.browser import chromium, new_page
 from tests.support.station import running_station
@@ -47,6 +49,12 @@ def test_a_picture_that_shows_less_than_usual_is_an_error_even_after_a_restart(t
         assert running.inspect(board_file(defects=6))["verdict"] == "fail"
         running.send("PUT", "/api/products/default", {"scale": 0.9})
         assert running.inspect(SMALL)["verdict"] != "error"
+
+
+def test_limits_that_a_newer_release_saved_are_not_taken_for_damage(tmp_path):
+    (tmp_path / "usual_pictures.json").write_text('{"format_version": 2}')
+    with pytest.raises(FederationError, match="a newer fedaoi wrote this"):
+        UsualPictures(tmp_path)
 
 
 def test_line_says_what_a_pass_rests_on_and_lets_a_new_set_up_be_learnt(tmp_path):
