@@ -19,6 +19,7 @@ from federation.state_file import VersionedState, read_state
 
 log = logging.getLogger(__name__)
 
+FILE = "changeovers.json"
 MAX_CHANGEOVERS = 1000
 _NOTABLE_LAG_SECONDS = 0.5
 
@@ -42,7 +43,7 @@ class ChangeoverLog(BackgroundFile):
     """The line's last setups, kept across a restart. Safe from any thread."""
 
     def __init__(self, config: AgentConfig, current: Callable[[], Setup]) -> None:
-        path = config.state_dir / "changeovers.json"
+        path = config.state_dir / FILE
         super().__init__(path, self._as_json)
         self._current = current
         self._lock = threading.Lock()

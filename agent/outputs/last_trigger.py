@@ -11,6 +11,8 @@ from pydantic import Field, ValidationError
 from agent.store.background_file import BackgroundFile
 from federation.state_file import VersionedState, read_state
 
+FILE = "trigger.json"
+
 
 class _Saved(VersionedState):
     trigger: int = Field(default=0, ge=0, le=65535)
@@ -20,7 +22,7 @@ class LastTrigger(BackgroundFile):
     """Keeps the number in the state folder, without the PLC ever waiting for the disk."""
 
     def __init__(self, state_dir: Path) -> None:
-        path = state_dir / "trigger.json"
+        path = state_dir / FILE
         super().__init__(path, lambda: _Saved(trigger=self.number).model_dump_json())
         try:
             self.number: int = read_state(path, _Saved).trigger

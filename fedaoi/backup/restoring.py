@@ -94,6 +94,7 @@ def _keep_what_is_newer(
         yield "An account that was removed after the backup may be back. See `fedaoi users list`."
     if isinstance(config, AgentConfig):
         salvage.keep_labels(old, draft)
+        salvage.keep_plc_inputs(old, draft)
         salvage.keep_learning(old, draft, has_budget=bool(config.learning.privacy.epsilon))
         if (draft / salvage.BUDGET_UNKNOWN).exists():
             yield (

@@ -7,8 +7,10 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from agent.inspection import changeover_log
 from agent.learning import privacy_budget
 from agent.learning.model_slots import live_folder
+from agent.outputs import last_trigger
 from agent.store.label_copies import LabelCopies
 from aggregator.records import Records
 from models.errors import ModelError
@@ -36,6 +38,17 @@ def keep_labels(old: Path, restored: Path) -> None:
     for name in names:
         if (old / name).is_file() and not (restored / name).exists():
             (restored / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(old / name, restored / name)
+
+
+def keep_plc_inputs(old: Path, restored: Path) -> None:
+    """Keep the PLC's present product, lot and trigger, and never those of the backup's day.
+
+    A PLC that writes only on a change would not correct them.
+    """
+    for name in (changeover_log.FILE, last_trigger.FILE):
+        (restored / name).unlink(missing_ok=True)
+        with suppress(OSError):
             shutil.copy2(old / name, restored / name)
 
 

@@ -29,6 +29,7 @@ from tests.support.federation import (
     running_federation,
     skip_exports,
 )
+from tests.support.plc import MODBUS
 from tests.support.station import defective, running_station, station_config, stored
 
 
@@ -88,6 +89,20 @@ def test_labels_newer_than_the_backup_outlive_a_lost_database(tmp_path, command)
     with running_station(tmp_path) as line:
         images = {item.sample.image.read_bytes() for item in line.station.store.labels.labelled()}
     assert images == {defective(0), defective(1)}
+
+
+def test_a_restore_never_brings_back_the_plcs_earlier_product_and_lot(tmp_path, command):
+    config, backup = config_in(tmp_path), tmp_path / "backup.zip"
+    for product, lot in (("1", "March"), ("2", "May")):
+        with running_station(tmp_path, modbus=MODBUS) as line:
+            line.station.handshake.write(product=product, lot=lot)
+        if not backup.exists():
+            command.run("backup", backup, "--config", config)
+    for folder, expected in ((tmp_path, ("2", "May")), (tmp_path / "new machine", ("", ""))):
+        command.run("restore", backup, "--config", config_in(folder))
+        with running_station(folder, modbus=MODBUS) as line:
+            inputs = line.station.handshake.inputs
+            assert (inputs.product, inputs.lot) == expected
 
 
 def test_changes_during_a_backup_leave_it_consistent(tmp_path, monkeypatch):
