@@ -11,9 +11,8 @@ from tempfile import TemporaryDirectory
 
 import httpx
 
-from benchmarks.line_setup import _teach
 from benchmarks.rig.commands import public_data
-from benchmarks.station_rig import station
+from benchmarks.station_rig import station, teach
 from boards.images import Image, encode_image, read_image
 from boards.synthetic.panel import crossed_out, panel_of
 
@@ -55,7 +54,7 @@ def main() -> None:
         http.put(route, json={"positions": [{"xyxy": box} for box in boxes]}).raise_for_status()
         for is_taught in (False, True):
             if is_taught:
-                _teach(http, "default", _panels(taught))
+                teach(http, "default", _panels(taught))
             for case, parts in cases.items():
                 print(json.dumps({"taught": is_taught, "parts": case, **_verdicts(http, parts)}))
 

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from agent.learning.jobs import Design, Progress, TrainJob
+from boards.boxes import Boxes
 from boards.samples import Sample
 from models.folder import Manifest
 from models.networks.architectures import architecture_named
@@ -38,8 +37,8 @@ def misfit_of(model: Manifest, samples: Sequence[Sample]) -> Misfit | None:
     if not model.framing.is_two_pass or defects < LEAST_DEFECTS:
         return None
     # Products differ in resolution, and each one's own scale makes up for that.
-    at_scale = [one.boxes.sizes_wh * (one.scale or model.scale) for one in samples]
-    sizes = DefectSizes.of(np.vstack(at_scale) / model.scale)
+    scaled = [one.boxes.moved((one.scale or model.scale) / model.scale) for one in samples]
+    sizes = DefectSizes.of(Boxes.join(scaled).sizes_wh)
     if sizes.fit_one_level:
         return None
     architecture, reason = choose_architecture(sizes)

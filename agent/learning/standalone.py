@@ -291,10 +291,10 @@ class StandaloneLearner:
 
 
 def _explained(finding: gate.Finding, misfit: Misfit, live: Manifest) -> gate.Finding:
-    """With the reason for the change. No hold-out can judge giving up a class that has no label."""
+    """With the reason for the change. Only a person may give up a class that has no label."""
     reason = f"{misfit.design.architecture}, as {misfit.reason}; {finding.reason}"
     unlabelled = [name for name in live.classes if name not in misfit.design.classes]
     if finding.verdict == "fail" or not unlabelled:
         return replace(finding, reason=reason)
     reason += f". It has not learnt {', '.join(unlabelled)}, which have no label here"
-    return replace(finding, verdict="abstain", reason=reason)
+    return replace(finding, verdict="abstain", reason=reason, needs_person=True)

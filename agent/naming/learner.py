@@ -111,14 +111,16 @@ class ClassifierLearner:
     def status(self) -> dict[str, Any]:
         """For the pages. `names` are those of the newest classifier."""
         is_on = self._config.learning.enabled
-        is_behind = is_on and not self._problem and self._learnt_from != self._inputs()
-        state, live = self._state_file.value, self._model.classifier
+        is_behind = self._learnt_from != self._inputs()
+        with self._switching:
+            state, live = self._state_file.value, self._model.classifier
+            differs, is_held, names = self._differs(), self._is_held(), self._names_on_the_line()
         return {
             **{key: value for key, value in asdict(state.newest).items() if key != "changes_names"},
             "live": live.stored.id if live else "",
-            "on_the_line": self._names_on_the_line(),
-            "waits": self._differs() and self._is_held(),
-            "learning": is_behind,
+            "on_the_line": names,
+            "waits": differs and is_held,
+            "learning": is_on and not self._problem and (is_behind or (differs and not is_held)),
             "least_examples": LEAST_EXAMPLES,
             "problem": self._problem if is_on else "Learning is turned off in the config.",
         }

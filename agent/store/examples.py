@@ -67,8 +67,8 @@ class ExampleFiles:
     def write(self, sample: Sample, features: BoardFeatures) -> None:
         """Replace a board's features."""
         about = json.dumps({"recipe": features.recipe, "problem": features.problem}).encode()
-        tensors = {"vectors": features.vectors, "about": np.frombuffer(about, np.uint8)}
-        write_atomically(self._path(sample), save(tensors), 0o640)
+        content = save({"vectors": features.vectors, "about": np.frombuffer(about, np.uint8)})
+        write_atomically(self._path(sample), content, 0o640)
 
     def keep_only(self, samples: Iterable[Sample]) -> None:
         """Delete the examples of labels that were undone or corrected."""

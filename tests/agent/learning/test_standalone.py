@@ -152,7 +152,8 @@ def test_labels_that_do_not_suit_the_network_bring_one_that_does(tmp_path, backb
         waiting = wait_for(lambda: learning.status()["waiting"], 600)
         assert "yolov8-agnostic, as most defects are 12 to 150 px" in waiting["finding"]
         assert "has not learnt missing_hole" in waiting["finding"]
-        assert learning.status()["misfit"]["defects_needed"] > 0 and station.models == []
+        wait_for(lambda: learning.status()["misfit"]["defects_needed"])
+        assert station.models == []
         learning.approve(waiting["id"], "ana")
         wait_for(lambda: not learning.status()["misfit"])
         moved, trained_on = station.models[0].manifest, learning.status()["training_boards"]

@@ -65,7 +65,14 @@ def test_a_named_call_is_reported_by_name_and_held_to_the_threshold_that_found_i
         assert running.boards(label="splash")[-1]["id"] == board["id"]
         assert {"label": "splash", "calls": 1} in running.get("/api/quality")["pareto"]
 
+        route = "/api/products/default/qualification"
+        running.send("POST", route, {})
+        assert (
+            wait_for(lambda: running.get(route)["outcome"], 300)["classifier"] == row["classifier"]
+        )
+
         running.station.model.switch_classifier(None, "")
+        assert running.get(route)["outcome"]["outdated"]
         plain = running.inspect(painted("splash", 20)[0])
         named, unnamed = (running.station.store.boards.get(one["id"]) for one in (board, plain))
         assert unnamed.defects.labels == ("unknown",)
@@ -111,6 +118,9 @@ def test_a_model_with_other_sums_keeps_the_stations_names_and_its_reference(name
         assert learnt(running)["on_the_line"] == ["splash", "void"]
         assert called(running, "splash") == "splash"
         assert "void" in running.get("/api/names/like")["similar"]
+        detector, kept = release.manifest.detector_id, running.station.store.models
+        kept.keep_newest(1)
+        assert kept.with_detector(detector).manifest.id == release.manifest.id
 
 
 def test_with_no_backbone_the_station_inspects_and_says_what_is_missing(tmp_path):
