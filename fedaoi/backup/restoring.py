@@ -94,6 +94,8 @@ def _keep_what_is_newer(
         yield "An account that was removed after the backup may be back. See `fedaoi users list`."
     if isinstance(config, AgentConfig):
         salvage.keep_labels(old, draft)
+        if salvage.line_setup(old) != salvage.line_setup(draft):
+            yield "The product and lot on Line are the backup's. Check them before the line runs."
         salvage.keep_plc_inputs(old, draft)
         salvage.keep_learning(old, draft, has_budget=bool(config.learning.privacy.epsilon))
         if (draft / salvage.BUDGET_UNKNOWN).exists():

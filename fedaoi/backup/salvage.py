@@ -52,6 +52,15 @@ def keep_plc_inputs(old: Path, restored: Path) -> None:
             shutil.copy2(old / name, restored / name)
 
 
+def line_setup(state_dir: Path) -> tuple[str, str] | None:
+    """The product and lot that a person last put on the line, or None if that is not known."""
+    try:
+        _, setup = _fields(state_dir / changeover_log.FILE)["changeovers"][-1]
+        return setup["product"], setup["lot"]
+    except (LookupError, TypeError, ValueError):
+        return None
+
+
 def keep_certificates(old: Path, restored: Path) -> None:
     """Copy over self-signed certificates that the backup lacks, since clients trust them."""
     for name in ("web", "opcua"):

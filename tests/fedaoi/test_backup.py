@@ -96,10 +96,12 @@ def test_a_restore_never_brings_back_the_plcs_earlier_product_and_lot(tmp_path, 
     for product, lot in (("1", "March"), ("2", "May")):
         with running_station(tmp_path, modbus=MODBUS) as line:
             line.station.handshake.write(product=product, lot=lot)
+            line.station.line.set_lot(lot, "ana")
         if not backup.exists():
             command.run("backup", backup, "--config", config)
     for folder, expected in ((tmp_path, ("2", "May")), (tmp_path / "new machine", ("", ""))):
-        command.run("restore", backup, "--config", config_in(folder))
+        result = command.run("restore", backup, "--config", config_in(folder))
+        assert "product and lot on Line are the backup's" in result.out + result.err
         with running_station(folder, modbus=MODBUS) as line:
             inputs = line.station.handshake.inputs
             assert (inputs.product, inputs.lot) == expected
