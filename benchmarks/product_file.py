@@ -57,7 +57,7 @@ def main() -> None:
             for seed in range(_PICTURES):
                 picture = cv2.resize(
                     render(Design.random(1, (1600, 1280)), Look.random(1), seed)[0], _SIZE_WH
-                )
+                ).astype("uint8")
                 route = f"/api/products/default/good-boards?file_name={seed}.bmp"
                 station.http.put(route, content=encode_image(picture, ".bmp")).raise_for_status()
             station.http.put("/api/products/other", json={}).raise_for_status()
