@@ -41,7 +41,8 @@ def judge(names: Sequence[str], counts: Integers, tolerance: float) -> Finding:
     losses = (old_right - old_wrong) - (right - wrong)
     reason = (
         f"of {examples.sum()} examples, each left out, it names {right.sum()} rightly and "
-        f"{wrong.sum()} wrongly, and the release {old_right.sum()} and {old_wrong.sum()}"
+        f"{wrong.sum()} wrongly; the model before it names {old_right.sum()} rightly and "
+        f"{old_wrong.sum()} wrongly"
     )
     if losses.sum() > max(_NOISE, tolerance * examples.sum()):
         return Finding("fail", reason)

@@ -47,6 +47,7 @@ class Coordinator:
         self._running: RunningRound[RoundRecord] | None = None
         self.naming = NamingRounds(context, endpoint, self._save)
         self._class_export: tuple[tuple[str, ...], Job[Path]] | None = None
+        self._append_by = 0.0
         self.problem: str | None = None
         self._resume()
         self._repeat_lost_rollback(())
@@ -288,8 +289,10 @@ class Coordinator:
             classes = state.classes + state.classes_requested
             job = registry.start_export(registry.release_weights(classes), classes)
             self._class_export = classes, job
+            self._append_by = time.monotonic() + self._config.naming.deadline_seconds
         classes, job = self._class_export
-        if not job.wait(0):
+        # Stations take minutes over a new detector, so a name that is on its way goes first.
+        if not job.wait(0) or (self.naming.is_under_way and time.monotonic() < self._append_by):
             return False
         self._class_export = None
         try:

@@ -21,6 +21,7 @@ from models.errors import ModelError
 log = logging.getLogger(__name__)
 
 RECENT_OUTCOMES = 10
+INSTALL_SECONDS = 30.0
 
 
 class NamingRounds:
@@ -48,6 +49,14 @@ class NamingRounds:
     @property
     def last_ended(self) -> int:
         return self.running.record.number - 1 if self.running else self._state.last_round
+
+    @property
+    def is_under_way(self) -> bool:
+        """Whether a round is open, or has only just ended while some site lacks the release."""
+        fleet, model = self._context.fleet, self._context.registry.release.message.model
+        just_ended = time.monotonic() < self._ended_at + INSTALL_SECONDS
+        lagging = (fleet.status(site).model != model.id for site in fleet.online())
+        return self.running is not None or (just_ended and any(lagging))
 
     def step(self) -> bool:
         """Whether there is something new to tell the sites."""

@@ -188,7 +188,7 @@ function showFigures({
     figure("Round", round?.number ?? "–", round ? outcomeOf(round) + answered : strategy),
     secure
       ? figure("Aggregation", "Secure", "only sums over sites are seen here")
-      : figure("New labels", count(labels), "not yet learned from"),
+      : figure("New labels", count(labels), "not yet trained on"),
   );
 }
 

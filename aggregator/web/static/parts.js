@@ -14,7 +14,7 @@ export function bytes(size) {
 }
 
 export function duration(seconds) {
-  if (seconds < 90) return `${Math.max(0, Math.round(seconds))} s`;
+  if (seconds < 90) return `${Math.max(0, Math.round(seconds))}\u00a0s`;
   return seconds < 5400 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
 }
 

@@ -1,6 +1,7 @@
 """Rounds of sums through Mosquitto, with sites that run the station's code on made-up examples."""
 
 import random
+import threading
 from functools import partial
 
 import numpy as np
@@ -128,6 +129,21 @@ def test_a_fault_from_one_site_reaches_the_others_while_they_train(federation):
     assert (
         sites["east"].naming.contributed(trained.manifest) == read_sums(trained) == Sums.of(stains)
     )
+
+
+def test_a_name_on_its_way_reaches_the_sites_before_the_detectors_new_class(federation):
+    (site,) = start(federation, {"east": None}).values()
+    may_check, check = threading.Event(), site.naming.check
+    site.naming.check = lambda *arguments: may_check.wait(60) and check(*arguments)
+    wait_for(lambda: site.releases)
+    site.examples.label(made_up(["short"] * 5))
+    wait_for(lambda: status(federation)["classifier"]["phase"] == "checking")
+    federation.aggregator.add_class("stain")
+    wait_for(lambda: federation.aggregator._coordinator._class_export or len(site.releases) > 1)
+    may_check.set()
+    wait_for(lambda: site.releases[-1].sequence == 3)
+    first, named, appended = (release.model for release in site.releases)
+    assert SUMS in named.files and first.fingerprint == named.fingerprint != appended.fingerprint
 
 
 def test_an_offline_sites_sums_stay_and_a_rollback_takes_sums_back(federation):
