@@ -40,8 +40,9 @@ class PrivacyConfig(Section):
     min_sites: int = Field(default=3, ge=2, le=MAX_COHORT)
     new_labels: int = Field(default=10, ge=1)
     """With its counts withheld, it asks for a round at this many."""
-    share_sums: bool = True
-    """Whether the sums of its examples join the fleet's classifier."""
+    share_sums: bool | None = None
+    """Whether the sums of its examples join the fleet's classifier. By default they do, unless the
+    site requires secure aggregation, which hides little of them."""
     min_examples: int = Field(default=5, ge=1, le=MAX_EXAMPLES)
     """A class's sums leave with so many examples, and change only once so many have."""
     epsilon: float | None = Field(default=None, ge=0.01, le=100_000)
@@ -61,7 +62,8 @@ class PrivacyConfig(Section):
     @property
     def shares_sums(self) -> bool:
         """Sums are exact, so a site that adds noise to what it sends keeps them."""
-        return self.share_sums and self.epsilon is None
+        wanted = not self.require_secure_aggregation if self.share_sums is None else self.share_sums
+        return wanted and self.epsilon is None
 
     @property
     def policy(self) -> SitePolicy:

@@ -71,6 +71,12 @@ def test_stricter_settings_withdraw_what_was_shared(tmp_path, privacy):
     assert not site.shares(first(10)) and site.id == NO_CONTRIBUTION
 
 
+def test_a_site_that_requires_secure_aggregation_shares_only_if_it_says_so(tmp_path):
+    wary = {"members_dir": tmp_path, "require_secure_aggregation": True}
+    assert not Site(tmp_path / "silent", **wary).shares(first(10))
+    assert Site(tmp_path / "willing", **wary, share_sums=True).shares(first(10)) == {"short": 10}
+
+
 def test_a_large_class_is_capped_whatever_the_order_of_its_labels(tmp_path):
     many = made_up(["short"] * (MAX_EXAMPLES + 9))
     one, other = Site(tmp_path / "one"), Site(tmp_path / "other")
