@@ -1,62 +1,76 @@
 """A make-believe production line and its scripted technician, beside one real station."""
 
 import itertools
-import shutil
 import threading
-from http import HTTPStatus
-from pathlib import Path
-from urllib.error import HTTPError
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote
 
 from boards.boxes import Boxes
-from fedaoi.demo.client import StationClient
+from boards.images import read_bytes
+from boards.samples import Sample
+from fedaoi.demo.client import Client, Conflict
 from fedaoi.demo.supply import SiteSupply
+from service.errors import ServiceError
 
 AUTHOR = "Scripted technician (demo)"
+FIRST_BOARDS = 40
+"""So many come before anything is learnt, so that the fleet knows the usual defects."""
+_PRODUCT = "/api/products/default"
 _QUICK_SECONDS, _STEADY_SECONDS = 0.12, 2.5
 _LEFT_FOR_A_PERSON = 10
 """One board in this many stays in the queue, for a person to try labelling."""
 
 
-class Line(StationClient):
-    """Feeds its station's folder with boards, and labels them from their ground truth."""
+class Line(Client):
+    """Sends boards to its station, and labels them from their ground truth."""
 
-    def __init__(self, name: str, port: int, inbox: Path, supply: SiteSupply) -> None:
+    def __init__(self, name: str, port: int, supply: SiteSupply) -> None:
         super().__init__(name, port)
-        self._inbox, self._supply = inbox, supply
-        self._truth: dict[str, Boxes] = {}
+        self.supply = supply
+        self._numbers = itertools.count(1)
+
+    def add_good_board(self, sample: Sample, file_name: str) -> None:
+        """The station teaches itself again after each."""
+        self.call(f"{_PRODUCT}/good-boards?file_name={file_name}", read_bytes(sample.image), "PUT")
+
+    def reference(self) -> str | None:
+        """The id of the station's reference, or None while it is being taught."""
+        teaching = self.call(f"{_PRODUCT}/teaching")
+        if teaching["state"] == "failed":
+            raise ServiceError(f"{self.name} could not be taught: {teaching['problem']}")
+        return teaching["reference"]["id"] if teaching["state"] == "taught" else None
+
+    def inspect(self, sample: Sample) -> dict[str, Any]:
+        """The board as the station has recorded it, with its verdict."""
+        name = quote(f"{next(self._numbers):05}-{sample.image.name[-100:]}")
+        return dict(self.call(f"/api/inspect?name={name}", read_bytes(sample.image)))
+
+    def label(self, board: dict[str, Any], truth: Boxes) -> None:
+        """If a person has got there first, their label stands."""
+        boxes = [{"label": box["label"], "xyxy": box["xyxy"]} for box in truth.to_json()]
+        label = {"base_revision": 0, "author": AUTHOR, "boxes": boxes, "new_names": True}
+        with suppress(Conflict):
+            self.call(f"/api/boards/{board['id']}/label", label, "PUT")
+
+    def run_first_boards(self) -> None:
+        """Inspect them all before labelling any, so that the station learns from one batch."""
+        count = min(FIRST_BOARDS, self.supply.at_once)
+        for board, truth in [one for n in range(count) if (one := self._next_board(n))]:
+            self.label(board, truth)
 
     def run(self, stop: threading.Event) -> None:
-        """Feed and label boards until stopped."""
-        try:
-            for number in itertools.count(1):
-                self._feed(number)
-                quick = number < self._supply.at_once
-                if stop.wait(_QUICK_SECONDS if quick else _STEADY_SECONDS):
-                    return
-                if not quick or number % 5 == 0:
-                    self._label()
-        except Exception as error:  # The demo's main thread reports it.
-            self.failure = error
+        """Go on after the first boards, until stopped."""
+        for number in itertools.count(FIRST_BOARDS):
+            if stop.wait(_QUICK_SECONDS if number < self.supply.at_once else _STEADY_SECONDS):
+                return
+            if to_label := self._next_board(number):
+                self.label(*to_label)
 
-    def _feed(self, number: int) -> None:
-        sample, is_new = next(self._supply.boards)
-        name = f"{number:05}-{sample.image.name[-100:]}"
-        if is_new and number % _LEFT_FOR_A_PERSON:
-            self._truth[name] = sample.boxes
-        shutil.copyfile(sample.image, draft := self._inbox / f".{name}.tmp")
-        draft.rename(self._inbox / name)
-
-    def _label(self) -> None:
-        if not self._truth:
-            return
-        for board in self.call("/api/queue?limit=500")["boards"]:
-            if (truth := self._truth.pop(board["source"], None)) is None:
-                continue
-            boxes = [{"label": row["label"], "xyxy": row["xyxy"]} for row in truth.to_json()]
-            label = {"base_revision": 0, "author": AUTHOR, "boxes": boxes}
-            try:
-                self.call(f"/api/boards/{board['id']}/label", label)
-            except HTTPError as error:
-                # A conflict means that a person got there first, and their label stands.
-                if error.code != HTTPStatus.CONFLICT:
-                    raise
+    def _next_board(self, number: int) -> tuple[dict[str, Any], Boxes] | None:
+        """Inspect the supply's next board, and return it with its truth if it is to be labelled."""
+        sample, is_to_label = next(self.supply.boards)
+        board = self.inspect(sample)
+        if is_to_label and (number + 1) % _LEFT_FOR_A_PERSON and board["verdict"] != "error":
+            return board, sample.boxes
+        return None

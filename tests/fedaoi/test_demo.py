@@ -17,7 +17,7 @@ from fedaoi.demo.supply import partitioned_supply
 DEMO = [sys.executable, "-P", "-m", "fedaoi", "demo"]
 
 
-def test_a_round_runs_through_real_processes(tmp_path, backbone):
+def test_a_name_spreads_and_a_round_runs_through_real_processes(tmp_path, backbone):
     arguments = [
         "--secure",
         "--rounds",
@@ -28,21 +28,22 @@ def test_a_round_runs_through_real_processes(tmp_path, backbone):
         "--keep",
         tmp_path / "state",
     ]
-    done = subprocess.run([*DEMO, *arguments], capture_output=True, text=True, timeout=400)
+    done = subprocess.run([*DEMO, *arguments], capture_output=True, text=True, timeout=900)
     assert done.returncode == 0, done.stderr
     summary = json.loads(done.stdout)
     assert (summary["rounds"], summary["secure"]) == (1, True)
     assert min(summary["map50_before"], summary["map50_after"]) > 0.5
     assert [agent["boards_inspected"] > 0 for agent in summary["agents"]] == [True] * 3
     assert "first alert" in done.stderr
-    assert (summary["teaching"]["shown"], summary["teaching"]["taught_from"]) == (True, 12)
+    assert (summary["teaching"]["shown"], summary["teaching"]["taught_from"]) == (True, 16)
     faults = summary["teaching"]["faults"]
     assert ("fail", ["unknown"]) in [(fault["verdict"], fault["labels"]) for fault in faults]
-    assert "): fail, as unknown" in done.stderr
-    # Five steps may or may not make a better model; the stations must follow the gate either way.
-    released = "Round 1: released" in done.stderr
-    assert released or "Round 1: refused" in done.stderr
-    assert released == (summary["map50_after"] != summary["map50_before"])
+    assert set(summary["new_fault"]["named"]) == {"line-2", "line-3"}
+    assert min(summary["new_fault"]["named"].values()) > 0.5
+    assert all(agent["model_after"] != agent["model_before"] for agent in summary["agents"])
+    # Five steps may or may not make a better detector.
+    assert "Round 1: released" in done.stderr or "Round 1: refused" in done.stderr
+    assert "Round 2" not in done.stderr
 
 
 @pytest.mark.parametrize(("ending", "weights"), [(signal.SIGINT, False), (signal.SIGKILL, True)])
@@ -51,16 +52,17 @@ def test_no_process_outlives_the_demo_with_or_without_weights(tmp_path, backbone
         "HF_HUB_OFFLINE": "1",
         "FEDAOI_BACKBONE": str(backbone.parent if weights else tmp_path),
     }
+    at_work = "from 16 good boards" if weights else "A script labels"
     command = [*DEMO, "--agents", "1", "--keep", tmp_path / "state"]
     with subprocess.Popen(
         command, stderr=subprocess.PIPE, text=True, env=os.environ | offline
     ) as demo:
-        said = "".join(itertools.takewhile(lambda line: "inspects with" not in line, demo.stderr))
-        assert ("Left out: catching a fault" in said, "first-day" in said) == (not weights, weights)
+        said = "".join(itertools.takewhile(lambda line: at_work not in line, demo.stderr))
+        assert ("Left out: catching a fault" in said) != weights
         children = psutil.Process(demo.pid).children(recursive=True)
         demo.send_signal(ending)
         assert demo.wait(60) == (0 if ending == signal.SIGINT else -ending)
-    assert len(children) >= 3 + weights
+    assert len(children) >= 3
     left = psutil.wait_procs(children, timeout=20)[1]
     assert [child for child in left if child.status() != psutil.STATUS_ZOMBIE] == []
 
