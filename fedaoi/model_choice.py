@@ -25,7 +25,7 @@ def suited_start(
 ) -> StartingPoint:
     """With the classes, framing and scale to train at. Reasons and doubts go to standard error."""
     sizes = DefectSizes.of(np.vstack([sample.boxes.sizes_wh for sample in samples]))
-    best, reason = choose_architecture(sizes)
+    best, reason = choose_architecture(sizes, fixed_classes=True)
     if architecture == AUTO:
         print(f"Chose {best}: {reason}.", file=sys.stderr)
         architecture, given = best, given if best == DEFAULT else None

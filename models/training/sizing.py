@@ -13,7 +13,12 @@ from boards.images import image_size
 from boards.samples import Sample
 from models.detector.scale import nearest_scale, suggest_scale
 from models.framing import ONE_PASS, TWO_PASS, Framing
-from models.networks.architectures import DEFAULT, FOR_MANY_SIZES, Architecture
+from models.networks.architectures import (
+    DEFAULT,
+    FOR_CHANGING_CLASSES,
+    FOR_MANY_SIZES,
+    Architecture,
+)
 
 _ONE_LEVEL_SPAN = 5
 """One level sees 96 px, and needs about a fifth of that to tell one small defect from another."""
@@ -56,11 +61,16 @@ class Cropping:
     batch: int
 
 
-def choose_architecture(sizes: DefectSizes) -> tuple[str, str]:
-    """The name, and the reason for a person."""
+def choose_architecture(sizes: DefectSizes, fixed_classes: bool = False) -> tuple[str, str]:
+    """The name, and the reason for a person.
+
+    A head with a row for each class is more accurate where all classes are known and in one set,
+    which `fixed_classes` says. A class-agnostic one takes a new class with no training.
+    """
     if sizes.fit_one_level:
         return DEFAULT, f"{sizes}, which one detection level covers, and that is fastest"
-    return FOR_MANY_SIZES, f"{sizes}, too wide a range for one detection level"
+    name = FOR_MANY_SIZES if fixed_classes else FOR_CHANGING_CLASSES
+    return name, f"{sizes}, too wide a range for one detection level"
 
 
 def choose_framing(architecture: Architecture, sizes: DefectSizes) -> Framing:

@@ -7,6 +7,7 @@ from models.networks.architectures.base import UNNAMED, Architecture
 __all__ = [
     "ARCHITECTURES",
     "DEFAULT",
+    "FOR_CHANGING_CLASSES",
     "FOR_MANY_SIZES",
     "OFFERED",
     "UNNAMED",
@@ -15,9 +16,10 @@ __all__ = [
 ]
 
 DEFAULT = yolov8_pcb.ARCHITECTURE.name
-FOR_MANY_SIZES = yolov8_resnet.CLASS_AGNOSTIC.name
+FOR_MANY_SIZES = yolov8_resnet.ARCHITECTURE.name
+FOR_CHANGING_CLASSES = yolov8_resnet.CLASS_AGNOSTIC.name
 OFFERED = (
-    f"{DEFAULT}, {FOR_MANY_SIZES}, {yolov8_resnet.ARCHITECTURE.name}, "
+    f"{DEFAULT}, {FOR_MANY_SIZES}, {FOR_CHANGING_CLASSES}, "
     "or ultralytics' yolov8, yolov5, yolo11 or yolo26 with a size, "
     "as in yolov8n, yolo11s or yolov8n-p2"
 )

@@ -42,7 +42,7 @@ def test_the_labels_choose_the_network_scale_and_crop(
     samples = labelled(tmp_path, picture, defects * 20)
     sizes = DefectSizes.of(np.vstack([sample.boxes.sizes_wh for sample in samples]))
     framing = TWO_PASS if architecture == DEFAULT else ONE_PASS
-    assert choose_architecture(sizes)[0] == architecture
+    assert choose_architecture(sizes, fixed_classes=True)[0] == architecture
     assert choose_scale(framing, sizes, samples) == scale
     assert choose_cropping(ARCHITECTURES[architecture], framing, samples, scale).side == crop
 
@@ -118,12 +118,12 @@ def test_auto_says_why_and_without_it_the_default_network_warns(tmp_path, capsys
     fedaoi, options = Command(capsys), ("--steps", 2, "--no-int8", "--threads", 1)
 
     said = fedaoi.run("train", tmp_path / "data", "--out", tmp_path / "a", "--arch=auto", *options)
-    assert "Chose yolov8-agnostic: most defects are" in said.err and "in crops of" in said.err
+    assert "Chose yolov8-resnet: most defects are" in said.err and "in crops of" in said.err
     manifest = ModelFolder.open(tmp_path / "a").manifest
-    assert (manifest.framing, manifest.examples) == (ONE_PASS, {"speck": 4, "stain": 4})
+    assert (manifest.framing, manifest.examples) == (ONE_PASS, {})
     fedaoi.run("inspect", tmp_path / "data/images/0.jpg", "--model", tmp_path / "a")
 
     said = fedaoi.run("train", tmp_path / "data", "--out", tmp_path / "b", *options)
-    assert "--arch auto would train yolov8-agnostic" in said.err
+    assert "--arch auto would train yolov8-resnet" in said.err
     manifest = ModelFolder.open(tmp_path / "b").manifest
     assert (manifest.architecture, manifest.examples) == (DEFAULT, {})
