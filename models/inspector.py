@@ -28,7 +28,6 @@ from models.networks.architectures import UNNAMED
 from models.recipe import Recipe
 from models.recipe_checks import blind_reason
 from models.reference.findings import findings_of
-from models.reference.known_calls import KnownCalls
 from models.reference.signatures import signatures_for
 from models.runtimes import default_threads
 
@@ -226,8 +225,8 @@ class Inspector:
         calls = self._detection.on_board(
             board, scale, floor, thresholds, skip, reference.is_assembled
         )
-        is_own = reference.model == self.folder.manifest.detector_id
-        known = reference.data.known_calls if is_own else KnownCalls.of([])
+        # Another detector's known calls are the best guide until the product is taught again.
+        known = reference.data.known_calls
         doubted, pose = reference.doubted_classes, board.full_size_pose
         second_look = Boxes.of()
         if signatures := signatures_for(reference.data.usual_places, self._classifier_for(recipe)):

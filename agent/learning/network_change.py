@@ -29,7 +29,7 @@ class Misfit:
 
 
 def misfit_of(model: Manifest, samples: Sequence[Sample]) -> Misfit | None:
-    """By the rule of `fedaoi train --arch auto`.
+    """By the defects' sizes, as `fedaoi train --arch auto` judges them.
 
     Only a network for small defects of one size is ever left, as the others cover those too.
     """

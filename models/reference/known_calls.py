@@ -24,8 +24,6 @@ class _Doubts:
     """Where classes fire on good boards."""
     noisy: frozenset[str]
     """Classes that fire at a new place on board after board: they know nothing of this product."""
-    proven: bool
-    """Whether the detector kept quiet on enough good boards to be believed at a usual place."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +62,10 @@ class KnownCalls:
         doubts = self._doubts(thresholds)
         noisy = np.array([label in doubts.noisy for label in found.labels], bool)
         at_a_known_place = _same_place(found, doubts.places).any(axis=1)
-        return np.asarray(~noisy & ~at_a_known_place & (unusual | doubts.proven))
+        # A call well above all that the good boards drew needs no support from the comparison.
+        stands_out = _NEARLY * found.confidence > doubts.places.confidence.max(initial=0)
+        stands_out &= self.boards >= _ENOUGH_BOARDS
+        return np.asarray(~noisy & ~at_a_known_place & (unusual | stands_out))
 
     def _doubts(self, thresholds: Mapping[str, float]) -> _Doubts:
         limits = np.array([thresholds.get(label, 1) for label in self.calls.labels])
@@ -78,7 +79,7 @@ class KnownCalls:
             surprised[label] = set(own_owners[~shared.any(axis=1)].tolist())
         most = max(1, _NOISY_SHARE * self.boards)
         noisy = frozenset(label for label, boards in surprised.items() if len(boards) > most)
-        return _Doubts(calls, noisy, proven=self.boards >= _ENOUGH_BOARDS and not len(calls))
+        return _Doubts(calls, noisy)
 
 
 def _same_place(boxes: Boxes, others: Boxes) -> NDArray[np.bool_]:

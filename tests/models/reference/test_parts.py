@@ -161,9 +161,12 @@ def test_a_class_that_fires_all_over_good_boards_is_ignored_and_a_quiet_one_is_n
 
 
 @pytest.mark.parametrize("unusual", [False, True])
-def test_a_detector_that_nearly_fired_on_one_good_board_needs_an_unusual_place(unusual):
+def test_a_call_like_one_on_a_good_board_needs_an_unusual_place_and_a_far_stronger_one_none(
+    unusual,
+):
     nearly = call("short", 0, 0.9 * THRESHOLDS["short"])
-    assert believed([nearly], [call("spur", 900)], unusual) == [unusual]
+    found = [call("spur", 600, 1.2 * THRESHOLDS["short"]), call("spur", 900, 0.99)]
+    assert believed([nearly], found, unusual) == [unusual, True]
 
 
 def test_a_detector_that_kept_quiet_on_good_boards_is_believed_anywhere():

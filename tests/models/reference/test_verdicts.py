@@ -68,6 +68,14 @@ def test_a_defect_that_has_a_class_is_named_once(recipe):
     assert sorted(result.defects.labels) == sorted(truth.labels)
 
 
+def test_a_reference_from_beside_another_detector_still_believes_this_one(recipe):
+    calibration = recipe.reference.data.calibration
+    lax = replace(calibration, centres=dict.fromkeys(calibration.centres, 9))
+    reference = Reference(replace(recipe.reference.data, model="another", calibration=lax), 1)
+    result = starter().inspect(photo(with_defects()[0], 53), Recipe(reference=reference))
+    assert result.anomaly_score < result.thresholds[UNKNOWN] and result.verdict == "fail"
+
+
 def test_a_broken_corner_is_a_large_fault(recipe):
     board = GOOD.copy()
     board[:90, :90] = 120
