@@ -62,8 +62,12 @@ class KnownCalls:
         doubts = self._doubts(thresholds)
         noisy = np.array([label in doubts.noisy for label in found.labels], bool)
         at_a_known_place = _same_place(found, doubts.places).any(axis=1)
-        # A call well above all that the good boards drew needs no support from the comparison.
-        stands_out = _NEARLY * found.confidence > doubts.places.confidence.max(initial=0)
+        # A call well above its class's on the good boards needs no support from the comparison.
+        same_class = np.array(found.labels, object)[:, None] == np.array(
+            doubts.places.labels, object
+        )
+        usual = (same_class * doubts.places.confidence).max(axis=1, initial=0)
+        stands_out = _NEARLY * found.confidence > usual
         stands_out &= self.boards >= _ENOUGH_BOARDS
         return np.asarray(~noisy & ~at_a_known_place & (unusual | stands_out))
 

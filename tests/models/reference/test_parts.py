@@ -165,8 +165,9 @@ def test_a_call_like_one_on_a_good_board_needs_an_unusual_place_and_a_far_strong
     unusual,
 ):
     nearly = call("short", 0, 0.9 * THRESHOLDS["short"])
-    found = [call("spur", 600, 1.2 * THRESHOLDS["short"]), call("spur", 900, 0.99)]
-    assert believed([nearly], found, unusual) == [unusual, True]
+    score = 1.2 * THRESHOLDS["short"]
+    found = [call("short", 300, score), call("short", 600, 0.99), call("spur", 900, score)]
+    assert believed([nearly], found, unusual) == [unusual, True, True]
 
 
 def test_a_detector_that_kept_quiet_on_good_boards_is_believed_anywhere():
