@@ -16,7 +16,6 @@ from models.classifier.storage import write_classifier
 from models.errors import ModelError
 from models.folder import (
     DEFAULT_THRESHOLD,
-    FORMAT_VERSION,
     GOLDEN_ONNX,
     PLAIN_ONNX,
     WEIGHTS,
@@ -63,7 +62,7 @@ def export_folder(
             (draft / name).write_bytes(to_onnx(network, rows, with_golden))
             check_parity(network, draft / name, with_golden)
         manifest = Manifest(
-            format_version=FORMAT_VERSION,
+            format_version=1 if framing == TWO_PASS else 2,
             architecture=architecture,
             classes=tuple(classes),
             scale=scale,

@@ -37,6 +37,7 @@ class Manifest(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     format_version: int = 1
+    """The least that describes the folder: 2 for another `framing`, and 3 with a classifier."""
     architecture: str
     classes: tuple[str, ...] = Field(min_length=1)
     scale: float = Field(gt=0)

@@ -33,11 +33,12 @@ def write_classifier(draft: Path, manifest: Manifest, sums: Sums, backbone: byte
     Empty sums give a model with no classifier. The caller writes the manifest.
     """
     hashes = {name: one for name, one in manifest.hashes.items() if name not in CLASSIFIER_FILES}
+    changes: dict[str, object] = {"hashes": hashes, "examples": sums.count_by_name}
     if sums.names:
+        changes["format_version"] = FORMAT_VERSION
         head = discriminant.to_onnx(sums)
         files = {SUMS: sums.to_bytes(), CLASSIFIER_ONNX: head, BACKBONE_ONNX: backbone}
         for name, data in files.items():
             (draft / name).write_bytes(data)
             hashes[name] = hashlib.sha256(data).hexdigest()
-    changes = {"format_version": FORMAT_VERSION, "hashes": hashes, "examples": sums.count_by_name}
     return Manifest.model_validate(manifest.model_dump() | changes)
