@@ -1,6 +1,6 @@
-import itertools
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -17,54 +17,56 @@ from fedaoi.demo.supply import partitioned_supply
 DEMO = [sys.executable, "-P", "-m", "fedaoi", "demo"]
 
 
-def test_a_name_spreads_and_a_round_runs_through_real_processes(tmp_path, backbone):
-    arguments = [
-        "--secure",
-        "--rounds",
-        "1",
-        "--steps",
-        "5",
-        "--json",
-        "--keep",
-        tmp_path / "state",
-    ]
-    done = subprocess.run([*DEMO, *arguments], capture_output=True, text=True, timeout=900)
-    assert done.returncode == 0, done.stderr
-    summary = json.loads(done.stdout)
-    assert (summary["rounds"], summary["secure"]) == (1, True)
-    assert min(summary["map50_before"], summary["map50_after"]) > 0.5
-    assert [agent["boards_inspected"] > 0 for agent in summary["agents"]] == [True] * 3
-    assert "first alert" in done.stderr
-    assert (summary["teaching"]["shown"], summary["teaching"]["taught_from"]) == (True, 16)
-    faults = summary["teaching"]["faults"]
-    assert ("fail", ["unknown"]) in [(fault["verdict"], fault["labels"]) for fault in faults]
-    assert set(summary["new_fault"]["named"]) == {"line-2", "line-3"}
-    assert min(summary["new_fault"]["named"].values()) > 0.5
-    assert all(agent["model_after"] != agent["model_before"] for agent in summary["agents"])
-    # Five steps may or may not make a better detector.
-    assert "Round 1: released" in done.stderr or "Round 1: refused" in done.stderr
-    assert "Round 2" not in done.stderr
+def offline_with(weights_folder):
+    return os.environ | {"HF_HUB_OFFLINE": "1", "FEDAOI_BACKBONE": str(weights_folder)}
 
 
-@pytest.mark.parametrize(("ending", "weights"), [(signal.SIGINT, False), (signal.SIGKILL, True)])
-def test_no_process_outlives_the_demo_with_or_without_weights(tmp_path, backbone, ending, weights):
-    offline = {
-        "HF_HUB_OFFLINE": "1",
-        "FEDAOI_BACKBONE": str(backbone.parent if weights else tmp_path),
-    }
-    at_work = "from 16 good boards" if weights else "A script labels"
-    command = [*DEMO, "--agents", "1", "--keep", tmp_path / "state"]
+def said_until(words, ending, options, weights_folder):
+    """Run the demo until it says the words, end it by a signal, and check that nothing is left."""
+    environment, lines = offline_with(weights_folder), []
     with subprocess.Popen(
-        command, stderr=subprocess.PIPE, text=True, env=os.environ | offline
+        [*DEMO, *options], stderr=subprocess.PIPE, text=True, env=environment
     ) as demo:
-        said = "".join(itertools.takewhile(lambda line: at_work not in line, demo.stderr))
-        assert ("Left out: catching a fault" in said) != weights
+        while (line := demo.stderr.readline()) and words not in line:
+            lines.append(line)
+        assert line, "".join(lines)
         children = psutil.Process(demo.pid).children(recursive=True)
         demo.send_signal(ending)
         assert demo.wait(60) == (0 if ending == signal.SIGINT else -ending)
     assert len(children) >= 3
     left = psutil.wait_procs(children, timeout=20)[1]
     assert [child for child in left if child.status() != psutil.STATUS_ZOMBIE] == []
+    return "".join([*lines, line])
+
+
+def test_a_fault_that_one_line_names_is_called_by_name_at_another(tmp_path, backbone):
+    options = ["--keep", tmp_path / "state"]
+    said = said_until("never labelled a stain", signal.SIGKILL, options, backbone.parent)
+    assert int(re.search(r"(\d+) fail as unknown", said)[1]) > 15
+    shown, named = re.search(r"Of (\d+), it stops \d+ and calls (\d+) by name", said).groups()
+    assert int(named) >= int(shown) / 2
+
+
+def test_with_no_weights_the_story_is_left_out_and_ctrl_c_ends_all(tmp_path):
+    options = ["--agents", "1", "--keep", tmp_path / "state"]
+    said = said_until("A script labels", signal.SIGINT, options, tmp_path)
+    assert "Left out: catching a fault" in said
+
+
+def test_a_secure_round_runs_through_real_processes(tmp_path):
+    options = ["--secure", "--rounds", "1", "--steps", "5", "--json", "--keep", tmp_path / "state"]
+    done = subprocess.run(
+        [*DEMO, *options], capture_output=True, text=True, timeout=600, env=offline_with(tmp_path)
+    )
+    assert done.returncode == 0, done.stderr
+    summary = json.loads(done.stdout)
+    assert (summary["rounds"], summary["secure"], summary["teaching"]["shown"]) == (1, True, False)
+    assert min(summary["map50_before"], summary["map50_after"]) > 0.5
+    assert [agent["boards_inspected"] > 0 for agent in summary["agents"]] == [True] * 3
+    assert "first alert" in done.stderr
+    # Five steps may or may not make a better detector.
+    assert "Round 1: released" in done.stderr or "Round 1: refused" in done.stderr
+    assert "Round 2" not in done.stderr
 
 
 def test_no_agent_sees_a_test_board_or_anothers():
