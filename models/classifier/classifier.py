@@ -57,10 +57,9 @@ class Head:
         self.seen_alone = sums.seen_alone[self._given]
 
     @classmethod
-    def of(cls, sums: Sums, least_examples: int = 1) -> "Head":
+    def of(cls, sums: Sums) -> "Head":
         """The sums must have an example."""
-        names = [name for name, count in sums.count_by_name.items() if count >= least_examples]
-        return cls(discriminant.to_onnx(sums), sums, names)
+        return cls(discriminant.to_onnx(sums), sums)
 
     def __call__(self, vectors: Vectors) -> Naming:
         """For vectors (N, FEATURES)."""
@@ -82,9 +81,9 @@ class Classifier:
     sums: Sums
 
     @classmethod
-    def of(cls, sums: Sums, extractor: FeatureExtractor, least_examples: int = 1) -> "Classifier":
+    def of(cls, sums: Sums, extractor: FeatureExtractor) -> "Classifier":
         """Learning takes a few hundredths of a second. The sums must have an example."""
-        return cls(extractor, Head.of(sums, least_examples), sums)
+        return cls(extractor, Head.of(sums), sums)
 
     @classmethod
     def open(cls, folder: ModelFolder, threads: int | None = None) -> "Classifier | None":

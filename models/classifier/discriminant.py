@@ -17,7 +17,7 @@ _RIDGE, _RIDGE_PER_EXAMPLE = 0.1, 0.0005
 
 def fit(sums: Sums) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Weights (FEATURES, classes), and their products with the class means (classes, classes)."""
-    means = sums.totals / (sums.counts[:, None] * VARIANTS)
+    means = sums.means
     ridge = (_RIDGE + _RIDGE_PER_EXAMPLE * sums.counts.sum()) * VARIANTS * UNIT**2
     weights = np.linalg.solve(sums.scatter() + ridge * np.eye(FEATURES), means.T)
     return weights, means @ weights

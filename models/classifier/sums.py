@@ -91,9 +91,14 @@ class Sums:
         return dict(zip(self.names, self.counts.tolist(), strict=True))
 
     @property
+    def means(self) -> NDArray[np.float64]:
+        """(classes, FEATURES), each one's mean vector."""
+        return self.totals / (self.counts[:, None] * VARIANTS)
+
+    @property
     def seen_alone(self) -> NDArray[np.float64]:
         """(classes,), the share of each one's examples that had no golden board."""
-        return self.totals[:, -1] / (self.counts * VARIANTS)
+        return self.means[:, -1]
 
     def renamed(self, new_names: Mapping[str, str]) -> "Sums":
         """With these names replaced. Classes that come to share a name are merged."""
@@ -102,8 +107,7 @@ class Sums:
 
     def scatter(self) -> NDArray[np.float64]:
         """(FEATURES, FEATURES), the sum of outer products around each class's own mean."""
-        between = (self.totals.T / (self.counts * VARIANTS)) @ self.totals
-        return np.asarray(self.products - between, np.float64)
+        return self.products - self.means.T @ self.totals
 
     def problem(self) -> str:
         """Why no examples could have these sums, if none could.

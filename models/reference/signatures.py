@@ -24,7 +24,7 @@ _WEIGHT = 5
 _FAULT_SCATTER, _RIDGE = 0.3, 0.001
 _SHARE = 0.25
 """Of the false rejects. The first look keeps its limit, so that learning a name passes no board
-that failed before; the measures' shares overlap enough to leave room for this one."""
+that failed before. This share therefore comes on top of the rate that was asked for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,7 @@ class Signatures:
 
     def __init__(self, usual: UsualPlaces, classifier: Classifier) -> None:
         sums, self._extractor = classifier.sums, classifier.extractor
-        self._means = (sums.totals / (sums.counts[:, None] * VARIANTS * UNIT))[_known(classifier)]
+        self._means = sums.means[_known(classifier)] / UNIT
         covariance = sums.scatter() / (sums.counts.sum() * VARIANTS * UNIT**2)
         self._inverse = np.linalg.inv(_FAULT_SCATTER * covariance + _RIDGE * np.eye(FEATURES))
         self._filters = self._fitted(usual.vectors)

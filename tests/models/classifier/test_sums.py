@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from models.classifier import Examples, Sums
+from models.classifier import Examples, Sums, discriminant
 from models.classifier.classifier import Head
 from models.classifier.leave_one_out import names_when_left_out
 from models.errors import ModelError
@@ -65,8 +65,9 @@ def test_a_call_like_no_example_gets_no_name():
     assert Head.of(Sums.of(made_up(["hair"])))(calls).best() == [None, "hair", None]
 
 
-def test_a_name_with_too_few_examples_is_not_given():
-    head = Head.of(Sums.of(made_up(["hair"] * 5 + ["stain"] * 2)), least_examples=3)
+def test_a_name_that_is_not_in_use_is_not_given():
+    sums = Sums.of(made_up(["hair"] * 5 + ["stain"] * 2))
+    head = Head(discriminant.to_onnx(sums), sums, ["hair"])
     assert head(made_up(["stain", "hair"], seed=1).vectors[:, 0]).best() == [None, "hair"]
 
 
