@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from agent.inspection.live_model import LiveModel
-from agent.inspection.recipes import StoredRecipe
-from agent.inspection.teacher import Teacher
+from agent.live_model import LiveModel
 from agent.monitoring.alarms import Alarms
 from agent.naming.examples import StationExamples
+from agent.products.recipes import StoredRecipe
+from agent.products.teacher import Teacher
 from agent.store import Store
 from agent.store.changes import THE_STATION
 from agent.store.labels import LabelledBoard

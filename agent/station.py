@@ -9,18 +9,14 @@ from agent.capture.source import Setup
 from agent.capture.sources import Sources
 from agent.config import AgentConfig
 from agent.inspection.changeover_log import ChangeoverLog
-from agent.inspection.good_boards import GoodBoardEditor
 from agent.inspection.line_settings import LineSettings
-from agent.inspection.live_model import LiveModel
 from agent.inspection.pipeline import Pipeline
-from agent.inspection.products import ProductRegistry
-from agent.inspection.qualifier import Qualifier
 from agent.inspection.recorder import Recorder
 from agent.inspection.reinspection import Reinspector
-from agent.inspection.teacher import Teacher
 from agent.labelling.labeller import Labeller
 from agent.labelling.vocabulary import Vocabulary
 from agent.learning_port import LearningPort
+from agent.live_model import LiveModel
 from agent.monitoring.alarms import Alarms
 from agent.monitoring.checks import HealthChecks
 from agent.monitoring.events import EventStream
@@ -32,6 +28,10 @@ from agent.outputs.handshake import Handshake
 from agent.outputs.last_trigger import LastTrigger
 from agent.outputs.output import OutputContext, Outputs
 from agent.outputs.screen import ScreenOutput
+from agent.products.good_boards import GoodBoardEditor
+from agent.products.qualifier import Qualifier
+from agent.products.registry import ProductRegistry
+from agent.products.teacher import Teacher
 from agent.store import Store
 from agent.store.retention_clock import RetentionClock
 from models.runtimes import usable_cores

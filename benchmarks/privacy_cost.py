@@ -16,7 +16,7 @@ import numpy as np
 import safetensors.numpy
 
 from agent.learning.config import PrivacyConfig
-from agent.learning.jobs import Design, TrainJob, make_update
+from agent.learning.jobs import ModelSpec, TrainJob, make_update
 from benchmarks.rig import hripcb
 from export.folder import export_folder
 from federation.compression import size_limit, unpack
@@ -70,7 +70,9 @@ class Trial:
         self, weights: Tensors, number: int, run: str, mechanism: GaussianMechanism | None
     ) -> Iterator[Update]:
         manifest, limit = self._start.manifest, size_limit(Layout.of(weights), controls=False)
-        design = Design(manifest.architecture, manifest.classes, manifest.scale, manifest.framing)
+        design = ModelSpec(
+            manifest.architecture, manifest.classes, manifest.scale, manifest.framing
+        )
         safetensors.numpy.save_file(weights, file := self._scratch / "global")
         for site, samples in enumerate(self._sites):
             seed, state = SITES * number + site, self._scratch / f"{run} {site}"

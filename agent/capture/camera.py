@@ -9,7 +9,7 @@ from pathlib import Path
 from agent.capture import motion
 from agent.capture.config import SourceConfig
 from agent.capture.feed import Feed, Frame
-from agent.capture.source import Capture, Order, Source, Submit
+from agent.capture.source import Capture, Source, Submit, TriggerContext
 from agent.error_boundary import ErrorBoundary
 from boards.errors import DataError
 from boards.images import encode_image, read_image
@@ -74,7 +74,7 @@ class CameraSource(Source):
         self,
         serial: str = "",
         plc_ticket: int | None = None,
-        order: Order | None = None,
+        order: TriggerContext | None = None,
         after: Capture | None = None,
     ) -> Capture:
         """Inspect the first frame exposed after now. There is a verdict even if none comes.

@@ -18,10 +18,10 @@ from functools import partial
 from pathlib import Path
 
 from agent.capture.config import SourceConfig
-from agent.capture.file_doubts import Freshness, UnwrittenParts
 from agent.capture.folder_listing import FolderListing, Sighting, stamp_of
 from agent.capture.folder_tidying import FolderTidier
-from agent.capture.source import NO_TICKET, Capture, Order, Setup, Source, Submit
+from agent.capture.incomplete_files import Freshness, UnwrittenParts
+from agent.capture.source import NO_TICKET, Capture, Setup, Source, Submit, TriggerContext
 from agent.error_boundary import ErrorBoundary
 from agent.inspection.board import Board
 from agent.store import Store
@@ -53,7 +53,7 @@ class Arrival:
 
     setup: Setup | None
     """None if that is no longer known."""
-    order: Order = field(default_factory=Order)
+    order: TriggerContext = field(default_factory=TriggerContext)
 
 
 @dataclass(order=True)

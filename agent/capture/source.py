@@ -15,7 +15,7 @@ NO_TICKET = 0
 
 
 @dataclass(frozen=True)
-class Order:
+class TriggerContext:
     """What the PLC or a caller says about a board, beside its serial. Each part may be empty."""
 
     product: str = ""
@@ -26,7 +26,7 @@ class Order:
     skipped: frozenset[int] = frozenset()
     """The panel's positions that are known to be crossed out."""
 
-    def over(self, other: "Order") -> "Order":
+    def over(self, other: "TriggerContext") -> "TriggerContext":
         """This order, with the other's parts where its own are empty."""
         return replace(other, **{name: part for name, part in vars(self).items() if part})
 
@@ -41,9 +41,9 @@ class Setup:
     plc_product: str = ""
     plc_lot: str = ""
 
-    def completed(self, order: Order) -> Order:
+    def completed(self, order: TriggerContext) -> TriggerContext:
         """The order, with this product and lot where it names none."""
-        return order.over(Order(self.plc_product, lot=self.plc_lot or self.lot))
+        return order.over(TriggerContext(self.plc_product, lot=self.plc_lot or self.lot))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,7 @@ class Capture:
     frame: Image | None = None
     error: str = ""
     serial: str = ""
-    order: Order | None = None
+    order: TriggerContext | None = None
     """What is said of this very board. Submitting completes it from `setup`."""
     setup: Setup | None = None
     """The line's when the picture came. Submitting takes that of `started` for None."""

@@ -7,7 +7,7 @@ from dataclasses import replace
 from agent.capture.camera import CameraSource
 from agent.capture.folder import Arrival, FolderSource
 from agent.capture.folder_listing import Sighting
-from agent.capture.source import Capture, Order, Source, Submit
+from agent.capture.source import Capture, Source, Submit, TriggerContext
 from agent.config import AgentConfig
 from agent.inspection.changeover_log import ChangeoverLog
 from agent.outputs.handshake import Handshake
@@ -37,7 +37,7 @@ class Sources(Source):
                 submit(replace(capture, source=table))
 
             def arrival_of(file: Sighting, is_live: bool, table: str = table) -> Arrival:
-                order = handshake.take_order() if is_live and not table else Order()
+                order = handshake.take_order() if is_live and not table else TriggerContext()
                 return Arrival(changeovers.of_file(table, file, is_live), order)
 
             if source.is_camera:
@@ -65,12 +65,12 @@ class Sources(Source):
         return next(filter(None, (source.problem() for source in self._all)), None)
 
     def request(
-        self, serial: str = "", ticket: int | None = None, order: Order | None = None
+        self, serial: str = "", ticket: int | None = None, order: TriggerContext | None = None
     ) -> Capture:
         """Fire every camera that takes requests. Returns the capture of `[source]`."""
         if ticket is None:
             ticket = self._handshake.board_arrived()
-            order = (order or Order()).over(self._handshake.take_order())
+            order = (order or TriggerContext()).over(self._handshake.take_order())
         first = self.cameras[""].request(serial, ticket, order)
         for table, camera in self.cameras.items():
             if table and camera.takes_requests:

@@ -1,1 +1,1 @@
-"""Products as the line inspects them: their good boards, teaching and references."""
+"""The way of a board: from its capture to one verdict, and from there to the record."""

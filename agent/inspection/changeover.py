@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from agent.capture.source import Capture
 from agent.inspection.board_identity import path_parts, words
-from agent.inspection.products import ProductRegistry
+from agent.products.registry import ProductRegistry
 from agent.store.products import Product
 from boards.errors import DataError
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from agent.inspection.panel_layout import Turn
+from agent.products.panel_layout import Turn
 from boards.errors import DataError
 from boards.pick_and_place import Placement
 

@@ -8,13 +8,13 @@ from dataclasses import replace
 from typing import Any
 
 from agent.inspection.board import SKIPPED
-from agent.inspection.shot import InspectedBoard, Shot
+from agent.inspection.view_result import InspectedBoard, ViewResult
 
 _GRAVITY = {"pass": 0, "fail": 1, "error": 2, "skipped": 3}
 """Among a board's views. It is crossed out on one side only, and the others then do not count."""
 
 
-def joined(shots: Sequence[Shot], fault: str = "") -> list[list[InspectedBoard]]:
+def joined(shots: Sequence[ViewResult], fault: str = "") -> list[list[InspectedBoard]]:
     """For each position, the row with its verdict and then those of its other views.
 
     With a `fault`, every verdict is `error` for that reason.

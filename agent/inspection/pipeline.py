@@ -6,26 +6,26 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from agent.capture.source import NO_TICKET, Capture, Order
+from agent.capture.source import NO_TICKET, Capture, TriggerContext
 from agent.config import AgentConfig
 from agent.inspection.board import Board, worst_first
 from agent.inspection.changeover_log import ChangeoverLog
 from agent.inspection.joined_verdict import joined
 from agent.inspection.line_settings import LineSettings
-from agent.inspection.live_model import LiveModel
 from agent.inspection.loop import InspectionLoop
-from agent.inspection.products import ProductRegistry
 from agent.inspection.recorder import Recorder
 from agent.inspection.recording_queue import RecordingQueue
-from agent.inspection.shot import Shot
 from agent.inspection.usual_pictures import UsualPictures
-from agent.inspection.verdict import Judge
+from agent.inspection.verdict import CaptureInspector
+from agent.inspection.view_result import ViewResult
 from agent.inspection.view_set import ViewSet
 from agent.inspection.views import ViewJoiner
 from agent.labelling import rules
+from agent.live_model import LiveModel
 from agent.monitoring.trends import LineTrends
 from agent.outputs.handshake import Handshake
 from agent.outputs.output import Outputs
+from agent.products.registry import ProductRegistry
 from agent.store.changes import THE_STATION
 from agent.store.names import Names
 
@@ -57,7 +57,7 @@ class Pipeline:
         self._heartbeat = heartbeat
         self.joiner = ViewJoiner()
         self.usual_pictures = UsualPictures(config.state_dir)
-        self._judge = Judge(config, products, names, self.joiner, self.usual_pictures)
+        self._judge = CaptureInspector(config, products, names, self.joiner, self.usual_pictures)
         self.recording = RecordingQueue(recorder)
         self._outputs = outputs
         self.trends = LineTrends(config.alarms)
@@ -80,7 +80,11 @@ class Pipeline:
 
     def submit(self, capture: Capture) -> None:
         """Queue a capture, from any thread. `capture.result` gets its verdict."""
-        handshake, ticket, order = self._handshake, capture.plc_ticket, capture.order or Order()
+        handshake, ticket, order = (
+            self._handshake,
+            capture.plc_ticket,
+            capture.order or TriggerContext(),
+        )
         # A changeover must not reach a board that is already waiting.
         setup = capture.setup or self._changeovers.at(capture.started)
         if not capture.on_line:
@@ -138,7 +142,7 @@ class Pipeline:
             ticket = self._handshake.if_newest(ticket)
         self._conclude(shots, ticket, view_set.fault)
 
-    def _conclude(self, shots: Sequence[Shot], ticket: int | None, fault: str = "") -> None:
+    def _conclude(self, shots: Sequence[ViewResult], ticket: int | None, fault: str = "") -> None:
         rows = [
             [replace(row, board=self._with_label_priority(row.board)) for row in views]
             for views in joined(shots, fault)

@@ -11,7 +11,7 @@ from dataclasses import astuple, dataclass, replace
 from typing import Self
 
 from agent.inspection.board import Board
-from agent.inspection.shot import InspectedBoard
+from agent.inspection.view_result import InspectedBoard
 from agent.store import Store
 from agent.store.boards import FileMark, board_from_values, values_of
 from agent.store.images import content_hash

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from agent.error_boundary import ErrorBoundary
 from agent.inspection.board import Board
 from agent.inspection.recorder import Recorder
-from agent.inspection.shot import InspectedBoard
+from agent.inspection.view_result import InspectedBoard
 from agent.store.boards import FileMark
 from agent.store.outbox import Message
 

@@ -9,11 +9,11 @@ from typing import Any, Literal
 
 from agent.config import AgentConfig
 from agent.inspection.board import Board
-from agent.inspection.live_model import LiveModel
-from agent.inspection.product_versions import product_at
-from agent.inspection.products import LoadedProduct, ProductRegistry
-from agent.inspection.recipes import StoredRecipe, recipe_of
 from agent.inspection.verdict import with_inspection
+from agent.live_model import LiveModel
+from agent.products.recipes import StoredRecipe, recipe_of
+from agent.products.registry import LoadedProduct, ProductRegistry
+from agent.products.versions import product_at
 from agent.store import Store
 from agent.store.classifiers import StoredClassifier
 from agent.store.placements import stored_placements

@@ -10,16 +10,17 @@ from functools import cache, partial
 
 from agent.capture import serials
 from agent.capture.picture_reader import PictureReader
-from agent.capture.source import Capture, Order
+from agent.capture.source import Capture, TriggerContext
 from agent.config import AgentConfig
-from agent.inspection import changeover, cross_outs
+from agent.inspection import changeover
 from agent.inspection.board import SKIPPED, Board
 from agent.inspection.geometry import places_of
-from agent.inspection.panel_finder import serials_on, upright
-from agent.inspection.products import LoadedProduct, ProductRegistry
-from agent.inspection.shot import InspectedBoard, Shot
 from agent.inspection.usual_pictures import UsualPictures
+from agent.inspection.view_result import InspectedBoard, ViewResult
 from agent.inspection.views import ViewJoiner
+from agent.products import cross_outs
+from agent.products.panel_finder import serials_on, upright
+from agent.products.registry import LoadedProduct, ProductRegistry
 from agent.store.classifiers import OwnClassifier
 from agent.store.names import Names
 from agent.store.products import Product
@@ -33,7 +34,7 @@ from models.networks.architectures import UNNAMED
 log = logging.getLogger(__name__)
 
 
-class Judge:
+class CaptureInspector:
     """Inspects each capture as its product requires. For the inspection thread alone."""
 
     def __init__(
@@ -54,7 +55,7 @@ class Judge:
 
     def inspect(
         self, capture: Capture, inspector: Inspector, classifier: OwnClassifier | None, shadow: bool
-    ) -> tuple[Shot, list[Product]]:
+    ) -> tuple[ViewResult, list[Product]]:
         """The verdicts, and all views of their product. There are none if that is not known."""
         is_camera = self._sources[capture.source].is_camera
         pattern = None if is_camera else self._config.serial.file_name_pattern
@@ -67,7 +68,7 @@ class Judge:
             model=inspector.folder.manifest.id,
             classifier=classifier.stored.id if classifier else "",
             shadow=shadow,
-            lot=(capture.order or Order()).lot,
+            lot=(capture.order or TriggerContext()).lot,
             frame_id=capture.frame_id,
         )
         views: list[Product] = []
@@ -77,7 +78,7 @@ class Judge:
             board = replace(board, product=views[0].name)
             if (view := self._view_of(capture, board.serial, views)) is None:
                 if is_camera:
-                    return Shot(capture, ()), views
+                    return ViewResult(capture, ()), views
                 raise DataError(f"{board.product} has no view from sources.{capture.source}")
             board = replace(
                 board,
@@ -122,7 +123,7 @@ class Judge:
 
     def _inspect(
         self, capture: Capture, board: Board, loaded: LoadedProduct, inspector: Inspector
-    ) -> Shot:
+    ) -> ViewResult:
         data, image, bits = capture.data or b"", capture.frame, loaded.recipe.file_bits
         if image is None:
             reader = self._readers[capture.source]
@@ -150,7 +151,7 @@ class Judge:
         board = with_inspection(board, inspection, size_wh, loaded, inspector, self._names)
         picture = data if data or image is None else image.copy
         inspected = InspectedBoard(board, picture, loaded.golden_wh)
-        return Shot(capture, (inspected,), board.serial, board.view)
+        return ViewResult(capture, (inspected,), board.serial, board.view)
 
     def _inspect_panel(
         self,
@@ -160,7 +161,7 @@ class Judge:
         inspector: Inspector,
         frame: Frame,
         codes: list[serials.Code],
-    ) -> Shot:
+    ) -> ViewResult:
         scale = loaded.working_scale(inspector.folder.manifest)
         finder = self._products.panel_finder(loaded.product, scale)
         positions = finder.positions(frame)
@@ -194,7 +195,7 @@ class Judge:
             ):
                 one = replace(one, **SKIPPED, reason="it is crossed out")
             boards.append(InspectedBoard(one, partial(part.at, 1.0), loaded.golden_wh))
-        return Shot(
+        return ViewResult(
             capture,
             tuple(boards),
             serials.tidy(capture.serial) or read.panel or board.serial,
@@ -260,7 +261,7 @@ def with_inspection(
     return replace(board, places=places_of(centres, product.geometry, loaded.placements))
 
 
-def _error_shot(capture: Capture, board: Board, view: Product | None) -> Shot:
+def _error_shot(capture: Capture, board: Board, view: Product | None) -> ViewResult:
     """Each position of a panel gets its own record.
 
     Where the product or the panel was not found, the whole picture is kept to show why.
@@ -274,7 +275,7 @@ def _error_shot(capture: Capture, board: Board, view: Product | None) -> Shot:
             (width, height), picture = encoded_size(capture.data, capture.name), capture.data
     if not (view and view.layout):
         board = replace(board, width=width, height=height) if view is None else board
-        return Shot(
+        return ViewResult(
             capture, (InspectedBoard(board, None if view else picture),), board.serial, board.view
         )
     boards = [
@@ -282,4 +283,4 @@ def _error_shot(capture: Capture, board: Board, view: Product | None) -> Shot:
         for number in range(1, len(view.layout.positions) + 1)
     ]
     boards[0] = InspectedBoard(replace(boards[0].board, width=width, height=height), picture)
-    return Shot(capture, tuple(boards), board.serial, board.view)
+    return ViewResult(capture, tuple(boards), board.serial, board.view)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from agent.capture.source import NO_TICKET, Capture
 from agent.inspection.board_identity import BoardIdentity
-from agent.inspection.shot import Shot
+from agent.inspection.view_result import ViewResult
 from agent.store.products import Product
 
 DEFAULT_VIEW_SECONDS = 30.0
@@ -17,8 +17,8 @@ class ViewSet:
     def __init__(self, views: Sequence[Product], first: Capture, number: int) -> None:
         self.views, self.number, self.on_line = views, number, first.on_line
         self.deadline = time.monotonic() + (views[0].view_seconds or DEFAULT_VIEW_SECONDS)
-        self.shots: dict[str, Shot] = {}
-        self.set_aside: list[Shot] = []
+        self.shots: dict[str, ViewResult] = {}
+        self.set_aside: list[ViewResult] = []
         """Pictures that came in this board's turn, but may be an earlier board's."""
         self.identity = BoardIdentity()
         self.tickets = {first.plc_ticket} - {NO_TICKET}
@@ -60,13 +60,13 @@ class ViewSet:
         """Note that a later board has come. The PLC would take this one's answer for that one's."""
         self.is_overtaken, self._ticket = True, NO_TICKET
 
-    def add(self, shot: Shot, identity: BoardIdentity) -> None:
+    def add(self, shot: ViewResult, identity: BoardIdentity) -> None:
         """Take a picture as this board's."""
         self.shots[shot.view] = shot
         self.identity |= identity
         self.take_ticket(shot.capture)
 
-    def put_aside(self, shot: Shot) -> None:
+    def put_aside(self, shot: ViewResult) -> None:
         """Note a picture that is not taken as this board's, though it may be."""
         self.set_aside.append(shot)
         self.take_ticket(shot.capture)
@@ -81,5 +81,5 @@ class ViewSet:
             self._ticket = max(self._ticket, capture.plc_ticket)
 
 
-def _passes(shot: Shot) -> bool:
+def _passes(shot: ViewResult) -> bool:
     return all(one.board.verdict in ("pass", "skipped") for one in shot.boards)

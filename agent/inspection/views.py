@@ -17,7 +17,7 @@ from dataclasses import dataclass, field
 from agent.capture.source import NO_TICKET, Capture
 from agent.inspection.board_identity import BoardIdentity
 from agent.inspection.changeover import stated_view
-from agent.inspection.shot import Shot
+from agent.inspection.view_result import ViewResult
 from agent.inspection.view_set import ViewSet
 from agent.store.products import Product
 
@@ -83,7 +83,7 @@ class ViewJoiner:
                 in_turn = one
         return in_turn
 
-    def add(self, shot: Shot, views: Sequence[Product]) -> Joining:
+    def add(self, shot: ViewResult, views: Sequence[Product]) -> Joining:
         """Give an inspected picture to its board, if that can be told."""
         capture, identity = shot.capture, BoardIdentity.of(shot.capture, shot.serial, views)
         view = next(one for one in views if one.view == shot.view)
@@ -162,7 +162,7 @@ class ViewJoiner:
         return is_live and not capture.source and one.awaits("")
 
     def _why_no_beginning(
-        self, shot: Shot, identity: BoardIdentity, views: Sequence[Product]
+        self, shot: ViewResult, identity: BoardIdentity, views: Sequence[Product]
     ) -> str:
         """Why this picture cannot be a new board's first. Empty if it can."""
         if self._is_unique(identity):

@@ -7,13 +7,13 @@ from contextlib import contextmanager, suppress
 import numpy as np
 
 from agent.inspection.board import Board
-from agent.inspection.good_boards import GoodBoardEditor
-from agent.inspection.live_model import LiveModel
-from agent.inspection.teacher import Teacher
 from agent.labelling.decisions import Decision, outcome
 from agent.labelling.rules import unmatched
+from agent.live_model import LiveModel
 from agent.monitoring.events import EventStream
 from agent.outputs.output import Outputs
+from agent.products.good_boards import GoodBoardEditor
+from agent.products.teacher import Teacher
 from agent.store import Store
 from agent.store.labels import Label, LabelConflict
 from agent.store.outbox import Message

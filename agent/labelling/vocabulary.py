@@ -4,7 +4,7 @@ import threading
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from agent.inspection.live_model import LiveModel
+from agent.live_model import LiveModel
 from agent.store.changes import Change
 from agent.store.names import Names
 from boards.class_names import ClassMatcher

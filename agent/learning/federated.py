@@ -199,7 +199,7 @@ class FederatedLearner:
             self._store.read(blob)
         job, revision = self._runner.train_job(
             self._store.path(request.global_weights),
-            jobs.Design(request.architecture, request.classes, request.scale, framing),
+            jobs.ModelSpec(request.architecture, request.classes, request.scale, framing),
             request.plan,
             round_number=request.round,
             lineage=f"fleet{request.lineage}",

@@ -100,7 +100,7 @@ class JobRunner:
     def train_job(
         self,
         weights: Path,
-        model: jobs.Design,
+        model: jobs.ModelSpec,
         plan: LocalPlan,
         *,
         round_number: int,

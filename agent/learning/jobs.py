@@ -40,7 +40,7 @@ SGD_RATE = 0.04
 
 
 @dataclass(frozen=True)
-class Design:
+class ModelSpec:
     """What must be known of a model, beside its weights, to train it."""
 
     architecture: str
@@ -54,7 +54,7 @@ class TrainJob:
     """One round of training at one site."""
 
     weights: Path
-    model: Design
+    model: ModelSpec
     plan: LocalPlan
     samples: Sequence[Sample]
     optimizer_file: Path

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from agent.inspection.recipes import StoredRecipe
+from agent.products.recipes import StoredRecipe
 from boards.samples import Sample
 from models.evaluation.samples import inspect_samples
 from models.folder import ModelFolder

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from agent.learning.jobs import Design, Progress, TrainJob
+from agent.learning.jobs import ModelSpec, Progress, TrainJob
 from boards.boxes import Boxes
 from boards.samples import Sample
 from models.folder import Manifest
@@ -23,7 +23,7 @@ ROUNDS_OF_STEPS = 4
 class Misfit:
     """Why a model's network does not suit some labelled `defects`, and the `design` that does."""
 
-    design: Design
+    design: ModelSpec
     reason: str
     defects: int
 
@@ -46,7 +46,7 @@ def misfit_of(model: Manifest, samples: Sequence[Sample]) -> Misfit | None:
     labelled = {name for one in samples for name in one.boxes.labels}
     classes = [name for name in model.classes if name in labelled]
     classes += sorted(labelled - set(classes))
-    design = Design(architecture, tuple(classes), choose_scale(framing, sizes, samples), framing)
+    design = ModelSpec(architecture, tuple(classes), choose_scale(framing, sizes, samples), framing)
     return Misfit(design, reason, defects)
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Protocol
 from boards.samples import Sample
 
 if TYPE_CHECKING:
-    from agent.inspection.recipes import StoredRecipe
+    from agent.products.recipes import StoredRecipe
     from models.classifier import Examples
     from models.folder import ModelFolder
 

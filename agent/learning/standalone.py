@@ -120,7 +120,9 @@ class StandaloneLearner:
         resumes = state.trained_from == base and self._global_weights.exists()
         job, revision = runner.train_job(
             self._global_weights if resumes else live.path / WEIGHTS,
-            jobs.Design(manifest.architecture, manifest.classes, manifest.scale, manifest.framing),
+            jobs.ModelSpec(
+                manifest.architecture, manifest.classes, manifest.scale, manifest.framing
+            ),
             LocalPlan(steps=config.alone.steps, learning_rate=config.alone.learning_rate),
             round_number=number,
             lineage=f"alone{state.lineage}-{resets}",

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from agent.capture.source import Source
-from agent.inspection.live_model import LiveModel
 from agent.inspection.pipeline import Pipeline
-from agent.inspection.products import ProductRegistry
-from agent.inspection.settings_check import settings_problem
-from agent.inspection.teacher import Teacher
+from agent.live_model import LiveModel
 from agent.monitoring.alarms import Alarms
 from agent.outputs.output import Outputs
+from agent.products.registry import ProductRegistry
+from agent.products.settings_check import settings_problem
+from agent.products.teacher import Teacher
 from agent.store import Store
 from agent.store.cleanup import free_mb
 

@@ -9,11 +9,11 @@ from typing import Any
 from agent.capture.camera import CameraSource
 from agent.config import AgentConfig
 from agent.inspection.line_settings import LineSettings
-from agent.inspection.live_model import LiveModel
 from agent.inspection.loop import InspectionLoop
-from agent.inspection.products import ProductRegistry
+from agent.live_model import LiveModel
 from agent.monitoring.alarms import Alarms
 from agent.outputs.screen import ScreenOutput
+from agent.products.registry import ProductRegistry
 from agent.store import Store
 
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from agent.inspection.board import Board
-from agent.inspection.products import LoadedProduct
+from agent.products.registry import LoadedProduct
 from agent.store import Store
 from models.evaluation.bounds import Rate
 from models.evaluation.trade_off import FALSE_REJECT_SETTINGS, OperatingPoint, stopped_up_to

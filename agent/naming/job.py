@@ -12,9 +12,9 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
-from agent.inspection.recipes import StoredRecipe
 from agent.learning.line_boards import LineBoards
 from agent.naming.gate import NameFinding, judge_names
+from agent.products.recipes import StoredRecipe
 from agent.store import Store
 from agent.store.examples import BoardFeatures
 from agent.store.labels import LabelledBoard

@@ -14,10 +14,10 @@ from functools import partial
 from typing import Any, Protocol
 
 from agent.config import AgentConfig
-from agent.inspection.live_model import LiveModel, sums_hash
-from agent.inspection.products import ProductRegistry
+from agent.live_model import LiveModel, sums_hash
 from agent.naming.gate import LEAST_EXAMPLES
 from agent.naming.job import Learnt, NamingJob, run_job, seen_with
+from agent.products.registry import ProductRegistry
 from agent.store import Store
 from agent.store.changes import THE_STATION
 from agent.store.classifiers import OwnClassifier

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from agent.inspection.board import Board
-from agent.inspection.live_model import LiveModel
+from agent.live_model import LiveModel
 from agent.store import Store
 from boards.boxes import Boxes
 from boards.errors import DataError

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from agent.capture.source import NO_TICKET, Order
+from agent.capture.source import NO_TICKET, TriggerContext
 from agent.inspection.board import Board, worst_first
 
 VERDICT_CODES = {"pass": 1, "fail": 2, "error": 3, "skipped": 3}
@@ -33,8 +33,8 @@ class Inputs:
     skipped: frozenset[int] = frozenset()
 
     @property
-    def order(self) -> Order:
-        return Order(self.product, self.view, self.lot, self.skipped)
+    def order(self) -> TriggerContext:
+        return TriggerContext(self.product, self.view, self.lot, self.skipped)
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class Handshake:
         self, shadow: bool, trigger: int = 0, remember: Callable[[int], None] = lambda _: None
     ) -> None:
         """`remember` is told each new trigger, so that `trigger` can be given after a restart."""
-        self.request_picture: Callable[[str, int, Order], object] | None = None
+        self.request_picture: Callable[[str, int, TriggerContext], object] | None = None
         """Called with the serial, the ticket and the order, where boards are taken on request."""
         self.inputs = Inputs(trigger)
         """As the PLC reads them back: what a board has taken is empty again."""
@@ -129,12 +129,12 @@ class Handshake:
         if is_request and self.request_picture:
             self.request_picture(inputs.serial, ticket, inputs.order)
 
-    def take_order(self) -> Order:
+    def take_order(self) -> TriggerContext:
         """The view and the skipped positions, for the one board that has come with no trigger."""
         with self._lock:
             taken = self.inputs
             self.inputs = replace(taken, view="", skipped=frozenset())
-            return Order(view=taken.view, skipped=taken.skipped)
+            return TriggerContext(view=taken.view, skipped=taken.skipped)
 
     def board_arrived(self) -> int:
         """The ticket for a picture that the PLC did not ask for. The last answer is withdrawn."""

@@ -7,8 +7,8 @@ from asyncua import ua
 from asyncua.server.index_range import IndexRangeError, write_index_range
 
 from agent.capture.serials import tidy
-from agent.inspection.panel_layout import MAX_POSITIONS
 from agent.outputs.handshake import Handshake, TriggerRefused
+from agent.products.panel_layout import MAX_POSITIONS
 
 INPUTS: dict[str, tuple[ua.VariantType, Any]] = {
     "Inputs.Trigger": (ua.VariantType.UInt16, 0),

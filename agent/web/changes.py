@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Path, Query, Request
 
-from agent.inspection.product_versions import State, restore_product
 from agent.learning.service import Learning
+from agent.products.versions import State, restore_product
 from agent.station import Station
 from agent.store.changes import Change
 from agent.web.dependencies import StoreDep

@@ -7,22 +7,22 @@ from fastapi import Depends, Query, Request
 from agent.capture.camera import CameraSource
 from agent.capture.sources import Sources
 from agent.config import AgentConfig
-from agent.inspection.good_boards import GoodBoardEditor
 from agent.inspection.line_settings import LineSettings
-from agent.inspection.live_model import LiveModel
 from agent.inspection.pipeline import Pipeline
-from agent.inspection.products import ProductRegistry
-from agent.inspection.qualifier import Qualifier
 from agent.inspection.reinspection import Reinspector
-from agent.inspection.teacher import Teacher
 from agent.labelling.labeller import Labeller
 from agent.labelling.vocabulary import Vocabulary
+from agent.live_model import LiveModel
 from agent.monitoring.alarms import Alarms
 from agent.monitoring.events import EventStream
 from agent.monitoring.status import StatusReport
 from agent.naming.learner import ClassifierLearner
 from agent.naming.suggestions import Suggestions
 from agent.outputs.screen import ScreenOutput
+from agent.products.good_boards import GoodBoardEditor
+from agent.products.qualifier import Qualifier
+from agent.products.registry import ProductRegistry
+from agent.products.teacher import Teacher
 from agent.store import Store
 
 

@@ -8,7 +8,7 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 
 from agent.capture.serials import tidy
-from agent.capture.source import Capture, Order
+from agent.capture.source import Capture, TriggerContext
 from agent.web.dependencies import ConfigDep, PipelineDep, ProductsDep, SourcesDep
 from agent.web.parameters import IMAGE_BODY, MAX_IMAGE_BYTES, Text
 
@@ -64,8 +64,8 @@ async def trigger(
     return await _verdict(sources.request(serial, order=_order(product, view, lot)))
 
 
-def _order(product: str, view: str, lot: str) -> Order | None:
-    return Order(product, view, tidy(lot)) if product or view or lot else None
+def _order(product: str, view: str, lot: str) -> TriggerContext | None:
+    return TriggerContext(product, view, tidy(lot)) if product or view or lot else None
 
 
 async def _verdict(capture: Capture) -> dict[str, Any]:

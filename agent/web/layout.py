@@ -7,8 +7,8 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from agent.inspection.geometry import Geometry
-from agent.inspection.panel_layout import Panel, checked_positions
-from agent.inspection.products import view_name
+from agent.products.panel_layout import Panel, checked_positions
+from agent.products.registry import view_name
 from agent.store.placements import add_placements, stored_placements
 from agent.store.product_edit import ProductEdit
 from agent.store.products import Product

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from agent.inspection.panel_layout import Turn
-from agent.inspection.product_file import first_fault
+from agent.products.file_format import first_fault
+from agent.products.panel_layout import Turn
 from agent.store.products import Product
 from agent.web.parameters import NAME_PATTERN, Pixels, Rectangle
 from boards.errors import DataError

@@ -12,9 +12,9 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
 from agent.config import AgentConfig
-from agent.inspection.product_export import ProductExport
-from agent.inspection.product_import import ProductImport, incoming_folder, require_room
-from agent.inspection.products import LONGEST_NAME, ProductRegistry
+from agent.products.exporting import ProductExport
+from agent.products.importing import ProductImport, incoming_folder, require_room
+from agent.products.registry import LONGEST_NAME, ProductRegistry
 from agent.store.product_edit import ProductEdit
 from agent.store.products import Product
 from agent.web.dependencies import ConfigDep, ModelDep, ProductsDep, StoreDep, TeacherDep

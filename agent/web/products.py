@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from agent.inspection.settings_check import check_settings, labelled_sizes, settings_warnings
+from agent.products.settings_check import check_settings, labelled_sizes, settings_warnings
 from agent.store.products import Product
 from agent.web.dependencies import (
     CameraDep,

@@ -7,7 +7,7 @@ from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import FileResponse, HTMLResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-from agent.inspection.qualifier import SAMPLING_NOTE, QualifierBusy
+from agent.products.qualifier import SAMPLING_NOTE, QualifierBusy
 from agent.web.dependencies import QualifierDep
 from agent.web.parameters import ProductName
 from service.access import Technician

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query
 
-from agent.inspection.qualifier import SAMPLING_NOTE
+from agent.products.qualifier import SAMPLING_NOTE
 from agent.store.quality import HEAT_CALLS, HEAT_CELLS, SLOT_SECONDS, slot_of
 from agent.store.search import Search
 from agent.web.dependencies import ModelDep, ProductsDep, StoreDep

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 import safetensors.numpy
 
-from agent.inspection.recipes import StoredRecipe
 from agent.learning.config import PrivacyConfig
 from agent.learning.fleet_naming import FleetNaming
+from agent.products.recipes import StoredRecipe
 from benchmarks.rig.deployment import Deployment
 from boards.samples import Sample
 from federation.client import Client

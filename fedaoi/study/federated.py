@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from agent.learning.jobs import SGD_RATE, Design, TrainJob, make_update
+from agent.learning.jobs import SGD_RATE, ModelSpec, TrainJob, make_update
 from fedaoi.study import ablations, state
 from fedaoi.study.config import Method
 from fedaoi.study.datasets import Boards, joined
@@ -117,7 +117,7 @@ class _Federation:
         seeds = np.random.SeedSequence([self._run.seed, number, list(self._sites).index(site)])
         job = TrainJob(
             weights=weights,
-            model=Design(
+            model=ModelSpec(
                 self._model.architecture, self._model.classes, self._run.scale, self._run.framing
             ),
             plan=plan,

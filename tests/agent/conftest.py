@@ -8,7 +8,7 @@ from tests.support.teaching import teach
 
 @pytest.fixture
 def prompt_teaching(monkeypatch, backbone):
-    monkeypatch.setattr("agent.inspection.teacher.DEBOUNCE_SECONDS", 0.2)
+    monkeypatch.setattr("agent.products.teacher.DEBOUNCE_SECONDS", 0.2)
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image as Pillow
 
-from agent.capture import file_doubts
+from agent.capture import incomplete_files
 from agent.capture.config import SourceConfig
 from agent.capture.folder import Arrival, FolderSource
 from agent.capture.folder_listing import Sighting
@@ -270,10 +270,10 @@ def test_only_a_file_that_is_seen_to_arrive_may_answer(tmp_path, inbox):
 
 
 def test_a_camera_whose_clock_is_slow_is_believed_from_its_second_picture(monkeypatch):
-    freshness, fresh = file_doubts.Freshness(), []
+    freshness, fresh = incomplete_files.Freshness(), []
     for seconds in (0, 20, 40):
         clock = SimpleNamespace(monotonic=lambda s=seconds: s, time=lambda s=seconds: 9000 + s)
-        monkeypatch.setattr(file_doubts, "time", clock)
+        monkeypatch.setattr(incomplete_files, "time", clock)
         fresh.append(freshness.is_fresh(Sighting("a.jpg", "", 5400 + seconds, seconds - 0.1)))
     assert fresh == [False, True, True]
     assert not freshness.is_fresh(Sighting("a.jpg", "", 100, 39.9))

@@ -4,8 +4,8 @@ import io
 import numpy as np
 import pytest
 
-from agent.inspection.cross_outs import usual_of
 from agent.outputs.modbus import Register
+from agent.products.cross_outs import usual_of
 from tests.support.mes import in_outbox, stopped_broker
 from tests.support.panels import CODE_ZONE, lay_out, panel, png, side
 from tests.support.plc import MODBUS, Plc

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from agent.inspection.recorder import Recorder
-from agent.inspection.shot import InspectedBoard
+from agent.inspection.view_result import InspectedBoard
 from agent.store import Store, overflow
 from agent.store.boards import FileMark
 from agent.store.outbox import Message

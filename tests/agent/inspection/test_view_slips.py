@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from agent.capture.source import Capture, Order
+from agent.capture.source import Capture, TriggerContext
 from agent.inspection.board_identity import BoardIdentity
 from agent.inspection.joined_verdict import joined
-from agent.inspection.shot import InspectedBoard, Shot
+from agent.inspection.view_result import InspectedBoard, ViewResult
 from agent.inspection.views import ViewJoiner
 from agent.outputs.handshake import Handshake
 from agent.store.boards import FileMark
@@ -58,7 +58,9 @@ class Line:
         capture = Capture(name, file=file, source=source, plc_ticket=ticket)
         verdict = "fail" if (board, view) in self.bad else "pass"
         row = record(verdict, view=view, serial=serial)
-        joining = self.joiner.add(Shot(capture, (InspectedBoard(row),), serial, view), self.views)
+        joining = self.joiner.add(
+            ViewResult(capture, (InspectedBoard(row),), serial, view), self.views
+        )
         self.sent += 1
         self.recorded += joining.own is None
         self.conclude(joining.ended)
@@ -134,7 +136,7 @@ def test_what_file_names_say_of_their_boards(one, other, match):
 def test_a_view_that_is_known_only_by_its_turn_begins_no_board_unless_it_is_located():
     def fault(verdict, views, serial="", order=None):
         capture = Capture("camera", plc_ticket=1, was_requested=True, order=order)
-        shot = Shot(capture, (InspectedBoard(record(verdict)),), serial, "top")
+        shot = ViewResult(capture, (InspectedBoard(record(verdict)),), serial, "top")
         return ViewJoiner().add(shot, views).fault
 
     taught = views_from("")
@@ -142,4 +144,4 @@ def test_a_view_that_is_known_only_by_its_turn_begins_no_board_unless_it_is_loca
     assert "which view" in fault("error", taught) and "which view" in fault("pass", untaught)
     assert not fault("fail", taught)
     assert not fault("pass", untaught, serial="A")
-    assert not fault("pass", untaught, order=Order(view="1"))
+    assert not fault("pass", untaught, order=TriggerContext(view="1"))

@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 import pytest
 from pymodbus.exceptions import ModbusException
 
-from agent.capture.source import NO_TICKET, Order
+from agent.capture.source import NO_TICKET, TriggerContext
 from agent.outputs.handshake import Handshake
 from agent.outputs.modbus import ModbusConfig, ModbusOutput, Register
 from benchmarks.rig.mosquitto import wait_for
@@ -212,10 +212,10 @@ def test_a_serial_a_view_and_a_skip_hold_for_one_trigger_and_a_product_and_lot_s
         plc.ask(3, "SN3")  # the next serial, ahead of its trigger
         plc.write_register(Register.TRIGGER, 4)
     assert asked == [
-        ("BAD-0001", Order("7", "2", "L1", frozenset({2, 17}))),
-        ("", Order("7", "", "L1")),
-        ("SN2", Order("7", "", "L1", frozenset({3}))),
-        ("SN3", Order("7", "", "L1")),
+        ("BAD-0001", TriggerContext("7", "2", "L1", frozenset({2, 17}))),
+        ("", TriggerContext("7", "", "L1")),
+        ("SN2", TriggerContext("7", "", "L1", frozenset({3}))),
+        ("SN3", TriggerContext("7", "", "L1")),
     ]
 
 

@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from cryptography.x509.oid import ExtendedKeyUsageOID
 from pydantic import ValidationError
 
-from agent.capture.source import Order
+from agent.capture.source import TriggerContext
 from agent.outputs import opcua_access, opcua_certificate
 from agent.outputs.handshake import Handshake
 from agent.outputs.opcua_config import OpcUaConfig
@@ -85,11 +85,14 @@ def test_no_trigger_fires_on_inputs_that_were_refused(tmp_path):
             assert (len(server.asked), plc.read()["accept"]) == (taken, False)
             assert plc.values("Inputs.Trigger", "Inputs.Product") == [taken, "mk2"]
             assert write(plc, Trigger=trigger, **{name: right}) == ["Good", "Good"]
-            assert (server.asked[taken][1], server.alarms()["opcua"]) == (Order("mk2"), None)
+            assert (server.asked[taken][1], server.alarms()["opcua"]) == (
+                TriggerContext("mk2"),
+                None,
+            )
         misspelt = write(plc, Prodcut="mk3", Trigger=numbers(99), Skip=numbers([4]))
         assert misspelt == ["BadNodeIdUnknown", "BadInvalidState", "Good"]
         plc.ask(100)
-        assert [order for _, order in server.asked] == [Order("mk2")] * (len(wrong) + 2)
+        assert [order for _, order in server.asked] == [TriggerContext("mk2")] * (len(wrong) + 2)
 
 
 def test_a_serial_a_view_and_a_skip_hold_for_one_trigger_and_a_product_and_lot_stand(tmp_path):
@@ -99,7 +102,10 @@ def test_a_serial_a_view_and_a_skip_hold_for_one_trigger_and_a_product_and_lot_s
         write(plc, Serial="BAD-0001", Product="mk2", View="top", Lot="L1", Skip=numbers([2]))
         for number in (1, 2):
             write(plc, Trigger=numbers(number))
-        assert asked == [("BAD-0001", Order("mk2", "top", "L1", {2})), ("", Order("mk2", lot="L1"))]
+        assert asked == [
+            ("BAD-0001", TriggerContext("mk2", "top", "L1", {2})),
+            ("", TriggerContext("mk2", lot="L1")),
+        ]
         shown = plc.values(*(f"Inputs.{name}" for name in ("Serial", "View", "Skip", "Lot")))
         assert shown == ["", "", [], "L1"]
 

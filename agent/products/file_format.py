@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from agent.inspection.products import MAX_VIEWS
+from agent.products.registry import MAX_VIEWS
 from agent.store.products import Product
 from agent.store.references import ReferenceVersion
 from boards.errors import DataError

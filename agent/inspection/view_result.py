@@ -33,7 +33,7 @@ class InspectedBoard:
 
 
 @dataclass(frozen=True)
-class Shot:
+class ViewResult:
     """One view of one board, or of one panel."""
 
     capture: Capture

@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import Any
 
 from agent.config import AgentConfig
-from agent.inspection.live_model import LiveModel
-from agent.inspection.products import ProductRegistry
-from agent.inspection.recipes import StoredRecipe
+from agent.live_model import LiveModel
+from agent.products.recipes import StoredRecipe
+from agent.products.registry import ProductRegistry
 from agent.store import Store
 from agent.store.classifiers import StoredClassifier
 from boards.errors import DataError

@@ -5,10 +5,10 @@ from dataclasses import replace
 from agent.capture.picture_reader import PictureReader
 from agent.capture.source import crop
 from agent.config import AgentConfig
-from agent.inspection.panel_finder import upright
-from agent.inspection.products import ProductRegistry
-from agent.inspection.shot import FRAME_QUALITY
-from agent.inspection.teacher import Teacher
+from agent.inspection.view_result import FRAME_QUALITY
+from agent.products.panel_finder import upright
+from agent.products.registry import ProductRegistry
+from agent.products.teacher import Teacher
 from agent.store import Store
 from agent.store.changes import THE_STATION
 from agent.store.product_edit import ProductEdit

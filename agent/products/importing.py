@@ -12,8 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from agent.inspection.panel_layout import MAX_POSITIONS, Panel, checked_positions
-from agent.inspection.product_file import (
+from agent.products.file_format import (
     CONTENTS,
     MAX_CONTENTS_BYTES,
     PIECE_BYTES,
@@ -21,8 +20,9 @@ from agent.inspection.product_file import (
     FiledView,
     member_of,
 )
-from agent.inspection.products import ProductRegistry, view_name
-from agent.inspection.settings_check import check_settings_on
+from agent.products.panel_layout import MAX_POSITIONS, Panel, checked_positions
+from agent.products.registry import ProductRegistry, view_name
+from agent.products.settings_check import check_settings_on
 from agent.store import Store
 from agent.store.cleanup import free_mb
 from agent.store.good_boards import GoodPicture

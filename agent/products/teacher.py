@@ -19,9 +19,9 @@ from typing import Literal
 
 from agent.config import AgentConfig
 from agent.error_boundary import ErrorBoundary
-from agent.inspection.product_import import INCOMING
-from agent.inspection.products import ProductRegistry
-from agent.inspection.teach_job import TeachJob, TeachResult, run_job
+from agent.products.importing import INCOMING
+from agent.products.registry import ProductRegistry
+from agent.products.teach_job import TeachJob, TeachResult, run_job
 from agent.store import Store
 from agent.store.good_boards import GoodPicture
 from agent.store.product_edit import ProductEdit

@@ -8,8 +8,8 @@ from typing import cast
 import numpy as np
 
 from agent.capture.serials import Code
-from agent.inspection import cross_outs
-from agent.inspection.panel_layout import Panel, Position, Turn
+from agent.products import cross_outs
+from agent.products.panel_layout import Panel, Position, Turn
 from boards.errors import DataError
 from boards.images import Image, size_of
 from models.frame import Frame

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from agent.inspection.product_export import ProductExport
+from agent.products.exporting import ProductExport
 from agent.store.images import content_hash
 from benchmarks.rig.mosquitto import wait_for
 from boards.images import encode_image

@@ -6,8 +6,8 @@ from collections.abc import Generator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from agent.inspection.product_file import CONTENTS, PIECE_BYTES, Contents, FiledView, member_of
-from agent.inspection.products import ProductRegistry
+from agent.products.file_format import CONTENTS, PIECE_BYTES, Contents, FiledView, member_of
+from agent.products.registry import ProductRegistry
 from agent.store import Store
 from agent.store.good_boards import GoodPicture
 from agent.store.images import file_hash

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Literal
 
-from agent.inspection.products import ProductRegistry
-from agent.inspection.teacher import Teacher
+from agent.products.registry import ProductRegistry
+from agent.products.teacher import Teacher
 from agent.store import Store
 from agent.store.changes import Change
 from agent.store.good_boards import GoodPicture

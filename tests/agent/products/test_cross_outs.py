@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from agent.inspection.cross_outs import is_crossed_out, thumbnail
+from agent.products.cross_outs import is_crossed_out, thumbnail
 from boards.synthetic.panel import crossed_out
 from tests.support.panels import lay_out, panel, png, side
 from tests.support.station import running_station

@@ -188,7 +188,7 @@ def test_today_s_reference_inspects_until_the_restored_one_is_taught(
 def test_a_refused_good_panel_adds_none_of_its_boards(running, monkeypatch):
     picture, positions = panel(faulty={n: side(defects=n)[0] for n in range(1, 7)})
     lay_out(running, "six", picture, positions, golden=False)
-    monkeypatch.setattr("agent.inspection.good_boards.MAX_BOARDS", 4)
+    monkeypatch.setattr("agent.products.good_boards.MAX_BOARDS", 4)
     assert "4 is the most" in add_good(running, png(picture), product="six").text
     assert whole(running, "six") == [("", None, [])]
     assert not running.station.products.get("six").from_good_boards

@@ -9,10 +9,10 @@ from functools import lru_cache, partial
 
 from agent.capture.picture_reader import PictureReader
 from agent.config import InspectionConfig
-from agent.inspection.panel_finder import PanelFinder
-from agent.inspection.panel_layout import Panel
-from agent.inspection.recipes import recipe_of
-from agent.inspection.references import LoadedReferences
+from agent.products.panel_finder import PanelFinder
+from agent.products.panel_layout import Panel
+from agent.products.recipes import recipe_of
+from agent.products.references import LoadedReferences
 from agent.store import Store
 from agent.store.changes import THE_STATION
 from agent.store.placements import stored_placements

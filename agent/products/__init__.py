@@ -1,0 +1,1 @@
+"""Products as the line inspects them: their good boards, teaching and references."""
