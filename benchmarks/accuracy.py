@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import typer
 
-from benchmarks.rig.commands import fedaoi, public_data
+from benchmarks.support.commands import fedaoi, public_data
 from boards.boxes import Boxes, intersections
 from boards.dataset import read_dataset
 from boards.disturbance import disturb

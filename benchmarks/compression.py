@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
 
-from benchmarks.rig import hripcb
+from benchmarks.support import hripcb
 from boards.samples import Sample
 from export.folder import export_folder
 from federation.compression import pack, size_limit, unpack

@@ -11,8 +11,8 @@ from tempfile import TemporaryDirectory
 
 import httpx
 
-from benchmarks.rig.commands import public_data
 from benchmarks.station_rig import station, teach
+from benchmarks.support.commands import public_data
 from boards.images import Image, encode_image, read_image
 from boards.synthetic.panel import crossed_out, panel_of
 

@@ -24,14 +24,14 @@ import psutil
 
 from aggregator.records import Records
 from aggregator.rounds.phases import accepted
-from benchmarks.rig.deployment import Deployment, in_thread
-from benchmarks.rig.mosquitto import Mosquitto, wait_for
-from benchmarks.rig.sites import ScriptedSite, fall_silent_at
 from federation.privacy.packing import packed_size
 from federation.privacy.session import SitePolicy
 from federation.privacy.update_vector import UpdateVector
 from federation.tensors import Layout
 from models.folder import STARTER, ModelFolder
+from rig.deployment import Deployment, in_thread
+from rig.mosquitto import Mosquitto, wait_for
+from rig.sites import ScriptedSite, fall_silent_at
 
 SITES_A_PROCESS = 50
 

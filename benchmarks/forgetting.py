@@ -15,7 +15,7 @@ from statistics import fmean
 import numpy as np
 import typer
 
-from benchmarks.rig.commands import public_data
+from benchmarks.support.commands import public_data
 from boards.dataset import read_dataset
 from boards.samples import Sample
 from export.folder import export_folder

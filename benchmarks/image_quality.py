@@ -21,7 +21,7 @@ import numpy as np
 import typer
 
 from agent.inspection.usual_pictures import Learner
-from benchmarks.rig.commands import public_data
+from benchmarks.support.commands import public_data
 from boards.boxes import Boxes
 from boards.dataset import read_dataset
 from boards.disturbance import disturb

@@ -13,11 +13,11 @@ from typing import Any
 import httpx
 
 from agent.naming.gate import LEAST_EXAMPLES
-from benchmarks.rig.mosquitto import wait_for
 from benchmarks.station_rig import station, teach
 from boards.images import Image, encode_image
 from boards.synthetic import Design, Look, render
 from boards.synthetic.unnamed import KINDS, paint_fault
+from rig.mosquitto import wait_for
 
 _GOOD_BOARDS = 8
 _NO_TRAINING = {"alone": {"new_labels": 1000}}

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import typer
 
-from benchmarks.rig.commands import fedaoi, public_data
+from benchmarks.support.commands import fedaoi, public_data
 
 # A child starts with its parent's peak memory, so large pictures are made in another process.
 _MOSAIC = """

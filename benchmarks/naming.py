@@ -18,7 +18,7 @@ import numpy as np
 import typer
 
 from benchmarks.reference.trials import Trial
-from benchmarks.rig.commands import public_data
+from benchmarks.support.commands import public_data
 from boards.boxes import Boxes, intersections
 from boards.disturbance import disturb
 from boards.errors import DataError

@@ -25,16 +25,16 @@ from agent.learning.federated import FederatedLearner
 from agent.learning.job_runner import JobRunner
 from agent.learning.model_slots import ModelSlots
 from aggregator.records import Records
-from benchmarks.rig import hripcb
-from benchmarks.rig.deployment import Deployment, in_thread
-from benchmarks.rig.mosquitto import Mosquitto, wait_for
-from benchmarks.rig.sites import LabelsOnlyStation, made_up_counts
+from benchmarks.support import hripcb
 from boards.samples import Sample
 from federation.compression import pack, size_limit, unpack
 from federation.tensors import Layout
 from federation.wire.messages import EvaluateRequest, Release, TrainRequest
 from federation.worker import TaskResult
 from models.folder import ModelFolder
+from rig.deployment import Deployment, in_thread
+from rig.mosquitto import Mosquitto, wait_for
+from rig.sites import LabelsOnlyStation, made_up_counts
 
 Value = TypeVar("Value")
 

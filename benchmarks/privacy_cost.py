@@ -17,7 +17,7 @@ import safetensors.numpy
 
 from agent.learning.config import PrivacyConfig
 from agent.learning.jobs import ModelSpec, TrainJob, make_update
-from benchmarks.rig import hripcb
+from benchmarks.support import hripcb
 from export.folder import export_folder
 from federation.compression import size_limit, unpack
 from federation.engine import Aggregation, GlobalModel

@@ -14,11 +14,11 @@ from tempfile import TemporaryDirectory
 
 import cv2
 
-from benchmarks.rig.daemon import Daemon
-from benchmarks.rig.deployment import Deployment
-from benchmarks.rig.mosquitto import free_port, wait_for
 from boards.images import encode_image
 from boards.synthetic import Design, Look, render
+from rig.daemon import Daemon
+from rig.deployment import Deployment
+from rig.mosquitto import free_port, wait_for
 
 _PICTURES = 15
 _SIZE_WH = 6400, 5120

@@ -22,15 +22,15 @@ import safetensors.numpy
 
 from aggregator.records import Records, RoundRecord
 from aggregator.rounds.phases import accepted
-from benchmarks.rig.daemon import Daemon
-from benchmarks.rig.deployment import Deployment
-from benchmarks.rig.mosquitto import Mosquitto, free_port, wait_for
-from benchmarks.rig.sites import ScriptedSite, scripted_update
 from federation.privacy.session import SitePolicy
 from federation.tensors import Tensors
 from federation.wire.envelope import SIGNATURE_BYTES
 from federation.wire.messages import SiteStatus, Stage
 from federation.wire.secure_messages import Step, SumRequest
+from rig.daemon import Daemon
+from rig.deployment import Deployment
+from rig.mosquitto import Mosquitto, free_port, wait_for
+from rig.sites import ScriptedSite, scripted_update
 from service.broker import BrokerConfig, broker_client
 
 SITES = ("east", "north", "south", "west")

@@ -23,8 +23,8 @@ import models.networks.offline  # noqa: F401
 # isort: split
 from ultralytics import YOLO
 
-from benchmarks.rig.commands import public_data
-from benchmarks.rig.stages import stage_times
+from benchmarks.support.commands import public_data
+from benchmarks.support.stages import stage_times
 from boards.boxes import Boxes
 from boards.disturbance import disturb
 from boards.images import encode_image, image_size, read_image, rescale

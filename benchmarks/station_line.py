@@ -18,11 +18,11 @@ import numpy as np
 from pymodbus.client import ModbusTcpClient
 
 from agent.outputs.modbus import Register
-from benchmarks.rig.daemon import Daemon
-from benchmarks.rig.deployment import Deployment
-from benchmarks.rig.mosquitto import free_port, wait_for
 from benchmarks.station_rig import defective_boards, spread
 from boards.images import decode_image, encode_image
+from rig.daemon import Daemon
+from rig.deployment import Deployment
+from rig.mosquitto import free_port, wait_for
 
 OLD_FILES = 100_000
 LARGE_WH = 12_000, 9_900

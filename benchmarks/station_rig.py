@@ -10,10 +10,10 @@ import numpy as np
 
 from agent.config import AgentConfig
 from agent.run import Agent, running_agent
-from benchmarks.rig.mosquitto import wait_for
 from boards.boxes import Boxes
 from boards.images import Image, encode_image
 from boards.synthetic import Design, Look, render
+from rig.mosquitto import wait_for
 
 
 @contextmanager

@@ -21,7 +21,6 @@ from safetensors.numpy import load_file, save_file
 
 from agent.learning.config import PrivacyConfig
 from agent.learning.privacy_budget import PrivacyBudget
-from benchmarks.rig.plant import Plant, running_plant
 from export.folder import export_folder
 from fedaoi.backup.making import back_up
 from fedaoi.provision.own_keys import make_request
@@ -29,6 +28,7 @@ from fedaoi.services import load_either
 from models.backbone.weights import WEIGHTS_FILE, fetch_backbone
 from models.folder import STARTER, ModelFolder
 from models.framing import ONE_PASS
+from rig.plant import Plant, running_plant
 from scripts.released_work import LOT, work
 from service.accounts import Accounts, Role
 

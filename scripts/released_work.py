@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from benchmarks.rig.line import running_line, specimen
-from benchmarks.rig.mosquitto import wait_for
-from benchmarks.rig.plant import Plant
 from boards.images import encode_image
+from rig.line import running_line, specimen
+from rig.mosquitto import wait_for
+from rig.plant import Plant
 from tests.support.panels import panel
 
 TAUGHT = "taught"

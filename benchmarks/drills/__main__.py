@@ -14,7 +14,7 @@ import httpx
 
 from benchmarks.drills import clock, corruption, full_disk, kills, outage, partition, stopping
 from benchmarks.drills.drill import Drill, say
-from benchmarks.rig.scratch import scratch_folder
+from benchmarks.support.scratch import scratch_folder
 
 DRILLS: dict[str, Callable[[Drill], None]] = {
     "kills": kills.run,

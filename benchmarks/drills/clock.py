@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 
 from benchmarks.drills.drill import Drill, say
-from benchmarks.rig.line import Line
-from benchmarks.rig.plant import Plant
+from rig.line import Line
+from rig.plant import Plant
 
 _YEAR = 365 * 86_400
 

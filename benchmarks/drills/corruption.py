@@ -6,9 +6,9 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks.drills.drill import Drill, records_of, say
-from benchmarks.rig.commands import fedaoi
-from benchmarks.rig.daemon import Daemon
-from benchmarks.rig.plant import Plant
+from benchmarks.support.commands import fedaoi
+from rig.daemon import Daemon
+from rig.plant import Plant
 
 _PAGE = 4096
 

@@ -8,11 +8,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from benchmarks.rig.daemon import Daemon
-from benchmarks.rig.ledger import SavedLabel, Verdict
-from benchmarks.rig.line import Line, running_line
-from benchmarks.rig.mosquitto import wait_for
-from benchmarks.rig.plant import Plant, running_plant
+from rig.daemon import Daemon
+from rig.ledger import SavedLabel, Verdict
+from rig.line import Line, running_line
+from rig.mosquitto import wait_for
+from rig.plant import Plant, running_plant
 
 STOP_SECONDS = 10
 PATIENCE_SECONDS = 1800

@@ -10,7 +10,7 @@ import psutil
 
 from benchmarks.drills.drill import PATIENCE_SECONDS, Drill, say
 from benchmarks.drills.product_kills import ProductKills
-from benchmarks.rig.plant import Plant
+from rig.plant import Plant
 
 PHASES = ("idle", "training", "exporting", "judging", "releasing")
 SERVICES = ("agent", "aggregator", "broker")

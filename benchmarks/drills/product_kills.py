@@ -18,8 +18,8 @@ import httpx
 import psutil
 
 from benchmarks.drills.drill import PATIENCE_SECONDS, Drill, say
-from benchmarks.rig.line import Line, clean_board
-from benchmarks.rig.plant import Plant
+from rig.line import Line, clean_board
+from rig.plant import Plant
 
 _NAME = "relay"
 _VIEWS = {"top": _NAME, "bottom": f"{_NAME} · bottom"}

@@ -1,7 +1,7 @@
 """SIGTERM in the middle of work that would take longer than a service may take to stop."""
 
 from benchmarks.drills.drill import Drill
-from benchmarks.rig.plant import ROUNDS
+from rig.plant import ROUNDS
 
 
 def run(drill: Drill) -> None:

@@ -15,7 +15,7 @@ import typer
 
 from benchmarks.reference import cost as costs
 from benchmarks.reference.trials import Trial, means_of, saved
-from benchmarks.rig.commands import public_data
+from benchmarks.support.commands import public_data
 from boards.boxes import Boxes
 from boards.disturbance import disturb
 from boards.images import read_image, size_of

@@ -13,11 +13,11 @@ from typing import Any
 
 import httpx
 
-from benchmarks.rig.line import Line, running_line
-from benchmarks.rig.plant import ROUNDS, Plant, running_plant
-from benchmarks.rig.scratch import scratch_folder
 from benchmarks.soak.levelling import RULE, Levels
 from benchmarks.soak.usage import DISK, FILES, MEMORY, THREADS, folder_bytes, process_usage
+from benchmarks.support.scratch import scratch_folder
+from rig.line import Line, running_line
+from rig.plant import ROUNDS, Plant, running_plant
 
 BOARDS_A_MINUTE = 10_000 / 30
 ROUNDS_A_MINUTE = 10 / 30

@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from agent.config import AgentConfig
-from benchmarks.rig.mosquitto import wait_for
+from rig.mosquitto import wait_for
 from service.config import load_config
 from service.errors import ServiceError
 from tests.support.station import board_file, defective, running_station

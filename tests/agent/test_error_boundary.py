@@ -7,7 +7,7 @@ from agent.capture.source import Capture
 from agent.inspection.loop import InspectionLoop
 from agent.labelling import rules
 from agent.monitoring import checks
-from benchmarks.rig.mosquitto import wait_for
+from rig.mosquitto import wait_for
 from tests.support.camera import StreamCamera, belt
 from tests.support.station import board_file, board_image, running_station
 

@@ -17,10 +17,10 @@ import pytest
 from agent.capture.drivers import DRIVERS
 from agent.capture.drivers.base import CameraDriver, TimedImage
 from agent.inspection.pipeline import Pipeline
-from benchmarks.rig.mosquitto import wait_for
 from boards.images import encode_image
 from models.folder import STARTER, ModelFolder
 from models.inspector import Inspector
+from rig.mosquitto import wait_for
 from tests.support.plc import MODBUS, OPCUA, OpcUaPlc, Plc
 from tests.support.slips import SLIPS
 from tests.support.station import board_file, board_image, running_station

@@ -6,8 +6,8 @@ import cv2
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.rig.mosquitto import Mosquitto, wait_for
 from boards.images import size_of
+from rig.mosquitto import Mosquitto, wait_for
 from tests.support.browser import chromium, new_page
 from tests.support.gige import GigeCamera, on_loopback_alone
 from tests.support.mes import subscriber

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.rig.deployment import Deployment, to_toml
-from benchmarks.rig.mosquitto import free_port
 from fedaoi.commands.aggregator import aggregator
 from federation.errors import FederationError
 from models.errors import ModelError
+from rig.deployment import Deployment, to_toml
+from rig.mosquitto import free_port
 from service.errors import ServiceError
 
 

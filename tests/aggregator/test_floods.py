@@ -2,9 +2,9 @@
 
 import threading
 
-from benchmarks.rig.deployment import in_thread
-from benchmarks.rig.mosquitto import wait_for
 from federation.wire.flooding import BURST, MESSAGES_A_SECOND, MUTE_SECONDS, FloodGuard
+from rig.deployment import in_thread
+from rig.mosquitto import wait_for
 from service.broker import BrokerConfig, broker_client
 from tests.support.federation import needs_mosquitto
 

@@ -3,8 +3,8 @@
 import pytest
 
 from agent.learning.job_runner import JobRunner
-from benchmarks.rig.mosquitto import wait_for
 from federation.errors import FederationError
+from rig.mosquitto import wait_for
 from tests.support.federation import needs_mosquitto, running_federation
 from tests.support.station import running_station, stored
 

@@ -5,10 +5,10 @@ import shutil
 import pytest
 
 from aggregator.releases.withdrawal import withdrawn_models
-from benchmarks.rig.deployment import Deployment, in_thread
-from benchmarks.rig.mosquitto import wait_for
-from benchmarks.rig.sites import ScriptedSite
 from federation.wire.messages import Blob, ModelFiles, Release
+from rig.deployment import Deployment, in_thread
+from rig.mosquitto import wait_for
+from rig.sites import ScriptedSite
 from tests.support.federation import needs_mosquitto, running_federation, skip_exports
 
 

@@ -5,12 +5,12 @@ from contextlib import ExitStack
 from agent.learning.config import LearningConfig
 from agent.learning.service import Learning
 from aggregator.web.app import serving
-from benchmarks.rig.deployment import to_toml
-from benchmarks.rig.mosquitto import wait_for
-from benchmarks.rig.sites import LabelsOnlyStation
 from boards.samples import STARTER_CLASSES
 from models.folder import STARTER, ModelFolder
 from models.inspector import Inspector
+from rig.deployment import to_toml
+from rig.mosquitto import wait_for
+from rig.sites import LabelsOnlyStation
 from tests.support.data_commands import Command
 from tests.support.federation import needs_mosquitto, running_federation, synthetic_samples
 from tests.support.ultralytics_files import lively, save

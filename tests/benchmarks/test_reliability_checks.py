@@ -7,8 +7,8 @@ import pytest
 
 from benchmarks.drills.drill import Drill
 from benchmarks.drills.product_kills import ViewState, is_whole
-from benchmarks.rig.ledger import Ledger, SavedLabel
 from benchmarks.soak.levelling import Levels
+from rig.ledger import Ledger, SavedLabel
 
 PASS = {"source": "a", "uid": "1", "verdict": "pass", "model": "m", "thresholds": {"spur": 0.3}}
 SECOND = PASS | {"uid": "2"}

@@ -14,13 +14,13 @@ from agent.learning.config import PrivacyConfig
 from agent.learning.privacy_budget import PrivacyBudget
 from agent.run import running_agent
 from agent.store import Store
-from benchmarks.rig.deployment import to_toml
-from benchmarks.rig.mosquitto import wait_for
 from fedaoi.backup import making
 from fedaoi.backup.archive import Writer
 from fedaoi.backup.restoring import restore
 from fedaoi.backup.scratch import scratch_folder
 from models.folder import ModelFolder
+from rig.deployment import to_toml
+from rig.mosquitto import wait_for
 from service.accounts import Accounts, Role
 from tests.support.data_commands import Command
 from tests.support.federation import (

@@ -8,10 +8,10 @@ from threading import Event
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from benchmarks.rig.daemon import Daemon
-from benchmarks.rig.deployment import Deployment
-from benchmarks.rig.line import specimen
-from benchmarks.rig.mosquitto import Mosquitto, free_port, wait_for
+from rig.daemon import Daemon
+from rig.deployment import Deployment
+from rig.line import specimen
+from rig.mosquitto import Mosquitto, free_port, wait_for
 from tests.released.source import run_python
 
 # Two steps teach nothing, so both gates are told to accept any candidate that they could score.

@@ -5,7 +5,7 @@ The round also leaves today's service with something to show, which is held agai
 
 import pytest
 
-from benchmarks.rig.line import specimen
+from rig.line import specimen
 from tests.released.fleet import running_fleet
 from tests.released.source import RELEASES, ROOT, environment_of, run_python, unpack
 from tests.released.surface import pinned, services

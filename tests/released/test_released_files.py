@@ -7,12 +7,12 @@ import pytest
 from agent.learning.config import PrivacyConfig
 from agent.learning.privacy_budget import PrivacyBudget
 from agent.store import Store
-from benchmarks.rig.line import specimen
-from benchmarks.rig.mosquitto import wait_for
 from fedaoi.backup.restoring import restore
 from fedaoi.provision.request import SigningRequest
 from models.folder import ModelFolder
 from models.framing import ONE_PASS
+from rig.line import specimen
+from rig.mosquitto import wait_for
 from tests.released.source import FOR_EVER, RELEASES, unpack_state
 from tests.support.panels import panel, png, side
 from tests.support.station import running_station, station_config

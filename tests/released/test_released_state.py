@@ -13,11 +13,11 @@ from agent.store import Store
 from aggregator.config import AggregatorConfig
 from aggregator.service import Aggregator
 from aggregator.web.app import serving
-from benchmarks.rig.deployment import Deployment, in_thread
-from benchmarks.rig.line import specimen
-from benchmarks.rig.mosquitto import Mosquitto, wait_for
 from models.folder import ModelFolder
 from models.inspector import Inspector
+from rig.deployment import Deployment, in_thread
+from rig.line import specimen
+from rig.mosquitto import Mosquitto, wait_for
 from tests.released.source import FOR_EVER, RELEASES, unpack_state
 from tests.support.federation import needs_mosquitto
 

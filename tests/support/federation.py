@@ -9,13 +9,13 @@ import safetensors.numpy
 from aggregator.config import AggregatorConfig
 from aggregator.releases.registry import Registry
 from aggregator.service import Aggregator
-from benchmarks.rig.deployment import Deployment, in_thread
-from benchmarks.rig.mosquitto import Mosquitto, find_mosquitto, wait_for
-from benchmarks.rig.sites import ScriptedSite
 from boards.images import encode_image
 from boards.samples import Sample
 from boards.synthetic import Design, Look, render
 from models.folder import STARTER, WEIGHTS, ModelFolder, file_hash
+from rig.deployment import Deployment, in_thread
+from rig.mosquitto import Mosquitto, find_mosquitto, wait_for
+from rig.sites import ScriptedSite
 
 needs_mosquitto = pytest.mark.skipif(
     find_mosquitto() is None, reason="needs Mosquitto: sudo apt-get install mosquitto"

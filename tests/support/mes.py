@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from benchmarks.rig.mosquitto import free_port, wait_for
+from rig.mosquitto import free_port, wait_for
 
 
 @contextmanager

@@ -5,9 +5,9 @@ from functools import cache
 import cv2
 import numpy as np
 
-from benchmarks.rig.mosquitto import wait_for
 from boards.boxes import Boxes, intersections
 from boards.images import encode_image
+from rig.mosquitto import wait_for
 from tests.support.station import SIZE_WH, board_image
 from tests.support.teaching import GOOD_SEEDS
 

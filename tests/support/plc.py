@@ -7,7 +7,7 @@ from asyncua.sync import Client
 from pymodbus.client import ModbusTcpClient
 
 from agent.outputs.modbus import Register
-from benchmarks.rig.mosquitto import wait_for
+from rig.mosquitto import wait_for
 
 MODBUS = {"port": 0, "allow": ["127.0.0.1"], "hold_seconds": 600}
 

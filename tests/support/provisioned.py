@@ -9,11 +9,11 @@ from types import SimpleNamespace
 from agent.config import AgentConfig
 from aggregator.config import AggregatorConfig
 from aggregator.service import Aggregator
-from benchmarks.rig.deployment import in_thread
-from benchmarks.rig.mosquitto import Mosquitto, free_port, wait_for
-from benchmarks.rig.sites import ScriptedSite
 from federation.wire.keys import read_private_key, read_public_key
 from federation.wire.topics import Topics
+from rig.deployment import in_thread
+from rig.mosquitto import Mosquitto, free_port, wait_for
+from rig.sites import ScriptedSite
 from service.broker import broker_client
 from service.config import load_config
 

@@ -5,8 +5,8 @@ from functools import cache
 import cv2
 import numpy as np
 
-from benchmarks.rig.mosquitto import wait_for
 from boards.images import encode_image
+from rig.mosquitto import wait_for
 from tests.support.station import SIZE_WH, board_file, board_image
 
 GOOD_SEEDS = range(100, 104)

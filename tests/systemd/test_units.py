@@ -14,13 +14,13 @@ import pytest
 from agent.inspection.loop import InspectionLoop
 from agent.run import run
 from aggregator.config import AggregatorConfig
-from benchmarks.rig.deployment import in_thread
-from benchmarks.rig.mosquitto import wait_for
 from fedaoi.backbone import INSTALLED_FOLDER
 from fedaoi.provision.placing import CREDENTIALS
 from fedaoi.services import load_either
 from models.backbone.weights import FOLDER_VARIABLE
 from models.inspector import Inspector
+from rig.deployment import in_thread
+from rig.mosquitto import wait_for
 from service.config import load_config
 from tests.support.station import station_config
 

@@ -9,7 +9,7 @@ from agent.capture import feed, serials
 from agent.capture.config import SourceConfig
 from agent.capture.source import Capture
 from agent.inspection.loop import MAX_WAITING_FRAMES, InspectionLoop
-from benchmarks.rig.mosquitto import wait_for
+from rig.mosquitto import wait_for
 from tests.support.camera import FRAME_WH, StreamCamera, belt
 from tests.support.station import board_image, record, running_station
 

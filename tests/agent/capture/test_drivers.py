@@ -13,10 +13,10 @@ from agent.capture.drivers import DRIVERS
 from agent.capture.drivers.base import CameraDriver, TimedImage
 from agent.capture.drivers.stream_clock import StreamClock
 from agent.capture.drivers.usb import UsbDriver
-from benchmarks.rig.mosquitto import wait_for
 from boards.images import size_of
 from fedaoi.doctor.camera import check_source
 from fedaoi.doctor.permissions import ServiceUser
+from rig.mosquitto import wait_for
 from tests.support.camera import belt
 from tests.support.station import board_image, running_station
 

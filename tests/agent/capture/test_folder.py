@@ -16,9 +16,9 @@ from agent.capture.source import NO_TICKET, Setup
 from agent.store import Store
 from agent.store.boards import FileMark
 from agent.store.images import content_hash
-from benchmarks.rig.mosquitto import wait_for
 from boards.images import encode_image
 from boards.picture_files import pictures_below
+from rig.mosquitto import wait_for
 from tests.support.plc import MODBUS, Plc
 from tests.support.station import (
     board_file,

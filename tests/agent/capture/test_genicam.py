@@ -14,9 +14,9 @@ from agent.capture.config import SourceConfig
 from agent.capture.drivers.frame_ids import missing_frames
 from agent.capture.drivers.genicam import GenicamDriver
 from agent.capture.drivers.pixel_formats import to_bgr
-from benchmarks.rig.mosquitto import wait_for
 from boards.errors import DataError
 from fedaoi.doctor.camera import check_source
+from rig.mosquitto import wait_for
 from tests.support.gige import SERIAL, GigeCamera, on_loopback_alone
 from tests.support.station import SIZE_WH, board_image, running_station
 

@@ -1,5 +1,5 @@
 from agent.outputs.modbus import Register
-from benchmarks.rig.mosquitto import wait_for
+from rig.mosquitto import wait_for
 from tests.support.plc import MODBUS, Plc
 from tests.support.station import board_file, defective, running_station
 

@@ -11,8 +11,8 @@ from agent.capture.source import Setup
 from agent.inspection.changeover_log import ChangeoverLog
 from agent.outputs.last_trigger import LastTrigger
 from agent.outputs.modbus import Register
-from benchmarks.rig.mosquitto import wait_for
 from federation.errors import FederationError
+from rig.mosquitto import wait_for
 from tests.support.panels import lay_out, panel, png
 from tests.support.plc import MODBUS, Plc
 from tests.support.station import board_file, running_station, station_config

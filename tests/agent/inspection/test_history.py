@@ -1,6 +1,6 @@
 """The audit trail, restoring from it, and inspecting a stored board again."""
 
-from benchmarks.rig.mosquitto import wait_for
+from rig.mosquitto import wait_for
 from tests.support.federation import nudged_starter
 from tests.support.plc import MODBUS, Plc
 from tests.support.station import board_file, defective, running_station

@@ -6,10 +6,10 @@ import threading
 import numpy as np
 import pytest
 
-from benchmarks.rig.mosquitto import wait_for
 from boards.images import decode_image, encode_image
 from boards.synthetic import Design, Look, render
 from models.folder import STARTER, ModelFolder
+from rig.mosquitto import wait_for
 from tests.support.station import board_file, board_image, defective, running_station
 
 BOX = {"label": "spur", "xyxy": [1, 1, 12, 12]}

@@ -10,7 +10,7 @@ from agent.inspection.view_result import InspectedBoard
 from agent.store import Store, overflow
 from agent.store.boards import FileMark
 from agent.store.outbox import Message
-from benchmarks.rig.mosquitto import wait_for
+from rig.mosquitto import wait_for
 from tests.support.station import record
 
 

@@ -3,8 +3,8 @@ import time
 import pytest
 
 from agent.outputs.modbus import Register
-from benchmarks.rig.mosquitto import wait_for
 from boards.samples import STARTER_CLASSES
+from rig.mosquitto import wait_for
 from tests.support.camera import StreamCamera
 from tests.support.mes import in_outbox, stopped_broker
 from tests.support.panels import png, side

@@ -7,11 +7,11 @@ import pytest
 from agent.learning.config import PrivacyConfig
 from agent.learning.contributions import KEEP_CONTRIBUTIONS
 from agent.learning.fleet_naming import FleetNaming
-from benchmarks.rig.sites import GivenExamples
 from federation.class_sums import MAX_EXAMPLES, NO_CONTRIBUTION
 from federation.wire.blobs import BlobStore
 from models.classifier import Examples, Sums
 from models.folder import STARTER, ModelFolder
+from rig.sites import GivenExamples
 from tests.support.faults import made_up
 
 NAMES = ("short", "spur")

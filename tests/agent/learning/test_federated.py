@@ -12,9 +12,6 @@ from agent.learning.federated import FederatedLearner
 from agent.learning.job_runner import JobRunner
 from agent.learning.model_slots import ModelSlots
 from agent.learning.service import Learning
-from benchmarks.rig.deployment import Deployment
-from benchmarks.rig.mosquitto import Mosquitto, free_port, wait_for
-from benchmarks.rig.sites import LabelsOnlyStation
 from export.classifier import with_classifier
 from federation.errors import FederationError
 from federation.tensors import fingerprint
@@ -22,6 +19,9 @@ from federation.wire.blobs import BlobStore
 from federation.wire.messages import ModelFiles, Release
 from models.classifier import Sums
 from models.folder import MANIFEST, PLAIN_ONNX, file_hash
+from rig.deployment import Deployment
+from rig.mosquitto import Mosquitto, free_port, wait_for
+from rig.sites import LabelsOnlyStation
 from tests.support.faults import made_up
 from tests.support.federation import needs_mosquitto, nudged_starter, synthetic_samples
 

@@ -1,10 +1,10 @@
 import pytest
 
 from agent.learning.model_slots import ModelEntry, ModelSlots, live_folder
-from benchmarks.rig.sites import LabelsOnlyStation
 from federation.errors import FederationError
 from models.errors import ModelError
 from models.folder import STARTER, ModelFolder
+from rig.sites import LabelsOnlyStation
 from tests.support.federation import nudged_starter
 
 FIRST = ModelFolder.open(STARTER).manifest.id

@@ -12,9 +12,6 @@ from agent.learning.federated import FederatedLearner
 from agent.learning.gains import by_class
 from agent.learning.job_runner import JobRunner
 from agent.learning.model_slots import ModelSlots
-from benchmarks.rig.deployment import Deployment
-from benchmarks.rig.mosquitto import free_port
-from benchmarks.rig.sites import LabelsOnlyStation, made_up_counts
 from federation.compression import unpack
 from federation.privacy.accounting import noise_multiplier_for
 from federation.privacy.gaussian import STATED_SAMPLES
@@ -26,6 +23,9 @@ from federation.wire.messages import TrainRequest
 from federation.wire.secure_messages import SecurePlan
 from federation.worker import TaskDeclined
 from models.folder import STARTER, ModelFolder
+from rig.deployment import Deployment
+from rig.mosquitto import free_port
+from rig.sites import LabelsOnlyStation, made_up_counts
 from tests.support.federation import synthetic_samples
 
 

@@ -2,9 +2,9 @@ from collections import Counter
 from pathlib import Path
 
 from agent.learning.selection import for_round, restrict_to_classes, split
-from benchmarks.rig.sites import Labelled
 from boards.boxes import Boxes
 from boards.samples import Sample
+from rig.sites import Labelled
 
 
 def board(number, *labels, false_call=False, sampled_pass=False):

@@ -12,8 +12,6 @@ from agent.learning.config import LearningConfig
 from agent.learning.job_runner import JobRunner
 from agent.learning.network_change import misfit_of
 from agent.learning.service import Learning
-from benchmarks.rig.mosquitto import wait_for
-from benchmarks.rig.sites import LabelsOnlyStation
 from boards.boxes import Boxes
 from boards.images import encode_image
 from boards.samples import Sample
@@ -23,6 +21,8 @@ from models.classifier.storage import read_sums
 from models.folder import STARTER, WEIGHTS, ModelFolder
 from models.networks.building import initial_weights
 from models.networks.starting_point import open_start
+from rig.mosquitto import wait_for
+from rig.sites import LabelsOnlyStation
 from service.job import Job
 from tests.support.data_commands import Command
 from tests.support.faults import made_up

@@ -9,7 +9,7 @@ import pytest
 from agent.learning.config import LearningConfig
 from agent.learning.job_runner import Cancelled, JobRunner
 from agent.learning.training_lock import LOCK_VARIABLE, training_lock
-from benchmarks.rig.mosquitto import wait_for
+from rig.mosquitto import wait_for
 
 
 def test_training_waits_for_its_turn_and_other_work_does_not(tmp_path, monkeypatch):

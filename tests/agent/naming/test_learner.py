@@ -5,10 +5,10 @@ import io
 
 import pytest
 
-from benchmarks.rig.mosquitto import wait_for
 from export.classifier import backbone_graph, with_classifier
 from models.classifier import Sums
 from models.folder import STARTER, ModelFolder
+from rig.mosquitto import wait_for
 from tests.support.faults import made_up
 from tests.support.mes import in_outbox, stopped_broker
 from tests.support.naming import LEARNING, call_on, learnt, name_faults, painted

@@ -8,7 +8,7 @@ from pymodbus.exceptions import ModbusException
 from agent.capture.source import NO_TICKET, TriggerContext
 from agent.outputs.handshake import Handshake
 from agent.outputs.modbus import ModbusConfig, ModbusOutput, Register
-from benchmarks.rig.mosquitto import wait_for
+from rig.mosquitto import wait_for
 from tests.support.camera import StreamCamera, belt
 from tests.support.plc import MODBUS, Plc
 from tests.support.station import board_image, defective, record, running_station

@@ -7,10 +7,10 @@ import pytest
 from cryptography.hazmat.primitives.serialization import Encoding
 
 from agent.outputs import mqtt, outbox_sender, plant_connection
-from benchmarks.rig.mosquitto import Mosquitto, free_port, wait_for
-from benchmarks.rig.relay import Relay
 from fedaoi.doctor.plant_broker import check_plant_broker
 from fedaoi.provision.authority import Authority, key_bytes, new_key
+from rig.mosquitto import Mosquitto, free_port, wait_for
+from rig.relay import Relay
 from tests.support.federation import needs_mosquitto
 from tests.support.mes import subscriber
 from tests.support.station import defective, running_station, station_config

@@ -20,7 +20,7 @@ from agent.outputs import opcua_access, opcua_certificate
 from agent.outputs.handshake import Handshake
 from agent.outputs.opcua_config import OpcUaConfig
 from agent.outputs.output import OutputContext
-from benchmarks.rig.mosquitto import wait_for
+from rig.mosquitto import wait_for
 from service import sign_in_limit
 from service.errors import ServiceError
 from tests.support.plc import OPCUA, OpcUaPlc

@@ -6,7 +6,7 @@ from pathlib import Path
 from agent.config import AgentConfig
 from agent.outputs.output import Output, OutputConfig
 from agent.run import running_agent
-from benchmarks.rig.mosquitto import wait_for
+from rig.mosquitto import wait_for
 from service.config import ConfigPath, load_config
 from tests.support.station import connected, defective
 

@@ -12,8 +12,8 @@ import pytest
 
 from agent.products.exporting import ProductExport
 from agent.store.images import content_hash
-from benchmarks.rig.mosquitto import wait_for
 from boards.images import encode_image
+from rig.mosquitto import wait_for
 from tests.support.panels import lay_out, panel
 from tests.support.station import board_file, running_station
 from tests.support.teaching import GOOD, add_good, stained

@@ -9,11 +9,11 @@ from pymodbus.client import ModbusTcpClient
 
 from agent.outputs.modbus import Register
 from agent.store.references import reference_path
-from benchmarks.rig.mosquitto import free_port, wait_for
 from boards.images import decode_image, encode_image, size_of
 from boards.synthetic import Design, Look, render
 from fedaoi.backup import making
 from fedaoi.backup.restoring import restore
+from rig.mosquitto import free_port, wait_for
 from tests.support.federation import nudged_starter
 from tests.support.station import (
     SIZE_WH,

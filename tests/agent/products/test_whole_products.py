@@ -8,7 +8,7 @@ import pytest
 
 from agent.store.migrations import MIGRATIONS
 from agent.store.products import Product
-from benchmarks.rig.mosquitto import wait_for
+from rig.mosquitto import wait_for
 from service.database import Database
 from service.errors import ServiceError
 from tests.support.panels import lay_out, panel, png, side

@@ -10,9 +10,9 @@ import cv2
 from cryptography.hazmat.primitives.serialization import Encoding
 from playwright.sync_api import expect
 
-from benchmarks.rig.mosquitto import free_port, wait_for
 from boards.images import encode_image
 from fedaoi.provision.authority import Authority, key_bytes, new_key
+from rig.mosquitto import free_port, wait_for
 from service.accounts import Accounts, Role
 from tests.support.browser import chromium, new_page
 from tests.support.station import board_image, defective, running_station

@@ -4,7 +4,7 @@ import cv2
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.rig.mosquitto import wait_for
+from rig.mosquitto import wait_for
 from tests.support.browser import chromium, new_page, press, scan, shows
 from tests.support.camera import StreamCamera, belt
 from tests.support.panels import panel, png

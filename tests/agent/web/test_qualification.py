@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.rig.mosquitto import wait_for
+from rig.mosquitto import wait_for
 from tests.support.browser import chromium, new_page
 from tests.support.station import board_file, defective, running_station
 from tests.support.teaching import GOOD, STAIN_XY, add_good, stained

@@ -1,9 +1,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.rig.mosquitto import wait_for
 from boards.images import encode_image
 from boards.synthetic import Design, Look, render
+from rig.mosquitto import wait_for
 from service.accounts import Accounts, Role
 from tests.agent.web.test_pages import MARKUP, drag, on_screen
 from tests.support.assemblies import CHIP, on_belt

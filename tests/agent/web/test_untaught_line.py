@@ -5,9 +5,9 @@ import pytest
 from playwright.sync_api import expect
 
 from agent.inspection.usual_pictures import FIRST_RUN, UsualPictures
-from benchmarks.rig.mosquitto import wait_for
 from boards.images import encode_image, rescale
 from federation.errors import FederationError
+from rig.mosquitto import wait_for
 from tests.support.boards import board
 from tests.support.browser import chromium, new_page
 from tests.support.station import running_station

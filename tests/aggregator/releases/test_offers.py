@@ -4,14 +4,14 @@ import json
 
 import pytest
 
-from benchmarks.rig.mosquitto import wait_for
-from benchmarks.rig.sites import ScriptedSite, made_up_counts
 from export.folder import export_folder
 from federation.errors import FederationError
 from federation.worker import TaskResult
 from models.folder import STARTER, WEIGHTS, ModelFolder
 from models.framing import ONE_PASS
 from models.networks.building import initial_weights
+from rig.mosquitto import wait_for
+from rig.sites import ScriptedSite, made_up_counts
 from tests.support.federation import needs_mosquitto
 
 pytestmark = needs_mosquitto

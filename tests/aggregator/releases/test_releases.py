@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from benchmarks.rig.mosquitto import wait_for
 from federation.errors import FederationError
 from federation.wire.envelope import encode_signed
 from federation.wire.keys import read_private_key
 from federation.worker import TaskDeclined
 from models.networks.classes import CLASS_ROWS
+from rig.mosquitto import wait_for
 from tests.support.federation import needs_mosquitto
 
 pytestmark = needs_mosquitto

@@ -7,8 +7,6 @@ from functools import partial
 import numpy as np
 import pytest
 
-from benchmarks.rig.mosquitto import wait_for
-from benchmarks.rig.sites import ScriptedSite, fall_silent_at
 from export.classifier import with_classifier
 from federation import class_sums
 from federation.privacy.session import SitePolicy
@@ -16,6 +14,8 @@ from federation.worker import TaskResult
 from models.classifier import Examples, Sums
 from models.classifier.storage import read_sums
 from models.folder import BACKBONE_ONNX, SUMS, WEIGHTS, ModelFolder
+from rig.mosquitto import wait_for
+from rig.sites import ScriptedSite, fall_silent_at
 from tests.support.faults import made_up
 from tests.support.federation import needs_mosquitto, nudged_starter
 

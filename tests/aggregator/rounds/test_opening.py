@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 from aggregator.rounds.opening import round_if_due
-from benchmarks.rig.mosquitto import wait_for
+from rig.mosquitto import wait_for
 from tests.support.federation import needs_mosquitto
 
 pytestmark = needs_mosquitto

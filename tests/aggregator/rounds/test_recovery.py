@@ -7,7 +7,7 @@ import httpx
 import psutil
 
 from aggregator.records import Records
-from benchmarks.rig.mosquitto import free_port, wait_for
+from rig.mosquitto import free_port, wait_for
 from tests.support.federation import needs_mosquitto, running_federation, synthetic_samples
 
 pytestmark = needs_mosquitto

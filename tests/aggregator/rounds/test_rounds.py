@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 
 from aggregator.records import Records
-from benchmarks.rig.deployment import Deployment
-from benchmarks.rig.mosquitto import wait_for
-from benchmarks.rig.sites import ScriptedSite
 from federation.wire.messages import Blob, Reply
 from federation.worker import TaskResult
 from models.folder import STARTER, ModelFolder
 from models.networks.classes import class_rows
+from rig.deployment import Deployment
+from rig.mosquitto import wait_for
+from rig.sites import ScriptedSite
 from tests.support.federation import needs_mosquitto, running_federation, skip_exports
 
 pytestmark = needs_mosquitto

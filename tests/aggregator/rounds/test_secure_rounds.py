@@ -10,12 +10,12 @@ import pytest
 from pydantic import ValidationError
 
 from aggregator.config import AggregatorConfig
-from benchmarks.rig.mosquitto import wait_for
-from benchmarks.rig.sites import ScriptedSite, fall_silent_at
 from federation.privacy.session import SitePolicy
 from federation.wire.secure_messages import SecurePlan, SumRequest
 from models.folder import STARTER, ModelFolder
 from models.networks.classes import class_rows
+from rig.mosquitto import wait_for
+from rig.sites import ScriptedSite, fall_silent_at
 from tests.support.federation import needs_mosquitto
 
 pytestmark = needs_mosquitto

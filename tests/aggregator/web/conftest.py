@@ -4,7 +4,7 @@ import httpx
 import pytest
 
 from aggregator.web.app import serving
-from benchmarks.rig.deployment import to_toml
+from rig.deployment import to_toml
 from tests.support.data_commands import Command
 
 

@@ -4,7 +4,7 @@ import json
 import re
 
 from aggregator.web.client import SOCKET
-from benchmarks.rig.mosquitto import wait_for
+from rig.mosquitto import wait_for
 from service.accounts import Accounts, Role
 from tests.support.federation import needs_mosquitto
 

@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from benchmarks.rig.mosquitto import wait_for
+from rig.mosquitto import wait_for
 from service.accounts import Accounts, Role
 from tests.support.browser import chromium, new_page
 from tests.support.faults import made_up

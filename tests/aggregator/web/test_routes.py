@@ -2,7 +2,7 @@
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.rig.mosquitto import wait_for
+from rig.mosquitto import wait_for
 from service.accounts import Accounts, Role
 from tests.support.federation import needs_mosquitto
 

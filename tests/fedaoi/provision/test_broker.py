@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from benchmarks.rig.mosquitto import wait_for
 from fedaoi.provision.folder import create, opened
 from fedaoi.provision.ledger import Setup
+from rig.mosquitto import wait_for
 from tests.support.federation import needs_mosquitto, skip_exports
 from tests.support.provisioned import last_round
 

@@ -11,7 +11,6 @@ import pytest
 from agent.capture.config import SourceConfig
 from agent.store import Store
 from agent.store.opening import open_store
-from benchmarks.rig.mosquitto import Mosquitto, wait_for
 from fedaoi.doctor import checkup
 from fedaoi.doctor.broker import check_broker, sign_in_to_fleet
 from fedaoi.doctor.camera import check_source
@@ -20,6 +19,7 @@ from fedaoi.doctor.finding import Finding
 from fedaoi.doctor.permissions import ServiceUser, check_permissions
 from fedaoi.services import load_either
 from models.folder import STARTER
+from rig.mosquitto import Mosquitto, wait_for
 from service.broker import BrokerConfig
 from service.lifecycle import lock_state_dir
 from tests.support.camera import StreamCamera, belt

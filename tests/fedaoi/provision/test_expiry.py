@@ -8,7 +8,7 @@ import pytest
 
 from agent.run import running_agent
 from aggregator.web.app import serving
-from benchmarks.rig.mosquitto import wait_for
+from rig.mosquitto import wait_for
 from tests.support.data_commands import Command
 from tests.support.federation import needs_mosquitto
 

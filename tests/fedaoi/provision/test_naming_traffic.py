@@ -2,9 +2,9 @@
 
 from contextlib import ExitStack
 
-from benchmarks.rig.mosquitto import wait_for
 from federation import class_sums
 from models.classifier import Examples, Sums
+from rig.mosquitto import wait_for
 from tests.support.federation import needs_mosquitto
 from tests.support.naming import painted
 from tests.support.traffic import start_station, take_apart

@@ -7,13 +7,13 @@ import hashlib
 import json
 
 from agent.learning.service import Learning
-from benchmarks.rig.mosquitto import wait_for
-from benchmarks.rig.sites import LabelsOnlyStation
 from federation.wire.envelope import SIGNATURE_BYTES, Chunk, encode_signed
 from federation.wire.keys import read_private_key
 from federation.wire.messages import Blob, ModelFiles, Release
 from federation.wire.topics import Topics
 from models.folder import STARTER, ModelFolder
+from rig.mosquitto import wait_for
+from rig.sites import LabelsOnlyStation
 from tests.support.federation import needs_mosquitto
 
 pytestmark = needs_mosquitto

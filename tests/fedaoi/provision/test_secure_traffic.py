@@ -8,13 +8,13 @@ import numpy as np
 import safetensors.numpy
 
 from agent.learning.federated import FederatedLearner
-from benchmarks.rig.mosquitto import wait_for
 from federation.compression import unpack
 from federation.privacy import packing
 from federation.privacy.count_vector import CountVector
 from federation.privacy.update_vector import UpdateVector
 from federation.wire.messages import EvaluateRequest, TrainRequest
 from models.folder import STARTER, ModelFolder
+from rig.mosquitto import wait_for
 from tests.support.federation import needs_mosquitto
 from tests.support.provisioned import last_round
 from tests.support.traffic import ANY_RESULT, label_boards, start_station, take_apart

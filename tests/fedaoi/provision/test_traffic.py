@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 import safetensors.numpy
 
-from benchmarks.rig.mosquitto import wait_for
 from boards.images import encode_image
 from boards.synthetic import Design, Look, render
 from models.evaluation.counts import Counts
 from models.folder import STARTER, ModelFolder
+from rig.mosquitto import wait_for
 from tests.support.federation import needs_mosquitto
 from tests.support.provisioned import last_round
 from tests.support.teaching import add_good, teaching

@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from benchmarks.rig.sites import made_up_counts
 from federation.privacy.contributor import UnsafeRequest
 from federation.privacy.session import SitePolicy
 from federation.privacy.site import SiteSums, heartbeat
@@ -14,6 +13,7 @@ from federation.wire.blobs import BlobStore
 from federation.wire.messages import Blob, EvaluateRequest, ModelFiles, SiteStatus
 from federation.wire.secure_messages import SecurePlan
 from federation.worker import TaskResult
+from rig.sites import made_up_counts
 
 
 def model(letter):

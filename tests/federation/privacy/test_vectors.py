@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.rig.sites import made_up_counts
 from federation.engine import Aggregation, GlobalModel
 from federation.errors import FederationError
 from federation.privacy import packing
@@ -20,6 +19,7 @@ from federation.update import Update
 from federation.wire.secure_messages import SecurePlan
 from models.evaluation.counts import Counts
 from models.folder import STARTER, ModelFolder
+from rig.sites import made_up_counts
 
 WEIGHTS = {
     "conv": np.ones((4, 5), np.float32),

@@ -4,8 +4,6 @@ from dataclasses import replace
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from benchmarks.rig.deployment import in_thread
-from benchmarks.rig.mosquitto import Mosquitto, wait_for
 from federation.errors import FederationError
 from federation.wire.blobs import BlobStore
 from federation.wire.download import Download
@@ -13,6 +11,8 @@ from federation.wire.endpoint import Endpoint
 from federation.wire.envelope import CHUNK_BYTES, Chunk
 from federation.wire.link import Link
 from federation.wire.topics import Topics
+from rig.deployment import in_thread
+from rig.mosquitto import Mosquitto, wait_for
 from service.broker import BrokerConfig, broker_client
 from tests.support.federation import needs_mosquitto
 

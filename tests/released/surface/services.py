@@ -14,9 +14,9 @@ from cryptography.hazmat.primitives.serialization import load_pem_public_key
 from prometheus_client.parser import text_string_to_metric_families
 from pymodbus.client import ModbusTcpClient
 
-from benchmarks.rig.daemon import Daemon
-from benchmarks.rig.line import specimen
-from benchmarks.rig.mosquitto import free_port, wait_for
+from rig.daemon import Daemon
+from rig.line import specimen
+from rig.mosquitto import free_port, wait_for
 from tests.released.fleet import listening
 from tests.released.surface import routes
 from tests.released.surface.json_fields import fields_of

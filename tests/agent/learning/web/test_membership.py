@@ -3,10 +3,10 @@
 from playwright.sync_api import expect
 
 from agent.run import running_agent
-from benchmarks.rig.deployment import Deployment
-from benchmarks.rig.mosquitto import free_port
 from export.folder import export_folder
 from models.networks.starting_point import open_start
+from rig.deployment import Deployment
+from rig.mosquitto import free_port
 from tests.agent.learning.web.test_model_page import FIRST, offer
 from tests.support.browser import chromium, new_page
 from tests.support.federation import synthetic_samples

@@ -15,13 +15,13 @@ import httpx
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from benchmarks.rig.deployment import in_thread
-from benchmarks.rig.ledger import Kind, Ledger, SavedLabel, Verdict
-from benchmarks.rig.mosquitto import wait_for
-from benchmarks.rig.plant import Plant
 from boards.boxes import Boxes
 from boards.images import Image, encode_image
 from boards.synthetic import Design, Look, render
+from rig.deployment import in_thread
+from rig.ledger import Kind, Ledger, SavedLabel, Verdict
+from rig.mosquitto import wait_for
+from rig.plant import Plant
 
 SIZE_WH = (320, 256)
 _CYCLE = 20

@@ -10,8 +10,8 @@ from typing import Any
 import httpx
 import psutil
 
-from benchmarks.rig.deployment import Deployment
-from benchmarks.rig.mosquitto import wait_for
+from rig.deployment import Deployment
+from rig.mosquitto import wait_for
 
 
 def is_alive(process: psutil.Process) -> bool:

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchmarks.rig.daemon import Daemon
-from benchmarks.rig.deployment import Deployment
-from benchmarks.rig.mosquitto import Mosquitto, free_port
-from benchmarks.rig.relay import Relay
+from rig.daemon import Daemon
+from rig.deployment import Deployment
+from rig.mosquitto import Mosquitto, free_port
+from rig.relay import Relay
 
 # What is tested here is the machinery, so rounds are short and every candidate is released.
 LENIENT = {"min_defects": 1, "tolerance": 1, "class_tolerance": 1}

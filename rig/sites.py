@@ -12,7 +12,6 @@ import safetensors.numpy
 from agent.learning.config import PrivacyConfig
 from agent.learning.fleet_naming import FleetNaming
 from agent.products.recipes import StoredRecipe
-from benchmarks.rig.deployment import Deployment
 from boards.samples import Sample
 from federation.client import Client
 from federation.compression import pack
@@ -35,6 +34,7 @@ from federation.worker import TaskResult
 from models.classifier import Examples
 from models.evaluation.counts import BINS, ClassCounts, Counts
 from models.folder import STARTER, ModelFolder
+from rig.deployment import Deployment
 from service.broker import BrokerConfig, broker_client
 
 

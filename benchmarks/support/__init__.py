@@ -1,0 +1,1 @@
+"""What only the benchmarks share. What the tests share with them is in `rig`."""
