@@ -7,7 +7,7 @@ import typer
 from typer.testing import CliRunner
 
 from fedaoi.cli import app
-from tests.released.source import ROOT, environment_of, run_python
+from tests.support.python import run_python
 
 LOADED_BY_HELP = """
 import sys
@@ -34,4 +34,4 @@ def test_help_lists_every_command_under_who_uses_it():
 
 
 def test_help_loads_no_heavy_library():
-    assert run_python(environment_of(ROOT), "-c", LOADED_BY_HELP).splitlines()[-1] == "[]"
+    assert run_python("-c", LOADED_BY_HELP).splitlines()[-1] == "[]"

@@ -4,20 +4,16 @@ import json
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import fedaoi
 from boards.boxes import Boxes, iou
-from boards.images import encode_image
-from tests.released.source import ROOT, environment_of, run_python
 from tests.support.boards import board, starter
+from tests.support.python import ROOT, manuals_program, run_python, write_example_pictures
 
-EXAMPLES = "\n".join(
-    re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
-)
+EXAMPLES = manuals_program()
 REPORT = """
 import json, sys
 results = [(each.verdict, each.defects.to_json()) for each in (inspection, compared, taught)]
@@ -27,14 +23,9 @@ assert "torch" not in sys.modules
 SIZE_WH = (320, 256)
 
 
-def test_the_manuals_examples_find_the_defects_without_torch(tmp_path, monkeypatch, backbone):
-    monkeypatch.chdir(tmp_path)
-    image, truth = board(0, 3, SIZE_WH)
-    Path("board.jpg").write_bytes(encode_image(image))
-    Path("good").mkdir()
-    for seed, name in enumerate(("golden", "good/1", "good/2", "good/3"), 1):
-        Path(f"{name}.jpg").write_bytes(encode_image(board(seed, 0, SIZE_WH)[0]))
-    printed = run_python(environment_of(ROOT), "-c", EXAMPLES + REPORT).splitlines()
+def test_the_manuals_examples_find_the_defects_without_torch(tmp_path, backbone):
+    truth = write_example_pictures(tmp_path)
+    printed = run_python("-c", EXAMPLES + REPORT, folder=tmp_path).splitlines()
     results, golden_unused, reference_used = json.loads(printed[-1])
     assert reference_used and not golden_unused
     for verdict, defects in results:

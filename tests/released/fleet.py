@@ -1,4 +1,4 @@
-"""A station and an aggregator as real processes, each of any version, with Mosquitto between."""
+"""A station and an aggregator as real processes, with Mosquitto between."""
 
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
@@ -12,19 +12,12 @@ from rig.daemon import Daemon
 from rig.deployment import Deployment
 from rig.line import specimen
 from rig.mosquitto import Mosquitto, free_port, wait_for
-from tests.released.source import run_python
+from rig.plant import LENIENT
+from service.accounts import Accounts, Role
 
-# Two steps teach nothing, so both gates are told to accept any candidate that they could score.
-LENIENT = {"min_defects": 1, "tolerance": 1, "class_tolerance": 1}
 ROUNDS = {"new_labels": 0, "pause_seconds": 0, "min_sites": 1, "steps": 2, "learning_rate": 1e-4}
 ROLES = ("operator", "technician", "admin")
 _LABELLED_BOARDS = 12
-_MAKE_TOKENS = """
-import sys
-from fedaoi.cli import app
-for role in sys.argv[2:]:
-    app(["users", "token", role, "--role", role, "--config", sys.argv[1]], standalone_mode=False)
-"""
 
 
 @dataclass(frozen=True)
@@ -32,7 +25,6 @@ class Service:
     daemon: Daemon
     """Its client is signed in as an admin."""
     tokens: dict[str, str]
-    environment: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -77,7 +69,7 @@ class Fleet:
 
 
 @contextmanager
-def running_fleet(folder, station_environment, aggregator_environment):
+def running_fleet(folder):
     with ExitStack() as stack:
         broker = stack.enter_context(Mosquitto(folder / "broker"))
         messages = stack.enter_context(listening(broker.port))
@@ -96,11 +88,8 @@ def running_fleet(folder, station_environment, aggregator_environment):
             rounds=ROUNDS, gate=LENIENT | {"approval": "never"}
         )
         station, aggregator = (
-            stack.enter_context(_running(deployment, name, settings, environment))
-            for name, settings, environment in (
-                ("agent", station_settings, station_environment),
-                ("aggregator", aggregator_settings, aggregator_environment),
-            )
+            stack.enter_context(_running(deployment, name, settings))
+            for name, settings in (("agent", station_settings), ("aggregator", aggregator_settings))
         )
         for service in (station, aggregator):
             service.daemon.get("/api/status")
@@ -108,15 +97,13 @@ def running_fleet(folder, station_environment, aggregator_environment):
 
 
 @contextmanager
-def _running(deployment, name, settings, environment):
-    config = deployment.folder / f"{name}-accounts.toml"
-    config.write_text(f'state_dir = "{settings["state_dir"]}"')
-    printed = run_python(environment, "-c", _MAKE_TOKENS, config, *ROLES)
-    tokens = dict(zip(ROLES, printed.split(), strict=True))
+def _running(deployment, name, settings):
+    accounts = Accounts(settings["state_dir"])
+    tokens = {role: accounts.add_machine(role, Role(role)) for role in ROLES}
     settings = settings | {"web": {"port": free_port(), "sign_in": True}}
-    with closing(Daemon(deployment, name, settings, environment)) as daemon:
+    with closing(Daemon(deployment, name, settings)) as daemon:
         daemon.http.headers["Authorization"] = f"Bearer {tokens['admin']}"
-        yield Service(daemon, tokens, environment)
+        yield Service(daemon, tokens)
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from models.folder import ModelFolder
 from models.framing import ONE_PASS
 from rig.line import specimen
 from rig.mosquitto import wait_for
-from tests.released.source import FOR_EVER, RELEASES, unpack_state
+from tests.released.releases import FOR_EVER, RELEASES, unpack_state
 from tests.support.panels import panel, png, side
 from tests.support.station import running_station, station_config
 

@@ -18,7 +18,7 @@ from models.inspector import Inspector
 from rig.deployment import Deployment, in_thread
 from rig.line import specimen
 from rig.mosquitto import Mosquitto, wait_for
-from tests.released.source import FOR_EVER, RELEASES, unpack_state
+from tests.released.releases import FOR_EVER, RELEASES, unpack_state
 from tests.support.federation import needs_mosquitto
 
 WEB = {"port": 0, "sign_in": True}
@@ -26,7 +26,13 @@ WEB = {"port": 0, "sign_in": True}
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.name)
 def expected(request, tmp_path):
-    return unpack_state(request.param, tmp_path)
+    """What the release answered, less two keys that only repeated others and have been dropped."""
+    answers = unpack_state(request.param, tmp_path)
+    answers["products"].pop("source", None)
+    for label in (label for board in answers["boards"] for label in board["labels"]):
+        if "covered" in label:
+            label["annotated_classes"] = label.pop("covered")
+    return answers
 
 
 def as_then(now, then):
@@ -109,7 +115,7 @@ def test_both_services_start_serve_everything_and_know_each_other(expected, tmp_
             for path, digest in expected["pictures"].items():
                 assert hashlib.sha256(http.get(path).content).hexdigest() == digest
             # Sources come from the config, which is not the release's here.
-            sources = {"source": "upload", "sources": {"": {"kind": "upload", "is_camera": False}}}
+            sources = {"sources": {"": {"kind": "upload", "is_camera": False}}}
             assert_serves(http, "/api/products", expected["products"] | sources)
             assert_serves(http, "/api/model", expected["model"])
             assert_serves(fleet_http, "/api/status", expected["fleet"])

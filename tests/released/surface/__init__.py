@@ -1,6 +1,6 @@
 """What a release offers to its users, one module for each kind of thing.
 
-`describe` is run with the release's own code, and its result is kept. `broken` takes that result
+`describe` is run at the release's commit, and its result is kept. `broken` takes that result
 and lists whatever today's code no longer offers. Additions are never listed.
 """
 

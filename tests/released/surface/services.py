@@ -17,7 +17,7 @@ from pymodbus.client import ModbusTcpClient
 from rig.daemon import Daemon
 from rig.line import specimen
 from rig.mosquitto import free_port, wait_for
-from tests.released.fleet import listening
+from tests.released.fleet import listening, running_fleet
 from tests.released.surface import routes
 from tests.released.surface.json_fields import fields_of
 
@@ -33,7 +33,15 @@ _STATION_PAGES = (
 )
 
 
-def describe_station(fleet):
+def describe(folder):
+    """The facts of each service, from a fleet that runs in `folder`."""
+    with running_fleet(folder) as fleet:
+        fleet.complete_round()
+        # The station comes first, because describing the aggregator stops the broker.
+        return {"station": _describe_station(fleet), "aggregator": _describe_aggregator(fleet)}
+
+
+def _describe_station(fleet):
     facts = dict(_registers_after_uploads(fleet.station.daemon))
     facts |= dict(_registers_after_a_trigger(fleet))
     # Unreadable boards in a row raise an alarm, without which that metric shows no labels.
@@ -45,15 +53,12 @@ def describe_station(fleet):
     return facts | dict(_plant_messages(fleet))
 
 
-def describe_aggregator(fleet):
+def _describe_aggregator(fleet):
     facts = dict(_signed_messages(fleet, "down", fleet.folder / "aggregator.pub"))
     facts |= dict(routes.describe(fleet.aggregator, ("/", "/sign-in")))
     # Losing the broker raises an alarm, without which that metric shows no labels.
     fleet.broker.stop()
     return facts | dict(_metrics(fleet.aggregator.daemon))
-
-
-DESCRIBE = {"station": describe_station, "aggregator": describe_aggregator}
 
 
 def broken(pinned, today):
@@ -150,7 +155,7 @@ def _registers_after_a_trigger(fleet):
         "modbus": first["modbus"] | {"port": free_port()},
         "learning": {"enabled": False},
     }
-    with closing(Daemon(fleet.deployment, "agent", settings, fleet.station.environment)) as daemon:
+    with closing(Daemon(fleet.deployment, "agent", settings)) as daemon:
         daemon.get("/api/status")
         with _plc(daemon) as plc:
             wait_for(lambda: _outputs(plc)["READY"])

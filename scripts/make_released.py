@@ -1,6 +1,6 @@
-"""Run real services on synthetic boards, and keep their state for later versions to open.
+"""Record a release for later versions: the state that its services store, and all that it offers.
 
-.venv/bin/python -m scripts.make_released_state
+.venv/bin/python -m scripts.make_released
 
 Run it once for each release. It refuses to replace what an earlier run made.
 """
@@ -31,6 +31,8 @@ from models.framing import ONE_PASS
 from rig.plant import Plant, running_plant
 from scripts.released_work import LOT, work
 from service.accounts import Accounts, Role
+from tests.released.surface import commands, plc, python, services, settings
+from tests.support.python import manuals_program
 
 PASSWORD = "throwaway test password"
 # The services make these anew, and the large ones hold nothing.
@@ -94,10 +96,7 @@ def _anonymous(entry: tarfile.TarInfo) -> tarfile.TarInfo | None:
     return entry
 
 
-def main() -> None:
-    out = Path(__file__).parents[1] / "tests" / "released" / version("fedaoi")
-    if out.exists():
-        sys.exit(f"{out} exists, and what a release wrote must never change")
+def _keep_state(out: Path) -> None:
     with tempfile.TemporaryDirectory(prefix="fedaoi-") as scratch:
         folder = Path(scratch)
         tokens = {name: _add_accounts(folder / name) for name in ("station", "aggregator")}
@@ -109,7 +108,6 @@ def main() -> None:
             for daemon in (plant.agent, plant.aggregator):
                 daemon.terminate()
         shutil.copytree(folder / "aggregator/releases/2", folder / "model")
-        out.mkdir(parents=True)
         # The folders hold each model and reference several times, and a wide window stores it once.
         wide = [{"id": lzma.FILTER_LZMA2, "dict_size": 128 << 20}]
         with (
@@ -119,6 +117,28 @@ def main() -> None:
             for name in (*_KEPT, _FILES):
                 archive.add(folder / name, name, filter=_anonymous)
         (out / "expected.json").write_text(json.dumps(expected, separators=(",", ":")) + "\n")
+
+
+def _pin_surface(out: Path) -> None:
+    modules = {"commands": commands, "settings": settings, "plc": plc, "python": python}
+    parts = {name: module.describe() for name, module in modules.items()}
+    with tempfile.TemporaryDirectory(prefix="fedaoi-") as scratch:
+        parts |= services.describe(Path(scratch))
+    for part, facts in parts.items():
+        lines = (f"{json.dumps(name)}: {json.dumps(fact)}" for name, fact in sorted(facts.items()))
+        (out / f"{part}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    (out / "manual.py.txt").write_text(manuals_program())
+
+
+def main() -> None:
+    out = Path(__file__).parents[1] / "tests" / "released" / version("fedaoi")
+    if out.exists():
+        sys.exit(f"{out} exists, and what a release wrote must never change")
+    # A run that fails leaves no half of a release behind.
+    with tempfile.TemporaryDirectory(prefix="fedaoi-") as scratch:
+        _keep_state(Path(scratch))
+        _pin_surface(Path(scratch))
+        shutil.copytree(scratch, out)
 
 
 if __name__ == "__main__":
