@@ -115,9 +115,9 @@ def create_app(
     return app
 
 
-def add_page(router: APIRouter, path: str, template: Path) -> None:
-    """Serve a Jinja template that extends `layout.html`."""
-    loader = FileSystemLoader([template.parent, _HERE / "templates"])
+def add_page(router: APIRouter, path: str, template: Path, *includes: Path) -> None:
+    """Serve a Jinja template that extends `layout.html`, or one in the `includes` folders."""
+    loader = FileSystemLoader([template.parent, *includes, _HERE / "templates"])
     page = Environment(loader=loader, autoescape=True).get_template(template.name)
 
     @router.get(path, include_in_schema=False)

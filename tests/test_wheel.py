@@ -22,6 +22,6 @@ def test_the_wheel_holds_pages_templates_and_the_starter(tmp_path):
         for path in (ROOT / package).rglob("*")
         if path.suffix in (".py", ".html", ".js", ".css", ".svg")
     }
-    assert "agent/web/templates/operator.html" in needed and needed - names == set()
+    assert "agent/web/line/line.html" in needed and needed - names == set()
     assert {"fedaoi/py.typed", "models/py.typed", "boards/py.typed"} <= names
     assert "model.onnx" in ModelFolder.open(tmp_path / "models" / "starter").manifest.hashes

@@ -8,30 +8,25 @@ from fastapi.staticfiles import StaticFiles
 
 from agent.learning.service import Learning
 from agent.station import Station
-from agent.web import (
-    boards,
-    changes,
-    evidence,
-    gallery,
-    inspecting,
-    labelling,
-    layout,
-    line,
-    names,
-    operator,
-    product_files,
-    products,
-    qualification,
-    quality,
-    teaching,
-)
+from agent.web.boards import reinspection
+from agent.web.boards import routes as boards
+from agent.web.changes import routes as changes
+from agent.web.common import names
+from agent.web.gallery import routes as gallery
+from agent.web.label import routes as label
+from agent.web.line import controls, inspecting
+from agent.web.line import routes as line
+from agent.web.products import changeover, files, geometry, panel, qualification, teaching
+from agent.web.products import routes as products
+from agent.web.quality import routes as quality
+from agent.web.record import routes as record
 from boards.errors import DataError
 from service.web import Page, add_page, create_app
 
 _HERE = Path(__file__).parent
 _PAGES = {
-    "operator": Page("/", "Line"),
-    "labelling": Page("/label", "Label", "technician"),
+    "line": Page("/", "Line"),
+    "label": Page("/label", "Label", "technician"),
     "gallery": Page("/gallery", "Gallery", "technician"),
     "boards": Page("/boards", "Boards"),
     "quality": Page("/quality", "Quality"),
@@ -39,13 +34,13 @@ _PAGES = {
     "changes": Page("/changes", "Changes"),
 }
 _ROUTES = (
-    *(operator, line, inspecting, boards, evidence, labelling, names, gallery, quality),
-    *(products, teaching, layout, product_files, qualification, changes),
+    *(line, controls, inspecting, boards, reinspection, record, label, names, gallery, quality),
+    *(products, teaching, changeover, panel, geometry, files, qualification, changes),
 )
 
 
 def station_app(station: Station, learning: Learning) -> FastAPI:
-    """All pages and routes. Each route takes its parts from `agent.web.dependencies`."""
+    """Build the application with all of the station's pages and routes."""
     pages = [*_PAGES.values(), Page("/model", "Model")]
     config = station.config
     app = create_app(
@@ -57,14 +52,15 @@ def station_app(station: Station, learning: Learning) -> FastAPI:
         healthy=station.pipeline.loop.problem,
     )
     app.state.station, app.state.learning = station, learning
-    app.state.presence = labelling.Presence()
+    app.state.presence = label.Presence()
     for module in _ROUTES:
         app.include_router(module.router, prefix="/api")
     app.include_router(learning.router)
-    for template, page in _PAGES.items():
-        add_page(app.router, page.path, _HERE / "templates" / f"{template}.html")
-    add_page(app.router, "/record", _HERE / "templates" / "record.html")
-    app.mount("/static/station", StaticFiles(directory=_HERE / "static"))
+    paths = {folder: page.path for folder, page in _PAGES.items()} | {"record": "/record"}
+    for folder, path in paths.items():
+        add_page(app.router, path, _HERE / folder / f"{folder}.html", _HERE / "common")
+    for folder in [*paths, "common"]:
+        app.mount(f"/static/{folder}", StaticFiles(directory=_HERE / folder / "static"))
     app.add_exception_handler(DataError, _explain)
     return app
 

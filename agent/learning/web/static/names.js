@@ -2,7 +2,7 @@
 
 import { badge, byId, el, fill, table } from "../shared/dom.js";
 import { count, plural, words } from "../shared/format.js";
-import { leftOut, standingOf } from "../station/name-standing.js";
+import { leftOut, standingOf } from "../common/name-standing.js";
 
 export function showNames(classifier, approve) {
   const { names, waits, problem, pending, unusable, why_unusable: why, live } = classifier;

@@ -1,0 +1,1 @@
+"""The Boards page, which searches the stored boards."""

@@ -1,0 +1,1 @@
+"""The Changes page: the audit trail."""

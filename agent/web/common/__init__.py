@@ -1,0 +1,1 @@
+"""What several pages share: route parameters, the names of faults, scripts and styles."""

@@ -1,0 +1,1 @@
+"""The Gallery page, where many boxes are named or cleared at once."""

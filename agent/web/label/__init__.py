@@ -1,0 +1,1 @@
+"""The Label page, where a technician labels one board at a time."""

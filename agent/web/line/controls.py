@@ -1,0 +1,96 @@
+"""What is switched while the line runs, the first steps of a new station, and camera set-up."""
+
+from typing import Any
+
+from fastapi import APIRouter, HTTPException
+from pydantic import BaseModel, Field
+
+from agent.capture.serials import MAX_LENGTH, tidy
+from agent.store.search import Search
+from agent.web.common.dependencies import (
+    CameraDep,
+    LineDep,
+    PipelineDep,
+    ProductsDep,
+    QualifierDep,
+    ScreenDep,
+    StoreDep,
+)
+from agent.web.common.parameters import ProductName
+from models.image_quality.setup import set_up_measures
+from service.access import Admin, Operator, Technician
+
+router = APIRouter(tags=["line"])
+
+
+class Shadow(BaseModel):
+    """In shadow mode verdicts are recorded, and no board is rejected."""
+
+    shadow: bool
+
+
+class Lot(BaseModel):
+    """A lot or work order. Empty for none."""
+
+    lot: str = Field(max_length=MAX_LENGTH)
+
+
+@router.put("/shadow", status_code=204)
+def switch_shadow(line: LineDep, person: Admin, wanted: Shadow) -> None:
+    """From the next board. The switch is recorded, and lasts through a restart."""
+    line.set_shadow(wanted.shadow, person.name)
+
+
+@router.put("/lot", status_code=204)
+def set_lot(line: LineDep, person: Operator, wanted: Lot) -> None:
+    """For the next boards, unless the PLC or a caller names their lot."""
+    line.set_lot(tidy(wanted.lot), person.name)
+
+
+@router.delete("/products/{name}/usual-pictures", status_code=204)
+def forget_usual_pictures(
+    pipeline: PipelineDep, products: ProductsDep, _: Technician, name: ProductName
+) -> None:
+    """Learn again what an untaught product's pictures look like, as after a change of light."""
+    for view in products.views(name):
+        pipeline.usual_pictures.forget(view.name)
+
+
+@router.get("/first-steps")
+def first_steps(
+    store: StoreDep,
+    products: ProductsDep,
+    line: LineDep,
+    qualifier: QualifierDep,
+    screen: ScreenDep,
+    camera: CameraDep,
+) -> dict[str, Any]:
+    """Which steps the product on the line has behind it. `shown` is false once none is left."""
+    product = products.get(products.active)
+    has_shadowed = store.changes.first("shadow") is not None
+    qualified = qualifier.status(product.name)["outcome"] is not None
+    judged = store.boards.search(Search(product=product.name), 1)
+    steps = {
+        "picture": bool(
+            (screen.last_board and screen.last_board.image) or (camera and camera.live_frame())
+        ),
+        "teach": bool(product.reference or product.golden),
+        "shadow": has_shadowed and bool(judged),
+        "qualify": qualified,
+        "live": qualified and not line.shadow,
+    }
+    return {"steps": steps, "shown": not (all(steps.values()) or store.changes.first("guide"))}
+
+
+@router.delete("/first-steps", status_code=204)
+def hide_first_steps(store: StoreDep, person: Technician) -> None:
+    """For good."""
+    store.changes.add(person.name, "guide", True, False)
+
+
+@router.get("/camera/measures")
+def camera_measures(camera: CameraDep, _: Technician) -> dict[str, float]:
+    """The focus and exposure of the camera's newest frame."""
+    if not (frame := camera and camera.live_frame()):
+        raise HTTPException(503, "there is no live picture")
+    return set_up_measures(frame.image)

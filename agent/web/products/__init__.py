@@ -1,0 +1,1 @@
+"""The Products page, where a product is set up, taught and qualified."""

@@ -1,0 +1,82 @@
+"""A product in millimetres: a known length, and the parts of its pick-and-place file."""
+
+from dataclasses import replace
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request
+from fastapi.concurrency import run_in_threadpool
+
+from agent.inspection.geometry import Geometry
+from agent.store.placements import add_placements, stored_placements
+from agent.store.products import Product
+from agent.web.common.dependencies import ProductsDep, StoreDep
+from agent.web.common.parameters import ProductName, Text
+from agent.web.products.bodies import KnownLength
+from boards.pick_and_place import Side, Unit, read_placements
+from service.access import Technician
+
+router = APIRouter(prefix="/products/{name}", tags=["geometry"])
+
+
+_MAX_TABLE_BYTES = 20_000_000
+
+
+@router.put("/geometry")
+def mark_length(
+    products: ProductsDep, person: Technician, name: ProductName, known: KnownLength
+) -> Product:
+    """Defects then get their place in millimetres. Points are in the golden board's pixels."""
+    with products.editing:
+        geometry = Geometry(**known.model_dump())
+        return products.save(replace(products.get(name), geometry=geometry), person.name)
+
+
+@router.delete("/geometry")
+def forget_length(products: ProductsDep, person: Technician, name: ProductName) -> Product:
+    """Defects have their place in pixels alone again."""
+    with products.editing:
+        return products.save(replace(products.get(name), geometry=None), person.name)
+
+
+@router.get("/parts")
+def parts(store: StoreDep, products: ProductsDep, name: ProductName) -> dict[str, Any]:
+    """The parts of its pick-and-place file. `xy` is each one's place on the golden board."""
+    product = products.get(name)
+    found = [
+        part._asdict() for part in stored_placements(store.images.state_dir, product.placements)
+    ]
+    if product.geometry and found:
+        places = product.geometry.to_pixels([(part["x_mm"], part["y_mm"]) for part in found])
+        found = [
+            part | {"xy": xy} for part, xy in zip(found, places.round(1).tolist(), strict=True)
+        ]
+    return {"parts": found}
+
+
+@router.put("/parts", max_body_size=_MAX_TABLE_BYTES)
+async def upload_parts(
+    store: StoreDep,
+    products: ProductsDep,
+    person: Technician,
+    name: ProductName,
+    request: Request,
+    side: Side = "top",
+    unit: Annotated[Unit, Query(description="For a file that states none")] = "mm",
+    file_name: Text = "the pick-and-place file",
+) -> Product:
+    """Take one side's parts from the pick-and-place file in the body."""
+
+    def take(data: bytes) -> Product:
+        found = read_placements(data, file_name, side, unit)
+        with products.editing:
+            stored = add_placements(store.images.state_dir, found)
+            return products.save(replace(products.get(name), placements=stored), person.name)
+
+    return await run_in_threadpool(take, await request.body())
+
+
+@router.delete("/parts")
+def remove_parts(products: ProductsDep, person: Technician, name: ProductName) -> Product:
+    """Defects then name no part."""
+    with products.editing:
+        return products.save(replace(products.get(name), placements=None), person.name)

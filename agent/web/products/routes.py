@@ -1,0 +1,211 @@
+"""Setting up products, and switching between them."""
+
+import logging
+from dataclasses import asdict, replace
+from typing import Annotated, Any
+
+from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from agent.products.settings_check import check_settings, labelled_sizes, settings_warnings
+from agent.store.products import Product
+from agent.web.common.dependencies import (
+    CameraDep,
+    ConfigDep,
+    GoodBoardsDep,
+    ModelDep,
+    PipelineDep,
+    ProductsDep,
+    SourcesDep,
+    StoreDep,
+    TeacherDep,
+    VocabularyDep,
+)
+from agent.web.common.parameters import (
+    IMAGE_BODY,
+    MAX_IMAGE_BYTES,
+    BoardQuery,
+    ProductName,
+    find_board,
+)
+from agent.web.common.pictures import (
+    camera_of,
+    camera_picture,
+    decoding,
+    picture_response,
+    stored_picture,
+)
+from agent.web.products.bodies import Settings
+from boards.errors import DataError
+from models.detector.scale import suggest_scale
+from models.reference import DEFAULT_FALSE_REJECTS, FALSE_REJECTS_RANGE
+from service.access import Admin, Operator, Technician
+
+log = logging.getLogger(__name__)
+router = APIRouter(tags=["products"])
+
+
+@router.get("/products")
+def list_products(
+    config: ConfigDep,
+    store: StoreDep,
+    products: ProductsDep,
+    model: ModelDep,
+    camera: CameraDep,
+    vocabulary: VocabularyDep,
+) -> dict[str, Any]:
+    """Every product, the one on the line, and the defaults that settings replace."""
+    manifest = model.folder.manifest
+    return {
+        "active": products.active,
+        "products": [
+            asdict(product) | {"warnings": settings_warnings(product, manifest)}
+            for product in products.all()
+        ],
+        "classes": list(
+            dict.fromkeys(
+                [*vocabulary.offered(), *map(store.names.current, store.quality.classes())]
+            )
+        ),
+        "model": {
+            "scale": manifest.scale,
+            "longest_side": manifest.framing.longest_side,
+            "thresholds": manifest.thresholds,
+        },
+        "false_rejects": {"default": DEFAULT_FALSE_REJECTS, "range": FALSE_REJECTS_RANGE},
+        "source": config.source.kind,
+        "sources": {
+            table: {"kind": one.kind, "is_camera": one.is_camera}
+            for table, one in config.all_sources().items()
+        },
+        "renamed": {name: store.names.current(name) for name in store.names.successors},
+        "trigger": config.source.trigger if camera else None,
+    }
+
+
+@router.put("/products/{name}")
+def save_product(
+    store: StoreDep,
+    products: ProductsDep,
+    model: ModelDep,
+    teacher: TeacherDep,
+    person: Technician,
+    name: ProductName,
+    settings: Settings,
+) -> Product:
+    """Create a product or change its settings. Its golden board and good boards stay."""
+    if unknown := settings.thresholds.keys() - set(model.classes):
+        raise DataError(f"the model has no class {min(unknown)}")
+    if not name.strip(" ."):
+        raise DataError("a product needs a name")
+    with products.editing:
+        product = replace(
+            products.find(name) or Product(name),
+            scale=settings.scale,
+            thresholds=settings.thresholds,
+            ignore=tuple(zone.root for zone in settings.ignore),
+            notice="",
+        )
+        if "false_rejects" in settings.model_fields_set:
+            product = replace(product, false_rejects=settings.false_rejects)
+        check_settings(product, model.folder.manifest, store)
+        product = products.save(product, person.name)
+    teacher.wake()
+    log.info("%s set up %s", person.name, product)
+    return product
+
+
+@router.delete("/products/{name}", status_code=204)
+def remove_product(products: ProductsDep, person: Admin, name: ProductName) -> None:
+    """Its good boards and further views go with it. Its verdicts and labels stay."""
+    products.remove(name, person.name)
+    log.info("%s removed product %s", person.name, name)
+
+
+@router.post("/products/{name}/activate", status_code=204)
+def activate_product(pipeline: PipelineDep, person: Operator, name: ProductName) -> None:
+    """Put a product on the line, from the next board."""
+    pipeline.switch_product(name, person.name)
+    log.info("%s put product %s on the line", person.name, name)
+
+
+@router.get("/products/{name}/scale")
+def suggested_scale(
+    store: StoreDep,
+    name: ProductName,
+    defect_pixels: Annotated[float | None, Query(ge=1, le=1e5)] = None,
+) -> dict[str, Any]:
+    """A scale to suit defects of the given size, or else those labelled on this product."""
+    sizes = [defect_pixels] if defect_pixels else labelled_sizes(store, name)
+    return {"scale": suggest_scale(sizes) if sizes else None, "defects": len(sizes)}
+
+
+@router.get("/products/{name}/golden", response_class=Response)
+def golden_image(store: StoreDep, products: ProductsDep, name: ProductName) -> Response:
+    """The product's golden board, as a JPEG."""
+    golden = products.get(name).golden
+    return picture_response(store.images.golden_path(golden) if golden else None, None)
+
+
+@router.put("/products/{name}/golden", max_body_size=MAX_IMAGE_BYTES, openapi_extra=IMAGE_BODY)
+async def upload_golden(
+    products: ProductsDep,
+    editor: GoodBoardsDep,
+    person: Technician,
+    name: ProductName,
+    request: Request,
+) -> Product:
+    """Make the image file in the body the golden board."""
+    return await run_in_threadpool(
+        _set_golden, products, editor, name, await request.body(), person.name
+    )
+
+
+@router.post("/products/{name}/golden")
+def take_golden(
+    store: StoreDep,
+    products: ProductsDep,
+    editor: GoodBoardsDep,
+    sources: SourcesDep,
+    person: Technician,
+    name: ProductName,
+    board: BoardQuery = None,
+) -> Product:
+    """Make a stored board the golden board; with none named, what the camera sees now."""
+    camera = camera_of(sources, products.get(name))
+    data = stored_picture(store, find_board(store, board)) if board else camera_picture(camera)
+    return _set_golden(products, editor, name, data, person.name)
+
+
+@router.delete("/products/{name}/golden")
+def remove_golden(
+    products: ProductsDep, editor: GoodBoardsDep, person: Technician, name: ProductName
+) -> Product:
+    """Inspect this product with the model alone."""
+    return _set_golden(products, editor, name, None, person.name)
+
+
+@router.post("/empty-belt", status_code=204)
+def teach_empty_belt(camera: CameraDep, _: Technician) -> None:
+    """Take what the camera sees now as the picture with no board in it."""
+    if camera is None:
+        raise HTTPException(409, "this station has no camera")
+    camera.teach_empty_belt()
+
+
+def _set_golden(
+    products: ProductsDep, editor: GoodBoardsDep, name: str, data: bytes | None, author: str
+) -> Product:
+    with products.editing:
+        product = products.get(name)
+        if product.reference:
+            raise HTTPException(
+                409, f"{name} has the median of its good boards as golden board; remove those first"
+            )
+        with decoding:
+            if data and product.layout:  # of a whole panel, its first board
+                data = next(iter(editor.boards_in(product, data, "the golden board").values()))
+            golden = None if data is None else products.add_golden(data, "the golden board")
+        product = products.save(replace(product, golden=golden), author)
+    log.info("Product %s now has golden board %s", name, golden)
+    return product

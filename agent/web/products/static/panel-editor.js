@@ -1,0 +1,103 @@
+// The dialog in which a panel's boards are laid out, as a grid or by drawing.
+
+import { address, get, post, put } from "../shared/api.js";
+import { byId } from "../shared/dom.js";
+import { productRoute } from "../common/board-parts.js";
+import { BoxEditor } from "../common/editor.js";
+import { boxKeys, onPictureKeys } from "../common/picture-keys.js";
+import { Viewer } from "../common/viewer.js";
+
+const dialog = byId("panel");
+const viewer = new Viewer(byId("panel-view"));
+const editor = new BoxEditor(viewer);
+let product;
+
+const route = (rest = "") => `${productRoute(product.name)}/panel${rest}`;
+
+function show(next) {
+  product = next;
+  const { picture, size_wh: size = [1, 1], positions = [] } = product.panel ?? {};
+  viewer.show(picture && address(route("/picture"), { v: picture }), ...size);
+  editor.newSide = Math.min(...size) / 3;
+  editor.load(positions);
+}
+
+/** Row by row. Two boxes are the first and the last board; one, or none, is all of them together. */
+function grid(rows, columns) {
+  const [first, last] = [
+    editor.boxes[0]?.xyxy ?? [0, 0, ...viewer.size],
+    editor.boxes.at(-1)?.xyxy,
+  ];
+  const counts = [columns, rows];
+  const spans = editor.boxes.length > 1;
+  const size = counts.map((n, axis) => (first[axis + 2] - first[axis]) / (spans ? 1 : n));
+  const pitch = counts.map((n, axis) =>
+    spans ? (last[axis] - first[axis]) / Math.max(n - 1, 1) : size[axis],
+  );
+  return Array.from({ length: rows * columns }, (_, index) => {
+    const [x, y] = [index % columns, Math.floor(index / columns)].map(
+      (n, axis) => first[axis] + n * pitch[axis],
+    );
+    return { xyxy: [x, y, x + size[0], y + size[1]], turn: 0 };
+  });
+}
+
+const actions = {
+  camera: async () => show(await post(route("/picture"))),
+  async last() {
+    const { boards } = await get("/api/boards", { limit: 20 });
+    const board = boards.find((one) => one.has_image && (!one.position || one.verdict === "error"));
+    if (!board) throw new Error("No picture of a whole panel has come lately.");
+    show(await post(address(route("/picture"), { board: board.id })));
+  },
+  upload: () => byId("panel-file").click(),
+  grid() {
+    const fields = ["rows", "columns"].map((id) => byId(`panel-${id}`));
+    if (!fields.every((field) => field.value && field.reportValidity())) return;
+    editor.change(() => (editor.boxes = grid(...fields.map((field) => field.valueAsNumber))));
+  },
+  draw: () => editor.setDrawing(!editor.drawing),
+  turn: () => editor.change(() => (editor.box.turn = ((editor.box.turn ?? 0) + 90) % 360)),
+  remove: () => editor.removeSelected(),
+  clear: () => editor.load([]),
+  cancel: () => dialog.close(),
+  async save() {
+    await put(route(), { positions: editor.boxes.map(({ xyxy, turn = 0 }) => ({ xyxy, turn })) });
+    dialog.close();
+  },
+};
+
+/** A message of the page would lie behind the dialog. */
+async function attempt(action) {
+  byId("panel-problem").hidden = true;
+  try {
+    await action();
+  } catch ({ message }) {
+    Object.assign(byId("panel-problem"), { textContent: message, hidden: false });
+  }
+}
+
+for (const [id, action] of Object.entries(actions))
+  byId(`panel-${id}`).addEventListener("click", () => attempt(action));
+byId("panel-file").addEventListener("change", ({ target }) => {
+  const [file] = target.files;
+  target.value = "";
+  if (file) attempt(async () => show(await put(route("/picture"), file)));
+});
+editor.captionsInside = true;
+editor.caption = ({ turn }, index) => `${index + 1}${turn ? ` ↻ ${turn}°` : ""}`;
+editor.addEventListener("change", () => {
+  byId("panel-turn").disabled = byId("panel-remove").disabled = !editor.box;
+  for (const id of ["grid", "draw", "save"]) byId(`panel-${id}`).disabled = !product.panel;
+  byId("panel-draw").setAttribute("aria-pressed", editor.drawing);
+});
+onPictureKeys(viewer, () => boxKeys(editor));
+
+/** Resolves when the dialog closes. */
+export function editPanel(chosen, hasCamera) {
+  byId("panel-camera").hidden = !hasCamera;
+  byId("panel-problem").hidden = true;
+  dialog.showModal();
+  show(chosen);
+  return new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
+}

@@ -1,0 +1,1 @@
+"""The Quality page: yield, defects and wrong calls."""

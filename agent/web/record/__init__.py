@@ -1,0 +1,1 @@
+"""The printable record of a serial or a lot."""
