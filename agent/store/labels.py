@@ -206,7 +206,7 @@ class Labels:
         """A product's inspected and labelled boards, each with whether it proved good."""
         sql = f"""SELECT boards.*, boxes = '[]' AS is_good FROM labels CROSS JOIN boards
                   ON boards.id = board_id AND boards.revision = labels.revision
-                  WHERE {JUDGED_AS} = ? AND boards.time >= ? AND ? IN ('', lot)
+                  WHERE {JUDGED_AS} = ? AND boards.time >= ? AND ? COLLATE NOCASE IN ('', lot)
                   AND verdict IN ('pass', 'fail', 'error') AND priority IS NULL
                   ORDER BY labels.revision DESC LIMIT {MOST_REVIEWED}"""
         rows = self._database.read(sql, (product, since, lot))

@@ -274,4 +274,8 @@ MIGRATIONS = [
     ALTER TABLE boards ADD COLUMN classifier TEXT NOT NULL DEFAULT '';
     ALTER TABLE boards ADD COLUMN found_as TEXT NOT NULL DEFAULT '[]';
     """,
+    """
+    DROP INDEX boards_by_lot;
+    CREATE INDEX boards_by_lot ON boards (lot COLLATE NOCASE, time) WHERE lot != '';
+    """,
 ]

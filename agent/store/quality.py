@@ -18,7 +18,7 @@ _SUMS = """total(passed) AS passed, total(failed) AS failed, total(errors) AS er
            total(first_passed) AS first_passed, total(first_failed) AS first_failed,
            total(skipped) AS skipped"""
 _IN_PERIOD = "slot >= :since AND :product IN ('', product)"
-_OF_LOT = "boards INDEXED BY boards_by_lot WHERE lot = :lot AND lot != ''"
+_OF_LOT = "boards INDEXED BY boards_by_lot WHERE lot = :lot COLLATE NOCASE AND lot != ''"
 _IN_LOT = f"(:lot = '' OR board_id IN (SELECT id FROM {_OF_LOT}))"
 # A lot is small enough to be counted from its records, so it has no running totals.
 _LOT_TALLIES = f"""(SELECT CAST(time AS INTEGER) AS slot, product, verdict = 'pass' AS passed,
@@ -35,7 +35,10 @@ def slot_of(time: float) -> int:
 
 
 def tally(connection: sqlite3.Connection, board: Board) -> None:
-    """A retest is no first pass, and a board counts once however many views it has."""
+    """Add a board to the running totals.
+
+    A retest is not counted as a first pass, and a board counts once however many views it has.
+    """
     verdicts = ("pass", "fail", "error", "skipped")
     passed, failed, error, skipped = (board.verdict == verdict for verdict in verdicts)
     slot, first = slot_of(board.time), not board.retest
@@ -110,8 +113,8 @@ class Quality:
 
     def labelled(self, since: float, product: str, lot: str = "") -> list[dict[str, Any]]:
         """The defects in technicians' labels by name, the most frequent first."""
-        sql = """SELECT label, count(*) FROM labelled_boxes CROSS JOIN boards ON id = board_id
-                 WHERE time >= :since AND :product IN ('', product) AND :lot IN ('', lot)
+        sql = f"""SELECT label, count(*) FROM labelled_boxes CROSS JOIN boards ON id = board_id
+                 WHERE time >= :since AND :product IN ('', product) AND {_IN_LOT}
                  GROUP BY label"""
         return self._by_name(self._read(sql, since, product, lot), "defects")
 
@@ -140,7 +143,10 @@ class Quality:
         return list(map(dict, self._read(sql, since, product, lot, recipe=recipe, **spellings)))
 
     def by_model(self, since: float, product: str, lot: str = "") -> list[dict[str, Any]]:
-        """Escapes count sampled passes only: other passes are reviewed for looking doubtful."""
+        """Each model's mistakes on the boards that technicians have reviewed.
+
+        Escapes count sampled passes only, as other passes are reviewed for looking doubtful.
+        """
         sql = f"""SELECT model, min(time) AS first_board, count(*) AS reviewed,
                         sum(verdict = 'fail') AS rejects,
                         sum(verdict = 'fail' AND NOT defective) AS false_rejects,

@@ -6,7 +6,6 @@ import json
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -41,7 +40,7 @@ def _search(
     serial: Annotated[str, Query(max_length=200, description="The start of a serial")] = "",
     verdict: Literal["", "pass", "fail", "error", "skipped", "imported"] = "",
     product: str = "",
-    label: Annotated[str, Query(description="A class that the model called, or a new name")] = "",
+    label: Annotated[str, Query(description="A class that was called or labelled")] = "",
     since: UnixTime = None,
     until: UnixTime = None,
     lot: Text = "",
@@ -49,11 +48,8 @@ def _search(
 ) -> Search:
     if view := products.find(recipe):
         product = view.view_of or view.name
-    search = Search(serial.strip(), verdict, product, label, since, until, lot.strip(), recipe)
-    spellings = store.names.spellings(label)
-    if label and (len(spellings) > 1 or label in store.names.states()):
-        return replace(search, label="", spellings=tuple(spellings))
-    return search
+    names = tuple(store.names.spellings(label)) if label else ()
+    return Search(serial.strip(), verdict, product, names, since, until, lot.strip(), recipe)
 
 
 SearchDep = Annotated[Search, Depends(_search)]

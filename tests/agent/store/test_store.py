@@ -100,14 +100,14 @@ def test_the_heat_map_follows_the_product_not_the_frame(store):
         (Search(serial="ab"), ["ab-2", "AB-1"]),
         (Search(serial="%"), []),
         (Search(serial="b'%"), ["B'%"]),
-        (Search(serial="ab", label="short"), ["ab-2"]),
+        (Search(serial="ab", names=("short",)), ["ab-2"]),
         (Search(serial="ab", until=150), ["AB-1"]),
         (Search(serial="ab", since=250), []),
         (Search(serial="ab", verdict="pass"), []),
         (Search(serial="ab", product="default", since=50), ["ab-2", "AB-1"]),
-        (Search(label="spur"), ["ab-2", "AB-1"]),
-        (Search(label="spur", verdict="pass"), []),
-        (Search(label="spur", until=150), ["AB-1"]),
+        (Search(names=("spur",)), ["ab-2", "AB-1"]),
+        (Search(names=("spur",), verdict="pass"), []),
+        (Search(names=("spur",), until=150), ["AB-1"]),
         (Search(verdict="fail", since=150), ["ab-2"]),
         (Search(product="other"), ["B'%"]),
     ],
@@ -123,7 +123,7 @@ def test_search(store, search, serials, few, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "rare", [{"verdict": "error"}, {"label": "spur"}, {"product": "old"}, {"until": 1.5}]
+    "rare", [{"verdict": "error"}, {"names": ("spur",)}, {"product": "old"}, {"until": 1.5}]
 )
 def test_a_rare_filter_spares_the_walk_over_every_serial(store, rare, monkeypatch):
     monkeypatch.setattr("agent.store.search.FEW", 10)
@@ -132,13 +132,55 @@ def test_a_rare_filter_spares_the_walk_over_every_serial(store, rare, monkeypatc
         record_board(connection, record("fail", [("spur", 1, 1)], serial="SN-0001", time=1))
         for number in range(2, 500):
             record_board(connection, record(serial=f"SN-{number:04}", time=number))
-    steps = []
+    found, steps = counting_steps(store, Search("SN", **rare))
+    assert len(found) == (2 if "until" in rare else 1)
+    assert steps < 500
+
+
+@pytest.mark.parametrize("common", [{"names": ("spur", "burr")}, {"lot": "wo-7"}])
+def test_the_first_page_of_a_common_class_or_a_large_lot_reads_few_boards(store, common):
+    with store.database.write() as connection:
+        for number in range(500):
+            record_board(connection, record("fail", [("spur", 1, 1)], time=number, lot="WO-7"))
+    found, steps = counting_steps(store, Search(**common))
+    assert [row["time"] for row in found] == [499, 498, 497]
+    assert steps < 1500
+
+
+def counting_steps(store, search):
+    """The first three matches, and the steps of SQLite's virtual machine that they took."""
+    steps, (sql, arguments) = [], query(store.database, search)
     with closing(sqlite3.connect(store.database.path)) as connection:
+        connection.row_factory = sqlite3.Row
         connection.execute("SELECT 1 FROM boards LIMIT 1")  # loads the schema
         connection.set_progress_handler(lambda: steps.append(1), 1)
-        found = connection.execute(*query(store.database, Search("SN", **rare))).fetchall()
-    assert len(found) == (2 if "until" in rare else 1)
-    assert len(steps) < 500
+        return connection.execute(f"{sql} LIMIT 3", arguments).fetchall(), len(steps)
+
+
+@pytest.mark.parametrize("few", [0, 1, 100])
+@pytest.mark.parametrize("narrower", [{}, {"serial": "s"}, {"lot": "wo-7"}, {"product": "default"}])
+def test_a_class_finds_calls_and_labels_under_each_name_once(store, narrower, few, monkeypatch):
+    monkeypatch.setattr("agent.store.search.FEW", few)
+    calls = {1: ["spur", "burr"], 2: [], 3: ["burr"], 4: ["short"], 5: ["spur"], 6: ["short"]}
+    for number, names in calls.items():
+        verdict, found = "fail" if names else "pass", [(name, 1, 1) for name in names]
+        board = stored(store, verdict, found, serial=f"S{number}", time=number, lot="WO-7")
+        if number in (1, 2, 4):
+            label(store, board)
+    search = Search(names=("burr", "spur"), **narrower)
+    assert [board.time for board in store.boards.search(search, 10)] == [5, 4, 3, 2, 1]
+    assert [row["time"] for row in store.boards.export(search)] == [5, 4, 3, 2, 1]
+    assert [board.time for board in store.boards.search(search, 2, offset=2)] == [3, 2]
+    escapes = store.boards.search(Search(names=("spur",), verdict="pass", **narrower), 10)
+    assert [board.serial for board in escapes] == ["S2"]
+
+
+def test_a_lot_matches_in_any_case(store):
+    for lot in ("WO-7", "wo-7", "WO-70"):
+        label(store, stored(store, "fail", [("spur", 1, 1)], lot=lot))
+    assert store.quality.totals(lot="Wo-7")["failed"] == 2
+    assert store.quality.labelled(0, "", "Wo-7") == [{"label": "spur", "defects": 2}]
+    assert len(store.labels.reviewed("default", 0, "Wo-7")) == 2
 
 
 def test_a_board_with_no_serial_is_found_by_its_file_name(store):
