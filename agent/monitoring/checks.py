@@ -16,7 +16,7 @@ from agent.store.cleanup import free_mb
 
 @dataclass(frozen=True)
 class HealthChecks:
-    """Every alarm but those of learning, which come through its port."""
+    """Checks for every alarm but those of learning, which come through its port."""
 
     alarms: Alarms
     source: Source
@@ -29,16 +29,17 @@ class HealthChecks:
     min_free_mb: int
 
     def run(self) -> None:
-        """Called a few times a second."""
+        """Bring each alarm up to date. It is called a few times a second."""
         source, trends, loop = (
             self.source.problem(),
             self.pipeline.trends.alarms,
             self.pipeline.loop,
         )
         self.alarms.set("source", source)
-        self.alarms.set("errors", None if source else trends.errors)
-        self.alarms.set("views", self.pipeline.joiner.problem)
-        self.alarms.set("repeat", trends.repeat)
+        # These two quote the latest board, which does not make each board a new cause.
+        self.alarms.set("errors", None if source else trends.errors, cause="errors")
+        self.alarms.set("views", self.pipeline.joiner.problem, cause="views")
+        self.alarms.set("repeat", trends.repeat, cause=trends.repeat_began)
         self.alarms.set("yield", trends.falling_yield)
         self.alarms.set(
             "disk", self.pipeline.recording.problem() or disk_problem(self.store, self.min_free_mb)

@@ -1,9 +1,10 @@
 """Faults of the process that show only over several boards."""
 
 import math
+import time
 from collections import defaultdict, deque
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -32,7 +33,10 @@ def on_every_board(boards: Sequence[Boxes]) -> Boxes:
 
 
 def yield_has_fallen(recent: Sequence[bool], baseline: Sequence[bool], fall: float) -> bool:
-    """By at least `fall`, and by three standard errors in a pooled two-proportion z-test."""
+    """Whether the recent yield is at least `fall` under the baseline's, beyond chance.
+
+    Beyond chance means by three standard errors in a pooled two-proportion z-test.
+    """
     if len(baseline) < len(recent):
         return False
     pooled = (sum(recent) + sum(baseline)) / (len(recent) + len(baseline))
@@ -46,11 +50,22 @@ def _mean(passes: Sequence[bool]) -> float:
 
 @dataclass(frozen=True)
 class TrendAlarms:
-    """Each is an alarm's message, or None."""
+    """The message of each trend's alarm, or None where it is not raised."""
 
     repeat: str | None = None
     falling_yield: str | None = None
     errors: str | None = None
+    repeat_began: float = 0.0
+    """By `time.monotonic`, when the newest repeating defect began. It tells one from the next."""
+
+
+@dataclass(frozen=True)
+class _Repeat:
+    """One defect that has been on several boards running."""
+
+    box: Boxes
+    name: str
+    began: float
 
 
 class Trends:
@@ -59,7 +74,7 @@ class Trends:
     def __init__(self, config: AlarmConfig) -> None:
         self._config = config
         self._defects: deque[Boxes] = deque(maxlen=config.repeat_boards)
-        self._repeating, self._repeating_name = Boxes.of(), ""
+        self._repeats: list[_Repeat] = []  # oldest first
         self._recent: deque[bool] = deque()
         self._baseline: deque[bool] = deque(maxlen=_BASELINE_WINDOWS * config.yield_boards)
         self._yield_is_low = False
@@ -71,6 +86,10 @@ class Trends:
         """Whether the repeating defect is all that is wrong with this board."""
         defects = board.as_found().defects_on_golden()
         return 0 < len(defects) == len(same_place(defects, self._repeating))
+
+    @property
+    def _repeating(self) -> Boxes:
+        return Boxes.join([one.box for one in self._repeats])
 
     def add(self, board: Board) -> TrendAlarms:
         """Take in the next board, and return the alarms as they now stand."""
@@ -90,14 +109,21 @@ class Trends:
     def _follow_repeats(self, board: Board) -> None:
         # A fault that only just resembles a known one is named on some boards, and not on others.
         self._defects.append(board.as_found().defects_on_golden())
-        if len(self._defects) == self._defects.maxlen:
-            # One board without it does not end the alarm; a whole run of them does.
-            lingering = same_place(self._repeating, Boxes.join(list(self._defects)))
-            common = on_every_board(list(self._defects))
-            self._repeating = common if len(common) else lingering
-            if len(common):
-                place = np.abs(self._defects[-1].xyxy - common.xyxy[0]).sum(axis=1).argmin()
-                self._repeating_name = board.defects.labels[place]
+        if len(self._defects) != self._defects.maxlen:
+            return
+        # One board without a defect does not end its alarm; a whole run of them does.
+        recent, now = Boxes.join(list(self._defects)), time.monotonic()
+        repeats = [one for one in self._repeats if len(same_place(one.box, recent))]
+        common, latest = on_every_board(list(self._defects)), self._defects[-1]
+        for index in range(len(common)):
+            box = common[index : index + 1]
+            name = board.defects.labels[np.abs(latest.xyxy - box.xyxy).sum(axis=1).argmin()]
+            known = (n for n, one in enumerate(repeats) if len(same_place(box, one.box)))
+            if (number := next(known, None)) is None:
+                repeats.append(_Repeat(box, name, now))
+            else:
+                repeats[number] = replace(repeats[number], box=box, name=name)
+        self._repeats = repeats
 
     def _follow_yield(self, passed: bool) -> None:
         self._recent.append(passed)
@@ -114,11 +140,12 @@ class Trends:
 
     def _alarms(self) -> TrendAlarms:
         repeat = falling_yield = errors = None
-        if len(self._repeating):
-            x, y = self._repeating.centres_xy[0]
+        if newest := max(self._repeats, key=lambda one: one.began, default=None):
+            (x, y), others = newest.box.centres_xy[0], len(self._repeats) - 1
             repeat = (
-                f"Repeating defect: {self._repeating_name.replace('_', ' ')} near "
-                f"x {x:.0f}, y {y:.0f} on {len(self._defects)} boards running. Check the process."
+                f"Repeating defect: {newest.name.replace('_', ' ')} near x {x:.0f}, y {y:.0f} "
+                f"on {len(self._defects)} boards running{f', and {others} more' if others else ''}."
+                " Check the process."
             )
         if self._yield_is_low:
             falling_yield = (
@@ -127,7 +154,7 @@ class Trends:
             )
         if self._errors >= self._config.error_boards:
             errors = f"Boards cannot be inspected ({self._errors} running): {self._last_error}"
-        return TrendAlarms(repeat, falling_yield, errors)
+        return TrendAlarms(repeat, falling_yield, errors, newest.began if newest else 0.0)
 
 
 class LineTrends:
@@ -139,24 +166,30 @@ class LineTrends:
         """Those of the last board's product."""
 
     def explains(self, board: Board) -> bool:
-        """See `Trends.explains`."""
+        """Whether the repeating defect is all that is wrong with this board."""
         return self._trends[board.judged_as, board.position].explains(board)
 
     def add(self, pictures: Sequence[Board]) -> None:
         """Take in every view of the next board or panel."""
         found = [
-            [
-                text and _where(board) + text
-                for text in astuple(self._trends[board.judged_as, board.position].add(board))
-            ]
+            _placed(self._trends[board.judged_as, board.position].add(board), board)
             for board in pictures
             if board.verdict != "skipped"
         ]
-        self.alarms = TrendAlarms(
-            *(next(filter(None, kind), None) for kind in zip(*found, strict=True))
+        self.alarms = replace(
+            max(found, key=lambda one: one.repeat_began, default=TrendAlarms()),
+            falling_yield=next(filter(None, (one.falling_yield for one in found)), None),
+            errors=next(filter(None, (one.errors for one in found)), None),
         )
 
 
-def _where(board: Board) -> str:
+def _placed(alarms: TrendAlarms, board: Board) -> TrendAlarms:
+    """The alarms with the board's position and view in front of each message."""
     parts = [board.position and f"position {board.position}", board.view]
-    return f"{', '.join(map(str, filter(None, parts)))}: ".capitalize() if any(parts) else ""
+    where = f"{', '.join(map(str, filter(None, parts)))}: ".capitalize() if any(parts) else ""
+    return replace(
+        alarms,
+        repeat=alarms.repeat and where + alarms.repeat,
+        falling_yield=alarms.falling_yield and where + alarms.falling_yield,
+        errors=alarms.errors and where + alarms.errors,
+    )

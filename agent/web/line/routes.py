@@ -29,6 +29,7 @@ class AlarmName(BaseModel):
     """Names an active alarm."""
 
     name: str = Field(max_length=200)
+    since: float | None = Field(default=None, description="Only if it is the one that began then")
 
 
 @cache
@@ -74,7 +75,7 @@ def acknowledge_alert(
 @router.post("/alarms/acknowledge", status_code=204)
 def acknowledge_alarm(alarms: AlarmsDep, person: Operator, alarm: AlarmName) -> None:
     """Silence an alarm. It stays listed until its cause is gone."""
-    alarms.acknowledge(alarm.name, person.name)
+    alarms.acknowledge(alarm.name, person.name, alarm.since)
 
 
 @router.get("/events")

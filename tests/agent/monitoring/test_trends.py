@@ -1,7 +1,8 @@
 import random
 
 from agent.config import AlarmConfig
-from agent.monitoring.trends import TrendAlarms, Trends
+from agent.monitoring.alarms import Alarms
+from agent.monitoring.trends import LineTrends, TrendAlarms, Trends
 from tests.support.station import record
 
 
@@ -58,3 +59,36 @@ def test_a_repeating_fault_that_is_named_on_only_some_boards_still_raises_the_al
     named = record("fail", [("splash", 100, 50)], found_as=["unknown"])
     found = feed(Trends(AlarmConfig()), [named, record("fail", [("unknown", 100, 50)]), named])
     assert "splash" in found[-1].repeat
+
+
+def test_only_a_new_repeating_defect_needs_acknowledging_again():
+    trends, alarms = LineTrends(AlarmConfig()), Alarms(lambda: None)
+
+    def unheard_after(*positions, panels=3):
+        for _ in range(panels):
+            trends.add([record("fail", one, position=n) for n, one in enumerate(positions, 1)])
+            alarms.set("repeat", trends.alarms.repeat, trends.alarms.repeat_began)
+        (alarm,) = alarms.active()
+        alarms.acknowledge("repeat", "ana", alarm.since)
+        return "" if alarm.acknowledged_by else alarm.message
+
+    first, second = ("short", 100, 50), ("short", 300, 50)
+    assert "x 110" in unheard_after([first], [])
+    for x in (110, 120, 130, 140, 120, 100):  # the same one, drifting
+        assert not unheard_after([("short", x, 50)], [])
+    assert "x 310" in unheard_after([second], [])
+    assert "x 110, y 60 on 3 boards running, and 1 more" in unheard_after([second, first], [])
+    assert "Position 2" in unheard_after([second, first], [first])
+    assert not unheard_after([second], [])
+
+
+def test_an_acknowledgement_covers_the_cause_that_was_on_screen_and_no_other():
+    alarms = Alarms(lambda: None)
+    alarms.set("disk", "999 verdicts wait.")
+    (seen,) = alarms.active()
+    alarms.acknowledge("disk", "ana", seen.since)
+    alarms.set("disk", "1,000 verdicts wait.")
+    assert alarms.active()[0].acknowledged_by == "ana"
+    alarms.set("disk", "The folder is gone.")
+    alarms.acknowledge("disk", "ana", seen.since)
+    assert alarms.active()[0].acknowledged_by is None
