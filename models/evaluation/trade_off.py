@@ -1,8 +1,8 @@
 """An estimate of the false rejects and escapes that other sensitivities would have given."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class OperatingPoint:
     def at(
         cls, threshold: float, good: Sequence[float], defective: Sequence[float], setting: str = ""
     ) -> "OperatingPoint":
-        """From each board's `stopped_up_to`."""
+        """Count the mistakes, given the highest threshold that stops each board."""
         return cls(
             Rate(sum(score >= threshold for score in good), len(good)),
             Rate(sum(score < threshold for score in defective), len(defective)),
@@ -70,20 +70,14 @@ def board_trade_off(qualification: Qualification, recipe: Recipe) -> TradeOff:
 
 
 def _stopped_up_to(result: BoardResult, vary_unknown: bool) -> float:
+    """The highest threshold that stops a board: infinite if something else stops it anyway."""
+
     def varies(label: str) -> bool:
         return label == UNKNOWN if vary_unknown else label not in RESERVED_LABELS
 
     inspection = result.inspection
-    calls, count = Boxes.join([inspection.defects, inspection.near_misses]), len(inspection.defects)
-    calls = replace(calls, labels=inspection.found_as or calls.labels)
-    return stopped_up_to(inspection.verdict, calls[:count], calls[count:], varies)
-
-
-def stopped_up_to(
-    verdict: str, defects: Boxes, near_misses: Boxes, varies: Callable[[str], bool]
-) -> float:
-    """The highest threshold that stops a board: infinite if something else stops it anyway."""
-    if verdict == "error" or not all(map(varies, defects.labels)):
+    calls = Boxes.join([inspection.defects, inspection.near_misses])
+    varied = list(map(varies, inspection.found_as or calls.labels))
+    if inspection.verdict == "error" or not all(varied[: len(inspection.defects)]):
         return math.inf
-    found = Boxes.join([defects, near_misses])
-    return float(found[list(map(varies, found.labels))].confidence.max(initial=0))
+    return float(calls[varied].confidence.max(initial=0))
