@@ -6,7 +6,7 @@ none are open to everyone who is signed in.
 
 from collections.abc import Awaitable, Callable
 from typing import Annotated
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from fastapi import Depends, HTTPException, Request
 from starlette.datastructures import MutableHeaders
@@ -17,7 +17,7 @@ from service.accounts import Accounts, Person, Role
 from service.addresses import is_loopback
 from service.session_cookie import SessionCookie
 
-_AT_THE_MACHINE = Person("local user", Role.ADMIN, signed_in=False)
+_LONGEST_NAME = 64
 _PUBLIC_PATHS = ("/sign-in", "/api/session", "/healthz")
 _PROXY_HEADERS = {"forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-real-ip"}
 _RESPONSE_HEADERS = {
@@ -53,6 +53,13 @@ def foreign_reason(request: Request, sign_in: bool) -> str | None:
     if origin.lower() != host.lower() or (elsewhere and not following_a_link):
         return "requests from other origins are refused"
     return None
+
+
+def _at_the_machine(request: Request) -> Person:
+    """Where nobody signs in, the caller is an admin and goes by the name typed into the page."""
+    typed = unquote(request.headers.get("fedaoi-author", ""))
+    name = " ".join(typed.split())[:_LONGEST_NAME]
+    return Person(name or "local user", Role.ADMIN, signed_in=False)
 
 
 class _AccessEnded(Exception):
@@ -103,7 +110,7 @@ class Guard:
 
     def _identify(self, request: Request) -> Person | None:
         if self._accounts is None:
-            return _AT_THE_MACHINE
+            return _at_the_machine(request)
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
             return self._accounts.by_token(token.strip())
