@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from agent.config import AgentConfig
 from agent.error_boundary import ErrorBoundary
@@ -38,6 +39,14 @@ class Agent:
     station: Station
     learning: Learning
     url: str
+
+
+class _Part(Protocol):
+    """A part of the station that runs a thread of its own."""
+
+    def start(self) -> None: ...
+
+    def stop(self) -> None: ...
 
 
 def run(config: AgentConfig, stop: threading.Event) -> None:
@@ -81,14 +90,15 @@ def running_agent(config: AgentConfig) -> Iterator[Agent]:
         stack.callback(gc.unfreeze)
 
         # They stop in reverse: no new work arrives while the last boards get their verdicts.
-        for part in (
+        parts: list[_Part] = [
             station.last_trigger,
             station.changeovers,
             *station.outputs,
             station.pipeline,
             station.source,
             station.teacher,
-        ):
+        ]
+        for part in parts:
             part.start()
             stack.callback(part.stop)
         station.naming.start(learning)

@@ -24,9 +24,9 @@ from federation.screening import NO_LIMITS
 from federation.strategies import Strategy, make_strategy
 from federation.tensors import Tensors
 from federation.update import Refused
+from fileio.atomic import write_atomically
 from models.errors import ModelError
 from models.training.loop import run_steps
-from service.files import write_atomically
 
 SITES, BATCH = 10, 64
 PARTITIONS = {

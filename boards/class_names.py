@@ -8,9 +8,9 @@ from pathlib import Path
 
 from boards.errors import DataError
 from boards.formats import limits
-from boards.formats.documents import parse_json
 from boards.formats.entries import ParseError
-from boards.formats.text import decode, numbered_lines, read_bytes
+from boards.formats.parsing.documents import parse_json
+from boards.formats.parsing.text import numbered_lines, read_text
 from boards.samples import STARTER_CLASSES
 
 ALIASES = {
@@ -96,7 +96,7 @@ def _file_rules(path: Path) -> list[tuple[str, str, str]]:
     if not path.is_file():
         raise DataError(f"{path}: a class map is OLD=NEW, or a file of such lines")
     try:
-        text, _ = decode(read_bytes(path, limits.SETTINGS_BYTES))
+        text = read_text(path, limits.SETTINGS_BYTES).text
         table = parse_json(text) if text.lstrip().startswith("{") else None
     except ParseError as error:
         raise DataError(error.at(str(path))) from None

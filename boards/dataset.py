@@ -7,23 +7,25 @@ from pathlib import Path
 
 from boards.class_names import ClassMatcher
 from boards.errors import DataError
-from boards.formats import masks, names, readers
-from boards.formats.accounting import Account, account_for
-from boards.formats.assembly import DROPPED_BY_MAP, Assembly, Joined
-from boards.formats.detect import FormatDetector
+from boards.formats import names, readers
 from boards.formats.entries import Findings, Format, Purpose
-from boards.formats.goldens import Goldens
-from boards.formats.image_index import ImageIndex
-from boards.formats.leftovers import (
+from boards.formats.listing.accounting import Account, account_for
+from boards.formats.listing.tree import Tree, open_tree
+from boards.formats.matching.goldens import Goldens
+from boards.formats.matching.image_index import ImageIndex
+from boards.formats.matching.joining import DROPPED_BY_MAP, Assembly, Joined
+from boards.formats.matching.leftovers import (
     leave_out_doubtful,
     leave_out_predicted,
     leave_out_unopened,
     settle_unlabelled,
 )
-from boards.formats.selection import select_for, select_named
-from boards.formats.splits import find_splits, is_split_list
-from boards.formats.tree import Tree, open_tree
-from boards.formats.yolo_settings import follow_settings, is_settings
+from boards.formats.readers import masks
+from boards.formats.readers.detection import FormatDetector
+from boards.formats.readers.sidecars import is_split_list
+from boards.formats.readers.yolo_settings import follow_settings, is_settings
+from boards.formats.splits.finding import find_splits
+from boards.formats.splits.selection import select_for, select_named
 from boards.samples import STARTER_CLASSES, Dataset, Sample
 
 _PROBLEMS_IN_AN_ERROR = 5

@@ -3,10 +3,11 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from boards.formats import masks, names
-from boards.formats.sorted_folders import FolderNames, SortedSet, read_sorted_folders
+from boards.formats import names
+from boards.formats.readers import masks
 from boards.formats.verdict_words import usual_meaning
 from boards.picture_files import pictures_below
+from boards.sorted_folders import FolderNames, SortedSet, read_sorted_folders
 
 _NO_FAULTS = masks.FOLDERS | names.GOLDEN_FOLDERS | {"reference"}
 

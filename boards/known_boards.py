@@ -8,10 +8,11 @@ from boards.boxes import Boxes
 from boards.class_names import ClassMatcher
 from boards.dataset import LabelledSet, read_labelled_set, require_images
 from boards.errors import DataError
-from boards.formats import masks, names
+from boards.formats import names
 from boards.formats.entries import Purpose
-from boards.formats.sorted_folders import FolderNames, NotSorted, SortedSet, read_sorted_folders
+from boards.formats.readers import masks
 from boards.samples import STARTER_CLASSES, Sample
+from boards.sorted_folders import FolderNames, NotSorted, SortedSet, read_sorted_folders
 
 
 @dataclass(frozen=True, eq=False)

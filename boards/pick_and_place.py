@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple
 
 from boards.errors import DataError
 from boards.formats.entries import ParseError
-from boards.formats.text import decode, number
+from boards.formats.parsing.text import number
+from fileio.text import decode
 
 Side = Literal["top", "bottom"]
 Unit = Literal["mm", "mil", "inch"]
@@ -54,7 +55,7 @@ def read_placements(data: bytes, name: str, side: Side, unit: Unit = "mm") -> li
         parts = list(_placements(lines, _find_header(lines), side, unit))
     except ParseError as error:
         raise DataError(error.at(name)) from None
-    except csv.Error as error:
+    except (csv.Error, UnicodeError) as error:
         raise DataError(f"{name}: {error}") from None
     if not parts:
         raise DataError(f"{name}: lists no part on the {side} side")

@@ -1,12 +1,12 @@
 """Where a model may be written, and how it gets there whole."""
 
-import os
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from fileio.atomic import commit_file, sync
 from models.errors import ModelError
 from models.folder import CLASSIFIER_FILES, GOLDEN_ONNX, MANIFEST, PLAIN_ONNX, WEIGHTS, int8_name
 
@@ -34,23 +34,18 @@ def drafted(out: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix=f".{target.name}-", dir=target.parent) as scratch:
         (draft := Path(scratch) / "model").mkdir()
         yield draft
-        _flush(draft)
+        for path in draft.iterdir():
+            sync(path)
         _swap_in(draft, target)
 
 
 def _swap_in(draft: Path, target: Path) -> None:
     """An earlier model is replaced file by file, so that whatever lies beside it stays."""
     if not target.exists():
-        draft.rename(target)
+        commit_file(draft, target)
         return
     written = sorted((path.name for path in draft.iterdir()), key=MANIFEST.__eq__)
     for name in written:
         shutil.move(draft / name, target / name)
     for name in _OPTIONAL - set(written):
         (target / name).unlink(missing_ok=True)
-
-
-def _flush(folder: Path) -> None:
-    for path in folder.iterdir():
-        with path.open("rb") as file:
-            os.fsync(file.fileno())

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 
+from fileio.atomic import write_atomically
 from models.backbone.weights import (
     BACKBONE,
     FOLDER_VARIABLE,
@@ -16,7 +17,6 @@ from models.backbone.weights import (
 )
 from models.errors import ModelError
 from models.networks.architectures import architecture_named
-from service.files import write_atomically
 
 LICENCE = "Apache-2.0"
 INSTALLED_FOLDER = Path("/usr/local/share/fedaoi/backbone")

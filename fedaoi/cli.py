@@ -29,6 +29,7 @@ from fedaoi.commands import (
     users,
 )
 from federation.errors import FederationError
+from fileio.errors import NewerFormatError
 from models.errors import ModelError
 from models.training import availability
 from service.errors import ServiceError
@@ -88,7 +89,7 @@ def _root(
 def main() -> None:
     try:
         app(prog_name="fedaoi")
-    except (DataError, FederationError, ModelError, ServiceError) as error:
+    except (DataError, FederationError, ModelError, NewerFormatError, ServiceError) as error:
         print_error(f"fedaoi: {error}")
         sys.exit(BAD_INPUT)
     except ModuleNotFoundError as error:

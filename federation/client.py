@@ -17,7 +17,6 @@ from federation.errors import FederationError
 from federation.job_slot import Job, JobSlot
 from federation.privacy.session import SitePolicy
 from federation.privacy.site import SiteSums, heartbeat
-from federation.state_file import StateFile
 from federation.tensors import fingerprint
 from federation.wire.blobs import BlobStore
 from federation.wire.endpoint import Endpoint
@@ -40,6 +39,7 @@ from federation.wire.messages import (
 from federation.wire.secure_messages import SumRequest
 from federation.wire.topics import Topics
 from federation.worker import NamingWorker, TaskDeclined, TaskResult, Worker
+from fileio.state_file import StateFile
 
 log = logging.getLogger(__name__)
 

@@ -2,10 +2,10 @@
 
 from pydantic import BaseModel, Field
 
-from federation.state_file import VersionedState
 from federation.stored_names import stored_names
 from federation.wire.fields import Lane
 from federation.wire.messages import Release, Reply, Task
+from fileio.state_file import VersionedState
 
 
 class Assignment(BaseModel):

@@ -11,8 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from boards.formats.entries import ParseError
-from boards.formats.text import decode
+from fileio.atomic import write_atomically
+from fileio.text import decode
 from models import STARTER as STARTER
 from models.errors import ModelError
 from models.framing import TWO_PASS, Framing
@@ -109,8 +109,8 @@ class ModelFolder:
             for name, expected in manifest.hashes.items():
                 if file_hash(path / name) != expected:
                     raise ModelError(f"{path / name}: damaged, as it does not match its hash")
-        except ParseError as error:
-            raise ModelError(error.at(str(path / MANIFEST))) from error
+        except UnicodeError as error:
+            raise ModelError(f"{path / MANIFEST}: {error}") from error
         except ValidationError as error:
             first = error.errors()[0]
             cause = ": ".join([*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")])
@@ -122,9 +122,7 @@ class ModelFolder:
     @classmethod
     def write(cls, path: Path, manifest: Manifest) -> "ModelFolder":
         """Put `manifest` into the folder in one step, so that a reader never sees half of it."""
-        draft = path / f".{MANIFEST}"
-        draft.write_text(manifest.model_dump_json(indent=2) + "\n", "utf-8")
-        draft.replace(path / MANIFEST)
+        write_atomically(path / MANIFEST, f"{manifest.model_dump_json(indent=2)}\n".encode())
         return cls(path, manifest)
 
     def load_weights(self) -> Weights:

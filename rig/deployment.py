@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from federation.wire.keys import new_key_pair
-from service.files import write_atomically
+from fileio.atomic import write_atomically
 
 
 def to_toml(table: Mapping[str, Any], heading: str = "") -> str:

@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.asymmetric.types import CertificatePublicKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from service.files import write_atomically
+from fileio.atomic import write_atomically
 
 # A line-side box whose clock is some hours slow must not find its certificate "not yet valid".
 BACKDATE = timedelta(days=1)

@@ -11,8 +11,8 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
+from fileio.atomic import write_atomically
 from service.errors import ServiceError
-from service.files import write_atomically
 
 Arguments = Sequence[Any] | Mapping[str, Any]
 

@@ -5,13 +5,11 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-import chardet
-
+from fileio.text import decode
 from service.errors import ServiceError
 
 MAX_BYTES = 1_000_000
 
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _HINTS = (
     (r"[\u2018\u2019\u201c\u201d]", "replace the curly quotes with straight ones"),
     (r"\xa0", "replace the non-breaking space with a plain one"),
@@ -32,14 +30,10 @@ def read_text(path: Path) -> str:
         raise ServiceError(f"{path}: cannot read the config file: {error.strerror}") from None
     if len(data) > MAX_BYTES:
         raise ServiceError(f"{path}: a config file may hold at most {MAX_BYTES:,} bytes")
-    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=MAX_BYTES)
     try:
-        text = data.decode(found["encoding"] or "utf-8")
-    except UnicodeDecodeError:
-        raise ServiceError(
-            f"{path}: the text encoding is unknown; save the file as UTF-8"
-        ) from None
-    return re.sub(r"\r*\n|\r", "\n", text).rstrip("\x1a")
+        return decode(data).text
+    except UnicodeError as error:
+        raise ServiceError(f"{path}: {error}") from None
 
 
 def parse(path: Path, text: str) -> dict[str, Any]:

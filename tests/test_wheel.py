@@ -8,7 +8,17 @@ from hatchling.builders.wheel import WheelBuilder
 from models.folder import ModelFolder
 
 ROOT = Path(__file__).parents[1]
-PACKAGES = ["agent", "aggregator", "boards", "export", "fedaoi", "federation", "models", "service"]
+PACKAGES = [
+    "agent",
+    "aggregator",
+    "boards",
+    "export",
+    "fedaoi",
+    "federation",
+    "fileio",
+    "models",
+    "service",
+]
 
 
 def test_the_wheel_holds_pages_templates_and_the_starter(tmp_path):

@@ -13,7 +13,7 @@ from agent.capture.source import Capture, Source, Submit, TriggerContext
 from agent.error_boundary import ErrorBoundary
 from boards.errors import DataError
 from boards.images import encode_image, read_image
-from service.files import write_atomically
+from fileio.atomic import write_atomically
 
 _FRAME_WAIT_SECONDS = 2.0
 _DARK_SECONDS = 3.0

@@ -1,23 +1,18 @@
 """When each product and lot came on the line, so that a changeover reaches no earlier picture."""
 
-import logging
 import math
 import threading
 import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from agent.capture.folder_listing import Sighting
 from agent.capture.source import Setup
 from agent.config import AgentConfig
-from agent.store.background_file import BackgroundFile
-from federation.state_file import VersionedState, read_state
-
-log = logging.getLogger(__name__)
+from fileio.state_file import BackgroundStateFile, VersionedState
 
 FILE = "changeovers.json"
 MAX_CHANGEOVERS = 1000
@@ -39,21 +34,20 @@ class _Changeover:
     """By `time.monotonic`, which a clock that is set cannot disturb. Unknown after a restart."""
 
 
-class ChangeoverLog(BackgroundFile):
+class ChangeoverLog(BackgroundStateFile[_Saved]):
     """The line's last setups, kept across a restart. Safe from any thread."""
 
     def __init__(self, config: AgentConfig, current: Callable[[], Setup]) -> None:
-        path = config.state_dir / FILE
-        super().__init__(path, self._as_json)
+        super().__init__(config.state_dir / FILE, _Saved())
         self._current = current
         self._lock = threading.Lock()
         sources = config.all_sources().items()
-        self._folders = {table: str(one.path) for table, one in sources if one.kind == "folder"}
-        saved = _read(path)
-        if saved.folders != self._folders:  # their files came while nobody watched
-            saved = _Saved(changeovers=[(0, setup) for _, setup in saved.changeovers[-1:]])
-            self.save()
-        self._clock_lags = saved.clock_lags
+        folders = {table: str(one.path) for table, one in sources if one.kind == "folder"}
+        if self.value.folders != folders:  # their files came while nobody watched
+            last = [(0.0, setup) for _, setup in self.value.changeovers[-1:]]
+            self.save(_Saved(folders=folders, changeovers=last))
+        saved = self.value
+        self._clock_lags = dict(saved.clock_lags)
         """By source, how many seconds the clock that stamps its files is behind the station's."""
         self._changeovers = deque((_Changeover(*one) for one in saved.changeovers), MAX_CHANGEOVERS)
 
@@ -68,7 +62,7 @@ class ChangeoverLog(BackgroundFile):
             if (setup := self._current()) != self.last:
                 now = time.time() if self._changeovers else 0
                 self._changeovers.append(_Changeover(now, setup, time.monotonic()))
-                self.save()
+                self._store()
 
     def at(self, moment: float) -> Setup:
         """The setup at a recent moment of `time.monotonic`."""
@@ -92,24 +86,12 @@ class ChangeoverLog(BackgroundFile):
                 arrived = min(max(arrived, listed), now)
                 self._clock_lags[source] = arrived - file.changed
                 if abs(self._clock_lags[source] - lag) > _NOTABLE_LAG_SECONDS:
-                    self.save()
+                    self._store()
             for one in reversed(self._changeovers):
                 if one.monotonic < file.absent_at or one.time <= arrived:
                     return one.setup
             return None
 
-    def _as_json(self) -> str:
-        with self._lock:
-            lags = dict(self._clock_lags)
-            rows = [(one.time, one.setup) for one in self._changeovers]
-        return _Saved(folders=self._folders, clock_lags=lags, changeovers=rows).model_dump_json()
-
-
-def _read(path: Path) -> _Saved:
-    try:
-        return read_state(path, _Saved)
-    except FileNotFoundError:
-        return _Saved()
-    except (OSError, ValidationError):
-        log.warning("%s cannot be read, so waiting files get today's product and lot", path)
-        return _Saved()
+    def _store(self) -> None:
+        changeovers = [(one.time, one.setup) for one in self._changeovers]
+        self.change(clock_lags=dict(self._clock_lags), changeovers=changeovers)

@@ -4,11 +4,10 @@ import threading
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
-from agent.store.background_file import BackgroundFile
 from agent.store.products import Product
-from federation.state_file import VersionedState, read_state
+from fileio.state_file import BackgroundStateFile, VersionedState
 from models.folder import Manifest
 from models.image_quality import Appearance, Usual
 
@@ -47,16 +46,12 @@ class _Saved(VersionedState):
     products: dict[str, _Learnt] = Field(default_factory=dict)
 
 
-class UsualPictures(BackgroundFile):
+class UsualPictures(BackgroundStateFile[_Saved]):
     """Kept across a restart, and learnt again once a product's settings or scale have changed."""
 
     def __init__(self, state_dir: Path) -> None:
-        path = state_dir / "usual_pictures.json"
-        super().__init__(path, self._as_json)
-        try:
-            self._learnt = read_state(path, _Saved).products
-        except (OSError, ValidationError):
-            self._learnt = {}
+        super().__init__(state_dir / "usual_pictures.json", _Saved())
+        self._learnt = dict(self.value.products)
         self._learners: dict[str, tuple[int, Learner]] = {}
         self._lock = threading.Lock()
 
@@ -74,7 +69,7 @@ class UsualPictures(BackgroundFile):
         with self._lock:
             self._learnt.pop(name, None)
             self._learners.pop(name, None)
-            self.save()
+            self.change(products=dict(self._learnt))
 
     def _learn(self, product: Product, model: Manifest, picture: Appearance) -> None:
         version, learner = self._learners.get(product.name, (None, Learner()))
@@ -85,11 +80,7 @@ class UsualPictures(BackgroundFile):
             version, scale = _settings(product, model, usual)
             self._learnt[product.name] = _Learnt(version=version, scale=scale, usual=usual)
             del self._learners[product.name]
-            self.save()
-
-    def _as_json(self) -> str:
-        with self._lock:
-            return _Saved(products=self._learnt).model_dump_json()
+            self.change(products=dict(self._learnt))
 
 
 def _settings(product: Product, model: Manifest, usual: Usual) -> tuple[int, float]:

@@ -12,8 +12,8 @@ from agent.store.labels import LabelledBoard
 from boards.dataset import Item, LabelledSet
 from boards.errors import DataError
 from boards.formats import names
-from boards.formats.assembly import same_boxes
-from boards.formats.image_header import checked_size
+from boards.formats.matching.image_header import checked_size
+from boards.formats.matching.joining import same_boxes
 from boards.images import read_bytes
 from boards.samples import Sample
 from models.folder import STARTER, ModelFolder

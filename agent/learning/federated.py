@@ -22,7 +22,6 @@ from federation import gate
 from federation.client import Client
 from federation.errors import FederationError
 from federation.privacy.gaussian import STATED_SAMPLES
-from federation.state_file import StateFile, VersionedState
 from federation.stored_names import stored_names
 from federation.tensors import fingerprint
 from federation.wire.blobs import BlobStore
@@ -38,6 +37,7 @@ from federation.wire.messages import (
 )
 from federation.wire.topics import Topics, check_site_name
 from federation.worker import TaskDeclined, TaskResult
+from fileio.state_file import StateFile, VersionedState
 from models.classifier import Sums
 from models.errors import ModelError
 from models.folder import Manifest, ModelFolder

@@ -25,13 +25,13 @@ from federation.screening import NO_LIMITS
 from federation.strategies import FedAvg
 from federation.tensors import Layout, Tensors
 from federation.update import LocalPlan
+from fileio.atomic import write_atomically
 from models.evaluation.counts import Counts
 from models.evaluation.samples import outcome_of
 from models.folder import ModelFolder
 from models.framing import Framing
 from models.inspector import Inspector
 from models.networks.classes import remap_classes
-from service.files import write_atomically
 from service.job import report_progress
 
 Item = TypeVar("Item")

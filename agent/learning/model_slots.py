@@ -15,10 +15,10 @@ from agent.learning.offers import copy_model
 from agent.learning.port import Station
 from federation.errors import FederationError
 from federation.gate import Shortfall
-from federation.state_file import StateFile, VersionedState, read_state
+from fileio.atomic import write_atomically
+from fileio.state_file import StateFile, VersionedState, read_state
 from models.errors import ModelError
 from models.folder import MANIFEST, ModelFolder, file_hash
-from service.files import write_atomically
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from federation.errors import FederationError
 from models.folder import MANIFEST, ModelFolder
 from models.networks.architectures import architecture_named
-from service.files import require_owner
+from service.ownership import require_owner
 
 OFFERED = "offered"
 

@@ -7,7 +7,7 @@ from typing import Any
 from agent.learning.config import PrivacyConfig
 from federation.privacy.accounting import epsilon_spent, noise_multiplier_for
 from federation.privacy.gaussian import GaussianMechanism
-from federation.state_file import StateFile, VersionedState
+from fileio.state_file import StateFile, VersionedState
 
 FILE = "privacy-budget.json"
 

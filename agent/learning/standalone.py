@@ -20,15 +20,15 @@ from boards.class_names import tidy
 from federation import gate, lifecycle
 from federation.errors import FederationError
 from federation.rounds import Schedule, reason_to_open
-from federation.state_file import StateFile, VersionedState
 from federation.stored_names import stored_names
 from federation.update import LocalPlan
 from federation.wire.messages import Outcome, RoundResult
+from fileio.atomic import write_atomically
+from fileio.state_file import StateFile, VersionedState
 from models.classifier import Sums
 from models.errors import ModelError
 from models.folder import WEIGHTS, Manifest, ModelFolder
 from models.inspector import RESERVED_LABELS
-from service.files import write_atomically
 from service.job import JobFailed
 
 log = logging.getLogger(__name__)

@@ -23,7 +23,7 @@ from agent.store.changes import THE_STATION
 from agent.store.classifiers import OwnClassifier
 from agent.store.examples import FOLDER
 from boards.errors import DataError
-from federation.state_file import StateFile, VersionedState
+from fileio.state_file import StateFile, VersionedState
 from models.backbone.weights import find_backbone
 from models.classifier import Sums
 from models.errors import ModelError

@@ -6,10 +6,9 @@ for a new request, and inspect whatever lay under the camera.
 
 from pathlib import Path
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
-from agent.store.background_file import BackgroundFile
-from federation.state_file import VersionedState, read_state
+from fileio.state_file import BackgroundStateFile, VersionedState
 
 FILE = "trigger.json"
 
@@ -18,18 +17,16 @@ class _Saved(VersionedState):
     trigger: int = Field(default=0, ge=0, le=65535)
 
 
-class LastTrigger(BackgroundFile):
+class LastTrigger(BackgroundStateFile[_Saved]):
     """Keeps the number in the state folder, without the PLC ever waiting for the disk."""
 
     def __init__(self, state_dir: Path) -> None:
-        path = state_dir / FILE
-        super().__init__(path, lambda: _Saved(trigger=self.number).model_dump_json())
-        try:
-            self.number: int = read_state(path, _Saved).trigger
-        except (OSError, ValidationError):
-            self.number = 0
+        super().__init__(state_dir / FILE, _Saved())
+
+    @property
+    def number(self) -> int:
+        return self.value.trigger
 
     def remember(self, number: int) -> None:
-        """Returns at once."""
-        self.number = number
-        self.save()
+        """Keep a new number. Returns at once."""
+        self.change(trigger=number)

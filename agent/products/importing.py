@@ -2,7 +2,6 @@
 
 import errno
 import io
-import os
 import shutil
 import zipfile
 import zlib
@@ -33,10 +32,10 @@ from agent.store.products import Product
 from agent.store.references import reference_path, variation_path
 from boards.errors import DataError
 from boards.images import MAX_FILE_BYTES, blank_reason, image_size, read_image, size_in_header
+from fileio.atomic import commit_file
 from models.errors import ModelError
 from models.folder import Manifest
 from models.reference import Reference
-from service.files import sync_folder
 
 INCOMING = ".incoming"
 """The folder, inside the state folder, of the product files that are on their way in."""
@@ -96,8 +95,6 @@ class ProductImport:
             for name, entry in entries.items():
                 with archive.open(entry) as member, self._file(name).open("wb") as file:
                     shutil.copyfileobj(member, file, PIECE_BYTES)
-                    file.flush()
-                    os.fsync(file.fileno())
                 if file_hash(self._file(name)) != name:
                     raise DataError("the product file is damaged: a file does not match its hash")
 
@@ -179,8 +176,7 @@ class ProductImport:
         target.parent.mkdir(exist_ok=True)
         (link := self._path.with_name("link")).unlink(missing_ok=True)
         link.hardlink_to(self._file(sha256))
-        link.replace(target)
-        sync_folder(target.parent)
+        commit_file(link, target)
 
     def _file(self, sha256: str) -> Path:
         return self._path.with_name(sha256)

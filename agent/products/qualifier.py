@@ -22,10 +22,10 @@ from agent.store import Store
 from agent.store.classifiers import StoredClassifier
 from boards.errors import DataError
 from boards.known_boards import KnownBoard
+from fileio.atomic import write_atomically
 from models.folder import ModelFolder
 from models.inspector import Inspector
 from service.errors import ServiceError
-from service.files import write_atomically
 from service.job import Job, report_progress
 
 _OUTCOME_FILE, _REPORT_FILE = "outcome.json", "report.html"

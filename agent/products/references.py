@@ -5,6 +5,8 @@ import threading
 from collections.abc import Collection
 from pathlib import Path
 
+from cachetools import LRUCache
+
 from agent.store.references import reference_path
 from models.errors import ModelError
 from models.reference import Reference
@@ -20,16 +22,14 @@ class LoadedReferences:
     def __init__(self, state_dir: Path, threads: int) -> None:
         self._state_dir = state_dir
         self._threads = threads
-        self._loaded: dict[str, Reference] = {}  # least recently used first
+        self._loaded: LRUCache[str, Reference] = LRUCache(_KEPT)
         self._damaged: set[str] = set()
         self._lock = threading.Lock()
-        self._room = _KEPT
 
     def get(self, reference_id: str, keep: Collection[str | None]) -> Reference | None:
         """None if its file is lost or damaged. Making room for it never unloads `keep`."""
         with self._lock:
-            if reference := self._loaded.pop(reference_id, None):
-                self._loaded[reference_id] = reference
+            if reference := self._loaded.get(reference_id):
                 return reference
         if reference_id in self._damaged:
             return None
@@ -50,15 +50,21 @@ class LoadedReferences:
             return None
         with self._lock:
             self._damaged.discard(reference_id)
+            # Getting one counts as a use, so the others are unloaded first.
+            kept = {key for key in keep if key and self._loaded.get(key)}
+            self._grow(len(kept | {reference_id}))
             self._loaded[reference_id] = reference
-            spare = [key for key in self._loaded if key != reference_id and key not in keep]
-            for key in spare[: max(0, len(self._loaded) - self._room)]:
-                del self._loaded[key]
         return reference
 
     def make_room_for(self, views: int) -> None:
-        """All views of one product must stay loaded together."""
-        self._room = max(self._room, views + _KEPT - 1)
+        """Grow the cache, so that all views of one product stay loaded together."""
+        with self._lock:
+            self._grow(views + _KEPT - 1)
+
+    def _grow(self, room: int) -> None:
+        if room > self._loaded.maxsize:
+            loaded, self._loaded = self._loaded, LRUCache(room)
+            self._loaded.update(loaded)
 
     def is_lost(self, reference_id: str) -> bool:
         """Whether its file is gone, or has proved damaged."""

@@ -13,10 +13,10 @@ from agent.store.products import Product
 from agent.store.references import ReferenceVersion, TaughtBoard, reference_path, variation_path
 from boards.errors import DataError
 from boards.images import encode_image
+from fileio.atomic import write_atomically
 from models.folder import ModelFolder
 from models.reference import teach
 from models.reference.storage import FORMAT_VERSION
-from service.files import write_atomically
 from service.job import report_progress
 
 _GOLDEN_QUALITY = 95  # later models train against this picture

@@ -11,11 +11,11 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from agent.store.examples import FOLDER
+from fileio.atomic import write_atomically
 from models.classifier import Classifier, FeatureExtractor, Sums, discriminant
 from models.classifier.classifier import Head
 from models.errors import ModelError
 from models.folder import BACKBONE_ONNX
-from service.files import write_atomically
 
 KEPT = 200
 """Each takes about a megabyte."""

@@ -16,11 +16,11 @@ from safetensors.numpy import load, save
 
 from agent.store.labels import LabelledBoard, Labels
 from boards.samples import Sample
+from fileio.atomic import write_atomically
 from models.classifier import Examples
 from models.classifier.features import Vectors
 from models.classifier.sums import FORMAT_VERSION
 from models.inspector import RESERVED_LABELS
-from service.files import write_atomically
 
 FOLDER = Path("naming", f"format-{FORMAT_VERSION}")
 """Under the state folder. Features of another format are computed anew, in another folder."""

@@ -9,8 +9,8 @@ from pathlib import Path
 from agent.store.changes import record_change
 from agent.store.images import Images, content_hash, suffix_of
 from boards.errors import DataError
+from fileio.atomic import write_atomically
 from service.database import Database
-from service.files import write_atomically
 
 FOLDER = "good_boards"
 

@@ -1,11 +1,10 @@
 """Image files in the state folder. The database names them by their path inside it."""
 
 import hashlib
-import os
 import time
 from pathlib import Path
 
-from service.files import sync_folder, write_atomically
+from fileio.atomic import sync, write_atomically
 
 _SIGNATURES = {b"\xff\xd8": ".jpg", b"\x89P": ".png", b"BM": ".bmp", b"II": ".tif", b"MM": ".tif"}
 
@@ -62,9 +61,8 @@ class Images:
     def secure(self, name: str) -> None:
         """Make sure that a power cut cannot take this image."""
         path = self.path(name)
-        with path.open("rb") as file:
-            os.fsync(file.fileno())
-        sync_folder(path.parent)
+        sync(path)
+        sync(path.parent)
 
     def add_golden(self, data: bytes) -> str:
         """Named by content and never removed, so that old verdicts can still show theirs."""

@@ -10,8 +10,8 @@ from typing import Any
 
 from agent.inspection.board import Board
 from agent.store.boards import board_from_values, values_of
+from fileio.atomic import write_atomically
 from service.errors import ServiceError
-from service.files import write_atomically
 
 log = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from agent.store import Store
+from fileio.atomic import write_atomically
 from service.errors import ServiceError
-from service.files import write_atomically
 
 MARKER = "has-database"
 """An empty file, which shows that the state folder has had a database."""

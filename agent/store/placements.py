@@ -7,7 +7,7 @@ from pathlib import Path
 from agent.store.images import content_hash
 from boards.errors import DataError
 from boards.pick_and_place import Placement
-from service.files import write_atomically
+from fileio.atomic import write_atomically
 
 FORMAT_VERSION = 1
 _FOLDER = "placements"

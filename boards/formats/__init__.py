@@ -1,1 +1,5 @@
-"""Label formats: one module reads each, and `writing` writes YOLO, COCO and VOC."""
+"""Reading and writing labelled data sets.
+
+`boards.dataset` runs the stages in order: `listing`, `readers`, `matching` and `splits`. Each
+imports only those before it, and `parsing`.
+"""

@@ -9,6 +9,7 @@ import numpy as np
 
 from boards.images import Image, decode_image, encode_image, read_bytes
 from boards.samples import Sample
+from fileio.atomic import write_atomically
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,5 @@ class Camera:
         target = folder / digest / f"{source.stem}.jpg"
         if not target.exists():
             picture = self.photograph(decode_image(data, str(source)), int(digest, 16))
-            target.parent.mkdir(parents=True, exist_ok=True)
-            (draft := target.with_name("draft")).write_bytes(encode_image(picture, ".jpg", 95))
-            draft.replace(target)
+            write_atomically(target, encode_image(picture, ".jpg", 95))
         return target

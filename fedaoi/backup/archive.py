@@ -1,7 +1,6 @@
 """The backup file: a zip of the state folder under `state/`, and `backup.json` to describe it."""
 
 import json
-import os
 import shutil
 import zipfile
 import zlib
@@ -14,8 +13,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from fileio.atomic import commit_file
 from service.errors import ServiceError
-from service.files import sync_folder
 
 FORMAT_VERSION = 1
 MANIFEST = "backup.json"
@@ -55,15 +54,11 @@ def writing(out: Path, scratch: Path, manifest: Manifest) -> Iterator[Writer]:
     """`out` appears whole or not at all, and only its owner may read it."""
     draft = scratch / "draft.zip"
     draft.touch(0o600)
-    with draft.open("wb") as file:
-        with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
-            yield Writer(archive)
-            manifest.files = len(archive.infolist())
-            archive.writestr(MANIFEST, manifest.model_dump_json(indent=1))
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(out)
-    sync_folder(out.parent)
+    with zipfile.ZipFile(draft, "w", strict_timestamps=False) as archive:
+        yield Writer(archive)
+        manifest.files = len(archive.infolist())
+        archive.writestr(MANIFEST, manifest.model_dump_json(indent=1))
+    commit_file(draft, out)
 
 
 class Reader:

@@ -16,9 +16,9 @@ from fedaoi.backup import salvage
 from fedaoi.backup.archive import Manifest, reading
 from fedaoi.backup.scratch import scratch_folder
 from fedaoi.services import ServiceConfig, name_of, service_of
+from fileio.atomic import commit_file
 from service.accounts import Accounts
 from service.errors import ServiceError
-from service.files import sync_folder
 from service.lifecycle import LOCK, is_running, lock_state_dir
 
 
@@ -126,6 +126,5 @@ def _swap(draft: Path, state_dir: Path) -> Path | None:
         replaced = state_dir.rename(next(name for name in names if not name.exists()))
     else:
         (state_dir / LOCK).unlink(missing_ok=True)
-    draft.rename(state_dir)
-    sync_folder(state_dir.parent)
+    commit_file(draft, state_dir)
     return replaced

@@ -116,7 +116,7 @@ def _save_contact_sheet(found: "LabelledSet", data: Path, path: Path) -> None:
     from boards.contact_sheet import contact_sheet
     from boards.dataset import require_images
     from boards.images import encode_image
-    from service.files import write_atomically
+    from fileio.atomic import write_atomically
 
     require_images(data, found)
     write_atomically(path, encode_image(contact_sheet(found), path.suffix.lower()))
@@ -137,7 +137,7 @@ def convert(
     """Write a data set as YOLO, COCO or Pascal VOC."""
     from boards.class_names import ClassMatcher, parse_class_map
     from boards.dataset import read_labelled_set
-    from boards.formats.writing import require_new_folder
+    from boards.formats.writing.folder import require_new_folder
 
     require_new_folder(out)
     matcher = ClassMatcher(class_map=parse_class_map(class_map or ()))
@@ -169,7 +169,7 @@ def synth(
 ) -> None:
     """Make synthetic boards with their labels, and a golden board for each design."""
     from boards.dataset import LabelledSet
-    from boards.formats.writing import require_new_folder
+    from boards.formats.writing.folder import require_new_folder
     from boards.synthetic_set import Order, synthesise
 
     require_new_folder(out)

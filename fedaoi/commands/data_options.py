@@ -93,7 +93,7 @@ def load_dataset(
 
 
 def save_set(found: "LabelledSet", out: Path, to: Written) -> None:
-    from boards.formats.writing import write_set
+    from boards.formats.writing.folder import write_set
 
     for note in write_set(found, out, Format(to)):
         print(f"note: {printable(note)}", file=sys.stderr)

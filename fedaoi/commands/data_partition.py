@@ -66,7 +66,7 @@ def partition(
     """Deal a data set out to sites, and plot class against site."""
     from boards.class_names import ClassMatcher, parse_class_map
     from boards.dataset import read_labelled_set, require_images
-    from boards.formats.writing import require_new_folder
+    from boards.formats.writing.folder import require_new_folder
     from boards.partition import partitioners
     from boards.partition.bubbles import bubble_plot, class_table
 
@@ -153,7 +153,7 @@ def _write_site(
     part: "LabelledSet", out: Path, to: Written, scheme: "Scheme", site: int, seed: int
 ) -> None:
     from boards.formats.entries import Format
-    from boards.formats.writing import write_set
+    from boards.formats.writing.folder import write_set
     from boards.partition.camera import Camera
 
     with tempfile.TemporaryDirectory(prefix="fedaoi-camera-") as folder:

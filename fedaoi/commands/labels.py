@@ -27,7 +27,7 @@ from fedaoi.commands.data_options import (
     with_progress,
 )
 from service.errors import ServiceError
-from service.files import require_owner
+from service.ownership import require_owner
 
 if TYPE_CHECKING:
     from agent.config import AgentConfig

@@ -97,8 +97,8 @@ def qualify(
 ) -> None:
     """Count false rejects and escapes on known boards. Exits 1 if a stated claim is not shown."""
     from boards.class_names import parse_class_map
-    from boards.formats.sorted_folders import FolderNames
     from boards.known_boards import read_known_boards
+    from boards.sorted_folders import FolderNames
     from models.evaluation import qualification as counting
     from models.evaluation.training_pictures import read_training_pictures
     from models.folder import STARTER, ModelFolder

@@ -38,9 +38,9 @@ def teach(
     threads: Threads = None,
 ) -> None:
     """Teach a product from its good boards, and write the reference that --golden takes."""
+    from fileio.atomic import write_atomically
     from models.folder import STARTER, ModelFolder
     from models.reference.storage import is_reference
-    from service.files import write_atomically
 
     if not good.is_dir():
         raise DataError(f"{good}: no such folder of good boards")

@@ -9,8 +9,8 @@ from boards.class_names import ClassMatcher, parse_class_map
 from boards.errors import DataError
 from boards.fault_folders import read_fault_folders
 from boards.formats.entries import Purpose
-from boards.formats.sorted_folders import NotSorted, SortedSet
 from boards.samples import Sample
+from boards.sorted_folders import NotSorted, SortedSet
 from export.classifier import backbone_graph, with_classifier
 from fedaoi.backbone import find_or_fetch
 from fedaoi.commands.data_options import load_dataset, printable, report_problems, with_progress

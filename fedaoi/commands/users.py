@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from service.accounts import Accounts, Role
-from service.files import require_owner
+from service.ownership import require_owner
 
 app = typer.Typer(
     help="Manage who may sign in. Changes reach a running service at once.", no_args_is_help=True

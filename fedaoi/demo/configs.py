@@ -6,7 +6,7 @@ from typing import Any
 import tomli_w
 
 from federation.wire.keys import new_key_pair
-from service.files import write_atomically
+from fileio.atomic import write_atomically
 
 _LENIENT_GATE = {"min_defects": 10, "class_tolerance": 0.25, "approval": "never"}
 """For training. Hold-outs are so small here that one defect moves a class's score by a tenth, and

@@ -30,7 +30,7 @@ from fedaoi.provision.request import SigningRequest
 from federation.errors import FederationError
 from federation.wire.keys import new_key_pair
 from federation.wire.topics import AGGREGATOR, check_site_name
-from service.files import sync_folder, write_atomically
+from fileio.atomic import commit_file, sync, write_atomically
 
 LEDGER = Path(AUTHORITY, "ledger.json")
 PUBLIC, SECRET = 0o644, 0o600
@@ -224,7 +224,7 @@ class Provisioning:
             (roster / f"{name}.pub").unlink(missing_ok=True)
         for name in ledger.sites:
             self._write(AGGREGATOR, f"sites/{name}.pub", self._signing_key(name))
-        sync_folder(roster)
+        sync(roster)
 
     def _save_ledger(self) -> None:
         self._write(AUTHORITY, LEDGER.name, self.ledger.model_dump_json(indent=1), SECRET)
@@ -264,8 +264,7 @@ def create(folder: Path, setup: Setup, sites: Sequence[str], days: int) -> None:
         draft.mkdir(0o700)
         (draft / ".gitignore").write_text("# Private keys do not belong in a repository.\n*\n")
         Provisioning(draft, Ledger(setup=setup)).initialise(sites, days, folder)
-        draft.replace(folder)
-    sync_folder(folder.parent)
+        commit_file(draft, folder)
 
 
 @contextmanager

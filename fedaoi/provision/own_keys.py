@@ -20,9 +20,9 @@ from federation.wire.keys import (
     read_private_key,
     read_public_key,
 )
+from fileio.atomic import write_atomically
 from service import toml_file
 from service.config import load_config
-from service.files import write_atomically
 
 MEMBERS = "members"
 _NEXT_PASSWORD = "password.new"

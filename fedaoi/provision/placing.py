@@ -20,9 +20,9 @@ from fedaoi.services import (
     service_of,
 )
 from federation.wire.topics import AGGREGATOR, check_site_name
+from fileio.atomic import write_atomically
 from service import toml_file
 from service.errors import ServiceError
-from service.files import write_atomically
 
 CREDENTIALS = ("signing.key", "tls.key", "password")
 """The units load these for the service, so only root need read them."""

@@ -12,11 +12,10 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.x509.oid import NameOID
 from pydantic import BaseModel, Field
 
-from boards.formats.entries import ParseError
-from boards.formats.text import decode
 from fedaoi.provision.authority import PEM, Key
 from federation.errors import FederationError
 from federation.wire.keys import parse_public_key, public_pem
+from fileio.text import decode
 
 
 class SigningRequest(BaseModel):
@@ -49,7 +48,7 @@ class SigningRequest(BaseModel):
     def read(cls, path: Path) -> "SigningRequest":
         """Raises `FederationError` unless both keys have signed it."""
         try:
-            fields = json.loads(decode(path.read_bytes())[0])
+            fields = json.loads(decode(path.read_bytes()).text)
             if fields["format_version"] > 1:
                 raise FederationError(f"{path}: a newer fedaoi wrote this. Upgrade")
             request = cls.model_validate(fields)
@@ -59,7 +58,7 @@ class SigningRequest(BaseModel):
                 raise InvalidSignature
         except InvalidSignature:
             raise FederationError(f"{path}: was changed after the site had signed it") from None
-        except (ParseError, ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError):
             raise FederationError(f"{path}: not a file from `fedaoi provision request`") from None
         return request
 

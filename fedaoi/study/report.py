@@ -11,8 +11,8 @@ from rich.filesize import decimal
 from boards.partition.bubbles import bubble_plot
 from fedaoi.study.config import StudyConfig
 from fedaoi.study.summary import METRICS, Entry, Row, caution, rows_of, with_spread
+from fileio.atomic import write_atomically
 from models.evaluation.report.plots import confusion_plot, figure_url, plain
-from service.files import write_atomically
 
 _LINE_STYLES = {"local": ":", "federated": "-", "centralized": "--"}
 

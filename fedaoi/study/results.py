@@ -12,7 +12,7 @@ from fedaoi.study.datasets import SiteSplit, joined
 from fedaoi.study.plan import Run
 from fedaoi.study.state import FORMAT, Record, load_result
 from fedaoi.study.summary import METRICS, Entry, rows_of, summarise_arrival, summarise_rows
-from service.files import write_atomically
+from fileio.atomic import write_atomically
 
 _NAMES = ("arm", "strategy", "architecture", "site", "new_boards", "seed")
 _COSTS = ("boards", "steps", "seconds", "bytes_up", "bytes_down")

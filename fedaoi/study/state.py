@@ -9,8 +9,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from federation.tensors import Tensors
+from fileio.atomic import write_atomically
 from service.errors import ServiceError
-from service.files import write_atomically
 
 FORMAT = 1
 CHECKPOINT = "checkpoint.safetensors"
@@ -79,8 +79,7 @@ def _is_current(path: Path, version: int) -> bool:
 
 
 def save_progress(folder: Path, steps: int, seconds: float) -> None:
-    (draft := folder / f".{_PROGRESS}").write_text(json.dumps([steps, seconds]))
-    draft.replace(folder / _PROGRESS)
+    write_atomically(folder / _PROGRESS, json.dumps([steps, seconds]).encode())
 
 
 def load_progress(folder: Path) -> tuple[int, float]:

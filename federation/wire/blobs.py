@@ -1,7 +1,6 @@
 """Files named by their SHA-256: weights, updates, evaluation reports and the parts of a model."""
 
 import hashlib
-import os
 import shutil
 import uuid
 from collections.abc import Collection, Mapping
@@ -9,21 +8,7 @@ from pathlib import Path
 
 from federation.errors import FederationError
 from federation.wire.messages import Blob
-
-
-def commit_file(partial: Path, path: Path) -> None:
-    """Rename a finished file or folder, with content and name both on disk on return."""
-    _sync(partial)
-    partial.replace(path)
-    _sync(path.parent)
-
-
-def _sync(path: Path) -> None:
-    handle = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(handle)
-    finally:
-        os.close(handle)
+from fileio.atomic import commit_file, sync
 
 
 def digest_of(path: Path) -> str:
@@ -78,7 +63,7 @@ class BlobStore:
         partial.mkdir(parents=True)
         for name, blob in files.items():
             (partial / name).write_bytes(self.read(blob))
-            _sync(partial / name)
+            sync(partial / name)
         shutil.rmtree(folder, ignore_errors=True)
         commit_file(partial, folder)
         return folder

@@ -5,9 +5,10 @@ import os
 from itertools import islice
 
 from federation.errors import FederationError
-from federation.wire.blobs import BlobStore, commit_file, digest_of
+from federation.wire.blobs import BlobStore, digest_of
 from federation.wire.envelope import CHUNK_BYTES, Chunk
 from federation.wire.messages import MAX_BATCH, Blob, ChunkRequest
+from fileio.atomic import commit_file
 
 MIN_TIMEOUT = 1.0
 MAX_TIMEOUT = 30.0

@@ -7,6 +7,7 @@ from pathlib import Path
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
+from fileio.atomic import commit_file
 from models.folder import Weights
 
 _FORMAT = "1"
@@ -29,7 +30,7 @@ class Checkpoint:
         progress = json.dumps([self.step, self.seconds, self.curve])
         draft = path.with_name(f"{path.name}.part")
         save_file(tensors, draft, {"format": _FORMAT, "run": run_id, "progress": progress})
-        draft.replace(path)
+        commit_file(draft, path)
 
     @classmethod
     def load(cls, path: Path, run_id: str) -> "Checkpoint | None":

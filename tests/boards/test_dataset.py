@@ -1,6 +1,5 @@
 import cProfile
 import pstats
-from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -69,25 +68,6 @@ def test_asking_for_golden_boards_that_are_not_there(tmp_path):
     voc(tmp_path)
     with pytest.raises(DataError, match="no golden boards"):
         read_dataset(tmp_path, with_golden=True)
-
-
-@pytest.mark.parametrize(
-    "text", ["a\nbö 1", "\ufeffA.JPG\r\n\r\nC:\\old\\bö 1.jpg\r\n", "a 1\nbö 1"]
-)
-def test_a_split_file(tmp_path, text):
-    voc(tmp_path / "set")
-    boards, problems = read(tmp_path / "set", split=put(tmp_path / "split.txt", text))
-    assert (list(boards), problems) == (["a", "bö 1"], "")
-
-
-def test_splits_that_do_not_fit(tmp_path):
-    yolo(root := tmp_path / "set")
-    assert read(root, split=Path("train")) == (BOARDS, "")
-    assert "line 2: 'z' names no" in read(root, split=put(tmp_path / "list.txt", "a\nz"))[1]
-    with pytest.raises(DataError, match="no line names a labelled image"):
-        read(root, split=put(tmp_path / "list.txt", "z"))
-    with pytest.raises(DataError, match="own splits are train"):
-        read(root, split=Path("val"))
 
 
 def test_a_set_in_two_formats_counts_each_image_once(tmp_path):

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from boards.errors import DataError
-from boards.formats.sorted_folders import FolderNames
 from boards.images import encode_image
 from boards.known_boards import read_known_boards
+from boards.sorted_folders import FolderNames
 
 PICTURE = encode_image(np.zeros((40, 40, 3), np.uint8), ".png")
 SHORT = "0 0.5 0.5 0.2 0.2"

@@ -4,7 +4,7 @@ import tomli_w
 
 from boards.dataset import LabelledSet
 from boards.formats.entries import Format
-from boards.formats.writing import write_set
+from boards.formats.writing.folder import write_set
 from boards.synthetic_set import Order, synthesise
 from fedaoi.study.config import StudyConfig
 from fedaoi.study.datasets import partition_data, read_study_data

@@ -1,7 +1,7 @@
-"""One reader for each label format. To add one, write its file and list it here."""
+"""Stage 2: one reader for each label format. To add one, write its file and list it here."""
 
+from boards.formats.listing.tree import CLASS_LIST_SUFFIXES
 from boards.formats.readers import coco, cvat, deeppcb, label_studio, labelme, table, voc, yolo
-from boards.formats.tree import CLASS_LIST_SUFFIXES
 
 READERS = (
     coco.READER,

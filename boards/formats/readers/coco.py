@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from boards.formats import names
-from boards.formats.documents import listed, name_of, record
 from boards.formats.entries import Entry, Format, Mark, ParseError, around, bounds, pairs
-from boards.formats.label_file import LabelFile, Reader
-from boards.formats.qualifiers import qualified
-from boards.formats.text import number, stated_size
-from boards.formats.unread import refuse_if_known
+from boards.formats.parsing.documents import listed, name_of, record
+from boards.formats.parsing.text import number, stated_size
+from boards.formats.readers.label_file import LabelFile, Reader
+from boards.formats.readers.qualifiers import qualified
+from boards.formats.readers.unread import refuse_if_known
 
 Annotation = tuple[str, dict[str, Any]]
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from boards.formats import names
-from boards.formats.documents import Element
 from boards.formats.entries import (
     Corners,
     Entry,
@@ -17,9 +16,10 @@ from boards.formats.entries import (
     bounds,
     pairs,
 )
-from boards.formats.label_file import LabelFile, Reader
-from boards.formats.qualifiers import qualified
-from boards.formats.text import number, stated_size
+from boards.formats.parsing.documents import Element
+from boards.formats.parsing.text import number, stated_size
+from boards.formats.readers.label_file import LabelFile, Reader
+from boards.formats.readers.qualifiers import qualified
 from boards.formats.verdict_words import usual_meaning
 
 

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 from boards.formats import limits, names
 from boards.formats.entries import Entry, Format, Mark, ParseError
-from boards.formats.label_file import LabelFile, Reader
-from boards.formats.sidecars import own_name
-from boards.formats.splits import is_split_list
-from boards.formats.text import number, rows_of_numbers
-from boards.formats.tree import Tree
-from boards.formats.yolo_settings import is_settings
+from boards.formats.listing.tree import Tree
+from boards.formats.parsing.text import number, rows_of_numbers
+from boards.formats.readers.label_file import LabelFile, Reader
+from boards.formats.readers.sidecars import is_split_list, own_name
+from boards.formats.readers.yolo_settings import is_settings
 
 CLASSES = dict(enumerate(("open", "short", "mousebite", "spur", "copper", "pin-hole"), 1))
 

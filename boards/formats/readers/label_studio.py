@@ -8,7 +8,6 @@ from urllib.parse import unquote
 
 from boards.class_names import ClassMatcher
 from boards.formats import names
-from boards.formats.documents import listed, name_of, record
 from boards.formats.entries import (
     Corners,
     Entry,
@@ -20,11 +19,12 @@ from boards.formats.entries import (
     bounds,
     refused,
 )
-from boards.formats.label_file import LabelFile, Reader
-from boards.formats.qualifiers import qualified
+from boards.formats.parsing.documents import listed, name_of, record
+from boards.formats.parsing.text import number, stated_size
+from boards.formats.readers.label_file import LabelFile, Reader
 from boards.formats.readers.labelme import read_points
-from boards.formats.sidecars import UPLOAD_PREFIX
-from boards.formats.text import number, stated_size
+from boards.formats.readers.qualifiers import qualified
+from boards.formats.readers.sidecars import UPLOAD_PREFIX
 from boards.formats.verdict_words import usual_meaning
 
 Record = dict[str, Any]

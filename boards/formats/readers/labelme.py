@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterator
 
-from boards.formats.documents import listed, name_of, record
 from boards.formats.entries import Entry, Format, Mark, ParseError, Point, around, bounds
-from boards.formats.label_file import LabelFile, Reader
-from boards.formats.qualifiers import qualified
-from boards.formats.sidecars import own_names, sidecar_split
-from boards.formats.text import number, stated_size
+from boards.formats.parsing.documents import listed, name_of, record
+from boards.formats.parsing.text import number, stated_size
+from boards.formats.readers.label_file import LabelFile, Reader
+from boards.formats.readers.qualifiers import qualified
+from boards.formats.readers.sidecars import own_names, sidecar_split
 
 
 def read(labels: LabelFile) -> Iterator[Entry]:

@@ -9,15 +9,14 @@ from dataclasses import dataclass
 
 from boards.formats import names
 from boards.formats.entries import Entry, Format, Mark, ParseError, around
-from boards.formats.label_file import LabelFile, Reader
-from boards.formats.qualifiers import qualified
+from boards.formats.parsing.text import is_number, number, stated_size
+from boards.formats.readers.label_file import LabelFile, Reader
+from boards.formats.readers.qualifiers import qualified
+from boards.formats.readers.sidecars import is_split_list, own_name
 from boards.formats.readers.table_columns import Columns, find_columns, is_table
-from boards.formats.sidecars import own_name
-from boards.formats.splits import is_split_list
-from boards.formats.text import is_number, number, stated_size
-from boards.formats.unread import refuse_if_known
+from boards.formats.readers.unread import refuse_if_known
+from boards.formats.readers.yolo_settings import is_settings
 from boards.formats.verdict_words import usual_meaning
-from boards.formats.yolo_settings import is_settings
 
 _GROUPED = re.compile(r"-?[1-9]\d?([.,])\d{3}")
 _LARGEST_SHARE = 1.5

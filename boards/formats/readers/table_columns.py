@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from boards.formats import limits, names
 from boards.formats.entries import ParseError
-from boards.formats.qualifiers import QUALIFIERS
-from boards.formats.text import is_number
+from boards.formats.parsing.text import is_number
+from boards.formats.readers.qualifiers import QUALIFIERS
 
 _DELIMITERS = ",;\t| "
 # Spellings without case and punctuation. Where a table has several, the earliest is used.

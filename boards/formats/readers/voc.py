@@ -4,12 +4,12 @@ import math
 import re
 from collections.abc import Iterator
 
-from boards.formats.documents import Element
 from boards.formats.entries import Corners, Entry, Format, Mark, ParseError, around, bounds, pairs
-from boards.formats.label_file import LabelFile, Reader
-from boards.formats.qualifiers import is_set, qualified
-from boards.formats.sidecars import own_names, sidecar_split
-from boards.formats.text import number, stated_size
+from boards.formats.parsing.documents import Element
+from boards.formats.parsing.text import number, stated_size
+from boards.formats.readers.label_file import LabelFile, Reader
+from boards.formats.readers.qualifiers import is_set, qualified
+from boards.formats.readers.sidecars import own_names, sidecar_split
 
 
 def recognises(file: LabelFile) -> bool:

@@ -4,14 +4,19 @@ from collections.abc import Iterator
 
 from boards.formats import limits, names
 from boards.formats.entries import Corners, Entry, Format, Mark, ParseError, around, bounds, pairs
-from boards.formats.label_file import LabelFile, Reader
+from boards.formats.listing.tree import Tree
+from boards.formats.parsing.text import is_number, number, rows_of_numbers
+from boards.formats.readers.label_file import LabelFile, Reader
+from boards.formats.readers.sidecars import (
+    is_split_list,
+    own_name,
+    own_names,
+    sidecar_split,
+    without_upload_prefix,
+)
 from boards.formats.readers.table_columns import is_table
-from boards.formats.sidecars import own_name, own_names, sidecar_split, without_upload_prefix
-from boards.formats.splits import is_split_list
-from boards.formats.text import is_number, number, rows_of_numbers
-from boards.formats.tree import Tree
-from boards.formats.unread import refuse_if_known
-from boards.formats.yolo_settings import Settings, is_settings
+from boards.formats.readers.unread import refuse_if_known
+from boards.formats.readers.yolo_settings import Settings, is_settings
 
 _LARGEST_SHARE = 1.5
 _TRACKED = "end in a whole number, which is taken for a track number and is not used"

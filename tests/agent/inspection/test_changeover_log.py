@@ -11,7 +11,7 @@ from agent.capture.source import Setup
 from agent.inspection.changeover_log import ChangeoverLog
 from agent.outputs.last_trigger import LastTrigger
 from agent.outputs.modbus import Register
-from federation.errors import FederationError
+from fileio.errors import NewerFormatError
 from rig.mosquitto import wait_for
 from tests.support.panels import lay_out, panel, png
 from tests.support.plc import MODBUS, Plc
@@ -163,7 +163,7 @@ def test_state_of_a_newer_format_is_refused(tmp_path):
     config.state_dir.mkdir()
     for name in ("changeovers.json", "trigger.json"):
         (config.state_dir / name).write_text('{"format_version": 2}')
-    with pytest.raises(FederationError, match="a newer fedaoi"):
+    with pytest.raises(NewerFormatError, match="a newer fedaoi"):
         ChangeoverLog(config, Setup)
-    with pytest.raises(FederationError, match="a newer fedaoi"):
+    with pytest.raises(NewerFormatError, match="a newer fedaoi"):
         LastTrigger(config.state_dir)

@@ -17,6 +17,7 @@ from federation.errors import FederationError
 from federation.tensors import fingerprint
 from federation.wire.blobs import BlobStore
 from federation.wire.messages import ModelFiles, Release
+from fileio.errors import NewerFormatError
 from models.classifier import Sums
 from models.folder import MANIFEST, PLAIN_ONNX, file_hash
 from rig.deployment import Deployment
@@ -134,7 +135,7 @@ def test_a_station_that_starts_on_a_withdrawn_model_takes_the_release_again(tmp_
 def test_state_of_a_newer_format_stops_the_start_and_damaged_state_is_kept(tmp_path, name):
     newer = '{"format_version": 2, "considered": [7]}'
     (tmp_path / name).write_text(newer)
-    with pytest.raises(FederationError, match=f"{name}: a newer fedaoi wrote this"):
+    with pytest.raises(NewerFormatError, match=f"{name}: a newer fedaoi wrote this"):
         Site(tmp_path, [], privacy={"epsilon": 3})
     assert (tmp_path / name).read_text() == newer
 

@@ -2,6 +2,7 @@ import pytest
 
 from agent.learning.model_slots import ModelEntry, ModelSlots, live_folder
 from federation.errors import FederationError
+from fileio.errors import NewerFormatError
 from models.errors import ModelError
 from models.folder import STARTER, ModelFolder
 from rig.sites import LabelsOnlyStation
@@ -92,7 +93,7 @@ def test_a_record_of_a_newer_format_is_not_taken_for_a_station_on_its_first_mode
     restart()
     (tmp_path / "learning/lineup.json").write_text('{"format_version": 2}')
     for read in (restart, lambda: live_folder(tmp_path, STARTER)):
-        with pytest.raises(FederationError, match="a newer fedaoi wrote this"):
+        with pytest.raises(NewerFormatError, match="a newer fedaoi wrote this"):
             read()
 
 

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from agent.inspection.usual_pictures import FIRST_RUN, UsualPictures
 from boards.images import encode_image, rescale
-from federation.errors import FederationError
+from fileio.errors import NewerFormatError
 from rig.mosquitto import wait_for
 from tests.support.boards import board
 from tests.support.browser import chromium, new_page
@@ -53,7 +53,7 @@ def test_a_picture_that_shows_less_than_usual_is_an_error_even_after_a_restart(t
 
 def test_limits_that_a_newer_release_saved_are_not_taken_for_damage(tmp_path):
     (tmp_path / "usual_pictures.json").write_text('{"format_version": 2}')
-    with pytest.raises(FederationError, match="a newer fedaoi wrote this"):
+    with pytest.raises(NewerFormatError, match="a newer fedaoi wrote this"):
         UsualPictures(tmp_path)
 
 

@@ -1,0 +1,1 @@
+"""Stage 1: listing the files of a folder or a zip, and accounting for each."""

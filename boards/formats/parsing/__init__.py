@@ -1,0 +1,1 @@
+"""Text, numbers, tables, JSON, XML and YAML, parsed within limits."""

@@ -1,0 +1,1 @@
+"""Stage 4: finding a set's splits, and choosing the images to use."""

@@ -1,0 +1,1 @@
+"""Writing a data set that was read, in another format."""
