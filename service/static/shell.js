@@ -1,4 +1,4 @@
-// What every page has: passing messages, the lost-connection banner and sign-out.
+// What every page has: passing messages, the lost-connection banner, the typed name and sign-out.
 
 import { byId, el, fill } from "./dom.js";
 
@@ -45,6 +45,14 @@ addEventListener("unhandledrejection", (event) => {
   event.preventDefault();
   if (event.reason.status !== 0) toast(event.reason.message, true);
 });
+
+// Where nobody signs in, every call carries this name. All tabs of a browser share it.
+if (byId("author")) {
+  const showName = () => (byId("author").value = localStorage.author ?? "");
+  byId("author").addEventListener("input", ({ target }) => (localStorage.author = target.value));
+  addEventListener("storage", ({ key }) => key === "author" && showName());
+  showName();
+}
 
 // The browser's half of the session goes first, so signing out needs no answer from the service.
 byId("sign-out")?.addEventListener("click", async (event) => {

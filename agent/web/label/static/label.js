@@ -343,10 +343,6 @@ takeScans((id) =>
     await open(id);
   }),
 );
-if (byId("author")) {
-  byId("author").value = localStorage.author ?? "";
-  byId("author").addEventListener("input", () => (localStorage.author = author()));
-}
 addEventListener("beforeunload", (event) => editor.edited && event.preventDefault());
 setInterval(() => (board ? sayPresent() : exclusively(openNext)), 3000);
 
