@@ -170,7 +170,7 @@ def refuse_emptied(path: Path) -> None:
 
 
 def _refusal(path: Path, cause: object, damaged: bool) -> ServiceError:
-    remedy = ". Restore a backup; see docs/reliability.md" if damaged else ""
+    remedy = ". Restore a backup; see docs/maintenance.md" if damaged else ""
     return ServiceError(f"{path}: the database cannot be opened: {cause}{remedy}")
 
 

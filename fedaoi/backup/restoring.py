@@ -101,7 +101,7 @@ def _keep_what_is_newer(
         if (draft / salvage.BUDGET_UNKNOWN).exists():
             yield (
                 "What is left of the privacy budget is not known, so the station will send no "
-                f"updates until {old / salvage.BUDGET_UNKNOWN} is removed. See docs/backup.md."
+                f"updates until {old / salvage.BUDGET_UNKNOWN} is removed. See docs/maintenance.md."
             )
         return
     with closing(Records(draft)) as records:

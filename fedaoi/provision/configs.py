@@ -24,7 +24,7 @@ min_sites = 3
 def agent(setup: Setup, name: str) -> str:
     """The text of a site's `agent.toml`."""
     return f"""\
-# The station of {name}. docs/agent-configuration.md lists every setting.
+# The station of {name}. docs/settings.md lists every setting.
 # Relative paths start at this file's folder.
 name = "{name}"
 state_dir = "{_state_dir(setup, "agent")}"
@@ -53,7 +53,7 @@ aggregator_key = "aggregator.pub"
 def aggregator(setup: Setup) -> str:
     """The text of `aggregator.toml`."""
     return f"""\
-# The aggregator. docs/federation.md lists every setting.
+# The aggregator. docs/settings.md lists every setting.
 # Relative paths start at this file's folder.
 state_dir = "{_state_dir(setup, "aggregator")}"
 signing_key = "signing.key"

@@ -1,4 +1,4 @@
-"""An evaluation report as integers that add up. docs/protocol.md describes the report."""
+"""An evaluation report as integers that add up. `federation.wire` describes the report."""
 
 import json
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""The messages of a secure sum. docs/protocol.md has the steps."""
+"""The messages of a secure sum. `federation.privacy` has the steps."""
 
 from typing import Annotated, Literal
 
