@@ -12,7 +12,7 @@ from agent.capture.config import SerialConfig, Share, SourceConfig
 from agent.learning.config import LearningConfig
 from agent.outputs.modbus import ModbusConfig
 from agent.outputs.mqtt import MqttConfig
-from agent.outputs.opcua_config import OpcUaConfig
+from agent.outputs.opcua.config import OpcUaConfig
 from agent.outputs.output import OutputConfig
 from service.config import ConfigPath, Section
 from service.web import WebConfig

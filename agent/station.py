@@ -5,7 +5,7 @@ from functools import partial
 
 from agent.capture.camera import CameraSource
 from agent.capture.picture_reader import PictureReader
-from agent.capture.source import Setup
+from agent.capture.source import LineSetup
 from agent.capture.sources import Sources
 from agent.config import AgentConfig
 from agent.inspection.changeover_log import ChangeoverLog
@@ -106,9 +106,9 @@ def build_station(config: AgentConfig, store: Store) -> Station:
     def heartbeat() -> None:
         handshake.beat(source.problem() is None, len(alarms.active()))
 
-    def setup() -> Setup:
+    def setup() -> LineSetup:
         inputs = handshake.inputs
-        return Setup(products.active, line.lot, inputs.product, inputs.lot)
+        return LineSetup(products.active, line.lot, inputs.product, inputs.lot)
 
     def plc_changed_over() -> None:
         changeovers.note()

@@ -20,7 +20,7 @@ import cv2
 import numpy as np
 import typer
 
-from agent.inspection.usual_pictures import Learner
+from agent.inspection.usual_pictures import AppearanceLearner
 from benchmarks.support.commands import public_data
 from boards.boxes import Boxes
 from boards.dataset import read_dataset
@@ -148,7 +148,7 @@ def _keep(accepted: list[Appearance], image: Image) -> None:
     accepted.append(_alone(image)())
 
 
-def _held(learner: Learner, picture: Appearance) -> None:
+def _held(learner: AppearanceLearner, picture: Appearance) -> None:
     """As a station with no good boards does, whose first pictures set limits for the rest."""
     if learner.usual:
         learner.usual.check(picture)
@@ -201,7 +201,7 @@ def _sound_alone(data: Path) -> dict[str, Any]:
         accepted: list[Appearance] = []
         images = map(read_image, _pictures(data / name))
         result[name] = _refusals(partial(_keep, accepted, image) for image in images)
-        learner = Learner()
+        learner = AppearanceLearner()
         result[name]["at a station"] = _refusals(partial(_held, learner, one) for one in accepted)
         result[name]["at a station"]["learnt"] = learner.usual is not None
     halved = (_alone(read_image(path), 0.5) for path in _pictures(data / "full-size"))

@@ -16,7 +16,7 @@ from typing import Any
 
 import httpx
 
-from agent.capture.source import Capture, TriggerContext
+from agent.capture.source import Capture, Trigger, TriggerContext
 from agent.station import Station
 from agent.store.references import reference_path
 from benchmarks.station_rig import station, teach
@@ -118,8 +118,9 @@ def changeover(running: Station, http: httpx.Client) -> dict[str, Any]:
 
 def _timed(running: Station, data: bytes, product: str) -> float:
     """Not by upload, which loads the product before the clock starts."""
-    running.pipeline.submit(capture := Capture("board.jpg", data, order=TriggerContext(product)))
-    board = capture.result.result()
+    capture = Capture("board.jpg", data, trigger=Trigger(context=TriggerContext(product)))
+    running.pipeline.submit(capture)
+    board = capture.progress.result.result()
     assert (board.product, board.verdict != "error") == (product, True), board.reason
     return board.milliseconds
 

@@ -108,11 +108,12 @@ class Inspector:
 
     def inspect_frames(self, frames: Sequence[Frame], recipe: Recipe) -> list[Inspection]:
         """Inspect the boards of a panel, one to a core, as a small board cannot fill several."""
+        if not 1 < self._threads <= len(frames):
+            return [self._inspect_frame(frame, recipe) for frame in frames]
         idle: SimpleQueue[Inspector] = SimpleQueue()
-        side_by_side = 1 < self._threads <= len(frames)
-        if side_by_side and recipe.reference:
+        if recipe.reference:
             recipe = replace(recipe, reference=recipe.reference.single_threaded)
-        for inspector in self._single_threaded if side_by_side else [self]:
+        for inspector in self._single_threaded:
             idle.put(inspector)
 
         def inspect(frame: Frame) -> Inspection:
@@ -129,6 +130,9 @@ class Inspector:
     def _single_threaded(self) -> list["Inspector"]:
         """One for each thread, made when the first panel comes."""
         return [Inspector(self.folder, 1, *self._engine) for _ in range(self._threads)]
+
+    def _inspect_frame(self, frame: Frame, recipe: Recipe) -> Inspection:
+        return self._guarded(lambda: frame, recipe)
 
     def _guarded(self, load: Callable[[], Frame], recipe: Recipe | None) -> Inspection:
         with one_blas_thread():

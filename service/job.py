@@ -14,12 +14,14 @@ import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import IO, Any, Generic, NoReturn, TypeVar
 
 import psutil
 
 from service.errors import ServiceError
 
+Key = TypeVar("Key")
 Result = TypeVar("Result")
 
 IDLE_SECONDS = 60.0
@@ -27,6 +29,7 @@ IDLE_SECONDS = 60.0
 SILENT_SECONDS = 1800.0
 """One that reports no progress for this long is going round in circles."""
 _WORKING_SECONDS = 0.05
+_POLL_SECONDS = 0.1
 
 _to_parent: IO[bytes] | None = None
 
@@ -37,6 +40,10 @@ class JobFailed(ServiceError):
 
 class JobInterrupted(ServiceError):
     """The child was killed, or ran out of disk or memory, so another try may succeed."""
+
+
+class JobCancelled(Exception):
+    """Whoever waited for the job no longer wants its result."""
 
 
 class Job(Generic[Result]):
@@ -111,6 +118,68 @@ class Job(Generic[Result]):
     def cancel(self) -> None:
         self._process.kill()
         self.wait()
+
+
+@dataclass(frozen=True)
+class JobStatus(Generic[Key, Result]):
+    """How a job stands. Once it has ended, it has a `result` or a `problem`."""
+
+    key: Key
+    running: bool
+    progress: Any = None
+    result: Result | None = None
+    problem: str = ""
+
+
+class Worker(Generic[Key, Result]):
+    """Runs one job at a time, under a key that says what it is for. Safe from any thread."""
+
+    def __init__(self, niceness: int = 0, threads: int = 1) -> None:
+        self._limits = niceness, threads
+        self._last: tuple[Key, Job[Result]] | None = None
+        self._swapping, self._turn = threading.Lock(), threading.Lock()
+
+    def start(self, key: Key, call: Callable[[], Result]) -> Job[Result]:
+        """Start a job in place of the last one, and return at once."""
+        with self._swapping:
+            if self._last:
+                self._last[1].cancel()
+            self._last = key, Job(call, *self._limits)
+            return self._last[1]
+
+    def run(self, key: Key, call: Callable[[], Result], unless: Callable[[], bool]) -> Result:
+        """Wait for its turn, run a job to its end and return the result.
+
+        Raises `JobCancelled` as soon as `unless` is true, and otherwise what `Job.result` does.
+        """
+        with self._turn:
+            job = self.start(key, call)
+            try:
+                while not job.wait(_POLL_SECONDS):
+                    if unless():
+                        raise JobCancelled
+                return job.result()
+            finally:
+                self.cancel()
+
+    def status(self) -> JobStatus[Key, Result] | None:
+        """Say how the last job stands. None once it has been cancelled, or `run` has returned."""
+        if not (last := self._last):
+            return None
+        key, job = last
+        if not job.wait(0):
+            return JobStatus(key, True, job.progress)
+        try:
+            return JobStatus(key, False, result=job.result())
+        except ServiceError as error:
+            return JobStatus(key, False, problem=str(error))
+
+    def cancel(self) -> None:
+        """Stop the last job if it is running, and forget it."""
+        with self._swapping:
+            last, self._last = self._last, None
+            if last:
+                last[1].cancel()
 
 
 def _processor_seconds(pid: int) -> float:

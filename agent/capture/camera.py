@@ -8,8 +8,8 @@ from pathlib import Path
 
 from agent.capture import motion
 from agent.capture.config import SourceConfig
-from agent.capture.feed import Feed, Frame
-from agent.capture.source import Capture, Source, Submit, TriggerContext
+from agent.capture.feed import CameraFrame, Feed
+from agent.capture.source import Capture, Source, Submit, Trigger
 from agent.error_boundary import ErrorBoundary
 from boards.errors import DataError
 from boards.images import encode_image, read_image
@@ -40,7 +40,7 @@ class CameraSource(Source):
         self._checks_freezing = self.feed.driver.live and config.frozen_seconds > 0
         self._frozen = False
         self._last_answered: float | None = None
-        self._scene = motion.Scene()
+        self._motion = motion.MotionState()
         self._error_boundary = ErrorBoundary("Watching the camera")
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._watch, name="trigger", daemon=True)
@@ -56,7 +56,7 @@ class CameraSource(Source):
         self._thread.join(1)
         self.feed.stop()
 
-    def live_frame(self) -> Frame | None:
+    def live_frame(self) -> CameraFrame | None:
         """What the camera sees now, or None if its picture is missing or frozen."""
         return None if self._frozen else self.feed.newest()
 
@@ -70,21 +70,13 @@ class CameraSource(Source):
             return f"The picture from {self._name} is frozen. Restart the camera."
         return self._error_boundary.problem
 
-    def request(
-        self,
-        serial: str = "",
-        plc_ticket: int | None = None,
-        order: TriggerContext | None = None,
-        after: Capture | None = None,
-    ) -> Capture:
-        """Inspect the first frame exposed after now. There is a verdict even if none comes.
+    def request(self, trigger: Trigger, after: Capture | None = None) -> Capture:
+        """Inspect the first frame exposed after the trigger. There is a verdict even if none comes.
 
         The frame is taken at once, but is judged only `after` that capture, which may tell the
         product.
         """
-        capture = Capture(
-            self._name, serial=serial, plc_ticket=plc_ticket, order=order, was_requested=True
-        )
+        capture = Capture(self._name, trigger=replace(trigger, was_requested=True))
         try:
             self._requests.submit(self._answer, capture, after)
         except RuntimeError:
@@ -101,23 +93,23 @@ class CameraSource(Source):
 
     def _answer(self, capture: Capture, after: Capture | None) -> None:
         # On a trigger line the PLC itself sets the moment, which may be straight away.
-        earliest = capture.started + (
+        earliest = capture.trigger.time + (
             0 if self._config.trigger_line else self._config.delay_seconds
         )
         self.feed.driver.expose_at(earliest)
         frame = self.feed.exposed_after(earliest, earliest + _FRAME_WAIT_SECONDS - time.monotonic())
         if after:
-            after.inspected.wait(_TURN_SECONDS)
+            after.progress.inspected.wait(_TURN_SECONDS)
         if frame is None:
             self._submit(replace(capture, error=f"no fresh picture came from {self._name}"))
         else:
             self._submit(self._with_frame(capture, frame))
 
-    def _on_line_trigger(self, frame: Frame) -> None:
+    def _on_line_trigger(self, frame: CameraFrame) -> None:
         if self._config.trigger == "line":
             self._submit(self._with_frame(Capture(self._name), frame))
 
-    def _with_frame(self, capture: Capture, frame: Frame) -> Capture:
+    def _with_frame(self, capture: Capture, frame: CameraFrame) -> Capture:
         capture = replace(capture, frame_id=frame.frame_id)
         if frame.fault:
             return replace(capture, error=f"{self._name}: {frame.fault}")
@@ -128,11 +120,11 @@ class CameraSource(Source):
             return replace(capture, error=f"the picture from {self._name} is frozen")
         return replace(capture, frame=frame.image)
 
-    def _unchanged_too_long(self, frame: Frame) -> bool:
+    def _unchanged_too_long(self, frame: CameraFrame) -> bool:
         unchanged = frame.received - frame.unchanged_since
         return self._checks_freezing and unchanged > self._config.frozen_seconds
 
-    def _is_frozen(self, frame: Frame) -> bool:
+    def _is_frozen(self, frame: CameraFrame) -> bool:
         """A smooth, empty belt is exempt: compression can remove all noise, so that it repeats."""
         if not self._unchanged_too_long(frame):
             return False
@@ -151,7 +143,7 @@ class CameraSource(Source):
                 if frame and not frame.fault:
                     self._on_frame(frame)
 
-    def _on_frame(self, frame: Frame) -> None:
+    def _on_frame(self, frame: CameraFrame) -> None:
         self._frozen = self._is_frozen(frame)
         if self._config.trigger != "motion":
             self._stop.wait(0.25)
@@ -163,11 +155,11 @@ class CameraSource(Source):
             dark = not motion.is_dark(self._empty_belt)
         self._dark_since = (self._dark_since or frame.received) if dark else None
         if dark:
-            return  # keep the scene, or the same board is inspected again when the light returns
-        self._scene, event = motion.advance(
-            self._scene, picture, frame.exposed, self._config, self._empty_belt
+            return  # keep the state, or the same board is inspected again when the light returns
+        self._motion, event = motion.advance(
+            self._motion, picture, frame.exposed, self._config, self._empty_belt
         )
-        if event is motion.Event.ARRIVED:
+        if event is motion.MotionEvent.ARRIVED:
             self._submit(Capture(self._name, frame=frame.image, frame_id=frame.frame_id))
-        elif event is motion.Event.PASSED_THROUGH:
+        elif event is motion.MotionEvent.PASSED_THROUGH:
             self._submit(Capture(self._name, error="a board went by without coming to rest"))

@@ -28,7 +28,7 @@ _NOISE_SAMPLE = np.s_[::5, ::5]  # enough pixels to see a sensor's noise
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class CameraFrame:
     """A camera's picture, cropped to the source's region. Times are on the monotonic clock."""
 
     image: Image
@@ -45,7 +45,7 @@ class Feed:
     """Runs a source's camera driver on a thread of its own."""
 
     def __init__(
-        self, config: SourceConfig, on_frame: Callable[[Frame], None] = lambda _: None
+        self, config: SourceConfig, on_frame: Callable[[CameraFrame], None] = lambda _: None
     ) -> None:
         """`on_frame` is told of every frame, on the camera's thread."""
         self._on_frame = on_frame
@@ -55,8 +55,8 @@ class Feed:
         self.size_wh: tuple[int, int] | None = None
         """Of the camera's last frame, before cropping."""
         self._config = config
-        self._newest: Frame | None = None
-        self._newest_sound: Frame | None = None
+        self._newest: CameraFrame | None = None
+        self._newest_sound: CameraFrame | None = None
         self._alive_at = -math.inf
         self._changed = threading.Condition()
         self._readers: list[threading.Thread] = []
@@ -72,7 +72,7 @@ class Feed:
         self._stop.set()
         self._readers[-1].join(1)
 
-    def newest(self) -> Frame | None:
+    def newest(self) -> CameraFrame | None:
         """None once the picture is no longer live."""
         return self._newest_sound if self.is_alive() else None
 
@@ -80,10 +80,10 @@ class Feed:
         """Whether a sound frame or a sign of life has come lately."""
         return time.monotonic() - self._alive_at < STALE_SECONDS
 
-    def exposed_after(self, moment: float, timeout: float) -> Frame | None:
+    def exposed_after(self, moment: float, timeout: float) -> CameraFrame | None:
         """The newest frame, once there is one that was exposed after `moment`."""
 
-        def fresh() -> Frame | None:
+        def fresh() -> CameraFrame | None:
             return self._newest if self._newest and self._newest.exposed > moment else None
 
         with self._changed:
@@ -137,10 +137,10 @@ class Feed:
                 else:
                     self._publish(self._frame_of(timed, now))
 
-    def _frame_of(self, timed: TimedImage, now: float) -> Frame:
+    def _frame_of(self, timed: TimedImage, now: float) -> CameraFrame:
         image, unchanged_since = timed.image, now
         if timed.fault:
-            return Frame(image, now, timed.exposed, now, timed.frame_id, timed.fault)
+            return CameraFrame(image, now, timed.exposed, now, timed.frame_id, timed.fault)
         if size_of(image) != self.size_wh:
             self.size_wh = size_of(image)
             log.info("The picture from %s is %dx%d", self.driver.name, *self.size_wh)
@@ -149,9 +149,9 @@ class Feed:
         before = self._newest_sound
         if before and np.array_equal(image[_NOISE_SAMPLE], before.image[_NOISE_SAMPLE]):
             unchanged_since = before.unchanged_since
-        return Frame(image, now, timed.exposed, unchanged_since, timed.frame_id)
+        return CameraFrame(image, now, timed.exposed, unchanged_since, timed.frame_id)
 
-    def _publish(self, frame: Frame) -> None:
+    def _publish(self, frame: CameraFrame) -> None:
         with self._changed:
             self._newest, self.fault = frame, frame.fault.capitalize()
             if not frame.fault:

@@ -23,7 +23,7 @@ _PASSING_FRAMES = 3
 _GRAINY_SHARE = 0.5
 
 
-class Event(Enum):
+class MotionEvent(Enum):
     """What a board did: it came to rest, or crossed the picture without resting."""
 
     ARRIVED = "arrived"
@@ -31,7 +31,7 @@ class Event(Enum):
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class MotionState:
     """What the trigger remembers from one frame to the next."""
 
     resting: Thumbnail | None = None
@@ -76,26 +76,26 @@ def board_share(picture: Thumbnail, empty_belt: Thumbnail | None) -> float:
 
 
 def advance(
-    scene: Scene,
+    state: MotionState,
     picture: Thumbnail,
     seconds: float,
     config: SourceConfig,
     empty_belt: Thumbnail | None = None,
-) -> tuple[Scene, Event | None]:
-    """The scene after one more frame, taken at `seconds`, and the event that it completes."""
+) -> tuple[MotionState, MotionEvent | None]:
+    """The state after one more frame, taken at `seconds`, and the event that it completes."""
     if board_share(picture, empty_belt) < config.board_share:
-        missed = (scene.frames_unjudged or 0) >= _PASSING_FRAMES
-        return Scene(frames_unjudged=0), Event.PASSED_THROUGH if missed else None
-    if scene.frames_unjudged is not None:
-        scene = replace(scene, frames_unjudged=scene.frames_unjudged + 1)
+        missed = (state.frames_unjudged or 0) >= _PASSING_FRAMES
+        return MotionState(frames_unjudged=0), MotionEvent.PASSED_THROUGH if missed else None
+    if state.frames_unjudged is not None:
+        state = replace(state, frames_unjudged=state.frames_unjudged + 1)
     # A hand, a nudge or a change of light leaves the picture alike; a board moving on does not.
-    if scene.inspected is not None and not _alike(scene.inspected, picture):
-        scene = replace(scene, inspected=None)
-    if scene.resting is None or _changed_share(scene.resting, picture) > config.motion_share:
-        return replace(scene, resting=picture, resting_since=seconds), None
-    if scene.inspected is None and seconds - scene.resting_since >= config.rest_seconds:
-        return replace(scene, inspected=picture, frames_unjudged=None), Event.ARRIVED
-    return scene, None
+    if state.inspected is not None and not _alike(state.inspected, picture):
+        state = replace(state, inspected=None)
+    if state.resting is None or _changed_share(state.resting, picture) > config.motion_share:
+        return replace(state, resting=picture, resting_since=seconds), None
+    if state.inspected is None and seconds - state.resting_since >= config.rest_seconds:
+        return replace(state, inspected=picture, frames_unjudged=None), MotionEvent.ARRIVED
+    return state, None
 
 
 def _changed_share(before: Thumbnail, after: Thumbnail) -> float:

@@ -5,9 +5,10 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from agent.capture.camera import CameraSource
-from agent.capture.folder import Arrival, FolderSource
-from agent.capture.folder_listing import Sighting
-from agent.capture.source import Capture, Source, Submit, TriggerContext
+from agent.capture.folder.listing import Sighting
+from agent.capture.folder.queue import Arrival
+from agent.capture.folder.source import FolderSource
+from agent.capture.source import Capture, Source, Submit, Trigger, TriggerContext
 from agent.config import AgentConfig
 from agent.inspection.changeover_log import ChangeoverLog
 from agent.outputs.handshake import Handshake
@@ -37,8 +38,8 @@ class Sources(Source):
                 submit(replace(capture, source=table))
 
             def arrival_of(file: Sighting, is_live: bool, table: str = table) -> Arrival:
-                order = handshake.take_order() if is_live and not table else TriggerContext()
-                return Arrival(changeovers.of_file(table, file, is_live), order)
+                context = handshake.take_context() if is_live and not table else TriggerContext()
+                return Arrival(changeovers.of_file(table, file, is_live), context)
 
             if source.is_camera:
                 self.cameras[table] = CameraSource(source, config.state_dir, submit_as, table)
@@ -64,15 +65,12 @@ class Sources(Source):
     def problem(self) -> str | None:
         return next(filter(None, (source.problem() for source in self._all)), None)
 
-    def request(
-        self, serial: str = "", ticket: int | None = None, order: TriggerContext | None = None
-    ) -> Capture:
+    def request(self, trigger: Trigger) -> Capture:
         """Fire every camera that takes requests. Returns the capture of `[source]`."""
-        if ticket is None:
-            ticket = self._handshake.board_arrived()
-            order = (order or TriggerContext()).over(self._handshake.take_order())
-        first = self.cameras[""].request(serial, ticket, order)
+        if trigger.ticket is None:
+            trigger = self._handshake.announce(trigger)
+        first = self.cameras[""].request(trigger)
         for table, camera in self.cameras.items():
             if table and camera.takes_requests:
-                camera.request(serial, ticket, order, after=first)
+                camera.request(trigger, after=first)
         return first

@@ -12,8 +12,8 @@ from boards.errors import DataError
 
 def asked_for(capture: Capture, by_product: bool) -> str:
     """The name or number that the PLC, a caller or the picture's folder gives. It may be empty."""
-    if capture.order and capture.order.product:
-        return capture.order.product
+    if product := capture.trigger.context.product:
+        return product
     if not by_product:
         return ""
     folder, _, rest = capture.name.partition("/")
@@ -48,15 +48,15 @@ def choose_view(
     """
     if stated := stated_view(capture, views):
         return stated
-    if wanted := _ordered_view(capture, views):
+    if wanted := _requested_view(capture, views):
         raise DataError(f"{views[0].name} has no view {wanted}")
     own = [view for view in views if view.source == capture.source]
     return next((view for view in own if view.view not in seen), own[0] if own else None)
 
 
 def stated_view(capture: Capture, views: Sequence[Product]) -> Product | None:
-    """The view that the order names; else the only one of the source; else the one in the path."""
-    if wanted := _ordered_view(capture, views):
+    """The view that the trigger names, or else the source's only one, or the one in the path."""
+    if wanted := _requested_view(capture, views):
         numbered = enumerate(views, 1)
         return next((view for number, view in numbered if wanted in (view.view, str(number))), None)
     own = [view for view in views if view.source == capture.source]
@@ -67,5 +67,5 @@ def stated_view(capture: Capture, views: Sequence[Product]) -> Product | None:
     return max(named, key=lambda view: len(view.view), default=None)
 
 
-def _ordered_view(capture: Capture, views: Sequence[Product]) -> str:
-    return capture.order.view if capture.order and not capture.source and len(views) > 1 else ""
+def _requested_view(capture: Capture, views: Sequence[Product]) -> str:
+    return capture.trigger.context.view if not capture.source and len(views) > 1 else ""

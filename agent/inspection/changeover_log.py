@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from agent.capture.folder_listing import Sighting
-from agent.capture.source import Setup
+from agent.capture.folder.listing import Sighting
+from agent.capture.source import LineSetup
 from agent.config import AgentConfig
 from fileio.state_file import BackgroundStateFile, VersionedState
 
@@ -22,14 +22,14 @@ _NOTABLE_LAG_SECONDS = 0.5
 class _Saved(VersionedState):
     folders: dict[str, str] = Field(default_factory=dict)
     clock_lags: dict[str, float] = Field(default_factory=dict)
-    changeovers: list[tuple[float, Setup]] = Field(default_factory=list)
+    changeovers: list[tuple[float, LineSetup]] = Field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class _Changeover:
     time: float
     """In seconds since 1970. The first has 0, as it also stands for all time before it."""
-    setup: Setup
+    setup: LineSetup
     monotonic: float = -math.inf
     """By `time.monotonic`, which a clock that is set cannot disturb. Unknown after a restart."""
 
@@ -37,7 +37,7 @@ class _Changeover:
 class ChangeoverLog(BackgroundStateFile[_Saved]):
     """The line's last setups, kept across a restart. Safe from any thread."""
 
-    def __init__(self, config: AgentConfig, current: Callable[[], Setup]) -> None:
+    def __init__(self, config: AgentConfig, current: Callable[[], LineSetup]) -> None:
         super().__init__(config.state_dir / FILE, _Saved())
         self._current = current
         self._lock = threading.Lock()
@@ -52,9 +52,9 @@ class ChangeoverLog(BackgroundStateFile[_Saved]):
         self._changeovers = deque((_Changeover(*one) for one in saved.changeovers), MAX_CHANGEOVERS)
 
     @property
-    def last(self) -> Setup:
+    def last(self) -> LineSetup:
         """The newest setup. Until `note` is first called, it is that of the last run."""
-        return self._changeovers[-1].setup if self._changeovers else Setup()
+        return self._changeovers[-1].setup if self._changeovers else LineSetup()
 
     def note(self) -> None:
         """Log the line's setup, if it has changed. Returns at once."""
@@ -64,14 +64,14 @@ class ChangeoverLog(BackgroundStateFile[_Saved]):
                 self._changeovers.append(_Changeover(now, setup, time.monotonic()))
                 self._store()
 
-    def at(self, moment: float) -> Setup:
+    def at(self, moment: float) -> LineSetup:
         """The setup at a recent moment of `time.monotonic`."""
         self.note()
         with self._lock:
             earlier = (one for one in reversed(self._changeovers) if one.monotonic <= moment)
             return next(earlier, self._changeovers[0]).setup
 
-    def of_file(self, source: str, file: Sighting, is_live: bool) -> Setup | None:
+    def of_file(self, source: str, file: Sighting, is_live: bool) -> LineSetup | None:
         """The setup under which a file arrived, or None if that has dropped out of the log.
 
         The file came after the last listing that lacked it. Where a changeover fell between that

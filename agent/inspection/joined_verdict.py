@@ -7,33 +7,34 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from agent.inspection.board import SKIPPED
 from agent.inspection.view_result import InspectedBoard, ViewResult
 
-_GRAVITY = {"pass": 0, "fail": 1, "error": 2, "skipped": 3}
-"""Among a board's views. It is crossed out on one side only, and the others then do not count."""
+_SEVERITY = {"pass": 0, "fail": 1, "error": 2, "skipped": 3}
+"""Skipped ranks highest, since a board is crossed out on one side only."""
 
 
-def joined(shots: Sequence[ViewResult], fault: str = "") -> list[list[InspectedBoard]]:
+def joined(results: Sequence[ViewResult], fault: str = "") -> list[list[InspectedBoard]]:
     """For each position, the row with its verdict and then those of its other views.
 
     With a `fault`, every verdict is `error` for that reason.
     """
-    if len({len(shot.boards) for shot in shots}) > 1:
+    if len({len(result.boards) for result in results}) > 1:
         fault = "its views are laid out with different numbers of boards"
-    panel = next((shot.serial for shot in shots if shot.serial), "")
-    count = max(len(shot.boards) for shot in shots)
+    panel = next((result.serial for result in results if result.serial), "")
+    count = max(len(result.boards) for result in results)
     boards = [
-        _one_board([shot.boards[index] for shot in shots if index < len(shot.boards)], fault)
+        _one_board(
+            [result.boards[index] for result in results if index < len(result.boards)], fault
+        )
         for index in range(count)
     ]
     repeated = Counter(rows[0].board.serial for rows in boards)
-    started = max(shot.capture.started for shot in shots)
+    started = max(result.capture.trigger.time for result in results)
     common = {"time": time.time(), "milliseconds": round(1000 * (time.monotonic() - started), 1)}
     panel_uid = uuid.uuid4().hex
     for rows in boards:
         first = rows[0].board
-        shared = common | {"serial": first.serial, "lot": shots[0].boards[0].board.lot}
+        shared = common | {"serial": first.serial, "lot": results[0].boards[0].board.lot}
         if first.position:
             stand_in = panel and f"{panel}-{first.position}"
             shared |= {"panel": panel, "panel_uid": panel_uid, "serial": first.serial or stand_in}
@@ -45,12 +46,12 @@ def joined(shots: Sequence[ViewResult], fault: str = "") -> list[list[InspectedB
 
 
 def _one_board(views: Sequence[InspectedBoard], fault: str) -> list[InspectedBoard]:
-    worst, *others = sorted(views, key=lambda view: -_GRAVITY[view.board.verdict])
+    worst, *others = sorted(views, key=lambda view: -_SEVERITY[view.board.verdict])
     serials = list(dict.fromkeys(view.board.serial for view in views if view.board.serial))
     if len(serials) > 1:
         fault = f"its views show different serials: {' and '.join(serials)}"
     if worst.board.verdict == "skipped":
-        others = [_changed(view, **SKIPPED, reason=worst.board.reason) for view in others]
+        others = [replace(view, board=view.board.skipped(worst.board.reason)) for view in others]
     elif fault and worst.board.verdict != "error":
         worst = _changed(worst, verdict="error", reason=fault)
     described = [view.board.as_view() for view in others]

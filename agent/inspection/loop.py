@@ -17,17 +17,17 @@ _FAULT = "the station's software failed on this board; the log has the details"
 
 
 class InspectionLoop:
-    """`judge` gives the verdict, and sees to it that the capture is resolved.
+    """`process` gives the verdict, and sees to it that the capture is resolved.
 
     `between_boards` runs after each board, and several times a second while none comes.
     """
 
     def __init__(
-        self, judge: Callable[[Capture], None], between_boards: Callable[[], None]
+        self, process: Callable[[Capture], None], between_boards: Callable[[], None]
     ) -> None:
-        self._judge = judge
+        self._process = process
         self._between_boards = between_boards
-        self._judging = ErrorBoundary("Giving a verdict")
+        self._processing = ErrorBoundary("Giving a verdict")
         self._upkeep = ErrorBoundary("The work between boards")
         self._captures: SimpleQueue[Capture] = SimpleQueue()
         self._stop_by: float | None = None
@@ -64,7 +64,7 @@ class InspectionLoop:
 
     def software_problem(self) -> str | None:
         """An alarm's text, while a step of the loop raises."""
-        return self._judging.problem or self._upkeep.problem
+        return self._processing.problem or self._upkeep.problem
 
     def submit(self, capture: Capture) -> None:
         """Queue a capture, from any thread."""
@@ -86,11 +86,11 @@ class InspectionLoop:
             if self._stop_by and time.monotonic() > self._stop_by:
                 capture = replace(capture, error="the station stopped before inspecting it")
             if not (self._try(capture) or self._try(replace(capture, error=_FAULT))):
-                capture.resolve(RuntimeError(_FAULT))
-            capture.inspected.set()
+                capture.progress.resolve(RuntimeError(_FAULT))
+            capture.progress.inspected.set()
 
     def _try(self, capture: Capture) -> bool:
-        with self._judging:
-            self._judge(capture)
+        with self._processing:
+            self._process(capture)
             return True
         return False

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from agent.capture.source import NO_TICKET, Capture, TriggerContext
+from agent.capture.source import NO_TICKET, Capture
 from agent.config import AgentConfig
 from agent.inspection.board import Board, worst_first
 from agent.inspection.changeover_log import ChangeoverLog
@@ -57,7 +57,9 @@ class Pipeline:
         self._heartbeat = heartbeat
         self.joiner = ViewJoiner()
         self.usual_pictures = UsualPictures(config.state_dir)
-        self._judge = CaptureInspector(config, products, names, self.joiner, self.usual_pictures)
+        self._inspector = CaptureInspector(
+            config, products, names, self.joiner, self.usual_pictures
+        )
         self.recording = RecordingQueue(recorder)
         self._outputs = outputs
         self.trends = LineTrends(config.alarms)
@@ -79,23 +81,18 @@ class Pipeline:
         self.usual_pictures.stop()
 
     def submit(self, capture: Capture) -> None:
-        """Queue a capture, from any thread. `capture.result` gets its verdict."""
-        handshake, ticket, order = (
-            self._handshake,
-            capture.plc_ticket,
-            capture.order or TriggerContext(),
-        )
+        """Queue a capture, from any thread. `capture.progress.result` gets its verdict."""
+        trigger = capture.trigger
         # A changeover must not reach a board that is already waiting.
-        setup = capture.setup or self._changeovers.at(capture.started)
-        if not capture.on_line:
-            ticket = NO_TICKET
-        else:
-            if ticket is None and capture.source:
-                ticket = handshake.open_ticket()
-            elif ticket is None:
-                ticket, order = handshake.board_arrived(), order.over(handshake.take_order())
-            order = setup.completed(order)
-        self.loop.submit(replace(capture, plc_ticket=ticket, order=order, setup=setup))
+        setup = trigger.setup or self._changeovers.at(trigger.time)
+        if not trigger.on_line:
+            trigger = replace(trigger, ticket=NO_TICKET)
+        elif trigger.ticket is None and capture.source:
+            trigger = replace(trigger, ticket=self._handshake.open_ticket())
+        elif trigger.ticket is None:
+            trigger = self._handshake.announce(trigger)
+        context = setup.completed(trigger.context) if trigger.on_line else trigger.context
+        self.loop.submit(replace(capture, trigger=replace(trigger, context=context, setup=setup)))
 
     def switch_product(self, name: str, author: str = THE_STATION) -> None:
         """Put another product on the line, from the next board."""
@@ -107,24 +104,26 @@ class Pipeline:
     def _process(self, capture: Capture) -> None:
         """On the inspection thread, which never waits for the disk."""
         model, shadow = self._model, self._line.shadow
-        shot, views = self._judge.inspect(capture, model.inspector, model.classifier, shadow)
-        if not shot.boards:
+        result, views = self._inspector.inspect(capture, model.inspector, model.classifier, shadow)
+        if not result.boards:
             return
-        if not shot.view:
-            self._conclude([shot], NO_TICKET if capture.source else capture.plc_ticket)
+        if not result.view:
+            self._conclude([result], NO_TICKET if capture.source else capture.trigger.ticket)
             return
-        joining = self.joiner.add(shot, views)
+        joining = self.joiner.add(result, views)
         for view_set in joining.ended:
             self._conclude_set(view_set)
         if (own := joining.own) is None:
             # Unless the PLC asked for this picture, it would take the answer for another board's.
-            is_asked = capture.was_requested and not capture.source
-            self._conclude([shot], capture.plc_ticket if is_asked else NO_TICKET, joining.fault)
+            is_asked = capture.trigger.was_requested and not capture.source
+            self._conclude(
+                [result], capture.trigger.ticket if is_asked else NO_TICKET, joining.fault
+            )
         elif own.missing:
-            capture.held.set()
+            capture.progress.held.set()
             if not (capture.source or capture.file) and self._needs_another_request(own):
                 self._handshake.answer_waiting(own.ticket)
-                capture.resolve(replace(shot.boards[0].board, verdict="waiting"))
+                capture.progress.resolve(replace(result.boards[0].board, verdict="waiting"))
 
     def _needs_another_request(self, view_set: ViewSet) -> bool:
         """If so, whoever sent this view must hear of it before the next one can come."""
@@ -136,20 +135,22 @@ class Pipeline:
             self._conclude_set(view_set)
 
     def _conclude_set(self, view_set: ViewSet) -> None:
-        shots = [view_set.shots[one.view] for one in view_set.views if one.view in view_set.shots]
+        results = [
+            view_set.results[one.view] for one in view_set.views if one.view in view_set.results
+        ]
         ticket = view_set.ticket
         if view_set.missing:  # the PLC has given up on it, and a jump would reject another board
             ticket = self._handshake.if_newest(ticket)
-        self._conclude(shots, ticket, view_set.fault)
+        self._conclude(results, ticket, view_set.fault)
 
-    def _conclude(self, shots: Sequence[ViewResult], ticket: int | None, fault: str = "") -> None:
+    def _conclude(self, results: Sequence[ViewResult], ticket: int | None, fault: str = "") -> None:
         rows = [
             [replace(row, board=self._with_label_priority(row.board)) for row in views]
-            for views in joined(shots, fault)
+            for views in joined(results, fault)
         ]
         verdicts = [views[0].board for views in rows]
         messages = {board.uid: self._outputs.outbox_message(board) for board in verdicts}
-        if shots[0].capture.on_line:
+        if results[0].capture.trigger.on_line:
             self.trends.add([row.board for views in rows for row in views])
         product = self._products.find(verdicts[0].product)
         self._handshake.answer(verdicts, ticket or NO_TICKET, product.number if product else None)
@@ -157,7 +158,9 @@ class Pipeline:
         order = [board.uid for board in worst_first(verdicts)]
         rows.sort(key=lambda views: -order.index(views[0].board.uid))
         queue = [row for views in rows for row in reversed(views)]
-        captures = {shot.view: replace(shot.capture, data=None, frame=None) for shot in shots}
+        captures = {
+            result.view: replace(result.capture, data=None, frame=None) for result in results
+        }
         last_of_view = {row.board.view: row for row in queue}
         stored: list[Board] = []
         for row in queue:
@@ -172,7 +175,7 @@ class Pipeline:
         self, stored: list[Board], own: Capture, captures: Sequence[Capture], board: Board
     ) -> None:
         """On the recording thread, once the store has been tried."""
-        own.records.append(board)
+        own.progress.records.append(board)
         if board.part_of:
             return
         stored.append(board)
@@ -181,8 +184,8 @@ class Pipeline:
             log.warning("Not inspected: %r: %r", board.serial or board.source, board.reason)
         for capture in captures:
             if board.position:
-                capture.boards[:] = sorted(stored, key=lambda one: one.position or 0)
-            capture.resolve(board)
+                capture.progress.boards[:] = sorted(stored, key=lambda one: one.position or 0)
+            capture.progress.resolve(board)
 
     def _with_label_priority(self, board: Board) -> Board:
         if board.verdict not in ("pass", "fail"):

@@ -15,7 +15,7 @@ from agent.inspection.view_result import InspectedBoard
 from agent.store import Store
 from agent.store.boards import FileMark, board_from_values, values_of
 from agent.store.images import content_hash
-from agent.store.outbox import Message
+from agent.store.outbox import OutboxMessage
 from agent.store.overflow import Overflow
 from boards.errors import DataError
 from service.database import is_damage, is_locked
@@ -33,7 +33,7 @@ class _Entry:
     board: Board
     golden_wh: tuple[int, int] | None
     file: FileMark | None
-    message: Message | None
+    message: OutboxMessage | None
 
     def to_bytes(self) -> bytes:
         file = self.file and (os.fsdecode(self.file.name), self.file.stamp, self.file.hash)
@@ -47,7 +47,7 @@ class _Entry:
             board_from_values(board),
             golden_wh and tuple(golden_wh),
             file and FileMark(os.fsencode(file[0]), *file[1:]),
-            message and Message(*message),
+            message and OutboxMessage(*message),
         )
 
 
@@ -94,7 +94,7 @@ class Recorder:
         return self._marks.get(name) or self._store.boards.file_mark(name)
 
     def record(
-        self, inspected: InspectedBoard, file: FileMark | None, message: Message | None
+        self, inspected: InspectedBoard, file: FileMark | None, message: OutboxMessage | None
     ) -> Board:
         """The board as stored. It has no id if it is still waiting."""
         entry = _Entry(self._with_image(inspected), inspected.golden_wh, file, message)

@@ -11,7 +11,7 @@ from agent.inspection.board import Board
 from agent.inspection.recorder import Recorder
 from agent.inspection.view_result import InspectedBoard
 from agent.store.boards import FileMark
-from agent.store.outbox import Message
+from agent.store.outbox import OutboxMessage
 
 MAX_PICTURE_BYTES = 200_000_000
 SLOW_SECONDS = 5.0
@@ -23,7 +23,7 @@ _DRAIN_SECONDS = 4.0
 class _Item:
     inspected: InspectedBoard
     file: FileMark | None
-    message: Message | None
+    message: OutboxMessage | None
     then: Callable[[Board], None]
     queued: float = field(default_factory=time.monotonic)
 
@@ -56,7 +56,7 @@ class RecordingQueue:
         self,
         inspected: InspectedBoard,
         file: FileMark | None,
-        message: Message | None,
+        message: OutboxMessage | None,
         then: Callable[[Board], None],
     ) -> None:
         """Returns at once. `then` gets the board as stored, which has no id if it had to wait."""

@@ -1,6 +1,5 @@
 """Inspects a stored board again in a child process. Its record is not touched."""
 
-import threading
 import time
 from dataclasses import dataclass, replace
 from functools import partial
@@ -25,8 +24,7 @@ from models.errors import ModelError
 from models.folder import ModelFolder
 from models.inspector import Inspector, Recipe
 from models.reference import find_backbone, teach
-from service.errors import ServiceError
-from service.job import Job, report_progress
+from service.job import Worker, report_progress
 
 When = Literal["then", "now"]
 
@@ -64,8 +62,8 @@ class Reinspector:
         self._store = store
         self._products = products
         self._model = model
-        self._last: tuple[int | None, When, Job[Board]] | None = None
-        self._lock = threading.Lock()
+        limits = config.learning
+        self._worker = Worker[tuple[int | None, When], Board](limits.niceness, limits.threads)
 
     def start(self, board: Board, when: When) -> None:
         """With the recipe and model of its day, or today's. Raises `DataError` if one is gone."""
@@ -73,25 +71,18 @@ class Reinspector:
             task = self._task(board, when)
         except ModelError as error:
             raise DataError(str(error)) from None
-        with self._lock:
-            if self._last:
-                self._last[2].cancel()
-            limits = self._config.learning
-            self._last = board.id, when, Job(partial(_run, task), limits.niceness, limits.threads)
+        self._worker.start((board.id, when), partial(_run, task))
 
     def status(self, board: Board) -> dict[str, Any] | None:
-        """None unless the last run is of this board."""
-        if not (last := self._last) or last[0] != board.id:
+        """Say how the last run stands, or None unless it is of this board."""
+        if not (run := self._worker.status()) or run.key[0] != board.id:
             return None
-        _, when, job = last
-        status = {"recipe": when, "running": not job.wait(0), "problem": "", "board": None}
-        try:
-            again = None if status["running"] else job.result()
-        except ServiceError as error:
-            return status | {"problem": str(error)}
-        names = self._store.names
-        return status | {
-            "board": again and replace(again, defects=names.renamed(again.defects)).to_json()
+        again, names = run.result, self._store.names
+        return {
+            "recipe": run.key[1],
+            "running": run.running,
+            "problem": run.problem,
+            "board": again and replace(again, defects=names.renamed(again.defects)).to_json(),
         }
 
     def _task(self, board: Board, when: When) -> _Task:

@@ -16,7 +16,7 @@ _LONGEST_RUN = 64
 
 
 @dataclass
-class Learner:
+class AppearanceLearner:
     """Learns one product's limits from its first steady run of pictures, and then keeps them.
 
     Limits that went on following the pictures would come to accept a lens that stays covered.
@@ -52,7 +52,7 @@ class UsualPictures(BackgroundStateFile[_Saved]):
     def __init__(self, state_dir: Path) -> None:
         super().__init__(state_dir / "usual_pictures.json", _Saved())
         self._learnt = dict(self.value.products)
-        self._learners: dict[str, tuple[int, Learner]] = {}
+        self._learners: dict[str, tuple[int, AppearanceLearner]] = {}
         self._lock = threading.Lock()
 
     def check(self, product: Product, model: Manifest, picture: Appearance, learn: bool) -> None:
@@ -72,8 +72,8 @@ class UsualPictures(BackgroundStateFile[_Saved]):
             self.change(products=dict(self._learnt))
 
     def _learn(self, product: Product, model: Manifest, picture: Appearance) -> None:
-        version, learner = self._learners.get(product.name, (None, Learner()))
-        learner = learner if version == product.version else Learner()
+        version, learner = self._learners.get(product.name, (None, AppearanceLearner()))
+        learner = learner if version == product.version else AppearanceLearner()
         self._learners[product.name] = product.version, learner
         learner.add(picture)
         if usual := learner.usual:

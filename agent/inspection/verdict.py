@@ -3,29 +3,26 @@
 import logging
 import time
 import uuid
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
 
 from agent.capture import serials
 from agent.capture.picture_reader import PictureReader
-from agent.capture.source import Capture, TriggerContext
+from agent.capture.source import Capture, LineSetup
 from agent.config import AgentConfig
 from agent.inspection import changeover
-from agent.inspection.board import SKIPPED, Board
+from agent.inspection.board import Board
 from agent.inspection.geometry import places_of
 from agent.inspection.usual_pictures import UsualPictures
 from agent.inspection.view_result import InspectedBoard, ViewResult
 from agent.inspection.views import ViewJoiner
-from agent.products import cross_outs
-from agent.products.panel_finder import serials_on, upright
+from agent.products.panel_finder import Cutout, Picture
 from agent.products.registry import LoadedProduct, ProductRegistry
 from agent.store.classifiers import OwnClassifier
 from agent.store.names import Names
 from agent.store.products import Product
 from boards.errors import DataError
-from boards.images import Image, decode_image, encoded_size, size_of
+from boards.images import decode_image, encoded_size, size_of
 from models.frame import Frame
 from models.image_quality import UnfitPicture
 from models.inspector import Inspection, Inspector
@@ -64,11 +61,12 @@ class CaptureInspector:
             time.time(),
             "error",
             source=capture.name,
-            serial=serials.tidy(capture.serial) or serials.from_file_name(capture.name, pattern),
+            serial=serials.tidy(capture.trigger.serial)
+            or serials.from_file_name(capture.name, pattern),
             model=inspector.folder.manifest.id,
             classifier=classifier.stored.id if classifier else "",
             shadow=shadow,
-            lot=(capture.order or TriggerContext()).lot,
+            lot=capture.trigger.context.lot,
             frame_id=capture.frame_id,
         )
         views: list[Product] = []
@@ -96,7 +94,7 @@ class CaptureInspector:
         except Exception as error:
             log.exception("Inspecting %s failed", capture.name)
             reason = capture.error or f"inspection failed: {error!r}"
-        return _error_shot(capture, replace(board, reason=reason), view), views
+        return _error_result(capture, replace(board, reason=reason), view), views
 
     def _product_of(self, capture: Capture, serial: str) -> str:
         def read() -> list[str]:
@@ -115,92 +113,58 @@ class CaptureInspector:
         if waiting:
             return waiting.views[0].name
         product = changeover.by_serial(self._products, read)
-        return product.name if product else capture.usual_product
+        setup = capture.trigger.setup or LineSetup()
+        return product.name if product else setup.product
 
     def _view_of(self, capture: Capture, serial: str, views: list[Product]) -> Product | None:
         waiting = self._joiner.find(capture, serial, views[0].name)
-        return changeover.choose_view(capture, views, waiting.shots if waiting else ())
+        return changeover.choose_view(capture, views, waiting.results if waiting else ())
 
     def _inspect(
         self, capture: Capture, board: Board, loaded: LoadedProduct, inspector: Inspector
     ) -> ViewResult:
+        """Inspect each board in the picture. A single board is a panel of one, with no position."""
+        frame, picture = self._read(capture, loaded)
+        given, codes = serials.tidy(capture.trigger.serial), []
+        if self._config.serial.barcode and (loaded.product.layout or not given):
+            codes = serials.read_codes(frame.at(1.0), self._config.serial.barcode_pattern)
+        cutouts = [Cutout(frame, picture)]
+        if loaded.product.layout:
+            scale = loaded.working_scale(inspector.folder.manifest)
+            finder = self._products.panel_finder(loaded.product, scale)
+            cutouts, codes = finder.cut(frame, codes, loaded.template)
+        serial = given or (codes[0].serial if codes else board.serial)
+        skipped = capture.trigger.context.skipped
+        due = [one for one in cutouts if one.position not in skipped and not loaded.problem]
+        found = inspector.inspect_frames([one.frame for one in due], loaded.recipe)
+        inspections, boards = dict(zip(due, found, strict=True)), []
+        for cutout in cutouts:
+            # A picture that cannot be judged is still kept, as it may be wanted as a good board.
+            inspection = inspections.get(cutout) or Inspection("error", reason=loaded.problem)
+            inspection = self._held_to_usual(inspection, capture, loaded.product, inspector)
+            one = _at_position(board, cutout.position, cutout.serial if cutout.position else serial)
+            one = with_inspection(
+                one, inspection, cutout.frame.size_wh, loaded, inspector, self._names
+            )
+            # What has passed against a good board has no X on it, and is spared the search.
+            may_be_marked = one.verdict != "pass" or loaded.template is None
+            if cutout.position in skipped:
+                one = one.skipped("the line reports it as crossed out")
+            elif may_be_marked and cutout.is_crossed_out():
+                one = one.skipped("it is crossed out")
+            boards.append(InspectedBoard(one, cutout.picture, loaded.golden_wh))
+        return ViewResult(capture, tuple(boards), serial, board.view)
+
+    def _read(self, capture: Capture, loaded: LoadedProduct) -> tuple[Frame, Picture]:
+        """The frame to inspect, and what to store: the file itself, if it gives that frame."""
         data, image, bits = capture.data or b"", capture.frame, loaded.recipe.file_bits
         if image is None:
             reader = self._readers[capture.source]
             image, is_as_filed = reader.read(data, capture.name, loaded.product.name, bits)
             data = data if is_as_filed else b""
-        is_panel = bool(loaded.product.layout)
-        codes = []
-        if self._config.serial.barcode and (is_panel or not serials.tidy(capture.serial)):
-            image = decode_image(data, capture.name) if image is None else image
-            codes = serials.read_codes(image, self._config.serial.barcode_pattern)
-        if is_panel:
-            frame = (
-                Frame.of_bytes(data, capture.name, bits) if image is None else Frame.of_array(image)
-            )
-            return self._inspect_panel(capture, board, loaded, inspector, frame, codes)
-        if loaded.problem:  # the picture is still kept, as it may be wanted as a good board
-            inspection = Inspection("error", reason=loaded.problem)
-        elif image is None:
-            inspection = inspector.inspect_bytes(data, capture.name, loaded.recipe)
-        else:
-            inspection = inspector.inspect(image, loaded.recipe)
-        inspection = self._held_to_usual(inspection, capture, loaded.product, inspector)
-        size_wh = encoded_size(data, capture.name) if image is None else size_of(image)
-        board = replace(board, serial=codes[0].serial if codes else board.serial)
-        board = with_inspection(board, inspection, size_wh, loaded, inspector, self._names)
-        picture = data if data or image is None else image.copy
-        inspected = InspectedBoard(board, picture, loaded.golden_wh)
-        return ViewResult(capture, (inspected,), board.serial, board.view)
-
-    def _inspect_panel(
-        self,
-        capture: Capture,
-        board: Board,
-        loaded: LoadedProduct,
-        inspector: Inspector,
-        frame: Frame,
-        codes: list[serials.Code],
-    ) -> ViewResult:
-        scale = loaded.working_scale(inspector.folder.manifest)
-        finder = self._products.panel_finder(loaded.product, scale)
-        positions = finder.positions(frame)
-        parts = [upright(frame, position) for position in positions]
-        read = serials_on(positions, codes)
-
-        @cache
-        def usual() -> Image:
-            good = loaded.template
-            return finder.usual_board if good is None else cross_outs.thumbnail(good)
-
-        skipped = capture.order.skipped if capture.order else ()
-        due = [at for at in range(len(parts)) if at + 1 not in skipped and not loaded.problem]
-        found = inspector.inspect_frames([parts[at] for at in due], loaded.recipe)
-        inspections = dict(zip(due, found, strict=True))
-        boards = []
-        for index, part in enumerate(parts):
-            named = index + 1 in skipped
-            inspection = inspections.get(index) or Inspection("error", reason=loaded.problem)
-            inspection = self._held_to_usual(inspection, capture, loaded.product, inspector)
-            one = replace(
-                board, uid=uuid.uuid4().hex, position=index + 1, serial=read.boards[index]
-            )
-            one = with_inspection(one, inspection, part.size_wh, loaded, inspector, self._names)
-            # What has passed against a good board has no X on it, and is spared the search.
-            may_be_marked = one.verdict != "pass" or loaded.template is None
-            if named:
-                one = replace(one, **SKIPPED, reason="the line reports it as crossed out")
-            elif may_be_marked and cross_outs.is_crossed_out(
-                cross_outs.thumbnail(part.at(scale)), usual()
-            ):
-                one = replace(one, **SKIPPED, reason="it is crossed out")
-            boards.append(InspectedBoard(one, partial(part.at, 1.0), loaded.golden_wh))
-        return ViewResult(
-            capture,
-            tuple(boards),
-            serials.tidy(capture.serial) or read.panel or board.serial,
-            board.view,
-        )
+        if image is None:
+            return Frame.of_bytes(data, capture.name, bits), data
+        return Frame.of_array(image), data or image.copy
 
     def _held_to_usual(
         self, inspection: Inspection, capture: Capture, product: Product, inspector: Inspector
@@ -210,7 +174,9 @@ class CaptureInspector:
             return inspection
         model = inspector.folder.manifest
         try:
-            self._usual_pictures.check(product, model, inspection.appearance, learn=capture.on_line)
+            self._usual_pictures.check(
+                product, model, inspection.appearance, learn=capture.trigger.on_line
+            )
         except UnfitPicture as error:
             reason = f"{error} (judged by this product's earlier pictures)"
             return Inspection("error", reason=reason, thresholds=inspection.thresholds)
@@ -261,26 +227,20 @@ def with_inspection(
     return replace(board, places=places_of(centres, product.geometry, loaded.placements))
 
 
-def _error_shot(capture: Capture, board: Board, view: Product | None) -> ViewResult:
-    """Each position of a panel gets its own record.
+def _at_position(board: Board, position: int | None, serial: str) -> Board:
+    return replace(board, uid=uuid.uuid4().hex, position=position, serial=serial)
 
-    Where the product or the panel was not found, the whole picture is kept to show why.
-    """
-    picture: bytes | Callable[[], Image] | None = None
+
+def _error_result(capture: Capture, board: Board, view: Product | None) -> ViewResult:
+    """An `error` for each board that the picture should show. The first keeps the whole picture."""
+    picture: Picture | None = None
     width = height = 0
     with suppress(DataError):
         if capture.frame is not None:
             picture, (width, height) = capture.frame.copy, size_of(capture.frame)
         elif capture.data and not capture.error:
             (width, height), picture = encoded_size(capture.data, capture.name), capture.data
-    if not (view and view.layout):
-        board = replace(board, width=width, height=height) if view is None else board
-        return ViewResult(
-            capture, (InspectedBoard(board, None if view else picture),), board.serial, board.view
-        )
-    boards = [
-        InspectedBoard(replace(board, uid=uuid.uuid4().hex, position=number, serial=""))
-        for number in range(1, len(view.layout.positions) + 1)
-    ]
-    boards[0] = InspectedBoard(replace(boards[0].board, width=width, height=height), picture)
-    return ViewResult(capture, tuple(boards), board.serial, board.view)
+    positions = range(len(view.layout.positions) if view and view.layout else 0)
+    first, *others = [_at_position(board, index + 1, "") for index in positions] or [board]
+    kept = InspectedBoard(replace(first, width=width, height=height), picture)
+    return ViewResult(capture, (kept, *map(InspectedBoard, others)), board.serial, board.view)

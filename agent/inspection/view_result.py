@@ -1,13 +1,11 @@
 """What comes of one picture: a verdict for each board in it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from agent.capture.source import Capture
 from agent.inspection.board import Board
-from boards.images import Image, encode_image
-
-FRAME_QUALITY = 95  # stored frames train later models
+from agent.products.panel_finder import Picture
+from agent.store.images import encoded
 
 
 @dataclass(frozen=True)
@@ -15,7 +13,7 @@ class InspectedBoard:
     """A verdict with what must be stored beside it."""
 
     board: Board
-    picture: bytes | Callable[[], Image] | None = None
+    picture: Picture | None = None
     """The image that the board's boxes refer to. Pixels are encoded once the PLC is answered."""
     golden_wh: tuple[int, int] | None = None
 
@@ -27,9 +25,8 @@ class InspectedBoard:
         return len(self.picture or b"")
 
     def picture_file(self) -> bytes | None:
-        if callable(self.picture):
-            return encode_image(self.picture(), quality=FRAME_QUALITY)
-        return self.picture
+        """The picture as it is stored."""
+        return encoded(self.picture()) if callable(self.picture) else self.picture
 
 
 @dataclass(frozen=True)

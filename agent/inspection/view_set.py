@@ -15,20 +15,20 @@ class ViewSet:
     """One board's pictures. `number` counts the sets, in the order in which they were opened."""
 
     def __init__(self, views: Sequence[Product], first: Capture, number: int) -> None:
-        self.views, self.number, self.on_line = views, number, first.on_line
+        self.views, self.number, self.on_line = views, number, first.trigger.on_line
         self.deadline = time.monotonic() + (views[0].view_seconds or DEFAULT_VIEW_SECONDS)
-        self.shots: dict[str, ViewResult] = {}
+        self.results: dict[str, ViewResult] = {}
         self.set_aside: list[ViewResult] = []
         """Pictures that came in this board's turn, but may be an earlier board's."""
         self.identity = BoardIdentity()
-        self.tickets = {first.plc_ticket} - {NO_TICKET}
+        self.tickets = {first.trigger.ticket} - {NO_TICKET}
         """A further source's picture with one of these came while this board was the newest."""
         self.is_overtaken = False
         self._ticket = NO_TICKET
 
     @property
     def missing(self) -> list[Product]:
-        return [view for view in self.views if view.view not in self.shots]
+        return [view for view in self.views if view.view not in self.results]
 
     @property
     def is_live(self) -> bool:
@@ -38,7 +38,7 @@ class ViewSet:
     @property
     def ticket(self) -> int:
         """The one to answer the PLC with."""
-        in_doubt = any(shot.capture.in_doubt for shot in self.shots.values())
+        in_doubt = any(result.capture.in_doubt for result in self.results.values())
         return NO_TICKET if in_doubt else self._ticket
 
     @property
@@ -48,7 +48,7 @@ class ViewSet:
             return f"no picture came in time for the view {missing}"
         # A picture that was set aside may be this board's after all, so a pass needs both.
         for other in self.set_aside:
-            if _passes(self.shots[other.view]) and not _passes(other):
+            if _passes(self.results[other.view]) and not _passes(other):
                 return f"two pictures came for the view {other.view}, and only one of them passed"
         return ""
 
@@ -60,26 +60,26 @@ class ViewSet:
         """Note that a later board has come. The PLC would take this one's answer for that one's."""
         self.is_overtaken, self._ticket = True, NO_TICKET
 
-    def add(self, shot: ViewResult, identity: BoardIdentity) -> None:
+    def add(self, result: ViewResult, identity: BoardIdentity) -> None:
         """Take a picture as this board's."""
-        self.shots[shot.view] = shot
+        self.results[result.view] = result
         self.identity |= identity
-        self.take_ticket(shot.capture)
+        self.take_ticket(result.capture)
 
-    def put_aside(self, shot: ViewResult) -> None:
+    def put_aside(self, result: ViewResult) -> None:
         """Note a picture that is not taken as this board's, though it may be."""
-        self.set_aside.append(shot)
-        self.take_ticket(shot.capture)
+        self.set_aside.append(result)
+        self.take_ticket(result.capture)
 
     def take_ticket(self, capture: Capture) -> None:
         """Answer with the ticket of a picture from `[source]` that came in this board's turn."""
-        if capture.source or not capture.plc_ticket:
+        if capture.source or not capture.trigger.ticket:
             return
-        self.tickets.add(capture.plc_ticket)
+        self.tickets.add(capture.trigger.ticket)
         # A late file has the newest ticket, though another board is in the station by then.
-        if capture.was_requested or not self.is_overtaken:
-            self._ticket = max(self._ticket, capture.plc_ticket)
+        if capture.trigger.was_requested or not self.is_overtaken:
+            self._ticket = max(self._ticket, capture.trigger.ticket)
 
 
-def _passes(shot: ViewResult) -> bool:
-    return all(one.board.verdict in ("pass", "skipped") for one in shot.boards)
+def _passes(result: ViewResult) -> bool:
+    return all(one.board.verdict in ("pass", "skipped") for one in result.boards)

@@ -42,8 +42,8 @@ class Joining:
 
 
 @dataclass(frozen=True)
-class _Debt:
-    """The set that went without a view."""
+class _OwedView:
+    """Names a set that ended without one of its views."""
 
     number: int
     identity: BoardIdentity = field(compare=False)
@@ -60,7 +60,7 @@ class ViewJoiner:
         self._numbers = itertools.count()
         self._last_ticket = NO_TICKET
         """The newest that a picture from `[source]` had."""
-        self._debts: dict[tuple[bool, str, str], deque[_Debt]] = defaultdict(
+        self._owed: dict[tuple[bool, str, str], deque[_OwedView]] = defaultdict(
             lambda: deque(maxlen=_MOST_SETS)
         )
         self._hashes: dict[str, deque[str]] = defaultdict(lambda: deque(maxlen=_FILES_TO_LEARN))
@@ -74,7 +74,7 @@ class ViewJoiner:
         """The open set that this picture would join, of any product unless one is named."""
         in_turn = None
         for one in reversed(self._open):
-            if one.on_line != capture.on_line or product not in ("", one.views[0].name):
+            if one.on_line != capture.trigger.on_line or product not in ("", one.views[0].name):
                 continue
             identity = BoardIdentity.of(capture, serial, one.views)
             if self._is_tied(identity, one):
@@ -83,19 +83,19 @@ class ViewJoiner:
                 in_turn = one
         return in_turn
 
-    def add(self, shot: ViewResult, views: Sequence[Product]) -> Joining:
+    def add(self, result: ViewResult, views: Sequence[Product]) -> Joining:
         """Give an inspected picture to its board, if that can be told."""
-        capture, identity = shot.capture, BoardIdentity.of(shot.capture, shot.serial, views)
-        view = next(one for one in views if one.view == shot.view)
-        ticket = capture.plc_ticket or NO_TICKET
+        capture, identity = result.capture, BoardIdentity.of(result.capture, result.serial, views)
+        view = next(one for one in views if one.view == result.view)
+        ticket = capture.trigger.ticket or NO_TICKET
         if not capture.source:
             if ticket > self._last_ticket + 1:  # the picture in between may be another board's
                 self._overtake(
                     [one for one in self._open if one.on_line and ticket not in one.tickets]
                 )
             self._last_ticket = max(self._last_ticket, ticket)
-        own = self.find(capture, shot.serial, views[0].name, shot.view)
-        if own and shot.view in own.shots:  # the board is being taken again
+        own = self.find(capture, result.serial, views[0].name, result.view)
+        if own and result.view in own.results:  # the board is being taken again
             self._close(own)
             own = None
         if own is None and capture.source and ticket > self._last_ticket:
@@ -105,20 +105,20 @@ class ViewJoiner:
             if own:
                 own.take_ticket(capture)
             return self._refuse(capture, _SENT_AGAIN)
-        if self._pays_a_debt(capture, identity, view, own):
+        if self._may_be_late(capture, identity, view, own):
             if own:
-                own.put_aside(shot)
+                own.put_aside(result)
             return self._refuse(capture, _MAY_BE_LATE)
         if own is None:
-            if fault := self._why_no_beginning(shot, identity, views):
+            if fault := self._why_no_beginning(result, identity, views):
                 return self._refuse(capture, fault)
             own = self._begin(views, capture)
-        if not capture.source and (ticket or capture.in_doubt or not capture.on_line):
+        if not capture.source and (ticket or capture.in_doubt or not capture.trigger.on_line):
             self._overtake(self._open_before(own))
-        if own.is_overtaken and not capture.was_requested:
+        if own.is_overtaken and not capture.trigger.was_requested:
             for newest in [one for one in self._open if one.ticket][-1:]:
                 newest.take_ticket(capture)  # a late file is no new board in the station
-        own.add(shot, identity)
+        own.add(result, identity)
         if not own.missing:
             self._close(own)
         for oldest in self._open[:-_MOST_SETS]:
@@ -151,28 +151,28 @@ class ViewJoiner:
         match = identity.matches(one.identity)
         if match is None and one.identity and self._is_used(identity):
             return False
-        if capture.plc_ticket in one.tickets:
+        if capture.trigger.ticket in one.tickets:
             return True
         stated = stated_view(capture, one.views)
         if one.is_overtaken or (view or (stated and stated.view)) == one.views[0].view:
             return False
         if match:
             return True
-        is_live = bool(capture.plc_ticket and one.ticket) or not capture.on_line
+        is_live = bool(capture.trigger.ticket and one.ticket) or not capture.trigger.on_line
         return is_live and not capture.source and one.awaits("")
 
     def _why_no_beginning(
-        self, shot: ViewResult, identity: BoardIdentity, views: Sequence[Product]
+        self, result: ViewResult, identity: BoardIdentity, views: Sequence[Product]
     ) -> str:
         """Why this picture cannot be a new board's first. Empty if it can."""
         if self._is_unique(identity):
             return ""
-        if shot.view != views[0].view:
+        if result.view != views[0].view:
             return _NO_BOARD.format(views[0].view)
-        if stated_view(shot.capture, views):
+        if stated_view(result.capture, views):
             return ""
         # It is the first view only by its turn, which a slip shifts. The golden board shows that.
-        is_located = any(one.board.verdict != "error" for one in shot.boards)
+        is_located = any(one.board.verdict != "error" for one in result.boards)
         return "" if views[0].golden and is_located else _UNKNOWN_VIEW
 
     def _is_sent_again(self, capture: Capture, view: Product) -> bool:
@@ -184,21 +184,21 @@ class ViewJoiner:
         hashes.append(capture.file.hash)
         return is_copy
 
-    def _pays_a_debt(
+    def _may_be_late(
         self, capture: Capture, identity: BoardIdentity, view: Product, own: ViewSet | None
     ) -> bool:
         """Whether the picture may be one that an earlier board went without."""
-        debts = self._debts[capture.on_line, view.source, view.view]
-        if capture.was_requested or (own and self._is_tied(identity, own)):
-            debts.clear()  # this view's pictures cannot be mistaken, and so a late one cannot be
+        owed = self._owed[capture.trigger.on_line, view.source, view.view]
+        if capture.trigger.was_requested or (own and self._is_tied(identity, own)):
+            owed.clear()  # this view's pictures cannot be mistaken, and so a late one cannot be
             return False
-        for debt in debts:
-            is_earlier = own is None or debt.number < own.number
-            if is_earlier and not identity.contradicts(debt.identity):
-                debts.remove(debt)
+        for earlier in owed:
+            is_earlier = own is None or earlier.number < own.number
+            if is_earlier and not identity.contradicts(earlier.identity):
+                owed.remove(earlier)
                 return True
-        if own and (its_own := _Debt(own.number, own.identity)) in debts:
-            debts.remove(its_own)
+        if own and (its_own := _OwedView(own.number, own.identity)) in owed:
+            owed.remove(its_own)
         return False
 
     def _begin(self, views: Sequence[Product], first: Capture) -> ViewSet:
@@ -211,27 +211,27 @@ class ViewJoiner:
     def _overtake(self, sets: list[ViewSet]) -> None:
         """End these sets' turn, as a later board has come."""
         for one in sets:
-            self._note_debts(one)
+            self._note_owed(one)
             one.overtake()
             if one.awaits("") and not self._is_unique(one.identity):
                 self._close(one)  # nothing could tie its other views to it any more
 
-    def _note_debts(self, one: ViewSet) -> None:
+    def _note_owed(self, one: ViewSet) -> None:
         """For a set whose turn ends. That happens once: when it is overtaken, or else closed."""
         if one.is_overtaken:
             return
         for view in (view for view in one.missing if one.is_live and view is not one.views[0]):
-            debts = self._debts[one.on_line, view.source, view.view]
+            owed = self._owed[one.on_line, view.source, view.view]
             # Passing the doubt on would let one lost file fail every board after it.
-            if any(shot.view == view.view for shot in one.set_aside):
-                debts.clear()
+            if any(result.view == view.view for result in one.set_aside):
+                owed.clear()
             else:
-                debts.append(_Debt(one.number, one.identity))
+                owed.append(_OwedView(one.number, one.identity))
 
     def _close(self, one: ViewSet) -> None:
-        self._note_debts(one)
+        self._note_owed(one)
         self._open.remove(one)
-        if not one.shots:
+        if not one.results:
             return
         self._ended.append(one)
         if not one.missing:
@@ -242,7 +242,7 @@ class ViewJoiner:
             self._note(one.fault)
 
     def _refuse(self, capture: Capture, fault: str) -> Joining:
-        if capture.on_line:
+        if capture.trigger.on_line:
             self._note(fault)
         return Joining(None, self._take_ended(), fault)
 

@@ -16,7 +16,7 @@ from agent.products.good_boards import GoodBoardEditor
 from agent.products.teacher import Teacher
 from agent.store import Store
 from agent.store.labels import Label, LabelConflict
-from agent.store.outbox import Message
+from agent.store.outbox import OutboxMessage
 from boards.boxes import Boxes
 from boards.errors import DataError
 from boards.images import read_bytes
@@ -119,7 +119,7 @@ class Labeller:
                 data = read_bytes(self._store.images.path(board.image or ""))
                 self._good_boards.add(product, data, name, author)
 
-    def _message(self, board: Board, label: Label | None, act: Label) -> Message | None:
+    def _message(self, board: Board, label: Label | None, act: Label) -> OutboxMessage | None:
         """`label` is the one that will stand for this picture, after `act`."""
         if board.verdict == "imported":
             return None

@@ -9,8 +9,7 @@ from typing import Any
 from agent.learning import jobs
 from agent.learning.job_runner import JobRunner
 from models.evaluation.counts import Counts
-from service.errors import ServiceError
-from service.job import Job
+from service.job import Worker
 
 FEW_LABELS = 10
 _CLEAR_GAIN = 0.05
@@ -39,20 +38,21 @@ class Gains:
     def __init__(self, runner: JobRunner, first_model: Path) -> None:
         self._runner, self._first_model = runner, first_model
         self._lock = threading.Lock()
-        self._job: Job[list[Counts]] | None = None
+        self._worker = Worker[None, list[Counts]](runner.config.niceness)
         self._asked: tuple[str, int] | None = None
         self._result: dict[str, Any] = {"model": None, "classes": [], "problem": None}
 
     def report(self) -> dict[str, Any]:
         """The last result, at once. `scoring` says whether a newer one is on its way."""
         with self._lock:
-            if self._job and self._job.wait(0):
-                self._collect(self._job)
+            if (run := self._worker.status()) and not run.running:
+                self._worker.cancel()
+                self._finish(run.result, run.problem)
             runner = self._runner
             wanted = runner.slots.live.manifest.id, runner.label_counts()[0]
-            if not self._job and wanted != self._asked and not runner.activity:
+            if not self._worker.status() and wanted != self._asked and not runner.activity:
                 self._start(wanted)
-            return {**self._result, "scoring": bool(self._job) or wanted != self._asked}
+            return {**self._result, "scoring": bool(self._worker.status()) or wanted != self._asked}
 
     def _start(self, wanted: tuple[str, int]) -> None:
         runner, live = self._runner, self._runner.slots.live
@@ -60,22 +60,16 @@ class Gains:
         self._own = runner.training_labels()
         if (hold_out := runner.hold_out()).samples:
             call = partial(jobs.score, [self._first_model, live.path], hold_out, 1)
-            self._job = Job(call, runner.config.niceness)
+            self._worker.start(None, call)
         else:
-            self._finish(Counts(), Counts())
+            self._finish([Counts(), Counts()])
 
-    def _collect(self, job: Job[list[Counts]]) -> None:
-        self._job = None
-        try:
-            self._finish(*job.result())
-        except ServiceError as error:
-            self._result = {"model": None, "classes": [], "problem": str(error)}
-
-    def _finish(self, first: Counts, live: Counts) -> None:
-        assert self._asked
-        rows = by_class(first, live, self._own, self._classes)
-        self._result = {"model": self._asked[0], "classes": rows, "problem": None}
+    def _finish(self, counts: list[Counts] | None, problem: str = "") -> None:
+        self._result = {"model": None, "classes": [], "problem": problem or None}
+        if counts and self._asked:
+            rows = by_class(counts[0], counts[1], self._own, self._classes)
+            self._result |= {"model": self._asked[0], "classes": rows}
 
     def close(self) -> None:
-        if job := self._job:
-            job.cancel()
+        """Stop any scoring."""
+        self._worker.cancel()

@@ -30,7 +30,7 @@ from models.errors import ModelError
 from models.folder import Manifest
 from models.reference.signatures import signatures_for
 from service.errors import ServiceError
-from service.job import Job
+from service.job import JobCancelled, Worker
 
 log = logging.getLogger(__name__)
 
@@ -80,6 +80,7 @@ class ClassifierLearner:
         self._products = products
         self._model = model
         self._state_file = StateFile(config.state_dir / FOLDER / "state.json", _State())
+        self._worker = Worker[None, Learnt](config.learning.niceness)
         self._switching = threading.Lock()
         self._problem = ""
         self._learnt_from: object = None
@@ -185,21 +186,21 @@ class ClassifierLearner:
 
     def _pass(self, after_revision: int | None) -> None:
         """A pass over the backlog gives way to any change, so that no new label waits for it."""
-        model, limits, learnt = self._model.folder, self._config.learning, Learnt()
+
+        def gives_way() -> bool:
+            is_behind = after_revision is None and self._inputs() != self._learnt_from
+            return is_behind or self._stop.is_set()
+
+        model, learnt = self._model.folder, Learnt()
         if model.manifest.examples or self._store.names.in_labels() or self.newest:
             folder = self._config.inspection.backbone
             weights = None if model.manifest.examples else find_backbone(folder, "naming")
             contributed = self._models.contributed_sums(model.manifest)
             job = NamingJob(self._config.state_dir, model, contributed, weights, after_revision)
-            child = Job(partial(run_job, job), limits.niceness)
             try:
-                while not child.wait(0.1):
-                    gives_way = after_revision is None and self._inputs() != self._learnt_from
-                    if gives_way or self._stop.is_set():
-                        return
-                learnt = child.result()
-            finally:
-                child.cancel()
+                learnt = self._worker.run(None, partial(run_job, job), gives_way)
+            except JobCancelled:
+                return
         with self._switching:
             state = self._state_file.value
             if (learnt, sums_hash(model)) != (state.newest, state.newest_for):

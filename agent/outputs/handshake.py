@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from agent.capture.source import NO_TICKET, TriggerContext
+from agent.capture.source import NO_TICKET, Trigger, TriggerContext
 from agent.inspection.board import Board, worst_first
 
 VERDICT_CODES = {"pass": 1, "fail": 2, "error": 3, "skipped": 3}
@@ -31,10 +31,6 @@ class Inputs:
     serial: str = ""
     view: str = ""
     skipped: frozenset[int] = frozenset()
-
-    @property
-    def order(self) -> TriggerContext:
-        return TriggerContext(self.product, self.view, self.lot, self.skipped)
 
 
 @dataclass(frozen=True)
@@ -84,8 +80,8 @@ class Handshake:
         self, shadow: bool, trigger: int = 0, remember: Callable[[int], None] = lambda _: None
     ) -> None:
         """`remember` is told each new trigger, so that `trigger` can be given after a restart."""
-        self.request_picture: Callable[[str, int, TriggerContext], object] | None = None
-        """Called with the serial, the ticket and the order, where boards are taken on request."""
+        self.request_picture: Callable[[Trigger], object] | None = None
+        """Called for each trigger, where boards are taken on request."""
         self.inputs = Inputs(trigger)
         """As the PLC reads them back: what a board has taken is empty again."""
         self.on_changeover: Callable[[], None] = lambda: None
@@ -127,9 +123,15 @@ class Handshake:
         if (inputs.product, inputs.lot) != (before.product, before.lot):
             self.on_changeover()
         if is_request and self.request_picture:
-            self.request_picture(inputs.serial, ticket, inputs.order)
+            context = TriggerContext(inputs.product, inputs.view, inputs.lot, inputs.skipped)
+            self.request_picture(Trigger(inputs.serial, context, ticket=ticket))
 
-    def take_order(self) -> TriggerContext:
+    def announce(self, trigger: Trigger) -> Trigger:
+        """Give a ticket, and the PLC's inputs for one board, to a trigger from elsewhere."""
+        ticket = self.board_arrived()
+        return replace(trigger, ticket=ticket, context=trigger.context.over(self.take_context()))
+
+    def take_context(self) -> TriggerContext:
         """The view and the skipped positions, for the one board that has come with no trigger."""
         with self._lock:
             taken = self.inputs

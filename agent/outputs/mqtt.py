@@ -14,8 +14,13 @@ from agent.labelling.decisions import Decision
 from agent.outputs.mqtt_messages import StationMessages
 from agent.outputs.outbox_sender import OutboxSender
 from agent.outputs.output import Output, OutputConfig, OutputContext
-from agent.outputs.plant_connection import PlantBrokerConfig, PlantConnection, Refused, connect
-from agent.store.outbox import Message
+from agent.outputs.plant_connection import (
+    BrokerRefused,
+    PlantBrokerConfig,
+    PlantConnection,
+    connect,
+)
+from agent.store.outbox import OutboxMessage
 from federation.wire.flapping import LIKELY_CAUSE, Flapping
 from service.broker import broker_client, certificate_warning
 from service.errors import ServiceError
@@ -51,7 +56,7 @@ class MqttOutput(Output):
         broker_client(config, self._client_id)  # refuses a bad key or password file now
         self._outbox, self._state = context.outbox, context.state
         self._sender = OutboxSender(context.outbox)
-        self._unstored: deque[Message] = deque(maxlen=_UNSTORED)
+        self._unstored: deque[OutboxMessage] = deque(maxlen=_UNSTORED)
         self._last_connected = time.monotonic()
         self._cause = ""
         self._dropping = False
@@ -82,7 +87,7 @@ class MqttOutput(Output):
         problem = self._sending.problem or self._problem()
         return {"plant broker": problem, "plant certificate": self._certificate_problem}
 
-    def outbox_message(self, board: Board, decision: Decision | None = None) -> Message:
+    def outbox_message(self, board: Board, decision: Decision | None = None) -> OutboxMessage:
         return (
             self._messages.decision(board, decision) if decision else self._messages.result(board)
         )
@@ -120,7 +125,9 @@ class MqttOutput(Output):
         try:
             connection = connect(self._config, self._client_id, will)
         except (OSError, UnicodeError, ServiceError) as error:
-            self._cause = f"refuses this station ({error})" if isinstance(error, Refused) else ""
+            self._cause = (
+                f"refuses this station ({error})" if isinstance(error, BrokerRefused) else ""
+            )
             return None
         self._cause = ""
         self._broker_certificate_ends = connection.certificate_ends
@@ -159,7 +166,7 @@ class MqttOutput(Output):
                 self._sender.acknowledge(*acknowledgement)
                 more = True
 
-    def _status(self, connection: PlantConnection) -> Message:
+    def _status(self, connection: PlantConnection) -> OutboxMessage:
         state = self._state()
         if connection.fits(whole := self._messages.status(state)):
             return whole

@@ -5,7 +5,7 @@ from typing import Any
 
 from agent.inspection.board import Board
 from agent.labelling.decisions import Decision
-from agent.store.outbox import Message
+from agent.store.outbox import OutboxMessage
 
 FORMAT_VERSION = 1
 _RESULT_FIELDS = (
@@ -21,12 +21,12 @@ class StationMessages:
     def __init__(self, prefix: str, name: str) -> None:
         self._prefix, self._name = prefix, name
 
-    def result(self, board: Board, **more: Any) -> Message:
+    def result(self, board: Board, **more: Any) -> OutboxMessage:
         described = board.to_json()
         content = {key: described[key] for key in _RESULT_FIELDS}
         return self._message("result", content | {"defects": board.all_defects()} | more)
 
-    def decision(self, board: Board, decision: Decision) -> Message:
+    def decision(self, board: Board, decision: Decision) -> OutboxMessage:
         content = {
             "uid": board.uid,
             "time": decision.time,
@@ -42,10 +42,10 @@ class StationMessages:
         }
         return self._message("decision", content)
 
-    def status(self, state: dict[str, Any] | None) -> Message:
+    def status(self, state: dict[str, Any] | None) -> OutboxMessage:
         """With no state, the station is offline."""
         return self._message("status", {"online": state is not None, **(state or {})})
 
-    def _message(self, kind: str, content: dict[str, Any]) -> Message:
+    def _message(self, kind: str, content: dict[str, Any]) -> OutboxMessage:
         payload = {"format_version": FORMAT_VERSION, "station": self._name, **content}
-        return Message(f"{self._prefix}/{self._name}/{kind}", json.dumps(payload))
+        return OutboxMessage(f"{self._prefix}/{self._name}/{kind}", json.dumps(payload))

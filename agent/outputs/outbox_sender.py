@@ -6,7 +6,7 @@ from collections import Counter
 from paho.mqtt.reasoncodes import ReasonCode
 
 from agent.outputs.plant_connection import PlantConnection
-from agent.store.outbox import Message, Outbox
+from agent.store.outbox import Outbox, OutboxMessage
 
 RETRY_SECONDS = 10.0
 _IN_FLIGHT = 10
@@ -22,7 +22,7 @@ class OutboxSender:
 
     def __init__(self, outbox: Outbox) -> None:
         self._outbox = outbox
-        self._in_flight: dict[int, tuple[int, Message]] = {}
+        self._in_flight: dict[int, tuple[int, OutboxMessage]] = {}
         self._delivered: list[int] = []
         self._last_sent = 0
         self._held_topics: set[str] = set()

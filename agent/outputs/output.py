@@ -10,7 +10,7 @@ from agent.error_boundary import ErrorBoundary
 from agent.inspection.board import Board
 from agent.labelling.decisions import Decision
 from agent.outputs.handshake import Handshake
-from agent.store.outbox import Message, Outbox
+from agent.store.outbox import Outbox, OutboxMessage
 from service.config import Section
 
 
@@ -37,7 +37,9 @@ class Output:
         """Each of this output's alarms by name: its message, or None while it is clear."""
         return {}
 
-    def outbox_message(self, board: Board, decision: Decision | None = None) -> Message | None:
+    def outbox_message(
+        self, board: Board, decision: Decision | None = None
+    ) -> OutboxMessage | None:
         """What to put in the outbox, in the transaction that stores this verdict or decision.
 
         The outbox has a single reader, so only one output of a station may use it.
@@ -101,7 +103,9 @@ class Outputs:
         """The alarms of all outputs."""
         return {name: message for output in self for name, message in output.alarms().items()}
 
-    def outbox_message(self, board: Board, decision: Decision | None = None) -> Message | None:
+    def outbox_message(
+        self, board: Board, decision: Decision | None = None
+    ) -> OutboxMessage | None:
         """The message of the output that reads the outbox, if there is one."""
         return next(filter(None, (output.outbox_message(board, decision) for output in self)), None)
 

@@ -10,7 +10,7 @@ from paho.mqtt.client import MQTTv5, MQTTv311
 from paho.mqtt.enums import MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 
-from agent.store.outbox import Message
+from agent.store.outbox import OutboxMessage
 from service.broker import BrokerConfig, broker_client
 
 _CONNECT_SECONDS = 10.0
@@ -26,7 +26,7 @@ class PlantBrokerConfig(BrokerConfig):
     """Never chosen unasked: under 3.1.1, a broker acknowledges even what its ACL throws away."""
 
 
-class Refused(ConnectionError):
+class BrokerRefused(ConnectionError):
     """The broker answered, and will not let this client in."""
 
 
@@ -43,7 +43,7 @@ class PlantConnection:
     """For one thread, which must keep calling `poll`. Nothing is sent twice, or kept."""
 
     def __init__(
-        self, config: BrokerConfig, client_id: str, terms: Terms, will: Message | None
+        self, config: BrokerConfig, client_id: str, terms: Terms, will: OutboxMessage | None
     ) -> None:
         """Raises `OSError` if there is no connection."""
         self.terms = terms
@@ -67,7 +67,7 @@ class PlantConnection:
                     raise TimeoutError
             code, offer = answers[0]
             if code.is_failure:
-                raise Refused(str(code))
+                raise BrokerRefused(str(code))
         except OSError:
             self.close()
             raise
@@ -85,12 +85,12 @@ class PlantConnection:
             return ssl.cert_time_to_seconds(str(certificate["notAfter"]))
         return None
 
-    def fits(self, message: Message) -> bool:
+    def fits(self, message: OutboxMessage) -> bool:
         """Whether it is within the limit that the broker has named."""
         size = len(message.topic.encode()) + len(message.payload.encode())
         return self.max_bytes is None or size + _PUBLISH_OVERHEAD_BYTES <= self.max_bytes
 
-    def publish(self, message: Message, retain: bool = False) -> int:
+    def publish(self, message: OutboxMessage, retain: bool = False) -> int:
         """The number that its acknowledgement will carry."""
         topic, payload = message.topic, message.payload
         return self._client.publish(topic, payload, self._qos, retain and self._retains).mid
@@ -115,14 +115,16 @@ class PlantConnection:
                 connection.close()
 
 
-def connect(config: PlantBrokerConfig, client_id: str, will: Message | None) -> PlantConnection:
-    """Connect with retained messages, or else without. Raises `OSError`, such as `Refused`."""
+def connect(
+    config: PlantBrokerConfig, client_id: str, will: OutboxMessage | None
+) -> PlantConnection:
+    """Connect with retained messages, or else without. Raises `OSError` if neither works."""
     five = config.protocol == "5"
     try:
         return PlantConnection(config, client_id, Terms(five, retain=True), will)
-    except Refused as refusal:
+    except BrokerRefused as refusal:
         if five and str(refusal) == _WRONG_VERSION:
-            raise Refused(f"{refusal}; {_IF_OLD}") from None
+            raise BrokerRefused(f"{refusal}; {_IF_OLD}") from None
         if str(refusal) != _NO_RETAIN:
             raise
     except ConnectionResetError:
@@ -131,5 +133,7 @@ def connect(config: PlantBrokerConfig, client_id: str, will: Message | None) -> 
         return PlantConnection(config, client_id, Terms(five, retain=False), will)
     except ConnectionResetError:
         if five:  # some old brokers hang up on a version that they do not know
-            raise Refused(f"it hangs up; check the port and certificate, and {_IF_OLD}") from None
+            raise BrokerRefused(
+                f"it hangs up; check the port and certificate, and {_IF_OLD}"
+            ) from None
         raise

@@ -5,16 +5,15 @@ from dataclasses import replace
 from agent.capture.picture_reader import PictureReader
 from agent.capture.source import crop
 from agent.config import AgentConfig
-from agent.inspection.view_result import FRAME_QUALITY
-from agent.products.panel_finder import upright
 from agent.products.registry import ProductRegistry
 from agent.products.teacher import Teacher
 from agent.store import Store
 from agent.store.changes import THE_STATION
+from agent.store.images import encoded
 from agent.store.product_edit import ProductEdit
 from agent.store.products import Product
 from boards.errors import DataError
-from boards.images import Image, blank_reason, decode_image, encode_image, size_of
+from boards.images import Image, blank_reason, decode_image, size_of
 from models.frame import Frame
 from models.reference import MAX_BOARDS
 
@@ -43,7 +42,7 @@ class GoodBoardEditor:
             and size_of(image) not in (source.region[2:], *sizes)
         ):
             image = crop(image, source.region)
-            data = encode_image(image, quality=FRAME_QUALITY)
+            data = encoded(image)
         if reason := blank_reason(image):
             raise DataError(f"{name}: {reason}")
         return data, image
@@ -53,17 +52,11 @@ class GoodBoardEditor:
         data, image = self.as_the_line_sees(product, data, name)
         if not (product.layout and size_of(image) == product.layout.size_wh):
             return {name: data}
-        frame = Frame.of_array(image)
         try:
-            positions = self._products.panel_finder(product, 1.0).positions(frame)
+            cutouts, _ = self._products.panel_finder(product, 1.0).cut(Frame.of_array(image))
         except DataError as error:
             raise DataError(f"{name}: {error}") from None
-        return {
-            f"{name}, position {number}": encode_image(
-                upright(frame, one).at(1.0), quality=FRAME_QUALITY
-            )
-            for number, one in enumerate(positions, 1)
-        }
+        return {f"{name}, position {one.position}": encoded(one.frame.at(1.0)) for one in cutouts}
 
     def add(self, product_name: str, data: bytes, name: str, author: str) -> int:
         """Add a picture's boards, and return how many were new to the product.

@@ -1,8 +1,9 @@
 """Finds a panel in its frame, and so the place of each of its boards."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import cast
 
 import numpy as np
@@ -24,14 +25,20 @@ _MOST_CUT_OFF = 0.05
 _ANY_SIDE = 0, 90, 180, 270
 
 
-@dataclass(frozen=True)
-class PanelSerials:
-    """Whose each code is."""
+Picture = bytes | Callable[[], Image]
+"""What is stored of a board: its file, or a function that gives its pixels."""
 
-    panel: str
-    """The first code that lies on no board."""
-    boards: tuple[str, ...]
-    """By position: the first code that lies on it."""
+
+@dataclass(frozen=True, eq=False)
+class Cutout:
+    """One board of a picture. A board that is on no panel is the whole picture."""
+
+    frame: Frame
+    picture: Picture
+    position: int | None = None
+    serial: str = ""
+    """The first code that lies on this board of a panel."""
+    is_crossed_out: Callable[[], bool] = lambda: False
 
 
 class PanelFinder:
@@ -43,12 +50,35 @@ class PanelFinder:
         self._halvings = halvings_to(picture.at(scale).shape[1::-1], _SEARCH_SIDE)
         thumbnail = self._thumbnail(picture)
         self._template = Template(thumbnail, corners_of(size_of(thumbnail)))
-        boards = (upright(picture, position).at(scale) for position in panel.positions)
-        self.usual_board = cross_outs.usual_of([cross_outs.thumbnail(one) for one in boards])
+        boards = (_upright(picture, position).at(scale) for position in panel.positions)
+        self._usual_board = cross_outs.usual_of([cross_outs.thumbnail(one) for one in boards])
         """A thumbnail from the layout's good panel, to find an X by where nothing is taught."""
 
     def _thumbnail(self, frame: Frame) -> Image:
         return downsampled(frame.at(self._scale), self._halvings)
+
+    def cut(
+        self, frame: Frame, codes: Sequence[Code] = (), good_board: Image | None = None
+    ) -> tuple[list[Cutout], list[Code]]:
+        """Cut out each board, upright, and return them with the codes that lie on none of them.
+
+        Raises `DataError` if the panel is not all there.
+        """
+
+        @cache
+        def usual() -> Image:
+            return self._usual_board if good_board is None else cross_outs.thumbnail(good_board)
+
+        def is_crossed_out(board: Frame) -> bool:
+            return cross_outs.is_crossed_out(cross_outs.thumbnail(board.at(self._scale)), usual())
+
+        positions, cutouts = self.positions(frame), []
+        for number, one in enumerate(positions, 1):
+            board = _upright(frame, one)
+            serial = next((code.serial for code in codes if one.holds(code.x, code.y)), "")
+            picture, has_cross = partial(board.at, 1.0), partial(is_crossed_out, board)
+            cutouts.append(Cutout(board, picture, number, serial, has_cross))
+        return cutouts, [c for c in codes if not any(one.holds(c.x, c.y) for one in positions)]
 
     def positions(self, frame: Frame) -> list[Position]:
         """The layout, moved to where the panel lies. Raises `DataError` if it is not all there."""
@@ -75,13 +105,5 @@ class PanelFinder:
         return found
 
 
-def upright(frame: Frame, position: Position) -> Frame:
-    """One board, turned back so that it lies as the others do."""
+def _upright(frame: Frame, position: Position) -> Frame:
     return frame.part(position.xyxy, position.turn // 90)
-
-
-def serials_on(positions: Sequence[Position], codes: Sequence[Code]) -> PanelSerials:
-    """A code belongs to the board that it lies on, and otherwise to the panel."""
-    loose = (c.serial for c in codes if not any(one.holds(c.x, c.y) for one in positions))
-    own = (next((c.serial for c in codes if one.holds(c.x, c.y)), "") for one in positions)
-    return PanelSerials(next(loose, ""), tuple(own))

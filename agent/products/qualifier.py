@@ -25,8 +25,7 @@ from boards.known_boards import KnownBoard
 from fileio.atomic import write_atomically
 from models.folder import ModelFolder
 from models.inspector import Inspector
-from service.errors import ServiceError
-from service.job import Job, report_progress
+from service.job import Worker, report_progress
 
 _OUTCOME_FILE, _REPORT_FILE = "outcome.json", "report.html"
 
@@ -70,37 +69,33 @@ class Qualifier:
         self._store = store
         self._products = products
         self._model = model
-        self._last: tuple[str, Job[None]] | None = None
+        self._worker = Worker[str, None](config.learning.niceness, config.learning.threads)
         self._lock = threading.Lock()
 
     def start(self, name: str, max_escapes: float | None, max_false_rejects: float | None) -> None:
         """Raises `DataError` if the product has no labelled board, or cannot inspect yet."""
-        limits = self._config.learning
         with self._lock:
-            if self._last and not self._last[1].wait(0):
-                raise QualifierBusy(f"{self._last[0]} is being qualified; wait for that to end")
+            if (run := self._worker.status()) and run.running:
+                raise QualifierBusy(f"{run.key} is being qualified; wait for that to end")
             job = self._job_for(name, max_escapes, max_false_rejects)
-            self._last = name, Job(partial(run_job, job), limits.niceness, limits.threads)
+            self._worker.start(name, partial(run_job, job))
 
     def cancel(self, name: str) -> None:
         """Stop this product's run, if it has one. The outcome before it stays."""
         with self._lock:
-            if self._last and self._last[0] == name:
-                self._last[1].cancel()
-                self._last = None
+            if (run := self._worker.status()) and run.key == name:
+                self._worker.cancel()
 
     def status(self, name: str) -> dict[str, Any]:
-        """Whether a run is going on or has failed, and the last outcome."""
+        """Say whether a run is going on or has failed, and give the last outcome."""
         inputs = self._inputs(name)
         status = {"running": False, "progress": 0.0, "problem": ""}
-        if (last := self._last) and last[0] == name:
-            if not last[1].wait(0):
-                status |= {"running": True, "progress": last[1].progress or 0.0}
-            else:
-                try:
-                    last[1].result()
-                except ServiceError as error:
-                    status["problem"] = str(error)
+        if (run := self._worker.status()) and run.key == name:
+            status = {
+                "running": run.running,
+                "progress": run.progress or 0.0,
+                "problem": run.problem,
+            }
         try:
             outcome = json.loads((self._folder(name) / _OUTCOME_FILE).read_bytes())
             outcome["outdated"] = outcome.pop("inputs") != inputs

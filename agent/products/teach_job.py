@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agent.store.good_boards import GoodPicture
-from agent.store.images import Images
+from agent.store.images import Images, encoded
 from agent.store.products import Product
 from agent.store.references import ReferenceVersion, TaughtBoard, reference_path, variation_path
 from boards.errors import DataError
@@ -18,8 +18,6 @@ from models.folder import ModelFolder
 from models.reference import teach
 from models.reference.storage import FORMAT_VERSION
 from service.job import report_progress
-
-_GOLDEN_QUALITY = 95  # later models train against this picture
 
 
 @dataclass(frozen=True)
@@ -92,7 +90,7 @@ def run_job(job: TeachJob, state_dir: Path, backbone: Path, threads: int) -> Tea
     write_atomically(reference_path(state_dir, reference.id), reference.to_bytes())
     variation = encode_image(reference.variation_map())
     write_atomically(variation_path(state_dir, reference.id), variation)
-    golden = images.add_golden(encode_image(reference.golden_picture(), quality=_GOLDEN_QUALITY))
+    golden = images.add_golden(encoded(reference.golden_picture()))
     pictures = {Path(picture.image).name: picture for picture in job.pictures}
     boards = tuple(
         TaughtBoard(

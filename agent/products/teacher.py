@@ -31,7 +31,7 @@ from boards.errors import DataError
 from models.errors import ModelError
 from models.folder import ModelFolder
 from models.reference import find_backbone
-from service.job import Job, JobFailed, JobInterrupted
+from service.job import JobCancelled, JobFailed, JobInterrupted, Worker
 from service.memory import release_freed_memory
 
 log = logging.getLogger(__name__)
@@ -81,8 +81,7 @@ class Teacher:
         self._products = products
         self._live_model = live_model
         self._failures: dict[str, _Failure] = {}
-        self._running: tuple[str, Job[TeachResult]] | None = None
-        self._one_child = threading.Lock()
+        self._worker = Worker[str, TeachResult](config.learning.niceness, config.learning.threads)
         self._errors = ErrorBoundary("Teaching")
         self._changed = threading.Event()
         self._stop = threading.Event()
@@ -110,8 +109,8 @@ class Teacher:
 
     def status(self, name: str) -> TeachingStatus:
         """For the Products page."""
-        if (running := self._running) and running[0] == name:
-            return TeachingStatus("teaching", running[1].progress or 0.0)
+        if (run := self._worker.status()) and run.key == name:
+            return TeachingStatus("teaching", run.progress or 0.0)
         job = self._job_for(self._products.get(name))
         if not job.pictures:
             return TeachingStatus("none")
@@ -144,8 +143,8 @@ class Teacher:
             taught = self._in_child(job, backbone, is_dropped=lambda: False)
         except (JobFailed, JobInterrupted, ModelError) as error:
             raise DataError(f"{product.name} could not be taught: {error}") from None
-        if taught is None:
-            raise DataError("the station is stopping")
+        except JobCancelled:
+            raise DataError("the station is stopping") from None
         return _with_reference(product, job, taught), taught.version
 
     def weights_problem(self) -> str:
@@ -228,8 +227,8 @@ class Teacher:
             self._fail(job, error, retry_seconds=POLL_SECONDS)
             return
         try:
-            if taught := self._in_child(job, backbone, partial(self._is_invalidated, job)):
-                self._adopt(job, taught)
+            with suppress(JobCancelled):
+                self._adopt(job, self._in_child(job, backbone, partial(self._is_invalidated, job)))
         except JobFailed as error:  # the same inputs would fail in the same way
             self._fail(job, error, retry_seconds=math.inf)
         except (JobInterrupted, ModelError, OSError, sqlite3.Error) as error:
@@ -243,21 +242,10 @@ class Teacher:
 
     def _in_child(
         self, job: TeachJob, backbone: Path, is_dropped: Callable[[], bool]
-    ) -> TeachResult | None:
-        """None if the job was dropped."""
-        limits = self._config.learning
-        call = partial(run_job, job, self._store.images.state_dir, backbone, limits.threads)
-        with self._one_child:
-            child = Job(call, limits.niceness, limits.threads)
-            self._running = job.product.name, child
-            try:
-                while not child.wait(0.2):
-                    if self._stop.is_set() or is_dropped():
-                        return None
-                return child.result()
-            finally:
-                child.cancel()
-                self._running = None
+    ) -> TeachResult:
+        state_dir, threads = self._store.images.state_dir, self._config.learning.threads
+        call = partial(run_job, job, state_dir, backbone, threads)
+        return self._worker.run(job.product.name, call, lambda: self._stop.is_set() or is_dropped())
 
     def _is_invalidated(self, job: TeachJob) -> bool:
         product = self._products.find(job.product.name)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from agent.inspection.board import Board
-from agent.store.outbox import Message, enqueue
+from agent.store.outbox import OutboxMessage, enqueue
 from agent.store.quality import tally
 from agent.store.search import Search, query
 from boards.boxes import Boxes
@@ -105,7 +105,7 @@ class Boards:
         *,
         golden_wh: tuple[int, int] | None = None,
         file: FileMark | None = None,
-        message: Message | None = None,
+        message: OutboxMessage | None = None,
         lock_seconds: float = LOCK_SECONDS,
     ) -> Board:
         """One transaction, so that after a crash a file has its verdict or is still unseen."""

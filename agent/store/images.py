@@ -4,9 +4,15 @@ import hashlib
 import time
 from pathlib import Path
 
+from boards.images import Image, encode_image
 from fileio.atomic import sync, write_atomically
 
 _SIGNATURES = {b"\xff\xd8": ".jpg", b"\x89P": ".png", b"BM": ".bmp", b"II": ".tif", b"MM": ".tif"}
+
+
+def encoded(image: Image) -> bytes:
+    """The JPEG file in which pixels are stored. Its quality is high, as it trains later models."""
+    return encode_image(image, quality=95)
 
 
 def content_hash(data: bytes) -> str:

@@ -37,13 +37,12 @@ class Label:
         return bool((self.boxes.confidence < 1).any())
 
     def to_json(self) -> dict[str, Any]:
-        """`annotated_classes` is also given as `covered`, its name in storage and in the API."""
-        covered = None if self.annotated_classes is None else sorted(self.annotated_classes)
+        """The label as the HTTP routes give it."""
+        classes = self.annotated_classes
         return vars(self) | {
             "boxes": self.boxes.to_json(),
             "false_calls": self.false_calls.to_json(),
-            "annotated_classes": covered,
-            "covered": covered,
+            "annotated_classes": None if classes is None else sorted(classes),
         }
 
 
@@ -101,11 +100,11 @@ def undo_label(connection: sqlite3.Connection, board: Board, undo: Label) -> tup
 
 def _append(connection: sqlite3.Connection, board: Board, label: Label, displaced: Any) -> Label:
     values = label.to_json() | {"board_id": board.id, "displaced": displaced}
-    for name in ("boxes", "false_calls", "covered", "displaced"):
+    for name in ("boxes", "false_calls", "annotated_classes", "displaced"):
         values[name] = json.dumps(values[name])
     revision = connection.execute(
         """INSERT INTO labels VALUES (NULL, :board_id, :time, :author, :note, :boxes, :false_calls,
-                                      :covered, :undo, :displaced)""",
+                                      :annotated_classes, :undo, :displaced)""",
         values,
     ).lastrowid
     assert revision is not None

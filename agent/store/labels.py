@@ -14,7 +14,7 @@ from agent.store.label_copies import LabelCopies, copy_name
 from agent.store.label_rows import OF_BOARD, insert_label, label_from_row, standing, undo_label
 from agent.store.label_rows import Label as Label
 from agent.store.names import Names
-from agent.store.outbox import Message, enqueue
+from agent.store.outbox import OutboxMessage, enqueue
 from agent.store.search import JUDGED_AS
 from boards.boxes import Boxes
 from boards.errors import DataError
@@ -81,7 +81,7 @@ class Labels:
         return [label_from_row(row) for row in self._database.read(OF_BOARD, (board_id,))]
 
     def undo(
-        self, board: Board, revision: int, undo: Label, message: Message | None = None
+        self, board: Board, revision: int, undo: Label, message: OutboxMessage | None = None
     ) -> dict[str, str]:
         """Take back the latest label, which must have this revision.
 
@@ -98,7 +98,7 @@ class Labels:
         return dict(retired)
 
     def save(
-        self, board: Board, label: Label, base_revision: int, message: Message | None = None
+        self, board: Board, label: Label, base_revision: int, message: OutboxMessage | None = None
     ) -> Label:
         """On disk, with its image, before this returns."""
         assert board.id is not None

@@ -12,14 +12,14 @@ _LOCK_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
-class Message:
+class OutboxMessage:
     """One MQTT message. The payload is JSON."""
 
     topic: str
     payload: str
 
 
-def enqueue(connection: sqlite3.Connection, message: Message) -> None:
+def enqueue(connection: sqlite3.Connection, message: OutboxMessage) -> None:
     """Called in the transaction that stores what the message tells of.
 
     The oldest give way, so that a broker that never returns cannot fill the disk.
@@ -54,12 +54,12 @@ class Outbox:
 
     def after(
         self, message_id: int, limit: int, except_topics: Collection[str] = ()
-    ) -> Sequence[tuple[int, Message]]:
+    ) -> Sequence[tuple[int, OutboxMessage]]:
         """The next messages with their ids, oldest first."""
         marks = ", ".join("?" * len(except_topics))
         sql = f"SELECT * FROM outbox WHERE id > ? AND topic NOT IN ({marks}) ORDER BY id LIMIT ?"
         rows = self._database.read(sql, (message_id, *except_topics, limit))
-        return [(row["id"], Message(row["topic"], row["payload"])) for row in rows]
+        return [(row["id"], OutboxMessage(row["topic"], row["payload"])) for row in rows]
 
     def remove(self, message_ids: Iterable[int]) -> None:
         """Drop messages that have been delivered."""

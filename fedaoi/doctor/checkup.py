@@ -6,7 +6,7 @@ from pathlib import Path
 
 from agent.config import AgentConfig, InspectionConfig, StorageConfig
 from agent.learning.model_slots import live_folder
-from agent.outputs import opcua_config
+from agent.outputs.opcua import config as opcua_config
 from fedaoi.doctor.backbone import check_backbone, check_station_backbone
 from fedaoi.doctor.broker import check_broker, sign_in_to_fleet
 from fedaoi.doctor.camera import check_source

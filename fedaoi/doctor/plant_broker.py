@@ -11,8 +11,8 @@ from agent.config import AgentConfig
 from agent.inspection.board import Board
 from agent.outputs.mqtt import MqttConfig
 from agent.outputs.mqtt_messages import StationMessages
-from agent.outputs.plant_connection import PlantConnection, Refused, connect
-from agent.store.outbox import Message
+from agent.outputs.plant_connection import BrokerRefused, PlantConnection, connect
+from agent.store.outbox import OutboxMessage
 from fedaoi.doctor.broker import check_broker
 from fedaoi.doctor.finding import Finding
 from fedaoi.services import database_of
@@ -42,7 +42,7 @@ def _send_test(broker: MqttConfig, name: str, running: bool) -> Finding:
     message = messages.result(board, test=True)
     try:
         connection = connect(broker, broker.id_for(name) + "-doctor" * running, will=None)
-    except Refused as refusal:
+    except BrokerRefused as refusal:
         remedy = "Check username, password_file and client_id against the broker's own lists."
         return Finding(CHECK, "failed", f"{place} refused the connection: {refusal}", remedy)
     with closing(connection):
@@ -61,7 +61,7 @@ def _send_test(broker: MqttConfig, name: str, running: bool) -> Finding:
     return Finding(CHECK, "warning", found, f"{remedy} To prove it, let it read that topic too.")
 
 
-def _round_trip(connection: PlantConnection, message: Message) -> tuple[str, bool]:
+def _round_trip(connection: PlantConnection, message: OutboxMessage) -> tuple[str, bool]:
     """What the broker had against the message, if anything, and whether it came back."""
     connection.subscribe(message.topic)
     connection.publish(message)

@@ -2,7 +2,8 @@
 
 import pytest
 
-from agent.capture import folder, folder_listing, motion
+from agent.capture import motion
+from agent.capture.folder import listing, submitting
 from agent.capture.source import Capture
 from agent.inspection.loop import InspectionLoop
 from agent.labelling import rules
@@ -17,12 +18,12 @@ def broken(*_, **__):
 
 
 def test_the_loop_outlives_every_step_failing():
-    loop = InspectionLoop(judge=broken, between_boards=broken)
+    loop = InspectionLoop(process=broken, between_boards=broken)
     loop.start()
     for capture in (Capture("first"), Capture("second")):
         loop.submit(capture)
         with pytest.raises(RuntimeError, match="software failed"):
-            capture.result.result(30)
+            capture.progress.result.result(30)
     assert "MemoryError" in loop.software_problem()
     loop.stop()
 
@@ -66,11 +67,11 @@ def test_the_folder_resumes_and_a_file_that_breaks_the_reader_is_an_error(tmp_pa
     inbox = tmp_path / "in"
     inbox.mkdir()
     (inbox / "a.jpg").write_bytes(board_file())
-    monkeypatch.setattr(folder, "decode_image", broken)
+    monkeypatch.setattr(submitting, "decode_image", broken)
     source = {"kind": "folder", "path": inbox, "settle_seconds": 0, "give_up_seconds": 0}
     with running_station(tmp_path, source=source) as running:
         assert "MemoryError" in wait_for(running.boards)[0]["reason"]
-        monkeypatch.setattr(folder_listing, "is_picture_name", broken)
+        monkeypatch.setattr(listing, "is_picture_name", broken)
         wait_for(lambda: "MemoryError" in running.alarms().get("source", ""))
         monkeypatch.undo()
         (inbox / "b.jpg").write_bytes(board_file(1))

@@ -12,7 +12,7 @@ import httpx
 from agent.config import AgentConfig
 from agent.inspection.board import Board
 from agent.outputs.modbus import ModbusOutput
-from agent.outputs.opcua import OpcUaOutput
+from agent.outputs.opcua.server import OpcUaOutput
 from agent.run import running_agent
 from agent.station import Station
 from boards.boxes import Boxes

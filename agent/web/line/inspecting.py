@@ -8,7 +8,7 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 
 from agent.capture.serials import tidy
-from agent.capture.source import Capture, TriggerContext
+from agent.capture.source import Capture, Trigger, TriggerContext
 from agent.web.common.dependencies import ConfigDep, PipelineDep, ProductsDep, SourcesDep
 from agent.web.common.parameters import IMAGE_BODY, MAX_IMAGE_BYTES, Text
 
@@ -43,9 +43,8 @@ async def inspect_upload(
         if product:
             await run_in_threadpool(products.preload, product)
         on_line = config.source.kind == "upload"
-        capture = Capture(
-            name, data, serial=serial, order=_order(product, view, lot), on_line=on_line
-        )
+        trigger = Trigger(serial, TriggerContext(product, view, tidy(lot)), on_line=on_line)
+        capture = Capture(name, data, trigger=trigger)
         pipeline.submit(capture)
         return await _verdict(capture)
     except TimeoutError:
@@ -61,16 +60,12 @@ async def trigger(
     """Inspect what the cameras see now."""
     if not sources.takes_requests:
         raise HTTPException(409, 'this needs a camera with source.trigger = "request"')
-    return await _verdict(sources.request(serial, order=_order(product, view, lot)))
-
-
-def _order(product: str, view: str, lot: str) -> TriggerContext | None:
-    return TriggerContext(product, view, tidy(lot)) if product or view or lot else None
+    context = TriggerContext(product, view, tidy(lot))
+    return await _verdict(sources.request(Trigger(serial, context)))
 
 
 async def _verdict(capture: Capture) -> dict[str, Any]:
     """For a panel, that of its worst board, with all of them as `boards`."""
-    verdict = (await asyncio.wrap_future(capture.result)).to_json()
-    return verdict | (
-        {"boards": [one.to_json() for one in capture.boards]} if capture.boards else {}
-    )
+    verdict = (await asyncio.wrap_future(capture.progress.result)).to_json()
+    boards = [one.to_json() for one in capture.progress.boards]
+    return verdict | ({"boards": boards} if boards else {})

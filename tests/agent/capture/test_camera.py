@@ -7,7 +7,7 @@ import zxingcpp
 
 from agent.capture import feed, serials
 from agent.capture.config import SourceConfig
-from agent.capture.source import Capture
+from agent.capture.source import Capture, Trigger
 from agent.inspection.loop import MAX_WAITING_FRAMES, InspectionLoop
 from rig.mosquitto import wait_for
 from tests.support.camera import FRAME_WH, StreamCamera, belt
@@ -73,7 +73,7 @@ def test_a_stream_that_hands_over_old_frames_does_not_answer_with_the_board_befo
         camera.buffering = True
         wait_for(lambda: camera.buffered >= 30)
         camera.show(now)
-        answer = running.station.camera.request().result
+        answer = running.station.camera.request(Trigger()).progress.result
         wait_for(lambda: camera.buffered >= 34)
         camera.buffering = False
         board = answer.result(60)
@@ -148,13 +148,13 @@ def test_a_password_stays_out_of_the_cameras_name():
 
 def test_frames_that_come_too_fast_are_errors_not_losses():
     def judge(capture):
-        capture.resolve(record("error" if capture.error else "pass"))
+        capture.progress.resolve(record("error" if capture.error else "pass"))
 
     loop = InspectionLoop(judge, between_boards=lambda: None)
     captures = [Capture("camera", frame=belt()) for _ in range(MAX_WAITING_FRAMES + 2)]
     for capture in captures:
         loop.submit(capture)
     loop.start()
-    verdicts = [capture.result.result(30).verdict for capture in captures]
+    verdicts = [capture.progress.result.result(30).verdict for capture in captures]
     loop.stop()
     assert verdicts == ["pass"] * MAX_WAITING_FRAMES + ["error"] * 2

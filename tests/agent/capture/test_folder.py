@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 from PIL import Image as Pillow
 
-from agent.capture import incomplete_files
 from agent.capture.config import SourceConfig
-from agent.capture.folder import Arrival, FolderSource
-from agent.capture.folder_listing import Sighting
-from agent.capture.source import NO_TICKET, Setup
+from agent.capture.folder import incomplete_files
+from agent.capture.folder.listing import Sighting
+from agent.capture.folder.queue import Arrival
+from agent.capture.folder.source import FolderSource
+from agent.capture.source import NO_TICKET, LineSetup
 from agent.store import Store
 from agent.store.boards import FileMark
 from agent.store.images import content_hash
@@ -44,28 +45,28 @@ class Watcher:
             self._submit,
             self.store.boards.file_mark,
             self.tickets.__next__,
-            lambda *_: Arrival(Setup("default")),
+            lambda *_: Arrival(LineSetup("default")),
         )
 
     def _submit(self, capture):
         self.captures.append(capture)
         self.store.boards.mark_file(capture.file)
-        capture.records.append(record("error") if capture.error else stored(self.store))
-        capture.resolve(capture.records[0])
-        capture.inspected.set()
+        capture.progress.records.append(record("error") if capture.error else stored(self.store))
+        capture.progress.resolve(capture.progress.records[0])
+        capture.progress.inspected.set()
 
     def poll(self, most=100):
         self.captures.clear()
         self.source.scan()
         for _ in range(most):
-            self.source.take_next()
+            self.source.submitter.submit_next()
         self.source.tidier.catch_up()
         return [capture.name for capture in self.captures]
 
     def signalled(self):
         """The files of one poll that may answer the PLC."""
         self.poll()
-        return [capture.name for capture in self.captures if capture.plc_ticket != NO_TICKET]
+        return [capture.name for capture in self.captures if capture.trigger.ticket != NO_TICKET]
 
 
 @pytest.fixture
@@ -106,7 +107,7 @@ def busy_watcher(tmp_path, inbox):
     watcher.poll()
     (inbox / "first.jpg").write_bytes(board_file())
     watcher.poll()
-    watcher.inspected = watcher.captures[0].inspected
+    watcher.inspected = watcher.captures[0].progress.inspected
     watcher.inspected.clear()
     return watcher
 
@@ -122,7 +123,7 @@ def test_a_waiting_picture_that_is_deleted_or_written_over_gets_an_error(tmp_pat
     assert watcher.poll() == ["latest.jpg", "deleted.jpg", "latest.jpg"]
     lost, deleted, newer = watcher.captures
     assert "written over" in lost.error and "deleted" in deleted.error
-    assert (newer.data, newer.plc_ticket) == (board_file(3), 4)
+    assert (newer.data, newer.trigger.ticket) == (board_file(3), 4)
 
 
 def test_a_waiting_file_that_is_finished_or_renamed_gets_no_error(tmp_path, inbox):
@@ -364,7 +365,7 @@ def test_a_new_board_costs_the_same_behind_any_number_of_old_files(tmp_path, inb
         (inbox / f"{number}.jpg").touch()
     watcher, looked_at, lstat = Watcher(tmp_path, give_up_seconds=0), [], os.lstat
     watcher.poll(most=2)
-    monkeypatch.setattr("agent.capture.folder_listing._SWEEP_SECONDS", 0)
+    monkeypatch.setattr("agent.capture.folder.listing._SWEEP_SECONDS", 0)
     monkeypatch.setattr(os, "lstat", lambda path: looked_at.append(path) or lstat(path))
     (inbox / "new.jpg").write_bytes(board_file())
     assert watcher.poll(most=1) == ["new.jpg"]

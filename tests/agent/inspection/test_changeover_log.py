@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from agent.capture.folder_listing import Sighting
-from agent.capture.source import Setup
+from agent.capture.folder.listing import Sighting
+from agent.capture.source import LineSetup
 from agent.inspection.changeover_log import ChangeoverLog
 from agent.outputs.last_trigger import LastTrigger
 from agent.outputs.modbus import Register
@@ -59,8 +59,8 @@ def test_files_that_wait_keep_their_product_and_lot(tmp_path, monkeypatch, chang
     with running_station(tmp_path, **watching(tmp_path)) as running:
         prepare(running)
         inspector, go_on = running.station.model.inspector, threading.Event()
-        inspect = inspector.inspect_bytes
-        monkeypatch.setattr(inspector, "inspect_bytes", lambda *a: go_on.wait() and inspect(*a))
+        inspect = inspector.inspect_frames
+        monkeypatch.setattr(inspector, "inspect_frames", lambda *a: go_on.wait() and inspect(*a))
         arrive(tmp_path, "a", "b", "c")
         change_over(running)
         arrive(tmp_path, "d")
@@ -106,7 +106,7 @@ class Log:
 
     def __init__(self, tmp_path, monkeypatch):
         self.config = station_config(tmp_path, **watching(tmp_path))
-        self.now, self.setup = 1e9, Setup("first")
+        self.now, self.setup = 1e9, LineSetup("first")
         monkeypatch.setattr("agent.inspection.changeover_log.time", self)
         self.open()
 
@@ -125,7 +125,7 @@ class Log:
         self.open()
 
     def switch(self, product):
-        self.now, self.setup = self.now + 100, Setup(product)
+        self.now, self.setup = self.now + 100, LineSetup(product)
         self.log.note()
         self.now += 100
 
@@ -164,6 +164,6 @@ def test_state_of_a_newer_format_is_refused(tmp_path):
     for name in ("changeovers.json", "trigger.json"):
         (config.state_dir / name).write_text('{"format_version": 2}')
     with pytest.raises(NewerFormatError, match="a newer fedaoi"):
-        ChangeoverLog(config, Setup)
+        ChangeoverLog(config, LineSetup)
     with pytest.raises(NewerFormatError, match="a newer fedaoi"):
         LastTrigger(config.state_dir)

@@ -9,7 +9,7 @@ from agent.inspection.recorder import Recorder
 from agent.inspection.view_result import InspectedBoard
 from agent.store import Store, overflow
 from agent.store.boards import FileMark
-from agent.store.outbox import Message
+from agent.store.outbox import OutboxMessage
 from rig.mosquitto import wait_for
 from tests.support.station import record
 
@@ -31,7 +31,10 @@ def hold(store, count):
     boards = [record("fail", [("spur", 5, 5)], source="long" * 2000) for _ in range(count)]
     marks = [FileMark(b"caf\xe9 %d" % number, "1@2", "hash") for number in range(count)]
     for board, mark in zip(boards, marks, strict=True):
-        assert recorder.record(InspectedBoard(board), mark, Message("result", board.uid)).id is None
+        assert (
+            recorder.record(InspectedBoard(board), mark, OutboxMessage("result", board.uid)).id
+            is None
+        )
     return recorder, boards, marks
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from agent.capture.source import Capture, TriggerContext
+from agent.capture.source import Capture, Trigger, TriggerContext
 from agent.inspection.board_identity import BoardIdentity
 from agent.inspection.joined_verdict import joined
 from agent.inspection.view_result import InspectedBoard, ViewResult
@@ -55,7 +55,7 @@ class Line:
         source = self.source if view == "bottom" else ""
         ticket = self.handshake.open_ticket() if source else self.handshake.board_arrived()
         file = FileMark(name.encode(), "", f"{board} {view}")
-        capture = Capture(name, file=file, source=source, plc_ticket=ticket)
+        capture = Capture(name, file=file, source=source, trigger=Trigger(ticket=ticket))
         verdict = "fail" if (board, view) in self.bad else "pass"
         row = record(verdict, view=view, serial=serial)
         joining = self.joiner.add(
@@ -67,7 +67,7 @@ class Line:
 
     def conclude(self, sets):
         for one in sets:
-            (rows,) = joined(list(one.shots.values()), one.fault)
+            (rows,) = joined(list(one.results.values()), one.fault)
             self.recorded += len(rows)
             self.judged += not one.fault
             before = self.handshake.signals(600).result_id
@@ -134,14 +134,17 @@ def test_what_file_names_say_of_their_boards(one, other, match):
 
 
 def test_a_view_that_is_known_only_by_its_turn_begins_no_board_unless_it_is_located():
-    def fault(verdict, views, serial="", order=None):
-        capture = Capture("camera", plc_ticket=1, was_requested=True, order=order)
-        shot = ViewResult(capture, (InspectedBoard(record(verdict)),), serial, "top")
-        return ViewJoiner().add(shot, views).fault
+    def fault(verdict, views, serial="", view=""):
+        capture = Capture(
+            "camera",
+            trigger=Trigger(context=TriggerContext(view=view), ticket=1, was_requested=True),
+        )
+        result = ViewResult(capture, (InspectedBoard(record(verdict)),), serial, "top")
+        return ViewJoiner().add(result, views).fault
 
     taught = views_from("")
     untaught = [replace(view, golden=None) for view in taught]
     assert "which view" in fault("error", taught) and "which view" in fault("pass", untaught)
     assert not fault("fail", taught)
     assert not fault("pass", untaught, serial="A")
-    assert not fault("pass", untaught, order=TriggerContext(view="1"))
+    assert not fault("pass", untaught, view="1")

@@ -15,7 +15,7 @@ from tests.support.station import board_image, defective, record, running_statio
 
 
 @contextmanager
-def bare_output(on_trigger=lambda serial, ticket, order: None, **settings):
+def bare_output(on_trigger=lambda trigger: None, **settings):
     """Yields a function that gives a verdict for a ticket, and a PLC."""
     handshake = Handshake(shadow=False)
     handshake.request_picture = on_trigger
@@ -140,14 +140,14 @@ def test_the_heartbeat_stops_with_the_inspection_loop(tmp_path, monkeypatch):
         wait_for(lambda: plc.read()["heartbeat"] > first + 1)
 
         stuck, release = threading.Event(), threading.Event()
-        inspect = running.station.model.inspector.inspect_bytes
+        inspect = running.station.model.inspector.inspect_frames
 
         def hang(*arguments):
             stuck.set()
             release.wait()
             return inspect(*arguments)
 
-        monkeypatch.setattr(running.station.model.inspector, "inspect_bytes", hang)
+        monkeypatch.setattr(running.station.model.inspector, "inspect_frames", hang)
         upload = threading.Thread(target=running.inspect, args=(defective(),))
         upload.start()
         stuck.wait(30)
@@ -197,7 +197,7 @@ def test_a_late_pass_does_not_answer_a_trigger_number_that_is_used_again():
 
 def test_a_serial_a_view_and_a_skip_hold_for_one_trigger_and_a_product_and_lot_stand():
     asked = []
-    with bare_output(lambda serial, _, order: asked.append((serial, order))) as (_, plc):
+    with bare_output(lambda one: asked.append((one.serial, one.context))) as (_, plc):
         plc.write_registers(Register.PRODUCT, [7, 2, 0x4C31])
         plc.write_registers(Register.SKIP, [0b10, 0b1])
         plc.ask(1, "BAD-0001")

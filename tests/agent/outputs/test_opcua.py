@@ -18,7 +18,7 @@ from pydantic import ValidationError
 from agent.capture.source import TriggerContext
 from agent.outputs import opcua_access, opcua_certificate
 from agent.outputs.handshake import Handshake
-from agent.outputs.opcua_config import OpcUaConfig
+from agent.outputs.opcua.config import OpcUaConfig
 from agent.outputs.output import OutputContext
 from rig.mosquitto import wait_for
 from service import sign_in_limit
@@ -31,9 +31,9 @@ PASSWORD = "long enough"
 
 @contextmanager
 def serving(folder, name="line-1", **settings):
-    """The server alone. `asked` holds the ticket and the order of each trigger that it took."""
+    """The server alone. `asked` holds each trigger that it took."""
     handshake, asked = Handshake(shadow=False), []
-    handshake.request_picture = lambda _serial, *ticket_and_order: asked.append(ticket_and_order)
+    handshake.request_picture = asked.append
     context = OutputContext(name, folder, handshake, None, lambda: {"alarms": []})
     server = OpcUaConfig(**OPCUA | settings).open(context)
     server.handshake, server.asked = handshake, asked
@@ -76,7 +76,7 @@ def test_no_trigger_fires_on_inputs_that_were_refused(tmp_path):
     with serving(tmp_path) as server, OpcUaPlc(server.port) as plc:
         plc.ask(1, Product="mk2")
         for taken, (name, value, status, right) in enumerate(wrong, 1):
-            server.handshake.answer([record("pass")], server.asked[-1][0])
+            server.handshake.answer([record("pass")], server.asked[-1].ticket)
             assert plc.read()["accept"]
             trigger = numbers(taken + 1)
             assert write(plc, Trigger=trigger, **{name: value}) == ["BadInvalidState", status]
@@ -85,20 +85,20 @@ def test_no_trigger_fires_on_inputs_that_were_refused(tmp_path):
             assert (len(server.asked), plc.read()["accept"]) == (taken, False)
             assert plc.values("Inputs.Trigger", "Inputs.Product") == [taken, "mk2"]
             assert write(plc, Trigger=trigger, **{name: right}) == ["Good", "Good"]
-            assert (server.asked[taken][1], server.alarms()["opcua"]) == (
+            assert (server.asked[taken].context, server.alarms()["opcua"]) == (
                 TriggerContext("mk2"),
                 None,
             )
         misspelt = write(plc, Prodcut="mk3", Trigger=numbers(99), Skip=numbers([4]))
         assert misspelt == ["BadNodeIdUnknown", "BadInvalidState", "Good"]
         plc.ask(100)
-        assert [order for _, order in server.asked] == [TriggerContext("mk2")] * (len(wrong) + 2)
+        assert [one.context for one in server.asked] == [TriggerContext("mk2")] * (len(wrong) + 2)
 
 
 def test_a_serial_a_view_and_a_skip_hold_for_one_trigger_and_a_product_and_lot_stand(tmp_path):
     with serving(tmp_path) as server, OpcUaPlc(server.port) as plc:
         asked = []
-        server.handshake.request_picture = lambda serial, _, order: asked.append((serial, order))
+        server.handshake.request_picture = lambda one: asked.append((one.serial, one.context))
         write(plc, Serial="BAD-0001", Product="mk2", View="top", Lot="L1", Skip=numbers([2]))
         for number in (1, 2):
             write(plc, Trigger=numbers(number))
@@ -117,7 +117,7 @@ def test_a_write_to_a_range_of_skip_keeps_the_other_positions(tmp_path):
         assert write(plc, "1", Skip=numbers([4]), Trigger=numbers(2)) == ["Good", "Good"]
         beyond = write(plc, "999", Skip=numbers([1]), Trigger=numbers(3))
         assert beyond == ["BadIndexRangeNoData", "BadInvalidState"]
-        assert [order.skipped for _, order in server.asked] == [{7, 5, 6}, {4}]
+        assert [one.context.skipped for one in server.asked] == [{7, 5, 6}, {4}]
 
 
 def test_results_alarms_subscriptions_and_what_cannot_be_written(tmp_path):
@@ -253,7 +253,7 @@ def test_a_client_that_is_refused_on_reconnecting_can_do_nothing(tmp_path, secur
             finally:
                 again.disconnect_sessionless()
         plc.ask(3)
-        assert [order.product for _, order in server.asked] == ["mk2", "mk2"]
+        assert [one.context.product for one in server.asked] == ["mk2", "mk2"]
 
 
 def shown_by(server, files):

@@ -7,7 +7,7 @@ from collections import deque
 import numpy as np
 from numpy.typing import NDArray
 
-from agent.capture.folder_listing import Sighting
+from agent.capture.folder.listing import Sighting
 
 log = logging.getLogger(__name__)
 

@@ -65,7 +65,7 @@ class FolderListing:
         self._found: list[Sighting] = []
         self._blind_until = -math.inf
 
-    def __contains__(self, name: str) -> bool:
+    def __contains__(self, name: object) -> bool:
         return name in self._files
 
     def __len__(self) -> int:

@@ -2,27 +2,27 @@
 
 import os
 import sqlite3
-import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from agent.capture.folder_listing import stamp_of
+from agent.background_loop import BackgroundLoop
+from agent.capture.folder.listing import stamp_of
 from agent.error_boundary import ErrorBoundary
 from agent.inspection.board import Board
 from agent.store import Store
 from agent.store.boards import FileMark
 
-_RETRY_SECONDS = 1.0
 _MAX_UNSTORED = 20_000
 
 
-class FolderTidier:
+class FolderTidier(BackgroundLoop):
     """Its methods only queue the work, and are safe from any thread."""
 
     def __init__(self, folder: Path, store: Store, table: str = "") -> None:
+        super().__init__("folder-tidying", self._tidy)
         # No path inside a folder starts with a slash, so the marks of several folders stay apart.
         self._prefix = f"/{table}/" if table else ""
         self.deleted_names: deque[str] = deque()
@@ -35,16 +35,6 @@ class FolderTidier:
         """Files that are gone, while the database may still have their marks."""
         self._fault: str | None = None
         self._tidying = ErrorBoundary("Tidying the folder")
-        self._wake, self._stopping = threading.Event(), False
-        self._thread = threading.Thread(target=self._run, name="folder-tidying", daemon=True)
-
-    def start(self) -> None:
-        self._thread.start()
-
-    def stop(self) -> None:
-        self._stopping = True
-        self._wake.set()
-        self._thread.join(1)
 
     def problem(self) -> str | None:
         return self._tidying.problem or self._fault
@@ -64,7 +54,7 @@ class FolderTidier:
         """Delete a file once each of its records is stored with its picture."""
         if records and all(board.image for board in records):
             self._unstored.append((mark, records))
-            self._wake.set()
+            self.wake()
 
     def delete_if_copied(self, mark: FileMark) -> None:
         """For a file whose deletion a crash prevented."""
@@ -86,14 +76,11 @@ class FolderTidier:
 
     def _queue(self, task: Callable[[], None]) -> None:
         self._tasks.append(task)
-        self._wake.set()
+        self.wake()
 
-    def _run(self) -> None:
-        while not self._stopping:
-            self._wake.wait(_RETRY_SECONDS)
-            self._wake.clear()
-            with self._tidying:
-                self.catch_up()
+    def _tidy(self) -> None:
+        with self._tidying:
+            self.catch_up()
 
     def catch_up(self) -> None:
         """Do what is queued. The thread calls this."""

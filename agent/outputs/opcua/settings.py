@@ -1,25 +1,15 @@
-"""The `[opcua]` table. It is apart from the server, which needs an optional library."""
+"""The keys of the `[opcua]` table."""
 
-from importlib.util import find_spec
 from typing import Self
 
 from pydantic import Field, model_validator
 
-from agent.outputs.output import Output, OutputConfig, OutputContext
 from service.addresses import is_loopback
-from service.config import ConfigPath, SecretPath
-from service.errors import ServiceError
-
-HOW_TO_INSTALL = "Run scripts/install again with --with opcua"
+from service.config import ConfigPath, SecretPath, Section
 
 
-def is_installed() -> bool:
-    """Whether the library that the server needs is there."""
-    return find_spec("asyncua") is not None
-
-
-class OpcUaConfig(OutputConfig):
-    """docs/line-integration.md describes the nodes."""
+class OpcUaSettings(Section):
+    """Where the server listens, and who may connect."""
 
     host: str = "127.0.0.1"
     port: int = Field(default=4840, ge=0, le=65535)
@@ -49,10 +39,3 @@ class OpcUaConfig(OutputConfig):
                 "set clients_dir, or username and password_file"
             )
         return self
-
-    def open(self, context: OutputContext) -> Output:
-        if not is_installed():
-            raise ServiceError(f"[opcua] needs asyncua. {HOW_TO_INSTALL}")
-        from agent.outputs.opcua import OpcUaOutput
-
-        return OpcUaOutput(self, context)

@@ -11,8 +11,8 @@ from asyncua.server.internal_server import InternalServer
 from asyncua.server.internal_session import InternalSession
 from cryptography.hazmat.primitives.serialization import Encoding
 
-from agent.outputs.opcua_certificate import ServerCertificate, expiry_notice, read_certificate
-from agent.outputs.opcua_config import OpcUaConfig
+from agent.outputs.opcua.certificate import ServerCertificate, expiry_notice, read_certificate
+from agent.outputs.opcua.settings import OpcUaSettings
 from service.errors import ServiceError
 from service.sign_in_limit import SignInLimit
 
@@ -26,7 +26,7 @@ _ENCRYPTED = [
 class Gatekeeper:
     """asyncua's user manager. Where both a password and certificates are set up, both count."""
 
-    def __init__(self, config: OpcUaConfig) -> None:
+    def __init__(self, config: OpcUaSettings) -> None:
         self._config = config
         try:
             path = config.password_file
@@ -113,7 +113,7 @@ class GuardedServer(InternalServer):
         raise ua.UaStatusCodeError(ua.StatusCodes.BadServiceUnsupported)
 
 
-async def secure(server: Server, config: OpcUaConfig, own: ServerCertificate | None) -> None:
+async def secure(server: Server, config: OpcUaSettings, own: ServerCertificate | None) -> None:
     """Offer only the sign-in and the channels that the config allows."""
     server.set_identity_tokens(
         [ua.UserNameIdentityToken if config.password_file else ua.AnonymousIdentityToken]

@@ -17,10 +17,10 @@ from asyncua.crypto.permission_rules import User, UserRole
 from asyncua.server.address_space import AddressSpace, AttributeService
 
 from agent.outputs.handshake import Signals
-from agent.outputs.opcua_access import Gatekeeper, GuardedServer, secure
-from agent.outputs.opcua_certificate import ServerCertificate
-from agent.outputs.opcua_config import OpcUaConfig
-from agent.outputs.opcua_inputs import InputNodes
+from agent.outputs.opcua.access import Gatekeeper, GuardedServer, secure
+from agent.outputs.opcua.certificate import ServerCertificate
+from agent.outputs.opcua.inputs import InputNodes
+from agent.outputs.opcua.settings import OpcUaSettings
 from agent.outputs.output import Output, OutputContext
 from service.server import listen
 
@@ -94,7 +94,7 @@ class _ClientWrites(AttributeService):
 class OpcUaOutput(Output):
     """A busy port or a bad certificate is reported before any work starts."""
 
-    def __init__(self, config: OpcUaConfig, context: OutputContext) -> None:
+    def __init__(self, config: OpcUaSettings, context: OutputContext) -> None:
         self._config, self._context, self._handshake = config, context, context.handshake
         self._gatekeeper = Gatekeeper(config)
         self._uri = f"urn:fedaoi:{quote(context.station_name)}:server"

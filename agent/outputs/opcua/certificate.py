@@ -7,7 +7,7 @@ from pathlib import Path
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
-from agent.outputs.opcua_config import OpcUaConfig
+from agent.outputs.opcua.settings import OpcUaSettings
 from service.broker import EXPIRY_NOTICE
 from service.certificates import ensure_self_signed
 from service.errors import ServiceError
@@ -43,7 +43,7 @@ class ServerCertificate:
     is_self_made: bool
 
     @classmethod
-    def load(cls, config: OpcUaConfig, folder: Path, name: str, uri: str) -> "ServerCertificate":
+    def load(cls, config: OpcUaSettings, folder: Path, name: str, uri: str) -> "ServerCertificate":
         """The configured one, or else the station's own in `folder`, which is made only once."""
         path, key_path = (
             config.certificate or folder / "server.der",

@@ -1,0 +1,1 @@
+"""A watched folder: its listing, the files that wait, submitting them and tidying up after."""
