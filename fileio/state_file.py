@@ -1,18 +1,16 @@
 """Small state files in JSON, which carry a format version and are replaced whole."""
 
 import logging
-import threading
 from pathlib import Path
 from typing import Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from fileio.atomic import write_atomically
+from fileio.background_loop import BackgroundLoop
 from fileio.errors import NewerFormatError
 
 log = logging.getLogger(__name__)
-
-_RETRY_SECONDS = 1.0
 
 
 class VersionedState(BaseModel):
@@ -69,31 +67,21 @@ class StateFile(Generic[Kind]):
         write_atomically(self._path, value.model_dump_json().encode(), 0o640)
 
 
-class BackgroundStateFile(StateFile[Kind]):
+class BackgroundStateFile(StateFile[Kind], BackgroundLoop):
     """A `StateFile` for the inspection path, which must neither wait for the disk nor fail with it.
 
     `value` changes at once. A thread writes it, and tries again while the disk refuses.
     """
 
     def __init__(self, path: Path, empty: Kind) -> None:
-        super().__init__(path, empty)
-        self._wake = threading.Event()
-        self._is_stale = self._stopping = False
-        self._thread = threading.Thread(target=self._run, name=path.stem, daemon=True)
+        StateFile.__init__(self, path, empty)
+        BackgroundLoop.__init__(self, path.stem, self._write_if_stale)
+        self._is_stale = False
 
     def save(self, value: Kind) -> None:
         self.value = value
         self._is_stale = True
-        self._wake.set()
-
-    def start(self) -> None:
-        self._thread.start()
-
-    def stop(self) -> None:
-        """End the thread. What is not saved yet is written first, if the disk allows."""
-        self._stopping = True
-        self._wake.set()
-        self._thread.join(1)
+        self.wake()
 
     def _load(self) -> None:
         try:
@@ -101,15 +89,10 @@ class BackgroundStateFile(StateFile[Kind]):
         except OSError as error:
             log.warning("%s cannot be read, so its content is lost: %s", self._path, error.strerror)
 
-    def _run(self) -> None:
-        is_last = False
-        while not is_last:
-            self._wake.wait(_RETRY_SECONDS)
-            self._wake.clear()
-            is_last = self._stopping
-            if self._is_stale:
-                self._is_stale = False
-                try:
-                    self._write(self.value)
-                except OSError:  # the station's disk alarm reports this
-                    self._is_stale = True
+    def _write_if_stale(self) -> None:
+        if self._is_stale:
+            self._is_stale = False
+            try:
+                self._write(self.value)
+            except OSError:  # the station's disk alarm reports this
+                self._is_stale = True

@@ -8,12 +8,12 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from agent.background_loop import BackgroundLoop
 from agent.capture.folder.listing import stamp_of
 from agent.error_boundary import ErrorBoundary
 from agent.inspection.board import Board
 from agent.store import Store
 from agent.store.boards import FileMark
+from fileio.background_loop import BackgroundLoop
 
 _MAX_UNSTORED = 20_000
 

@@ -1,8 +1,9 @@
 """What a PLC program is written against: each register's address, and each OPC UA node's type."""
 
+from agent.outputs.opcua_inputs import INPUTS
+
 from agent.outputs import modbus, opcua
 from agent.outputs.handshake import Signals
-from agent.outputs.opcua_inputs import INPUTS
 
 
 def describe():

@@ -1,4 +1,4 @@
-"""A thread for slow upkeep, which no board may wait for."""
+"""A thread for work on a disk that may be slow or hung, so that its callers need not wait."""
 
 import threading
 from collections.abc import Callable
