@@ -4,10 +4,15 @@ import os
 import shutil
 import socket
 import subprocess
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Self, TypeVar
+
+from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.enums import CallbackAPIVersion
 
 Value = TypeVar("Value")
 
@@ -70,3 +75,27 @@ class Mosquitto:
 
     def __exit__(self, *_: object) -> None:
         self.kill()
+
+
+@contextmanager
+def listening(port: int, topic: str = "#") -> Iterator[list[MQTTMessage]]:
+    """Subscribe to a broker, and yield a list that grows by each message."""
+    messages: list[MQTTMessage] = []
+    subscribed = threading.Event()
+    client = Client(CallbackAPIVersion.VERSION2)
+
+    def subscribe(*_: object) -> None:
+        # At the highest QoS, each message arrives with the QoS that it was sent with.
+        client.subscribe(topic, qos=2)
+
+    client.on_connect = subscribe
+    client.on_subscribe = lambda *_: subscribed.set()
+    client.on_message = lambda _client, _data, message: messages.append(message)
+    client.connect("127.0.0.1", port)
+    client.loop_start()
+    try:
+        wait_for(subscribed.is_set)
+        yield messages
+    finally:
+        client.disconnect()
+        client.loop_stop()

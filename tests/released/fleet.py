@@ -3,15 +3,11 @@
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from threading import Event
-
-from paho.mqtt.client import Client
-from paho.mqtt.enums import CallbackAPIVersion
 
 from rig.daemon import Daemon
 from rig.deployment import Deployment
 from rig.line import specimen
-from rig.mosquitto import Mosquitto, free_port, wait_for
+from rig.mosquitto import Mosquitto, free_port, listening, wait_for
 from rig.plant import LENIENT
 from service.accounts import Accounts, Role
 
@@ -104,21 +100,3 @@ def _running(deployment, name, settings):
     with closing(Daemon(deployment, name, settings)) as daemon:
         daemon.http.headers["Authorization"] = f"Bearer {tokens['admin']}"
         yield Service(daemon, tokens)
-
-
-@contextmanager
-def listening(port):
-    """Yields a list that grows by each message on any topic."""
-    messages, subscribed = [], Event()
-    client = Client(CallbackAPIVersion.VERSION2, "listener")
-    client.on_connect = lambda *_: client.subscribe("#", qos=2)
-    client.on_subscribe = lambda *_: subscribed.set()
-    client.on_message = lambda _client, _data, message: messages.append(message)
-    client.connect("127.0.0.1", port)
-    client.loop_start()
-    try:
-        wait_for(subscribed.is_set)
-        yield messages
-    finally:
-        client.disconnect()
-        client.loop_stop()

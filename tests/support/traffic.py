@@ -4,22 +4,33 @@ import hashlib
 import json
 from collections import defaultdict
 
-import httpx
-
 from agent.run import running_agent
 from boards.images import decode_image, encode_image
 from boards.synthetic import Design, Look, render
 from federation.wire.envelope import SIGNATURE_BYTES, Chunk
 from federation.wire.messages import DOWN, UP
-from tests.support.station import Running
+from rig.plant import LENIENT
+from tests.support.station import connected
 
 BOARDS = 10
-ANY_RESULT = {"min_defects": 1, "tolerance": 1, "class_tolerance": 1}
+
+
+def start_recorded_broker(fleet):
+    """Start the broker with a client that hears everything, and return that client.
+
+    The fleet must have been made with a site `recorder`, which lends its credentials and is then
+    no longer enrolled.
+    """
+    (fleet.folder / "aggregator/sites/recorder.pub").unlink(missing_ok=True)
+    with (fleet.folder / "broker/acl").open("a") as acl:
+        acl.write("\nuser recorder\ntopic read #\n")
+    fleet.start_broker()
+    return fleet.probe("recorder").subscribe("#")
 
 
 def start_station(stack, fleet, site):
     config = fleet.agent_config(site)
-    hold_out = config.learning.hold_out.model_copy(update=ANY_RESULT | {"share": 0.5})
+    hold_out = config.learning.hold_out.model_copy(update=LENIENT | {"share": 0.5})
     quick = {"heartbeat_seconds": 1, "niceness": 0, "int8": False, "hold_out": hold_out}
     sections = {
         "learning": config.learning.model_copy(update=quick),
@@ -27,8 +38,7 @@ def start_station(stack, fleet, site):
         "inspection": config.inspection.model_copy(update={"threads": 1, "runtime": "onnxruntime"}),
     }
     agent = stack.enter_context(running_agent(config.model_copy(update=sections)))
-    http = stack.enter_context(httpx.Client(base_url=agent.url, timeout=60, trust_env=False))
-    return Running(agent.station, agent.url, http)
+    return stack.enter_context(connected(agent))
 
 
 def label_boards(station, seed):

@@ -7,7 +7,7 @@ from models.classifier import Examples, Sums
 from rig.mosquitto import wait_for
 from tests.support.federation import needs_mosquitto
 from tests.support.naming import painted
-from tests.support.traffic import start_station, take_apart
+from tests.support.traffic import start_recorded_broker, start_station, take_apart
 
 pytestmark = needs_mosquitto
 
@@ -16,11 +16,7 @@ SITES = ("northworks", "southworks")
 
 def test_a_name_reaches_another_line_as_sums_and_nothing_else_leaves(fleet, backbone):
     fleet.init(*SITES, "recorder")
-    (fleet.folder / "aggregator/sites/recorder.pub").unlink()
-    with (fleet.folder / "broker/acl").open("a") as acl:
-        acl.write("\nuser recorder\ntopic read #\n")
-    fleet.start_broker()
-    recorder = fleet.probe("recorder").subscribe("#")
+    recorder = start_recorded_broker(fleet)
     with ExitStack() as stack:
         aggregator = fleet.start_aggregator(stack)
         north, south = (start_station(stack, fleet, site) for site in SITES)

@@ -15,9 +15,10 @@ from federation.privacy.update_vector import UpdateVector
 from federation.wire.messages import EvaluateRequest, TrainRequest
 from models.folder import STARTER, ModelFolder
 from rig.mosquitto import wait_for
+from rig.plant import LENIENT
 from tests.support.federation import needs_mosquitto
 from tests.support.provisioned import last_round
-from tests.support.traffic import ANY_RESULT, label_boards, start_station, take_apart
+from tests.support.traffic import label_boards, start_recorded_broker, start_station, take_apart
 
 pytestmark = needs_mosquitto
 
@@ -46,19 +47,16 @@ def test_no_sites_update_or_counts_can_be_read_from_the_traffic_or_the_aggregato
 ):
     results = keep_results(monkeypatch)
     fleet.init("recorder", "--secure")
-    (fleet.folder / "aggregator/sites/recorder.pub").unlink()
+    (fleet.folder / "aggregator/sites/recorder.pub").unlink()  # it is no member of the secure sum
     for home in [fleet.join(site) for site in SITES]:
         fleet.at_site("members", fleet.folder / "aggregator/sites", "--into", home, "--yes")
-    with (fleet.folder / "broker/acl").open("a") as acl:
-        acl.write("\nuser recorder\ntopic read #\n")
-    fleet.start_broker()
-    recorder = fleet.probe("recorder").subscribe("#")
+    recorder = start_recorded_broker(fleet)
     with ExitStack() as stack:
         stations = [start_station(stack, fleet, site) for site in SITES]
         private = set().union(*map(label_boards, stations, range(len(SITES))))
         rounds = {"pause_seconds": 0, "steps": 2, "stop_after": 1}
         aggregator = fleet.start_aggregator(
-            stack, rounds=rounds, gate=ANY_RESULT, naming={"enabled": False}
+            stack, rounds=rounds, gate=LENIENT, naming={"enabled": False}
         )
         record = last_round(aggregator, 1)
         assert (record["outcome"], record["secure"]) == ("released", True), record

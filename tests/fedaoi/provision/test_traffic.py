@@ -14,10 +14,17 @@ from boards.synthetic import Design, Look, render
 from models.evaluation.counts import Counts
 from models.folder import STARTER, ModelFolder
 from rig.mosquitto import wait_for
+from rig.plant import LENIENT
 from tests.support.federation import needs_mosquitto
 from tests.support.provisioned import last_round
 from tests.support.teaching import add_good, teaching
-from tests.support.traffic import ANY_RESULT, BOARDS, label_boards, start_station, take_apart
+from tests.support.traffic import (
+    BOARDS,
+    label_boards,
+    start_recorded_broker,
+    start_station,
+    take_apart,
+)
 
 pytestmark = needs_mosquitto
 
@@ -47,15 +54,11 @@ def teach_product(station):
 
 def test_only_weights_and_counts_leave_a_site(fleet, backbone):
     fleet.init(*SITES, "recorder")
-    (fleet.folder / "aggregator/sites/recorder.pub").unlink()
-    with (fleet.folder / "broker/acl").open("a") as acl:
-        acl.write("\nuser recorder\ntopic read #\n")
-    fleet.start_broker()
-    recorder = fleet.probe("recorder").subscribe("#")
+    recorder = start_recorded_broker(fleet)
     with ExitStack() as stack:
         rounds = {"new_labels": 2 * BOARDS + UNNAMED_BOARDS, "pause_seconds": 0, "steps": 2}
         aggregator = fleet.start_aggregator(
-            stack, rounds=rounds, gate=ANY_RESULT, naming={"enabled": False}
+            stack, rounds=rounds, gate=LENIENT, naming={"enabled": False}
         )
         stations = [start_station(stack, fleet, site) for site in SITES]
         private = teach_product(stations[0])

@@ -16,8 +16,8 @@ from pymodbus.client import ModbusTcpClient
 
 from rig.daemon import Daemon
 from rig.line import specimen
-from rig.mosquitto import free_port, wait_for
-from tests.released.fleet import listening, running_fleet
+from rig.mosquitto import free_port, listening, wait_for
+from tests.released.fleet import running_fleet
 from tests.released.surface import routes
 from tests.released.surface.json_fields import fields_of
 
