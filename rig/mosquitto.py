@@ -78,11 +78,11 @@ class Mosquitto:
 
 
 @contextmanager
-def listening(port: int, topic: str = "#") -> Iterator[list[MQTTMessage]]:
+def listening(port: int, topic: str = "#", client_id: str = "") -> Iterator[list[MQTTMessage]]:
     """Subscribe to a broker, and yield a list that grows by each message."""
     messages: list[MQTTMessage] = []
     subscribed = threading.Event()
-    client = Client(CallbackAPIVersion.VERSION2)
+    client = Client(CallbackAPIVersion.VERSION2, client_id)
 
     def subscribe(*_: object) -> None:
         # At the highest QoS, each message arrives with the QoS that it was sent with.

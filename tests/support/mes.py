@@ -1,6 +1,7 @@
 """A plant's system that listens on its broker."""
 
 import json
+import uuid
 from contextlib import contextmanager
 
 from rig.mosquitto import free_port, listening
@@ -9,7 +10,7 @@ from rig.mosquitto import free_port, listening
 @contextmanager
 def subscriber(broker):
     """Yields a function that lists the messages so far under one last topic level."""
-    with listening(broker.port, "plant/line-1/#") as heard:
+    with listening(broker.port, "plant/line-1/#", f"mes-{uuid.uuid4().hex}") as heard:
         yield lambda kind: [json.loads(m.payload) for m in heard if m.topic.endswith(f"/{kind}")]
 
 
