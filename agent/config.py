@@ -58,7 +58,7 @@ class StorageConfig(Section):
 
 
 class AgentConfig(Section):
-    """The whole file. docs/agent-configuration.md describes each key."""
+    """The whole file. docs/settings.md describes each key."""
 
     name: str = Field(pattern=r"^[^/+#\x00-\x1f]+$", max_length=40)
     state_dir: ConfigPath

@@ -26,7 +26,7 @@ _KEYS_WITHOUT_CAMERA = {
 
 
 class SourceConfig(CameraSettings):
-    """Where boards come from. docs/agent-configuration.md explains each key."""
+    """Where boards come from. docs/settings.md explains each key."""
 
     kind: str = "upload"
     bayer: Pattern | None = None

@@ -29,5 +29,5 @@ def refuse_lost_database(state_dir: Path) -> None:
     if os.path.lexists(marker) and not database.exists():
         raise ServiceError(
             f"{database}: the database is gone. Restore a backup, or delete {marker} "
-            "to start with no records and no products; see docs/reliability.md"
+            "to start with no records and no products; see docs/maintenance.md"
         )

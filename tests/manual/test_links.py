@@ -34,6 +34,17 @@ def test_the_readme_lists_every_page():
     assert {page.resolve() for page in ROOT.glob("docs/*.md")} - linked == set()
 
 
+def test_every_page_that_the_code_mentions_exists():
+    mentions = {
+        (str(file.relative_to(ROOT)), page)
+        for folder in FOLDERS
+        for file in (ROOT / folder).rglob("*")
+        if file.is_file() and file.suffix not in {".pyc", ".xz", ".onnx", ".safetensors"}
+        for page in re.findall(r"docs/[a-z-]+\.md", file.read_text(errors="ignore"))
+    }
+    assert mentions and {each for each in mentions if not (ROOT / each[1]).exists()} == set()
+
+
 def test_every_source_path_in_the_manual_exists():
     named = {
         path

@@ -10,12 +10,15 @@ from contextlib import suppress
 from pathlib import Path
 
 import httpx
+import numpy as np
+import onnxruntime
 import pytest
 import typer
 
 from fedaoi.cli import app
 from models.folder import STARTER
 from rig.mosquitto import free_port, wait_for
+from tests.support.boards import board
 from tests.support.python import ROOT
 from tests.support.station import board_file, defective
 from tests.support.teaching import GOOD, GOOD_SEEDS, stained
@@ -150,6 +153,16 @@ def test_a_new_station_is_taught_over_http(tmp_path, backbone):
             found = httpx.get(f"http://127.0.0.1:{port}/api/boards", trust_env=False).json()
         finally:
             station.terminate()
-    (board,) = found["boards"]
-    assert (board["serial"], board["product"], board["verdict"]) == ("SN-1042", "mk2", "fail")
-    assert board["reference"]
+    (record,) = found["boards"]
+    assert (record["serial"], record["product"], record["verdict"]) == ("SN-1042", "mk2", "fail")
+    assert record["reference"]
+
+
+def test_a_model_runs_in_plain_onnxruntime(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(STARTER, "my-model")
+    (example,) = blocks(ROOT / "docs/training.md", "python")
+    names = {"onnxruntime": onnxruntime, "numpy": np, "bgr": board(0, 3, (320, 256))[0]}
+    exec(example, names)
+    assert names["boxes"].shape == (len(names["scores"]), 4)
+    assert names["scores"].max(axis=1).min() >= 0.3
