@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from boards.synthetic.unnamed import KINDS
-from fedaoi.demo.run import FAULT, MEASURED_SITES, Plan, measure_story
+from fedaoi.demo.run import FAULT, MEASURED_SITES, DemoPlan, measure_story
 from fedaoi.demo.supply import synthetic_supply
 from models.folder import STARTER
 from models.reference import fetch_backbone
@@ -32,7 +32,7 @@ def main() -> None:
         folder = (given.keep or Path(scratch)).resolve()
         folder.mkdir(exist_ok=not given.keep)
         supply = synthetic_supply(folder / "boards", MEASURED_SITES, given.seed, False, given.fault)
-        plan = Plan(folder, STARTER, supply, given.fault)
+        plan = DemoPlan(folder, STARTER, supply, given.fault)
         print(json.dumps(measure_story(plan, stop_on_signals())))
 
 

@@ -12,7 +12,10 @@ Pattern = Literal["RGGB", "GRBG", "GBRG", "BGGR"]
 
 
 def demosaic(image: Image, pattern: Pattern | None) -> Image:
-    """`image` is (H, W, 3), uncropped. One that has colour already comes back as it is."""
+    """Turn a raw Bayer picture into colour.
+
+    `image` is (H, W, 3), uncropped. One that has colour already comes back as it is.
+    """
     sample = image[::7, ::7]
     if pattern is None or (sample != sample[..., :1]).any() or min(image.shape[:2]) < 2:
         return image

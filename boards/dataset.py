@@ -8,12 +8,12 @@ from pathlib import Path
 from boards.class_names import ClassMatcher
 from boards.errors import DataError
 from boards.formats import names, readers
-from boards.formats.entries import Findings, Format, Purpose
-from boards.formats.listing.accounting import Account, account_for
-from boards.formats.listing.tree import Tree, open_tree
+from boards.formats.entries import Format, Purpose, ReadReport
+from boards.formats.listing.accounting import FileUsage, account_for
+from boards.formats.listing.tree import FileTree, open_tree
 from boards.formats.matching.goldens import Goldens
 from boards.formats.matching.image_index import ImageIndex
-from boards.formats.matching.joining import DROPPED_BY_MAP, Assembly, Joined
+from boards.formats.matching.joining import DROPPED_BY_MAP, JoinedImage, LabelJoiner
 from boards.formats.matching.leftovers import (
     leave_out_doubtful,
     leave_out_predicted,
@@ -45,6 +45,8 @@ class Item:
 
 @dataclass(frozen=True)
 class LabelledSet:
+    """A data set as it was read, with its problems and what became of each file."""
+
     items: tuple[Item, ...]
     classes: tuple[str, ...]
     """Declared classes in their order, even those without a box, and then the others."""
@@ -54,7 +56,7 @@ class LabelledSet:
     notes: tuple[str, ...] = ()
     """Problems that were mended, or that only need a look."""
     has_images: bool = True
-    account: Account = field(default_factory=Account)
+    account: FileUsage = field(default_factory=FileUsage)
     other_splits: int = 0
     """How many labelled images were passed over, because they are in another split."""
 
@@ -130,6 +132,7 @@ def read_dataset(
 
 
 def require_images(path: Path, found: LabelledSet) -> None:
+    """Raise `DataError` for labels that came without any of their images."""
     if not found.has_images:
         raise DataError(
             f"{path}: none of the {len(found.items):,} labelled images was found, such as "
@@ -153,62 +156,56 @@ def read_labelled_set(
     """
     matcher = matcher or ClassMatcher()
     tree = follow_settings(open_tree(path, readers.LABEL_SUFFIXES))
-    findings = tree.findings
+    report = tree.report
     pictures = list(filter(names.is_image, tree.files))
     mask_files = masks.find_masks(tree, pictures)
     index = ImageIndex(picture for picture in pictures if picture not in mask_files)
     goldens = Goldens(index.images)
     boards = [image for image in index.images if not goldens.includes(image)]
     detector = FormatDetector(tree, index.images, only)
-    assembly = Assembly(tree, index, matcher, accept_predictions)
+    joiner = LabelJoiner(tree, index, matcher, accept_predictions)
     for entry in detector.entries():
-        assembly.add(entry)
-    if mask_files and not (assembly.claimed or assembly.absences or only):
+        joiner.add(entry)
+    if mask_files and not (joiner.claimed or joiner.absences or only):
         for entry in masks.read(tree, boards, mask_files):
-            assembly.add(entry)
-    labels_only = bool(assembly.absent) and not (assembly.claimed or assembly.perhaps_meant)
-    joined = assembly.absent if labels_only else assembly.joined
+            joiner.add(entry)
+    labels_only = bool(joiner.absent) and not (joiner.claimed or joiner.perhaps_meant)
+    joined = joiner.absent if labels_only else joiner.joined
     if labels_only:
-        findings.notes.append(
-            f"{path}: none of the images was found, such as {next(iter(joined))!r}"
-        )
+        report.notes.append(f"{path}: none of the images was found, such as {next(iter(joined))!r}")
     else:
-        for problem, file in assembly.absences:
+        for problem, file in joiner.absences:
             tree.leave_out(problem, file)
-        leave_out_doubtful(tree, assembly, matcher, detector.unreadable)
-    leave_out_predicted(tree, assembly, joined)
+        leave_out_doubtful(tree, joiner, matcher, detector.unreadable)
+    leave_out_predicted(tree, joiner, joined)
     if not unlabelled_are_clean:
         leave_out_unopened(tree, joined)
     if not joined:
-        raise DataError(_nothing_usable(path, findings.losses))
+        raise DataError(_nothing_usable(path, report.losses))
     if not labels_only:
-        settle_unlabelled(
-            tree, assembly, boards, matcher, detector.unreadable, unlabelled_are_clean
-        )
+        settle_unlabelled(tree, joiner, boards, matcher, detector.unreadable, unlabelled_are_clean)
 
     splits, split_lists = find_splits(tree, index, detector.settings.used)
     if is_settings(tree.scope) and not splits.keys().isdisjoint(joined):
         if others := [name for name in joined if name not in splits]:
-            findings.losses.append(
+            report.losses.append(
                 f"{path}: {len(others):,} labelled images are in none of its splits and are left "
                 f"out, such as {others[0]}; to use them, name the folder instead"
             )
         joined = {name: one for name, one in joined.items() if name in splits}
     items = [
-        _item(name, one, splits.get(name) or assembly.also_in.get(name), tree, goldens)
+        _item(name, one, splits.get(name) or joiner.also_in.get(name), tree, goldens)
         for name, one in sorted(joined.items())
     ]
-    classes = _classes(findings, matcher, items)
-    wanted = _wanted(items, split, purpose, path, findings)
+    classes = _classes(report, matcher, items)
+    wanted = _wanted(items, split, purpose, path, report)
     items = [item for item in items if item.name in wanted]
     chosen = {item.name: joined[item.name] for item in items}
-    for name in assembly.joined.keys() - chosen.keys():
-        findings.reasons |= dict.fromkeys((name, assembly.joined[name].file), "in another split")
+    for name in joiner.joined.keys() - chosen.keys():
+        report.reasons |= dict.fromkeys((name, joiner.joined[name].file), "in another split")
     used = {*split_lists, *(one.file for one in detector.settings.used)}
     for name, one in chosen.items():
-        used.update(
-            (name, one.file), assembly.also_by.get(name, ()), findings.parts_of.get(name, ())
-        )
+        used.update((name, one.file), joiner.also_by.get(name, ()), report.parts_of.get(name, ()))
     for golden in {item.sample.golden for item in items} - {None}:
         used.add(Path(str(golden)).relative_to(tree.root).as_posix())
     found = LabelledSet(
@@ -221,13 +218,15 @@ def read_labelled_set(
     )
     notes = [
         *_class_notes(path, found, matcher),
-        *assembly.caveats(),
-        *findings.notes,
+        *joiner.caveats(),
+        *report.notes,
     ]
-    return replace(found, losses=tuple(findings.losses), notes=tuple(dict.fromkeys(notes)))
+    return replace(found, losses=tuple(report.losses), notes=tuple(dict.fromkeys(notes)))
 
 
-def _item(name: str, one: Joined, splits: set[str] | None, tree: Tree, goldens: Goldens) -> Item:
+def _item(
+    name: str, one: JoinedImage, splits: set[str] | None, tree: FileTree, goldens: Goldens
+) -> Item:
     group, golden = goldens.of(name)
     sample = Sample(one.path, one.boxes, tree.root / golden if golden else None, group)
     split = one.split or names.split_of_folder(names.folder_of(name))
@@ -235,12 +234,12 @@ def _item(name: str, one: Joined, splits: set[str] | None, tree: Tree, goldens: 
 
 
 def _wanted(
-    items: list[Item], split: Path | None, purpose: Purpose | None, path: Path, findings: Findings
+    items: list[Item], split: Path | None, purpose: Purpose | None, path: Path, report: ReadReport
 ) -> set[str]:
     splits = {item.name: item.splits for item in items}
     if split is not None:
-        return select_named(splits, split, findings)
-    return select_for(splits, purpose, path, findings) if purpose else set(splits)
+        return select_named(splits, split, report)
+    return select_for(splits, purpose, path, report) if purpose else set(splits)
 
 
 def _nothing_usable(path: Path, losses: list[str]) -> str:
@@ -259,9 +258,9 @@ def _nothing_usable(path: Path, losses: list[str]) -> str:
     return "\n  ".join([f"{path}: no labelled image can be used", *shown])
 
 
-def _classes(findings: Findings, matcher: ClassMatcher, items: list[Item]) -> tuple[str, ...]:
+def _classes(report: ReadReport, matcher: ClassMatcher, items: list[Item]) -> tuple[str, ...]:
     used = {label for item in items for label in item.sample.boxes.labels}
-    declared = [name for name in map(matcher.match, findings.classes) if name not in _NOT_CLASSES]
+    declared = [name for name in map(matcher.match, report.classes) if name not in _NOT_CLASSES]
     known = [name for name in matcher.known if name in used]
     return tuple(dict.fromkeys([*declared, *known, *sorted(used)]))
 

@@ -13,7 +13,7 @@ _NO_FAULTS = masks.FOLDERS | names.GOLDEN_FOLDERS | {"reference"}
 
 
 def read_fault_folders(path: Path, split: Path | None, skip: Collection[Path]) -> SortedSet:
-    """As `read_sorted_folders`, but a folder whose name says nothing else is a fault's."""
+    """Read sorted folders, taking any folder whose name has no usual meaning for a fault's."""
     skipped = {one.resolve() for one in skip}
     faults = tuple(
         folder.name

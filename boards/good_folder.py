@@ -18,7 +18,9 @@ class GoodFolder:
 
 
 def read_good_folder(folder: Path) -> GoodFolder:
-    """A folder such as `NG` is skipped, and beside one such as `OK`, so is any other name.
+    """List the pictures to teach from.
+
+    A folder such as `NG` is skipped, and beside one such as `OK`, so is any other name.
 
     That is how sorted boards are read for qualifying. Raises `DataError` if no picture is left.
     """

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from boards.errors import DataError
 from boards.formats import names
-from boards.formats.listing.tree import Tree, open_tree
+from boards.formats.listing.tree import FileTree, open_tree
 from boards.formats.readers import LABEL_SUFFIXES, masks
 from boards.formats.verdict_words import Meaning, usual_meaning
 from boards.images import IMAGE_SUFFIXES, OTHER_PICTURE_SUFFIXES
@@ -35,7 +35,7 @@ class FolderNames:
     bad: tuple[str, ...] = ()
 
     def meaning(self, name: str) -> Meaning:
-        """The user's word goes before the usual meaning."""
+        """Whether a folder's name says good or bad. The user's names go before the usual ones."""
         if _among(name, self.good):
             return "good"
         if _among(name, self.bad):
@@ -69,25 +69,28 @@ class SortedSet:
 def read_sorted_folders(
     path: Path, folder_names: FolderNames, split: Path | None = None, skip: Collection[Path] = ()
 ) -> SortedSet:
-    """Raises `NotSorted` where a folder could hold either good or defective boards."""
+    """List the pictures, each with what its folders say of the board.
+
+    Raises `NotSorted` where a folder could hold either good or defective boards.
+    """
     # Pictures that the image reader refuses are listed too, so that they count as errors.
     tree = open_tree(path, LABEL_SUFFIXES | OTHER_PICTURE_SUFFIXES)
     try:
         if tree.scope:
             raise NotSorted(f"{path}: name the folder that holds the boards")
-        return _Reader(tree, folder_names, skip).read(split)
+        return _FolderSorter(tree, folder_names, skip).read(split)
     except NotSorted as error:
         error.has_label_files = any(map(_may_be_labels, tree.files))
         raise
 
 
-class _Reader:
-    def __init__(self, tree: Tree, folder_names: FolderNames, skip: Collection[Path]) -> None:
+class _FolderSorter:
+    def __init__(self, tree: FileTree, folder_names: FolderNames, skip: Collection[Path]) -> None:
         self._tree, self._names = tree, folder_names
         self._skip = {path.resolve() for path in skip}
         self._notes: list[str] = []
         self._by_own_name = False
-        self._problems = list(tree.findings.losses)
+        self._problems = list(tree.report.losses)
         suffixes = IMAGE_SUFFIXES | OTHER_PICTURE_SUFFIXES
         self._pictures = [file for file in tree.files if names.suffix(file) in suffixes]
         stems = {file.rpartition(".")[0] for file in self._pictures}

@@ -13,7 +13,7 @@ from boards.synthetic import Design, Look, render
 
 
 @dataclass(frozen=True)
-class Order:
+class SyntheticSpec:
     boards: int
     designs: int = 4
     most_defects: int = 5
@@ -23,7 +23,7 @@ class Order:
     seed: int = 0
 
 
-def synthesise(order: Order, folder: Path) -> Iterator[Item]:
+def synthesise(order: SyntheticSpec, folder: Path) -> Iterator[Item]:
     """Render the boards into `folder`. Each design has a look of its own."""
     rng = np.random.default_rng(order.seed)
     clean = set(rng.permutation(order.boards)[: round(order.boards * order.clean_share)].tolist())

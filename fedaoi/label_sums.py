@@ -25,7 +25,7 @@ ENOUGH_EXAMPLES = 300
 
 
 def inherited_sums(source: Path | None, class_map: Mapping[str, str] | None = None) -> Sums:
-    """Those of the model that another is made from, if that is a model folder."""
+    """The classifier's sums of the model that a new one is made from, if it has any."""
     sums = read_sums(ModelFolder.open(source)) if source and source.is_dir() else Sums.of()
     if not sums.names:
         return sums
@@ -41,7 +41,7 @@ def inherited_sums(source: Path | None, class_map: Mapping[str, str] | None = No
 
 
 def sums_of_labels(samples: Sequence[Sample], framing: Framing, scale: float) -> Sums:
-    """What lets a class-agnostic detector name the defects that it was trained on."""
+    """A classifier's sums over the labels, with which a class-agnostic detector names calls."""
     problems: list[str] = []
     extractor = FeatureExtractor(backbone_graph(), 1)
     parts = examples_of(

@@ -23,7 +23,10 @@ def suited_start(
     scale: float | None,
     seed: int,
 ) -> StartingPoint:
-    """With the classes, framing and scale to train at. Reasons and doubts go to standard error."""
+    """The model to start from, with the classes, framing and scale that suit the data.
+
+    Reasons and doubts go to standard error.
+    """
     sizes = DefectSizes.of(np.vstack([sample.boxes.sizes_wh for sample in samples]))
     best, reason = choose_architecture(sizes, fixed_classes=True)
     if architecture == AUTO:

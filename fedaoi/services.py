@@ -17,7 +17,10 @@ AGENT_FILE, AGGREGATOR_FILE = "agent.toml", "aggregator.toml"
 
 
 def load_either(path: Path) -> ServiceConfig:
-    """Told apart by their keys, so that a file with a mistake still gets the right message."""
+    """Load a station's or the aggregator's config.
+
+    Told apart by their keys, so that a file with a mistake still gets the right message.
+    """
     keys = {
         key.lower().replace("-", "_") for key in toml_file.parse(path, toml_file.read_text(path))
     }

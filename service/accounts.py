@@ -77,21 +77,24 @@ class Accounts:
         self._database.close()
 
     def all(self) -> list[Person]:
-        """In order of name."""
+        """Every account, in order of name."""
         return self._people("SELECT * FROM accounts ORDER BY name")
 
     def add_person(self, name: str, role: Role, password: str) -> None:
-        """Raises `ServiceError` for a name that is taken or a password that is too short."""
+        """Add a person's account.
+
+        Raises `ServiceError` for a name that is taken or a password that is too short.
+        """
         self._add(name, role, _new_password_hash(password), None)
 
     def add_machine(self, name: str, role: Role) -> str:
-        """Return the machine's token, which cannot be shown again."""
+        """Add a machine's account, and return its token, which cannot be shown again."""
         token = secrets.token_urlsafe(32)
         self._add(name, role, None, _digest(token))
         return token
 
     def set_password(self, name: str, password: str) -> None:
-        """Also signs that person out everywhere."""
+        """Change a person's password, and sign them out everywhere."""
         hashed = _new_password_hash(password)
         with self._database.write() as connection:
             sql = "UPDATE accounts SET password = ? WHERE name = ? AND password IS NOT NULL"

@@ -96,7 +96,7 @@ def _credential(path: Path) -> Path:
     folder = os.environ.get("CREDENTIALS_DIRECTORY")
     if folder and path == Path(path.name):
         copy = Path(folder, path)
-        # The units put this word in the place of each file that a machine lacks.
+        # A unit's SetCredential= gives this word for each file that the machine lacks.
         if copy.is_file() and copy.read_bytes() != b"absent":
             return copy
     return path
@@ -112,7 +112,10 @@ SecretPath = Annotated[
 
 
 def load_config(path: Path, model: type[Model]) -> Model:
-    """Raises `ServiceError`, with one line for each fault in the file."""
+    """Read a TOML file into `model`.
+
+    Raises `ServiceError`, with one line for each fault in the file.
+    """
     text = toml_file.read_text(path)
     table = toml_file.parse(path, text)
     try:

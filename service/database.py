@@ -32,7 +32,7 @@ def is_locked(error: sqlite3.Error) -> bool:
 
 
 class _Locked(sqlite3.OperationalError):
-    """By another thread of this process, which may itself be waiting for another process."""
+    """Another thread of this process holds the write lock, and may be waiting for a process."""
 
 
 def _code(error: sqlite3.Error) -> int:
@@ -40,10 +40,7 @@ def _code(error: sqlite3.Error) -> int:
 
 
 class Database:
-    """Safe to share between threads, and to open from a second process.
-
-    `migrations[n]` is the SQL that takes the schema from version n to n + 1.
-    """
+    """A service's SQLite database. Threads may share it, and a second process may open it."""
 
     def __init__(self, path: Path, migrations: Sequence[str], mode: int = 0o640) -> None:
         self.path = path
@@ -106,7 +103,7 @@ class Database:
         return rows[0][0] if rows else None
 
     def stream(self, sql: str, arguments: Arguments = ()) -> Iterator[sqlite3.Row]:
-        """For results too large to hold in memory."""
+        """Yield a query's rows one by one, for results too large to hold in memory."""
         with closing(self._connect()) as connection:
             yield from connection.execute(sql, arguments)
 
@@ -185,7 +182,7 @@ def _create(path: Path, migrations: Sequence[str], mode: int) -> None:
         with closing(sqlite3.connect(":memory:", isolation_level=None)) as connection:
             _apply(connection, migrations, 0)
             content = connection.serialize()
-        for suffix in ("-wal", "-shm"):  # or those of a deleted database would be applied
+        for suffix in ("-wal", "-shm"):  # a deleted database's would be replayed
             Path(f"{path}{suffix}").unlink(missing_ok=True)
         write_atomically(path, content, mode)  # SQLite gives its side files the same mode
     finally:

@@ -85,7 +85,10 @@ def _settings(app: FastAPI, config: WebConfig) -> uvicorn.Config:
 
 
 class WebServer:
-    """Takes the port at once, so that a busy one is reported before any work starts."""
+    """Serves a web app on a thread of its own.
+
+    Takes the port at once, so that a busy one is reported before any work starts.
+    """
 
     def __init__(self, app: FastAPI, config: WebConfig) -> None:
         self._socket = listen(config.host, config.port, "web")
@@ -102,7 +105,7 @@ class WebServer:
         self.url = f"{scheme}://{host}:{self._socket.getsockname()[1]}"
 
     def start(self) -> None:
-        """Returns once requests are being served."""
+        """Start serving, and return once requests are answered."""
         self._thread.start()
         while not self._server.started:
             if not self._thread.is_alive():
@@ -110,7 +113,7 @@ class WebServer:
             time.sleep(0.01)
 
     def stop(self) -> None:
-        """Requests in progress get two seconds to finish."""
+        """Stop serving. Requests in progress get two seconds to finish."""
         self._server.should_exit = True
         if self._thread.is_alive():
             self._thread.join(4)

@@ -23,6 +23,7 @@ _HINTS = (
 
 
 def read_text(path: Path) -> str:
+    """The text of a config file. Raises `ServiceError` if it is too large or no text."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -37,6 +38,7 @@ def read_text(path: Path) -> str:
 
 
 def parse(path: Path, text: str) -> dict[str, Any]:
+    """Parse TOML. Raises `ServiceError`, with the line and a likely mend."""
     try:
         return tomllib.loads(text)
     except RecursionError:
@@ -46,7 +48,7 @@ def parse(path: Path, text: str) -> dict[str, Any]:
 
 
 def _explain(path: Path, text: str, message: str) -> str:
-    """The line itself is never quoted: it may hold a password."""
+    """Put a TOML error in words. The line itself is never quoted: it may hold a password."""
     place = re.search(r" \(at line (\d+), column \d+\)", message)
     lines = text.split("\n")
     number = int(place[1]) if place else len(text.rstrip().split("\n"))

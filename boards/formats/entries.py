@@ -71,7 +71,7 @@ class Entry:
 
     format: str
     file: str
-    """The label file, as `Tree` names it."""
+    """The label file, as `FileTree` names it."""
     images: tuple[str, ...]
     """What the file calls its image, most trusted first."""
     marks: Iterable[Mark]
@@ -86,11 +86,11 @@ class Entry:
     submitted: bool = False
     """Whether the file shows that a person finished this image."""
     found: str = ""
-    """The image as `Tree` names it, where the reader has found it already."""
+    """The image as `FileTree` names it, where the reader has found it already."""
 
 
 @dataclass
-class Findings:
+class ReadReport:
     """What readers learn beside the entries."""
 
     classes: dict[str, None] = field(default_factory=dict)
@@ -112,12 +112,16 @@ class Findings:
 
 
 def refused(cause: str, where: str = "") -> Iterator[Mark]:
-    """The marks of an image that must be left out, and must not pass for an unlabelled one."""
+    """Marks that raise `ParseError` when they are read.
+
+    The image is then left out for that cause, where with no entry it could pass for unlabelled.
+    """
     raise ParseError(cause, where)
     yield
 
 
 def bounds(points: Sequence[Point], where: str) -> Corners:
+    """The bounding box of a shape's points."""
     if not points:
         raise ParseError("the shape has no points", where)
     if len(set(points)) == 1:
@@ -127,6 +131,7 @@ def bounds(points: Sequence[Point], where: str) -> Corners:
 
 
 def pairs(values: Sequence[float], where: str) -> list[Point]:
+    """Points from a flat list of x and y."""
     if len(values) % 2:
         raise ParseError(f"{len(values)} numbers do not make pairs of x and y", where)
     return list(zip(values[::2], values[1::2], strict=True))
@@ -140,6 +145,7 @@ def around(centre: Point, width: float, height: float, degrees: float = 0) -> Co
 
 
 def around_ellipse(centre: Point, radius_x: float, radius_y: float, degrees: float) -> Corners:
+    """The bounding box of an ellipse turned about its centre."""
     cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
     half_x = math.hypot(radius_x * cos, radius_y * sin)
     half_y = math.hypot(radius_x * sin, radius_y * cos)

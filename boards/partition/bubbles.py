@@ -23,7 +23,7 @@ def class_table(sites: Mapping[str, Sequence[Sample]]) -> dict[str, dict[str, in
 
 
 def bubble_plot(table: Mapping[str, Mapping[str, int]]) -> Figure:
-    """A bubble's area is in proportion to its boards."""
+    """Plot class against site. A bubble's area is in proportion to its boards."""
     classes = list(next(iter(table.values())))
     cell = min(_CELL_INCHES, _LARGEST_INCHES / max(len(table), len(classes)))
     size = (2 + cell * max(len(table), 4), 1.1 + cell * max(len(classes), 2))

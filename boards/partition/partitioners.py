@@ -20,7 +20,7 @@ CLEAN = ""
 
 @dataclass(frozen=True)
 class Partition:
-    """Boards go by their position in the data."""
+    """Which boards each site gets, by their indices in the data."""
 
     sites: tuple[tuple[int, ...], ...]
     unused: tuple[int, ...]
@@ -32,7 +32,10 @@ def site_name(index: int) -> str:
 
 
 def leading_classes(samples: Sequence[Sample]) -> list[str]:
-    """A board with several classes goes by the one that the fewest boards have."""
+    """One class for each board.
+
+    A board with several classes goes by the one that the fewest boards have.
+    """
     boards = Counter(label for sample in samples for label in set(sample.boxes.labels))
     return [
         min(sample.boxes.labels, key=lambda label: (boards[label], label), default=CLEAN)

@@ -23,7 +23,10 @@ def apportion(total: int, weights: ArrayLike) -> Counts:
 
 
 def few_classes(supply: Mapping[str, int], sites: int, each: int, rng: Generator) -> Counts:
-    """Each site takes the classes that the fewest sites have yet."""
+    """Quotas that give each site a few classes.
+
+    Each site takes the classes that the fewest sites have yet.
+    """
     if each > len(supply):
         raise DataError(f"a site cannot have {each} classes, as there are only {len(supply)}")
     if sites * each < len(supply):
@@ -70,7 +73,7 @@ def _among_holders(supply: Mapping[str, int], holds: NDArray[np.bool_]) -> Count
 
 
 def dominant(supply: Mapping[str, int], sizes: Counts, share: float, rng: Generator) -> Counts:
-    """The commonest classes lead, one a site. A site's other boards are of any other class."""
+    """Quotas in which one of the commonest classes leads at each site, and others fill up."""
     names, left = list(supply), np.array(list(supply.values()))
     leader = np.argsort(-left, kind="stable")[np.arange(len(sizes)) % len(left)]
     table = np.zeros((len(sizes), len(left)), int)

@@ -28,7 +28,7 @@ def panel_of(
 
 
 def crossed_out(board: Image, seed: int) -> Image:
-    """With an X as a hand draws it, in black, red, white or blue as the seeds count up."""
+    """The board with a hand-drawn X on it. The seed picks black, red, white or blue ink."""
     rng, size = np.random.default_rng(seed), np.array(size_of(board))
     width = round(rng.uniform(0.02, 0.06) * size.min())
     strokes, along = np.zeros(board.shape[:2], np.uint8), np.linspace(0, 1, 20)[:, None]

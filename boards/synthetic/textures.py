@@ -11,7 +11,7 @@ from boards.images import Image
 
 
 def random_texture(rng: np.random.Generator, side: int, backgrounds: Sequence[Image]) -> Image:
-    """(side, side, 3), on a plain ground or on one of the `backgrounds`."""
+    """A random (side, side, 3) texture, on a plain ground or on one of the `backgrounds`."""
     ground = backgrounds[int(rng.integers(len(backgrounds)))]
     picture = cv2.resize(ground, (side, side)).astype(np.float32)
     if rng.random() < 0.6:

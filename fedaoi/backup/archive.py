@@ -22,7 +22,7 @@ _STATE = PurePosixPath("state")
 _COMPRESSIBLE = (".db", ".json")
 
 
-class Manifest(BaseModel):
+class BackupManifest(BaseModel):
     """The content of `backup.json`."""
 
     format_version: int = FORMAT_VERSION
@@ -33,14 +33,14 @@ class Manifest(BaseModel):
     files: int = 0
 
 
-class Writer:
+class BackupWriter:
     """Adds files to a backup that is being written."""
 
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive = archive
 
     def add(self, path: Path, name: Path) -> bool:
-        """False for a file that the service has removed meanwhile."""
+        """Add a file to the backup. False for a file that the service has removed meanwhile."""
         method = zipfile.ZIP_DEFLATED if name.suffix in _COMPRESSIBLE else zipfile.ZIP_STORED
         try:
             self._archive.write(path, _STATE / name, method, compresslevel=1)
@@ -50,18 +50,18 @@ class Writer:
 
 
 @contextmanager
-def writing(out: Path, scratch: Path, manifest: Manifest) -> Iterator[Writer]:
-    """`out` appears whole or not at all, and only its owner may read it."""
+def writing(out: Path, scratch: Path, manifest: BackupManifest) -> Iterator[BackupWriter]:
+    """Write a backup. `out` appears whole or not at all, and only its owner may read it."""
     draft = scratch / "draft.zip"
     draft.touch(0o600)
     with zipfile.ZipFile(draft, "w", strict_timestamps=False) as archive:
-        yield Writer(archive)
+        yield BackupWriter(archive)
         manifest.files = len(archive.infolist())
         archive.writestr(MANIFEST, manifest.model_dump_json(indent=1))
     commit_file(draft, out)
 
 
-class Reader:
+class BackupReader:
     """An open backup, whose manifest has been checked."""
 
     def __init__(self, path: Path, archive: zipfile.ZipFile) -> None:
@@ -70,12 +70,12 @@ class Reader:
         self.manifest = self._read_manifest()
         self.size = sum(entry.file_size for entry in self._entries)
 
-    def _read_manifest(self) -> Manifest:
+    def _read_manifest(self) -> BackupManifest:
         try:
             fields = json.loads(self._archive.read(MANIFEST))
             if fields["format_version"] > FORMAT_VERSION:
                 raise ServiceError(f"{self._path}: a newer fedaoi made this. Upgrade fedaoi")
-            manifest = Manifest.model_validate(fields)
+            manifest = BackupManifest.model_validate(fields)
         except (KeyError, TypeError, ValueError):
             raise ServiceError(f"{self._path}: not a backup that fedaoi made") from None
         if manifest.files != len(self._entries):
@@ -96,10 +96,10 @@ class Reader:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[Reader]:
-    """Each file is checked against its checksum as it is extracted."""
+def reading(path: Path) -> Iterator[BackupReader]:
+    """Open a backup. Each file is checked against its checksum as it is extracted."""
     try:
         with zipfile.ZipFile(path) as archive:
-            yield Reader(path, archive)
+            yield BackupReader(path, archive)
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
         raise ServiceError(f"{path}: damaged, or not a backup: {error}") from None

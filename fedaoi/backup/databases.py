@@ -31,7 +31,7 @@ def check_integrity(connection: sqlite3.Connection) -> None:
 
 
 def snapshot(path: Path, copy: Path) -> None:
-    """As of one moment. In WAL mode, that holds up no writer."""
+    """Copy a database as it is at one moment. In WAL mode, that holds up no writer."""
     copy.unlink(missing_ok=True)
     copy.touch(path.stat().st_mode & 0o777)
     with opened(path) as source, closing(sqlite3.connect(copy)) as target:

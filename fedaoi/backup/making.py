@@ -11,7 +11,7 @@ from agent.config import AgentConfig
 from agent.store import references
 from aggregator.records import Records
 from fedaoi.backup import databases
-from fedaoi.backup.archive import Manifest, Writer, writing
+from fedaoi.backup.archive import BackupManifest, BackupWriter, writing
 from fedaoi.backup.scratch import scratch_folder
 from fedaoi.services import ServiceConfig, database_of, name_of, service_of
 from service.errors import ServiceError
@@ -22,7 +22,7 @@ _TRANSIENT = {LOCK, ".incoming", "overflow", "reserve", "scratch", "trial"}
 _SIDE_FILES = ("-wal", "-shm", "-journal", ".part", ".tmp", ".sock")
 
 
-def back_up(config: ServiceConfig, out: Path, labelled_only: bool = False) -> Manifest:
+def back_up(config: ServiceConfig, out: Path, labelled_only: bool = False) -> BackupManifest:
     """Write a backup to `out`. With `labelled_only`, other boards' images are left out."""
     state_dir = config.state_dir
     if not database_of(config).exists():
@@ -33,7 +33,7 @@ def back_up(config: ServiceConfig, out: Path, labelled_only: bool = False) -> Ma
         raise ServiceError(f"{out.parent}: no such folder")
     if out.resolve().is_relative_to(state_dir.resolve()):
         raise ServiceError(f"{out}: lies inside the folder that it would back up")
-    manifest = Manifest(service=service_of(config), name=name_of(config))
+    manifest = BackupManifest(service=service_of(config), name=name_of(config))
     try:
         with (
             scratch_folder(out.parent, f"backup-{manifest.name}") as scratch,
@@ -68,7 +68,7 @@ def _is_persistent(name: str) -> bool:
 
 
 def _stage(folder: Path, staged: Path) -> None:
-    """All but the databases."""
+    """Copy a folder's lasting files, apart from the databases."""
     for name in _files(folder):
         if name.suffix != ".db":
             (staged / name).parent.mkdir(parents=True, exist_ok=True)
@@ -82,7 +82,7 @@ def _snapshot_databases(state_dir: Path, staged: Path) -> None:
         databases.snapshot(path, staged / path.name)
 
 
-def _station(state_dir: Path, staged: Path, archive: Writer, labelled_only: bool) -> None:
+def _station(state_dir: Path, staged: Path, archive: BackupWriter, labelled_only: bool) -> None:
     """Models name labels and labels name images, so they are taken in that order."""
     _stage_learning(state_dir / "learning", staged / "learning")
     _stage_references(state_dir, staged)
@@ -97,7 +97,7 @@ def _station(state_dir: Path, staged: Path, archive: Writer, labelled_only: bool
             if wanted and archive.add(state_dir / name, name):
                 unlabelled.pop(str(name), None)
                 absent.discard(str(name))
-        # As clean-up does for each image that it removes, perhaps while this ran.
+        # Boards whose image is not in the backup are marked as clean-up would mark them.
         copy.executemany(
             "UPDATE boards SET image = NULL, priority = NULL WHERE id = ?",
             [(board_id,) for board_id in unlabelled.values()],

@@ -13,7 +13,7 @@ from agent.store import Store
 from aggregator.records import CatchUp, Records
 from aggregator.rounds.phases import end
 from fedaoi.backup import salvage
-from fedaoi.backup.archive import Manifest, reading
+from fedaoi.backup.archive import BackupManifest, reading
 from fedaoi.backup.scratch import scratch_folder
 from fedaoi.services import ServiceConfig, name_of, service_of
 from fileio.atomic import commit_file
@@ -26,7 +26,7 @@ from service.lifecycle import LOCK, is_running, lock_state_dir
 class Restored:
     """What a restore did."""
 
-    manifest: Manifest
+    manifest: BackupManifest
     replaced: Path | None
     """Where the earlier state now lies, if there was any."""
     to_check: list[str]

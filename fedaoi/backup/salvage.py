@@ -130,7 +130,11 @@ def keep_learning(old: Path, restored: Path, has_budget: bool) -> None:
 
 
 def _keep_confirmed_sums(old: Path, restored: Path) -> None:
-    """A site that forgot one could be led to confirm a second that gives a peer away."""
+    """Keep the record of the secure sums that the site has confirmed.
+
+    A site that forgot one could be led to confirm it again with other members, and the difference
+    between the two sums would reveal a peer's update.
+    """
     present = _fields(old / _MEMBER)
     if sums := present.get("confirmed_sums"):
         member = _fields(restored / _MEMBER) or {

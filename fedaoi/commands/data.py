@@ -170,10 +170,12 @@ def synth(
     """Make synthetic boards with their labels, and a golden board for each design."""
     from boards.dataset import LabelledSet
     from boards.formats.writing.folder import require_new_folder
-    from boards.synthetic_set import Order, synthesise
+    from boards.synthetic_set import SyntheticSpec, synthesise
 
     require_new_folder(out)
-    order = Order(boards, designs, defects, clean, _size(size), _starter_classes(classes), seed)
+    order = SyntheticSpec(
+        boards, designs, defects, clean, _size(size), _starter_classes(classes), seed
+    )
     with tempfile.TemporaryDirectory(prefix="fedaoi-synth-") as folder:
         items = with_progress(synthesise(order, Path(folder)), "Drawing", boards)
         save_set(LabelledSet(tuple(items), tuple(order.classes)), out, to)

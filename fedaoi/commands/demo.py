@@ -49,7 +49,14 @@ def demo(
     as_json: Json = False,
 ) -> None:
     """Run a broker, an aggregator and stations on this machine, and watch them learn."""
-    from fedaoi.demo.run import FAULT, MEASURED_SITES, Plan, first_model, measure_story, run_demo
+    from fedaoi.demo.run import (
+        FAULT,
+        MEASURED_SITES,
+        DemoPlan,
+        first_model,
+        measure_story,
+        run_demo,
+    )
     from fedaoi.demo.supply import partitioned_supply, synthetic_supply
     from fedaoi.demo.watch import Stopped
     from fedaoi.demo.weights import why_no_weights
@@ -85,7 +92,7 @@ def demo(
             fault = None if left_out else FAULT
             if not data:
                 supply = synthetic_supply(folder / "boards", agents, seed, with_golden, fault)
-            plan = Plan(folder, model, supply, fault, rounds, steps, secure)
+            plan = DemoPlan(folder, model, supply, fault, rounds, steps, secure)
             summary = (measure_story if new_fault else run_demo)(plan, stop)
         except Stopped:
             # Stopping is how an endless demo ends, but it cuts a counted one short.

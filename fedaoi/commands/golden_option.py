@@ -10,6 +10,7 @@ import typer
 
 from boards.errors import DataError
 from fedaoi.commands.data_options import printable
+from fedaoi.commands.model_options import parse_rate
 
 if TYPE_CHECKING:
     from models.folder import ModelFolder
@@ -21,11 +22,7 @@ def _share_of_boards(text: str) -> float:
     from models.reference import FALSE_REJECTS_RANGE
 
     least, most = FALSE_REJECTS_RANGE
-    try:
-        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        share = -1
-    if not least <= share <= most:
+    if not least <= (share := parse_rate(text)) <= most:
         raise typer.BadParameter(f"must be from {least:.1%} to {most:.0%}, written as 2% or 0.02")
     return share
 
@@ -77,7 +74,10 @@ def recipe_for(
     threads: int | None = None,
     bit_depth: int | None = None,
 ) -> "Recipe":
-    """A folder is taught now. A file is a reference or a golden board, and needs no weights."""
+    """The recipe that `--golden` asks for.
+
+    A folder is taught now. A file is a reference or a golden board, and needs no weights.
+    """
     from models.inspector import Recipe
     from models.reference import DEFAULT_FALSE_REJECTS
 
@@ -101,7 +101,7 @@ def taught(
     bit_depth: int | None,
     confirmed: Collection[Path] = (),
 ) -> tuple["Reference", list[Path]]:
-    """A reference and the pictures that it was given. It says what was left out, and why."""
+    """Teach a reference, and return it with its pictures. Says what was left out, and why."""
     from boards.good_folder import read_good_folder
     from fedaoi.backbone import find_or_fetch
     from models.reference import find_backbone, teach

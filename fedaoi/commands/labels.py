@@ -138,7 +138,7 @@ def _open_store(settings: "AgentConfig") -> "Store":
 def _while_there_is_room(
     samples: "Iterable[Sample]", settings: "AgentConfig"
 ) -> "Iterator[Sample]":
-    """The line needs the disk more than the import does."""
+    """Yield samples until the disk reaches the reserve that the running line needs."""
     for done, sample in enumerate(samples):
         free = shutil.disk_usage(settings.state_dir).free - sample.image.stat().st_size
         if free < settings.storage.min_free_mb * 1e6:

@@ -13,6 +13,19 @@ def positive(value: float | None) -> float | None:
     return value
 
 
+def parse_rate(text: str) -> float:
+    """A rate that is written as 1%, 500ppm or 0.01. Anything else is NaN, which fits no range."""
+    number, per = text.strip().lower().replace(",", "."), 1
+    if number.endswith("%"):
+        number, per = number.removesuffix("%"), 100
+    elif number.endswith("ppm") and "," not in text:  # 1,000ppm could be one or a thousand
+        number, per = number.removesuffix("ppm"), 1_000_000
+    try:
+        return float(number) / per
+    except ValueError:
+        return math.nan
+
+
 Model = Annotated[
     Path | None, typer.Option(metavar="FOLDER", help="A model folder. Default: the starter model.")
 ]

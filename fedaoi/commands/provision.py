@@ -56,7 +56,7 @@ def init(
     from pydantic import ValidationError
 
     from fedaoi.provision.folder import create, read_trusted
-    from fedaoi.provision.ledger import Setup, tidy_hosts
+    from fedaoi.provision.ledger import FederationSetup, tidy_hosts
     from service.broker import BrokerConfig
 
     if not broker and (existing_broker or not local):
@@ -69,7 +69,7 @@ def init(
         BrokerConfig(prefix=prefix)
     except ValidationError:
         raise FederationError(f"{prefix!r} cannot start a topic; try plant/fedaoi") from None
-    setup = Setup(
+    setup = FederationSetup(
         hosts=tidy_hosts(broker or ["127.0.0.1"]),
         port=port,
         prefix=prefix,

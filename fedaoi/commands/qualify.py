@@ -25,7 +25,7 @@ from fedaoi.commands.golden_option import (
     GoldenOption,
     recipe_for,
 )
-from fedaoi.commands.model_options import Json, Model, Runtime, Scale, Threads, positive
+from fedaoi.commands.model_options import Json, Model, Runtime, Scale, Threads, parse_rate, positive
 
 if TYPE_CHECKING:
     from models.evaluation.qualification import Qualification
@@ -34,18 +34,8 @@ _CLAIM_NOT_SHOWN = 1
 _SMALLEST_CLAIM = 1e-9
 
 
-def _rate(text: str) -> float:
-    """A rate as 1%, 500ppm or 0.01."""
-    number, per = text.strip().lower().replace(",", "."), 1
-    if number.endswith("%"):
-        number, per = number.removesuffix("%"), 100
-    elif number.endswith("ppm") and "," not in text:  # 1,000ppm could be one or a thousand
-        number, per = number.removesuffix("ppm"), 1_000_000
-    try:
-        rate = float(number) / per
-    except ValueError:
-        rate = 0
-    if not _SMALLEST_CLAIM <= rate < 1:
+def _claimed_rate(text: str) -> float:
+    if not _SMALLEST_CLAIM <= (rate := parse_rate(text)) < 1:
         raise typer.BadParameter("give a rate above 0 and under 100%, as 1%, 500ppm or 0.01")
     return rate
 
@@ -66,11 +56,11 @@ def qualify(
     ] = None,
     max_escapes: Annotated[
         float | None,
-        typer.Option(parser=_rate, metavar="RATE", help="A claim to test, such as 1%."),
+        typer.Option(parser=_claimed_rate, metavar="RATE", help="A claim to test, such as 1%."),
     ] = None,
     max_false_rejects: Annotated[
         float | None,
-        typer.Option(parser=_rate, metavar="RATE", help="A claim to test, such as 5%."),
+        typer.Option(parser=_claimed_rate, metavar="RATE", help="A claim to test, such as 5%."),
     ] = None,
     good: Annotated[
         list[str] | None,

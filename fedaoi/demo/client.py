@@ -15,7 +15,7 @@ class Conflict(ServiceError):
     """The service's state is no longer the one that the request was made for."""
 
 
-class Client:
+class ServiceClient:
     """One of the demo's services."""
 
     def __init__(self, name: str, port: int) -> None:

@@ -16,9 +16,9 @@ nobody stands by to approve."""
 def aggregator_config(
     folder: Path, model: Path, ports: tuple[int, int], sites: int, steps: int | None, secure: bool
 ) -> Path:
-    """The demo opens the rounds of training itself, and with `steps` None there are none.
+    """The aggregator's config. It opens no round by itself, since the demo opens them.
 
-    `ports` are the broker's and the page's.
+    With `steps` None, no round can open.
     """
     _make_keys(folder / "aggregator.key", folder / "aggregator.pub")
     # Accepting a name asks for a round of training, which only a lack of sites can hold back.

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from boards.boxes import Boxes
 from boards.images import read_bytes
 from boards.samples import Sample
-from fedaoi.demo.client import Client, Conflict
+from fedaoi.demo.client import Conflict, ServiceClient
 from fedaoi.demo.supply import SiteSupply
 from service.errors import ServiceError
 
@@ -22,7 +22,7 @@ _LEFT_FOR_A_PERSON = 10
 """One board in this many stays in the queue, for a person to try labelling."""
 
 
-class Line(Client):
+class Line(ServiceClient):
     """Sends boards to its station, and labels them from their ground truth."""
 
     def __init__(self, name: str, port: int, supply: SiteSupply) -> None:
@@ -31,7 +31,7 @@ class Line(Client):
         self._numbers = itertools.count(1)
 
     def add_good_board(self, sample: Sample, file_name: str) -> None:
-        """The station teaches itself again after each."""
+        """Upload a good board, after which the station teaches the product again."""
         self.call(f"{_PRODUCT}/good-boards?file_name={file_name}", read_bytes(sample.image), "PUT")
 
     def reference(self) -> str | None:
@@ -47,20 +47,20 @@ class Line(Client):
         return dict(self.call(f"/api/inspect?name={name}", read_bytes(sample.image)))
 
     def label(self, board: dict[str, Any], truth: Boxes) -> None:
-        """If a person has got there first, their label stands."""
+        """Label a board from its ground truth, unless a person has labelled it already."""
         boxes = [{"label": box["label"], "xyxy": box["xyxy"]} for box in truth.to_json()]
         label = {"base_revision": 0, "author": AUTHOR, "boxes": boxes, "new_names": True}
         with suppress(Conflict):
             self.call(f"/api/boards/{board['id']}/label", label, "PUT")
 
     def run_first_boards(self) -> None:
-        """Inspect them all before labelling any, so that the station learns from one batch."""
+        """Inspect the first boards and then label them, so that they are learnt as one batch."""
         count = min(FIRST_BOARDS, self.supply.at_once)
         for board, truth in [one for n in range(count) if (one := self._next_board(n))]:
             self.label(board, truth)
 
     def run(self, stop: threading.Event) -> None:
-        """Go on after the first boards, until stopped."""
+        """Keep sending the boards that follow the first ones, until stopped."""
         for number in itertools.count(FIRST_BOARDS):
             if stop.wait(_QUICK_SECONDS if number < self.supply.at_once else _STEADY_SECONDS):
                 return

@@ -17,7 +17,7 @@ _STOP_SECONDS = 10
 
 
 class Processes:
-    """Start them all before starting any thread."""
+    """The demo's child processes. Start them all before starting any thread."""
 
     def __init__(self, log_dir: Path) -> None:
         self._log_dir = log_dir
@@ -75,6 +75,6 @@ def free_ports(count: int, first: int | None = None) -> list[int]:
 
 
 def _end_with_parent() -> None:
-    """Covers a demo that is killed outright."""
+    """Have the kernel end this child if the demo is killed outright."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)

@@ -11,14 +11,14 @@ from typing import Any
 
 from boards.boxes import Boxes
 from boards.samples import Sample
-from fedaoi.demo.client import Client
+from fedaoi.demo.client import ServiceClient
 from fedaoi.demo.configs import agent_config, aggregator_config
 from fedaoi.demo.line import Line
 from fedaoi.demo.processes import Processes, free_ports
 from fedaoi.demo.story import Story
 from fedaoi.demo.supply import Supply
 from fedaoi.demo.training import report_stations, settle, train
-from fedaoi.demo.watch import Watch
+from fedaoi.demo.watch import Supervisor
 from models.detector.scale import suggest_scale
 from models.evaluation.metrics import summarise
 from models.evaluation.samples import count_samples, inspect_samples, outcome_of
@@ -34,7 +34,7 @@ _FIRST_PAGE_PORT = 8090
 
 
 @dataclass(frozen=True)
-class Plan:
+class DemoPlan:
     """What one run of the demo does."""
 
     folder: Path
@@ -43,7 +43,7 @@ class Plan:
     fault: str | None
     """The new fault of the story. With None, the story is left out."""
     rounds: int | None = None
-    """Of training."""
+    """How many rounds of training to run."""
     steps: int = 400
     secure: bool = False
 
@@ -70,7 +70,7 @@ def first_model(folder: Path, samples: Sequence[Sample]) -> Path:
     ).path
 
 
-def run_demo(plan: Plan, stop: threading.Event) -> dict[str, Any]:
+def run_demo(plan: DemoPlan, stop: threading.Event) -> dict[str, Any]:
     """Tell the story, train for `plan.rounds` or else until stopped, and return the summary."""
     with _services(plan, plan.steps, stop) as (lines, fleet, watch):
         before = [line.status()["model"] for line in lines]
@@ -102,7 +102,7 @@ def run_demo(plan: Plan, stop: threading.Event) -> dict[str, Any]:
     }
 
 
-def measure_story(plan: Plan, stop: threading.Event) -> dict[str, Any]:
+def measure_story(plan: DemoPlan, stop: threading.Event) -> dict[str, Any]:
     """Tell the story, and measure what the other lines have learnt and what that has cost.
 
     That is after the round of sums and with default gates, or else after `plan.rounds` of training.
@@ -133,13 +133,13 @@ def measure_story(plan: Plan, stop: threading.Event) -> dict[str, Any]:
 
 @contextmanager
 def _services(
-    plan: Plan, steps: int | None, stop: threading.Event
-) -> Iterator[tuple[list[Line], Client, Watch]]:
+    plan: DemoPlan, steps: int | None, stop: threading.Event
+) -> Iterator[tuple[list[Line], ServiceClient, Supervisor]]:
     """Start the broker, the stations and the aggregator, and wait for them to answer."""
     folder, sites = plan.folder, plan.supply.sites
     fleet_port, *ports = free_ports(len(sites) + 1, _FIRST_PAGE_PORT)
     (broker_port,) = free_ports(1)
-    fleet = Client("aggregator", fleet_port)
+    fleet = ServiceClient("aggregator", fleet_port)
     lines = [Line(f"line-{n + 1}", ports[n], supply) for n, supply in enumerate(sites)]
     # The processes end first, which ends any script that still waits for one of them.
     with ThreadPoolExecutor(len(lines)) as threads, Processes(folder) as processes:
@@ -156,13 +156,15 @@ def _services(
         if plan.secure:
             log.info("Secure aggregation: the aggregator and the broker see only the stations' sum")
         log.info("Ctrl-C stops all.")
-        watch = Watch(processes, threads, stop)
+        watch = Supervisor(processes, threads, stop)
         watch.until(lambda: all(one.answers() for one in (*lines, fleet)), "its services to start")
         report_stations(lines, watch)
         yield lines, fleet, watch
 
 
-def _begin(plan: Plan, lines: list[Line], fleet: Client, watch: Watch) -> Story | None:
+def _begin(
+    plan: DemoPlan, lines: list[Line], fleet: ServiceClient, watch: Supervisor
+) -> Story | None:
     """Give each line its first labelled boards, within the story if there is one."""
     story = Story(plan.fault, lines, fleet, watch) if plan.fault else None
     if story:
@@ -176,7 +178,7 @@ def _begin(plan: Plan, lines: list[Line], fleet: Client, watch: Watch) -> Story 
     return story
 
 
-def _folder_of(plan: Plan, release: dict[str, Any]) -> Path:
+def _folder_of(plan: DemoPlan, release: dict[str, Any]) -> Path:
     return plan.folder / "aggregator" / "releases" / str(release["sequence"])
 
 

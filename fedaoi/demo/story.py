@@ -7,10 +7,10 @@ from typing import Any
 
 from boards.boxes import Boxes, intersections, iou
 from boards.samples import Sample
-from fedaoi.demo.client import Client
+from fedaoi.demo.client import ServiceClient
 from fedaoi.demo.line import Line
 from fedaoi.demo.supply import DrawnProduct
-from fedaoi.demo.watch import Watch
+from fedaoi.demo.watch import Supervisor
 from models.inspector import UNKNOWN
 from service.errors import ServiceError
 
@@ -33,7 +33,7 @@ class _Seen:
 
     @property
     def calls(self) -> Boxes:
-        """Those that overlap the fault."""
+        """The station's calls that overlap the fault."""
         calls = Boxes.from_json(self.board["defects"])
         return calls[intersections(calls.xyxy, self.truth.xyxy).sum(axis=1) > 0]
 
@@ -43,9 +43,11 @@ class _Seen:
 
 
 class Story:
-    """The first of the `lines` meets the `fault`. Each has a drawn product."""
+    """The demo's script: the first of the `lines` meets a new `fault`, and all learn its name."""
 
-    def __init__(self, fault: str, lines: Sequence[Line], fleet: Client, watch: Watch) -> None:
+    def __init__(
+        self, fault: str, lines: Sequence[Line], fleet: ServiceClient, watch: Supervisor
+    ) -> None:
         self._fault, self._lines, self._fleet, self._watch = fault, lines, fleet, watch
         self._first = lines[0]
         self._met: list[_Seen] = []
@@ -88,11 +90,7 @@ class Story:
         )
 
     def recall(self, boards: int) -> dict[str, dict[str, float]]:
-        """Show the other lines so many boards with the fault, and return shares of them by line.
-
-        They count the station's own verdicts. `recall` needs the name and an IoU of 0.5 or more,
-        `named` needs the name and any overlap, and `stopped` needs any call that overlaps.
-        """
+        """Show each other line so many boards with the fault, and return the shares it finds."""
 
         def show(line: Line) -> dict[str, float]:
             seen = [_Seen.at(line, _product(line).faulty_board()) for _ in range(boards)]
@@ -117,7 +115,7 @@ class Story:
         }
 
     def test_boards(self, count: int) -> list[Sample]:
-        """So many of each line's product, with the usual defects and a golden board."""
+        """Boards of each line's product, with the usual defects and a golden board."""
         return [one for line in self._lines for one in _product(line).test_boards(count, True)]
 
     def _meet(self, line: Line) -> None:

@@ -67,7 +67,7 @@ class DrawnProduct:
         return self._draw("new-fault", next(self._numbers), fault=self._fault)
 
     def test_boards(self, count: int, with_golden: bool) -> list[Sample]:
-        """With the usual defects. No station ever sees them."""
+        """Boards with the usual defects, which no station ever sees."""
         boards = [self._draw(f"test-{n}", n, 5) for n in range(1, count + 1)]
         return [replace(one, golden=self.golden) for one in boards] if with_golden else boards
 
@@ -97,7 +97,10 @@ class DrawnProduct:
 def synthetic_supply(
     folder: Path, sites: int, seed: int, with_golden: bool, fault: str | None
 ) -> Supply:
-    """Each site makes its own product. With a new `fault` to meet, its station is taught."""
+    """Synthetic boards, with a product of its own for each site.
+
+    With a new `fault` to meet, each station is also taught from good boards.
+    """
     folder.mkdir()
     products = [DrawnProduct(folder, seed, site, fault) for site in range(sites)]
     has_golden, is_configured = with_golden or bool(fault), with_golden and not fault
@@ -113,10 +116,7 @@ def synthetic_supply(
 def partitioned_supply(
     samples: Sequence[Sample], sites: int, seed: int, with_golden: bool
 ) -> Supply:
-    """A fifth is kept back, and the rest partitioned at random.
-
-    A station inspects one product at a time, so with golden boards each site gets one design.
-    """
+    """Deal real boards out to the sites at random, and keep a fifth back for testing."""
     shuffled = [samples[i] for i in np.random.default_rng(seed).permutation(len(samples))]
     if with_golden:
         goldens = sorted({sample.golden for sample in samples if sample.golden})[:sites]

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from concurrent.futures import wait
 from typing import Any
 
-from fedaoi.demo.client import Client
+from fedaoi.demo.client import ServiceClient
 from fedaoi.demo.line import Line
-from fedaoi.demo.watch import Watch
+from fedaoi.demo.watch import Supervisor
 from service.errors import ServiceError
 
 _LEISURELY_SECONDS = 30
@@ -17,7 +17,11 @@ _MOST_ABANDONED = 3
 
 
 def train(
-    rounds: int | None, lines: Sequence[Line], fleet: Client, watch: Watch, is_asked: bool
+    rounds: int | None,
+    lines: Sequence[Line],
+    fleet: ServiceClient,
+    watch: Supervisor,
+    is_asked: bool,
 ) -> None:
     """Run the lines, and have one round follow another, until so many have made a candidate.
 
@@ -44,7 +48,7 @@ def train(
     wait(running)
 
 
-def settle(lines: Sequence[Line], fleet: Client, watch: Watch) -> dict[str, Any]:
+def settle(lines: Sequence[Line], fleet: ServiceClient, watch: Supervisor) -> dict[str, Any]:
     """Wait for every station to take or refuse the newest release, and return that release."""
     newest: dict[str, Any] = {}
 
@@ -63,7 +67,7 @@ def settle(lines: Sequence[Line], fleet: Client, watch: Watch) -> dict[str, Any]
     return newest
 
 
-def report_stations(lines: Sequence[Line], watch: Watch) -> None:
+def report_stations(lines: Sequence[Line], watch: Supervisor) -> None:
     """Log each model that a station begins to use, and its first alert."""
     for line in lines:
         status = line.status()
@@ -76,7 +80,7 @@ def _has_candidate(round: dict[str, Any]) -> bool:
     return round["outcome"] not in (None, "abandoned")
 
 
-def _report_rounds(recent: Sequence[dict[str, Any]], watch: Watch) -> None:
+def _report_rounds(recent: Sequence[dict[str, Any]], watch: Supervisor) -> None:
     """Log what is new. `recent` are the fleet's rounds, the newest first."""
     for one in reversed(recent):
         watch.say_once(f"Round {one['number']}: the stations fine-tune")

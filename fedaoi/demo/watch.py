@@ -21,7 +21,7 @@ class Stopped(Exception):
     """Ctrl-C or SIGTERM."""
 
 
-class Watch:
+class Supervisor:
     """Runs scripts in `threads`, and watches them and the `processes` from the main thread."""
 
     def __init__(self, processes: Processes, threads: Executor, stop: threading.Event) -> None:

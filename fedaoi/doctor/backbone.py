@@ -16,7 +16,10 @@ from service.errors import ServiceError
 
 
 def check_station_backbone(path: Path, config: AgentConfig, user: ServiceUser) -> Finding:
-    """`path` is the config's. An installed station looks where its unit says."""
+    """Check for the weights where the station whose config is at `path` would look.
+
+    An installed station looks in the folder that its systemd unit names.
+    """
     is_installed = path.resolve().is_relative_to("/" / CONFIG_HOME)
     folder = config.inspection.backbone or (INSTALLED_FOLDER if is_installed else None)
     return check_backbone(folder, _taught_products(database_of(config)), user)
@@ -25,7 +28,7 @@ def check_station_backbone(path: Path, config: AgentConfig, user: ServiceUser) -
 def check_backbone(
     folder: Path | None = None, needed_by: tuple[str, ...] = (), user: ServiceUser | None = None
 ) -> Finding:
-    """Missing weights are a failure only when a product is taught from good boards."""
+    """Check for the backbone's weights. Their lack is a failure only if a product is taught."""
     named = folder or os.environ.get(FOLDER_VARIABLE)
     command = f"fedaoi backbone --out {named}" if named else "fedaoi backbone"
     command = f"`sudo {command}`" if folder == INSTALLED_FOLDER else f"`{command}`"
@@ -49,7 +52,7 @@ def check_backbone(
 
 
 def _taught_products(database: Path) -> tuple[str, ...]:
-    """None where the database is absent, older or unsound, which its own check reports."""
+    """The products that are taught from good boards, or None if the database cannot tell."""
     if not os.access(database, os.W_OK):
         return ()
     try:

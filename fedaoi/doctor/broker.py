@@ -25,7 +25,10 @@ _REFUSED_REMEDY = (
 def check_broker(
     check: str, broker: BrokerConfig, sign_in: Callable[[], Finding] | None
 ) -> Iterator[Finding]:
-    """Leave out `sign_in` where it would disconnect a running service. It may raise `OSError`."""
+    """Check that a broker can be reached, over TLS if it is set, and takes our sign-in.
+
+    Leave out `sign_in` where it would disconnect a running service. It may raise `OSError`.
+    """
     place = "{}:{}".format(*broker.address)
     untried = Finding(check, "ok", f"{place} answers. Sign-in is not tried while the service runs")
     try:

@@ -46,7 +46,10 @@ class Authority:
 
     @classmethod
     def self_signed(cls, key: Key) -> "Authority":
-        """Its name is derived from the key, so earlier certificates stay valid after a renewal."""
+        """Make the authority's own certificate.
+
+        Its name is derived from the key, so earlier certificates stay valid after a renewal.
+        """
         identifier = x509.SubjectKeyIdentifier.from_public_key(key.public_key())
         name = common_name(f"fedaoi authority {identifier.digest.hex()[:12]}")
         builder = (
@@ -70,7 +73,7 @@ class Authority:
     def issue(
         self, name: str, key: CertificatePublicKeyTypes, days: int, hosts: Sequence[str] = ()
     ) -> x509.Certificate:
-        """A server certificate if `hosts` are given, else a client's, which no broker can use."""
+        """Sign a server's certificate if `hosts` are given, else a client's, which cannot serve."""
         end = min(_in_days(days), self.certificate.not_valid_after_utc)
         purpose = ExtendedKeyUsageOID.SERVER_AUTH if hosts else ExtendedKeyUsageOID.CLIENT_AUTH
         builder = (
@@ -86,10 +89,7 @@ class Authority:
         return builder.sign(self.key, hashes.SHA256())
 
     def revocation_list(self, revoked: Sequence[tuple[int, datetime]]) -> bytes:
-        """The same bytes for the same entries, so that the broker's copy changes only with them.
-
-        It lasts as long as the authority: a broker with an outdated list refuses everyone.
-        """
+        """The CRL. The same entries give the same bytes, so the broker reloads only on a change."""
         times = [time - BACKDATE for _, time in revoked]
         builder = (
             x509.CertificateRevocationListBuilder()

@@ -1,6 +1,6 @@
 """The first config file of each service. People edit these, so they are never written again."""
 
-from fedaoi.provision.ledger import Setup
+from fedaoi.provision.ledger import FederationSetup
 from federation.wire.topics import AGGREGATOR
 
 _FLEET_PRIVACY = """\
@@ -21,7 +21,7 @@ min_sites = 3
 """
 
 
-def agent(setup: Setup, name: str) -> str:
+def agent(setup: FederationSetup, name: str) -> str:
     """The text of a site's `agent.toml`."""
     return f"""\
 # The station of {name}. docs/settings.md lists every setting.
@@ -50,7 +50,7 @@ aggregator_key = "aggregator.pub"
 {_broker(setup, name)}"""
 
 
-def aggregator(setup: Setup) -> str:
+def aggregator(setup: FederationSetup) -> str:
     """The text of `aggregator.toml`."""
     return f"""\
 # The aggregator. docs/settings.md lists every setting.
@@ -71,11 +71,11 @@ name = "fedavg"             # "median" or "trimmed_mean" where a site may misbeh
 {_broker(setup, AGGREGATOR)}"""
 
 
-def _state_dir(setup: Setup, service: str) -> str:
+def _state_dir(setup: FederationSetup, service: str) -> str:
     return "state" if setup.local else f"/var/lib/fedaoi/{service}"
 
 
-def _web(setup: Setup, usual_port: int) -> str:
+def _web(setup: FederationSetup, usual_port: int) -> str:
     port = "0                    # any free one; the log names it" if setup.local else usual_port
     return f"""\
 [web]
@@ -84,7 +84,7 @@ port = {port}
 """
 
 
-def _broker(setup: Setup, name: str) -> str:
+def _broker(setup: FederationSetup, name: str) -> str:
     lines = [f'host = "{setup.hosts[0]}"', f"port = {setup.port}", f'prefix = "{setup.prefix}"']
     if setup.existing_broker:
         lines.append('ca = "ca.pem"' if setup.broker_ca else "tls = true")

@@ -21,10 +21,10 @@ from fedaoi.provision.ledger import (
     AUTHORITY,
     BROKER,
     NOT_SITES,
+    FederationSetup,
     Identity,
     Ledger,
     Revocation,
-    Setup,
 )
 from fedaoi.provision.request import SigningRequest
 from federation.errors import FederationError
@@ -110,7 +110,10 @@ class Provisioning:
             self._write(name, "agent.toml", configs.agent(self._setup, name))
 
     def renew(self, names: Sequence[str], days: int) -> None:
-        """A certificate keeps its key, so that no secret need travel. A password is replaced."""
+        """Issue new certificates or passwords.
+
+        A certificate keeps its key, so that no secret need travel. A password is replaced.
+        """
         self._check_known(names)
         for name in names:
             if self._setup.existing_broker and self.ledger.identities[name].own_keys:
@@ -241,13 +244,16 @@ class Provisioning:
 
 
 def check_new_name(name: str, given: Sequence[str] = ()) -> None:
-    """`given` are the names that are being added together."""
+    """Raise unless a site may take this name.
+
+    `given` are the names that are being added together.
+    """
     check_site_name(name)
     if name in NOT_SITES or given.count(name) > 1:
         raise FederationError(f"the name {name} is reserved, or is given twice")
 
 
-def create(folder: Path, setup: Setup, sites: Sequence[str], days: int) -> None:
+def create(folder: Path, setup: FederationSetup, sites: Sequence[str], days: int) -> None:
     """Make a new provisioning folder. It appears whole or not at all."""
     folder = folder.resolve()
     if (folder / LEDGER).exists():

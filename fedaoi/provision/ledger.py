@@ -18,7 +18,7 @@ NOT_SITES = (AUTHORITY, BROKER, AGGREGATOR)
 _LABEL = r"[a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9])?"
 
 
-class Setup(BaseModel):
+class FederationSetup(BaseModel):
     """The choices made at `fedaoi provision init`."""
 
     hosts: tuple[str, ...]
@@ -35,7 +35,10 @@ class Setup(BaseModel):
 
 
 class Identity(BaseModel):
-    """Public parts only, so that a site's folder can be deleted once it has been handed over."""
+    """What the ledger keeps of a site or of the aggregator.
+
+    Public parts only, so that a site's folder can be deleted once it has been handed over.
+    """
 
     signing_key: str | None = None
     certificate: str | None = None
@@ -62,7 +65,7 @@ class Ledger(BaseModel):
     """The contents of `authority/ledger.json`."""
 
     format_version: Literal[1] = 1
-    setup: Setup
+    setup: FederationSetup
     identities: dict[str, Identity] = {}
     revocations: list[Revocation] = []
 

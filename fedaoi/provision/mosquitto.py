@@ -6,7 +6,7 @@ import hashlib
 import secrets
 from pathlib import Path
 
-from fedaoi.provision.ledger import Ledger, Setup
+from fedaoi.provision.ledger import FederationSetup, Ledger
 from federation.wire.envelope import MAX_MESSAGE_BYTES
 from federation.wire.topics import AGGREGATOR, Topics
 
@@ -23,7 +23,7 @@ _PACKET_OVERHEAD_BYTES = 1000
 _ITERATIONS = 101
 
 
-def config(setup: Setup, folder: Path) -> str:
+def config(setup: FederationSetup, folder: Path) -> str:
     """`mosquitto.conf`. Its paths are absolute, as relative ones start at the working directory."""
     place = {name: str(folder / name) for name in INSTALLED_AT} if setup.local else INSTALLED_AT
     listener = f"listener {setup.port}"

@@ -29,7 +29,10 @@ _NEXT_PASSWORD = "password.new"
 
 
 def make_request(name: str, folder: Path, with_password: bool) -> tuple[Path, SigningRequest]:
-    """Keys that the folder has already are kept, which makes this a renewal."""
+    """Make a site's keys, and write its signing request.
+
+    Keys that the folder has already are kept, which makes this a renewal.
+    """
     check_new_name(name)
     folder.mkdir(0o700, parents=True, exist_ok=True)
     for file, key in (("signing.key", new_key_pair()[0]), ("tls.key", key_bytes(new_key()))):
@@ -130,7 +133,7 @@ def read_members(folder: Path) -> dict[str, Ed25519PublicKey]:
 
 
 def write_members(members: dict[str, Ed25519PublicKey], folder: Path) -> None:
-    """Make `folder` hold exactly these."""
+    """Replace the public keys in `folder` with these."""
     for name, key in members.items():
         write_atomically(folder / f"{name}.pub", public_pem(key))
     for path in folder.glob("*.pub"):

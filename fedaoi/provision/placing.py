@@ -30,7 +30,7 @@ STATE_HOME = Path("/var/lib/fedaoi")
 
 
 @dataclass(frozen=True)
-class Placed:
+class InstalledConfig:
     """Where a config was put, and the unit that reads it."""
 
     unit: str
@@ -38,7 +38,7 @@ class Placed:
     is_new: bool
 
 
-def place_config(folder: Path, root: Path, group: str, instance: bool) -> Placed:
+def place_config(folder: Path, root: Path, group: str, instance: bool) -> InstalledConfig:
     """Copy a machine's folder into /etc/fedaoi under `root`.
 
     An installed config is never replaced: an old folder would bring back revoked sites' keys.
@@ -62,7 +62,7 @@ def place_config(folder: Path, root: Path, group: str, instance: bool) -> Placed
         del others[target]
     installed_at = {name_of(other): path for path, other in others.items()}
     if installed_at.get(name) == target:
-        return Placed(unit, target, is_new=False)
+        return InstalledConfig(unit, target, is_new=False)
     if name in installed_at:
         raise ServiceError(f"{name} is installed already, at {installed_at[name]}")
     for path, other in others.items():
@@ -77,7 +77,7 @@ def place_config(folder: Path, root: Path, group: str, instance: bool) -> Placed
     port = next(port for port in count(config.web.port) if port not in ports)
     text = _edited(source, config, state_dir, port)
     _copy(folder, source, text, home, root / CONFIG_HOME, _group_id(group))
-    return Placed(unit, target, is_new=True)
+    return InstalledConfig(unit, target, is_new=True)
 
 
 def _config_in(folder: Path) -> Path:
@@ -112,7 +112,10 @@ def _edited(source: Path, config: ServiceConfig, state_dir: Path, port: int) -> 
 
 
 def _copy(folder: Path, source: Path, text: str, home: Path, top: Path, group: int) -> None:
-    """The config goes last, so that a copy which was cut short is simply made again."""
+    """Copy a machine's folder.
+
+    The config goes last, so that a copy which was cut short is simply made again.
+    """
     files = {
         home / path.relative_to(folder): path.read_bytes()
         for path in folder.rglob("*")

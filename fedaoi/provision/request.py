@@ -46,7 +46,7 @@ class SigningRequest(BaseModel):
 
     @classmethod
     def read(cls, path: Path) -> "SigningRequest":
-        """Raises `FederationError` unless both keys have signed it."""
+        """Read a request. Raises `FederationError` unless both keys have signed it."""
         try:
             fields = json.loads(decode(path.read_bytes()).text)
             if fields["format_version"] > 1:

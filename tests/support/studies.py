@@ -5,7 +5,7 @@ import tomli_w
 from boards.dataset import LabelledSet
 from boards.formats.entries import Format
 from boards.formats.writing.folder import write_set
-from boards.synthetic_set import Order, synthesise
+from boards.synthetic_set import SyntheticSpec, synthesise
 from fedaoi.study.config import StudyConfig
 from fedaoi.study.datasets import partition_data, read_study_data
 from fedaoi.study.plan import plan_runs
@@ -16,7 +16,7 @@ CLASSES = ("short", "spur", "open_circuit")
 
 def write_boards(folder):
     """24 boards of 2 designs, each with one defect."""
-    order = Order(24, 2, most_defects=1, clean_share=0, size_wh=(256, 256), classes=CLASSES)
+    order = SyntheticSpec(24, 2, most_defects=1, clean_share=0, size_wh=(256, 256), classes=CLASSES)
     write_set(LabelledSet(tuple(synthesise(order, folder)), CLASSES), folder / "set", Format.VOC)
     return folder / "set"
 

@@ -4,11 +4,11 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from boards.formats import names
-from boards.formats.listing.tree import Tree
+from boards.formats.listing.tree import FileTree
 
 
 @dataclass(frozen=True)
-class Account:
+class FileUsage:
     """What became of a set's files and marks."""
 
     files_used: int = 0
@@ -18,20 +18,23 @@ class Account:
     """Marks that are left out of images that are used, counted by reason."""
 
 
-def account_for(tree: Tree, used: Collection[str], masks: Collection[str]) -> Account:
-    """`used` names the images, labels, class lists and splits that made the samples."""
-    findings = tree.findings
+def account_for(tree: FileTree, used: Collection[str], masks: Collection[str]) -> FileUsage:
+    """Give every file that was not used a reason.
+
+    `used` names the images, labels, class lists and splits that made the samples.
+    """
+    report = tree.report
     unused = {
-        file: findings.reasons.get(file) or _usual_reason(file, tree, masks)
+        file: report.reasons.get(file) or _usual_reason(file, tree, masks)
         for file in tree.files
         if file not in used
     }
     files_used = len(tree.files) - len(unused)
-    unused = dict(sorted((findings.unlisted | unused).items()))
-    return Account(files_used, unused, dict(findings.unused_marks))
+    unused = dict(sorted((report.unlisted | unused).items()))
+    return FileUsage(files_used, unused, dict(report.unused_marks))
 
 
-def _usual_reason(file: str, tree: Tree, masks: Collection[str]) -> str:
+def _usual_reason(file: str, tree: FileTree, masks: Collection[str]) -> str:
     if file in masks:
         return "a mask, where other labels are used"
     if names.is_golden(file):

@@ -34,6 +34,7 @@ def scratch_folder() -> Path:
 
 
 def unpack(path: Path, wanted: Callable[[str], bool]) -> Path:
+    """Unpack the `wanted` members of a zip into a scratch folder, and return that."""
     folder = scratch_folder()
     try:
         with zipfile.ZipFile(path) as archive:

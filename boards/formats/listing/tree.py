@@ -8,7 +8,7 @@ from pathlib import Path
 
 from boards.errors import DataError
 from boards.formats import limits, names
-from boards.formats.entries import Findings
+from boards.formats.entries import ReadReport
 from boards.formats.listing import archive
 from boards.formats.parsing.text import read_text
 from boards.images import IMAGE_SUFFIXES, OTHER_PICTURE_SUFFIXES
@@ -38,40 +38,44 @@ UNREAD_SUFFIXES = {
 
 
 @dataclass(frozen=True)
-class Tree:
+class FileTree:
+    """The listed files of a data set, and the report on reading them."""
+
     root: Path
     shown_root: Path
     """The root as messages name it: for a zip, the zip itself."""
     files: list[str]
     scope: str
     """The file or folder within the root whose labels are wanted, or "" for all."""
-    findings: Findings
+    report: ReadReport
     zipped: bool
     suffixes: frozenset[str]
 
     def show(self, file: str) -> str:
+        """A file's path as messages give it."""
         return str(self.shown_root / file)
 
     def leave_out(self, problem: str, *files: str) -> None:
         """Report a problem that costs an image, and keep it as the reason for `files`."""
-        self.findings.losses.append(problem)
+        self.report.losses.append(problem)
         for file in files:
-            self.findings.reasons.setdefault(file, problem.removeprefix(f"{self.show(file)}: "))
+            self.report.reasons.setdefault(file, problem.removeprefix(f"{self.show(file)}: "))
 
     def in_scope(self, file: str) -> bool:
         return not self.scope or file == self.scope or file.startswith(self.scope + "/")
 
     def text(self, file: str, limit: int) -> str:
+        """A file's text. A guess at an unusual encoding is noted in the report."""
         text, guess = read_text(self.root / file, limit)
         # chardet reports ASCII as Windows-1252. Other code pages are easily taken for each other.
         if not guess.lower().startswith(("utf", "windows-1252")):
-            self.findings.notes.append(
+            self.report.notes.append(
                 f"{self.show(file)}: read as {guess}; if names look wrong, save it as UTF-8"
             )
         return text
 
 
-def open_tree(path: Path, suffixes: frozenset[str]) -> Tree:
+def open_tree(path: Path, suffixes: frozenset[str]) -> FileTree:
     """List a folder, a zip, or the surroundings of one label file.
 
     `suffixes` are those of the label files. Images are always listed.
@@ -79,8 +83,8 @@ def open_tree(path: Path, suffixes: frozenset[str]) -> Tree:
     if not path.exists():
         raise DataError(f"{path}: no such file or folder")
     suffix = names.suffix(path.name) if path.is_file() else None
-    findings = Findings()
-    wanted = partial(_is_wanted, suffixes=suffixes, findings=findings)
+    report = ReadReport()
+    wanted = partial(_is_wanted, suffixes=suffixes, report=report)
     if suffix == ".zip":
         root, shown, scope = archive.unpack(path, wanted), path, ""
     elif path.is_dir() or suffix in suffixes:
@@ -89,7 +93,7 @@ def open_tree(path: Path, suffixes: frozenset[str]) -> Tree:
     else:
         what = UNREAD_SUFFIXES.get(suffix or "", "not a data set; name a folder, zip or label file")
         raise DataError(f"{path}: this is {what}")
-    tree = Tree(root.absolute(), shown, [], scope, findings, suffix == ".zip", suffixes)
+    tree = FileTree(root.absolute(), shown, [], scope, report, suffix == ".zip", suffixes)
     _list(tree, "", set(), wanted)
     if suffix in suffixes and scope not in tree.files:
         tree.files.append(scope)
@@ -111,22 +115,22 @@ def _holds_images(folder: Path) -> bool:
     return any(names.is_image(name) for _, _, files in os.walk(folder) for name in files)
 
 
-def _is_wanted(name: str, suffixes: frozenset[str], findings: Findings) -> bool:
+def _is_wanted(name: str, suffixes: frozenset[str], report: ReadReport) -> bool:
     """Whether to list a file. One that is passed over is accounted for."""
     suffix = names.suffix(name)
     if names.is_stray(name):
-        findings.unlisted[name] = _STRAY
+        report.unlisted[name] = _STRAY
     elif suffix in suffixes or suffix in UNREAD_SUFFIXES or suffix in IMAGE_SUFFIXES:
         return True
     elif suffix in OTHER_PICTURE_SUFFIXES:
-        findings.unlisted[name] = UNREAD_SUFFIXES[".webp"]
+        report.unlisted[name] = UNREAD_SUFFIXES[".webp"]
     else:
-        findings.unlisted[name] = "neither an image nor a kind of label file"
+        report.unlisted[name] = "neither an image nor a kind of label file"
     return False
 
 
 def _list(
-    tree: Tree, folder: str, above: set[tuple[int, int]], wanted: Callable[[str], bool]
+    tree: FileTree, folder: str, above: set[tuple[int, int]], wanted: Callable[[str], bool]
 ) -> None:
     """Links are followed, since data sets are often put together from them, but not in circles."""
     if len(above) > limits.FOLDER_DEPTH:
@@ -138,7 +142,7 @@ def _list(
         with os.scandir(tree.root / folder) as listing:
             children = sorted(listing, key=lambda child: child.name)
     except OSError as error:
-        tree.findings.losses.append(f"{tree.show(folder)}: cannot be read: {error.strerror}")
+        tree.report.losses.append(f"{tree.show(folder)}: cannot be read: {error.strerror}")
         return
     identity = (status.st_dev, status.st_ino)
     if identity in above:
@@ -147,11 +151,11 @@ def _list(
         name = f"{folder}/{child.name}" if folder else child.name
         if child.is_symlink() and not Path(child.path).exists():
             if wanted(name):
-                tree.findings.unlisted[name] = "the link points at nothing"
+                tree.report.unlisted[name] = "the link points at nothing"
                 tree.leave_out(f"{tree.show(name)}: the link points at nothing", name)
         elif child.is_dir():
             if names.is_stray(child.name):
-                tree.findings.unlisted[f"{name}/"] = _STRAY
+                tree.report.unlisted[f"{name}/"] = _STRAY
             else:
                 _list(tree, name, above | {identity}, wanted)
         elif wanted(name) and child.is_file():

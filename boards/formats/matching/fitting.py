@@ -18,7 +18,9 @@ class OutsideImage(ParseError):
 
 
 @dataclass(frozen=True)
-class Frame:
+class ImageShape:
+    """The size and orientation of the image that boxes are fitted to."""
+
     size_wh: tuple[int, int]
     """The upright size."""
     orientation: int = 1
@@ -32,8 +34,11 @@ class Fitted:
     mends: list[ParseError]
 
 
-def fit(marks: Sequence[Mark], frame: Frame) -> Fitted:
-    """Raises ParseError where the labels cannot be meant for this image."""
+def fit(marks: Sequence[Mark], frame: ImageShape) -> Fitted:
+    """Put marks into the image's pixels, and clip them to it.
+
+    Raises ParseError where the labels cannot be meant for this image.
+    """
     fitted = Fitted([], [], [])
     width, height = frame.size_wh
     for mark in marks:
@@ -69,7 +74,7 @@ def _has_name(label: str) -> bool:
     return bool(tidy(label))
 
 
-def _in_pixels(mark: Mark, frame: Frame) -> Corners:
+def _in_pixels(mark: Mark, frame: ImageShape) -> Corners:
     x1, y1, x2, y2 = mark.xyxy
     width, height = frame.size_wh
     if mark.relative:

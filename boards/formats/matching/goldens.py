@@ -9,8 +9,11 @@ _HRIPCB_NAME = re.compile(r"(\d\d)_[a-z_]+_\d+")
 
 
 class Goldens:
-    """`X_temp` is the golden board of `X_test`. In `golden/` or `PCB_USED/`, `A` is that of the
-    images `A` and `A_anything`."""
+    """Pairs images with their golden boards, by name.
+
+    `X_temp` is the golden board of `X_test`. In `golden/` or `PCB_USED/`, `A` is that of the images
+    `A` and `A_anything`.
+    """
 
     def __init__(self, images: Sequence[str]) -> None:
         self._in_folder: dict[tuple[str, str], str] = {}

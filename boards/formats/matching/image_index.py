@@ -59,7 +59,10 @@ class ImageIndex:
         return frozenset().union(*(lot_names(folder.rpartition("/")[2]) for folder in folders))
 
     def find(self, entry: Entry) -> str | None:
-        """Look where the entry says, then anywhere but in another lot. Raises `Ambiguous`."""
+        """The image that an entry means, or None. Raises `Ambiguous`.
+
+        It looks where the entry says, and then anywhere but in another lot.
+        """
         references = _references(entry)
         for reference in references:
             if found := self._beside(reference, entry.file, entry.split):

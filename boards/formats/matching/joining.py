@@ -15,9 +15,9 @@ from boards.errors import DataError
 from boards.formats import limits, names, readers
 from boards.formats.entries import Entry, Mark, ParseError
 from boards.formats.listing.archive import scratch_folder
-from boards.formats.listing.tree import Tree
+from boards.formats.listing.tree import FileTree
 from boards.formats.matching.clean_boards import check_tags, says_good, says_looked_at
-from boards.formats.matching.fitting import Fitted, Frame, fit
+from boards.formats.matching.fitting import Fitted, ImageShape, fit
 from boards.formats.matching.image_header import checked_size, orientation
 from boards.formats.matching.image_index import Ambiguous, ImageIndex
 from boards.formats.matching.resizing import SizeCheck
@@ -30,7 +30,7 @@ _SAME_DEFECT_IOU = 0.5
 
 
 @dataclass(frozen=True, slots=True)
-class Joined:
+class JoinedImage:
     """An image with its boxes, and where they come from."""
 
     path: Path
@@ -45,11 +45,11 @@ class Joined:
     """Whether its labels show that a person has looked at it."""
 
 
-class Assembly:
-    """Takes a set's entries one by one. An image that loses any mark is left out whole."""
+class LabelJoiner:
+    """Joins a set's entries to their images. An image that loses any mark is left out whole."""
 
     def __init__(
-        self, tree: Tree, index: ImageIndex, matcher: ClassMatcher, accept_predictions: bool
+        self, tree: FileTree, index: ImageIndex, matcher: ClassMatcher, accept_predictions: bool
     ) -> None:
         self._tree = tree
         self._accept_predictions = accept_predictions
@@ -58,8 +58,8 @@ class Assembly:
         self._rank = {reader.name: rank for rank, reader in enumerate(readers.READERS)}
         self._left_out: set[str] = set()
         self._caveats: dict[str, list[str]] = defaultdict(list)
-        self.joined: dict[str, Joined] = {}
-        self.absent: dict[str, Joined] = {}
+        self.joined: dict[str, JoinedImage] = {}
+        self.absent: dict[str, JoinedImage] = {}
         """Labels whose image is missing, but whose file gives its size."""
         self.absences: list[tuple[str, str]] = []
         """The problem, and the label file, for each missing image."""
@@ -150,17 +150,17 @@ class Assembly:
         missing = ParseError(f"{cause}; the labels are left out")
         self.absences.append((missing.at(self._tree.show(entry.file), entry.where), entry.file))
         if (size_wh := entry.stated_wh) and (marks := self._labels(entry, name)) is not None:
-            boxes = self._boxes(entry, fit(marks, Frame(size_wh)))
+            boxes = self._boxes(entry, fit(marks, ImageShape(size_wh)))
             self._keep(self.absent, name, _joined(entry, Path(name), size_wh, boxes, marks))
 
-    def _join(self, entry: Entry, image: str, marks: list[Mark]) -> Joined:
+    def _join(self, entry: Entry, image: str, marks: list[Mark]) -> JoinedImage:
         path = self._tree.root / image
         try:
             size_wh = checked_size(path)
         except DataError as error:
             raise ParseError(str(error).replace(str(path), f"its image {image}")) from None
         turn = orientation(path) if entry.stated_wh == size_wh[::-1] != size_wh else 1
-        fitted = self.sizes.fit(image, marks, entry.stated_wh, Frame(size_wh, turn))
+        fitted = self.sizes.fit(image, marks, entry.stated_wh, ImageShape(size_wh, turn))
         return _joined(entry, path, size_wh, self._boxes(entry, fitted), marks)
 
     def _labels(self, entry: Entry, image: str) -> list[Mark] | None:
@@ -183,27 +183,28 @@ class Assembly:
             for caveat in (_DELETED,) if mark.deleted else mark.caveats:
                 self._caveats[caveat].append(f"{self._tree.show(entry.file)}, {mark.where}")
             if mark.deleted:
-                self._tree.findings.unused_marks["deleted in the labelling tool"] += 1
+                self._tree.report.unused_marks["deleted in the labelling tool"] += 1
         return [mark for mark in marks if not mark.deleted]
 
     def _boxes(self, entry: Entry, fitted: Fitted) -> Boxes:
-        findings, labels = self._tree.findings, list(map(self._matcher.match, fitted.labels))
+        report, labels = self._tree.report, list(map(self._matcher.match, fitted.labels))
         check_tags(entry.tags, list(filter(None, labels)), self._matcher)
         if labels and says_good(entry.tags):
             fitted.mends.append(ParseError("it is said to be good, yet has boxes; they are kept"))
-        findings.notes += (
-            mend.at(self._tree.show(entry.file), entry.where) for mend in fitted.mends
-        )
+        report.notes += (mend.at(self._tree.show(entry.file), entry.where) for mend in fitted.mends)
         boxes = Boxes.of(fitted.xyxy, labels)
         if dropped := labels.count(""):
-            findings.unused_marks[DROPPED_BY_MAP] += dropped
+            report.unused_marks[DROPPED_BY_MAP] += dropped
             return boxes[[bool(label) for label in labels]]
         return boxes
 
-    def _keep(self, kept: dict[str, Joined], image: str, new: Joined) -> None:
-        """Sets often come in two formats at once, so agreeing labels are no problem."""
+    def _keep(self, kept: dict[str, JoinedImage], image: str, new: JoinedImage) -> None:
+        """Record an image's labels, and compare them with any that it has already.
+
+        Sets often come in two formats at once, so agreeing labels are no problem.
+        """
         if image in self._left_out:
-            self._tree.findings.reasons.setdefault(new.file, f"{image} is left out")
+            self._tree.report.reasons.setdefault(new.file, f"{image} is left out")
             return
         old = kept.setdefault(image, new)
         if old is new:
@@ -232,9 +233,9 @@ def _is_reviewed(entry: Entry) -> bool:
 
 def _joined(
     entry: Entry, path: Path, size_wh: tuple[int, int], boxes: Boxes, marks: list[Mark]
-) -> Joined:
+) -> JoinedImage:
     confirmed = _is_reviewed(entry) or bool(marks)
-    return Joined(
+    return JoinedImage(
         path,
         size_wh,
         boxes,

@@ -5,22 +5,22 @@ from collections.abc import Iterable, Mapping
 from boards.class_names import ClassMatcher
 from boards.formats import names
 from boards.formats.entries import Entry
-from boards.formats.listing.tree import Tree
+from boards.formats.listing.tree import FileTree
 from boards.formats.matching.clean_boards import folder_says_defective, name_says_clean, unopened
-from boards.formats.matching.joining import Assembly, Joined
+from boards.formats.matching.joining import JoinedImage, LabelJoiner
 
 
 def leave_out_doubtful(
-    tree: Tree, assembly: Assembly, matcher: ClassMatcher, unreadable: Mapping[str, str]
+    tree: FileTree, joiner: LabelJoiner, matcher: ClassMatcher, unreadable: Mapping[str, str]
 ) -> None:
     """Drop the images whose boxes the rest of the set shows to be misplaced or incomplete.
 
     `unreadable` gives, by an image's folded stem, a label file that could not be read.
     """
-    joined = assembly.joined
-    for image, doubt in assembly.sizes.doubtful():
+    joined = joiner.joined
+    for image, doubt in joiner.sizes.doubtful():
         if image in joined:
-            assembly.leave_out(image, f"{tree.show(image)}: {doubt}")
+            joiner.leave_out(image, f"{tree.show(image)}: {doubt}")
     classes = {label for one in joined.values() for label in one.boxes.labels}
     # Where every image is in one folder, a name such as `defects` describes only the set.
     is_sorted = len(set(map(names.own_folder, joined))) > 1
@@ -35,15 +35,17 @@ def leave_out_doubtful(
             cause = "its label has no box, but its folder says that it is defective"
         else:
             continue
-        assembly.leave_out(image, f"{tree.show(image)}: {cause}")
+        joiner.leave_out(image, f"{tree.show(image)}: {cause}")
 
 
-def leave_out_predicted(tree: Tree, assembly: Assembly, joined: dict[str, Joined]) -> None:
+def leave_out_predicted(
+    tree: FileTree, joiner: LabelJoiner, joined: dict[str, JoinedImage]
+) -> None:
     """Report a model's boxes, and drop the images on which the same model found nothing."""
-    if not assembly.predicted:
+    if not joiner.predicted:
         return
-    files = {image: entry.file for image, entry in assembly.predicted.items()}
-    sources = set(map(_source, assembly.predicted.values()))
+    files = {image: entry.file for image, entry in joiner.predicted.items()}
+    sources = set(map(_source, joiner.predicted.values()))
     for image, one in list(joined.items()):
         if not one.confirmed and _source(one) in sources:
             files[image] = joined.pop(image).file
@@ -55,7 +57,7 @@ def leave_out_predicted(tree: Tree, assembly: Assembly, joined: dict[str, Joined
     )
 
 
-def leave_out_unopened(tree: Tree, joined: dict[str, Joined]) -> None:
+def leave_out_unopened(tree: FileTree, joined: dict[str, JoinedImage]) -> None:
     """Drop the images with no box that nobody seems to have looked at."""
     is_blank = {name: not (one.confirmed or name_says_clean(name)) for name, one in joined.items()}
     if files := {image: joined.pop(image).file for image in unopened(is_blank)}:
@@ -67,22 +69,22 @@ def leave_out_unopened(tree: Tree, joined: dict[str, Joined]) -> None:
         )
 
 
-def _source(labels: Entry | Joined) -> str:
+def _source(labels: Entry | JoinedImage) -> str:
     """The file that labels many images, or the folder of files that label one each."""
     return labels.file if labels.where else names.folder_of(labels.file)
 
 
-def _leave_out_together(tree: Tree, files: Mapping[str, str], cause: str, advice: str) -> None:
+def _leave_out_together(tree: FileTree, files: Mapping[str, str], cause: str, advice: str) -> None:
     """One problem for many images. `files` gives each image's label file."""
     problem = f"the labels of {len(files):,} images, such as {next(iter(files))}, {cause}; {advice}"
-    tree.findings.losses.insert(0, f"{tree.shown_root}: {problem}")
+    tree.report.losses.insert(0, f"{tree.shown_root}: {problem}")
     for file in (*files, *files.values()):
-        tree.findings.reasons.setdefault(file, f"the labels {cause}")
+        tree.report.reasons.setdefault(file, f"the labels {cause}")
 
 
 def settle_unlabelled(
-    tree: Tree,
-    assembly: Assembly,
+    tree: FileTree,
+    joiner: LabelJoiner,
     images: Iterable[str],
     matcher: ClassMatcher,
     unreadable: Mapping[str, str],
@@ -92,17 +94,17 @@ def settle_unlabelled(
 
     Where only some labels were asked for, only the folders that they touch are looked at.
     """
-    touched = set(map(names.folder_of, assembly.claimed))
+    touched = set(map(names.folder_of, joiner.claimed))
     for image in images:
-        if image in assembly.claimed or (tree.scope and names.folder_of(image) not in touched):
+        if image in joiner.claimed or (tree.scope and names.folder_of(image) not in touched):
             continue
         shown = f"{tree.show(image)}: no label was found for it, so it is left out"
         if other := unreadable.get(names.fold(names.stem(image))):
-            tree.findings.reasons[image] = f"its labels may be in {other}, which was not read"
-        elif image in assembly.perhaps_meant or folder_says_defective(image, matcher):
+            tree.report.reasons[image] = f"its labels may be in {other}, which was not read"
+        elif image in joiner.perhaps_meant or folder_says_defective(image, matcher):
             tree.leave_out(shown, image)
         elif are_clean:
-            assembly.add_clean(image)
+            joiner.add_clean(image)
         else:
             hint = "a clean board needs an empty label, or --unlabelled-are-clean"
             tree.leave_out(f"{shown} ({hint})", image)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from boards.formats.entries import Mark, ParseError
-from boards.formats.matching.fitting import Fitted, Frame, OutsideImage, fit
+from boards.formats.matching.fitting import Fitted, ImageShape, OutsideImage, fit
 
 Size = tuple[int, int]
 
@@ -27,7 +27,9 @@ class SizeCheck:
         self._scaled: dict[tuple[Size, Size], list[bool]] = defaultdict(list)
         """For each box that was scaled, whether it would fit the image unscaled too."""
 
-    def fit(self, image: str, marks: Sequence[Mark], stated: Size | None, frame: Frame) -> Fitted:
+    def fit(
+        self, image: str, marks: Sequence[Mark], stated: Size | None, frame: ImageShape
+    ) -> Fitted:
         """The boxes in the image's pixels. Raises `ParseError` where their place is in doubt."""
         actual = frame.size_wh
         in_pixels = not all(mark.relative for mark in marks)
@@ -51,7 +53,7 @@ class SizeCheck:
                 yield from ((image, cause) for image in images)
 
     def _fit_resized(
-        self, marks: Sequence[Mark], stated: Size, frame: Frame, in_pixels: bool
+        self, marks: Sequence[Mark], stated: Size, frame: ImageShape, in_pixels: bool
     ) -> Fitted:
         actual = width, height = frame.size_wh
         sizes = _sizes(stated, actual)
@@ -66,7 +68,7 @@ class SizeCheck:
         if not in_pixels:
             return fit(marks, frame)
         try:
-            drawn = fit(marks, Frame(stated))
+            drawn = fit(marks, ImageShape(stated))
         except OutsideImage as error:
             raise OutsideImage(f"{error.cause} ({sizes})", error.where) from None
         self._scaled[stated, actual] += (box[2] <= width and box[3] <= height for box in drawn.xyxy)

@@ -2,25 +2,26 @@
 
 import json
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
-from xml.parsers import expat
+from typing import Any, cast
 
 import pydantic_core
 import yaml
+from lxml import etree
 
 from boards.formats import limits
 from boards.formats.entries import ParseError
 from boards.formats.parsing.text import number
 
 _TOO_DEEP = f"nested deeper than the limit of {limits.NESTING} levels"
-_LONGEST_VALUE = 10_000
+_NESTS_TOO_DEEP = etree.XPath(f"boolean({'/*' * (limits.NESTING + 1)})")
 _BARE_AMPERSAND = re.compile(r"&(?!#?\w{1,40};)")
 
 
 def parse_json(text: str) -> Any:
-    """Parsed twice: one parser holds the nesting limit, and the other shows repeated keys."""
+    """Parse JSON, refusing deep nesting and repeated keys.
+
+    Parsed twice: one parser holds the nesting limit, and the other shows repeated keys.
+    """
     try:
         pydantic_core.from_json(text.encode(errors="replace"))
     except ValueError as error:
@@ -31,7 +32,10 @@ def parse_json(text: str) -> Any:
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """In files merged by hand, a second list of boxes would silently replace the first."""
+    """Build an object, refusing a repeated key.
+
+    In files merged by hand, a second list of boxes would silently replace the first.
+    """
     table: dict[str, Any] = {}
     for key, value in pairs:
         if table.setdefault(key, value) is not value and table[key] != value:
@@ -40,12 +44,14 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def record(value: object, what: str, where: str = "") -> dict[str, Any]:
+    """A JSON object with its keys in lower case. `what` names it in the error."""
     if not isinstance(value, dict):
         raise ParseError(f"{what} should be an object, not {repr(value)[:40]}", where)
     return {key.strip().lower(): inner for key, inner in value.items()}
 
 
 def listed(value: object, what: str, where: str = "") -> list[Any]:
+    """A JSON list. `what` names it in the error."""
     if not isinstance(value, list):
         cause = "is missing" if value is None else f"should be a list, not {repr(value)[:40]}"
         raise ParseError(f"{what} {cause}", where)
@@ -59,79 +65,58 @@ def name_of(value: object) -> str:
     return str(value).strip() if isinstance(value, str | int | float) else ""
 
 
-@dataclass(slots=True)
-class Element:
-    tag: str
-    line: int
-    attributes: dict[str, str]
-    text: str = ""
-    children: list["Element"] = field(default_factory=list)
+class Element(etree.ElementBase):
+    """An lxml element, with short cuts for label readers. Names are in lower case."""
 
     @property
     def where(self) -> str:
-        return f"line {self.line}"
+        return f"line {self.sourceline}"
 
-    def all(self, tag: str) -> list["Element"]:
-        return [child for child in self.children if child.tag == tag]
-
-    def first(self, tag: str) -> "Element | None":
-        return next((child for child in self.children if child.tag == tag), None)
-
-    def descendants(self) -> Iterator["Element"]:
-        for child in self.children:
-            yield child
-            yield from child.descendants()
+    def has(self, tag: str) -> bool:
+        return self.find(tag) is not None
 
     def value(self, name: str) -> str:
         """The attribute of that name, or else the text of that child."""
-        if name in self.attributes:
-            return self.attributes[name].strip()
-        child = self.first(name)
-        return child.text.strip() if child else ""
+        return self.get(name, self.findtext(name, "")).strip()
 
     def numbers(self, *names: str) -> list[float]:
-        return [number(self.value(name), name, (self.first(name) or self).where) for name in names]
+        """The `value` of each name, as a number."""
+        return [
+            number(self.value(name), name, next(self.iterchildren(name), self).where)
+            for name in names
+        ]
 
 
 def parse_xml(text: str) -> Element:
-    """Expat is called directly, because ElementTree forgets line numbers."""
-    parser = expat.ParserCreate()
-    parser.buffer_text = True
+    """Parse XML with lxml, whose elements know their line. Entities are refused."""
     body = text.lstrip()
-    blank_lines = text.count("\n", 0, len(text) - len(body))
     if body.count("<") - body.count("</") > limits.XML_ELEMENTS:
         raise ParseError(f"more than the limit of {limits.XML_ELEMENTS:,} XML elements")
-    stack = [Element("", 0, {})]
-
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        lowered = {name.lower(): value for name, value in attributes.items()}
-        line = parser.CurrentLineNumber + blank_lines
-        element = Element(tag.rpartition(":")[2].lower(), line, lowered)
-        if len(stack) > limits.NESTING:
-            raise ParseError(_TOO_DEEP, element.where)
-        stack[-1].children.append(element)
-        stack.append(element)
-
-    def characters(data: str) -> None:
-        if not stack[-1].children and len(stack[-1].text) < _LONGEST_VALUE:
-            stack[-1].text += data
-
-    def refuse_entity(*_: object) -> None:
-        where = f"line {parser.CurrentLineNumber + blank_lines}"
-        raise ParseError("XML entities are refused, since they can reach other files", where)
-
-    parser.StartElementHandler = start
-    parser.EndElementHandler = lambda _: stack.pop()
-    parser.CharacterDataHandler = characters
-    parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse_entity
     if "<![CDATA[" not in body:
         body = _BARE_AMPERSAND.sub("&amp;", body)  # Scripts write folders like R&D unescaped.
+    # XML allows no blank line before its declaration, so those move behind the first tag.
+    body = body.replace(">", ">" + "\n" * text.count("\n", 0, text.find("<")), 1)
+    parser = etree.XMLParser(
+        encoding="utf-8", resolve_entities=False, remove_comments=True, remove_pis=True
+    )
+    parser.set_element_class_lookup(etree.ElementDefaultClassLookup(element=Element))
     try:
-        parser.Parse(body, True)
-    except expat.ExpatError as error:
-        cause = f"not valid XML: {expat.ErrorString(error.code)}"
-        raise ParseError(cause, f"line {error.lineno + blank_lines}") from None
-    return stack[0].children[0]
+        root = cast(Element, etree.fromstring(body.encode(), parser))
+    except etree.XMLSyntaxError as error:
+        cause = f"not valid XML: {error.msg.partition(', line ')[0]}"
+        raise ParseError(_TOO_DEEP if "depth" in cause else cause, f"line {error.lineno}") from None
+    if _NESTS_TOO_DEEP(root):
+        raise ParseError(_TOO_DEEP)
+    for element in root.iter():
+        if not isinstance(tag := element.tag, str):
+            where = f"line {element.sourceline}"
+            raise ParseError("XML entities are refused, since they can reach other files", where)
+        if not tag.islower() or "{" in tag:
+            element.tag = tag.rpartition("}")[2].lower()
+        for name, value in element.items():
+            if not name.islower():
+                element.set(name.lower(), value)
+    return root
 
 
 class _Loader(yaml.BaseLoader):
@@ -150,6 +135,7 @@ class _Loader(yaml.BaseLoader):
 
 
 def parse_yaml(text: str) -> Any:
+    """Parse YAML, keeping every value as text."""
     try:
         depth = 0
         for event in yaml.parse(text, _Loader):

@@ -8,7 +8,7 @@ from boards.formats import names
 from boards.formats.entries import Entry, Format, Mark, ParseError, around, bounds, pairs
 from boards.formats.parsing.documents import listed, name_of, record
 from boards.formats.parsing.text import number, stated_size
-from boards.formats.readers.label_file import LabelFile, Reader
+from boards.formats.readers.label_file import LabelFile, LabelReader
 from boards.formats.readers.qualifiers import qualified
 from boards.formats.readers.unread import refuse_if_known
 
@@ -27,13 +27,13 @@ _CONVENTIONS = {
 
 
 def recognises(file: LabelFile) -> bool:
-    """A single Label Studio task has `annotations` too, beside its `data`."""
+    """Whether it has COCO's keys, and not the `data` or `shapes` of Label Studio or LabelMe."""
     keys = file.fields.keys()
     return bool(keys & {"images", "annotations"}) and not keys & {"data", "shapes"}
 
 
 def read(labels: LabelFile) -> Iterator[Entry]:
-    """An image with no annotation is an entry with no marks."""
+    """An entry for each image. One with no annotation has no marks."""
     document, file, tree = labels.fields, labels.name, labels.tree
     if "images" not in document:
         refuse_if_known(file, labels.text)
@@ -51,9 +51,9 @@ def read(labels: LabelFile) -> Iterator[Entry]:
             raise ParseError("image_id is missing", where)
         if image_id not in uses:
             cause = f"no image has the id {image_id}; the box is left out"
-            tree.findings.losses.append(f"{tree.show(file)}, {where}: {cause}")
+            tree.report.losses.append(f"{tree.show(file)}, {where}: {cause}")
         by_image[image_id].append((where, annotation))
-    tree.findings.declare(categories.values())
+    tree.report.declare(categories.values())
     split = names.split_of_file(file)
     for index, image in enumerate(images):
         image_id = name_of(image.get("id"))
@@ -127,4 +127,4 @@ def _mark(label: str, annotation: dict[str, Any], where: str) -> Mark:
     return Mark(label, (x, y, x + third, y + fourth), where, relative)
 
 
-READER = Reader(Format.COCO, (".json",), recognises, read)
+READER = LabelReader(Format.COCO, (".json",), recognises, read)

@@ -18,25 +18,23 @@ from boards.formats.entries import (
 )
 from boards.formats.parsing.documents import Element
 from boards.formats.parsing.text import number, stated_size
-from boards.formats.readers.label_file import LabelFile, Reader
+from boards.formats.readers.label_file import LabelFile, LabelReader
 from boards.formats.readers.qualifiers import qualified
 from boards.formats.verdict_words import usual_meaning
 
 
 def recognises(file: LabelFile) -> bool:
-    """Some scripts give Pascal VOC's objects the same root."""
-    return file.xml.tag == "annotations" and not file.xml.first("object")
+    """Whether the root is <annotations>, with none of the <object>s of Pascal VOC in it."""
+    return file.xml.tag == "annotations" and not file.xml.has("object")
 
 
 def read(labels: LabelFile) -> Iterator[Entry]:
     """An entry for each image, and for each frame of a video that a track passes through."""
-    root, file, findings = labels.xml, labels.name, labels.tree.findings
-    meta = root.first("meta")
-    described = list(meta.descendants()) if meta else []
-    findings.declare(label.value("name") for label in described if label.tag == "label")
+    root, file, report = labels.xml, labels.name, labels.tree.report
+    report.declare(label.value("name") for label in root.iterfind("meta//label"))
     split = names.split_of_file(file)
-    for image in root.all("image"):
-        shapes = [(shape.value("label"), shape) for shape in image.children if shape.tag != "tag"]
+    for image in root.findall("image"):
+        shapes = [(shape.value("label"), shape) for shape in image if shape.tag != "tag"]
         yield Entry(
             Format.CVAT,
             file,
@@ -45,9 +43,9 @@ def read(labels: LabelFile) -> Iterator[Entry]:
             where=image.where,
             stated_wh=stated_size(image.value("width"), image.value("height")),
             split=names.split_named(image.value("subset")) or split,
-            tags=tuple(word for tag in image.all("tag") for word in _tag_words(tag)),
+            tags=tuple(word for tag in image.findall("tag") for word in _tag_words(tag)),
         )
-    video = next((size for size in described if size.tag == "original_size"), root)
+    video = next(root.iterfind("meta//original_size"), root)
     size = stated_size(video.value("width"), video.value("height"))
     for frame, shapes in _frames(root).items():
         yield Entry(Format.CVAT, file, (f"frame_{frame:0>6}",), _marks(shapes), "", size)
@@ -55,25 +53,25 @@ def read(labels: LabelFile) -> Iterator[Entry]:
 
 def _tag_words(tag: Element) -> list[str]:
     """A tag such as `verdict` may have its meaning in an attribute."""
-    values = [attribute.text.strip() for attribute in tag.all("attribute")]
+    values = [(attribute.text or "").strip() for attribute in tag.findall("attribute")]
     return [tag.value("label"), *(value for value in values if usual_meaning(value) != "other")]
 
 
 def _frames(root: Element) -> dict[str, list[tuple[str, Element]]]:
     frames = defaultdict(list)
-    for track in root.all("track"):
-        for shape in track.children:
+    for track in root.findall("track"):
+        for shape in track:
             if shape.value("outside") != "1":
-                shape.attributes.setdefault("source", track.value("source"))
+                shape.set("source", shape.value("source") or track.value("source"))
                 frames[shape.value("frame")].append((track.value("label"), shape))
     return frames
 
 
 def _marks(shapes: Iterable[tuple[str, Element]]) -> Iterator[Mark]:
     for label, shape in shapes:
-        fields = {one.value("name").lower(): one.text for one in shape.all("attribute")}
+        fields = {one.value("name").lower(): one.text or "" for one in shape.findall("attribute")}
         mark = Mark(label, _corners(shape), shape.where)
-        mark = qualified(mark, fields | shape.attributes, turns=False)
+        mark = qualified(mark, fields | dict(shape.attrib), turns=False)
         # CVAT calls a model's shape `auto`, and `semi-auto` once a person has edited it.
         if (source := shape.value("source")) in ("auto", "semi-auto", "manual"):
             mark = replace(mark, predicted=source == "auto")
@@ -99,7 +97,7 @@ def _corners(shape: Element) -> Corners:
                 raise ParseError("points should look like x,y;x,y", shape.where)
             values = [number(cell, "a point", shape.where) for point in points for cell in point]
             return bounds(pairs(values, shape.where), shape.where)
-    raise ParseError(f"a <{shape.tag}> cannot become a box", shape.where)
+    raise ParseError(f"a <{shape.tag!s}> cannot become a box", shape.where)
 
 
-READER = Reader(Format.CVAT, (".xml",), recognises, read)
+READER = LabelReader(Format.CVAT, (".xml",), recognises, read)

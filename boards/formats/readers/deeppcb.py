@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from boards.formats import limits, names
 from boards.formats.entries import Entry, Format, Mark, ParseError
-from boards.formats.listing.tree import Tree
+from boards.formats.listing.tree import FileTree
 from boards.formats.parsing.text import number, rows_of_numbers
-from boards.formats.readers.label_file import LabelFile, Reader
+from boards.formats.readers.label_file import LabelFile, LabelReader
 from boards.formats.readers.sidecars import is_split_list, own_name
 from boards.formats.readers.yolo_settings import is_settings
 
@@ -14,7 +14,7 @@ CLASSES = dict(enumerate(("open", "short", "mousebite", "spur", "copper", "pin-h
 
 
 def recognises(file: LabelFile) -> bool:
-    """By its folder, or by the tested board that it is named after."""
+    """Whether the file is in a `_not` folder, or named after a `_test` board."""
     name = own_name(file.name)
     if names.folder_of(file.name).lower().endswith("_not"):
         return not (is_settings(file.name) or is_split_list(file.name))
@@ -29,7 +29,7 @@ def read(labels: LabelFile) -> Iterator[Entry]:
     yield Entry(Format.DEEPPCB, file, images, _marks(file, tree))
 
 
-def _marks(file: str, tree: Tree) -> Iterator[Mark]:
+def _marks(file: str, tree: FileTree) -> Iterator[Mark]:
     for where, cells in rows_of_numbers(tree.text(file, limits.BOX_FILE_BYTES)):
         if len(cells) != 5:
             raise ParseError(f"expected x1 y1 x2 y2 type, found {len(cells)} values", where)
@@ -39,4 +39,4 @@ def _marks(file: str, tree: Tree) -> Iterator[Mark]:
         yield Mark(CLASSES[int(kind)], (left, top, right, bottom), where)
 
 
-READER = Reader(Format.DEEPPCB, (".txt",), recognises, read)
+READER = LabelReader(Format.DEEPPCB, (".txt",), recognises, read)

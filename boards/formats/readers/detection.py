@@ -7,7 +7,7 @@ from contextlib import suppress
 from boards.errors import DataError
 from boards.formats import names, readers
 from boards.formats.entries import Entry, ParseError
-from boards.formats.listing.tree import UNREAD_SUFFIXES, Tree
+from boards.formats.listing.tree import UNREAD_SUFFIXES, FileTree
 from boards.formats.readers import unread
 from boards.formats.readers.label_file import LabelFile
 from boards.formats.readers.sidecars import own_name
@@ -19,7 +19,7 @@ _IMAGE_NAME = re.compile(r"([^\"'/\\<>,;=\n]{1,200})\.(?:jpe?g|png|bmp|tiff?)\b"
 class FormatDetector:
     """Finds the labels in a tree. With `only`, it passes over those of other formats."""
 
-    def __init__(self, tree: Tree, images: Sequence[str], only: str | None) -> None:
+    def __init__(self, tree: FileTree, images: Sequence[str], only: str | None) -> None:
         self._tree = tree
         self._only = only
         self._stems = {names.fold(names.stem(image)) for image in images}
@@ -35,7 +35,10 @@ class FormatDetector:
         """By an image's folded stem, a file that could not be read and may hold its labels."""
 
     def entries(self) -> Iterator[Entry]:
-        """Files that cannot be read are reported in the tree's findings."""
+        """Yield the entries of every label file.
+
+        Files that cannot be read are reported in the tree's report.
+        """
         tree = self._tree
         whole_set = is_settings(tree.scope)  # data.yaml stands for the labels around it.
         for name in tree.files:

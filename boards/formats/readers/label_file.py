@@ -7,7 +7,7 @@ from typing import Any
 
 from boards.formats import limits, names
 from boards.formats.entries import Entry, ParseError
-from boards.formats.listing.tree import Tree
+from boards.formats.listing.tree import FileTree
 from boards.formats.parsing.documents import Element, parse_json, parse_xml, record
 from boards.formats.readers.yolo_settings import SettingsFinder
 
@@ -17,7 +17,7 @@ class LabelFile:
     """A file that may hold labels. It is read and parsed once, however many readers look."""
 
     name: str
-    tree: Tree
+    tree: FileTree
     has_image: Callable[[str], bool]
     """Whether an image of that name is anywhere in the set."""
     settings: SettingsFinder
@@ -46,7 +46,7 @@ class LabelFile:
 
 
 @dataclass(frozen=True)
-class Reader:
+class LabelReader:
     """One label format."""
 
     name: str

@@ -21,7 +21,7 @@ from boards.formats.entries import (
 )
 from boards.formats.parsing.documents import listed, name_of, record
 from boards.formats.parsing.text import number, stated_size
-from boards.formats.readers.label_file import LabelFile, Reader
+from boards.formats.readers.label_file import LabelFile, LabelReader
 from boards.formats.readers.labelme import read_points
 from boards.formats.readers.qualifiers import qualified
 from boards.formats.readers.sidecars import UPLOAD_PREFIX
@@ -67,7 +67,7 @@ def read(labels: LabelFile) -> Iterator[Entry]:
         where = f"task {name_of(task.get('id')) or index + 1}"
         pictures, place = _pictures(task, where), f"{labels.tree.show(file)}, {where}"
         try:
-            regions = _regions(task, place, labels.tree.findings.notes)
+            regions = _regions(task, place, labels.tree.report.notes)
             tasks.append((where, _by_picture(regions, pictures)))
         except ParseError as error:
             for picture in pictures:
@@ -267,4 +267,4 @@ def _corners(region: Record, where: str) -> Corners:
     return box[0] / side_x, box[1] / side_y, box[2] / side_x, box[3] / side_y
 
 
-READER = Reader(Format.LABEL_STUDIO, (".json",), recognises, read)
+READER = LabelReader(Format.LABEL_STUDIO, (".json",), recognises, read)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from boards.formats.entries import Entry, Format, Mark, ParseError, Point, around, bounds
 from boards.formats.parsing.documents import listed, name_of, record
 from boards.formats.parsing.text import number, stated_size
-from boards.formats.readers.label_file import LabelFile, Reader
+from boards.formats.readers.label_file import LabelFile, LabelReader
 from boards.formats.readers.qualifiers import qualified
 from boards.formats.readers.sidecars import own_names, sidecar_split
 
@@ -51,4 +51,4 @@ def _marks(shapes: object) -> Iterator[Mark]:
         yield qualified(mark, fields, turns=len(points) == 2)
 
 
-READER = Reader(Format.LABELME, (".json",), lambda file: "shapes" in file.fields, read)
+READER = LabelReader(Format.LABELME, (".json",), lambda file: "shapes" in file.fields, read)

@@ -15,7 +15,7 @@ import numpy as np
 from boards.errors import DataError
 from boards.formats import names
 from boards.formats.entries import Entry, Mark, ParseError
-from boards.formats.listing.tree import Tree
+from boards.formats.listing.tree import FileTree
 from boards.formats.verdict_words import usual_meaning
 from boards.images import Image, image_size, read_image, size_of
 
@@ -32,7 +32,7 @@ _FEW_LEVELS = 8
 _JPEG_NOISE = 32
 
 
-def find_masks(tree: Tree, images: Sequence[str]) -> set[str]:
+def find_masks(tree: FileTree, images: Sequence[str]) -> set[str]:
     """The images that are named like masks and look like them. One is decoded in each folder."""
 
     @cache
@@ -65,7 +65,7 @@ def _levels(path: Path) -> Image:
     return read_image(path).max(axis=2)
 
 
-def read(tree: Tree, photos: Sequence[str], masks: set[str]) -> Iterator[Entry]:
+def read(tree: FileTree, photos: Sequence[str], masks: set[str]) -> Iterator[Entry]:
     """An entry for each photograph that has masks, or that lies in a folder of good boards."""
     by_stem = defaultdict(list)
     for photo in photos:
@@ -82,7 +82,7 @@ def read(tree: Tree, photos: Sequence[str], masks: set[str]) -> Iterator[Entry]:
             tags = (folder,) if _names_something(folder) else ()
             marks = (mark for mask in own for mark in _marks(tree, mask, photo))
             yield Entry(FORMAT, own[0] if own else photo, (), marks, tags=tags, found=photo)
-            tree.findings.parts_of[photo] = own
+            tree.report.parts_of[photo] = own
 
 
 def _photo_of(mask: str, by_stem: dict[str, list[str]]) -> str:
@@ -111,7 +111,7 @@ def _names_something(folder: str) -> bool:
     return bool(folder) and folder.lower() not in _ROLES and not names.split_named(folder)
 
 
-def _marks(tree: Tree, mask: str, photo: str) -> Iterator[Mark]:
+def _marks(tree: FileTree, mask: str, photo: str) -> Iterator[Mark]:
     try:
         levels, photo_wh = _levels(tree.root / mask), image_size(tree.root / photo)
     except DataError as error:

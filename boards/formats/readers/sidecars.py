@@ -15,7 +15,10 @@ def own_name(file: str) -> str:
 
 
 def own_names(file: str) -> tuple[str, ...]:
-    """Windows hides suffixes, so `a.jpg.txt` may also belong to an image called `a.jpg.jpg`."""
+    """The names that a label file's image may have.
+
+    Windows hides suffixes, so `a.jpg.txt` may also belong to an image called `a.jpg.jpg`.
+    """
     name = own_name(file)
     return (name, name + names.suffix(name)) if names.is_image(name) else (name,)
 

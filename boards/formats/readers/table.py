@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from boards.formats import names
 from boards.formats.entries import Entry, Format, Mark, ParseError, around
 from boards.formats.parsing.text import is_number, number, stated_size
-from boards.formats.readers.label_file import LabelFile, Reader
+from boards.formats.readers.label_file import LabelFile, LabelReader
 from boards.formats.readers.qualifiers import qualified
 from boards.formats.readers.sidecars import is_split_list, own_name
 from boards.formats.readers.table_columns import Columns, find_columns, is_table
@@ -24,7 +24,7 @@ _BLANKS = frozenset({"", "-", "na", "n/a", "nan", "null", "none", "#n/a"})
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class TableRow:
     where: str
     cells: dict[str, str]
     fault: str = ""
@@ -52,19 +52,19 @@ def read(labels: LabelFile) -> Iterator[Entry]:
     text, file, tree = labels.text, labels.name, labels.tree
     refuse_if_known(file, text)
     columns = find_columns(text)
-    others: list[Row] = []
-    by_image: dict[tuple[str, str], list[Row]] = defaultdict(list)
+    others: list[TableRow] = []
+    by_image: dict[tuple[str, str], list[TableRow]] = defaultdict(list)
     previous = None
     for row in _rows(text, columns):
         image = row.cells["image"]
         if previous and _is_cut_short(row, previous[0]):
-            by_image[previous].append(Row(row.where, row.cells, "the row is cut short"))
+            by_image[previous].append(TableRow(row.where, row.cells, "the row is cut short"))
         elif image and (names.is_image(image) or _has_box(row, columns) or not row.cells["label"]):
             previous = names.as_posix(image), names.split_named(row.cells.get("split", ""))
             by_image[previous].append(row)
         elif previous and not image and _has_box(row, columns):
             cause = "the row names no image; if it belongs to the one above, repeat the name"
-            by_image[previous].append(Row(row.where, row.cells, cause))
+            by_image[previous].append(TableRow(row.where, row.cells, cause))
         else:
             others.append(row)
     for row in others:
@@ -72,7 +72,7 @@ def read(labels: LabelFile) -> Iterator[Entry]:
         if key in by_image:
             by_image[key].append(row)
         else:
-            tree.findings.losses.append(f"{tree.show(file)}, {row.where}: not a box; left out")
+            tree.report.losses.append(f"{tree.show(file)}, {row.where}: not a box; left out")
     cells = [row.cells[key] for rows in by_image.values() for row in rows for key in columns.box]
     notation = _notation(cells, columns.delimiter)
     if columns.plain_xy:
@@ -81,7 +81,7 @@ def read(labels: LabelFile) -> Iterator[Entry]:
         if notation.relative:
             raise ParseError(f"x and y could be the corner or the centre; {advice}", header)
         doubt = ParseError(f"x and y are read as the top left corner; to be sure, {advice}", header)
-        tree.findings.notes.append(doubt.at(tree.show(file)))
+        tree.report.notes.append(doubt.at(tree.show(file)))
     for (image, split), rows in by_image.items():
         size = _image_size(rows[0], notation)
         marks = _marks(rows, columns, notation)
@@ -90,14 +90,14 @@ def read(labels: LabelFile) -> Iterator[Entry]:
         yield Entry(Format.CSV, file, (image,), marks, rows[0].where, size, split, tags=tags)
 
 
-def _is_cut_short(row: Row, image_above: str) -> bool:
+def _is_cut_short(row: TableRow, image_above: str) -> bool:
     """Whether the row holds only the start of the name above it, as after an interrupted copy."""
     image = row.cells["image"]
     is_start = 0 < len(image) < len(names.without_image_suffix(image_above))
     return is_start and image_above.startswith(image) and sum(map(bool, row.cells.values())) == 1
 
 
-def _tags(row: Row, columns: Columns) -> list[str]:
+def _tags(row: TableRow, columns: Columns) -> list[str]:
     """What a row with no box says of its image."""
     if _has_box(row, columns) and not _is_placeholder(row, columns):
         return []
@@ -105,14 +105,14 @@ def _tags(row: Row, columns: Columns) -> list[str]:
     return [word for word in words if word.lower() not in _BLANKS]
 
 
-def _is_placeholder(row: Row, columns: Columns) -> bool:
+def _is_placeholder(row: TableRow, columns: Columns) -> bool:
     """Scripts fill the row of a good board with zeros."""
     label = row.cells["label"]
     says_clean = label.lower() in (*_BLANKS, "background") or usual_meaning(label) == "good"
     return says_clean and not any(row.cells[key].strip("0.,") for key in columns.box)
 
 
-def _rows(text: str, columns: Columns) -> Iterator[Row]:
+def _rows(text: str, columns: Columns) -> Iterator[TableRow]:
     stream = io.StringIO(text)
     for _ in range(columns.first_line - 1):
         stream.readline()
@@ -130,7 +130,9 @@ def _rows(text: str, columns: Columns) -> Iterator[Row]:
             if any("\n" in cell for cell in named.values()):
                 raise ParseError("a quotation mark is not closed", where)
             extra = any(cells[columns.count :])
-            yield Row(where, named, "more cells than columns; are there decimal commas?" * extra)
+            yield TableRow(
+                where, named, "more cells than columns; are there decimal commas?" * extra
+            )
     except csv.Error as error:
         raise ParseError(f"not valid CSV: {error}", f"line {line}") from None
 
@@ -141,7 +143,7 @@ def _unwrapped(cell: str) -> str:
     return cell[2:-1] if cell.startswith('="') else cell.strip("'")
 
 
-def _has_box(row: Row, columns: Columns) -> bool:
+def _has_box(row: TableRow, columns: Columns) -> bool:
     return any(row.cells[key].lower() not in _BLANKS for key in columns.box)
 
 
@@ -175,7 +177,7 @@ def _position(cell: str, key: str, notation: Notation, where: str) -> float:
     return number(plain, key, where)
 
 
-def _image_size(row: Row, notation: Notation) -> tuple[int, int] | None:
+def _image_size(row: TableRow, notation: Notation) -> tuple[int, int] | None:
     def value(key: str) -> float:
         return _position(row.cells.get(key, ""), key, notation, row.where)
 
@@ -189,7 +191,7 @@ def _image_size(row: Row, notation: Notation) -> tuple[int, int] | None:
     return None if is_the_boxs else stated_size(width, height)
 
 
-def _marks(rows: list[Row], columns: Columns, notation: Notation) -> Iterator[Mark]:
+def _marks(rows: list[TableRow], columns: Columns, notation: Notation) -> Iterator[Mark]:
     for row in rows:
         if row.fault:
             raise ParseError(row.fault, row.where)
@@ -207,4 +209,4 @@ def _marks(rows: list[Row], columns: Columns, notation: Notation) -> Iterator[Ma
         yield qualified(Mark(row.cells["label"], corners, row.where, notation.relative), row.cells)
 
 
-READER = Reader(Format.CSV, (".csv", ".tsv", ".txt"), recognises, read)
+READER = LabelReader(Format.CSV, (".csv", ".tsv", ".txt"), recognises, read)

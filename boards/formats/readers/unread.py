@@ -1,4 +1,4 @@
-"""Label formats that are not read, known well enough to be named."""
+"""Recognising the label formats that are not read, so that the message can name them."""
 
 import re
 
@@ -55,6 +55,6 @@ def explain(file: LabelFile) -> None:
         return
     refuse_if_known(file.name, file.text)
     if suffix == ".xml":
-        raise ParseError(f"<{file.xml.tag}> starts neither Pascal VOC nor CVAT labels")
+        raise ParseError(f"<{file.xml.tag!s}> starts neither Pascal VOC nor CVAT labels")
     if suffix == ".json":
         raise ParseError(f"this is neither COCO, Label Studio nor LabelMe JSON; {EXPORT_INSTEAD}")

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from boards.formats import limits, names
 from boards.formats.entries import Corners, Entry, Format, Mark, ParseError, around, bounds, pairs
-from boards.formats.listing.tree import Tree
+from boards.formats.listing.tree import FileTree
 from boards.formats.parsing.text import is_number, number, rows_of_numbers
-from boards.formats.readers.label_file import LabelFile, Reader
+from boards.formats.readers.label_file import LabelFile, LabelReader
 from boards.formats.readers.sidecars import (
     is_split_list,
     own_name,
@@ -16,14 +16,14 @@ from boards.formats.readers.sidecars import (
 )
 from boards.formats.readers.table_columns import is_table
 from boards.formats.readers.unread import refuse_if_known
-from boards.formats.readers.yolo_settings import Settings, is_settings
+from boards.formats.readers.yolo_settings import YoloSettings, is_settings
 
 _LARGEST_SHARE = 1.5
 _TRACKED = "end in a whole number, which is taken for a track number and is not used"
 
 
 def recognises(file: LabelFile) -> bool:
-    """A text named after an image. Without its image, one that has boxes or lies among labels."""
+    """Whether a text is named after an image, has rows of boxes, or lies among labels."""
     name = own_name(file.name)
     if file.has_image(name) or any(map(file.has_image, _names_before_upload(file))):
         return True
@@ -59,7 +59,7 @@ def _looks_like_labels(text: str) -> bool:
         return False
 
 
-def _marks(file: str, tree: Tree, settings: Settings) -> Iterator[Mark]:
+def _marks(file: str, tree: FileTree, settings: YoloSettings) -> Iterator[Mark]:
     text = tree.text(file, limits.BOX_FILE_BYTES)
     try:
         for where, cells in rows_of_numbers(text):
@@ -69,7 +69,7 @@ def _marks(file: str, tree: Tree, settings: Settings) -> Iterator[Mark]:
         raise
 
 
-def _mark(cells: list[str], settings: Settings, where: str) -> Mark:
+def _mark(cells: list[str], settings: YoloSettings, where: str) -> Mark:
     # Some scripts write the class's name, which may be several words, for its number.
     words = max(1, next((at for at, cell in enumerate(cells) if is_number(cell)), 1))
     label = _label(" ".join(cells[:words]), settings, where)
@@ -91,7 +91,7 @@ def _mark(cells: list[str], settings: Settings, where: str) -> Mark:
     return Mark(label, corners, where, relative=True, predicted=predicted, caveats=caveats)
 
 
-def _label(cell: str, settings: Settings, where: str) -> str:
+def _label(cell: str, settings: YoloSettings, where: str) -> str:
     if not is_number(cell):
         return cell
     index = number(cell, "the class")
@@ -124,4 +124,4 @@ def _corners(values: list[float], where: str) -> Corners:
     return around((x, y), width, height)
 
 
-READER = Reader(Format.YOLO, (".txt",), recognises, read)
+READER = LabelReader(Format.YOLO, (".txt",), recognises, read)

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 
 from boards.formats import limits, names
 from boards.formats.entries import ParseError
-from boards.formats.listing.tree import Tree
+from boards.formats.listing.tree import FileTree
 from boards.formats.matching.image_index import ImageIndex
 from boards.formats.parsing.text import numbered_lines
 from boards.formats.readers.sidecars import is_split_list, own_name
-from boards.formats.readers.yolo_settings import Settings
+from boards.formats.readers.yolo_settings import YoloSettings
 
 
 def listed_images(
@@ -26,7 +26,7 @@ def listed_images(
 
 
 def find_splits(
-    tree: Tree, index: ImageIndex, settings: list[Settings]
+    tree: FileTree, index: ImageIndex, settings: list[YoloSettings]
 ) -> tuple[dict[str, set[str]], list[str]]:
     """The splits that `data.yaml` or lists give each image, and the lists that were read."""
     splits: dict[str, set[str]] = defaultdict(set)
@@ -56,7 +56,7 @@ def find_splits(
     return splits, list(lists)
 
 
-def _lists(tree: Tree, index: ImageIndex) -> dict[str, str]:
+def _lists(tree: FileTree, index: ImageIndex) -> dict[str, str]:
     files = [
         file
         for file in tree.files
@@ -73,15 +73,15 @@ def _lists(tree: Tree, index: ImageIndex) -> dict[str, str]:
     }
 
 
-def _read_list(file: str, tree: Tree, index: ImageIndex) -> list[str]:
+def _read_list(file: str, tree: FileTree, index: ImageIndex) -> list[str]:
     try:
         lines = list(listed_images(tree.text(file, limits.TEXT_FILE_BYTES), index, file))
     except ParseError as error:
-        tree.findings.notes.append(error.at(tree.show(file)))
+        tree.report.notes.append(error.at(tree.show(file)))
         return []
     unknown = [(where, line) for where, line, images in lines if not images]
     if unknown and len(unknown) < len(lines):
-        tree.findings.notes.append(describe_unknown(tree.show(file), unknown))
+        tree.report.notes.append(describe_unknown(tree.show(file), unknown))
     return [images[0] for _, _, images in lines if len(images) == 1]
 
 
@@ -91,7 +91,7 @@ def describe_unknown(file: str, unknown: list[tuple[str, str]]) -> str:
     return f"{file}, {where}: {line[:80]!r} names no usable image{more}"
 
 
-def _locate(place: str, settings: Settings, folded: dict[str, str]) -> str | None:
+def _locate(place: str, settings: YoloSettings, folded: dict[str, str]) -> str | None:
     """The longest end of a path from any machine that exists beside or above the settings."""
     parts = names.fold(posixpath.normpath(posixpath.join(settings.base, place))).split("/")
     for start in range(len(parts)):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from boards.errors import DataError
 from boards.formats import limits, names
-from boards.formats.entries import Findings, ParseError, Purpose
+from boards.formats.entries import ParseError, Purpose, ReadReport
 from boards.formats.matching.image_index import ImageIndex
 from boards.formats.parsing.text import read_text
 from boards.formats.splits.finding import describe_unknown, listed_images
@@ -15,10 +15,10 @@ Splits = Mapping[str, Collection[str]]
 """For each image's name, the splits that it is in."""
 
 
-def select_named(splits: Splits, split: Path, findings: Findings) -> set[str]:
+def select_named(splits: Splits, split: Path, report: ReadReport) -> set[str]:
     """The images of `split`, which is a file that lists them, a split's name, or `all`."""
     if split.is_file():
-        return _listed(splits, split, findings)
+        return _listed(splits, split, report)
     if str(split).lower() == EVERY_SPLIT:
         return set(splits)
     if chosen := _in_split(splits, names.split_named(str(split))):
@@ -28,14 +28,14 @@ def select_named(splits: Splits, split: Path, findings: Findings) -> set[str]:
     raise DataError(f"{split}: no such file or split{hint}")
 
 
-def select_for(splits: Splits, purpose: Purpose, path: Path, findings: Findings) -> set[str]:
+def select_for(splits: Splits, purpose: Purpose, path: Path, report: ReadReport) -> set[str]:
     """The images that suit `purpose`, so that by default none is both trained on and scored."""
     train, val, test = (_in_split(splits, name) for name in ("train", "val", "test"))
     if train <= val:  # ultralytics insists on a `val`, so people name the training images again.
         val -= train
     if purpose == Purpose.SCORING:
         if train and not (test or val):
-            findings.notes.append(
+            report.notes.append(
                 f"{path}: has training images but no test or val split, so all of it is scored; "
                 "the figures hold only for a model that was not trained on it"
             )
@@ -53,7 +53,7 @@ def _in_split(splits: Splits, name: str) -> set[str]:
     return {image for image, own in splits.items() if name in own}
 
 
-def _listed(splits: Splits, split: Path, findings: Findings) -> set[str]:
+def _listed(splits: Splits, split: Path, report: ReadReport) -> set[str]:
     try:
         text = read_text(split, limits.TEXT_FILE_BYTES).text
     except ParseError as error:
@@ -64,8 +64,8 @@ def _listed(splits: Splits, split: Path, findings: Findings) -> set[str]:
         example = names.stem(next(iter(splits)))
         raise DataError(f"{split}: no line names a labelled image of this set, such as {example}")
     if unknown := [(where, line) for where, line, images in lines if not images]:
-        findings.losses.append(describe_unknown(str(split), unknown))
+        report.losses.append(describe_unknown(str(split), unknown))
     if several := [(where, images) for where, _, images in lines if len(images) > 1]:
         where, images = several[0]
-        findings.notes.append(f"{split}, {where}: fits {images[0]} and {images[1]}; both are used")
+        report.notes.append(f"{split}, {where}: fits {images[0]} and {images[1]}; both are used")
     return listed

@@ -31,7 +31,7 @@ _UNSAFE = re.compile(r'[<>:"/\\|?*#\x00-\x1f\ud800-\udfff\ufffe\uffff]')
 
 
 @dataclass(frozen=True)
-class Placed:
+class OutputImage:
     """An item with the file name and the one split that it gets."""
 
     item: Item
@@ -97,7 +97,7 @@ def _made(path: Path) -> Path:
     return path
 
 
-def _place(found: LabelledSet) -> tuple[list[Placed], list[str]]:
+def _place(found: LabelledSet) -> tuple[list[OutputImage], list[str]]:
     """Names stay as they are where possible, so that split files keep working."""
     wanted = [_UNSAFE.sub("_", names.stem(item.name))[:80].strip(" .~") for item in found.items]
     reserved = {names.fold(stem) for stem in wanted}
@@ -115,14 +115,14 @@ def _place(found: LabelledSet) -> tuple[list[Placed], list[str]]:
         turned = found.has_images and orientation(item.sample.image) != 1
         suffix = names.suffix(item.name) if names.is_image(item.name) else ".jpg"
         split = next((name for name in _SPLITS if name in item.splits), "")
-        placed.append(Placed(item, stem, ".png" if turned else suffix, split, turned))
+        placed.append(OutputImage(item, stem, ".png" if turned else suffix, split, turned))
     notes = [f"{len(renamed):,} names were taken already: {renamed[0]}"] if renamed else []
     if several := [one for one in placed if len(one.item.splits) > 1]:
         notes.append(f"{len(several):,} images were in several splits; each is now in its first")
     return placed, notes
 
 
-def _with_val(placed: list[Placed], notes: list[str]) -> list[Placed]:
+def _with_val(placed: list[OutputImage], notes: list[str]) -> list[OutputImage]:
     """ultralytics cannot open a set without a validation split."""
     chosen: set[str] = set()
     if not any(one.split in ("val", "test") for one in placed) and len(placed) > 1:
@@ -134,7 +134,7 @@ def _with_val(placed: list[Placed], notes: list[str]) -> list[Placed]:
     ]
 
 
-def _write_goldens(placed: Sequence[Placed], folder: Path) -> None:
+def _write_goldens(placed: Sequence[OutputImage], folder: Path) -> None:
     """One file a design where names show the design, and otherwise one an image."""
     designs: dict[str, Path] = {}
     copies: dict[Path, Path] = {}
@@ -152,7 +152,7 @@ def _write_goldens(placed: Sequence[Placed], folder: Path) -> None:
                 copies[golden] = shutil.copyfile(golden, target)
 
 
-def _write_yolo(placed: Sequence[Placed], classes: Sequence[str], folder: Path) -> None:
+def _write_yolo(placed: Sequence[OutputImage], classes: Sequence[str], folder: Path) -> None:
     numbers = {name: number for number, name in enumerate(classes)}
     for one in placed:
         width, height = one.item.size_wh
@@ -172,7 +172,7 @@ def _write_yolo(placed: Sequence[Placed], classes: Sequence[str], folder: Path) 
     (folder / "data.yaml").write_text(text, encoding="utf-8")
 
 
-def _write_coco(placed: Sequence[Placed], classes: Sequence[str], folder: Path) -> None:
+def _write_coco(placed: Sequence[OutputImage], classes: Sequence[str], folder: Path) -> None:
     numbers = {name: number for number, name in enumerate(classes, 1)}
     for split in {one.split for one in placed}:
         images: list[dict[str, object]] = []
@@ -206,7 +206,7 @@ def _write_coco(placed: Sequence[Placed], classes: Sequence[str], folder: Path) 
         _made(folder / "annotations" / name).write_text(json.dumps(document))
 
 
-def _write_voc(placed: Sequence[Placed], _classes: Sequence[str], folder: Path) -> None:
+def _write_voc(placed: Sequence[OutputImage], _classes: Sequence[str], folder: Path) -> None:
     lists = defaultdict(list)
     for one in placed:
         root = ElementTree.Element(
@@ -235,7 +235,7 @@ def _add(parent: ElementTree.Element, **children: object) -> None:
         ElementTree.SubElement(parent, tag).text = str(value)
 
 
-_WRITERS: dict[Format, tuple[Callable[[Sequence[Placed], Sequence[str], Path], None], str]] = {
+_WRITERS: dict[Format, tuple[Callable[[Sequence[OutputImage], Sequence[str], Path], None], str]] = {
     Format.YOLO: (_write_yolo, "images/{split}"),
     Format.COCO: (_write_coco, "images/{split}"),
     Format.VOC: (_write_voc, "JPEGImages"),

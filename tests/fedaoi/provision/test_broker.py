@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from fedaoi.provision.folder import create, opened
-from fedaoi.provision.ledger import Setup
+from fedaoi.provision.ledger import FederationSetup
 from rig.mosquitto import wait_for
 from tests.support.federation import needs_mosquitto, skip_exports
 from tests.support.provisioned import last_round
@@ -22,7 +22,7 @@ def with_certificates(fleet):
 def with_passwords(fleet):
     """A plant's own broker, with a certificate from an authority of the plant's."""
     plant, ours = fleet.folder.with_name("plant"), fleet.folder / "broker"
-    create(plant, Setup(hosts=("127.0.0.1",), port=fleet.port), ["unused"], 90)
+    create(plant, FederationSetup(hosts=("127.0.0.1",), port=fleet.port), ["unused"], 90)
     existing = [
         "--existing-broker",
         "--broker",
@@ -86,7 +86,7 @@ def test_the_certificate_decides_who_a_client_is(fleet):
 def test_only_this_federations_sites_get_in(fleet):
     with_certificates(fleet)
     other = fleet.folder.with_name("other")
-    create(other, Setup(hosts=("127.0.0.1",), port=fleet.port), ["north"], 90)
+    create(other, FederationSetup(hosts=("127.0.0.1",), port=fleet.port), ["north"], 90)
 
     def credentials(folder):
         return {"certificate": folder / "tls.pem", "key": folder / "tls.key"}

@@ -11,7 +11,7 @@ from boards.dataset import read_labelled_set
 from boards.errors import DataError
 from boards.formats import readers
 from boards.formats.entries import Entry, Mark
-from boards.formats.readers.label_file import Reader
+from boards.formats.readers.label_file import LabelReader
 from tests.support.data_commands import Command
 from tests.support.label_sets import BOARDS, WRITERS, boards_of, put, put_image, read
 
@@ -110,7 +110,7 @@ def test_a_new_format_is_one_reader(tmp_path, monkeypatch):
         image, label, *corners = file.text.split("|")
         yield Entry("piped", file.name, (image,), [Mark(label, tuple(map(int, corners)), "line 1")])
 
-    piped = Reader("piped", (".pipe",), lambda _: True, entries)
+    piped = LabelReader("piped", (".pipe",), lambda _: True, entries)
     monkeypatch.setattr(readers, "READERS", (*readers.READERS, piped))
     monkeypatch.setattr(readers, "LABEL_SUFFIXES", readers.LABEL_SUFFIXES | {".pipe"})
     put(tmp_path / "set.pipe", "a.jpg|short|1|2|30|40")

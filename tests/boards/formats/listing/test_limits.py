@@ -29,9 +29,10 @@ def test_xml_entities(tmp_path, doctype):
     assert "private words" not in str(caught.value)
 
 
-@pytest.mark.parametrize(("name", "opening"), [("a.json", "["), ("a.xml", "<a>")])
-def test_nesting(tmp_path, name, opening):
-    put(tmp_path / name, opening * (limits.NESTING + 2))
+@pytest.mark.parametrize("depth", [limits.NESTING + 2, 100_000])
+@pytest.mark.parametrize(("name", "ends"), [("a.json", "[]"), ("a.xml", ("<a>", "</a>"))])
+def test_nesting(tmp_path, name, ends, depth):
+    put(tmp_path / name, ends[0] * depth + ends[1] * depth)
     with pytest.raises(DataError, match="deeper than the limit of 200 levels"):
         read(tmp_path)
 

@@ -1,10 +1,7 @@
-"""Backups of running services, and what restoring them brings back."""
+"""What a restore brings back, and what it must not undo."""
 
 import json
 import shutil
-import sqlite3
-import subprocess
-import sys
 import zipfile
 from contextlib import closing
 
@@ -15,14 +12,11 @@ from agent.learning.privacy_budget import PrivacyBudget
 from agent.run import running_agent
 from agent.store import Store
 from fedaoi.backup import making
-from fedaoi.backup.archive import Writer
 from fedaoi.backup.restoring import restore
-from fedaoi.backup.scratch import scratch_folder
 from models.folder import ModelFolder
-from rig.deployment import to_toml
 from rig.mosquitto import wait_for
 from service.accounts import Accounts, Role
-from tests.support.data_commands import Command
+from tests.support.backups import config_in
 from tests.support.federation import (
     needs_mosquitto,
     nudged_starter,
@@ -31,18 +25,6 @@ from tests.support.federation import (
 )
 from tests.support.plc import MODBUS
 from tests.support.station import defective, running_station, station_config, stored
-
-
-@pytest.fixture
-def command(capsys, monkeypatch):
-    monkeypatch.setattr("os.nice", lambda _: 0)  # it would slow every later test
-    return Command(capsys)
-
-
-def config_in(folder, name="line-1"):
-    folder.mkdir(exist_ok=True)
-    (folder / "agent.toml").write_text(to_toml({"name": name, "state_dir": "state"}))
-    return folder / "agent.toml"
 
 
 def test_a_running_station_comes_back_with_its_labels_images_accounts_and_model(tmp_path, command):
@@ -107,36 +89,6 @@ def test_a_restore_never_brings_back_the_plcs_earlier_product_and_lot(tmp_path, 
             assert (inputs.product, inputs.lot) == expected
 
 
-def test_changes_during_a_backup_leave_it_consistent(tmp_path, monkeypatch):
-    config, add, stage = station_config(tmp_path), Writer.add, making._stage
-    learning = config.state_dir / "learning"
-    (learning / "models" / "old").mkdir(parents=True)
-    (learning / "models" / "old" / "weights").touch()
-    (learning / "lineup.json").write_text("old")
-
-    def stage_then_switch_models(folder, staged):
-        stage(folder, staged)
-        if (learning / "models" / "old").exists():
-            (learning / "models" / "old").rename(learning / "models" / "new")
-            (learning / "lineup.json").write_text("new")
-
-    with closing(Store(config.state_dir)) as store:
-        cleaned_up = store.images.path(stored(store).image)
-
-        def clean_up_then_add(archive, path, name):
-            cleaned_up.unlink(missing_ok=True)
-            return add(archive, path, name)
-
-        monkeypatch.setattr(making, "_stage", stage_then_switch_models)
-        monkeypatch.setattr(Writer, "add", clean_up_then_add)
-        making.back_up(config, tmp_path / "backup.zip")
-    restore(config, tmp_path / "backup.zip")
-    assert [path.name for path in (learning / "models").iterdir()] == ["new"]
-    assert (learning / "lineup.json").read_text() == "new"
-    with closing(Store(config.state_dir)) as store:
-        assert store.boards.latest().image is None
-
-
 def rewritten(change):
     def spoil(path):
         with zipfile.ZipFile(path) as archive:
@@ -192,58 +144,6 @@ def test_a_bad_backup_is_refused_and_costs_nothing(tmp_path, command, spoil, mes
     assert {path.name for path in tmp_path.iterdir()} <= {"agent.toml", "backup.zip", "state"}
     with closing(Store(tmp_path / "state")) as store:
         assert store.boards.latest().id == 2
-
-
-def test_a_backup_that_cannot_be_made_leaves_no_file(tmp_path, command):
-    def refusal(out):
-        return command.run("backup", out, "--config", config_in(tmp_path), code=2).err
-
-    assert "never run" in refusal(tmp_path / "a.zip")
-    Store(tmp_path / "state").close()
-    assert "exists already" in refusal(tmp_path / "agent.toml")
-    assert "lies inside" in refusal(tmp_path / "state")
-    with closing(sqlite3.connect(tmp_path / "state" / "station.db")) as database:
-        database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-    with (tmp_path / "state" / "station.db").open("r+b") as file:
-        file.seek(3 * 4096)
-        file.write(b"\xff" * 4096)
-    assert "station.db: " in refusal(tmp_path / "a.zip")
-    assert {path.name for path in tmp_path.iterdir()} == {"agent.toml", "state"}
-
-
-def test_an_emptied_database_is_not_backed_up(tmp_path, command):
-    Store(tmp_path / "state").close()
-    (tmp_path / "state" / "accounts.db").touch()
-    error = command.run("backup", tmp_path / "a.zip", "--config", config_in(tmp_path), code=2).err
-    assert "accounts.db: " in error and "has been emptied" in error
-
-
-KILLED_BACKUP = """
-import os, sys
-from pathlib import Path
-from fedaoi.backup import archive, making
-from fedaoi.services import load_either
-archive.Writer.add = lambda *_: os.kill(os.getpid(), 9)
-making.back_up(load_either(Path(sys.argv[1])), Path(sys.argv[2]))
-"""
-
-
-def test_a_killed_backup_leaves_nothing(tmp_path):
-    Store(tmp_path / "state").close()
-    (out := tmp_path / "backups").mkdir()
-    arguments = [sys.executable, "-c", KILLED_BACKUP, config_in(tmp_path), out / "a.zip"]
-    assert subprocess.run(arguments).returncode == -9
-    wait_for(lambda: not any(out.iterdir()))
-
-
-def test_a_backup_removes_what_a_power_cut_left_but_not_anothers_work(tmp_path):
-    config, out = station_config(tmp_path), tmp_path / "backups"
-    Store(config.state_dir).close()
-    out.mkdir()
-    with scratch_folder(out, f"backup-{config.name}") as busy:
-        shutil.copytree(busy.parent, f"{busy.parent}-left")
-        making.back_up(config, out / "a.zip")
-        assert set(out.iterdir()) == {busy.parent, out / "a.zip"}
 
 
 def test_a_restore_lets_no_removed_account_or_old_password_back_in(tmp_path):
