@@ -73,7 +73,7 @@ class Feed:
         self._readers[-1].join(1)
 
     def newest(self) -> CameraFrame | None:
-        """None once the picture is no longer live."""
+        """The last sound frame, or None once the picture is no longer live."""
         return self._newest_sound if self.is_alive() else None
 
     def is_alive(self) -> bool:
@@ -98,7 +98,7 @@ class Feed:
         return f"No picture from {self.driver.name}. {self.fault or 'Check its cable and power'}."
 
     def replace_hung_reader(self) -> None:
-        """A read can hang for ever and cannot be interrupted, so its thread is left behind."""
+        """Start a new reader if a read hangs. That cannot be interrupted, so it is left behind."""
         if self.driver.live and time.monotonic() - self._last_progress > _HUNG_SECONDS:
             self._readers = [reader for reader in self._readers if reader.is_alive()]
             if len(self._readers) < _MAX_READERS:

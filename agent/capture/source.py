@@ -112,7 +112,7 @@ Submit = Callable[[Capture], None]
 
 
 class Source:
-    """On its own, the source of a station that only takes uploads."""
+    """The base of all sources. It does nothing, which suits a station that only takes uploads."""
 
     def start(self) -> None:
         pass

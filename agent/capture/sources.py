@@ -17,7 +17,7 @@ from agent.store.boards import FileMark
 
 
 class Sources(Source):
-    """Only `[source]` announces boards to the PLC. The others add views to the board that is in."""
+    """Starts and stops all sources. Only `[source]` announces boards; the others add views."""
 
     def __init__(
         self,

@@ -15,7 +15,7 @@ _TIMESTAMP = re.compile(
 
 @dataclass(frozen=True)
 class BoardIdentity:
-    """Either part may be empty."""
+    """What tells one board's pictures from another's. Either part may be empty."""
 
     serial: str = ""
     name: str = ""

@@ -23,7 +23,7 @@ def asked_for(capture: Capture, by_product: bool) -> str:
 
 
 def by_serial(products: ProductRegistry, serials: Callable[[], Sequence[str]]) -> Product | None:
-    """None where no product has a pattern. Once one has, every serial must fit exactly one."""
+    """The product whose pattern the serial fits, or None if no product has a pattern."""
     if not (patterned := [one for one in products.all() if one.serial_pattern]):
         return None
     if not (read := serials()):

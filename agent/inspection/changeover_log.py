@@ -43,7 +43,7 @@ class ChangeoverLog(BackgroundStateFile[_Saved]):
         self._lock = threading.Lock()
         sources = config.all_sources().items()
         folders = {table: str(one.path) for table, one in sources if one.kind == "folder"}
-        if self.value.folders != folders:  # their files came while nobody watched
+        if self.value.folders != folders:  # files in a newly watched folder get today's setup
             last = [(0.0, setup) for _, setup in self.value.changeovers[-1:]]
             self.save(_Saved(folders=folders, changeovers=last))
         saved = self.value

@@ -19,9 +19,10 @@ _LEAST_PIXELS = 20
 
 @dataclass(frozen=True)
 class Geometry:
-    """Points are in the golden board's pixels. As in CAD, x runs right and y up, seen from above.
+    """Converts between the golden board's pixels and the millimetres of its drawing.
 
-    The camera is taken to look straight down, through a lens without distortion.
+    As in CAD, x runs right and y up, seen from above. The camera is taken to look straight down,
+    through a lens without distortion.
     """
 
     start: Point
@@ -50,7 +51,7 @@ class Geometry:
         return np.asarray(mm_per_pixel * np.diag([-1 if self.mirrored else 1, 1]) @ turned_back)
 
     def to_mm(self, pixels: ArrayLike) -> NDArray[np.float64]:
-        """For points of shape (N, 2)."""
+        """Convert points of shape (N, 2) to millimetres."""
         return np.asarray(np.subtract(pixels, self.origin) @ self._matrix.T + self.origin_mm)
 
     def to_pixels(self, millimetres: ArrayLike) -> NDArray[np.float64]:

@@ -14,7 +14,7 @@ _SEVERITY = {"pass": 0, "fail": 1, "error": 2, "skipped": 3}
 
 
 def joined(results: Sequence[ViewResult], fault: str = "") -> list[list[InspectedBoard]]:
-    """For each position, the row with its verdict and then those of its other views.
+    """Join the views. Gives each position's row with its verdict, and then its other rows.
 
     With a `fault`, every verdict is `error` for that reason.
     """

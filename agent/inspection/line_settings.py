@@ -1,4 +1,4 @@
-"""Shadow mode and the lot, which people switch while the line runs. Their record is their store."""
+"""Shadow mode and the lot, which people switch while the line runs. The audit trail keeps them."""
 
 import sqlite3
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from agent.store.changes import Changes
 
 
 class LineSettings:
-    """The config's `shadow` counts at the first start, and again whenever it has been edited."""
+    """Holds shadow mode and the lot. The config's `shadow` counts at first, and when edited."""
 
     def __init__(self, changes: Changes, configured: bool, on_change: Callable[[], None]) -> None:
         self._changes = changes
@@ -23,14 +23,14 @@ class LineSettings:
             self.shadow = configured
 
     def set_shadow(self, shadow: bool, author: str) -> None:
-        """From the next board."""
+        """Switch shadow mode on or off, from the next board."""
         if shadow != self.shadow:
             self._record_shadow(shadow, author)
             self.shadow = shadow
             self._on_change()
 
     def set_lot(self, lot: str, author: str) -> None:
-        """For the next boards that the PLC or a caller names no lot for."""
+        """Set the lot of the next boards, unless the PLC or a caller names another."""
         if lot != self.lot:
             self._changes.add(author, "lot", self.lot, lot)
             self.lot = lot

@@ -17,7 +17,7 @@ _FAULT = "the station's software failed on this board; the log has the details"
 
 
 class InspectionLoop:
-    """`process` gives the verdict, and sees to it that the capture is resolved.
+    """Hands each capture in turn to `process`, which gives it a verdict and resolves it.
 
     `between_boards` runs after each board, and several times a second while none comes.
     """
@@ -50,7 +50,7 @@ class InspectionLoop:
         self._thread.start()
 
     def stop(self) -> None:
-        """Boards that are still waiting get a verdict first."""
+        """End the loop, once the boards that are still waiting have a verdict."""
         self._stop_by = time.monotonic() + _DRAIN_SECONDS
         self._thread.join(_DRAIN_SECONDS + 2)
 

@@ -73,7 +73,7 @@ class Pipeline:
         self.loop.start()
 
     def stop(self) -> None:
-        """Boards that are still waiting get a verdict and a record first."""
+        """Stop, once the boards that are still waiting have a verdict and a record."""
         self.loop.stop()
         for view_set in self.joiner.overdue(everything=True):
             self._conclude_set(view_set)
@@ -126,7 +126,7 @@ class Pipeline:
                 capture.progress.resolve(replace(result.boards[0].board, verdict="waiting"))
 
     def _needs_another_request(self, view_set: ViewSet) -> bool:
-        """If so, whoever sent this view must hear of it before the next one can come."""
+        """Whether the next view comes only after this one's sender has had an answer."""
         return view_set.awaits("") or self._config.source.kind == "upload"
 
     def _between_boards(self) -> None:
@@ -139,7 +139,9 @@ class Pipeline:
             view_set.results[one.view] for one in view_set.views if one.view in view_set.results
         ]
         ticket = view_set.ticket
-        if view_set.missing:  # the PLC has given up on it, and a jump would reject another board
+        if view_set.missing:
+            # The PLC has given up on it. A late answer would make the result id jump, which the
+            # PLC takes as a reason to reject the board that is now in the station.
             ticket = self._handshake.if_newest(ticket)
         self._conclude(results, ticket, view_set.fault)
 

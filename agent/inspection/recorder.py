@@ -52,7 +52,7 @@ class _Entry:
 
 
 class Recorder:
-    """Used by the recording thread alone, but for `problem` and `file_mark`.
+    """Writes verdicts to the store. Other threads may call only `problem` and `file_mark`.
 
     Waiting verdicts are also in the overflow file. Otherwise a restart would lose them, and
     give their files a second verdict.

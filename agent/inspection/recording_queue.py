@@ -29,7 +29,7 @@ class _Item:
 
 
 class RecordingQueue:
-    """Verdicts are stored in order. Behind a hung disk they wait here, in time without pictures."""
+    """Stores verdicts in order. Behind a hung disk they wait, beyond a limit without pictures."""
 
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
@@ -46,7 +46,7 @@ class RecordingQueue:
         self._thread.start()
 
     def stop(self) -> None:
-        """What waits is stored first, if the disk allows."""
+        """End the thread. What waits is stored first, if the disk allows."""
         with self._changed:
             self._stopping = True
             self._changed.notify()
@@ -59,7 +59,7 @@ class RecordingQueue:
         message: OutboxMessage | None,
         then: Callable[[Board], None],
     ) -> None:
-        """Returns at once. `then` gets the board as stored, which has no id if it had to wait."""
+        """Queue a verdict. `then` gets the board as stored, with no id if it had to wait."""
         with self._changed:
             if self._picture_bytes >= MAX_PICTURE_BYTES:
                 inspected = replace(inspected, picture=None)

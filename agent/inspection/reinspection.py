@@ -53,7 +53,7 @@ class _Task:
 
 
 class Reinspector:
-    """Keeps the last run. Asking for another drops it."""
+    """Inspects one stored board at a time again. Asking for another drops the last run."""
 
     def __init__(
         self, config: AgentConfig, store: Store, products: ProductRegistry, model: LiveModel
@@ -66,7 +66,7 @@ class Reinspector:
         self._worker = Worker[tuple[int | None, When], Board](limits.niceness, limits.threads)
 
     def start(self, board: Board, when: When) -> None:
-        """With the recipe and model of its day, or today's. Raises `DataError` if one is gone."""
+        """Begin, with its day's recipe and model or today's. Raises `DataError` if one is gone."""
         try:
             task = self._task(board, when)
         except ModelError as error:

@@ -27,7 +27,7 @@ class AppearanceLearner:
     _needed: int = FIRST_RUN
 
     def add(self, picture: Appearance) -> None:
-        """For as long as `usual` is None."""
+        """Take one more picture. Call this only while `usual` is None."""
         self._run.append(picture)
         if len(self._run) == self._needed:
             self.usual, self._run = Usual.of(self._run), []
@@ -47,7 +47,7 @@ class _Saved(VersionedState):
 
 
 class UsualPictures(BackgroundStateFile[_Saved]):
-    """Kept across a restart, and learnt again once a product's settings or scale have changed."""
+    """Learns and keeps each product's limits. A change of settings or scale starts it anew."""
 
     def __init__(self, state_dir: Path) -> None:
         super().__init__(state_dir / "usual_pictures.json", _Saved())

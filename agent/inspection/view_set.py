@@ -32,7 +32,7 @@ class ViewSet:
 
     @property
     def is_live(self) -> bool:
-        """False for files that were not seen to arrive, whose order says nothing."""
+        """Whether its pictures were seen to arrive, so that their order means something."""
         return bool(self.tickets) or not self.on_line
 
     @property

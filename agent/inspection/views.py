@@ -4,8 +4,9 @@ A serial or a file name ties a picture to its board, in any order. Without one, 
 earlier board had too, only the order is left, and two rules keep a slip from shifting it:
 
 - A board begins with its product's first view, or with its trigger. So a stray view begins none.
-- A view that a board went without is owed. The next such picture may be the late one, so it is set
-  aside. If no other follows, it was not, and nothing is owed any more.
+- When a board ends without one of its views, that view is owed. The next picture of that view may
+  be the late one, so it is set aside. If no second picture follows it, the first was not late after
+  all, and nothing is owed any more.
 """
 
 import itertools
@@ -190,7 +191,7 @@ class ViewJoiner:
         """Whether the picture may be one that an earlier board went without."""
         owed = self._owed[capture.trigger.on_line, view.source, view.view]
         if capture.trigger.was_requested or (own and self._is_tied(identity, own)):
-            owed.clear()  # this view's pictures cannot be mistaken, and so a late one cannot be
+            owed.clear()  # these pictures are tied to their boards, so a late one would be too
             return False
         for earlier in owed:
             is_earlier = own is None or earlier.number < own.number
@@ -222,7 +223,7 @@ class ViewJoiner:
             return
         for view in (view for view in one.missing if one.is_live and view is not one.views[0]):
             owed = self._owed[one.on_line, view.source, view.view]
-            # Passing the doubt on would let one lost file fail every board after it.
+            # Owing the view again would let one lost file fail every board after it.
             if any(result.view == view.view for result in one.set_aside):
                 owed.clear()
             else:

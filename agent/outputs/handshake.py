@@ -148,7 +148,7 @@ class Handshake:
             return self._ticket
 
     def open_ticket(self) -> int:
-        """That of the board in the station, for a further view of it, until it has its verdict."""
+        """The ticket of the board in the station until it has its verdict, for a further view."""
         with self._lock:
             return self._ticket if self._answer.verdict in (0, WAITING) else NO_TICKET
 
@@ -181,7 +181,7 @@ class Handshake:
             self._unanswered = self._overtaken = 0
 
     def beat(self, ready: bool, alarms: int) -> None:
-        """Called by the inspection loop alone, so that the heartbeat stops when it does."""
+        """Advance the heartbeat. Only the inspection loop calls this, so both stop together."""
         self._heartbeat = (self._heartbeat + 1) % (_LARGEST + 1)
         self._ready_until = time.monotonic() + _READY_SECONDS if ready else 0.0
         self._alarms = alarms

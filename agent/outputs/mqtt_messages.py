@@ -43,7 +43,7 @@ class StationMessages:
         return self._message("decision", content)
 
     def status(self, state: dict[str, Any] | None) -> OutboxMessage:
-        """With no state, the station is offline."""
+        """The status message. With no state, it says that the station is offline."""
         return self._message("status", {"online": state is not None, **(state or {})})
 
     def _message(self, kind: str, content: dict[str, Any]) -> OutboxMessage:

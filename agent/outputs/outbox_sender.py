@@ -14,7 +14,7 @@ _DROPS_TO_BLAME = 3
 
 
 class OutboxSender:
-    """For the thread of the connection, but for `refusal`.
+    """Sends the outbox's messages. Other threads than the connection's may read only `refusal`.
 
     A refused topic waits as a whole, which keeps its order. A message that is too large waits
     alone, or it would hold up every result behind it.

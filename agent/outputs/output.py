@@ -22,16 +22,16 @@ class Output:
     """
 
     def start(self) -> None:
-        """Called once, before the first board."""
+        """Begin. This is called once, before the first board."""
 
     def stop(self) -> None:
-        """Called once, after the last board."""
+        """End. This is called once, after the last board."""
 
     def publish(self, board: Board) -> None:
-        """Called once for each verdict, in order. `board.id` is None if it is not stored yet."""
+        """Report a verdict. They come in order, and `board.id` is None until one is stored."""
 
     def state_changed(self) -> None:
-        """Called when the model, the product or an alarm changes, and when a label is saved."""
+        """React to a change of the model, the product or an alarm, or to a new label."""
 
     def alarms(self) -> dict[str, str | None]:
         """Each of this output's alarms by name: its message, or None while it is clear."""

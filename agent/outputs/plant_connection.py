@@ -40,7 +40,7 @@ class Terms:
 
 
 class PlantConnection:
-    """For one thread, which must keep calling `poll`. Nothing is sent twice, or kept."""
+    """An MQTT connection for one thread, which must keep calling `poll`. It resends nothing."""
 
     def __init__(
         self, config: BrokerConfig, client_id: str, terms: Terms, will: OutboxMessage | None
@@ -96,7 +96,7 @@ class PlantConnection:
         return self._client.publish(topic, payload, self._qos, retain and self._retains).mid
 
     def subscribe(self, topic: str) -> None:
-        """Payloads then gather in `received`."""
+        """Subscribe to a topic, whose payloads then gather in `received`."""
         self._client.subscribe(topic, qos=self._qos)
 
     def poll(self, seconds: float) -> list[tuple[int, ReasonCode]]:
@@ -108,7 +108,7 @@ class PlantConnection:
         return acknowledged
 
     def close(self) -> None:
-        """With a goodbye, so that the broker does not publish the last will."""
+        """Disconnect in good order, so that the broker does not publish the last will."""
         self._client.disconnect()
         if connection := self._client.socket():
             with suppress(OSError):

@@ -27,7 +27,7 @@ class ProductExport:
 
     @classmethod
     def of(cls, store: Store, products: ProductRegistry, name: str) -> "ProductExport":
-        """Raises `DataError` if a part is lost or damaged, as the file would then not import."""
+        """Gather a product's parts. Raises `DataError` if one is lost or damaged."""
         with products.editing:
             views = products.views(products.named(name).name)
             good_boards = [store.good_boards.of(view.name) for view in views]

@@ -77,7 +77,7 @@ class Contents(BaseModel):
 
     @classmethod
     def parse(cls, data: bytes) -> "Contents":
-        """Raises `DataError` for contents that are damaged, too large or from a newer version."""
+        """Read `product.json`. Raises `DataError` if it is damaged, too large or too new."""
         # Each list or table costs far more memory than its two brackets take in the file.
         if len(data) > MAX_CONTENTS_BYTES or data.count(b"[") + data.count(b"{") > _MOST_BRACKETS:
             raise DataError(

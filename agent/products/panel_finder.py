@@ -42,7 +42,7 @@ class Cutout:
 
 
 class PanelFinder:
-    """Works on a thumbnail. Each board is then placed exactly by its own reference."""
+    """Finds a panel on a thumbnail. Each board is then placed exactly by its own reference."""
 
     def __init__(self, panel: Panel, picture: Frame, scale: float) -> None:
         """`scale` is the one that the boards are inspected at, so that a frame is decoded once."""

@@ -55,7 +55,7 @@ class Position:
 
 @dataclass(frozen=True)
 class Panel:
-    """Positions are numbered from 1, in this order."""
+    """A panel's layout. Its positions are numbered from 1, in this order."""
 
     picture: str
     """The stored picture that the layout was drawn on, which finds the panel in each frame."""

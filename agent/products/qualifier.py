@@ -73,7 +73,7 @@ class Qualifier:
         self._lock = threading.Lock()
 
     def start(self, name: str, max_escapes: float | None, max_false_rejects: float | None) -> None:
-        """Raises `DataError` if the product has no labelled board, or cannot inspect yet."""
+        """Begin a run. Raises `DataError` if the product has no labelled board or is untaught."""
         with self._lock:
             if (run := self._worker.status()) and run.running:
                 raise QualifierBusy(f"{run.key} is being qualified; wait for that to end")

@@ -13,7 +13,7 @@ from models.reference.teaching import for_model
 
 
 def recipe_of(product: Product, basis: Recipe) -> Recipe:
-    """`basis` holds only the product's reference or golden board, if it has one."""
+    """Add a product's settings to `basis`, which holds only its reference or golden board."""
     return replace(
         basis,
         scale=product.scale,
@@ -34,7 +34,7 @@ class StoredRecipe:
 
     @classmethod
     def of(cls, product: Product, store: Store) -> "StoredRecipe":
-        """For these settings, which need not be today's."""
+        """Name the files for these settings, which need not be today's."""
         if product.reference:
             version = store.references.get(product.name, product.reference)
             taught = {one.sha256 for one in version.boards if not one.problem} if version else ()
@@ -44,7 +44,7 @@ class StoredRecipe:
         return cls(product, store.images.golden_path(product.golden) if product.golden else None)
 
     def open(self, threads: int | None = None, model: ModelFolder | None = None) -> Recipe:
-        """As the line has it now, or as it would once the product is taught for another `model`."""
+        """Load the recipe as the line has it, or as it would be once taught for `model`."""
         basis = Recipe.of_file(self.basis, threads) if self.basis else Recipe()
         if model and basis.reference:
             taught = for_model(

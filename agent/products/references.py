@@ -17,7 +17,7 @@ _KEPT = 3
 
 
 class LoadedReferences:
-    """Safe from any thread, and no thread waits while another one loads."""
+    """Caches references. It is safe from any thread, and none waits while another loads."""
 
     def __init__(self, state_dir: Path, threads: int) -> None:
         self._state_dir = state_dir
@@ -27,7 +27,7 @@ class LoadedReferences:
         self._lock = threading.Lock()
 
     def get(self, reference_id: str, keep: Collection[str | None]) -> Reference | None:
-        """None if its file is lost or damaged. Making room for it never unloads `keep`."""
+        """The reference, or None if its file is lost or damaged. `keep` is never unloaded."""
         with self._lock:
             if reference := self._loaded.get(reference_id):
                 return reference
@@ -36,7 +36,7 @@ class LoadedReferences:
         return self.load(reference_id, keep)
 
     def load(self, reference_id: str, keep: Collection[str | None]) -> Reference | None:
-        """As `get`, but always from the file."""
+        """Read the reference from its file, even if it is in memory. Otherwise like `get`."""
         path = reference_path(self._state_dir, reference_id)
         try:
             reference = Reference.open(path, self._threads)

@@ -119,7 +119,7 @@ class ProductRegistry:
             self._keepers.remove(keeper)
 
     def all(self) -> list[Product]:
-        """In order of name."""
+        """Every product and further view, in order of name."""
         return [product for _, product in sorted(self._products.items())]
 
     def find(self, name: str) -> Product | None:
@@ -127,7 +127,7 @@ class ProductRegistry:
         return self._products.get(name)
 
     def get(self, name: str) -> Product:
-        """Raises `DataError` for a name that no product has."""
+        """The product of this name. Raises `DataError` if there is none."""
         try:
             return self._products[name]
         except KeyError:
@@ -152,15 +152,15 @@ class ProductRegistry:
         return views
 
     def panel_finder(self, product: Product, scale: float) -> PanelFinder:
-        """For a product that has a layout."""
+        """The finder for a product that has a layout."""
         return self._finder(product.layout, scale)
 
     def load(self, name: str) -> LoadedProduct:
-        """Slow the first time, when it loads the product's reference or golden board."""
+        """The product with its recipe. The first call is slow, as it reads the reference."""
         return self.load_settings(self.get(name))
 
     def load_settings(self, product: Product) -> LoadedProduct:
-        """As `load`, for the very version that the caller holds."""
+        """The recipe for the very version of the settings that the caller holds."""
         return replace(self._load(product), placements=self._placements(product.placements))
 
     def _load(self, product: Product) -> LoadedProduct:
@@ -194,7 +194,7 @@ class ProductRegistry:
                 raise DataError(_LOST.format(view.name))
 
     def preload_soon(self, name: str) -> None:
-        """Returns at once. For a product that the PLC has named ahead of its trigger."""
+        """Load a product in the background, as the PLC has named it ahead of its trigger."""
         self._preloader.submit(self.preload, name)
 
     def add_golden(self, data: bytes, name: str) -> str:
@@ -208,7 +208,7 @@ class ProductRegistry:
         return self._store.images.add_golden(data)
 
     def check(self, edit: ProductEdit) -> None:
-        """Raises `DataError` if the products could not be as this edit would leave them."""
+        """Raise `DataError` if the products could not be as this edit would leave them."""
         after = self._after(edit.saved, edit.removed)
         for product in edit.saved:
             if (old := self.find(product.name)) and old.view_of != product.view_of:
@@ -249,7 +249,7 @@ class ProductRegistry:
             self.active = name
 
     def remove(self, name: str, author: str = THE_STATION) -> None:
-        """With its further views. Raises `DataError` for the product that is on the line."""
+        """Remove a product and its views. Raises `DataError` for the one on the line."""
         with self.editing:
             if self.get(name).name == self.active:
                 raise DataError(f"{name} is on the line; switch to another product first")

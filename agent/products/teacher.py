@@ -93,7 +93,7 @@ class Teacher:
         self._thread.start()
 
     def stop(self) -> None:
-        """A running job is dropped; it is due again at the next start."""
+        """End the thread. A running job is dropped, and is due again at the next start."""
         self._stop.set()
         self.wake()
         self._thread.join(2)
@@ -108,7 +108,7 @@ class Teacher:
         self.wake()
 
     def status(self, name: str) -> TeachingStatus:
-        """For the Products page."""
+        """Say where a product's teaching stands."""
         if (run := self._worker.status()) and run.key == name:
             return TeachingStatus("teaching", run.progress or 0.0)
         job = self._job_for(self._products.get(name))

@@ -22,7 +22,7 @@ from service.database import Database
 
 
 class Store:
-    """May be opened beside a running agent."""
+    """The database's tables and the folders beside it. It may be opened beside a running agent."""
 
     def __init__(self, state_dir: Path) -> None:
         self.database = Database(state_dir / "station.db", MIGRATIONS)

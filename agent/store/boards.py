@@ -48,7 +48,7 @@ def board_from_values(row: Mapping[str, Any]) -> Board:
 
 
 def values_of(board: Board) -> dict[str, Any]:
-    """By column."""
+    """A board's values by column."""
     return vars(board) | {
         "defects": json.dumps(board.defects.to_json()),
         "near_misses": json.dumps(board.near_misses.to_json()),
@@ -108,7 +108,7 @@ class Boards:
         message: OutboxMessage | None = None,
         lock_seconds: float = LOCK_SECONDS,
     ) -> Board:
-        """One transaction, so that after a crash a file has its verdict or is still unseen."""
+        """Store a verdict with its file's mark and its message, so that a crash splits none."""
         with self._database.write(lock_seconds=lock_seconds) as connection:
             board = record_board(connection, board, golden_wh)
             if file:
@@ -215,7 +215,7 @@ class Boards:
             connection.execute(sql, (file.name, file.stamp))
 
     def forget_old_files(self, is_present: Callable[[bytes], bool]) -> None:
-        """Those that are gone from the folder, and whose verdicts have aged out."""
+        """Drop the marks of files that are gone, and whose verdicts have aged out."""
         sql = "SELECT name FROM inspected_files WHERE board_id IS NULL"
         gone = [(name,) for (name,) in self._database.stream(sql) if not is_present(name)]
         for start in range(0, len(gone), _BATCH):

@@ -33,7 +33,7 @@ class StoredClassifier:
     backbone: Path
 
     def open(self, threads: int | None = None, every_name: bool = False) -> "OwnClassifier":
-        """With the names in use, or with `every_name` for suggestions. Raises `ModelError`."""
+        """Load it with the names in use, or `every_name` for suggestions. Raises `ModelError`."""
         try:
             extractor = FeatureExtractor(self.backbone.read_bytes(), threads)
             sums = Sums.from_bytes(self.sums)
@@ -69,7 +69,7 @@ class ClassifierArchive:
         return classifier_id
 
     def get(self, classifier_id: str) -> StoredClassifier:
-        """Raises `ModelError` for one that is damaged or no longer kept."""
+        """Read a classifier. Raises `ModelError` for one that is damaged or no longer kept."""
         try:
             parts = load(self._path(classifier_id).read_bytes())
             sums, graph, in_use = (parts[name].tobytes() for name in ("sums", "graph", "in_use"))

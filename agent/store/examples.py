@@ -37,7 +37,7 @@ class BoardFeatures:
     problem: str = ""
 
     def named(self, sample: Sample) -> Examples:
-        """As examples, under the names that the board's label has now."""
+        """The features as examples, under the names that the board's label has now."""
         return Examples(self.vectors, sample.boxes.labels[: len(self.vectors)])
 
 
@@ -58,7 +58,7 @@ class ExampleFiles:
         return self._folder.stat().st_mtime_ns if self._folder.exists() else 0
 
     def read(self, sample: Sample) -> BoardFeatures | None:
-        """For the sample of one of `faulty_boards`, if they have been computed."""
+        """The features of one of `faulty_boards`, if they have been computed."""
         with suppress(FileNotFoundError, SafetensorError, KeyError, ValueError):
             tensors = load(self._path(sample).read_bytes())
             return BoardFeatures(tensors["vectors"], **json.loads(tensors["about"].tobytes()))

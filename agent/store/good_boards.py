@@ -91,14 +91,14 @@ def retire_picture(
 
 
 class GoodBoards:
-    """Removal only marks a row, as teaching may be reading its file. `sweep` finishes it."""
+    """The good boards table. Removal only marks a row, as teaching may be reading its file."""
 
     def __init__(self, database: Database, images: Images) -> None:
         self._database = database
         self._images = images
 
     def of(self, product: str) -> list[GoodPicture]:
-        """In order of name, as the files of a folder are taught."""
+        """A product's good boards in order of name, as the files of a folder are taught."""
         return list(map(_picture, self._database.read(_OF_PRODUCT, (product,))))
 
     def is_labelled_defective(self, sha256: str) -> bool:
@@ -151,7 +151,7 @@ class GoodBoards:
         return list(new.values())
 
     def expect(self, product: str, pictures: Sequence[GoodPicture]) -> None:
-        """Call before writing these files, so that `sweep` deletes them if they are never used."""
+        """Note files that are about to be written, so that `sweep` deletes any unused ones."""
         with self._database.write(durable=False) as connection:
             connection.executemany(
                 "INSERT OR IGNORE INTO good_boards VALUES (?, ?, ?, '', '', 0, 1, 0)",

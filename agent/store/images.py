@@ -46,7 +46,7 @@ class Images:
         return self.state_dir / "golden" / name
 
     def add(self, uid: str, data: bytes) -> str:
-        """Does not wait for the disk, which would delay the verdict; `secure` does."""
+        """Write an image and return its name. Only `secure` waits for the disk."""
         name = f"images/{time.strftime('%Y-%m-%d')}/{uid}{suffix_of(data)}"
         path = self.path(name)
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -71,7 +71,7 @@ class Images:
         sync(path.parent)
 
     def add_golden(self, data: bytes) -> str:
-        """Named by content and never removed, so that old verdicts can still show theirs."""
+        """Store a golden board by its content. It is never removed, as old verdicts show it."""
         name = content_hash(data)[:16] + suffix_of(data)
         if not self.golden_path(name).exists():
             write_atomically(self.golden_path(name), data)

@@ -47,7 +47,7 @@ class Label:
 
 
 def label_from_row(row: sqlite3.Row | Mapping[str, Any]) -> Label:
-    """From the labels table, or from a label's copy."""
+    """The label in a row of the labels table, or in a label's copy."""
     annotated_classes = json.loads(row["covered"])
     return Label(
         author=row["author"],
@@ -87,7 +87,7 @@ def insert_label(connection: sqlite3.Connection, board: Board, label: Label) -> 
 
 
 def undo_label(connection: sqlite3.Connection, board: Board, undo: Label) -> tuple[Label, Any]:
-    """Returns `undo` as stored, and the good boards that the undone label had retired."""
+    """Take back the latest label. Returns `undo` as stored, and the good boards it had retired."""
     assert board.id is not None
     *earlier, undone = standing(connection.execute(OF_BOARD, (board.id,)))
     displaced = json.loads(undone["displaced"])

@@ -100,7 +100,7 @@ class Labels:
     def save(
         self, board: Board, label: Label, base_revision: int, message: OutboxMessage | None = None
     ) -> Label:
-        """On disk, with its image, before this returns."""
+        """Store a label. It is on disk, with its image, before this returns."""
         assert board.id is not None
         if board.image and self._images.path(board.image).exists():
             self._images.secure(board.image)  # slow, so done before taking the write lock
@@ -118,7 +118,7 @@ class Labels:
         return label
 
     def reconcile_copies(self) -> None:
-        """At start. Whichever of the database and the copies lacks a label gets it."""
+        """Give each label to whichever of the database and the copies lacks it."""
         sql = """SELECT uid, labels.time, labels.revision, id
                  FROM labels CROSS JOIN boards ON id = board_id"""
         stored = {copy_name(uid, at): ids for uid, at, *ids in self._database.stream(sql)}

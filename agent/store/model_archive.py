@@ -16,7 +16,7 @@ _LOCK_SECONDS = 0.2
 
 
 class ModelArchive:
-    """A full or locked disk must not keep a model off the line, so `catch_up` tries again."""
+    """The folder of past models. What a full or locked disk refuses, `catch_up` writes later."""
 
     def __init__(self, state_dir: Path, changes: Changes) -> None:
         self._folder = state_dir / FOLDER
@@ -44,7 +44,7 @@ class ModelArchive:
                 self._uncopied = None if self._uncopied is model else self._uncopied
 
     def open(self, model_id: str) -> ModelFolder:
-        """Raises `DataError` for a model that is not kept."""
+        """Open a past model. Raises `DataError` for one that is not kept."""
         if not (model_id and (self._folder / model_id / MANIFEST).exists()):
             raise DataError(f"model {model_id} is no longer kept; see storage.keep_models")
         return ModelFolder.open(self._folder / model_id)

@@ -19,7 +19,7 @@ Successors = Mapping[str, str | None]
 
 
 def note_new_names(connection: sqlite3.Connection, names: Iterable[str]) -> None:
-    """Called in the transaction that stores the first label with these names."""
+    """Add names, in the transaction that stores the first label with them."""
     connection.executemany("INSERT OR IGNORE INTO names (name) VALUES (?)", zip(names))
 
 
@@ -32,7 +32,7 @@ class Names:
 
     @property
     def successors(self) -> dict[str, str]:
-        """For each name that was renamed or merged."""
+        """The next name of each that was renamed or merged."""
         return self.load() if self._successors is None else self._successors
 
     def load(self) -> dict[str, str]:
@@ -88,7 +88,7 @@ class Names:
                 record_change(connection, author, "proposal", name, before, state)
 
     def set_successors(self, subject: str, successors: Successors, author: str) -> int:
-        """Returns the change's id. The caller sees to it that no name leads back to itself."""
+        """Rename, and return the change's id. No name may lead back to itself."""
         before = {name: self.successors.get(name) for name in successors}
         with self._database.write() as connection:
             note_new_names(connection, [*successors, *filter(None, successors.values())])

@@ -20,7 +20,7 @@ class OutboxMessage:
 
 
 def enqueue(connection: sqlite3.Connection, message: OutboxMessage) -> None:
-    """Called in the transaction that stores what the message tells of.
+    """Add a message, in the transaction that stores what it tells of.
 
     The oldest give way, so that a broker that never returns cannot fill the disk.
     """

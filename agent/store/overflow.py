@@ -9,7 +9,7 @@ _END = bytes(4)
 
 
 class Overflow:
-    """Entries are a length and compressed data, whose checksum exposes one that was cut short."""
+    """Keeps entries as a length and compressed data, whose checksum exposes one cut short."""
 
     def __init__(self, path: Path) -> None:
         self._path = path

@@ -14,7 +14,7 @@ _FOLDER = "placements"
 
 
 def add_placements(state_dir: Path, parts: Sequence[Placement]) -> str:
-    """Returns the name for `stored_placements`."""
+    """Store the parts, and return the name for `stored_placements`."""
     data = json.dumps({"format_version": FORMAT_VERSION, "parts": parts}).encode()
     name = f"{content_hash(data)[:16]}.json"
     write_atomically(state_dir / _FOLDER / name, data)
@@ -22,7 +22,7 @@ def add_placements(state_dir: Path, parts: Sequence[Placement]) -> str:
 
 
 def stored_placements(state_dir: Path, name: str | None) -> list[Placement]:
-    """Empty for no name. Raises `DataError` for a file that is lost or damaged."""
+    """Read stored parts, or none for no name. Raises `DataError` for a lost or damaged file."""
     if not name:
         return []
     try:

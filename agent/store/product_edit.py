@@ -12,7 +12,7 @@ from service.database import Database
 
 @dataclass(frozen=True)
 class ProductEdit:
-    """Every file that it names is on disk already, where no product uses it yet."""
+    """What to save and remove together. Every file that it names is on disk already."""
 
     saved: Sequence[Product] = ()
     removed: Sequence[str] = ()

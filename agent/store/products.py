@@ -73,7 +73,7 @@ class Product:
 
     @staticmethod
     def from_snapshot(snapshot: Mapping[str, Any]) -> "Product":
-        """Raises pydantic's `ValidationError` for one that is malformed."""
+        """Read a snapshot. Raises pydantic's `ValidationError` for one that is malformed."""
         return _ADAPTER.validate_python(snapshot)
 
     def without_reference(self) -> "Product":
@@ -88,7 +88,7 @@ class Products:
         self._database = database
 
     def all(self) -> list[Product]:
-        """In order of name."""
+        """Every product and further view, in order of name."""
         return [
             _product(row) for row in self._database.read("SELECT * FROM products ORDER BY name")
         ]

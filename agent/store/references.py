@@ -69,7 +69,7 @@ def add_version(connection: sqlite3.Connection, version: ReferenceVersion) -> No
 
 
 class References:
-    """The records are in the database, and the files in one folder beside it."""
+    """The records of all versions, and the folder with the files of those in use."""
 
     def __init__(self, database: Database, state_dir: Path) -> None:
         self._database = database
@@ -82,7 +82,7 @@ class References:
         return next(map(_version, self._database.read(sql, (product, reference_id))), None)
 
     def of(self, product: str, limit: int) -> list[ReferenceVersion]:
-        """Newest first."""
+        """A product's versions, newest first."""
         sql = "SELECT * FROM reference_versions WHERE product = ? ORDER BY rowid DESC LIMIT ?"
         return [_version(row) for row in self._database.read(sql, (product, limit))]
 

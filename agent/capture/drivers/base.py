@@ -77,7 +77,7 @@ class CameraDriver(ABC):
     @property
     @abstractmethod
     def name(self) -> str:
-        """For alarms and records, so without any password."""
+        """The camera's name for alarms and records, without any password."""
 
     @property
     def device_file(self) -> Path | None:
@@ -85,7 +85,7 @@ class CameraDriver(ABC):
         return None
 
     def expose_at(self, moment: float) -> None:  # noqa: B027
-        """A frame is wanted from this moment on. A camera that runs freely needs no telling."""
+        """Ask for a frame from this moment on. A camera that runs freely ignores this."""
 
     @abstractmethod
     def frames(self) -> Frames:

@@ -47,7 +47,10 @@ def aravis() -> Any:
 
 
 class GenicamDriver(CameraDriver):
-    """With `trigger = "request"` and no line, each frame is one that this driver fired itself."""
+    """Reads a GenICam camera.
+
+    With `trigger = "request"` and no line, each frame is one that this driver fired itself.
+    """
 
     keys = frozenset({"device", "exposure", "gain", "pixel_format", "packet_size", "trigger_line"})
     advice = "Close other programs that use it. `arv-tool-0.8` lists the cameras in reach."

@@ -74,7 +74,7 @@ def _blocks(data: bytes) -> NDArray[np.uint64]:
 
 
 class Freshness:
-    """A file is fresh if it was seen to arrive, and was not written long before that."""
+    """Tells whether a file is fresh: seen to arrive, and not written long before that."""
 
     def __init__(self) -> None:
         self._clock_lag = 0.0

@@ -25,8 +25,8 @@ class Sighting:
     modified: float
     """By the writer's clock, in seconds since 1970."""
     absent_at: float
-    """When, by `time.monotonic`, the folder was last seen without it, which bounds its age. Minus
-    infinity if it never was."""
+    """When the folder was last listed without this file, which bounds the file's age. It is by
+    `time.monotonic`, and minus infinity if there was no such listing."""
     changed: float = 0.0
     """When it was put there, by the file system's clock. A copy does not keep this time."""
 
@@ -45,7 +45,7 @@ def stamp_of(status: os.stat_result) -> str:
 
 
 class FolderListing:
-    """Each scan looks at the top folder, at what changed lately, and at a slice of all the rest.
+    """Lists a folder in scans: its top, what changed lately, and a slice of all the rest.
 
     Paths are plain strings here, as `Path` objects would cost more than the system calls.
     """
@@ -98,7 +98,7 @@ class FolderListing:
         return sorted(found.values(), key=lambda sighting: (sighting.modified, sighting.name))
 
     def forget(self, name: str) -> None:
-        """For a file that was deleted: the next of its name is new, even with the same stamp."""
+        """Forget a deleted file, so that the next of its name is new even with the same stamp."""
         self._drop(name)
         if folder := self._folders.get(name.rpartition("/")[0]):
             folder.relist_at = 0.0

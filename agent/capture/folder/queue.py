@@ -81,7 +81,7 @@ class FileQueue:
         self._drop_replaced(sightings)
         arrivals = {each.name for each in sightings if self._is_arrival(each, now)}
         if len(arrivals) > MAX_LIVE:
-            self._board_arrived()  # whichever is in the station, it is not the board before them
+            self._board_arrived()  # withdraws the last answer, which is of an earlier board
             arrivals.clear()
         for each in sightings:
             # The newest of a large batch may be the line's, and must not wait for all the others.
@@ -135,7 +135,7 @@ class FileQueue:
             file = self._waiting.get(each.name)
             if file is None or file.stamp == each.stamp:
                 continue
-            # `absent_at` is when it was last seen unchanged.
+            # For a changed file, `absent_at` is when its earlier version was last seen.
             if file.is_whole or self.has_rested(file, each.absent_at):
                 self.overwritten.append(file)
                 self.drop(file)

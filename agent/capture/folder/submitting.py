@@ -79,7 +79,7 @@ class FileSubmitter:
         self._submit(self._last)
 
     def _take(self, file: WaitingFile) -> bool:
-        """Whether it was submitted. It stays pending if it must be tried again."""
+        """Submit a file if it is new and whole, and say if it was. An unfinished one waits on."""
         key, path, name = (
             self._tidier.key_of(file.name),
             self._folder / file.name,

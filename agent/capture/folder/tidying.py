@@ -19,7 +19,7 @@ _MAX_UNSTORED = 20_000
 
 
 class FolderTidier(BackgroundLoop):
-    """Its methods only queue the work, and are safe from any thread."""
+    """Deletes inspected files and updates their marks. Any thread may queue the work."""
 
     def __init__(self, folder: Path, store: Store, table: str = "") -> None:
         super().__init__("folder-tidying", self._tidy)
@@ -47,7 +47,7 @@ class FolderTidier(BackgroundLoop):
         return os.fsdecode(key).removeprefix(self._prefix)
 
     def was_deleted(self, mark: FileMark) -> bool:
-        """If so, the next file of that name is a new board, even with the same content."""
+        """Whether this file was deleted here, so that the next of its name is a new board."""
         return mark in self._deleted
 
     def delete(self, mark: FileMark, records: Sequence[Board]) -> None:
@@ -57,11 +57,11 @@ class FolderTidier(BackgroundLoop):
             self.wake()
 
     def delete_if_copied(self, mark: FileMark) -> None:
-        """For a file whose deletion a crash prevented."""
+        """Delete a file whose picture is stored, where a crash prevented that before."""
         self._queue(partial(self._delete_if_copied, mark))
 
     def update_mark(self, mark: FileMark) -> None:
-        """For a file that was touched, but whose content has its verdict."""
+        """Store the new mark of a file that was touched, but whose content has its verdict."""
         self._queue(partial(self._boards.mark_file, mark))
 
     def forget_old_files(self, is_present: Callable[[str], bool]) -> None:

@@ -61,7 +61,7 @@ class Gatekeeper:
         password: str | None = None,
         certificate: bytes | None = None,
     ) -> Any:
-        """None refuses the session. Only an encrypted channel comes with a `certificate`."""
+        """The session's user, or None to refuse it. Only encrypted channels give a certificate."""
         config = self._config
         if config.is_secured and not certificate:
             return None

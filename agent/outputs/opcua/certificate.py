@@ -44,7 +44,7 @@ class ServerCertificate:
 
     @classmethod
     def load(cls, config: OpcUaSettings, folder: Path, name: str, uri: str) -> "ServerCertificate":
-        """The configured one, or else the station's own in `folder`, which is made only once."""
+        """Load the configured certificate, or else the station's own, which is made once."""
         path, key_path = (
             config.certificate or folder / "server.der",
             config.key or folder / "key.pem",

@@ -37,7 +37,7 @@ logging.getLogger("asyncua").setLevel(logging.CRITICAL)
 def readings(
     signals: Signals, alarms: list[dict[str, Any]]
 ) -> dict[str, tuple[ua.VariantType, Any]]:
-    """By node. Subscribers hear of changes in this order, so those that a PLC acts on come last."""
+    """Each node's type and value. Those that a PLC acts on come last, so they change last."""
     boards = signals.boards
     defects = [(board, defect) for board in boards for defect in board.all_defects()]
 
@@ -92,7 +92,7 @@ class _ClientWrites(AttributeService):
 
 
 class OpcUaOutput(Output):
-    """A busy port or a bad certificate is reported before any work starts."""
+    """Runs the server. A busy port or a bad certificate is reported before any work starts."""
 
     def __init__(self, config: OpcUaSettings, context: OutputContext) -> None:
         self._config, self._context, self._handshake = config, context, context.handshake

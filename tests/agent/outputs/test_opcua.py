@@ -16,7 +16,7 @@ from cryptography.x509.oid import ExtendedKeyUsageOID
 from pydantic import ValidationError
 
 from agent.capture.source import TriggerContext
-from agent.outputs import opcua_access, opcua_certificate
+from agent.outputs import opcua
 from agent.outputs.handshake import Handshake
 from agent.outputs.opcua.config import OpcUaConfig
 from agent.outputs.output import OutputContext
@@ -221,7 +221,7 @@ def test_a_listed_certificate_raises_an_alarm_before_its_end_and_is_refused_afte
     with serving(tmp_path, clients_dir=tmp_path / "clients") as server:
         assert server.alarms()["opcua certificate"] is None
         clock = SimpleNamespace(now=lambda _: end - timedelta(days=29))
-        for module in (opcua_access, opcua_certificate):
+        for module in (opcua.access, opcua.certificate):
             monkeypatch.setattr(module, "datetime", clock)
         assert f"plc.der expires on {end:%F}" in server.alarms()["opcua certificate"]
         assert may_read(server.port, files)
