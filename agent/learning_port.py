@@ -17,7 +17,7 @@ from models.inspector import LARGE_FAULT, UNKNOWN
 
 
 class LearningPort:
-    """Implements `agent.learning.port.Station`, which documents each method."""
+    """Implements `agent.learning.port.StationPort`, which documents each method."""
 
     def __init__(self, store: Store, model: LiveModel, teacher: Teacher, alarms: Alarms) -> None:
         self._store = store

@@ -65,7 +65,7 @@ class UpdatesConfig(Section):
         return screening.Limits(**self.model_dump())
 
 
-class PrivacyConfig(Section):
+class SecureAggregationConfig(Section):
     secure_aggregation: bool = False
     min_sites: int = Field(default=3, ge=2, le=MAX_COHORT)
     max_boards: int = Field(default=600, ge=1, le=100_000)
@@ -98,7 +98,7 @@ class AggregatorConfig(Section):
     gate: GateConfig = GateConfig()
     naming: NamingConfig = NamingConfig()
     updates: UpdatesConfig = UpdatesConfig()
-    privacy: PrivacyConfig = PrivacyConfig()
+    privacy: SecureAggregationConfig = SecureAggregationConfig()
     web: FleetWebConfig = FleetWebConfig()
 
     @model_validator(mode="after")

@@ -1,7 +1,7 @@
 """The names that sites propose for new faults, and the answers that wait to be heard."""
 
 from aggregator.fleet import Fleet
-from aggregator.records import State
+from aggregator.state import State
 from federation.wire.messages import SiteStatus
 
 

@@ -5,9 +5,11 @@ from typing import Any
 
 from aggregator.fleet import Fleet
 from aggregator.proposals import open_proposals
-from aggregator.records import Accuracy, Participation, Records, ReleaseRecord, RoundRecord
+from aggregator.records import Records
 from aggregator.releases.registry import Registry
 from aggregator.rounds.naming import NamingRounds
+from aggregator.rounds.record import Accuracy, Participation, RoundRecord
+from aggregator.state import ReleaseRecord
 from federation.wire.endpoint import Endpoint
 from models.folder import WEIGHTS
 
@@ -81,7 +83,7 @@ def history(records: Records, rounds: int) -> dict[str, Any]:
 
 
 def _round(record: RoundRecord) -> dict[str, Any]:
-    plain = "number trigger strategy phase opened ended outcome reason release ignored_replies"
+    plain = "number trigger strategy phase opened ended outcome reason release"
     return {
         **record.model_dump(include={*plain.split(), "bytes_received", "bytes_sent"}),
         "steps": 0 if record.offer else record.request.plan.steps,
@@ -91,6 +93,7 @@ def _round(record: RoundRecord) -> dict[str, Any]:
         or sum(p.reply.samples for p in record.updates.values() if p.reply),
         "candidate": record.candidate and record.candidate.id,
         "updates": {site: _part(part) for site, part in record.updates.items()},
+        "set_aside": record.ignored_replies,
         "ballots": {site: _part(part) for site, part in record.reports.items()},
         "accuracy": {site: _accuracy(scores) for site, scores in record.accuracy.items()},
         "pooled": record.pooled and _accuracy(record.pooled),
@@ -100,7 +103,8 @@ def _round(record: RoundRecord) -> dict[str, Any]:
 def _part(part: Participation) -> dict[str, Any]:
     reply = part.reply
     return {
-        **part.model_dump(include={"state", "reason", "share"}),
+        "standing": part.state,
+        **part.model_dump(include={"reason", "share"}),
         "samples": reply.samples if reply else 0,
         "bytes": reply.blob.size if reply and reply.blob else 0,
     }

@@ -23,9 +23,9 @@ from federation.errors import FederationError
 from federation.lifecycle import check_new_class
 from federation.wire.blobs import BlobStore
 from federation.wire.endpoint import Endpoint
+from federation.wire.fields import MAX_CLASSES, MAX_WORD
 from federation.wire.keys import Roster, read_private_key
 from federation.wire.link import Link
-from federation.wire.messages import MAX_CLASSES, MAX_WORD
 from federation.wire.topics import AGGREGATOR, Topics
 from models.blas import one_blas_thread
 from models.errors import ModelError

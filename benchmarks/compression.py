@@ -22,7 +22,7 @@ from federation.screening import NO_LIMITS
 from federation.strategies import make_strategy
 from federation.tensors import Layout, Tensors
 from models.folder import ModelFolder
-from models.training.finetune import Plan, fine_tune
+from models.training.finetune import FineTunePlan, fine_tune
 
 
 @dataclass
@@ -49,7 +49,7 @@ def federate(
                 manifest.architecture,
                 manifest.classes,
                 samples,
-                Plan(plan.steps, optimizer=plan.optimizer, seed=seed),
+                FineTunePlan(plan.steps, optimizer=plan.optimizer, seed=seed),
                 scale=manifest.scale,
                 optimizer_state=optimizer_states.get(site),
             )

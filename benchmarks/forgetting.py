@@ -27,7 +27,7 @@ from models.inspector import Inspector
 from models.networks.architectures import FOR_MANY_SIZES, architecture_named
 from models.networks.building import initial_weights
 from models.networks.classes import remap_classes
-from models.training.finetune import ROUND_RATE, Plan, fine_tune, round_rate
+from models.training.finetune import ROUND_RATE, FineTunePlan, fine_tune, round_rate
 from models.training.sizing import DefectSizes, choose_framing, choose_scale
 
 NEW = ("patches", "rolled_in_scale")
@@ -47,7 +47,7 @@ def main(architecture: str = FOR_MANY_SIZES, first_steps: int = 500, steps: int 
     sums = sums_of_labels(train.samples, framing, scale) if entry.class_agnostic else None
 
     def trained(
-        weights: Weights, names: Sequence[str], own: Collection[str], plan: Plan
+        weights: Weights, names: Sequence[str], own: Collection[str], plan: FineTunePlan
     ) -> Weights:
         boards: list[Sample] = [s for s in train.samples if set(s.boxes.labels) <= set(own)]
         tuned = fine_tune(weights, architecture, names, boards, plan, scale=scale, framing=framing)
@@ -74,11 +74,14 @@ def main(architecture: str = FOR_MANY_SIZES, first_steps: int = 500, steps: int 
         print(json.dumps({"architecture": architecture, "arm": arm, **means}), flush=True)
 
     first = trained(
-        initial_weights(architecture, old), old, old, Plan(first_steps, entry.learning_rate)
+        initial_weights(architecture, old), old, old, FineTunePlan(first_steps, entry.learning_rate)
     )
     report("before", first := remap_classes(first, old, classes))
-    report("plain", trained(first, classes, NEW, Plan(steps, ROUND_RATE, retain=False)))
-    report("default", trained(first, classes, NEW, Plan(steps, round_rate(architecture))))
+    report(
+        "plain",
+        trained(first, classes, NEW, FineTunePlan(steps, ROUND_RATE, hold_absent_classes=False)),
+    )
+    report("default", trained(first, classes, NEW, FineTunePlan(steps, round_rate(architecture))))
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ from federation.local import LocalRound
 from federation.screening import NO_LIMITS
 from federation.strategies import Strategy, make_strategy
 from federation.tensors import Tensors
-from federation.update import Refused
+from federation.update import UpdateRefused
 from fileio.atomic import write_atomically
 from models.errors import ModelError
 from models.training.loop import run_steps
@@ -133,7 +133,7 @@ def cell(train: Digits, test: Digits, row: str, column: str, options: argparse.N
             for number in range(1, options.rounds + 1):
                 curve.append(next(rounds))
                 print(f"{row}, {column}, round {number}: {curve[-1]:.2f}", file=sys.stderr)
-        except (ModelError, Refused) as error:
+        except (ModelError, UpdateRefused) as error:
             print(f"{row}, {column}: {error}", file=sys.stderr)
         write_atomically(path, json.dumps({"accuracy": curve}).encode())
     curve = json.loads(path.read_text())["accuracy"]

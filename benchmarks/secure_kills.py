@@ -20,12 +20,14 @@ from typing import Any, get_args
 import numpy as np
 import safetensors.numpy
 
-from aggregator.records import Records, RoundRecord
+from aggregator.records import Records
 from aggregator.rounds.phases import accepted
+from aggregator.rounds.record import RoundRecord
 from federation.privacy.session import SitePolicy
 from federation.tensors import Tensors
 from federation.wire.envelope import SIGNATURE_BYTES
-from federation.wire.messages import SiteStatus, Stage
+from federation.wire.fields import Stage
+from federation.wire.messages import SiteStatus
 from federation.wire.secure_messages import Step, SumRequest
 from rig.daemon import Daemon
 from rig.deployment import Deployment

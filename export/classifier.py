@@ -27,5 +27,5 @@ def with_classifier(
         for name in model.manifest.hashes.keys() - CLASSIFIER_FILES:
             shutil.copyfile(model.path / name, draft / name)
         manifest = write_classifier(draft, model.manifest, sums, graph)
-        ModelFolder.write(draft, manifest)
+        manifest = ModelFolder.write(draft, manifest).manifest
     return ModelFolder(out, manifest)

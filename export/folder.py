@@ -62,7 +62,6 @@ def export_folder(
             (draft / name).write_bytes(to_onnx(network, rows, with_golden))
             check_parity(network, draft / name, with_golden)
         manifest = Manifest(
-            format_version=1 if framing == TWO_PASS else 2,
             architecture=architecture,
             classes=tuple(classes),
             scale=scale,

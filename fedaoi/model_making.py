@@ -19,7 +19,7 @@ from models.networks.architectures import architecture_named
 from models.networks.starting_point import StartingPoint
 from models.training.checkpoint import Checkpoint
 from models.training.curves import save_curves
-from models.training.run import Settings, split_validation, train
+from models.training.run import TrainingSettings, split_validation, train
 from models.training.sizing import choose_cropping
 
 _console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
@@ -28,7 +28,7 @@ _console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 def make_model(
     start: StartingPoint,
     samples: Sequence[Sample],
-    settings: Settings,
+    settings: TrainingSettings,
     out: Path,
     int8: bool,
     source: Path | None = None,
@@ -79,7 +79,7 @@ def _train_with_progress(
     start: StartingPoint,
     training: Sequence[Sample],
     validation: Sequence[Sample],
-    settings: Settings,
+    settings: TrainingSettings,
     checkpoint: Path,
 ) -> Checkpoint:
     columns = ("{task.description}", BarColumn(), TaskProgressColumn(), TimeRemainingColumn())

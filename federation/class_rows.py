@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from federation.tensors import Array, Shapes, Tensors
-from federation.update import Refused, Update
+from federation.update import Update, UpdateRefused
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,13 +24,15 @@ class ClassRows:
 
     @classmethod
     def of(cls, update: Update, shapes: Shapes, effective_steps: float) -> "ClassRows":
-        """Raises Refused. A site with no mix, or with no defects, counts evenly in each class."""
+        """A site with no mix, or with no defects, counts evenly in each class."""
         classes = next(iter(shapes.values()))[0]
         mix = np.zeros(classes) if update.class_mix is None else update.class_mix
         if mix.shape != (classes,):
-            raise Refused(update.site, f"its class mix has shape {mix.shape}, not {(classes,)}")
+            raise UpdateRefused(
+                update.site, f"its class mix has shape {mix.shape}, not {(classes,)}"
+            )
         if not ((mix >= 0) & (mix <= 1)).all():
-            raise Refused(update.site, "its class mix holds shares that are not from 0 to 1")
+            raise UpdateRefused(update.site, "its class mix holds shares that are not from 0 to 1")
         mix = mix.astype(np.float64) if mix.any() else np.ones(classes)
         return cls({name: update.delta[name] / effective_steps for name in shapes}, mix / mix.sum())
 

@@ -1,7 +1,6 @@
 """A site's end of the protocol, for any model. The work itself is a `Worker`'s."""
 
 import logging
-import secrets
 import threading
 import time
 from collections.abc import Mapping
@@ -12,28 +11,23 @@ from typing import Any
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from paho.mqtt import client as mqtt
 
-from federation.client_state import ClientState
+from federation.client_state import ClientState, position_of
 from federation.errors import FederationError
-from federation.job_slot import Job, JobSlot
+from federation.heartbeat import Heartbeat
+from federation.job_slot import JobSlot
+from federation.jobs import JOB_NAMES, Job, reason_to_decline, run_job
 from federation.privacy.session import SitePolicy
-from federation.privacy.site import SiteSums, heartbeat
-from federation.tensors import fingerprint
+from federation.privacy.site import SiteSums, disclosed
 from federation.wire.blobs import BlobStore
 from federation.wire.endpoint import Endpoint
-from federation.wire.fields import LANES, Lane, lane_of
+from federation.wire.fields import LANES, Blob, Lane, lane_of
 from federation.wire.link import Link
 from federation.wire.messages import (
-    Blob,
-    CheckRequest,
-    EvaluateRequest,
-    Message,
-    PoolRequest,
     Release,
     Reply,
     RoundStatus,
     SiteStatus,
     Task,
-    TrainRequest,
     subject_of,
 )
 from federation.wire.secure_messages import SumRequest
@@ -44,20 +38,9 @@ from fileio.state_file import StateFile
 log = logging.getLogger(__name__)
 
 TRIES = 3
-_JOB_NAMES: dict[type[Message], str] = {
-    TrainRequest: "training request",
-    EvaluateRequest: "evaluation request",
-    PoolRequest: "request for sums",
-    CheckRequest: "request to check a classifier",
-    Release: "release",
-}
 
 
-def _position(task: Task) -> tuple[int, int]:
-    return task.round, LANES[lane_of(task.stage)].index(task.stage)
-
-
-class Client:
+class SiteClient:
     """Receives requests and releases, hands them to the workers, and replies.
 
     Any message may be lost, because the aggregator repeats a request until it has the reply.
@@ -88,10 +71,7 @@ class Client:
         self._installing = JobSlot()
         self._working = {lane: JobSlot() for lane in LANES}
         self._slots = [self._installing, *self._working.values()]
-        self._report_at = 0.0
-        self._connections = 0
-        self._instance = secrets.token_hex(8)
-        self._reported: SiteStatus | None = None
+        self._heartbeat = Heartbeat(name)
         self.heard_at: float | None = None
         """When the last `RoundStatus` arrived, by `time.monotonic`."""
         self._fault: str | None = None
@@ -107,16 +87,16 @@ class Client:
         key: Ed25519PrivateKey,
         aggregator_key: Ed25519PublicKey,
     ) -> Endpoint:
-        """Call before `run`.
+        """Set up the connection to the broker, which `run` then opens.
 
         A different aggregator key means a different federation, whose rounds and releases are
-        numbered from 1 again, so the saved state is dropped, but for the sums confirmed.
+        numbered from 1 again, so all saved state is dropped except the record of secure sums.
         """
         identity = aggregator_key.public_bytes_raw().hex()
         if self._state.aggregator_key != identity:
             sums = self._state.confirmed_sums
             self._state = ClientState(aggregator_key=identity, confirmed_sums=sums)
-        # The site's settings may be stricter than when it answered, which makes an answer void.
+        # The site's settings may be stricter than when it answered, so a saved reply is dropped.
         if (task := self._state.task) and self._policy.reason_to_decline(task):
             self._state = self._state.assigned("detector", reply=None)
         if (reply := self._state.naming.reply) and reply.blob:
@@ -153,7 +133,7 @@ class Client:
         return [*masked, *(reply.blob for reply in replies if reply and reply.blob)]
 
     def reinstall_release(self) -> None:
-        """Call before `run`, on a site that has lost its copy of the release."""
+        """Have `run` install the release again, on a site that has lost its copy."""
         self._state = self._state.model_copy(update={"handled_release": 0})
 
     def run(self, stop: threading.Event) -> None:
@@ -170,8 +150,7 @@ class Client:
                 stop.wait(5)
         for slot in self._slots:
             slot.cancel()
-        if self._reported:
-            endpoint.send(self._name, self._reported.model_copy(update={"online": False}))
+        self._heartbeat.sign_off(endpoint)
         for slot in self._slots:
             slot.close()
         endpoint.link.stop()
@@ -192,7 +171,8 @@ class Client:
                 self._sums[lane].forget()
             self._collect(slot, task)
         self._start_work()
-        self._report()
+        if not self._endpoint.link.problem:
+            self._heartbeat.send_if_due(self._endpoint, self._status())
         self._endpoint.flush()
 
     def _save(self, **changes: object) -> None:
@@ -218,8 +198,8 @@ class Client:
     def _on_task(self, task: Task) -> None:
         lane = lane_of(task.stage)
         state = self._state.of(lane)
-        if _position(task) > state.reached:
-            self._assign(lane, task=task, reply=None, reached=_position(task))
+        if position_of(task) > state.reached:
+            self._assign(lane, task=task, reply=None, reached=position_of(task))
         elif task != state.task:
             self._endpoint.reject(f"a task of round {task.round} is stale")
         elif state.reply and state.reply.blob and not self._intact(state.reply.blob):
@@ -245,23 +225,14 @@ class Client:
         self.heard_at = time.monotonic()
         self.secure_rounds = round_status.secure
         if round_status.roll_call:
-            self._report_at = 0.0
+            self._heartbeat.send_soon()
         if round_status.answers:
             self._worker.on_answers(round_status.answers)
         self._pooled_names = round_status.names
-        if (asked := self._state.naming.task) and asked.round <= round_status.naming_ended:
-            self._assign("classifier", task=None, reply=None)
-        if round_status.round < self._state.reached[0]:
-            return
-        self._worker.on_results(round_status.results)
-        task = self._state.task
-        if task is None or (round_status.round, round_status.stage) == (task.round, task.stage):
-            return
-        ended = any(
-            result.round == task.round and result.outcome for result in round_status.results
-        )
-        if ended or round_status.round > task.round or task.stage == "training":
-            self._assign("detector", task=None, reply=None)
+        if round_status.round >= self._state.reached[0]:
+            self._worker.on_results(round_status.results)
+        for lane in self._state.lanes_closed_by(round_status):
+            self._assign(lane, task=None, reply=None)
 
     def _collect(self, slot: JobSlot, wanted: Job | None) -> None:
         if not (finished := slot.finished(wanted)):
@@ -276,7 +247,7 @@ class Client:
         except TaskDeclined as refusal:
             self._finish(job, reason=str(refusal))
         except Exception as error:
-            slot.fail(f"Work on the aggregator's {_JOB_NAMES[type(job)]} failed: {error}")
+            slot.fail(f"Work on the aggregator's {JOB_NAMES[type(job)]} failed: {error}")
             log.warning("%s", slot.problem)
             if slot.failures >= TRIES and not isinstance(job, Release):
                 # The error's own text stays here, as it may name a board.
@@ -331,8 +302,8 @@ class Client:
 
     def _begin(self, job: Job, slot: JobSlot, waits: bool = False) -> bool:
         """Fetch a job's files, and then start it unless it `waits`. False if it is declined."""
-        if reason := self._reason_to_decline(job):
-            slot.problem = f"The aggregator's {_JOB_NAMES[type(job)]}: {reason}"
+        if reason := reason_to_decline(job, self._max_bytes, self._policy):
+            slot.problem = f"The aggregator's {JOB_NAMES[type(job)]}: {reason}"
             if not isinstance(job, Release):  # A release stays pending until it fits.
                 self._finish(job, reason)
             return False
@@ -340,52 +311,17 @@ class Client:
         for blob in missing:
             self._endpoint.fetch(self._name, blob)
         if slot.is_free and not (missing or waits):
-            slot.start(job, partial(self._work, job), self._endpoint.wake)
+            slot.start(job, partial(run_job, job, self._worker, self._naming), self._endpoint.wake)
         return True
 
-    def _work(self, job: Job, cancelled: threading.Event) -> TaskResult | None:
-        if isinstance(job, TrainRequest):
-            return self._worker.train(job, cancelled)
-        if isinstance(job, EvaluateRequest):
-            return self._worker.evaluate(job, cancelled)
-        if isinstance(job, Release):
-            self._worker.install(job, cancelled)
-            return None
-        if isinstance(job, PoolRequest):
-            return self._naming.pool(job)
-        return self._naming.check(job, cancelled)
-
-    def _reason_to_decline(self, job: Job) -> str | None:
-        size = sum(blob.size for blob in job.blobs) // (
-            2 if isinstance(job, EvaluateRequest) else 1
-        )
-        if size > self._max_bytes:
-            return f"a model of {size} bytes is over this site's limit of {self._max_bytes}"
-        if isinstance(job, TrainRequest) and job.fingerprint != fingerprint(
-            job.architecture, job.classes
-        ):
-            return "its fingerprint does not match its architecture and classes"
-        return None if isinstance(job, Release) else self._policy.reason_to_decline(job)
-
-    def _report(self) -> None:
-        """Send the status on each heartbeat or new connection, and within a second of a change."""
-        now, link = time.monotonic(), self._endpoint.link
-        if link.problem:
-            return
+    def _status(self) -> SiteStatus:
         release, names = self._state.release, self._pooled_names
-        status = heartbeat(self._worker.status(), self._policy, self.secure_rounds).model_copy(
+        return disclosed(self._worker.status(), self._policy, self.secure_rounds).model_copy(
             update={
                 "release": release.sequence if release else 0,
                 "withdrawn": release.withdrawn if release else (),
                 "round": self._state.reached[0],
                 "naming_round": self._state.naming.reached[0],
                 "contribution": self._naming.contribution(names) if names else "",
-                "instance": self._instance,
-                "flapping": bool(link.flapping),
             }
         )
-        early = status.heartbeat_seconds - 1 if status != self._reported else 0
-        if now >= self._report_at - max(0, early) or link.connections != self._connections:
-            self._endpoint.send(self._name, status)
-            self._reported, self._connections = status, link.connections
-            self._report_at = now + status.heartbeat_seconds

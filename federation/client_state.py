@@ -1,17 +1,21 @@
 """What a site's end of the protocol keeps across a restart."""
 
+from typing import ClassVar
+
 from pydantic import BaseModel, Field
 
-from federation.stored_names import stored_names
-from federation.wire.fields import Lane
-from federation.wire.messages import Release, Reply, Task
-from fileio.state_file import VersionedState
+from federation.state_migration import RenamedState
+from federation.wire.fields import LANES, Lane, lane_of
+from federation.wire.messages import Release, Reply, RoundStatus, Task
+
+
+def position_of(task: Task) -> tuple[int, int]:
+    """A task's round and the index of its stage, by which the tasks of one lane are ordered."""
+    return task.round, LANES[lane_of(task.stage)].index(task.stage)
 
 
 class Assignment(BaseModel):
     """What a site was last asked in one lane, and its reply."""
-
-    model_config = stored_names(reply="answer")
 
     task: Task | None = None
     reply: Reply | None = None
@@ -19,10 +23,10 @@ class Assignment(BaseModel):
     """The latest round and stage. Earlier tasks are stale, or replayed."""
 
 
-class ClientState(VersionedState, Assignment):
-    """The fields that it inherits are the detector's assignment."""
+class ClientState(RenamedState, Assignment):
+    """All that is saved. The fields from `Assignment` are those of the detector's lane."""
 
-    model_config = stored_names(handled_release="considered", reply="answer")
+    renamed_keys: ClassVar = {"considered": "handled_release", "answer": "reply"}
 
     aggregator_key: str = ""
     release: Release | None = None
@@ -38,3 +42,17 @@ class ClientState(VersionedState, Assignment):
         if lane == "classifier":
             changes = {"naming": self.naming.model_copy(update=changes)}
         return self.model_copy(update=changes)
+
+    def lanes_closed_by(self, status: RoundStatus) -> list[Lane]:
+        """The lanes whose task the aggregator no longer waits for."""
+        closed: list[Lane] = []
+        if self.naming.task and self.naming.task.round <= status.naming_ended:
+            closed.append("classifier")
+        task = self.task
+        if task and status.round >= task.round:
+            is_current = (status.round, status.stage) == (task.round, task.stage)
+            ended = any(one.round == task.round and one.outcome for one in status.results)
+            # A status from before the judging of this round may arrive late.
+            if not is_current and (ended or status.round > task.round or task.stage == "training"):
+                closed.append("detector")
+        return closed

@@ -12,7 +12,7 @@ import safetensors.numpy
 from safetensors import SafetensorError
 
 from federation.tensors import Array, Layout, Tensors, add_prefix, strip_prefix
-from federation.update import Refused, Update
+from federation.update import Update, UpdateRefused
 
 BLOCK = 256
 LEVELS = 127
@@ -49,15 +49,15 @@ def size_limit(layout: Layout, controls: bool) -> int:
 
 
 def unpack(data: bytes, site: str, samples: int, steps: int, limit: int) -> Update:
-    """Raise Refused for data that is malformed or that inflates past `limit` bytes."""
+    """Raise UpdateRefused for data that is malformed or that inflates past `limit` bytes."""
     inflater = zlib.decompressobj()
     try:
         plain = inflater.decompress(data, limit)
         if not inflater.eof:
-            raise Refused(site, f"the update is cut short or unpacks to over {limit} bytes")
+            raise UpdateRefused(site, f"the update is cut short or unpacks to over {limit} bytes")
         stored = safetensors.numpy.load(plain)
     except (zlib.error, SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise Refused(site, f"the update cannot be unpacked: {str(error)[:200]}") from None
+        raise UpdateRefused(site, f"the update cannot be unpacked: {str(error)[:200]}") from None
     values = {
         name: _restore(site, name, value, stored.get(f"s/{name}"))
         for name, value in stored.items()
@@ -73,6 +73,8 @@ def _restore(site: str, name: str, value: Array, scales: Array | None) -> Array:
         return value
     blocks = (math.ceil(value.size / BLOCK),)
     if scales is None or (value.dtype, scales.dtype, scales.shape) != (np.int8, np.float32, blocks):
-        raise Refused(site, f"tensor {name[2:102]!r} is neither float32 nor int8 with its scales")
+        raise UpdateRefused(
+            site, f"tensor {name[2:102]!r} is neither float32 nor int8 with its scales"
+        )
     with np.errstate(over="ignore", invalid="ignore"):  # Screening names what overflows.
         return (value.reshape(-1) * np.repeat(scales, BLOCK)[: value.size]).reshape(value.shape)

@@ -22,7 +22,7 @@ from federation.screening import Limits, Size
 from federation.strategies import Strategy
 from federation.strategies.scaffold import server_control
 from federation.tensors import Layout, Tensors, add_prefix, is_variance, strip_prefix
-from federation.update import LocalPlan, Refused, Update
+from federation.update import LocalPlan, Update, UpdateRefused
 
 Reload = Callable[[], Update]
 
@@ -43,23 +43,15 @@ class GlobalModel:
         return {name: np.asarray(value - own.get(name, 0.0)) for name, value in server.items()}
 
 
-Head = GlobalModel
-"""The first release's name. For the same reason, an argument that takes one is called `head`."""
-
-
 @dataclass(frozen=True, eq=False)
 class Aggregate:
     """What a round's updates came to."""
 
-    head: GlobalModel
+    global_model: GlobalModel
     shares: dict[str, float]
     """Each accepted site's capped share of the samples."""
     refused: dict[str, str]
     """Sites whose updates are outliers among the round's, each with the reason."""
-
-    @property
-    def global_model(self) -> GlobalModel:
-        return self.head
 
 
 @dataclass(frozen=True)
@@ -77,23 +69,23 @@ class Aggregation:
     def __init__(
         self,
         strategy: Strategy,
-        head: GlobalModel,
+        global_model: GlobalModel,
         plan: LocalPlan,
         limits: Limits | None = None,
         layout: Layout | None = None,
         spool_folder: Path | None = None,
         class_rows: Collection[str] = (),
     ) -> None:
-        """`head` is the global model that the sites trained from.
+        """`global_model` is the one that the sites trained from.
 
         `class_rows` names the tensors of shape (classes, ...). A strategy that needs every value
         at once keeps the updates in `spool_folder`, by default the system's temporary folder.
         """
         self._strategy = strategy
-        self._global_model = head
+        self._global_model = global_model
         self._plan = plan
         self._limits = limits or Limits()
-        self.layout = layout or Layout.of(head.weights)
+        self.layout = layout or Layout.of(global_model.weights)
         self._spool_folder = spool_folder
         self._pool = strategy.pool(self.layout.shapes, spool_folder)
         self._entries: dict[str, _Entry] = {}
@@ -101,12 +93,12 @@ class Aggregation:
         self._rows: dict[str, ClassRows] = {}
 
     def add(self, update: Update, reload: Reload | None = None) -> None:
-        """Screen and pool an update, or raise Refused.
+        """Screen and pool an update, or raise UpdateRefused.
 
         `finish` may need the update again. With `reload` to read it, it is not kept in memory.
         """
         if update.site in self._entries:
-            raise Refused(update.site, "repeated: its update is already counted")
+            raise UpdateRefused(update.site, "repeated: its update is already counted")
         size = screening.screen(
             update, self._global_model.weights, self.layout, self._plan, self._limits
         )
@@ -129,7 +121,10 @@ class Aggregation:
         self._pool.add(delta, weight)
 
     def finish(self, enrolled: Mapping[str, int] | None = None) -> Aggregate:
-        """`enrolled` has the samples of all sites, for SCAFFOLD when only some take part."""
+        """Make the next global model of the accepted updates.
+
+        `enrolled` has the samples of all sites, for SCAFFOLD when only some take part.
+        """
         if not self._entries:
             raise FederationError("a round needs at least one accepted update")
         entries = self._entries

@@ -28,7 +28,7 @@ class Rules:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class PairedScores:
     """Both models' scores by class. A class that a model lacks scores 0."""
 
     defects: Mapping[str, int]
@@ -59,7 +59,7 @@ class Finding:
     """Whether it waits for approval even where none is usually asked for."""
 
 
-def compare(scores: Comparison, rules: Rules, shortfall: Shortfall) -> Finding:
+def compare(scores: PairedScores, rules: Rules, shortfall: Shortfall) -> Finding:
     """The finding on one hold-out, or on a pool of them."""
     total = sum(scores.defects.values())
     if total < rules.min_defects:
@@ -78,7 +78,7 @@ def compare(scores: Comparison, rules: Rules, shortfall: Shortfall) -> Finding:
     return Finding("fail", reason, gain, shortfall)
 
 
-def among(scores: Comparison, classes: Collection[str]) -> tuple[Comparison, list[str]]:
+def among(scores: PairedScores, classes: Collection[str]) -> tuple[PairedScores, list[str]]:
     """The scores of a candidate's own classes, and the others that the hold-out has defects of."""
     lost = sorted(name for name, count in scores.defects.items() if count and name not in classes)
     kept = {name: count for name, count in scores.defects.items() if name in classes}
@@ -93,7 +93,7 @@ def with_lost_classes(finding: Finding, lost: Sequence[str]) -> Finding:
     return replace(finding, verdict="abstain", reason=reason, needs_person=True)
 
 
-def _gains(scores: Comparison, min_defects: int) -> tuple[dict[str, float], float]:
+def _gains(scores: PairedScores, min_defects: int) -> tuple[dict[str, float], float]:
     """The gain in AP50 of each class with enough defects, and the overall gain.
 
     Classes with too few defects are merged into one, which counts if it then has
@@ -111,7 +111,7 @@ def _gains(scores: Comparison, min_defects: int) -> tuple[dict[str, float], floa
 
 def judge(
     reports: Mapping[str, Report],
-    pool: Callable[[Sequence[Report]], Comparison],
+    pool: Callable[[Sequence[Report]], PairedScores],
     rules: Rules,
     shortfall: Shortfall,
 ) -> Finding:

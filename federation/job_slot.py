@@ -5,16 +5,14 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from federation.wire.messages import Release, Task
+from federation.jobs import Job
 from federation.worker import TaskResult
-
-Job = Task | Release
 
 RETRY_SECONDS = 2.0
 
 
 class JobSlot:
-    """Only the protocol's thread calls it."""
+    """Runs one job at a time off the protocol's thread, which alone calls these methods."""
 
     def __init__(self) -> None:
         self._executor = ThreadPoolExecutor(1, thread_name_prefix="learning-work")
@@ -34,7 +32,7 @@ class JobSlot:
         work: Callable[[threading.Event], TaskResult | None],
         on_done: Callable[[], None],
     ) -> None:
-        """`work` is given the event that cancels it."""
+        """Begin `work`, which is given the event that cancels it."""
         self._cancelled = threading.Event()
         future = self._executor.submit(work, self._cancelled)
         future.add_done_callback(lambda _: on_done())

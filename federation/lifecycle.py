@@ -17,8 +17,9 @@ from dataclasses import dataclass
 from federation.engine import Aggregation, GlobalModel
 from federation.errors import FederationError
 from federation.gate import Approval, Finding, RefusalStreak
-from federation.update import Refused, Update
-from federation.wire.messages import MAX_CLASSES, Outcome
+from federation.update import Update, UpdateRefused
+from federation.wire.fields import MAX_CLASSES
+from federation.wire.messages import Outcome
 
 
 def combine(
@@ -35,7 +36,7 @@ def combine(
             try:
                 aggregation.add(update)
                 accepted = True
-            except Refused as refusal:
+            except UpdateRefused as refusal:
                 refusals.append(str(refusal))
         if not accepted:
             return None, refusals

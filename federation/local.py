@@ -12,20 +12,23 @@ from federation.update import LocalPlan, Update
 
 
 class LocalRound:
-    """Call `hook` between backward and the optimiser's step, and `update` at the end."""
+    """One site's training in a round, around any PyTorch loop.
+
+    Call `hook` between backward and the optimiser's step, and `update` at the end.
+    """
 
     def __init__(
         self,
         plan: LocalPlan,
-        head: Tensors,
+        global_weights: Tensors,
         correction: Tensors | None = None,
         layout: Layout | None = None,
     ) -> None:
-        """`head` is the global model's weights, and `correction` is SCAFFOLD's for this site."""
-        self._global_weights = head
-        self._layout = layout or Layout.of(head)
+        """`correction` is what SCAFFOLD adds to each of this site's gradients."""
+        self._global_weights = global_weights
+        self._layout = layout or Layout.of(global_weights)
         self._control = ControlHook(correction or {}) if plan.controls else None
-        self._proximal = ProximalHook(plan.proximal, head) if plan.proximal else None
+        self._proximal = ProximalHook(plan.proximal, global_weights) if plan.proximal else None
 
     def hook(self, parameters: Mapping[str, Any]) -> None:
         for adjust in (self._control, self._proximal):

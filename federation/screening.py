@@ -8,7 +8,7 @@ from statistics import median, median_low
 import numpy as np
 
 from federation.tensors import Layout, Shapes, Tensors, is_variance, norm
-from federation.update import LocalPlan, Refused, Update
+from federation.update import LocalPlan, Update, UpdateRefused
 
 # BatchNorm statistics follow a site's camera, so honest ones move far more than weights do.
 STATISTICS_NORM = 100.0
@@ -42,37 +42,37 @@ class Size:
 def screen(
     update: Update, global_weights: Tensors, layout: Layout, plan: LocalPlan, limits: Limits
 ) -> Size:
-    """Raise Refused, naming site and tensor, for what is wrong with an update on its own."""
+    """Raise UpdateRefused, naming site and tensor, for what is wrong with an update on its own."""
     site = update.site
     if update.samples < 1:
-        raise Refused(site, f"claims {update.samples} samples")
+        raise UpdateRefused(site, f"claims {update.samples} samples")
     if not 1 <= update.steps <= plan.steps:
-        raise Refused(site, f"claims {update.steps} steps, where {plan.steps} were requested")
+        raise UpdateRefused(site, f"claims {update.steps} steps, where {plan.steps} were requested")
     _check_tensors(site, "tensor", update.delta, layout.shapes)
     _check_tensors(site, "control", update.control, layout.trainable if plan.controls else {})
     for name in layout.statistics:
         delta, start = update.delta[name], global_weights[name]
         if is_variance(name) and (delta < -start * 1.001).any():
-            raise Refused(site, f"tensor {name} would be a negative variance")
+            raise UpdateRefused(site, f"tensor {name} would be a negative variance")
         if norm([delta]) > STATISTICS_NORM * limits.max_norm * (norm([start]) + start.size**0.5):
-            raise Refused(site, f"tensor {name} has an outsized norm, {norm([delta]):.3g}")
+            raise UpdateRefused(site, f"tensor {name} has an outsized norm, {norm([delta]):.3g}")
     size = size_of(update.delta, layout.trainable)
     bound = limits.max_norm * max(1.0, norm(global_weights[name] for name in layout.trainable))
     if size.norm > bound:
-        raise Refused(site, _outsized(size, f"the limit is {bound:.3g}"))
+        raise UpdateRefused(site, _outsized(size, f"the limit is {bound:.3g}"))
     return size
 
 
 def _check_tensors(site: str, noun: str, tensors: Tensors, shapes: Shapes) -> None:
     if unknown := sorted(tensors.keys() - shapes.keys()):
-        raise Refused(site, f"{noun} {unknown[0][:100]!r} is not part of the model")
+        raise UpdateRefused(site, f"{noun} {unknown[0][:100]!r} is not part of the model")
     for name, shape in shapes.items():
         if name not in tensors:
-            raise Refused(site, f"{noun} {name} is missing")
+            raise UpdateRefused(site, f"{noun} {name} is missing")
         if tensors[name].shape != shape:
-            raise Refused(site, f"{noun} {name} has shape {tensors[name].shape}, not {shape}")
+            raise UpdateRefused(site, f"{noun} {name} has shape {tensors[name].shape}, not {shape}")
         if not np.isfinite(tensors[name]).all():
-            raise Refused(site, f"{noun} {name} holds NaN or infinity")
+            raise UpdateRefused(site, f"{noun} {name} holds NaN or infinity")
 
 
 def size_of(tensors: Tensors, shapes: Shapes) -> Size:
@@ -80,11 +80,11 @@ def size_of(tensors: Tensors, shapes: Shapes) -> Size:
     return Size(math.hypot(*norms.values()), max(norms, key=norms.__getitem__, default=""))
 
 
-def outliers(sizes: Mapping[str, Size], limits: Limits) -> dict[str, Refused]:
+def outliers(sizes: Mapping[str, Size], limits: Limits) -> dict[str, UpdateRefused]:
     """The sites whose tensors dwarf their peers'."""
     usual = median(size.norm for size in sizes.values()) if len(sizes) >= 3 else 0.0
     return {
-        site: Refused(site, _outsized(size, f"the round's median is {usual:.3g}"))
+        site: UpdateRefused(site, _outsized(size, f"the round's median is {usual:.3g}"))
         for site, size in sizes.items()
         if usual and size.norm > limits.norm_ratio * usual
     }

@@ -43,7 +43,7 @@ class Update:
     """(classes,): each class's share of the defects that the site trained on."""
 
 
-class Refused(FederationError):
+class UpdateRefused(FederationError):
     """An update that must not be averaged."""
 
     def __init__(self, site: str, cause: str) -> None:

@@ -30,7 +30,7 @@ class TaskDeclined(FederationError):
 
 
 class Worker(Protocol):
-    """What a `Client` calls.
+    """What a `SiteClient` calls.
 
     `train`, `evaluate` and `install` run off the protocol's thread, once their files are in the
     store. `install` may begin while one of the others runs. They should give up soon after

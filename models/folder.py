@@ -36,8 +36,8 @@ class Manifest(BaseModel):
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
-    format_version: int = 1
-    """The least that describes the folder: 2 for another `framing`, and 3 with a classifier."""
+    format_version: int = FORMAT_VERSION
+    """Format 1 has no `framing`, and format 2 no classifier. Only the newest is written."""
     architecture: str
     classes: tuple[str, ...] = Field(min_length=1)
     scale: float = Field(gt=0)
@@ -122,6 +122,7 @@ class ModelFolder:
     @classmethod
     def write(cls, path: Path, manifest: Manifest) -> "ModelFolder":
         """Put `manifest` into the folder in one step, so that a reader never sees half of it."""
+        manifest = manifest.model_copy(update={"format_version": FORMAT_VERSION})
         write_atomically(path / MANIFEST, f"{manifest.model_dump_json(indent=2)}\n".encode())
         return cls(path, manifest)
 
@@ -155,8 +156,3 @@ def file_hash(path: Path) -> str:
     """SHA-256, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def is_statistic(name: str) -> bool:
-    """Whether this tensor is a BatchNorm statistic, which no optimiser may touch."""
-    return name.endswith((".running_mean", ".running_var"))

@@ -13,21 +13,15 @@ from agent.learning.config import PrivacyConfig
 from agent.learning.fleet_naming import FleetNaming
 from agent.products.recipes import StoredRecipe
 from boards.samples import Sample
-from federation.client import Client
+from federation.client import SiteClient
 from federation.compression import pack
 from federation.privacy.session import SitePolicy
 from federation.tensors import Layout, Tensors
 from federation.update import Update
 from federation.wire.blobs import BlobStore
+from federation.wire.fields import Blob
 from federation.wire.keys import read_private_key, read_public_key
-from federation.wire.messages import (
-    Blob,
-    EvaluateRequest,
-    Release,
-    RoundResult,
-    SiteStatus,
-    TrainRequest,
-)
+from federation.wire.messages import EvaluateRequest, Release, RoundResult, SiteStatus, TrainRequest
 from federation.wire.secure_messages import SumRequest
 from federation.wire.topics import Topics
 from federation.worker import TaskResult
@@ -152,7 +146,7 @@ class ScriptedSite:
             lambda: ModelFolder.open(STARTER).manifest,
             lambda call, _: call(),
         )
-        self.client = Client(
+        self.client = SiteClient(
             name, self, self.naming, self.store, folder / "member.json", 1 << 30, policy
         )
         self.endpoint = self.client.connect(

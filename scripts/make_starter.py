@@ -12,7 +12,7 @@ from boards.samples import STARTER_CLASSES
 from boards.synthetic.collection import write_varied_board
 from fedaoi.model_making import fit_thresholds, make_model
 from models.networks.starting_point import random_start
-from models.training.run import Settings
+from models.training.run import TrainingSettings
 from models.training.trainer import use_threads
 
 
@@ -26,7 +26,7 @@ def main(out: Path = Path("runs/starter"), boards: int = 1200, steps: int = 24_0
         ]
         start = random_start(None, STARTER_CLASSES, seed=0)
         folder = make_model(
-            start, samples, Settings(scale=1, steps=steps, rehearse=False), out, int8=True
+            start, samples, TrainingSettings(scale=1, steps=steps, rehearse=False), out, int8=True
         )
         # Training boards are crowded with defects. A line's are not, so false calls weigh more.
         sparse = [

@@ -18,7 +18,7 @@ from export.fleet_classifier import contributions_in
 from federation.class_sums import MAX_EXAMPLES, NO_CONTRIBUTION
 from federation.errors import FederationError
 from federation.wire.blobs import BlobStore
-from federation.wire.messages import Blob
+from federation.wire.fields import Blob
 from fileio.state_file import StateFile, VersionedState
 from models.classifier import Examples
 from models.folder import Manifest

@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from agent.learning import jobs
 from agent.learning.fleet_naming import FleetNaming
@@ -19,10 +19,10 @@ from agent.learning.job_runner import JobRunner, entry_for
 from agent.learning.privacy_budget import PrivacyBudget
 from export.fleet_classifier import with_classifier_of
 from federation import gate
-from federation.client import Client
+from federation.client import SiteClient
 from federation.errors import FederationError
 from federation.privacy.gaussian import STATED_SAMPLES
-from federation.stored_names import stored_names
+from federation.state_migration import RenamedState
 from federation.tensors import fingerprint
 from federation.wire.blobs import BlobStore
 from federation.wire.keys import Roster, read_private_key, read_public_key
@@ -37,7 +37,7 @@ from federation.wire.messages import (
 )
 from federation.wire.topics import Topics, check_site_name
 from federation.worker import TaskDeclined, TaskResult
-from fileio.state_file import StateFile, VersionedState
+from fileio.state_file import StateFile
 from models.classifier import Sums
 from models.errors import ModelError
 from models.folder import Manifest, ModelFolder
@@ -48,8 +48,8 @@ from service.job import JobFailed
 OUTAGE_SECONDS = 15
 
 
-class _State(VersionedState):
-    model_config = stored_names(results="news")
+class _State(RenamedState):
+    renamed_keys: ClassVar = {"news": "results"}
 
     learned: int = 0
     """Labels up to this revision were in an update that the aggregator accepted."""
@@ -59,7 +59,7 @@ class _State(VersionedState):
 
 
 class FederatedLearner:
-    """The station's `Worker`: trains, evaluates and installs for a `Client`."""
+    """The station's `Worker`: trains, evaluates and installs for a `SiteClient`."""
 
     def __init__(self, name: str, runner: JobRunner) -> None:
         check_site_name(name)
@@ -84,7 +84,7 @@ class FederatedLearner:
             lambda: runner.slots.live.manifest,
             runner.run_beside,
         )
-        self._client = Client(
+        self._client = SiteClient(
             name, self, self._naming, self._store, folder / "member.json", max_bytes, privacy.policy
         )
         self._connected_at = time.monotonic()

@@ -13,7 +13,7 @@ from agent.learning import jobs, selection
 from agent.learning.config import LearningConfig
 from agent.learning.line_boards import LineBoards
 from agent.learning.model_slots import ModelEntry, ModelSlots
-from agent.learning.port import LabelledBoard, Station
+from agent.learning.port import LearningBoard, StationPort
 from agent.learning.training_lock import training_lock
 from federation import gate
 from federation.errors import FederationError
@@ -38,7 +38,12 @@ class JobRunner:
     """One piece of work at a time, each in a child process of low priority."""
 
     def __init__(
-        self, config: LearningConfig, name: str, folder: Path, station: Station, slots: ModelSlots
+        self,
+        config: LearningConfig,
+        name: str,
+        folder: Path,
+        station: StationPort,
+        slots: ModelSlots,
     ) -> None:
         self.config = config
         self.folder = folder
@@ -125,7 +130,7 @@ class JobRunner:
         """The boards that models are scored on."""
         return self._as_on_the_line(self._split().hold_out)
 
-    def _as_on_the_line(self, boards: Sequence[LabelledBoard]) -> LineBoards:
+    def _as_on_the_line(self, boards: Sequence[LearningBoard]) -> LineBoards:
         samples = (board.sample for board in boards if board.sample.image.exists())
         return LineBoards.of(samples, self.station.recipes())
 
@@ -155,7 +160,7 @@ class JobRunner:
         if damage:
             reason = f"it could not be compared with the live model: {damage}"
             return gate.Finding("abstain", reason, shortfall=shortfall)
-        scores = gate.Comparison(new.defects, new.average_precision(), old.average_precision())
+        scores = gate.PairedScores(new.defects, new.average_precision(), old.average_precision())
         scores, lost = gate.among(scores, ModelFolder.open(path).manifest.classes)
         return gate.with_lost_classes(gate.compare(scores, rules, shortfall), lost)
 

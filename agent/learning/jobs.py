@@ -70,7 +70,7 @@ class Progress:
 
 
 def _train(job: TrainJob, weights: Tensors, local: LocalRound) -> Tensors:
-    from models.training.finetune import Plan, fine_tune, round_rate
+    from models.training.finetune import FineTunePlan, fine_tune, round_rate
 
     plan = job.plan
     # FedNova's count of effective steps supposes that SGD's momentum starts empty.
@@ -85,7 +85,7 @@ def _train(job: TrainJob, weights: Tensors, local: LocalRound) -> Tensors:
         job.model.architecture,
         job.model.classes,
         job.samples,
-        Plan(plan.steps, rate, plan.optimizer, plan.momentum, job.seed, job.threads),
+        FineTunePlan(plan.steps, rate, plan.optimizer, plan.momentum, job.seed, job.threads),
         scale=job.model.scale,
         framing=job.model.framing,
         hook=local.hook,

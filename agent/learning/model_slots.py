@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 
 from agent.learning.offers import copy_model
-from agent.learning.port import Station
+from agent.learning.port import StationPort
 from federation.errors import FederationError
 from federation.gate import Shortfall
 from fileio.atomic import write_atomically
@@ -37,7 +37,7 @@ class ModelEntry(BaseModel):
     time: float = Field(default_factory=time.time)
 
 
-class Event(BaseModel):
+class ModelEvent(BaseModel):
     text: str
     time: float = Field(default_factory=time.time)
 
@@ -56,14 +56,14 @@ class _State(VersionedState):
     resets: int = 0
     """Counts the times that a person turned a model down. Learning alone then starts afresh."""
     note: str = ""
-    events: tuple[Event, ...] = ()
+    events: tuple[ModelEvent, ...] = ()
 
 
 class ModelSlots:
     """Safe from any thread. The line switches first, so a model that fails is never recorded."""
 
     def __init__(
-        self, folder: Path, first: Path, station: Station, change_control: bool = False
+        self, folder: Path, first: Path, station: StationPort, change_control: bool = False
     ) -> None:
         self._models = folder / "models"
         self._models.mkdir(parents=True, exist_ok=True)
@@ -133,7 +133,7 @@ class ModelSlots:
 
     def _record(self, text: str, **changes: Any) -> None:
         log.info("%s", text)
-        events = (Event(text=text), *self.state.events)[:KEEP_EVENTS]
+        events = (ModelEvent(text=text), *self.state.events)[:KEEP_EVENTS]
         self._state_file.change(events=events, **changes)
 
     def new_folder(self) -> Path:

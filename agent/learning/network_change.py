@@ -54,7 +54,7 @@ def train_new_network(job: TrainJob, out: Path) -> None:
     """Runs in a child process. It starts from the pretrained backbone, and not `job.weights`."""
     from export.folder import export_folder
     from models.networks.starting_point import random_start
-    from models.training.run import Settings, train
+    from models.training.run import TrainingSettings, train
     from models.training.trainer import use_threads
 
     use_threads(job.threads)
@@ -65,7 +65,7 @@ def train_new_network(job: TrainJob, out: Path) -> None:
             replace(start, framing=design.framing),
             job.samples,
             [],
-            Settings(design.scale, steps=steps, seed=job.seed),
+            TrainingSettings(design.scale, steps=steps, seed=job.seed),
             Path(scratch, "checkpoint"),
             lambda _, step, loss: report_progress(Progress(step, steps, loss)),
         )

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from models.folder import ModelFolder
 
 
-class LabelledBoard(Protocol):
+class LearningBoard(Protocol):
     """A board with its latest label."""
 
     @property
@@ -44,11 +44,11 @@ class ExampleSource(Protocol):
         """Each board's key and examples. A name that was changed here is spelt as in `classes`."""
 
 
-class Station(Protocol):
+class StationPort(Protocol):
     @property
     def examples(self) -> ExampleSource: ...
 
-    def labelled_boards(self) -> Sequence[LabelledBoard]: ...
+    def labelled_boards(self) -> Sequence[LearningBoard]: ...
 
     def recipes(self) -> Mapping[str, "StoredRecipe"]:
         """How the line inspects each product, by name. The files last for the job that asks."""

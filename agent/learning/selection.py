@@ -7,21 +7,21 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 
-from agent.learning.port import LabelledBoard
+from agent.learning.port import LearningBoard
 from boards.samples import Sample
 
 
 @dataclass(frozen=True)
 class Split:
-    training: list[LabelledBoard]
-    hold_out: list[LabelledBoard]
+    training: list[LearningBoard]
+    hold_out: list[LearningBoard]
 
 
-def _hash_fraction(board: LabelledBoard) -> float:
+def _hash_fraction(board: LearningBoard) -> float:
     return int.from_bytes(hashlib.sha256(board.key.encode()).digest()[:8]) / 2**64
 
 
-def split(boards: Iterable[LabelledBoard], share: float, max_hold_out: int) -> Split:
+def split(boards: Iterable[LearningBoard], share: float, max_hold_out: int) -> Split:
     """A board's key alone decides its side, so a relabelled or re-run board never crosses over.
 
     Sampled passes are drawn like any other board. Without them, the hold-out would hold only
@@ -39,14 +39,14 @@ def restrict_to_classes(sample: Sample, classes: Collection[str]) -> Sample:
     return replace(sample, boxes=sample.boxes[[name in classes for name in sample.boxes.labels]])
 
 
-def with_classes(boards: Iterable[LabelledBoard], classes: Collection[str]) -> list[LabelledBoard]:
+def with_classes(boards: Iterable[LearningBoard], classes: Collection[str]) -> list[LearningBoard]:
     """Without the boards that have a fault of another name, which would be taught as background."""
     return [board for board in boards if set(board.sample.boxes.labels) <= set(classes)]
 
 
 def for_round(
-    boards: Sequence[LabelledBoard], learned: int, max_new: int, max_replay: int, seed: int
-) -> list[LabelledBoard]:
+    boards: Sequence[LearningBoard], learned: int, max_new: int, max_replay: int, seed: int
+) -> list[LearningBoard]:
     """The labels saved after revision `learned`, and a class-balanced replay of the others."""
     newest_first = sorted(boards, key=lambda board: -board.revision)
     new = [board for board in newest_first if board.revision > learned][:max_new]
@@ -55,7 +55,7 @@ def for_round(
     return new + _replay(newest_first[len(new) :], room, random.Random(seed))
 
 
-def _replay(boards: Sequence[LabelledBoard], limit: int, rng: random.Random) -> list[LabelledBoard]:
+def _replay(boards: Sequence[LearningBoard], limit: int, rng: random.Random) -> list[LearningBoard]:
     """Takes a board of each class in turn. False calls and clean boards each get a turn too."""
     kinds: dict[tuple[str, str], list[int]] = defaultdict(list)
     for index, board in enumerate(boards):

@@ -11,7 +11,7 @@ from agent.learning.federated import FederatedLearner
 from agent.learning.gains import Gains
 from agent.learning.job_runner import JobRunner
 from agent.learning.model_slots import ModelSlots
-from agent.learning.port import Station
+from agent.learning.port import StationPort
 from agent.learning.standalone import StandaloneLearner
 from agent.learning.web.routes import model_router
 from federation.errors import FederationError
@@ -33,7 +33,7 @@ class Learning:
         config: LearningConfig,
         name: str,
         state_dir: Path,
-        station: Station,
+        station: StationPort,
         first_model: Path | None = None,
     ) -> None:
         folder = state_dir / "learning"

@@ -8,7 +8,7 @@ import time
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from agent.learning import jobs
 from agent.learning.job_runner import Cancelled, JobRunner, entry_for
@@ -20,11 +20,11 @@ from boards.class_names import tidy
 from federation import gate, lifecycle
 from federation.errors import FederationError
 from federation.rounds import Schedule, reason_to_open
-from federation.stored_names import stored_names
+from federation.state_migration import RenamedState
 from federation.update import LocalPlan
 from federation.wire.messages import Outcome, RoundResult
 from fileio.atomic import write_atomically
-from fileio.state_file import StateFile, VersionedState
+from fileio.state_file import StateFile
 from models.classifier import Sums
 from models.errors import ModelError
 from models.folder import WEIGHTS, Manifest, ModelFolder
@@ -40,8 +40,8 @@ _NEW_NETWORK = "a change of network"
 _GROWTH_TO_TRY_AGAIN = 1.5
 
 
-class _State(VersionedState):
-    model_config = stored_names(trained_from="head_of", results="news")
+class _State(RenamedState):
+    renamed_keys: ClassVar = {"head_of": "trained_from", "news": "results"}
 
     learned: int = 0
     lineage: int = 0

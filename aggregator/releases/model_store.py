@@ -6,7 +6,8 @@ from pathlib import Path
 from export.fleet_classifier import is_same_classifier, with_classifier_of, with_pooled_sums
 from federation.tensors import fingerprint
 from federation.wire.blobs import BlobStore
-from federation.wire.messages import Blob, ModelFiles
+from federation.wire.fields import Blob
+from federation.wire.messages import ModelFiles
 from models.classifier import Sums
 from models.folder import MANIFEST, Manifest, ModelFolder
 

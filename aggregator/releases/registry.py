@@ -10,9 +10,11 @@ from typing import Any
 
 import safetensors.numpy
 
-from aggregator.records import GlobalModelFiles, Offer, Records, ReleaseRecord, State
+from aggregator.records import Records
 from aggregator.releases.model_store import ModelStore
 from aggregator.releases.withdrawal import withdrawn_models
+from aggregator.rounds.record import Offer
+from aggregator.state import GlobalModelFiles, ReleaseRecord, State
 from export.classifier import backbone_graph
 from export.fleet_classifier import (
     contributions_in,
@@ -25,7 +27,8 @@ from federation.gate import Approval, Finding, RefusalStreak, Shortfall
 from federation.tensors import Layout, Tensors
 from federation.update import Update
 from federation.wire.blobs import BlobStore
-from federation.wire.messages import Blob, ModelFiles, Outcome, Release, Reply
+from federation.wire.fields import Blob
+from federation.wire.messages import ModelFiles, Outcome, Release, Reply
 from models.classifier import Sums
 from models.errors import ModelError
 from models.folder import BACKBONE_ONNX, GOLDEN_ONNX, SUMS, WEIGHTS, Manifest, ModelFolder

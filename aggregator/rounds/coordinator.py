@@ -7,21 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from aggregator.proposals import answers_for, forget_heard_answers
-from aggregator.records import CatchUp, Offer, Records, RoundRecord
+from aggregator.records import Records
 from aggregator.rounds.naming import NamingRounds
 from aggregator.rounds.opening import round_for_offer, round_if_due
 from aggregator.rounds.phases import Context, end
+from aggregator.rounds.record import Offer, RoundRecord
 from aggregator.rounds.running_round import RunningRound
+from aggregator.state import CatchUp
 from federation.errors import FederationError
 from federation.wire.endpoint import Endpoint
-from federation.wire.fields import lane_of
-from federation.wire.messages import (
-    Message,
-    Reply,
-    RoundStatus,
-    SiteStatus,
-    Stage,
-)
+from federation.wire.fields import Message, Stage, lane_of
+from federation.wire.messages import Reply, RoundStatus, SiteStatus
 from models.folder import Manifest, ModelFolder
 from service.job import Job, JobFailed, JobInterrupted
 
@@ -196,11 +192,8 @@ class Coordinator:
             self._endpoint.send(site, round_status)
             if roll_call:
                 continue
-            if (status := self._fleet.status(site)).release < release.sequence:
-                # A station of the first version knows only `rollback`, and sends no `instance`.
-                missed = status.model in release.withdrawn and not status.instance
-                rollback = release.rollback or missed
-                self._endpoint.send(site, release.model_copy(update={"rollback": rollback}))
+            if self._fleet.status(site).release < release.sequence:
+                self._endpoint.send(site, release)
             for each in self._open_rounds:
                 if task := each.message_for(site):
                     self._endpoint.send(site, task)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import reduce
 from operator import add
 
-from aggregator.records import Accuracy
-from federation.gate import Comparison
-from federation.update import Refused
+from aggregator.rounds.record import Accuracy
+from federation.gate import PairedScores
+from federation.update import UpdateRefused
 from models.errors import ModelError
 from models.evaluation.counts import Counts
 
@@ -28,13 +28,15 @@ class EvaluationReport:
             table = json.loads(data)
             report = cls(Counts.from_json(table["candidate"]), Counts.from_json(table["release"]))
         except (ModelError, ValueError, KeyError, TypeError, RecursionError) as error:
-            raise Refused(site, f"the evaluation report is malformed: {str(error)[:200]}") from None
+            raise UpdateRefused(
+                site, f"the evaluation report is malformed: {str(error)[:200]}"
+            ) from None
         if unknown := {*report.candidate.classes, *report.release.classes} - {*classes}:
-            raise Refused(
+            raise UpdateRefused(
                 site, f"the evaluation report counts an unknown class, {min(unknown)[:100]!r}"
             )
         if report.candidate.defects != report.release.defects:
-            raise Refused(site, "the two models were not scored on the same defects")
+            raise UpdateRefused(site, "the two models were not scored on the same defects")
         return report
 
     def __add__(self, other: "EvaluationReport") -> "EvaluationReport":
@@ -45,10 +47,10 @@ def total(reports: Sequence[EvaluationReport]) -> EvaluationReport:
     return reduce(add, reports)
 
 
-def pool(reports: Sequence[EvaluationReport]) -> Comparison:
+def pool(reports: Sequence[EvaluationReport]) -> PairedScores:
     both = total(reports)
     scores = both.candidate.average_precision(), both.release.average_precision()
-    return Comparison(both.candidate.defects, *scores)
+    return PairedScores(both.candidate.defects, *scores)
 
 
 def accuracy(reports: Sequence[EvaluationReport]) -> Accuracy:

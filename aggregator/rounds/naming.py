@@ -9,9 +9,9 @@ import time
 from collections.abc import Callable, Sequence
 from itertools import takewhile
 
-from aggregator.records import NamingOutcome, NamingRound, Participation
 from aggregator.rounds.opening import MAX_BACKOFF, is_stopped
 from aggregator.rounds.phases import Context
+from aggregator.rounds.record import NamingOutcome, NamingRound, Participation
 from aggregator.rounds.running_round import RunningRound
 from federation.class_sums import NO_CONTRIBUTION
 from federation.wire.endpoint import Endpoint

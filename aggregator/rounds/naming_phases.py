@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from aggregator.records import Contribution, NamingRound, PendingClassifier
 from aggregator.rounds.phases import Context, accepted, end
+from aggregator.rounds.record import NamingRound
+from aggregator.state import Contribution, PendingClassifier
 from federation import class_sums, lifecycle, naming_gate
 from federation.class_sums import MAX_EXAMPLES, NO_CONTRIBUTION
 from federation.gate import RefusalStreak
 from federation.rounds import share_of
-from federation.update import Refused
+from federation.update import UpdateRefused
 from federation.wire.messages import CheckRequest, ModelFiles, PoolRequest, Reply
 from federation.wire.secure_messages import MAX_COHORT
 from models.classifier import FEATURES, Sums
@@ -23,7 +24,7 @@ _THE_SUM = "the sum"
 
 def _numbers(site: str, data: bytes, size: int) -> class_sums.Integers:
     if len(data) != size:
-        raise Refused(site, f"sent {len(data)} bytes where {size} were asked for")
+        raise UpdateRefused(site, f"sent {len(data)} bytes where {size} were asked for")
     return class_sums.from_bytes(data)
 
 
@@ -63,10 +64,10 @@ class PoolPhase:
         names = self._round.names
         parts = class_sums.split(_numbers(site, data, self.max_bytes), len(names), FEATURES)
         if parts[0].max() > MAX_EXAMPLES * sites:
-            raise Refused(site, f"claims over {MAX_EXAMPLES} examples of a class for a site")
+            raise UpdateRefused(site, f"claims over {MAX_EXAMPLES} examples of a class for a site")
         sums = Sums.from_upper(names, *parts)
         if problem := sums.problem():
-            raise Refused(site, problem)
+            raise UpdateRefused(site, problem)
         return sums
 
     def finish(self) -> None:
@@ -156,7 +157,7 @@ class CheckPhase:
     def _add(self, site: str, data: bytes, sites: int) -> None:
         counts = _numbers(site, data, self.max_bytes).reshape(self._counts.shape)
         if not naming_gate.are_possible(counts, sites):
-            raise Refused(site, "no examples could give its counts")
+            raise UpdateRefused(site, "no examples could give its counts")
         self._counts += counts
 
     def finish(self) -> None:

@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 
-from aggregator.records import Offer, Participation, RoundRecord, State
 from aggregator.rounds.phases import Context
+from aggregator.rounds.record import Offer, Participation, RoundRecord
+from aggregator.state import State
 from federation.errors import FederationError
 from federation.rounds import choose_sites, reason_to_open
 from federation.tensors import fingerprint
-from federation.wire.messages import Blob, TrainRequest
+from federation.wire.fields import Blob
+from federation.wire.messages import TrainRequest
 from federation.wire.secure_messages import MAX_COHORT
 from models.folder import Manifest
 

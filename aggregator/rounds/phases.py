@@ -12,9 +12,10 @@ from typing import Any
 
 from aggregator.config import AggregatorConfig
 from aggregator.fleet import Fleet
-from aggregator.records import Participation, PendingApproval, Round, RoundRecord
 from aggregator.releases.registry import Registry
 from aggregator.rounds import evaluation
+from aggregator.rounds.record import Participation, Round, RoundRecord
+from aggregator.state import PendingApproval
 from federation import gate, lifecycle
 from federation.compression import size_limit
 from federation.engine import Aggregate, Aggregation
@@ -83,7 +84,7 @@ class TrainPhase:
         self._aggregation.add(read(), read)
 
     def take_sum(self, update: Update) -> None:
-        """It is screened as one site's update would be, and raises `Refused` likewise."""
+        """It is screened as one site's update would be, and raises `UpdateRefused` likewise."""
         self._aggregation.add(update)
         self._round.samples = update.samples
 
@@ -210,7 +211,7 @@ class EvaluatePhase:
     def _judge(self) -> gate.Finding:
         def pool(
             reports: Sequence[evaluation.EvaluationReport],
-        ) -> tuple[gate.Comparison, list[str]]:
+        ) -> tuple[gate.PairedScores, list[str]]:
             return gate.among(evaluation.pool(reports), self._round.request.classes)
 
         rules, shortfall = self._context.config.gate.rules, self._context.registry.state.shortfall

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
-from aggregator.records import Round, RoundRecord
 from aggregator.rounds.naming_phases import CheckPhase, PoolPhase
 from aggregator.rounds.phases import (
     Context,
@@ -15,6 +14,7 @@ from aggregator.rounds.phases import (
     accepted,
     end,
 )
+from aggregator.rounds.record import Round, RoundRecord
 from aggregator.rounds.secure_sum import SecureSum, without_strangers
 from federation.errors import FederationError
 from federation.gate import Finding
@@ -22,14 +22,8 @@ from federation.privacy.cohort import advertised, task_id
 from federation.privacy.primitives import is_signed
 from federation.rounds import next_action
 from federation.wire.endpoint import Endpoint
-from federation.wire.messages import (
-    Blob,
-    Message,
-    Reply,
-    ReplyState,
-    Task,
-    subject_of,
-)
+from federation.wire.fields import Blob, Message
+from federation.wire.messages import Reply, ReplyState, Task, subject_of
 from federation.wire.secure_messages import SumReply, SumRequest
 
 log = logging.getLogger(__name__)

@@ -12,8 +12,8 @@ from federation.privacy.cohort import task_id
 from federation.privacy.collector import Collector
 from federation.privacy.session import vector_of
 from federation.wire.endpoint import Endpoint
-from federation.wire.fields import lane_of
-from federation.wire.messages import Blob, Reply, Task
+from federation.wire.fields import Blob, lane_of
+from federation.wire.messages import Reply, Task
 from federation.wire.secure_messages import SumReply, SumRequest
 
 

@@ -29,15 +29,15 @@ class Rollback(_Body):
     release: int | None = Field(default=None, strict=True)
 
 
-class NewClass(_Body):
+class ClassToAdd(_Body):
     name: str = Field(max_length=200)
 
 
-class Proposal(_Body):
+class ProposedName(_Body):
     name: str = Field(max_length=200)
 
 
-class Acceptance(Proposal):
+class Acceptance(ProposedName):
     as_class: str | None = Field(
         default=None, max_length=200, description="A class, new or not. By default, the name itself"
     )
@@ -56,7 +56,7 @@ def add_fleet_routes(app: FastAPI, aggregator: Aggregator) -> None:
         return {}
 
     @router.post("/classes", status_code=202)
-    def add_class(_: Admin, new: NewClass) -> dict[str, Any]:
+    def add_class(_: Admin, new: ClassToAdd) -> dict[str, Any]:
         aggregator.add_class(new.name)
         return {}
 
@@ -66,7 +66,7 @@ def add_fleet_routes(app: FastAPI, aggregator: Aggregator) -> None:
         return {"class": aggregator.answer_proposal(proposal.name, as_class, person.name)}
 
     @router.post("/proposals/decline")
-    def decline_proposal(person: Admin, proposal: Proposal) -> dict[str, Any]:
+    def decline_proposal(person: Admin, proposal: ProposedName) -> dict[str, Any]:
         aggregator.answer_proposal(proposal.name, None, person.name)
         return {}
 

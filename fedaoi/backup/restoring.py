@@ -10,8 +10,9 @@ from pathlib import Path
 
 from agent.config import AgentConfig
 from agent.store import Store
-from aggregator.records import CatchUp, Records
+from aggregator.records import Records
 from aggregator.rounds.phases import end
+from aggregator.state import CatchUp
 from fedaoi.backup import salvage
 from fedaoi.backup.archive import BackupManifest, reading
 from fedaoi.backup.scratch import scratch_folder

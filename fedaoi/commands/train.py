@@ -89,7 +89,7 @@ def train(
     from models.networks.starting_point import choose_start
     from models.runtimes import usable_cores
     from models.training.reserved import without_reserved
-    from models.training.run import Settings
+    from models.training.run import TrainingSettings
     from models.training.trainer import torch_device, use_threads
 
     torch_device(device)
@@ -115,8 +115,14 @@ def train(
     chosen = suited_start(start, arch, classes, dataset.samples, scale, seed)
     if chosen.trained and (dropped := [name for name in known if name not in labelled]):
         report_problems([f"{data} has no {', '.join(dropped)}: the new model will not find those"])
-    settings = Settings(
-        chosen.scale, minutes or Settings.minutes, steps, seed, learning_rate, device, rehearse
+    settings = TrainingSettings(
+        chosen.scale,
+        minutes or TrainingSettings.minutes,
+        steps,
+        seed,
+        learning_rate,
+        device,
+        rehearse,
     )
     seen = {file_hash(sample.image) for sample in dataset.samples}
     if parent := Path(source) if source and chosen.trained else None:

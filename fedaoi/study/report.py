@@ -10,7 +10,7 @@ from rich.filesize import decimal
 
 from boards.partition.bubbles import bubble_plot
 from fedaoi.study.config import StudyConfig
-from fedaoi.study.summary import METRICS, Entry, Row, caution, rows_of, with_spread
+from fedaoi.study.summary import METRICS, Entry, SummaryRow, caution, rows_of, with_spread
 from fileio.atomic import write_atomically
 from models.evaluation.report.plots import confusion_plot, figure_url, plain
 
@@ -45,7 +45,7 @@ def write_report(results: Entry, config: StudyConfig, out: Path) -> Path:
     return path
 
 
-def _curves(rows: Sequence[Row], panels: dict[str, str], local_shares: bool) -> Figure:
+def _curves(rows: Sequence[SummaryRow], panels: dict[str, str], local_shares: bool) -> Figure:
     figure = Figure(figsize=(11, 4.2), layout="constrained")
     grid = figure.subplots(1, len(panels), squeeze=False, sharey=True)[0]
     for axes, (key, title) in zip(grid, panels.items(), strict=True):
@@ -63,7 +63,7 @@ def _curves(rows: Sequence[Row], panels: dict[str, str], local_shares: bool) -> 
     return figure
 
 
-def _curve(row: Row, key: str, local_shares: bool) -> tuple[np.ndarray, np.ndarray]:
+def _curve(row: SummaryRow, key: str, local_shares: bool) -> tuple[np.ndarray, np.ndarray]:
     """Steps, and a (seeds, points) table. Lone sites are averaged, and their steps summed."""
     steps = np.array([point["step"] for point in row.runs[0]["curve"]])
     shares = steps / steps[-1]

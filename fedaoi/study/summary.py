@@ -13,7 +13,7 @@ _PLAUSIBLE_SHARE = 1.02
 
 
 @dataclass(frozen=True)
-class Row:
+class SummaryRow:
     """Runs that differ only in their seed, and in the local arm their site."""
 
     title: str
@@ -42,7 +42,7 @@ class Row:
         return self.spread(*keys)["mean"]
 
 
-def rows_of(runs: Iterable[Entry]) -> list[Row]:
+def rows_of(runs: Iterable[Entry]) -> list[SummaryRow]:
     groups: dict[tuple[Any, ...], list[Entry]] = {}
     for run in runs:
         key = (run["architecture"], run["arm"], run["strategy"], run["new_boards"])
@@ -53,11 +53,11 @@ def rows_of(runs: Iterable[Entry]) -> list[Row]:
         architecture, arm, strategy, new_boards = key
         parts = [architecture if len(architectures) > 1 else None, arm, strategy]
         parts.append(None if new_boards is None else f"{new_boards} new boards")
-        rows.append(Row(", ".join(filter(None, parts)), tuple(groups[key])))
+        rows.append(SummaryRow(", ".join(filter(None, parts)), tuple(groups[key])))
     return rows
 
 
-def summarise_rows(rows: Sequence[Row]) -> list[Entry]:
+def summarise_rows(rows: Sequence[SummaryRow]) -> list[Entry]:
     baselines = {(row.kind["architecture"], row.kind["arm"]): row.mean("map50") for row in rows}
     summary = []
     for row in rows:
@@ -89,9 +89,9 @@ def caution(summary: Sequence[Entry]) -> str | None:
     )
 
 
-def summarise_arrival(rows: Sequence[Row], enough: float) -> list[Entry]:
+def summarise_arrival(rows: Sequence[SummaryRow], enough: float) -> list[Entry]:
     """For each strategy: what the newcomer cost, what it needed, and what the others gained."""
-    families: dict[tuple[str, str], list[Row]] = {}
+    families: dict[tuple[str, str], list[SummaryRow]] = {}
     for row in rows:
         if row.kind["new_boards"] is not None:
             families.setdefault((row.kind["architecture"], row.kind["strategy"]), []).append(row)
@@ -112,7 +112,7 @@ def summarise_arrival(rows: Sequence[Row], enough: float) -> list[Entry]:
     return summary
 
 
-def _arrival_line(row: Row, control: Row | None) -> Entry:
+def _arrival_line(row: SummaryRow, control: SummaryRow | None) -> Entry:
     changes = {
         f"{noun} {name}": row.mean("earlier", part, name) - row.mean("before_arrival", part, name)
         for noun, part in (("class", "classes"), ("design", "designs"))

@@ -44,11 +44,6 @@ class SitePolicy:
     def reason_to_decline(self, task: Task) -> str | None:
         if task.secure is None:
             return "this site sends nothing but parts of secure sums" if self.required else None
-        if task.secure.class_rows:
-            return (
-                "rows weighed by class would give away a class that one site alone has; "
-                "upgrade the aggregator, or set its strategy.by_class to false"
-            )
         return None if self.members_dir else "this site has accepted no members to sum with"
 
 

@@ -9,7 +9,8 @@ from federation.privacy.contributor import UnsafeRequest
 from federation.privacy.primitives import digest
 from federation.privacy.session import Session, SitePolicy
 from federation.wire.blobs import BlobStore
-from federation.wire.messages import Blob, NamingTask, SiteStatus, Task, TrainRequest
+from federation.wire.fields import Blob
+from federation.wire.messages import NamingTask, SiteStatus, Task, TrainRequest
 from federation.wire.secure_messages import SumReply, SumRequest
 from federation.worker import TaskResult
 
@@ -89,8 +90,11 @@ class SiteSums:
         self._save(self._confirmed)
 
 
-def heartbeat(status: SiteStatus, policy: SitePolicy, secure_rounds: bool | None) -> SiteStatus:
-    """`secure_rounds` is what the aggregator last said of itself, or None before it has."""
+def disclosed(status: SiteStatus, policy: SitePolicy, secure_rounds: bool | None) -> SiteStatus:
+    """The status without the counts that this site keeps to itself.
+
+    `secure_rounds` is what the aggregator last said of itself, or None before it has.
+    """
     able = policy.stance != "unable"
     changes: dict[str, object] = {"secure_sums": policy.stance}
     if policy.required or policy.hides_counts or (able and secure_rounds is not False):

@@ -1,7 +1,7 @@
 """The interface of a federated learning strategy."""
 
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -62,13 +62,3 @@ class Strategy(BaseModel):
         `memory` is empty in the first round, and after the global model is reset.
         """
         return delta, {}
-
-    effort = effective_steps
-    """The first release's name for `effective_steps`."""
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        # A subclass may override either name, and a caller may use either.
-        super().__init_subclass__(**options)
-        if method := vars(cls).get("effective_steps", vars(cls).get("effort")):
-            for name in ("effective_steps", "effort"):
-                setattr(cls, name, method)

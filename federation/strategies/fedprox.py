@@ -22,11 +22,11 @@ class FedProx(FedAvg):
 
 
 class ProximalHook:
-    """Pulls each PyTorch parameter towards `head`, the global weights, through its gradient."""
+    """Pulls each PyTorch parameter towards the global weights, through its gradient."""
 
-    def __init__(self, mu: float, head: Tensors) -> None:
+    def __init__(self, mu: float, global_weights: Tensors) -> None:
         self._mu = mu
-        self._global_weights = head
+        self._global_weights = global_weights
         self._anchors: dict[str, Any] = {}
 
     def __call__(self, parameters: Mapping[str, Any]) -> None:

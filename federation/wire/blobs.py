@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from federation.errors import FederationError
-from federation.wire.messages import Blob
+from federation.wire.fields import Blob
 from fileio.atomic import commit_file, sync
 
 

@@ -7,7 +7,8 @@ from itertools import islice
 from federation.errors import FederationError
 from federation.wire.blobs import BlobStore, digest_of
 from federation.wire.envelope import CHUNK_BYTES, Chunk
-from federation.wire.messages import MAX_BATCH, Blob, ChunkRequest
+from federation.wire.fields import Blob
+from federation.wire.messages import MAX_BATCH, ChunkRequest
 from fileio.atomic import commit_file
 
 MIN_TIMEOUT = 1.0

@@ -14,10 +14,10 @@ from federation.errors import FederationError
 from federation.wire.blobs import BlobStore
 from federation.wire.download import Download
 from federation.wire.envelope import CHUNK_BYTES, Chunk, decode_signed, encode_signed
-from federation.wire.fields import Lane
+from federation.wire.fields import Blob, Lane, Message
 from federation.wire.flooding import FloodGuard
 from federation.wire.link import Link
-from federation.wire.messages import DOWN, UP, Blob, ChunkRequest, Message
+from federation.wire.messages import DOWN, UP, ChunkRequest
 from federation.wire.topics import Direction, Topics
 
 log = logging.getLogger(__name__)

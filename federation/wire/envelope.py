@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from pydantic import ValidationError
 
 from federation.errors import FederationError
-from federation.wire.messages import Message
+from federation.wire.fields import Message
 
 VERSION = 1
 MAX_MESSAGE_BYTES = 100_000

@@ -26,7 +26,9 @@ def lane_of(stage: Stage) -> Lane:
 
 
 class Message(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        frozen=True, allow_inf_nan=False, validate_by_name=True, serialize_by_alias=True
+    )
 
     kind: ClassVar[str]
 

@@ -1,21 +1,16 @@
 """Every message of the protocol. A message's `kind` is the last part of its topic.
 
-Unknown fields are ignored, so that a field can be added without a new protocol version.
+A field with an `alias` has that name on the wire. Unknown fields are ignored,
+so that a field can be added without a new protocol version.
 """
 
 from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
-from federation.stored_names import stored_names
 from federation.tensors import fingerprint
 from federation.update import LocalPlan
-from federation.wire.fields import MAX_CLASSES as MAX_CLASSES
-from federation.wire.fields import MAX_WORD as MAX_WORD
-from federation.wire.fields import Blob as Blob
-from federation.wire.fields import Count, Digest, Text, Word
-from federation.wire.fields import Message as Message
-from federation.wire.fields import Stage as Stage
+from federation.wire.fields import MAX_CLASSES, Blob, Count, Digest, Message, Stage, Text, Word
 from federation.wire.secure_messages import Advert, Names, SecurePlan, SumReply, SumRequest
 
 MAX_BATCH = 8
@@ -53,8 +48,6 @@ class Release(Message):
 class TrainRequest(Message):
     """Asks a site to train from the global model's weights."""
 
-    model_config = stored_names(global_weights="head")
-
     kind = "order"
     round: Count
     lineage: Count
@@ -66,7 +59,7 @@ class TrainRequest(Message):
     framing: dict[Word, Word | int | None] = Field(default={}, max_length=8)
     """How the model is shown a picture, as in its manifest. Empty means as in format 1."""
     plan: LocalPlan
-    global_weights: Blob
+    global_weights: Annotated[Blob, Field(alias="head")]
     correction: Blob | None = None
     secure: SecurePlan | None = None
 
@@ -155,13 +148,11 @@ class RoundResult(Message):
 class RoundStatus(Message):
     """The aggregator's response to a `SiteStatus` or a `Reply`, which it thus acknowledges."""
 
-    model_config = stored_names(results="news")
-
     kind = "bulletin"
     round: Count
     stage: Stage | None
     """What the sites are asked for in that round just now, if anything."""
-    results: tuple[RoundResult, ...] = Field(default=(), max_length=20)
+    results: Annotated[tuple[RoundResult, ...], Field(alias="news", max_length=20)] = ()
     roll_call: bool = False
     """Asks for a `SiteStatus` now, without waiting for the next heartbeat."""
     secure: bool = False

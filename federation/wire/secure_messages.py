@@ -29,8 +29,6 @@ class SecurePlan(Message):
     """For scoring: the classes that are counted, in their order in the vector."""
     max_samples: int = Field(default=1, ge=1)
     """For training: a site with more boards weighs no more."""
-    class_rows: tuple[Word, ...] = Field(default=(), max_length=32)
-    """Tensors to weigh by class, which an aggregator of 0.2.0 asks for. Sites decline that."""
     per_step: bool = False
     """For training: whether updates are divided by their effective steps, as in FedNova."""
 

@@ -10,7 +10,6 @@ from models.folder import (
     BACKBONE_ONNX,
     CLASSIFIER_FILES,
     CLASSIFIER_ONNX,
-    FORMAT_VERSION,
     SUMS,
     Manifest,
     ModelFolder,
@@ -35,7 +34,6 @@ def write_classifier(draft: Path, manifest: Manifest, sums: Sums, backbone: byte
     hashes = {name: one for name, one in manifest.hashes.items() if name not in CLASSIFIER_FILES}
     changes: dict[str, object] = {"hashes": hashes, "examples": sums.count_by_name}
     if sums.names:
-        changes["format_version"] = FORMAT_VERSION
         head = discriminant.to_onnx(sums)
         files = {SUMS: sums.to_bytes(), CLASSIFIER_ONNX: head, BACKBONE_ONNX: backbone}
         for name, data in files.items():

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from boards.boxes import Boxes, areas
 from boards.images import Image, size_of
 from models.detector.detector import PADDING
-from models.training.pool import View
+from models.training.pool import ScaledBoard
 
 _WITHOUT_GOLDEN = 0.25
 _NOISE = np.random.default_rng(0).normal(0, 16, (512, 512, 3)).astype(np.int8)
@@ -35,7 +35,7 @@ LARGE_DEFECTS = Augmentation(0.4, turns=False, colour_strength=0.5, stays_inside
 
 
 @dataclass(frozen=True, eq=False)
-class Crop:
+class TrainingCrop:
     """One training example. `image` and `golden` are uint8 BGR (side, side, 3)."""
 
     image: Image
@@ -47,11 +47,11 @@ class Crop:
 
 def crop_at(
     rng: np.random.Generator,
-    view: View,
+    view: ScaledBoard,
     point_xy: NDArray[Any],
     side: int,
     how: Augmentation = SMALL_DEFECTS,
-) -> Crop:
+) -> TrainingCrop:
     """An augmented crop of `view` that holds `point_xy`."""
     affine = _pose(rng, point_xy, side, how.turns)
     if how.stays_inside:
@@ -70,10 +70,14 @@ def crop_at(
     ignored = inside[(shown > 0.15) & (shown < how.least_visible)]
     if view.ignored:
         ignored = Boxes.join([ignored, view.ignored.warped(affine)])
-    return Crop(image, golden, inside[shown >= how.least_visible], ignored, view.annotated_classes)
+    return TrainingCrop(
+        image, golden, inside[shown >= how.least_visible], ignored, view.annotated_classes
+    )
 
 
-def rephotograph(rng: np.random.Generator, view: View) -> tuple[Image, Image | None, NDArray[Any]]:
+def rephotograph(
+    rng: np.random.Generator, view: ScaledBoard
+) -> tuple[Image, Image | None, NDArray[Any]]:
     """The whole board and its golden board as in another photograph, and the affine back."""
     width, height = size_of(view.image)
     affine = cv2.getRotationMatrix2D(

@@ -7,9 +7,9 @@ import numpy as np
 
 from boards.images import size_of
 from models.detector.detector import Detector
-from models.training.augment import LARGE_DEFECTS, SMALL_DEFECTS, Crop, crop_at
+from models.training.augment import LARGE_DEFECTS, SMALL_DEFECTS, TrainingCrop, crop_at
 from models.training.mining import HardExampleMiner
-from models.training.pool import BoardPool, View
+from models.training.pool import BoardPool, ScaledBoard
 from models.training.rehearsal import Rehearsal
 from models.training.sizing import Cropping
 
@@ -31,7 +31,7 @@ def crop_batches(
     detector: Detector,
     cropping: Cropping,
     rng: np.random.Generator,
-) -> Iterator[list[Crop]]:
+) -> Iterator[list[TrainingCrop]]:
     """Endless batches. `detector` runs the network that is being trained."""
     side, count = cropping.side, cropping.batch
     augmentation = SMALL_DEFECTS if pool.two_pass else LARGE_DEFECTS
@@ -70,13 +70,13 @@ def _sources_in(pool: BoardPool) -> tuple["_Sources", "_Sources"]:
 
 
 class _Sources:
-    def __init__(self, views: list[View], balanced: bool = False) -> None:
+    def __init__(self, views: list[ScaledBoard], balanced: bool = False) -> None:
         self.views = views
         self._labelled = [view for view in views if view.boxes.labels]
         self._cleared = [view for view in views if view.false_calls.labels]
         self._odds = _repeat_factors(self._labelled) if balanced else None
 
-    def pick(self, rng: np.random.Generator) -> tuple[View, np.ndarray]:
+    def pick(self, rng: np.random.Generator) -> tuple[ScaledBoard, np.ndarray]:
         draw = rng.random()
         points: np.ndarray
         if draw < _CLEARED_SHARE and self._cleared:
@@ -90,12 +90,12 @@ class _Sources:
             points = rng.random((1, 2)) * size_of(view.image)
         return view, points[rng.integers(len(points))]
 
-    def _with_defects(self, rng: np.random.Generator) -> list[View]:
+    def _with_defects(self, rng: np.random.Generator) -> list[ScaledBoard]:
         # A handful of defects shown at every step would be learnt by heart.
         return self._labelled if rng.random() < len(self._labelled) * 10 / len(self.views) else []
 
 
-def _repeat_factors(views: Sequence[View]) -> np.ndarray:
+def _repeat_factors(views: Sequence[ScaledBoard]) -> np.ndarray:
     """A board comes up by the inverse root of its rarest class's count (Gupta et al., 2019)."""
     boards = Counter(label for view in views for label in set(view.boxes.labels))
     odds = np.array([min(boards[label] for label in view.boxes.labels) for view in views]) ** -0.5

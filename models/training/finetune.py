@@ -21,7 +21,7 @@ def round_rate(architecture: str) -> float:
 
 
 @dataclass(frozen=True)
-class Plan:
+class FineTunePlan:
     """How a site trains in one round."""
 
     steps: int
@@ -31,7 +31,7 @@ class Plan:
     """For SGD."""
     seed: int = 0
     threads: int = 1
-    retain: bool = True
+    hold_absent_classes: bool = True
     """Whether classes that the site has no label of are kept from being forgotten."""
 
 
@@ -50,7 +50,7 @@ def fine_tune(
     architecture: str,
     classes: Sequence[str],
     samples: Sequence[Sample],
-    plan: Plan,
+    plan: FineTunePlan,
     *,
     scale: float,
     framing: Framing = TWO_PASS,
@@ -69,7 +69,7 @@ def fine_tune(
         framing=framing,
         seed=plan.seed,
         planned_steps=plan.steps,
-        retain=plan.retain,
+        hold_absent_classes=plan.hold_absent_classes,
         optimizer=plan.optimizer,
         momentum=plan.momentum,
         optimizer_state=optimizer_state,

@@ -14,7 +14,7 @@ from models.networks.building import network_input
 from ultralytics.utils.loss import v8DetectionLoss
 from ultralytics.utils.tal import make_anchors
 
-from models.training.augment import Crop
+from models.training.augment import TrainingCrop
 
 
 def forward(network: Any, batch: Tensor) -> dict[str, Any]:
@@ -39,7 +39,7 @@ class DetectionLoss:
         self._row_of = row_of
         self._device = next(network.parameters()).device
 
-    def __call__(self, network: Any, crops: list[Crop]) -> Tensor:
+    def __call__(self, network: Any, crops: list[TrainingCrop]) -> Tensor:
         images = self._tensor(np.stack([crop.image for crop in crops]))
         goldens = present = None
         if any(crop.golden is not None for crop in crops):
@@ -50,7 +50,7 @@ class DetectionLoss:
         self._criterion.class_weights = self._loss_mask(crops, raw["feats"])
         return self._criterion(raw, self._targets(crops))[0].sum() / len(crops)
 
-    def _targets(self, crops: list[Crop]) -> dict[str, Tensor]:
+    def _targets(self, crops: list[TrainingCrop]) -> dict[str, Tensor]:
         side = len(crops[0].image)
         xywh = np.vstack([np.hstack([c.boxes.centres_xy, c.boxes.sizes_wh]) for c in crops])
         rows = [self._row_of[label] for crop in crops for label in crop.boxes.labels]
@@ -58,7 +58,7 @@ class DetectionLoss:
         columns = {"batch_idx": owners, "cls": np.array(rows), "bboxes": xywh / side}
         return {name: self._tensor(value.astype(np.float32)) for name, value in columns.items()}
 
-    def _loss_mask(self, crops: list[Crop], features: list[Tensor]) -> Tensor:
+    def _loss_mask(self, crops: list[TrainingCrop], features: list[Tensor]) -> Tensor:
         """(crops, cells, classes): 0 for a class that nobody looked for, or a half-seen defect."""
         cells, strides = make_anchors([f[:1, :1].float() for f in features], self._criterion.stride)
         points = (cells * strides).cpu().numpy()[:, None]

@@ -8,7 +8,7 @@ from boards.boxes import Boxes, intersections, iou
 from models.detector.detector import Detector
 from models.networks.architectures import UNNAMED
 from models.training.augment import rephotograph
-from models.training.pool import View
+from models.training.pool import ScaledBoard
 
 _FALSE_CALL_SCORE = 0.1
 _FOUND_SCORE = 0.3
@@ -24,18 +24,18 @@ class HardExampleMiner:
 
     def __init__(self, side: int) -> None:
         self._reach = round(side * _REACH)
-        self._patches: deque[tuple[View, np.ndarray]] = deque(maxlen=_KEPT)
+        self._patches: deque[tuple[ScaledBoard, np.ndarray]] = deque(maxlen=_KEPT)
         self._weights: deque[float] = deque(maxlen=_KEPT)
 
     def __len__(self) -> int:
         return len(self._patches)
 
-    def pick(self, rng: np.random.Generator) -> tuple[View, np.ndarray]:
+    def pick(self, rng: np.random.Generator) -> tuple[ScaledBoard, np.ndarray]:
         """A patch and the mistake's (x, y) in it. Surer mistakes come up more often."""
         weights = np.array(self._weights)
         return self._patches[rng.choice(len(weights), p=weights / weights.sum())]
 
-    def search(self, rng: np.random.Generator, view: View, detector: Detector) -> None:
+    def search(self, rng: np.random.Generator, view: ScaledBoard, detector: Detector) -> None:
         """Note where the network calls what is not there, and what it misses."""
         # Many false calls show only when the board lies a little differently, or in other light.
         image, golden, to_view = rephotograph(rng, view)
@@ -61,12 +61,12 @@ class HardExampleMiner:
             self._patches.append(self._around(view, point))
             self._weights.append(min(float(score), _MAX_WEIGHTED_SCORE) ** 2)
 
-    def _around(self, view: View, point_xy: np.ndarray) -> tuple[View, np.ndarray]:
+    def _around(self, view: ScaledBoard, point_xy: np.ndarray) -> tuple[ScaledBoard, np.ndarray]:
         last = np.array(view.image.shape[1::-1]) - 1
         left, top = np.clip(point_xy - self._reach, 0, last).astype(int)
         window = np.s_[top : top + 2 * self._reach, left : left + 2 * self._reach]
         shift = np.array([[1.0, 0, -left], [0, 1, -top]])
-        patch = View(
+        patch = ScaledBoard(
             view.image[window].copy(),
             None if view.golden is None else view.golden[window].copy(),
             view.boxes.warped(shift),

@@ -24,7 +24,7 @@ _LONGEST_FINE = 120
 
 
 @dataclass(eq=False)
-class View:
+class ScaledBoard:
     """A board as one pass of the detector sees it."""
 
     image: Image
@@ -37,14 +37,14 @@ class View:
 
 
 @dataclass(frozen=True, eq=False)
-class Board:
+class PooledBoard:
     """A labelled board as the detector's fine pass sees it, and its coarse pass if it has one."""
 
-    fine: View
-    coarse: tuple[View, ...] = ()
+    fine: ScaledBoard
+    coarse: tuple[ScaledBoard, ...] = ()
 
     @property
-    def views(self) -> tuple[View, ...]:
+    def views(self) -> tuple[ScaledBoard, ...]:
         return self.fine, *self.coarse
 
     @property
@@ -72,7 +72,7 @@ class BoardPool:
         self._unaligned: set[int] = set()
         self._recipe_in = lru_cache(maxsize=8)(Recipe.of_file)
         self._bytes = 0
-        self.boards: deque[Board] = deque()
+        self.boards: deque[PooledBoard] = deque()
         while self._waiting and self._bytes < max_bytes:
             self._admit()
         if not self.boards:
@@ -99,20 +99,24 @@ class BoardPool:
         self._held.append(index)
         self._bytes += board.nbytes
 
-    def _load(self, index: int) -> Board:
+    def _load(self, index: int) -> PooledBoard:
         sample = self._samples[index]
         scale = sample.scale or self._scale
         frame = Frame.of_file(sample.image)
         image, golden = np.ascontiguousarray(frame.at(scale)), self._golden_for(index, frame, scale)
         boxes, cleared = sample.boxes.moved(scale), sample.false_calls.moved(scale)
         if not self.two_pass:
-            return Board(View(image, golden, boxes, Boxes.of(), sample.annotated_classes, cleared))
+            return PooledBoard(
+                ScaledBoard(image, golden, boxes, Boxes.of(), sample.annotated_classes, cleared)
+            )
         longest = boxes.sizes_wh.max(axis=1)
         fits, large = longest <= _LONGEST_FINE, longest >= LARGE_PIXELS
         borderline = ~large & (longest >= LARGE_PIXELS * 0.7)
         small = boxes.moved(1 / COARSE)
-        fine = View(image, golden, boxes[fits], boxes[~fits], sample.annotated_classes, cleared)
-        shrunk = View(
+        fine = ScaledBoard(
+            image, golden, boxes[fits], boxes[~fits], sample.annotated_classes, cleared
+        )
+        shrunk = ScaledBoard(
             coarse(image),
             None if golden is None else coarse(golden),
             small[large],
@@ -120,7 +124,7 @@ class BoardPool:
             sample.annotated_classes,
             cleared[cleared.sizes_wh.max(axis=1) >= LARGE_PIXELS].moved(1 / COARSE),
         )
-        return Board(fine, (shrunk,))
+        return PooledBoard(fine, (shrunk,))
 
     def _golden_for(self, index: int, frame: Frame, scale: float) -> Image | None:
         """Laid over the frame as the line would lay it."""

@@ -17,21 +17,21 @@ from torch import Tensor
 from boards.samples import STARTER_CLASSES, Sample
 from boards.synthetic.collection import write_varied_board
 from models.networks.architectures import Architecture
-from models.training.augment import Crop
-from models.training.pool import Board, BoardPool
+from models.training.augment import TrainingCrop
+from models.training.pool import BoardPool, PooledBoard
 from models.training.pseudo_rehearsal import PseudoRehearsal, hold_statistics, is_untrained
 
 _STEPS_PER_BOARD = 25
 _MOST_BOARDS = 100
 _SYNTHETIC_CROPS = 2
 
-Loss = Callable[[Any, list[Crop]], Tensor]
+Loss = Callable[[Any, list[TrainingCrop]], Tensor]
 
 
 class Rehearsal:
     """All that a run of `steps` on `samples` does against forgetting.
 
-    Without `retain`, nothing is done for the classes that cannot be drawn.
+    Without `hold_absent_classes`, nothing is done for the classes that cannot be drawn.
     """
 
     def __init__(
@@ -41,16 +41,18 @@ class Rehearsal:
         samples: Sequence[Sample],
         steps: int,
         rng: np.random.Generator,
-        retain: bool,
+        hold_absent_classes: bool,
     ) -> None:
         self._steps, self._rng = steps, rng
         # Only the starter's line of models has learnt these classes from drawn boards.
         drawable = [n for n in classes if n in STARTER_CLASSES and architecture.takes_golden]
         self.boards = _synthetic_boards(drawable, steps, rng)
-        self._has_other_classes = retain and len(drawable) < len(classes)
+        self._has_other_classes = hold_absent_classes and len(drawable) < len(classes)
         shown = {*drawable, *(name for one in samples for name in one.boxes.labels)}
         rows = architecture.head_rows(classes)
-        self._absent = sorted({rows[name] for name in rows.keys() - shown}) if retain else []
+        self._absent = (
+            sorted({rows[name] for name in rows.keys() - shown}) if hold_absent_classes else []
+        )
 
     def crops_in(self, batch: int) -> int:
         """How many crops of a batch come from the synthetic `boards`."""
@@ -59,21 +61,23 @@ class Rehearsal:
         # Sites pull a class that not all of them know several ways, so all of them rehearse more.
         return batch // 2 if self._has_other_classes else _SYNTHETIC_CROPS
 
-    def added_to(self, loss: Loss, network: Any, batches: Iterator[list[Crop]]) -> Loss:
+    def added_to(self, loss: Loss, network: Any, batches: Iterator[list[TrainingCrop]]) -> Loss:
         """`loss`, with a term that holds the absent classes as `network` knows them now."""
         if not self._absent or is_untrained(network):
             return loss
         backgrounds = [crop.image for _ in range(2) for crop in next(batches)]
         pseudo = PseudoRehearsal(network, self._absent, backgrounds, self._steps, self._rng)
 
-        def total(network: Any, crops: list[Crop]) -> Tensor:
+        def total(network: Any, crops: list[TrainingCrop]) -> Tensor:
             hold_statistics(network)  # Mining turns them on again.
             return loss(network, crops) + pseudo.loss(network)
 
         return total
 
 
-def _synthetic_boards(drawable: Sequence[str], steps: int, rng: np.random.Generator) -> list[Board]:
+def _synthetic_boards(
+    drawable: Sequence[str], steps: int, rng: np.random.Generator
+) -> list[PooledBoard]:
     """As many as a run of `steps` can use."""
     count = min(steps // _STEPS_PER_BOARD, _MOST_BOARDS)
     if not (count and drawable):

@@ -25,7 +25,7 @@ _VALIDATION_SHARE, _VALIDATION_MOST = 0.1, 100
 
 
 @dataclass(frozen=True)
-class Settings:
+class TrainingSettings:
     """The budget is `steps` where given, else `minutes`. Only steps repeat exactly."""
 
     scale: float
@@ -56,7 +56,7 @@ def train(
     start: StartingPoint,
     samples: Sequence[Sample],
     validation: Sequence[Sample],
-    settings: Settings,
+    settings: TrainingSettings,
     checkpoint_path: Path,
     on_progress: Callable[[float, int, float], None] | None = None,
 ) -> Checkpoint:
@@ -144,7 +144,7 @@ def _scorer(
     return score
 
 
-def _run_id(start: StartingPoint, samples: Sequence[Sample], settings: Settings) -> str:
+def _run_id(start: StartingPoint, samples: Sequence[Sample], settings: TrainingSettings) -> str:
     digest = hashlib.sha256(
         repr((settings, start.architecture, start.classes, start.framing)).encode()
     )

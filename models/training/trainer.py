@@ -26,7 +26,7 @@ _MAX_GRADIENT_NORM = 20.0
 
 
 class Trainer:
-    """Trains a detector on `samples`. `planned_steps` and `retain` set its `Rehearsal`."""
+    """Trains a detector on `samples`. `planned_steps` says how much it rehearses."""
 
     def __init__(
         self,
@@ -39,7 +39,7 @@ class Trainer:
         framing: Framing = TWO_PASS,
         seed: int | Sequence[int],
         planned_steps: int = 0,
-        retain: bool = False,
+        hold_absent_classes: bool = False,
         optimizer: OptimizerName = "muon",
         momentum: float = 0.9,
         optimizer_state: Weights | None = None,
@@ -58,7 +58,7 @@ class Trainer:
         samples = framing.with_scales(samples)
         pool = BoardPool(samples, scale, rng, shape.takes_golden, two_pass=framing.is_two_pass)
         cropping = choose_cropping(shape, framing, samples, scale)
-        rehearsal = Rehearsal(shape, classes, samples, planned_steps, rng, retain)
+        rehearsal = Rehearsal(shape, classes, samples, planned_steps, rng, hold_absent_classes)
         self._batches = crop_batches(pool, rehearsal, self.detector, cropping, rng)
         self._loss = rehearsal.added_to(loss, self._network, self._batches)
 

@@ -5,7 +5,8 @@ import shutil
 import pytest
 
 from aggregator.releases.withdrawal import withdrawn_models
-from federation.wire.messages import Blob, ModelFiles, Release
+from federation.wire.fields import Blob
+from federation.wire.messages import ModelFiles, Release
 from rig.deployment import Deployment, in_thread
 from rig.mosquitto import wait_for
 from rig.sites import ScriptedSite

@@ -6,7 +6,7 @@ from federation.engine import Aggregation, GlobalModel
 from federation.errors import FederationError
 from federation.strategies import make_strategy
 from federation.tensors import Layout
-from federation.update import Refused, Update
+from federation.update import Update, UpdateRefused
 
 WEIGHTS = {"rows": np.zeros((3, 2), np.float32), "body": np.full(4, 50, np.float32)}
 
@@ -69,7 +69,7 @@ def test_the_robust_strategies_give_no_site_a_class_of_its_own(name):
 @pytest.mark.parametrize("mix", [[1, 0], [[1, 0, 0]], [np.nan, 0, 0], [-1, 1, 1], [np.inf, 0, 0]])
 def test_an_impossible_mix_is_refused_and_nothing_of_its_update_is_pooled(mix):
     aggregation = opened()
-    with pytest.raises(Refused, match="north: its class mix"):
+    with pytest.raises(UpdateRefused, match="north: its class mix"):
         aggregation.add(update("north", 5, mix))
     aggregation.add(update("south", 1, [1, 0, 0]))
     weights = aggregation.finish().global_model.weights

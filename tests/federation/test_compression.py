@@ -9,7 +9,7 @@ from hypothesis.extra import numpy as arrays
 
 from federation.compression import pack, size_limit, unpack
 from federation.tensors import Layout
-from federation.update import Refused, Update
+from federation.update import Update, UpdateRefused
 from models.folder import STARTER, ModelFolder
 
 
@@ -66,5 +66,5 @@ def stored(**tensors):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_malformed_data_is_refused(data, message):
-    with pytest.raises(Refused, match=f"^north: .*{message}"):
+    with pytest.raises(UpdateRefused, match=f"^north: .*{message}"):
         unpack(data, "north", 1, 1, limit=5000)

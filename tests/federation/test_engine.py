@@ -9,7 +9,7 @@ from federation.errors import FederationError
 from federation.local import LocalRound
 from federation.screening import Limits
 from federation.strategies import make_strategy
-from federation.update import Refused, Update
+from federation.update import Update, UpdateRefused
 from models.folder import STARTER, ModelFolder
 
 FEDAVG = make_strategy()
@@ -67,14 +67,14 @@ def test_the_aggregate_is_the_weighted_mean_of_the_sites_weights_batchnorm_inclu
 )
 def test_a_bad_update_is_refused_by_site_and_tensor_and_leaves_no_trace(bad, message):
     aggregation = Aggregation(FEDAVG, GlobalModel(WEIGHTS), PLAN)
-    with pytest.raises(Refused, match=f"^north: {message}"):
+    with pytest.raises(UpdateRefused, match=f"^north: {message}"):
         aggregation.add(bad)
     aggregation.add(update("south", 0.5))
     assert (aggregation.finish().global_model.weights["conv"] == 1.5).all()
 
 
 def test_no_update_counts_twice():
-    with pytest.raises(Refused, match="north: repeated"):
+    with pytest.raises(UpdateRefused, match="north: repeated"):
         aggregate(update(), update())
 
 

@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from federation.gate import (
-    Comparison,
+    PairedScores,
     Rules,
     Shortfall,
     compare,
@@ -13,7 +13,7 @@ from federation.gate import (
 
 def scores(**classes):
     """Each class is (defects, the candidate's gain)."""
-    return Comparison(
+    return PairedScores(
         {name: defects for name, (defects, _) in classes.items()},
         {name: 0.5 + gain for name, (_, gain) in classes.items()},
         dict.fromkeys(classes, 0.5),

@@ -133,7 +133,7 @@ def test_a_station_that_starts_on_a_withdrawn_model_takes_the_release_again(tmp_
 
 @pytest.mark.parametrize("name", ["member.json", "federated.json", "privacy-budget.json"])
 def test_state_of_a_newer_format_stops_the_start_and_damaged_state_is_kept(tmp_path, name):
-    newer = '{"format_version": 2, "considered": [7]}'
+    newer = '{"format_version": 3, "handled_release": [7]}'
     (tmp_path / name).write_text(newer)
     with pytest.raises(NewerFormatError, match=f"{name}: a newer fedaoi wrote this"):
         Site(tmp_path, [], privacy={"epsilon": 3})

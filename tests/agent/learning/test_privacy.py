@@ -15,7 +15,7 @@ from agent.learning.model_slots import ModelSlots
 from federation.compression import unpack
 from federation.privacy.accounting import noise_multiplier_for
 from federation.privacy.gaussian import STATED_SAMPLES
-from federation.privacy.site import heartbeat
+from federation.privacy.site import disclosed
 from federation.tensors import fingerprint
 from federation.update import LocalPlan
 from federation.wire.blobs import BlobStore
@@ -68,7 +68,7 @@ def test_a_station_noises_each_update_and_stops_when_its_budget_is_used_up(tmp_p
     monkeypatch.setattr(JobRunner, "run", lambda _self, _activity, call, _cancelled: call())
     config, request = config_with(tmp_path, epsilon=3, rounds=1), train_request(tmp_path)
     learner = start_learner(tmp_path, config)
-    told = heartbeat(learner.status(), config.privacy.policy, secure_rounds=False)
+    told = disclosed(learner.status(), config.privacy.policy, secure_rounds=False)
     assert (told.samples, told.label_revision) == (1, 0)
     result = learner.train(request, threading.Event())
     update = unpack(result.data, "north", result.samples, result.steps, 1 << 30)

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from aggregator.records import Records
-from federation.wire.messages import Blob, Reply
+from federation.wire.fields import Blob
+from federation.wire.messages import Reply
 from federation.worker import TaskResult
 from models.folder import STARTER, ModelFolder
 from models.networks.classes import class_rows

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from aggregator.config import AggregatorConfig
 from federation.privacy.session import SitePolicy
-from federation.wire.secure_messages import SecurePlan, SumRequest
+from federation.wire.secure_messages import SumRequest
 from models.folder import STARTER, ModelFolder
 from models.networks.classes import class_rows
 from rig.mosquitto import wait_for
@@ -203,13 +203,6 @@ def test_the_rows_of_a_class_that_one_site_alone_has_are_not_that_sites(federati
     for name in class_rows(FIRST):
         deltas = [site.update(FIRST, site.requests[-1]).delta[name] for site in sites]
         assert released[name] - FIRST[name] == pytest.approx(np.mean(deltas, 0), abs=3e-5)
-
-    # An aggregator that asks for them by class, as one of 0.2.0 does.
-    by_class = partial(SecurePlan, class_rows=class_rows(FIRST))
-    monkeypatch.setattr("aggregator.rounds.phases.SecurePlan", by_class)
-    record = federation.run_round()
-    assert record["outcome"] == "abandoned" and [len(site.requests) for site in sites] == [1] * 3
-    assert any("by_class" in part["reason"] for part in record["updates"].values())
 
 
 class Outsized(ScriptedSite):

@@ -8,8 +8,9 @@ import json
 
 from agent.learning.service import Learning
 from federation.wire.envelope import SIGNATURE_BYTES, Chunk, encode_signed
+from federation.wire.fields import Blob
 from federation.wire.keys import read_private_key
-from federation.wire.messages import Blob, ModelFiles, Release
+from federation.wire.messages import ModelFiles, Release
 from federation.wire.topics import Topics
 from models.folder import STARTER, ModelFolder
 from rig.mosquitto import wait_for

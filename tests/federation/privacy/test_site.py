@@ -1,4 +1,4 @@
-"""Which sums a site takes for the same, and what its heartbeat leaves out."""
+"""Which sums a site takes for the same, and what its disclosed leaves out."""
 
 import json
 from pathlib import Path
@@ -8,9 +8,10 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from federation.privacy.contributor import UnsafeRequest
 from federation.privacy.session import SitePolicy
-from federation.privacy.site import SiteSums, heartbeat
+from federation.privacy.site import SiteSums, disclosed
 from federation.wire.blobs import BlobStore
-from federation.wire.messages import Blob, EvaluateRequest, ModelFiles, SiteStatus
+from federation.wire.fields import Blob
+from federation.wire.messages import EvaluateRequest, ModelFiles, SiteStatus
 from federation.wire.secure_messages import SecurePlan
 from federation.worker import TaskResult
 from rig.sites import made_up_counts
@@ -56,5 +57,5 @@ def test_a_candidates_counts_join_no_other_sites_until_the_counts_themselves_cha
 )
 def test_a_private_heartbeat_has_no_count_and_no_reason_for_a_refusal(policy, secure_rounds):
     status = SiteStatus(samples=57, label_revision=91, note="AP50 of spur is 0.2 below its best")
-    told = heartbeat(status, policy, secure_rounds)
+    told = disclosed(status, policy, secure_rounds)
     assert told.samples <= 1 and told.label_revision == 0 and "spur" not in told.note

@@ -3,8 +3,9 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from federation.errors import FederationError
 from federation.wire.envelope import Chunk, decode_signed, encode_signed
+from federation.wire.fields import Blob
 from federation.wire.keys import Roster, new_key_pair, read_private_key, read_public_key
-from federation.wire.messages import Blob, ChunkRequest, ModelFiles, Release, SiteStatus
+from federation.wire.messages import ChunkRequest, ModelFiles, Release, SiteStatus
 
 KEY = Ed25519PrivateKey.from_private_bytes(bytes(32))
 TOPIC = "fedaoi/up/north/status"

@@ -8,14 +8,15 @@ import pytest
 from boards.samples import STARTER_CLASSES
 from export.folder import export_folder
 from fedaoi import label_sums
+from federation.tensors import Layout
 from models.classifier.storage import read_sums
-from models.folder import ModelFolder, is_statistic
+from models.folder import ModelFolder
 from models.framing import ONE_PASS
 from models.inspector import UNKNOWN, Inspector
 from models.networks.architectures.yolov8_resnet import CLASS_AGNOSTIC
 from models.networks.building import initial_weights
 from models.networks.classes import class_rows, remap_classes
-from models.training.finetune import Plan, fine_tune
+from models.training.finetune import FineTunePlan, fine_tune
 from tests.support.boards import board, write_samples
 from tests.support.data_commands import Command
 
@@ -38,7 +39,7 @@ def trained(weights, classes, boards, plan):
 def test_its_weights_hold_nothing_that_sites_with_other_classes_disagree_about(weights):
     assert same(weights, initial_weights(NAME, ["stain"]))
     assert same(weights, remap_classes(weights, STARTER_CLASSES, ["stain", "spur"]))
-    assert not class_rows(weights) and not any(map(is_statistic, weights))
+    assert not class_rows(weights) and not Layout.of(weights).statistics
 
 
 def test_it_learns_the_same_whatever_the_defects_are_called(weights, tmp_path):
@@ -53,7 +54,7 @@ def test_it_learns_the_same_whatever_the_defects_are_called(weights, tmp_path):
             )
             for one in samples
         ]
-        return trained(weights, ["first", "last"], boards, Plan(1))
+        return trained(weights, ["first", "last"], boards, FineTunePlan(1))
 
     first = trained_as("first")
     assert same(first, trained_as("last"))
@@ -64,10 +65,10 @@ def test_it_learns_the_same_whatever_the_defects_are_called(weights, tmp_path):
 def test_a_site_rehearses_only_if_it_lacks_a_class(weights, tmp_path):
     samples = write_samples(tmp_path, 2)
     own = sorted({label for one in samples for label in one.boxes.labels})
-    start = trained(weights, own, samples, Plan(1))
-    plain = trained(start, own, samples, Plan(2, retain=False))
-    assert same(plain, trained(start, own, samples, Plan(2)))
-    assert not same(plain, trained(start, [*own, "stain"], samples, Plan(2)))
+    start = trained(weights, own, samples, FineTunePlan(1))
+    plain = trained(start, own, samples, FineTunePlan(2, hold_absent_classes=False))
+    assert same(plain, trained(start, own, samples, FineTunePlan(2)))
+    assert not same(plain, trained(start, [*own, "stain"], samples, FineTunePlan(2)))
 
 
 def test_a_large_set_gives_enough_examples_of_each_class(backbone, tmp_path, monkeypatch):

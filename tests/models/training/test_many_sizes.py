@@ -16,7 +16,7 @@ from models.framing import ONE_PASS, TWO_PASS
 from models.networks.architectures import ARCHITECTURES, DEFAULT, FOR_MANY_SIZES
 from models.networks.building import build_network, initial_weights
 from models.training.augment import LARGE_DEFECTS, crop_at
-from models.training.pool import View
+from models.training.pool import ScaledBoard
 from models.training.sizing import DefectSizes, choose_architecture, choose_cropping, choose_scale
 from tests.support.boards import board
 from tests.support.data_commands import Command
@@ -49,7 +49,9 @@ def test_the_labels_choose_the_network_scale_and_crop(
 
 def test_a_crop_keeps_to_the_picture_and_a_cut_defect_stays_a_defect():
     stain = Boxes.of([0, 0, 150, 150], ["stain"])
-    view = View(np.full((400, 400, 3), 230, np.uint8), None, stain, Boxes.of(), None, Boxes.of())
+    view = ScaledBoard(
+        np.full((400, 400, 3), 230, np.uint8), None, stain, Boxes.of(), None, Boxes.of()
+    )
     rng = np.random.default_rng(0)
     crops = [crop_at(rng, view, np.array([75, 75]), 160, LARGE_DEFECTS) for _ in range(40)]
     assert np.mean([(crop.image < 150).mean() for crop in crops]) < 0.02

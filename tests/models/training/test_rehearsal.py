@@ -11,7 +11,7 @@ from models.detector.torch_runtime import TorchRuntime
 from models.folder import STARTER, ModelFolder
 from models.networks.architectures import DEFAULT
 from models.networks.building import build_network, initial_weights
-from models.training.finetune import Plan, fine_tune
+from models.training.finetune import FineTunePlan, fine_tune
 from tests.support.boards import board, write_samples
 
 WEIGHTS = ModelFolder.open(STARTER).load_weights()
@@ -39,8 +39,15 @@ def confidence_in_the_others(weights):
 
 def test_absent_classes_are_still_called_after_a_round(only_shorts):
     kept, plain = (
-        fine_tune(WEIGHTS, DEFAULT, CLASSES, only_shorts, Plan(40, retain=retain), scale=1).weights
-        for retain in (True, False)
+        fine_tune(
+            WEIGHTS,
+            DEFAULT,
+            CLASSES,
+            only_shorts,
+            FineTunePlan(40, hold_absent_classes=hold_absent_classes),
+            scale=1,
+        ).weights
+        for hold_absent_classes in (True, False)
     )
     assert confidence_in_the_others(kept) > 2 * confidence_in_the_others(plain)
     assert np.array_equal(kept[STATISTIC], WEIGHTS[STATISTIC])
@@ -48,5 +55,5 @@ def test_absent_classes_are_still_called_after_a_round(only_shorts):
 
 def test_a_model_that_knows_nothing_yet_learns_its_statistics(only_shorts):
     fresh = initial_weights(DEFAULT, CLASSES)
-    tuned = fine_tune(fresh, DEFAULT, CLASSES, only_shorts, Plan(1), scale=1).weights
+    tuned = fine_tune(fresh, DEFAULT, CLASSES, only_shorts, FineTunePlan(1), scale=1).weights
     assert not np.array_equal(tuned[STATISTIC], fresh[STATISTIC])

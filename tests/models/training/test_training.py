@@ -18,13 +18,13 @@ from models.networks.classes import remap_classes
 from models.networks.starting_point import open_start
 from models.training import mining
 from models.training.augment import crop_at
-from models.training.finetune import Plan, fine_tune
+from models.training.finetune import FineTunePlan, fine_tune
 from models.training.loop import run_steps
 from models.training.loss import DetectionLoss
 from models.training.optimizers import orthogonalised
-from models.training.pool import BoardPool, View
+from models.training.pool import BoardPool, ScaledBoard
 from models.training.rehearsal import Rehearsal
-from models.training.run import Settings, split_validation, train
+from models.training.run import TrainingSettings, split_validation, train
 from models.training.trainer import Trainer, use_threads
 from tests.support.boards import write_samples
 
@@ -77,7 +77,10 @@ def test_false_calls_and_misses_are_kept_as_patches_and_surer_calls_come_up_more
         image[top:bottom, left:right] = shade
     truth = Boxes.of([boxes["found"], boxes["missed"]], "aa")
     calls = Boxes.of([boxes["found"], boxes["sure"], boxes["unsure"]], "aaa", [0.9, 0.8, 0.15])
-    view, rng = View(image, None, truth, Boxes.of(), None, Boxes.of()), np.random.default_rng(2)
+    view, rng = (
+        ScaledBoard(image, None, truth, Boxes.of(), None, Boxes.of()),
+        np.random.default_rng(2),
+    )
     miner = mining.HardExampleMiner(96)
     miner.search(rng, view, SimpleNamespace(detect_once=lambda *_: calls))
     picked = Counter()
@@ -90,7 +93,9 @@ def test_false_calls_and_misses_are_kept_as_patches_and_surer_calls_come_up_more
 def test_boxes_and_the_golden_board_follow_every_crop():
     image = np.zeros((400, 400, 3), np.uint8)
     image[190:210, 180:220] = 255
-    view = View(image, image, Boxes.of([(180, 190, 220, 210)], "a"), Boxes.of(), None, Boxes.of())
+    view = ScaledBoard(
+        image, image, Boxes.of([(180, 190, 220, 210)], "a"), Boxes.of(), None, Boxes.of()
+    )
     rng = np.random.default_rng(0)
     for _ in range(40):
         crop = crop_at(rng, view, np.array([200, 200]), 160)
@@ -103,7 +108,7 @@ def test_boxes_and_the_golden_board_follow_every_crop():
 
 def test_a_class_that_nobody_looked_for_is_no_negative(samples):
     image = read_image(samples[0].image)
-    view = View(image, None, Boxes.of(), Boxes.of(), frozenset({"spur"}), Boxes.of())
+    view = ScaledBoard(image, None, Boxes.of(), Boxes.of(), frozenset({"spur"}), Boxes.of())
     crops = [crop_at(np.random.default_rng(n), view, np.array([99, 99]), 96) for n in range(2)]
     network = build_network(DEFAULT, 7, START.weights).train()
     DetectionLoss(network, ARCHITECTURES[DEFAULT].head_rows(STARTER_CLASSES))(
@@ -146,7 +151,7 @@ def test_an_added_class_changes_no_detection_until_it_is_learnt(samples):
 @pytest.mark.parametrize("optimizer", ["muon", "adamw", "sgd"])
 def test_a_seed_repeats_a_round_and_optimiser_state_carries_over(samples, optimizer):
     def run(seed=0, state=None, optimizer=optimizer):
-        plan = Plan(2, 0.001, optimizer, seed=seed)
+        plan = FineTunePlan(2, 0.001, optimizer, seed=seed)
         arguments = (START.weights, DEFAULT, START.classes, samples[:2], plan)
         return fine_tune(*arguments, scale=1, optimizer_state=state)
 
@@ -171,13 +176,15 @@ def test_an_interrupted_run_resumes_unless_its_settings_changed(samples, tmp_pat
         return steps
 
     with pytest.raises(KeyboardInterrupt):
-        run(Settings(1, steps=5), interrupt_at=3)
-    assert run(Settings(1, steps=5)) == [4, 5]
-    assert run(Settings(1, steps=2)) == [1, 2]
+        run(TrainingSettings(1, steps=5), interrupt_at=3)
+    assert run(TrainingSettings(1, steps=5)) == [4, 5]
+    assert run(TrainingSettings(1, steps=2)) == [1, 2]
 
 
 def test_a_time_budget_ends_the_run(samples, tmp_path):
-    done = train(START, samples[:1], [], Settings(1, minutes=0.005), tmp_path / "checkpoint")
+    done = train(
+        START, samples[:1], [], TrainingSettings(1, minutes=0.005), tmp_path / "checkpoint"
+    )
     assert done.step >= 1
     assert done.seconds >= 0.3
 
@@ -195,9 +202,9 @@ def test_a_label_that_the_model_lacks_is_named(samples):
 
 def test_rehearsal_draws_only_classes_that_it_knows_and_says_nothing_of_others():
     shape, rng = ARCHITECTURES[DEFAULT], np.random.default_rng(0)
-    boards = Rehearsal(shape, ["spur", "scratch"], [], 50, rng, retain=False).boards
+    boards = Rehearsal(shape, ["spur", "scratch"], [], 50, rng, hold_absent_classes=False).boards
     assert len(boards) == 2
     for view in (board.fine for board in boards):
         assert set(view.boxes.labels) == view.annotated_classes == {"spur"}
         assert view.golden is not None
-    assert Rehearsal(shape, ["scratch"], [], 50, rng, retain=False).boards == []
+    assert Rehearsal(shape, ["scratch"], [], 50, rng, hold_absent_classes=False).boards == []
