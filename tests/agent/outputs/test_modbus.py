@@ -186,7 +186,7 @@ def test_a_pass_is_never_taken_for_another_board():
 
 def test_a_late_pass_does_not_answer_a_trigger_number_that_is_used_again():
     tickets = []
-    with bare_output(lambda _, ticket, __: tickets.append(ticket)) as (answer, plc):
+    with bare_output(lambda trigger: tickets.append(trigger.ticket)) as (answer, plc):
         for number in (1, 0, 1):
             plc.ask(number)
         answer("pass", tickets[0])
