@@ -124,7 +124,7 @@ export class BoxEditor extends EventTarget {
   #press(start, event) {
     const reach = (event.pointerType === "mouse" ? 8 : 20) / this.viewer.zoom;
     if (this.drawing || event.shiftKey) {
-      const drag = this.#drag(start, (point, first) => {
+      const drag = this.#drag((point, first) => {
         if (first) this.#add([]);
         this.box.xyxy = this.#between(start, point);
       });
@@ -137,17 +137,13 @@ export class BoxEditor extends EventTarget {
       const near = Math.min(reach, distance(corners[0], corners[2]) / 3);
       const held = corners.findIndex((corner) => distance(corner, start) <= near);
       const fixed = corners[(held + 2) % 4];
-      if (held >= 0)
-        return this.#drag(start, (point) => (this.box.xyxy = this.#between(fixed, point)));
+      if (held >= 0) return this.#drag((point) => (this.box.xyxy = this.#between(fixed, point)));
     }
     const index = this.#boxAt(start, reach / 2);
     if (index < 0) return null;
     this.select(index);
     const { xyxy } = this.box;
-    return this.#drag(
-      start,
-      ([x, y]) => (this.box.xyxy = this.#moved(xyxy, x - start[0], y - start[1])),
-    );
+    return this.#drag(([x, y]) => (this.box.xyxy = this.#moved(xyxy, x - start[0], y - start[1])));
   }
 
   /** The smallest box under a point, so that one inside another can be reached. */
@@ -159,12 +155,11 @@ export class BoxEditor extends EventTarget {
     return this.boxes.indexOf(under.sort((a, b) => area(a.xyxy) - area(b.xyxy))[0]);
   }
 
-  /** A drag is one step of undo, and begins only once the pointer has really moved. */
-  #drag(start, update) {
+  /** Follow a drag with `update(point, isFirst)`, as one step of undo. */
+  #drag(update) {
     let begun = false;
     return {
       move: (point) => {
-        if (!begun && distance(point, start) * this.viewer.zoom < 4) return;
         if (!begun) this.#history.push(this.#snapshot());
         update(point, !begun);
         begun = true;

@@ -16,7 +16,7 @@ function examplesOf(name, board) {
 }
 
 /** Resolves to the name, or to null if the dialog is closed any other way. */
-export function askName(title, boxes = []) {
+export function askName(title, { boxes = [] } = {}) {
   const input = el("input", {
     maxlength: 60,
     autocomplete: "off",

@@ -4,6 +4,8 @@ import { fill, svg } from "../shared/dom.js";
 
 const MAX_ZOOM = 24;
 const EDGE_PIXELS = 40; // how far past the image's edge the view may go, to reach a box there
+// How far a pointer may slip, in screen pixels, before its press counts as a drag.
+const SLIP_PIXELS = { mouse: 4, pen: 8, touch: 16 };
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 export class Viewer extends EventTarget {
@@ -14,6 +16,7 @@ export class Viewer extends EventTarget {
   onPress = () => null;
   #pointers = new Map();
   #drag = null;
+  #resting = null; // the press, until its pointer has moved further than a slip
   #fitted = true;
 
   constructor(node) {
@@ -31,6 +34,7 @@ export class Viewer extends EventTarget {
   }
 
   show(href, width, height) {
+    this.#drag = null; // it began on the picture before
     this.size = [width, height];
     fill(this.backdrop, href && svg("image", { href, width, height }));
     this.fit();
@@ -104,13 +108,14 @@ export class Viewer extends EventTarget {
     this.#drag?.cancel(); // a second finger turns whatever began into a pinch
     const alone = this.#pointers.size === 1 && event.button === 0;
     this.#drag = alone ? this.onPress(this.toImage(event), event) : null;
+    this.#resting = event;
   }
 
   #move(event) {
     const before = this.#pointers.get(event.pointerId);
     if (!before) return;
     this.#pointers.set(event.pointerId, event);
-    if (this.#drag) return this.#drag.move(this.toImage(event));
+    if (this.#drag) return this.#dragTo(event);
     const other = [...this.#pointers.values()].find((pointer) => pointer !== event);
     if (other) {
       const apart = (one) => Math.hypot(one.clientX - other.clientX, one.clientY - other.clientY);
@@ -118,6 +123,14 @@ export class Viewer extends EventTarget {
     } else {
       this.panBy(before.clientX - event.clientX, before.clientY - event.clientY);
     }
+  }
+
+  #dragTo(event) {
+    const start = this.#resting;
+    const slip = SLIP_PIXELS[event.pointerType];
+    if (start && Math.hypot(event.x - start.x, event.y - start.y) < slip) return;
+    this.#resting = null;
+    this.#drag.move(this.toImage(event));
   }
 
   #release(event, outcome) {

@@ -64,7 +64,8 @@ function standing({ name, state, boards, formerly }) {
   const { mode, new_class_boards: needed } = vocabulary;
   const next = {
     alone: `It becomes a class of the detector once ${needed} boards have it.`,
-    federated: "An admin here can send it to the fleet. Only the name is sent, and once it is accepted, sums over its examples.",
+    federated:
+      "An admin here can send it to the fleet. Only the name is sent, and once it is accepted, sums over its examples.",
     off: "Learning is off on this station, so it does not train.",
   };
   const texts = {
@@ -179,7 +180,7 @@ const actions = {
   older: () => load(older),
   clear: () => change(null),
   async "give-name"() {
-    const name = await askName(`Name ${plural(chosen.size, "fault")}`, [...chosen]);
+    const name = await askName(`Name ${plural(chosen.size, "fault")}`, { boxes: [...chosen] });
     if (name) await change(name);
   },
   async undo() {

@@ -1,4 +1,4 @@
-// Which key does what on the labelling page. The help dialog is made from the same table.
+// Which key does what on the Label page. The help dialog is made from the same table.
 
 import { byId, el, fill, table } from "../shared/dom.js";
 import { takeKeys } from "../common/scanner.js";
@@ -18,10 +18,10 @@ const KEYS = [
     help: "Mark the box a false call, or remove one that you drew",
   },
   {
-    keys: [..."123456789"],
-    shown: ["1", "…", "9"],
+    keys: [..."123456789lu"],
+    shown: ["1", "…", "9", "L", "U"],
     action: "classByKey",
-    help: "Set the box's class",
+    help: "Set the box's class; L is large fault, and U is unknown",
   },
   {
     keys: ["t"],
@@ -63,9 +63,9 @@ export function bindKeys(perform) {
   const actionOf = (key) =>
     KEYS.find(({ keys }) => keys.includes(key.length === 1 ? key.toLowerCase() : key))?.action;
 
-  addEventListener("keydown", ({ key, target }) => {
-    if (target.matches(":is(header, main) input") && ["Enter", "Escape"].includes(key))
-      target.blur();
+  addEventListener("keydown", ({ key, target, isComposing }) => {
+    const leaves = ["Enter", "Escape"].includes(key) && !isComposing;
+    if (leaves && target.matches(":is(header, main) input")) target.blur();
   });
 
   takeKeys(actionOf, (event) => {
@@ -76,7 +76,7 @@ export function bindKeys(perform) {
     const tabbedTo = key === "Enter" && event.target.matches(":is(header, main) :is(button, a)");
     if (!action || browsers || tabbedTo) return;
     event.preventDefault();
-    // A held Enter must not confirm boards that nobody has looked at.
+    // A held key must not decide about boards that nobody has looked at.
     if (!event.repeat || REPEATING.includes(action)) perform(action, event);
   });
 

@@ -1,11 +1,14 @@
-// What the labelling page shows around the board: heading, box list, classes and history.
+// What the Label page shows around the board: heading, conflict, box list, classes and history.
 
 import { byId, el, fill } from "../shared/dom.js";
 import { count, percent, plural, when, words } from "../shared/format.js";
 import { boardName, crop, imageAddress, verdictBadge, whereOn } from "../common/board-parts.js";
+import { markChanged } from "../common/on-screen.js";
 
 const MAX_LISTED = 40;
-const MAX_CLASS_BUTTONS = 12;
+const MAX_CLASS_BUTTONS = 14;
+const LETTER_KEYS = { L: "large_fault", U: "unknown" };
+export const UNNAMED = Object.values(LETTER_KEYS);
 
 function whyQueued(board) {
   if (board.labels.length) return "Labelled before: saving makes a correction";
@@ -18,7 +21,6 @@ export function showWaiting(boards) {
 }
 
 export function showBoard(board) {
-  byId("note").value = board?.labels[0]?.note ?? "";
   fill(
     byId("heading"),
     board && [
@@ -34,16 +36,40 @@ export function showBoard(board) {
       ),
     ],
   );
-  const line = ({ author, time, boxes }) =>
-    el(
-      "div",
-      {},
-      `${author}, ${when(time)}: ${boxes.length ? plural(boxes.length, "defect") : "good"}`,
-    );
+  const line = (label) => el("div", {}, `${label.author}, ${when(label.time)}: ${finding(label)}`);
   fill(byId("history"), board?.labels.map(line));
 }
 
-export function showBoxes(board, editor, classes, { choose, setClass }) {
+const finding = ({ boxes }) => (boxes.length ? plural(boxes.length, "defect") : "good");
+
+/** Say that the board's label has changed since the edits began, or with null, stop saying so. */
+export function showConflict(board) {
+  const notice = byId("conflict");
+  notice.hidden = !board;
+  if (!board) return;
+  const [theirs] = board.labels;
+  byId("conflict-text").textContent = theirs
+    ? `Not saved: this board's label has changed. It is now ${theirs.author}'s (${finding(theirs)}).`
+    : "Not saved: this board's label has been taken back, and it now has none.";
+  markChanged(notice);
+}
+
+/** Each {name, key} that a box can be given. Those with a key come first, and keep their place. */
+export function classesOf(board, editor) {
+  if (!board) return [];
+  const keyed = [...Object.entries(board.number_keys), ...Object.entries(LETTER_KEYS)];
+  const others = new Set([...board.classes, ...editor.boxes.map((box) => box.label), editor.label]);
+  for (const [, name] of keyed) others.delete(name);
+  return [...keyed.map(([key, name]) => ({ key, name })), ...[...others].map((name) => ({ name }))];
+}
+
+/** Rebuild a list of buttons, and leave the keyboard's focus in the same place. */
+function refill(list, buttons) {
+  const focused = [...list.children].indexOf(document.activeElement);
+  fill(list, buttons).children[focused]?.focus();
+}
+
+export function showBoxes(board, editor) {
   const real = editor.boxes.filter((box) => !box.cleared).length;
   byId("box-count").textContent = `Defects · ${real}`;
   byId("save-text").textContent = real ? `Confirm ${plural(real, "defect")}` : "Confirm good board";
@@ -54,32 +80,33 @@ export function showBoxes(board, editor, classes, { choose, setClass }) {
       {
         class: box.cleared ? "cleared" : "",
         "aria-pressed": String(index === editor.selected),
-        onclick: () => choose(index),
+        "data-action": "pickBox",
+        value: index,
       },
       crop(board, imageAddress(board), box.xyxy),
       el("span", {}, el("b", {}, words(box.label)), el("small", {}, describe(box))),
     ),
   );
   const none = board && el("p", { class: "empty" }, "No boxes. Draw one on any defect.");
-  fill(byId("boxes"), rows.length ? rows : none);
+  const unlisted = editor.boxes.length - rows.length;
+  const more = unlisted > 0 && el("small", {}, `And ${count(unlisted)} more, on the picture.`);
+  refill(byId("boxes"), rows.length ? [rows, more] : none);
   rows[editor.selected]?.scrollIntoView({ block: "nearest" });
 
   const current = editor.box?.label ?? editor.label;
   // Name reaches the others. The selected box's own class always shows.
-  const listed = classes.filter((name, index) => index < MAX_CLASS_BUTTONS || name === current);
-  const buttons = listed.map((name, index) =>
+  const listed = classesOf(board, editor).filter(
+    ({ name }, index) => index < MAX_CLASS_BUTTONS || name === current,
+  );
+  const buttons = listed.map(({ name, key }) =>
     el(
       "button",
-      {
-        "aria-pressed": String(name === current),
-        title: words(name),
-        onclick: () => setClass(name),
-      },
-      index < 9 && el("kbd", {}, index + 1),
+      { "aria-pressed": String(name === current), "data-action": "pickClass", value: name },
+      key && el("kbd", {}, key),
       el("span", {}, words(name)),
     ),
   );
-  fill(byId("classes"), buttons);
+  refill(byId("classes"), buttons);
 }
 
 function describe({ label, called, cleared, doubt, confidence }) {

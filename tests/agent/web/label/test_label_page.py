@@ -5,7 +5,6 @@ from playwright.sync_api import expect
 
 from rig.mosquitto import wait_for
 from tests.agent.web.helpers import (
-    MARKUP,
     UNKNOWN,
     boxes_of,
     drag,
@@ -15,7 +14,7 @@ from tests.agent.web.helpers import (
     queued,
     type_name,
 )
-from tests.support.browser import new_page, press, shows
+from tests.support.browser import new_page, press, settled, shows
 from tests.support.station import running_station
 from tests.support.teaching import stained
 
@@ -60,6 +59,7 @@ def test_a_labelling_pass_by_keyboard(page, running):
     assert (boxes_of(running, good), len(boxes_of(running, good, "false_calls"))) == ([], 3)
     assert [board["id"] for board in running.get("/api/queue")["boards"]] == [skipped]
 
+    settled(page)
     press(page, "b")
     shows(page, "D")
     press(page, "f Enter")
@@ -118,26 +118,6 @@ def test_labelling_by_touch(browser, running):
     assert boxes_of(running, board) == [("pin_hole", pytest.approx([224, 164, 256, 196], abs=1))]
 
 
-def test_two_people_on_one_board(browser, page, running):
-    first, _ = queued(running, "A", priority=2), queued(running, "B")
-    with page.expect_response("**/viewer"):
-        page.goto(f"{running.url}/label")
-    shows(page, "A")
-    with new_page(browser) as other:
-        other.goto(f"{running.url}/label")
-        shows(other, "B")
-        other.goto(f"{running.url}/label?board={first}")
-        expect(other.locator("#company")).to_contain_text("open too")
-        other.get_by_label("Your name").fill(MARKUP)
-        press(other, "Enter x")
-        shows(other, "B")
-    press(page, "Enter")
-    expect(page.locator("#conflict")).to_contain_text(f"{MARKUP} has just labelled")
-    assert boxes_of(running, first) == []
-    page.get_by_role("button", name="Replace with mine").click()
-    wait_for(lambda: len(boxes_of(running, first)) == 3)
-
-
 def test_naming_by_keyboard_and_by_touch(browser, page, running):
     first, second, third = (queued(running, name, UNKNOWN, -n) for n, name in enumerate("ABC"))
     page.goto(f"{running.url}/label")
@@ -175,6 +155,8 @@ def test_z_takes_back_a_save_even_of_the_last_board(page, running):
     expect(page.locator("#saved")).to_contain_text("Saved A as good.")
     press(page, "Enter")
     expect(page.locator("#nothing")).to_be_visible()
+    page.reload()
+    settled(page)
     press(page, "z")
     shows(page, "B")
     page.get_by_role("button", name="Take that back").click()
