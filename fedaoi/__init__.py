@@ -23,6 +23,8 @@ __all__ = [
     "ModelFolder",
     "Recipe",
     "Reference",
+    "draw_explanations",
+    "draw_inspection",
     "find_backbone",
     "read_image",
     "teach",
@@ -31,6 +33,8 @@ _MODULES = {
     "Boxes": "boards.boxes",
     "DataError": "boards.errors",
     "read_image": "boards.images",
+    "draw_explanations": "models.drawing",
+    "draw_inspection": "models.drawing",
     "ModelError": "models.errors",
     "STARTER": "models.folder",
     "ModelFolder": "models.folder",
@@ -47,6 +51,7 @@ if TYPE_CHECKING:
     from boards.boxes import Boxes
     from boards.errors import DataError
     from boards.images import read_image
+    from models.drawing import draw_explanations, draw_inspection
     from models.errors import ModelError
     from models.folder import STARTER, ModelFolder
     from models.golden import Golden

@@ -10,6 +10,7 @@ from queue import SimpleQueue
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from boards.boxes import Boxes, areas, intersections
 from boards.errors import DataError
@@ -18,6 +19,7 @@ from models.blas import one_blas_thread
 from models.classifier import Classifier, Scene
 from models.detector.detection import Detection
 from models.errors import ModelError
+from models.explanation import Explanation, anomaly_map, explain
 from models.folder import ModelFolder
 from models.frame import Frame
 from models.golden.differences import LARGE_FAULT, UNKNOWN, unnamed_faults
@@ -28,6 +30,7 @@ from models.networks.architectures import UNNAMED
 from models.recipe import Recipe
 from models.recipe_checks import blind_reason
 from models.reference.findings import findings_of
+from models.reference.reference import Compared
 from models.reference.signatures import signatures_for
 from models.runtimes import default_threads
 
@@ -69,6 +72,19 @@ class Inspection:
     found_as: tuple[str, ...] = ()
     """The labels of `defects` and then of `near_misses` before naming. They say which threshold
     each confidence belongs to."""
+    explanations: tuple[Explanation, ...] = ()
+    """For each of `defects`, what differed and by how much."""
+    comparison: tuple[Compared, tuple[int, int]] | None = field(default=None, repr=False)
+    """What `anomaly_map` is made from: the reference's measures, and the picture's size."""
+
+    @property
+    def anomaly_map(self) -> NDArray[np.float32] | None:
+        """With a reference, how unusual each pixel of the picture is: (H, W), from 0 to 1.
+
+        It is on the scale of `anomaly_score` and of `thresholds["unknown"]`, and is 0 where
+        nothing was compared. It is worked out each time that it is asked for.
+        """
+        return anomaly_map(*self.comparison) if self.comparison else None
 
 
 class Inspector:
@@ -156,7 +172,7 @@ class Inspector:
             inspection = Inspection("error", reason=f"inspection failed: {error}")
         return replace(inspection, thresholds=thresholds, reference=version)
 
-    def _judge(self, frame: Frame, recipe: Recipe, thresholds: Mapping[str, float]) -> Inspection:
+    def _judge(self, frame: Frame, recipe: Recipe, thresholds: dict[str, float]) -> Inspection:
         """Check, locate, compare, detect, decide and name."""
         own_scale = self.folder.manifest.scale_for(frame.size_wh)
         scale = recipe.scale or own_scale
@@ -164,11 +180,15 @@ class Inspector:
         lowered = scale if scale < own_scale else None
         if reason := blind_reason(board_wh, lowered, recipe.ignore, _outline(recipe)):
             raise DataError(reason)
-        board, anomaly_score, appearance = recipe.locate(frame, scale), None, None
+        board, compared = recipe.locate(frame, scale), None
+        anomaly_score, appearance = None, None
         if board is None:
             found, appearance = self._alone(frame, scale, recipe, thresholds)
         elif recipe.reference:
-            found, anomaly_score = self._against_reference(board, scale, recipe, thresholds)
+            compared = recipe.reference.compare(frame.at(board.scale), board.pose, recipe.ignore)
+            found, anomaly_score = self._against_reference(
+                board, compared, scale, recipe, thresholds
+            )
         else:
             found = self._against_golden(board, scale, recipe, thresholds)
         found = _outside_zones(found.clipped(frame.size_wh), recipe, board)
@@ -193,6 +213,8 @@ class Inspector:
             to_frame=board.to_frame if board else None,
             anomaly_score=anomaly_score,
             appearance=appearance,
+            explanations=explain(calls[:count], thresholds, compared),
+            comparison=(compared, frame.size_wh) if compared else None,
         )
 
     def _alone(
@@ -220,11 +242,15 @@ class Inspector:
         return Boxes.join([unnamed.moved(1 / scale), calls])
 
     def _against_reference(
-        self, board: Located, scale: float, recipe: Recipe, thresholds: Mapping[str, float]
+        self,
+        board: Located,
+        compared: Compared,
+        scale: float,
+        recipe: Recipe,
+        thresholds: Mapping[str, float],
     ) -> tuple[Boxes, float]:
         reference = recipe.reference
         assert reference
-        compared = reference.compare(board.frame.at(board.scale), board.pose, recipe.ignore)
         floor, skip = _min_score(recipe, thresholds), recipe.skip_unchanged
         calls = self._detection.on_board(
             board, scale, floor, thresholds, skip, reference.is_assembled

@@ -22,7 +22,7 @@ from fedaoi.commands.golden_option import (
 from fedaoi.commands.model_options import Json, Model, Runtime, Scale, Threads
 
 if TYPE_CHECKING:
-    from models.inspector import Inspection
+    from models.inspector import Inspection, Recipe
 
 _EXIT_CODES = {"pass": 0, "fail": 1, "error": 2}
 
@@ -43,7 +43,8 @@ def inspect(
         float | None, typer.Option(callback=_share, help="Replaces all of the model's thresholds.")
     ] = None,
     save: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Save each board with its boxes drawn.")
+        Path | None,
+        typer.Option(metavar="DIR", help="Save each board with its calls, and why they fail."),
     ] = None,
     backbone: BackboneOption = None,
     bit_depth: BitDepthOption = None,
@@ -87,7 +88,7 @@ def inspect(
             typer.echo(f"fedaoi: {printable(_cause(path, result))}", err=True)
         elif save:
             try:
-                _save(save, path, result)
+                _save(save, path, result, recipe)
             except (DataError, OSError) as error:
                 typer.echo(printable(f"fedaoi: {path} was not saved: {error}"), err=True)
                 worst = _EXIT_CODES["error"]
@@ -113,7 +114,9 @@ def _json_line(path: Path, result: "Inspection", milliseconds: float) -> str:
     if result.reference:
         score = result.anomaly_score
         row |= {"reference": result.reference, "anomaly_score": score and round(score, 4)}
-    return json.dumps({**row, "defects": result.defects.to_json(), **reason})
+    pairs = zip(result.defects.to_json(), result.explanations, strict=True)
+    defects = [defect | why.to_json() for defect, why in pairs]
+    return json.dumps({**row, "defects": defects, **reason})
 
 
 def _line(path: Path, result: "Inspection", milliseconds: float) -> str:
@@ -121,13 +124,16 @@ def _line(path: Path, result: "Inspection", milliseconds: float) -> str:
     return printable(f"{result.verdict:<5} {milliseconds:6.0f} ms  {path}  {found}".rstrip())
 
 
-def _save(folder: Path, path: Path, result: "Inspection") -> None:
-    from boards.drawing import draw_boxes
+def _save(folder: Path, path: Path, result: "Inspection", recipe: "Recipe") -> None:
     from boards.images import encode_image, read_image
+    from models.drawing import draw_explanations, draw_inspection
 
     # Never replace a file: it may be another board of the same name, or an input.
     target, copy = folder / f"{path.stem}.jpg", 1
-    while target.exists():
+    while target.exists() or target.with_suffix(".why.jpg").exists():
         copy += 1
         target = folder / f"{path.stem}-{copy}.jpg"
-    target.write_bytes(encode_image(draw_boxes(read_image(path), result.defects)))
+    image = read_image(path, bit_depth=recipe.file_bits)
+    target.write_bytes(encode_image(draw_inspection(image, result)))
+    if (sheet := draw_explanations(image, result, recipe)) is not None:
+        target.with_suffix(".why.jpg").write_bytes(encode_image(sheet))

@@ -30,7 +30,8 @@ def inspect_samples(
             yield sample, Inspection("error", reason=str(error))
             continue
         own = replace(own, scale=sample.scale or scale or own.scale, floor=FLOOR)
-        yield sample, inspector.inspect_file(sample.image, own)
+        # Callers keep every result, and the maps of a large set would fill the memory.
+        yield sample, replace(inspector.inspect_file(sample.image, own), comparison=None)
 
 
 def outcome_of(sample: Sample, inspection: Inspection) -> Outcome:

@@ -73,9 +73,10 @@ def test_inspect_does_every_board_and_exits_with_the_worst_verdict(fedaoi, tmp_p
     rows = [json.loads(line) for line in output.out.splitlines()]
     assert [row["verdict"] for row in rows] == ["error", "fail", "pass", "error", "error"]
     assert "truncated" in rows[0]["reason"] and rows[0]["defects"] == []
-    assert set(rows[1]["defects"][0]) == {"label", "confidence", "xyxy"}
+    assert set(rows[1]["defects"][0]) == {"label", "confidence", "xyxy", "why", "times_limit"}
     assert "gone.png: No such file" in output.err
     assert read_image(tmp_path / "out" / "bad.jpg").shape == read_image(bad).shape
+    assert sorted(path.stem for path in (tmp_path / "out").iterdir()) == ["bad", "bad.why", "good"]
 
 
 def test_inspect_overlooks_no_picture_in_a_folder(fedaoi, tmp_path):
