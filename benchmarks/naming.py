@@ -6,7 +6,7 @@ Faults are named from the product's own calls, by the code that inspects on the 
 import json
 import random
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -139,21 +139,18 @@ def painted(seed: int = 0, examples: int = 30, faults: int = 15) -> None:
 
     for number, (name, product) in enumerate(products.items()):
         others = [one for one in _PRODUCTS if one != name]
-        sources = {"each_on_another": [others[(number + i) % 5] for i in range(len(KINDS))]}
-        sources |= {
-            f"from_{one}": [one] * len(KINDS) for one in ("green", "conveyor") if one != name
-        }
-        boards = [board for kind in KINDS for board in product.painted(kind, range(faults))]
-        figures: dict[str, Any] = {"product": name}
-        for source, names in sources.items():
-            sums = sum(map(learnt, names, KINDS), Sums.of())
-            recipe = replace(product.recipe, classifier=Classifier.of(sums, _extractor()))
-            tally: Counter[str] = Counter()
-            for image, fault in boards:
-                if call := _call_on(fault, _inspector().inspect(image, recipe)):
-                    tally[_outcome(fault.labels[0], call if call in KINDS else None)] += 1
-            figures[source] = _shares(tally) | {"calls": tally.total()}
-        _print(figures)
+        boards = {kind: list(product.painted(kind, range(faults))) for kind in KINDS}
+        apart = [learnt(others[(number + i) % 5], kind) for i, kind in enumerate(KINDS)]
+        figures = {"each_on_another": _shares(_named(product, apart, boards))}
+        if name != "green":
+            green = {kind: learnt("green", kind) for kind in KINDS}
+            figures["from_green"] = _shares(_named(product, green.values(), boards))
+            unlearnt: Counter[str] = Counter()
+            for kind in KINDS:
+                rest = [sums for other, sums in green.items() if other != kind]
+                unlearnt += _named(product, rest, {kind: boards[kind]})
+            figures["kind_held_out"] = _shares(unlearnt)
+        _print({"product": name, **figures})
 
 
 @app.command()
@@ -182,6 +179,19 @@ def escapes(seed: int = 0, examples: int = 30, faults: int = 30) -> None:
         limit = good_scores[figures["with"]["rejected"] - 1] if more else np.inf
         matched = min(int((faulty_scores < limit).sum()), figures["without"]["escapes"])
         _print(figures | {"faults": len(boards), "without_at_the_same_rejects": matched})
+
+
+def _named(
+    product: Product, learnt: Iterable[Sums], boards: Mapping[str, list[tuple[Image, Boxes]]]
+) -> Counter[str]:
+    """How the calls on each kind's painted boards are named."""
+    classifier = Classifier.of(sum(learnt, Sums.of()), _extractor())
+    recipe, tally = replace(product.recipe, classifier=classifier), Counter[str]()
+    for kind, painted_boards in boards.items():
+        for image, fault in painted_boards:
+            if call := _call_on(fault, _inspector().inspect(image, recipe)):
+                tally[_outcome(kind, call if call in KINDS else None)] += 1
+    return tally
 
 
 def _strongest_calls(pictures: Sequence[Path], product: Product) -> Examples:
@@ -218,7 +228,8 @@ def _outcome(truth: str, name: str | None) -> str:
 
 
 def _shares(tally: Counter[str]) -> dict[str, Any]:
-    return {key: round(tally[key] / tally.total(), 3) for key in ("right", "wrong", "unknown")}
+    shares = {key: round(tally[key] / tally.total(), 3) for key in ("right", "wrong", "unknown")}
+    return shares | {"calls": tally.total()}
 
 
 @cache

@@ -68,7 +68,7 @@ class Suggestions:
             classifier.naming(self._scene(board.id), Boxes.of([box], [""])).resemblance
             for board, box in boxes
         ]
-        return Naming(classifier.head.names, np.mean(each, axis=0))
+        return Naming(classifier.head.names, np.mean(each, axis=0), classifier.head.least)
 
     def _opened(self, classifier_id: str) -> Classifier:
         return self._store.classifiers.get(classifier_id).open(1, every_name=True)

@@ -15,10 +15,11 @@ from models.classifier.sums import Sums
 from models.folder import BACKBONE_ONNX, CLASSIFIER_ONNX, ModelFolder
 from models.runtimes import open_session
 
-RESEMBLES = 0.58
-"""The least resemblance at which a call gets a name."""
-_OVERRULES = 0.85
-"""And at which that replaces a name from the detector, which has learnt from far more examples."""
+_EXAMPLES, _LEAST_RESEMBLANCE = (20, 160), (0.49, 0.35)
+"""A call gets a name from this resemblance. It falls as the examples grow, because the more faults
+a classifier has met, the less likely the next one is of a new kind."""
+_OVERRULES = 0.49
+"""The resemblance that replaces a name from the detector, which has learnt from far more."""
 MOST_NAMED = 100
 """Of one board's calls, the strongest. It bounds the time that a ruined board takes."""
 
@@ -29,13 +30,15 @@ class Naming:
 
     names: tuple[str, ...]
     resemblance: Floats
-    """(calls, names). It is 0.5 midway to another name, and about 1 for a typical example."""
+    """(calls, names), from 0 to 1."""
+    least: float = 1
+    """The resemblance from which a call gets a name."""
 
-    def best(self, least: float | Floats = RESEMBLES) -> list[str | None]:
-        """Each call's name, or None if it resembles no known fault that much."""
+    def best(self, floor: float | Floats = 0) -> list[str | None]:
+        """Each call's name, or None if its resemblance is under `least` or under `floor`."""
         if not self.names:
             return [None] * len(self.resemblance)
-        reached = self.resemblance.max(axis=1) >= least
+        reached = self.resemblance.max(axis=1) >= np.maximum(self.least, floor)
         columns = self.resemblance.argmax(axis=1)
         return [self.names[i] if is_so else None for i, is_so in zip(columns, reached, strict=True)]
 
@@ -55,6 +58,9 @@ class Head:
         self._given = [i for i, name in enumerate(sums.names) if names is None or name in names]
         self.names = tuple(sums.names[i] for i in self._given)
         self.seen_alone = sums.seen_alone[self._given]
+        self.least = float(
+            np.interp(np.log(sums.counts.sum()), np.log(_EXAMPLES), _LEAST_RESEMBLANCE)
+        )
 
     @classmethod
     def of(cls, sums: Sums) -> "Head":
@@ -69,7 +75,7 @@ class Head:
         # A fault looks quite different with and without a golden board, so one way says nothing
         # of a class that was only ever seen the other way.
         is_comparable = self.seen_alone != 1 - vectors[:, -1:]
-        return Naming(self.names, resemblance[:, self._given] * is_comparable)
+        return Naming(self.names, resemblance[:, self._given] * is_comparable, self.least)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,22 +102,25 @@ class Classifier:
 
     def naming(self, scene: Scene, calls: Boxes) -> Naming:
         """For boxes in full-size pixels."""
-        scenes = [scene]
+        views = [(scene, calls)]
         if scene.golden is not None and self.head.seen_alone.any():
-            scenes.append(replace(scene, golden=None))
-        each = [self.head(self.extractor.of_calls(one, calls)).resemblance for one in scenes]
-        return Naming(self.head.names, np.max(each, axis=0))
+            views.append((replace(scene, golden=None), scene.changed_parts(calls)))
+        each = [self.head(self.extractor.of_calls(*view)).resemblance for view in views]
+        return Naming(self.head.names, np.max(each, axis=0), self.head.least)
 
     def named(
         self, scene: Scene, calls: Boxes, wanted: NDArray[np.bool_], nameless: Sequence[str]
     ) -> Boxes:
-        """The same calls, with names for the `wanted` ones. The `nameless` labels are no class."""
+        """The same calls, with names for the `wanted` ones. The `nameless` labels are no class.
+
+        A call that gets a name also gets the box of the change that was named.
+        """
         order = np.argsort(-calls.confidence, kind="stable")
         strongest = order[wanted[order]][:MOST_NAMED]
-        least = np.where(np.isin(calls[strongest].labels, nameless), RESEMBLES, _OVERRULES)
-        labels = list(calls.labels)
-        for i, name in zip(
-            strongest, self.naming(scene, calls[strongest]).best(least), strict=True
-        ):
-            labels[i] = name or labels[i]
-        return replace(calls, labels=tuple(labels))
+        floor = np.where(np.isin(calls[strongest].labels, nameless), 0, _OVERRULES)
+        names = self.naming(scene, calls[strongest]).best(floor)
+        labels, xyxy = list(calls.labels), calls.xyxy.copy()
+        for i, name in zip(strongest, names, strict=True):
+            if name and name != labels[i]:
+                labels[i], xyxy[i] = name, scene.changed_parts(calls[[i]]).xyxy[0]
+        return replace(calls, labels=tuple(labels), xyxy=xyxy)

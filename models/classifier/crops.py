@@ -5,13 +5,20 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from boards.boxes import Floats
+from boards.boxes import Boxes, Floats
 from boards.images import Image
 from models.frame import Frame
 from models.golden.located import Located
 
 SIDE = 64
 _MARGIN, _LEAST_SIDE = 1.2, 24
+_SHIFT = np.ones((3, 3), np.uint8)
+"""The golden board is laid over a frame to within a pixel."""
+_BORDER = 6
+"""Pixels around a box that the filters reach."""
+_LEAST_CHANGE, _STRAY = 0.35, 0.02
+"""A pixel has changed from this share of the strongest change. This share of the changed pixels
+may lie outside each side of their box."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +66,30 @@ class Scene:
             return cls(frame.at(scale), None, scale)
         return cls(frame.at(board.scale), board.golden_at(board.scale), board.scale)
 
+    def changed_parts(self, calls: Boxes) -> Boxes:
+        """Each box, in full-size pixels, shrunk to where the frame is unlike the golden board.
+
+        A reference's calls are made of whole cells, and can be several times a small fault's size.
+        """
+        xyxy = np.array([self._changed_part(box) for box in calls.xyxy], np.float32)
+        return replace(calls, xyxy=xyxy.reshape(-1, 4))
+
+    def _changed_part(self, xyxy: Floats) -> Floats:
+        left, top, right, bottom = (xyxy * self.scale).round().astype(int).clip(0).tolist()
+        x, y = max(0, left - _BORDER), max(0, top - _BORDER)
+        window = np.s_[y : bottom + _BORDER, x : right + _BORDER]
+        if self.golden is None or not self.image[top:bottom, left:right].size:
+            return xyxy
+        image, golden = self.image[window], self.golden[window]
+        expected = image.clip(cv2.erode(golden, _SHIFT), cv2.dilate(golden, _SHIFT))
+        change = cv2.GaussianBlur(image.astype(np.float32) - expected, (0, 0), 1.5)
+        strength = np.linalg.norm(change[top - y : bottom - y, left - x : right - x], axis=2)
+        weights = strength * (strength > _LEAST_CHANGE * np.quantile(strength, 0.99))
+        if not weights.any():
+            return xyxy
+        first, last = np.transpose([_span(weights.sum(axis=axis)) for axis in (0, 1)])
+        return np.asarray((np.hstack([first, last + 1]) + (left, top) * 2) / self.scale)
+
     def crop(self, xyxy: Floats, rng: np.random.Generator | None = None) -> Crop:
         """Around a box in full-size pixels. `rng` moves it, as another call of it would lie."""
         low, high = xyxy.reshape(2, 2) * self.scale
@@ -74,6 +105,11 @@ class Scene:
         else:
             golden = _square(self.golden, centre, side)
         return Crop(image, golden, side, (high - low) / side)
+
+
+def _span(weights: Floats) -> Floats:
+    """The first and the last index between which all but the stray weight lies."""
+    return np.searchsorted(np.cumsum(weights), weights.sum() * np.array([_STRAY, 1 - _STRAY]))
 
 
 def _square(image: Image, centre_xy: Floats, side: float) -> Image:

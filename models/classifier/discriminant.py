@@ -1,8 +1,8 @@
 """Linear discriminant analysis with shrinkage, from sums to an ONNX graph.
 
-A call's resemblance to a class is how far it lies along the way from the nearest rival to that
-class's mean, in the metric of the shared covariance: 0.5 is the boundary, and 1 the mean itself.
-A place where nothing has changed, at the origin, is one of the rivals.
+A call's resemblance to a class is the cosine between the call and the class's mean, once both are
+whitened by the scatter within classes. So a call that also shows something which no example has
+shown resembles every class less, and a new kind of fault can stay unknown.
 """
 
 import numpy as np
@@ -11,50 +11,48 @@ from numpy.typing import NDArray
 from models.classifier.features import FEATURES, UNIT, VARIANTS
 from models.classifier.sums import Sums
 
-_RIDGE, _RIDGE_PER_EXAMPLE = 0.1, 0.0005
+_RIDGE, _RIDGE_PER_EXAMPLE = 0.05, 0.001
 """Added to the scatter's diagonal. The first part matters while examples are few."""
+_POWER_ALONE = 3
+"""With no golden board, all places look somewhat alike. This power brings their cosines to the
+scale of the others, so that one limit serves both."""
 
 
-def fit(sums: Sums) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Weights (FEATURES, classes), and their products with the class means (classes, classes)."""
-    means = sums.means
+def whitening(sums: Sums) -> NDArray[np.float64]:
+    """(FEATURES, FEATURES). Vectors times this scatter equally in all directions within a class."""
     ridge = (_RIDGE + _RIDGE_PER_EXAMPLE * sums.counts.sum()) * VARIANTS * UNIT**2
-    weights = np.linalg.solve(sums.scatter() + ridge * np.eye(FEATURES), means.T)
-    return weights, means @ weights
+    return np.linalg.inv(np.linalg.cholesky(sums.scatter() / ridge + np.eye(FEATURES))).T
 
 
 def to_onnx(sums: Sums) -> bytes:
-    """A graph from `features` (N, FEATURES) to `resemblance` (N, classes)."""
+    """A graph from `features` (N, FEATURES) to `resemblance` (N, classes), from 0 to 1."""
     from onnx import TensorProto, helper, numpy_helper  # only learning needs it
 
-    weights, gram = fit(sums)
-    weights, gram = np.pad(weights, [(0, 0), (0, 1)]), np.pad(gram, (0, 1))
-    lengths, classes = np.diag(gram), len(sums.names)
-    apart = (lengths[:, None] + lengths - 2 * gram)[:classes]
-    # A class is no rival of itself, or of one with the very same mean.
-    is_rival = apart > 1e-9 * lengths.max()
-    gain = np.divide(1, apart, out=np.zeros_like(apart), where=is_rival)
+    matrix = whitening(sums)
+    means = sums.means @ matrix
     constants = {
-        "weights": weights.astype("f"),
-        "own": np.arange(classes)[:, None],
-        "rivals": np.arange(classes + 1)[None],
-        "gain": gain.astype("f"),
-        "offset": np.where(is_rival, (lengths - gram[:classes]) * gain, 1e3).astype("f"),
+        "whitening": matrix.astype("f"),
+        "means": (means.T / np.linalg.norm(means, axis=1).clip(1e-9)).astype("f"),
+        "last": np.array([FEATURES - 1]),
+        "more": np.array(_POWER_ALONE - 1, "f"),
+        "one": np.array(1, "f"),
     }
     nodes = [
-        helper.make_node("MatMul", ["features", "weights"], ["projected"]),
-        helper.make_node("Gather", ["projected", "own"], ["on_own"], axis=1),
-        helper.make_node("Gather", ["projected", "rivals"], ["on_rivals"], axis=1),
-        helper.make_node("Sub", ["on_own", "on_rivals"], ["lead"]),
-        helper.make_node("Mul", ["lead", "gain"], ["scaled"]),
-        helper.make_node("Add", ["scaled", "offset"], ["position"]),
-        helper.make_node("ReduceMin", ["position"], ["resemblance"], axes=[2], keepdims=0),
+        helper.make_node("MatMul", ["features", "whitening"], ["whitened"]),
+        helper.make_node("LpNormalization", ["whitened"], ["direction"], axis=1),
+        helper.make_node("MatMul", ["direction", "means"], ["cosine"]),
+        helper.make_node("Relu", ["cosine"], ["positive"]),
+        helper.make_node("Gather", ["features", "last"], ["is_alone"], axis=1),
+        helper.make_node("Mul", ["is_alone", "more"], ["raised"]),
+        helper.make_node("Add", ["raised", "one"], ["power"]),
+        helper.make_node("Pow", ["positive", "power"], ["resemblance"]),
     ]
+    shape: list[str | int] = ["calls", len(sums.names)]
     graph = helper.make_graph(
         nodes,
         "fault_classifier",
         [helper.make_tensor_value_info("features", TensorProto.FLOAT, ["calls", FEATURES])],
-        [helper.make_tensor_value_info("resemblance", TensorProto.FLOAT, ["calls", classes])],
+        [helper.make_tensor_value_info("resemblance", TensorProto.FLOAT, shape)],
         [numpy_helper.from_array(value, name) for name, value in constants.items()],
     )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)

@@ -1,9 +1,11 @@
 """What has changed at a place, as one vector.
 
-It is the backbone's features of the place less those of the golden board there, as in ResAD (Yao
-et al., 2024), so that it describes the fault and not the product. A few measurements of colour and
-shape follow, which ImageNet's features blur. The backbone sees a crop and not the whole board,
-because a fault may be far smaller than a cell of a large board's features.
+It is what the backbone finds at the place and not on the golden board there, so that it describes
+the fault and not the product. ResAD (Yao et al., 2024) takes the whole difference. Features that
+were lost are left out here, because they describe what the fault happens to cover.
+
+A few measurements of colour and shape follow, which ImageNet's features blur. The backbone sees a
+crop and not the whole board, because a fault may be far smaller than a cell of a large board.
 """
 
 import zlib
@@ -24,7 +26,7 @@ UNIT = 256
 """A vector's length. Its numbers are whole, so that sums are exact in any order."""
 Vectors = NDArray[np.int16]
 
-_MEASUREMENT_WEIGHT = 0.15
+_MEASUREMENT_WEIGHT = 0.1
 _PIXELS_XY = np.indices((SIDE, SIDE)).reshape(2, -1)
 
 
@@ -37,12 +39,12 @@ class FeatureExtractor:
 
     def of_calls(self, scene: Scene, calls: Boxes) -> Vectors:
         """(N, FEATURES), for boxes in full-size pixels."""
-        vectors = [self._vector(scene.crop(box), scene) for box in calls.xyxy]
+        vectors = [self._vector(scene.crop(box), scene) for box in scene.changed_parts(calls).xyxy]
         return np.array(vectors, np.int16).reshape(-1, FEATURES)
 
     def of_examples(self, scene: Scene, faults: Boxes) -> Vectors:
         """(N, VARIANTS, FEATURES). The first variant is what `of_calls` gives."""
-        crops = (crop for box in faults.xyxy for crop in _variants(scene, box))
+        crops = (crop for box in scene.changed_parts(faults).xyxy for crop in _variants(scene, box))
         vectors = [self._vector(crop, scene) for crop in crops]
         return np.array(vectors, np.int16).reshape(-1, VARIANTS, FEATURES)
 
@@ -50,14 +52,10 @@ class FeatureExtractor:
         steps = (np.arange(SIDE // STRIDE) + 0.5) * STRIDE / SIDE - 0.5
         across, down = np.exp(-0.5 * (steps / (crop.box_wh[:, None] / 2.5 + 1 / 16)) ** 2)
         box = np.outer(down, across)
-        features = self._backbone(crop.image)
-        if scene.golden is None:
-            # With nothing to subtract, a fault is told by its looks. Roots even out the channels.
-            roots = np.sqrt(np.tensordot(box, features, 2))
-            pooled = _unit(roots - roots.mean())
-        else:
-            change = features - self._backbone(crop.golden)
-            pooled = _unit(np.tensordot(box * np.square(change).sum(axis=2), change, 2))
+        change = self._backbone(crop.image) - self._backbone(crop.golden)
+        # Roots even out the channels.
+        roots = np.sqrt(np.tensordot(box * np.square(change).sum(axis=2), change.clip(0), 2))
+        pooled = _unit(roots - roots.mean())
         vector = _unit(np.hstack([pooled, _MEASUREMENT_WEIGHT * _measurements(crop, box)]))
         return np.append(np.round(vector * UNIT), scene.golden is None).astype(np.int16)
 

@@ -16,7 +16,7 @@ from safetensors.numpy import load, save
 from models.classifier.features import FEATURES, UNIT, VARIANTS, Vectors
 from models.errors import ModelError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 """It changes with the features too, since sums of different features must not be added."""
 Integers = NDArray[np.int64]
 
@@ -142,7 +142,7 @@ class Sums:
             tensors = load(data)
             header = json.loads(tensors["header"].tobytes())
             if header["format_version"] != FORMAT_VERSION:
-                raise ModelError("the classifier's sums are from a newer fedaoi")
+                raise ModelError("the classifier's sums are from another version of fedaoi")
             names = header["names"]
             if not all(isinstance(name, str) for name in names) or names != sorted(set(names)):
                 raise ValueError("names")

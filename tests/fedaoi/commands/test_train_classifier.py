@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 
+from boards.boxes import iou
 from boards.images import encode_image
 from models.classifier import FEATURES
 from models.classifier.storage import read_sums
@@ -52,16 +53,18 @@ def inspected(capsys, boards, *options):
     return [json.loads(line) for line in result.out.splitlines()]
 
 
-def test_names_carry_to_another_product_and_change_no_box(work, tmp_path, capsys):
+def test_names_carry_to_another_product_with_the_box_of_the_change(work, tmp_path, capsys):
     kinds = ["scratch", "splash", "missing_pad"]
-    boards = [write(tmp_path / f"{kind}.jpg", faulty(kind, 30, **RED)[0]) for kind in kinds]
+    images, faults = zip(*(faulty(kind, 30, **RED) for kind in kinds), strict=True)
+    boards = [write(tmp_path / f"{number}.jpg", image) for number, image in enumerate(images)]
     before = inspected(capsys, boards, "--golden", work / "red")
     after = inspected(capsys, boards, "--golden", work / "red", "--model", work / "model")
     assert [row["verdict"] for row in after] == ["fail"] * 3
     assert [row["defects"][0]["label"] for row in after[:2]] == kinds[:2]
     assert after[2]["defects"] == before[2]["defects"]
-    for old, new in zip(before, after, strict=True):
-        assert [one["xyxy"] for one in old["defects"]] == [one["xyxy"] for one in new["defects"]]
+    calls = np.array([rows[1]["defects"][0]["xyxy"] for rows in (before, after)])
+    loose, tight = iou(calls, faults[1].xyxy)[:, 0]
+    assert loose < 0.5 < tight
 
 
 def yolo_set(folder, kinds, count):

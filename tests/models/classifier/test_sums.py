@@ -53,8 +53,8 @@ def test_damaged_and_newer_sums_are_refused():
     data = Sums.of(made_up(["hair"])).to_bytes()
     with pytest.raises(ModelError, match="damaged"):
         Sums.from_bytes(data[:-9])
-    with pytest.raises(ModelError, match="newer fedaoi"):
-        Sums.from_bytes(data.replace(b'"format_version": 1', b'"format_version": 2'))
+    with pytest.raises(ModelError, match="another version of fedaoi"):
+        Sums.from_bytes(data.replace(b'"format_version": 2', b'"format_version": 3'))
 
 
 def test_a_call_like_no_example_gets_no_name():
@@ -63,6 +63,12 @@ def test_a_call_like_no_example_gets_no_name():
     assert naming.best() == ["stain", "hair", None]
     assert naming.ranked(0) == ["stain", "hair"]
     assert Head.of(Sums.of(made_up(["hair"])))(calls).best() == [None, "hair", None]
+
+
+def test_a_call_that_shows_more_than_a_known_fault_gets_no_name():
+    head = Head.of(Sums.of(made_up(["hair", "stain"] * 5)))
+    hair, burn = made_up(["hair", "burn"], seed=1).vectors[:, 0]
+    assert head(np.array([hair, hair + 2 * burn])).best() == ["hair", None]
 
 
 def test_a_name_that_is_not_in_use_is_not_given():
