@@ -26,9 +26,10 @@ def recipe(tmp_path_factory, backbone):
     return Recipe(reference=taught(tmp_path_factory.mktemp("good"), backbone, frames))
 
 
-def stained(opacity):
-    stain = cv2.circle(GOOD.copy(), (90, 70), 14, (200, 60, 200), cv2.FILLED)
-    return photo(cv2.addWeighted(stain, opacity, GOOD, 1 - opacity, 0), 50, **POSE)
+def stained(strength):
+    """A spot that is bluer and less green than the board, and just as light."""
+    spot = cv2.circle(np.zeros(GOOD.shape), (90, 70), 14, (80, -80, 0), cv2.FILLED)
+    return photo((GOOD + strength * spot).clip(0, 255).astype(np.uint8), 50, **POSE)
 
 
 def test_the_map_peaks_at_the_fault_with_the_boards_score(recipe):
