@@ -1,8 +1,11 @@
 """How one product is inspected."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+import numpy as np
 
 from boards.errors import DataError
 from boards.images import bit_depth_of, read_image
@@ -10,8 +13,14 @@ from models.classifier import Classifier
 from models.frame import Frame
 from models.golden import Golden
 from models.golden.located import Located
+from models.golden.template import CELL
 from models.reference import DEFAULT_FALSE_REJECTS, Reference
+from models.reference.reference import Compared
 from models.reference.storage import is_reference
+
+STRICTER = 1.5
+"""How far a critical zone's limits are lowered, in standard deviations of a good board's worst
+place. That place seldom lies in a small zone, so few more good boards fail."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,10 @@ class Recipe:
     """How many bits of a 16-bit file the camera uses. By default, as many as in the reference."""
     classifier: Classifier | None = None
     """Names the calls in place of the model's own."""
+    second_look: bool = True
+    """Whether a reference's most unusual places are also compared with the known faults."""
+    critical: tuple[tuple[float, float, float, float], ...] = ()
+    """Zones as xyxy, in the golden board's pixels, which a reference judges more strictly."""
 
     @classmethod
     def of_file(
@@ -68,3 +81,21 @@ class Recipe:
             data = self.reference.data
             return Located.admitted(frame, data.template, data.frame_check, data.scale)
         return Located.admitted(frame, *self.golden.at(scale), scale) if self.golden else None
+
+    def compare(self, board: Located) -> Compared:
+        """How unusual each place of a located board is, by the reference and the zones."""
+        assert self.reference
+        compared = self.reference.compare(board.frame.at(board.scale), board.pose, self.ignore)
+        if not self.critical:
+            return compared
+        left, top = self.reference.data.template.origin_xy
+        in_window = np.array(self.critical) * self.reference.scale - (left, top, left, top)
+        is_critical = np.zeros(compared.distances.seen.shape, np.float32)
+        for x, y, right, bottom in (in_window / CELL).clip(0):
+            is_critical[int(y) : math.ceil(bottom), int(x) : math.ceil(right)] = 1
+        usual = compared.calibration
+        tolerances = {
+            name: usual.tolerances.get(name, 1) * np.exp(-STRICTER * spread * is_critical)
+            for name, spread in usual.spreads.items()
+        }
+        return replace(compared, calibration=replace(usual, tolerances=tolerances))

@@ -18,12 +18,14 @@ from agent.config import AgentConfig
 from agent.live_model import LiveModel
 from agent.products.recipes import StoredRecipe
 from agent.products.registry import ProductRegistry
+from agent.products.selection_bias import trained_on, unseen_escapes
 from agent.store import Store
 from agent.store.classifiers import StoredClassifier
 from boards.errors import DataError
 from boards.known_boards import KnownBoard
 from fileio.atomic import write_atomically
-from models.folder import ModelFolder
+from models.evaluation.training_pictures import read_training_pictures
+from models.folder import STARTER, ModelFolder
 from models.inspector import Inspector
 from service.job import Worker, report_progress
 
@@ -31,10 +33,9 @@ _OUTCOME_FILE, _REPORT_FILE = "outcome.json", "report.html"
 
 SAMPLING_NOTE = (
     "These are the station's labelled boards, and most boards get a label because they were "
-    "flagged. So hard good boards are too common among them, which overstates false rejects, and "
-    "defective boards that passed unseen are missing, which understates escapes. The detector may "
-    "also have trained on them. For a claim about the line, use boards picked without regard to "
-    "their verdict."
+    "flagged. So hard good boards are too common among them, which overstates false rejects. "
+    "Defective boards that passed unseen are missing, so the escape bounds allow for as many as "
+    "the sampled passes leave possible."
 )
 
 
@@ -54,6 +55,8 @@ class QualifyJob:
     threads: int
     recipe: StoredRecipe
     boards: tuple[KnownBoard, ...]
+    trained_on: frozenset[str]
+    unseen_escapes: int
     max_escapes: float | None
     max_false_rejects: float | None
     folder: Path
@@ -125,11 +128,17 @@ class Qualifier:
         inputs, loaded = self._inputs(name), self._products.load(name)
         if loaded.problem:
             raise DataError(loaded.problem)
+        store, first_model = self._store, self._config.model or STARTER
+        labelled = [
+            one
+            for one in store.labels.labelled()
+            if one.sample.group == name and not one.is_partial and one.verdict != "skipped"
+        ]
         boards = tuple(
             KnownBoard.from_sample(one.sample, f"board {one.board_id}, {one.serial or one.source}")
-            for one in self._store.labels.labelled()
-            if one.sample.group == name and not one.is_partial and one.verdict != "skipped"
+            for one in labelled
         )
+        passes = store.quality.totals(product=loaded.product.view_of or name)["passed"]
         if not boards:
             raise DataError(f"{name} has no labelled board yet")
         return QualifyJob(
@@ -141,6 +150,9 @@ class Qualifier:
             threads=self._config.learning.threads,
             recipe=StoredRecipe.of(loaded.product, self._store),
             boards=boards,
+            trained_on=read_training_pictures(first_model)
+            | trained_on(store, labelled, self._model.folder, first_model),
+            unseen_escapes=unseen_escapes(passes, labelled),
             max_escapes=max_escapes,
             max_false_rejects=max_false_rejects,
             folder=self._folder(name),
@@ -156,7 +168,9 @@ def run_job(job: QualifyJob) -> None:
     recipe = replace(
         recipe, classifier=job.classifier.open(job.threads) if job.classifier else None
     )
-    boards, left_out = independent_boards(job.boards, recipe, [basis] if basis else [])
+    boards, left_out = independent_boards(
+        job.boards, recipe, [basis] if basis else [], job.trained_on
+    )
 
     def with_progress() -> Iterator[KnownBoard]:
         for done, board in enumerate(boards):
@@ -170,7 +184,9 @@ def run_job(job: QualifyJob) -> None:
         left_out,
         max_escapes=job.max_escapes,
         max_false_rejects=job.max_false_rejects,
+        taught_the_classifier=True,
     )
+    qualification = replace(qualification, unseen_escapes=job.unseen_escapes)
     subject = Subject(job.product, job.model.manifest, recipe, (SAMPLING_NOTE,))
     write_qualification_report(job.folder, qualification, subject)
     outcome = qualification.to_json() | {

@@ -1,5 +1,6 @@
 """A copy of each model that has been on the line, for restoring it and for inspecting again."""
 
+import math
 import shutil
 import sqlite3
 import threading
@@ -51,11 +52,20 @@ class ModelArchive:
 
     def with_detector(self, detector_id: str) -> ModelFolder:
         """Any kept model that has this detector. Raises `DataError` if there is none."""
+        return self.open(next(iter(self._ids_with(detector_id)), detector_id))
+
+    def first_live(self, detector_id: str) -> float:
+        """When this detector first went on the line, or infinity if that is not known."""
+        ids, history = self._ids_with(detector_id), self._changes.page("model", "", 2**63 - 1, -1)
+        return min((one.time for one in history if one.after in ids), default=math.inf)
+
+    def _ids_with(self, detector_id: str) -> list[str]:
+        ids = []
         for path in self._folder.glob(f"*/{MANIFEST}"):
             with suppress(OSError, ValueError):
                 if Manifest.model_validate_json(path.read_bytes()).detector_id == detector_id:
-                    return self.open(path.parent.name)
-        return self.open(detector_id)
+                    ids.append(path.parent.name)
+        return ids
 
     def keep_newest(self, count: int) -> None:
         """Delete all but the models that were on the line most recently."""

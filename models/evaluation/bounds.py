@@ -6,7 +6,7 @@ illustrated in the case of the binomial", Biometrika, 1934. They assume independ
 
 import math
 from bisect import bisect_left
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from scipy.special import betaincinv
 
@@ -20,6 +20,9 @@ class Rate:
 
     mistakes: int
     boards: int
+    unseen: int = 0
+    """Further mistakes that there may be, on boards that nobody has looked at. They raise only the
+    bound."""
 
     @property
     def observed(self) -> float | None:
@@ -31,14 +34,15 @@ class Rate:
         """The true rate is at most this, with 95% confidence. No boards prove nothing: 1."""
         if self.mistakes >= self.boards:
             return 1.0
-        return float(betaincinv(self.mistakes + 1, self.boards - self.mistakes, CONFIDENCE))
+        most = self.mistakes + self.unseen
+        return float(betaincinv(most + 1, self.boards - self.mistakes, CONFIDENCE))
 
     def more_boards_for(self, limit: float) -> int:
         """How many more boards, none of them a mistake, bring the bound down to `limit`."""
         return bisect_left(
             range(_MOST_BOARDS),
             True,
-            key=lambda more: Rate(self.mistakes, self.boards + more).upper_bound <= limit,
+            key=lambda more: replace(self, boards=self.boards + more).upper_bound <= limit,
         )
 
 

@@ -20,7 +20,7 @@ Exclusion = Literal["reference", "training", "duplicate", "contradiction"]
 
 EXCLUSIONS: dict[Exclusion, str] = {
     "reference": "taught the reference or is the golden board",
-    "training": "trained the model",
+    "training": "trained the model, or may have",
     "duplicate": "is a copy of another file",
     "contradiction": "is the same file as both a good and a defective board",
 }
@@ -91,6 +91,9 @@ class Qualification:
     left_out: tuple[LeftOut, ...] = ()
     max_escapes: float | None = None
     max_false_rejects: float | None = None
+    unseen_escapes: int = 0
+    """The most defective boards that may have passed unseen, if verdicts decided which boards
+    were looked at. Every escape bound counts them as escapes."""
 
     @property
     def good(self) -> list[BoardResult]:
@@ -110,19 +113,24 @@ class Qualification:
     @property
     def escapes(self) -> Rate:
         """Among defective boards whose file is a picture, so that broken files prove nothing."""
-        return _rate([result for result in self.defective if result.readable])
+        return self._escapes([result for result in self.defective if result.readable])
 
     @property
     def escapes_without_errors(self) -> Rate:
         """Among the defective boards that got `pass` or `fail`."""
-        return _rate([result for result in self.defective if not result.is_error])
+        return self._escapes([result for result in self.defective if not result.is_error])
 
     @property
     def escapes_by_fault(self) -> dict[str, Rate]:
         """A board with several kinds of fault counts under each."""
         readable = [result for result in self.defective if result.readable]
         faults = sorted({fault for result in readable for fault in result.board.faults})
-        return {f: _rate([one for one in readable if f in one.board.faults]) for f in faults}
+        return {
+            f: self._escapes([one for one in readable if f in one.board.faults]) for f in faults
+        }
+
+    def _escapes(self, results: Sequence[BoardResult]) -> Rate:
+        return replace(_rate(results), unseen=self.unseen_escapes)
 
     @property
     def claims(self) -> list[Claim]:
@@ -147,6 +155,12 @@ class Qualification:
             for one in self.left_out
             if one.why == "reference" and not one.board.is_good
         ]
+        if self.unseen_escapes:
+            said.append(
+                f"Up to {_count(self.unseen_escapes, 'defective board')} may be among the passes "
+                "that nobody has reviewed, and the escape bounds count that many. Reviewing more "
+                "of the sampled passes lowers it."
+            )
         if not self.good:
             said.append("There is no good board, so nothing is shown about false rejects.")
         if not self.escapes.boards:
@@ -238,13 +252,18 @@ def qualify(
     *,
     max_escapes: float | None = None,
     max_false_rejects: float | None = None,
+    taught_the_classifier: bool = False,
 ) -> Qualification:
-    """Inspect the boards that `independent_boards` kept. Raises if not one can be judged."""
+    """Inspect the boards that `independent_boards` kept. Raises if not one can be judged.
+
+    Defective boards that have `taught_the_classifier` get no second look, which would know them.
+    """
     # The trade-off curve needs the near misses that a station records. They change no verdict.
     recipe = replace(recipe, floor=min(recipe.floor, Recipe().floor))
     results = []
     for board in boards:
-        inspection = inspector.inspect_file(board.image, recipe)
+        second_look = board.is_good or not taught_the_classifier
+        inspection = inspector.inspect_file(board.image, replace(recipe, second_look=second_look))
         readable = inspection.verdict != "error" or _is_picture(board.image)
         results.append(BoardResult(board, inspection, readable))
     if not results:

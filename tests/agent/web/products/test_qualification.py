@@ -3,8 +3,10 @@
 import pytest
 from playwright.sync_api import expect
 
+from models.evaluation.bounds import Rate
 from rig.mosquitto import wait_for
 from tests.support.browser import chromium, new_page
+from tests.support.federation import nudged_starter
 from tests.support.station import board_file, defective, running_station
 from tests.support.teaching import GOOD, STAIN_XY, add_good, stained
 
@@ -96,3 +98,21 @@ def test_products_shows_the_outcome_and_opens_the_report(station):
         expect(report.locator("figcaption b")).to_contain_text(["board 4", "board 3, <i>SN</i>"])
         expect(report.locator(".headline")).to_have_css("display", "flex")
         assert report.evaluate("[...document.images].every((image) => image.naturalWidth > 0)")
+
+
+def test_unreviewed_passes_raise_the_escape_bound_and_trained_on_boards_are_left_out(tmp_path):
+    with running_station(tmp_path, labelling={"sample_passes": 1}) as station:
+        station.label(station.inspect(defective(1)), [SHORT]).raise_for_status()
+        station.station.learning_port.switch_model(nudged_starter(tmp_path / "trained", 1e-6))
+        for seed in (2, 3):
+            station.label(station.inspect(defective(seed)), [SHORT]).raise_for_status()
+        passes = [station.inspect(board_file(1)) for _ in range(4)]
+        assert {board["verdict"] for board in passes} == {"pass"}
+        for board in passes[:2]:
+            station.label(board).raise_for_status()
+        outcome = qualified(station)
+    assert [one["why"] for one in outcome["left_out"]] == ["training", "duplicate"]
+    # Two clean samples leave it possible that both other passes are defective.
+    assert (outcome["defective"], outcome["escapes"]) == (2, 0)
+    assert outcome["escape_bound"] == Rate(2, 4).upper_bound
+    assert any("Up to 2 defective boards" in caveat for caveat in outcome["caveats"])
