@@ -26,7 +26,8 @@ from boards.boxes import Boxes
 from boards.dataset import read_dataset
 from boards.disturbance import disturb
 from boards.errors import DataError
-from boards.images import IMAGE_SUFFIXES, Image, encode_image, read_image, rescale
+from boards.images import Image, encode_image, read_image, rescale
+from boards.picture_formats import IMAGE_SUFFIXES
 from boards.spoiling import SPOILINGS, defocus, spoil, unwritten
 from boards.synthetic import Design, Look, render
 from models.folder import STARTER, ModelFolder

@@ -6,7 +6,7 @@ from pathlib import Path
 from boards.formats import names
 from boards.formats.readers import masks
 from boards.formats.verdict_words import usual_meaning
-from boards.picture_files import pictures_below
+from boards.picture_files import list_folder
 from boards.sorted_folders import FolderNames, SortedSet, read_sorted_folders
 
 _NO_FAULTS = masks.FOLDERS | names.GOLDEN_FOLDERS | {"reference"}
@@ -21,6 +21,6 @@ def read_fault_folders(path: Path, split: Path | None, skip: Collection[Path]) -
         if usual_meaning(folder.name) == "other"
         and not (names.split_named(folder.name) or folder.name.lower() in _NO_FAULTS)
         and not (folder.name.startswith((".", "__")) or folder.resolve() in skipped)
-        and any(pictures_below(folder))
+        and list_folder(folder).pictures
     )
     return read_sorted_folders(path, FolderNames(bad=faults), split, skip)

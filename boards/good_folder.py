@@ -5,7 +5,7 @@ from pathlib import Path
 
 from boards.errors import DataError
 from boards.formats.verdict_words import usual_meaning
-from boards.picture_files import pictures_below
+from boards.picture_files import list_folder
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,8 @@ class GoodFolder:
     pictures: list[Path]
     skipped: list[Path]
     """Folders below it whose names say that their boards are defective."""
+    others: list[Path]
+    """Files that are no pictures."""
 
 
 def read_good_folder(folder: Path) -> GoodFolder:
@@ -26,7 +28,8 @@ def read_good_folder(folder: Path) -> GoodFolder:
     """
     if usual_meaning(folder.resolve().name) == "bad":
         raise DataError(f"{folder}: by its name it holds defective boards, so it is not taught")
-    paths = [path.relative_to(folder) for path in pictures_below(folder)]
+    contents = list_folder(folder)
+    paths = [path.relative_to(folder) for path in contents.pictures]
     meanings = {one: usual_meaning(one.name) for path in paths for one in path.parents[:-1]}
     sorted_in = {one.parent for one, meaning in meanings.items() if meaning == "good"}
     skipped = {
@@ -41,4 +44,4 @@ def read_good_folder(folder: Path) -> GoodFolder:
             f"{folder}: no picture of a good board can be found in this folder{outside}"
         )
     outermost = (one for one in sorted(skipped) if skipped.isdisjoint(one.parents))
-    return GoodFolder(pictures, [folder / one for one in outermost])
+    return GoodFolder(pictures, [folder / one for one in outermost], contents.others)

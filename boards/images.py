@@ -19,18 +19,14 @@ from PIL import Image as Pillow
 
 from boards.bit_depth import DeepImage, declared_bits
 from boards.errors import DataError
+from boards.picture_formats import CAMERA_RAW, SUFFIXES, why_not_opened
 
 Image = NDArray[np.uint8]
 
-IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff"})
-OTHER_PICTURE_SUFFIXES = frozenset(
-    {".gif", ".webp", ".heic", ".avif", ".jp2", ".jxl", ".ppm", ".pgm"}
-)
-"""Pictures that the reader refuses. Among boards they get an error, so that none is overlooked."""
 MAX_PIXELS = 120_000_000
 MAX_FILE_BYTES = 1_000_000_000
 
-_FORMATS = ("JPEG", "PNG", "BMP", "TIFF")
+_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError)
 # For each EXIF orientation: whether to transpose, then how to flip, in OpenCV's code.
 _TURNS = {2: (0, 1), 3: (0, -1), 4: (0, 0), 5: (1, None), 6: (1, 1), 7: (1, -1), 8: (1, 0)}
 _HARMLESS = re.compile(r"\b\d{1,2} extraneous bytes|JFIF revision|Invalid SOS parameters")
@@ -46,6 +42,7 @@ warnings.filterwarnings("ignore", "Corrupt EXIF data", module="PIL")
 
 
 def read_bytes(path: Path | str) -> bytes:
+    """A picture file's content. Raises `DataError` if it is unreadable or too large."""
     path = Path(path)
     try:
         if (size := path.stat().st_size) > MAX_FILE_BYTES:
@@ -56,6 +53,7 @@ def read_bytes(path: Path | str) -> bytes:
 
 
 def read_image(path: Path | str, scale: float = 1.0, bit_depth: int | None = None) -> Image:
+    """Read a picture file. `scale` and `bit_depth` are as for `decode_image`."""
     return decode_image(read_bytes(path), str(path), scale, bit_depth=bit_depth)
 
 
@@ -71,6 +69,15 @@ def image_size(path: Path) -> tuple[int, int]:
 def size_in_header(file: BinaryIO, name: str) -> tuple[int, int]:
     """`image_size` for a file that is already open."""
     return _upright_size(_open(file, name))
+
+
+def picture_suffix(file: BinaryIO) -> str | None:
+    """The usual suffix for a picture's format, or None if the file is no picture that is read."""
+    try:
+        kind = _open(file, "").format
+    except DataError:
+        return None
+    return SUFFIXES.get(kind or "", SUFFIXES["JPEG"])[0]  # Pillow calls some JPEGs MPO.
 
 
 def encoded_size(data: bytes, name: str) -> tuple[int, int]:
@@ -129,6 +136,7 @@ def bit_depth_of(paths: Iterable[Path]) -> int | None:
 
 
 def encode_image(image: Image, suffix: str = ".jpg", quality: int = 90) -> bytes:
+    """A picture as the content of a file with this suffix. `quality` is for JPEG."""
     options = [cv2.IMWRITE_JPEG_QUALITY, quality] if suffix in (".jpg", ".jpeg") else []
     done, encoded = cv2.imencode(suffix, image, options)
     if not done:
@@ -148,6 +156,7 @@ def check_array(image: object) -> None:
 
 
 def size_of(image: NDArray[np.generic]) -> tuple[int, int]:
+    """Width and height."""
     return image.shape[1], image.shape[0]
 
 
@@ -156,6 +165,7 @@ def scaled_size(size_wh: tuple[int, int], scale: float) -> tuple[int, int]:
 
 
 def rescale(image: Image, scale: float) -> Image:
+    """The picture with each side multiplied by `scale`."""
     return _resized(image, scaled_size(size_of(image), scale))
 
 
@@ -178,16 +188,19 @@ def blank_reason(image: Image) -> str | None:
 
 
 def _open(file: BinaryIO, name: str) -> ImageFile.ImageFile:
-    if not file.read(1):
+    if not (start := file.read(512)):
         raise DataError(f"{name}: the file is empty")
     file.seek(0)
+    suffix = Path(name).suffix.lower()
+    if suffix in CAMERA_RAW:  # Most are TIFF files, of which Pillow would read the thumbnail.
+        raise DataError(f"{name}: {why_not_opened(suffix, b'')}")
     try:
-        header = Pillow.open(file, formats=_FORMATS)
+        header = Pillow.open(file, formats=list(SUFFIXES))
     except Pillow.DecompressionBombError as error:
         raise DataError(f"{name}: the image is over the limit of {MAX_PIXELS:,} pixels") from error
     except Pillow.UnidentifiedImageError as error:
-        raise DataError(f"{name}: not a whole JPEG, PNG, BMP or TIFF image") from error
-    except (OSError, ValueError, SyntaxError) as error:
+        raise DataError(f"{name}: {why_not_opened(suffix, start)}") from error
+    except _DAMAGE as error:
         raise DataError(f"{name}: the image is truncated or damaged ({error})") from error
     if header.width * header.height > MAX_PIXELS:
         raise DataError(
@@ -238,17 +251,24 @@ def _upright(image: NDArray[Any], orientation: int) -> NDArray[Any]:
 def _decoding(header: ImageFile.ImageFile, name: str) -> Iterator[None]:
     try:
         if _has_more_pages(header):
-            raise DataError(f"{name}: the TIFF has several pages; save each board as a file")
+            raise DataError(f"{name}: has several pages or frames; save each board as a file")
         yield
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
+    except _DAMAGE as error:
         raise DataError(f"{name}: the image is truncated or damaged ({error})") from error
 
 
 def _is_deep(header: ImageFile.ImageFile) -> bool:
-    if header.format not in ("PNG", "TIFF"):
-        return False
-    deep_colour = header.mode.startswith("RGB") and ";16" in str(header.tile[0].args)
+    if header.format == "PPM" and header.tile[0].codec_name != "raw":
+        return header.mode != "1" and _ppm_white(header) > 255
+    may_be_deep = header.format in ("PNG", "TIFF") and header.mode.startswith("RGB")
+    deep_colour = may_be_deep and ";16" in str(header.tile[0].args)
     return deep_colour or header.mode.startswith(("I", "F"))
+
+
+def _ppm_white(header: ImageFile.ImageFile) -> int:
+    """The largest level that the header of a PGM or PPM allows."""
+    arguments = header.tile[0].args
+    return int(arguments[-1]) if isinstance(arguments, tuple) else 65535
 
 
 def _is_large_png(header: ImageFile.ImageFile) -> bool:
@@ -277,6 +297,10 @@ def _decoded(values: NDArray[Any] | None) -> NDArray[Any]:
 def _decode_deep(picture: ImageFile.ImageFile, data: bytes) -> DeepImage:
     declared, in_colour = declared_bits(picture, data), picture.mode.startswith("RGB")
     flags = cv2.IMREAD_ANYDEPTH | (cv2.IMREAD_COLOR if in_colour else 0)
+    if picture.format == "PPM":  # Pillow would rescale the levels, and slowly.
+        values = _decoded(cv2.imdecode(np.frombuffer(data, np.uint8), flags))
+        bits = _ppm_white(picture).bit_length()
+        return DeepImage(values, bits if 8 < bits < 16 else None)
     if _is_large_png(picture):
         return DeepImage(_decode_large_png(picture, data, flags), declared)
     ImageOps.exif_transpose(picture, in_place=True)
@@ -301,9 +325,11 @@ def _decode_eight_bit(picture: ImageFile.ImageFile, data: bytes) -> Image:
 
 
 def _has_more_pages(picture: ImageFile.ImageFile) -> bool:
-    """A smaller second page is only a preview."""
-    if picture.format != "TIFF" or not getattr(picture, "is_animated", False):
+    """Whether the file holds several pictures. A TIFF's smaller second page is only a preview."""
+    if picture.format == "MPO" or not getattr(picture, "is_animated", False):
         return False
+    if picture.format != "TIFF":
+        return True
     first = picture.size
     picture.seek(1)
     more = picture.width * 2 > first[0]

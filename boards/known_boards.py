@@ -95,7 +95,8 @@ def _from_folders(folders: SortedSet) -> KnownBoards:
         KnownBoard(one.path, one.name, (one.fault,) if one.fault else (), mask=one.mask)
         for one in folders.pictures
     )
-    return KnownBoards(tuple(boards), folders.notes, folders.problems)
+    notes = (*folders.notes, *filter(None, [folders.other_files]))
+    return KnownBoards(tuple(boards), notes, folders.problems)
 
 
 def _from_labels(labelled: LabelledSet, folder_names: FolderNames) -> KnownBoards:

@@ -1,12 +1,15 @@
-"""Finding the pictures in a folder."""
+"""Finding the pictures in a folder, and accounting for its other files."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from boards.images import IMAGE_SUFFIXES, OTHER_PICTURE_SUFFIXES
+from boards.images import picture_suffix
+from boards.picture_formats import IMAGE_SUFFIXES, UNREAD_PICTURES
+from fileio.text import media_type
 
-_PICTURE_SUFFIXES = IMAGE_SUFFIXES | OTHER_PICTURE_SUFFIXES
+_PICTURE_SUFFIXES = IMAGE_SUFFIXES.union(UNREAD_PICTURES)
 _SYSTEM_NAMES = frozenset(
     {
         *("$recycle.bin", "recycler", "system volume information", "dfsrprivate"),  # Windows
@@ -16,6 +19,7 @@ _SYSTEM_NAMES = frozenset(
         *("~snapshot", "~snapsrv", "lost+found", "__pycache__"),
     }
 )
+_EXAMPLES = 10
 _SYSTEM_PREFIXES = (".", "~$", "@gmt-")
 
 
@@ -30,9 +34,46 @@ def is_picture_name(name: str) -> bool:
     return os.path.splitext(name)[1].lower() in _PICTURE_SUFFIXES  # noqa: PTH122
 
 
-def pictures_below(folder: Path, visited: set[Path] | None = None) -> Iterator[Path]:
-    """In order of name. A folder that cannot be listed comes out as itself, to get an error."""
-    visited = set() if visited is None else visited
+def holds_picture(path: Path) -> bool:
+    """Whether a file starts like a photograph, whatever its name."""
+    try:
+        if not path.is_file():  # opening a pipe would wait for its writer
+            return False
+        with path.open("rb") as file:
+            kind = media_type(file.read(512))
+            file.seek(0)
+            return bool(picture_suffix(file)) or (kind.startswith("image/") and "icon" not in kind)
+    except OSError:
+        return False
+
+
+@dataclass(frozen=True)
+class FolderContents:
+    """Every file below a folder, but for hidden ones and a share's own."""
+
+    pictures: list[Path]
+    """By name or by content. A folder that cannot be listed is among them, to get an error."""
+    others: list[Path]
+
+
+def list_folder(folder: Path) -> FolderContents:
+    """Sort the files below a folder into pictures and others, in order of name."""
+    contents = FolderContents([], [])
+    for path in _files_below(folder, set()):
+        is_picture = is_picture_name(path.name) or path.is_dir() or holds_picture(path)
+        (contents.pictures if is_picture else contents.others).append(path)
+    return contents
+
+
+def describe_others(folder: Path, others: Sequence[Path]) -> str:
+    """One line on the files that are no pictures, with an example of each suffix."""
+    examples = {path.suffix.lower(): str(path.relative_to(folder)) for path in reversed(others)}
+    shown = sorted(examples.values())[:_EXAMPLES]
+    more = f" and {len(others) - len(shown):,} more" * (len(others) > len(shown))
+    return f"{folder}: not pictures, and so left out: {', '.join(shown)}{more}"
+
+
+def _files_below(folder: Path, visited: set[Path]) -> Iterator[Path]:
     visited.add(folder.resolve())
     try:
         entries = sorted(entry for entry in folder.iterdir() if not is_system_name(entry.name))
@@ -40,7 +81,7 @@ def pictures_below(folder: Path, visited: set[Path] | None = None) -> Iterator[P
         yield folder
         return
     for entry in entries:
-        if entry.is_dir():
-            yield from () if entry.resolve() in visited else pictures_below(entry, visited)
-        elif is_picture_name(entry.name):
+        if not entry.is_dir():
             yield entry
+        elif entry.resolve() not in visited:
+            yield from _files_below(entry, visited)

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from boards.errors import DataError
 from boards.formats import names
-from boards.formats.listing.tree import FileTree, open_tree
+from boards.formats.listing.tree import UNKNOWN_KIND, FileTree, open_tree
 from boards.formats.readers import LABEL_SUFFIXES, masks
 from boards.formats.verdict_words import Meaning, usual_meaning
-from boards.images import IMAGE_SUFFIXES, OTHER_PICTURE_SUFFIXES
+from boards.picture_files import describe_others, holds_picture, is_picture_name
 
 _NOT_BOARDS = masks.FOLDERS | names.GOLDEN_FOLDERS | {"reference"}
 _MASK_ENDING = "_mask"
@@ -64,6 +64,8 @@ class SortedSet:
     problems: tuple[str, ...]
     by_own_name: bool
     """Whether only the name of the whole set, such as `defects`, tells what it holds."""
+    other_files: str = ""
+    """A note on the files that are no pictures, if there are any."""
 
 
 def read_sorted_folders(
@@ -74,7 +76,7 @@ def read_sorted_folders(
     Raises `NotSorted` where a folder could hold either good or defective boards.
     """
     # Pictures that the image reader refuses are listed too, so that they count as errors.
-    tree = open_tree(path, LABEL_SUFFIXES | OTHER_PICTURE_SUFFIXES)
+    tree = open_tree(path, LABEL_SUFFIXES)
     try:
         if tree.scope:
             raise NotSorted(f"{path}: name the folder that holds the boards")
@@ -90,9 +92,16 @@ class _FolderSorter:
         self._skip = {path.resolve() for path in skip}
         self._notes: list[str] = []
         self._by_own_name = False
+        self._others = ""
         self._problems = list(tree.report.losses)
-        suffixes = IMAGE_SUFFIXES | OTHER_PICTURE_SUFFIXES
-        self._pictures = [file for file in tree.files if names.suffix(file) in suffixes]
+        unknown = [file for file, why in tree.report.unlisted.items() if why == UNKNOWN_KIND]
+        self._pictures = sorted(
+            {*filter(is_picture_name, tree.files)}
+            | {file for file in unknown if holds_picture(tree.root / file)}
+        )
+        if others := sorted({*tree.files, *unknown}.difference(self._pictures)):
+            shown = tree.shown_root
+            self._others = describe_others(shown, [shown / file for file in others])
         stems = {file.rpartition(".")[0] for file in self._pictures}
         self._masks_beside = {
             stem.removesuffix(_MASK_ENDING): file
@@ -103,8 +112,9 @@ class _FolderSorter:
 
     def read(self, split: Path | None) -> SortedSet:
         beside = set(self._masks_beside.values())
-        faults = self._sort("", [file for file in self._pictures if file not in beside], split)
-        folders = {part for file in faults for part in names.folder_of(file).split("/")}
+        boards = self._without_masks([file for file in self._pictures if file not in beside])
+        faults = self._sort("", boards, split)
+        folders = {part for file in self._pictures for part in names.folder_of(file).split("/")}
         for name in (*self._names.good, *self._names.bad):
             if not _among(name, folders | {self._tree.shown_root.resolve().name}):
                 raise DataError(f"{self._tree.shown_root}: no folder {name} holds pictures")
@@ -115,8 +125,29 @@ class _FolderSorter:
             for file, fault in faults.items()
         )
         return SortedSet(
-            tuple(pictures), tuple(self._notes), tuple(self._problems), self._by_own_name
+            tuple(pictures),
+            tuple(self._notes),
+            tuple(self._problems),
+            self._by_own_name,
+            self._others,
         )
+
+    def _without_masks(self, files: list[str]) -> list[str]:
+        """Drop the groups of pictures that look like masks, whatever their folder is called.
+
+        That needs good boards that do not look like masks too, as black-and-white scans do.
+        """
+        groups = masks.by_folder_and_ending(files)
+        drawn = [group for group in groups if masks.look_like_masks(self._tree, group)]
+        good = [group for group in groups if self._is_in_good_folder(group[0])]
+        if all(group in drawn for group in good or groups):
+            return files
+        if folders := sorted({names.folder_of(group[0]) for group in drawn}):
+            self._notes.append(f"The masks in {_listed(folders)} are not counted as boards.")
+        return sorted(set(files).difference(*drawn))
+
+    def _is_in_good_folder(self, file: str) -> bool:
+        return "good" in map(self._names.meaning, names.folder_of(file).split("/"))
 
     def _sort(self, folder: str, files: list[str], split: Path | None) -> dict[str, str]:
         """Each file's fault. `folder` is "" or ends in a slash."""
@@ -190,9 +221,11 @@ class _FolderSorter:
     ) -> dict[str, str]:
         # Beside `bad/`, a third folder is as likely to be `unsure/` or `lot 7/` as a fault's.
         has_bad = any(usual_meaning(child) == "bad" for child in children)
+        has_bad |= bool(self._names.good and self._names.bad)
         has_good = "good" in meanings.values()
         for child, meaning in meanings.items():
-            doubtful = has_bad or not has_good or names.split_named(child)
+            doubtful = has_bad or not has_good or bool(names.split_named(child))
+            doubtful = doubtful or self._may_hold_labels(child, children[child])
             if meaning == "unclear" or (meaning == "other" and doubtful):
                 raise NotSorted(
                     f"{self._tree.show(folder + child)}: its name does not tell whether these "
@@ -213,6 +246,12 @@ class _FolderSorter:
                     )
                 faults[file] = _fault(meanings[child], child, below)
         return faults
+
+    def _may_hold_labels(self, folder: str, files: list[str]) -> bool:
+        """Whether a folder may hold drawings of faults. `solder_mask/` may also be a fault's."""
+        if "mask" in folder.lower() and masks.is_mask(self._tree.root / files[0]):
+            return True
+        return folder.lower() in names.LABEL_FOLDERS
 
     def _advice(self, folder: str, children: Mapping[str, list[str]], has_loose: bool) -> str:
         shown = self._tree.show(folder)

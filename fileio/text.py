@@ -1,4 +1,4 @@
-"""Decoding the text files that people save."""
+"""Decoding the text files that people save, and telling what other files are."""
 
 import io
 from typing import NamedTuple
@@ -23,3 +23,8 @@ def decode(data: bytes) -> Decoded:
     if encoding is None:
         raise UnicodeError("the file is not text, or is damaged; save it as UTF-8 text")
     return Decoded(io.TextIOWrapper(io.BytesIO(data), encoding).read(), encoding)
+
+
+def media_type(start: bytes) -> str:
+    """What a file is by its first bytes, such as `text/plain` or `image/heic`."""
+    return chardet.detect(start)["mime_type"] or "application/octet-stream"

@@ -29,7 +29,9 @@ class Code(NamedTuple):
 def read_codes(image: Image, pattern: re.Pattern[str] | None) -> list[Code]:
     """Every code that fits the pattern, from the top of the picture."""
     codes = []
-    for found in sorted(zxingcpp.read_barcodes(image), key=lambda one: one.position.top_left.y):
+    # The default is text for display, in which a separator reads `<GS>`. A scanner sends it as is.
+    barcodes = zxingcpp.read_barcodes(image, text_mode=zxingcpp.TextMode.Plain)
+    for found in sorted(barcodes, key=lambda one: one.position.top_left.y):
         first, opposite = found.position.top_left, found.position.bottom_right
         if serial := from_code(found.text, pattern):
             codes.append(Code(serial, (first.x + opposite.x) / 2, (first.y + opposite.y) / 2))

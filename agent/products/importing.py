@@ -134,8 +134,7 @@ class ProductImport:
     ) -> Sequence[GoodPicture]:
         pictures = []
         for sha256, title in view.good_boards.items():
-            with self._file(sha256).open("rb") as file:
-                suffix = suffix_of(file.read(2))
+            suffix = suffix_of(self._file(sha256).read_bytes())
             pictures.append(
                 GoodPicture.new(sha256, suffix, title, author, sha256 in view.confirmed)
             )

@@ -1,10 +1,11 @@
 """Image files in the state folder. The database names them by their path inside it."""
 
 import hashlib
+import io
 import time
 from pathlib import Path
 
-from boards.images import Image, encode_image
+from boards.images import Image, encode_image, picture_suffix
 from fileio.atomic import sync, write_atomically
 
 _SIGNATURES = {b"\xff\xd8": ".jpg", b"\x89P": ".png", b"BM": ".bmp", b"II": ".tif", b"MM": ".tif"}
@@ -28,7 +29,7 @@ def file_hash(path: Path) -> str:
 
 def suffix_of(data: bytes) -> str:
     """The file name's ending that suits an image's content."""
-    return _SIGNATURES.get(data[:2], ".bin")
+    return _SIGNATURES.get(data[:2]) or picture_suffix(io.BytesIO(data)) or ".bin"
 
 
 class Images:

@@ -24,5 +24,6 @@ docs/data.md has the main rules. These are the rarer ones.
   image with `1.000` in a CSV that does not show its decimal mark is left out.
 
 YOLO is written as `data.yaml`, `images/SPLIT/` and `labels/SPLIT/`, COCO as `images/SPLIT/` and
-`annotations/instances_SPLIT.json`, and VOC as `Annotations/`, `JPEGImages/` and `ImageSets/Main/`.
+`annotations/instances_SPLIT.json`, VOC as `Annotations/`, `JPEGImages/` and `ImageSets/Main/`, and
+CVAT as `annotations.xml` and `images/`.
 """

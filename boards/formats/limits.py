@@ -13,7 +13,10 @@ CLASS_NAME_LENGTH = 100
 NESTING = 200
 """Levels of JSON, XML or YAML. The JSON parser holds this figure by itself."""
 XML_ELEMENTS = 3_000_000
-TITLE_ROWS = 30
+TITLE_ROWS = 60
+"""Above the header of a table."""
+WORKBOOK_BYTES = 64_000_000
+"""An Excel workbook's size once unpacked."""
 FOLDER_DEPTH = 32
 FILES = 2_000_000
 ZIP_BYTES = 20_000_000_000

@@ -5,8 +5,8 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from boards.images import IMAGE_SUFFIXES
 from boards.picture_files import is_system_name
+from boards.picture_formats import IMAGE_SUFFIXES
 
 LABEL_FOLDERS = frozenset({"labels", "label", "annotations", "annotation", "ann", "xmls"})
 IMAGE_FOLDERS = frozenset({"images", "image", "imgs", "img", "jpegimages"})

@@ -134,7 +134,7 @@ def convert(
     accept_predictions: AcceptPredictions = False,
     only: Only = None,
 ) -> None:
-    """Write a data set as YOLO, COCO or Pascal VOC."""
+    """Write a data set as YOLO, COCO, Pascal VOC or CVAT XML."""
     from boards.class_names import ClassMatcher, parse_class_map
     from boards.dataset import read_labelled_set
     from boards.formats.writing.folder import require_new_folder

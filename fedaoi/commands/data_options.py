@@ -23,6 +23,7 @@ class Written(StrEnum):
     YOLO = Format.YOLO
     COCO = Format.COCO
     VOC = Format.VOC
+    CVAT = Format.CVAT
 
 
 Data = Annotated[

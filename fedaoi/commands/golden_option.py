@@ -103,12 +103,15 @@ def taught(
 ) -> tuple["Reference", list[Path]]:
     """Teach a reference, and return it with its pictures. Says what was left out, and why."""
     from boards.good_folder import read_good_folder
+    from boards.picture_files import describe_others
     from fedaoi.backbone import find_or_fetch
     from models.reference import find_backbone, teach
 
     good = read_good_folder(folder)
     for skipped in good.skipped:
         say(f"warning: {skipped}/ is left out: by its name it holds no good boards")
+    if good.others:
+        say(f"note: {describe_others(folder, good.others)}")
     by_file = {path.resolve(): path for path in good.pictures}
     if strays := [path for path in confirmed if path.resolve() not in by_file]:
         raise DataError(f"{strays[0]}: is not among the good boards in {folder}")

@@ -98,10 +98,13 @@ def inspect(
 
 def _files(paths: Sequence[Path]) -> Iterator[Path]:
     """A folder gives the pictures anywhere below it, or itself if there are none."""
-    from boards.picture_files import pictures_below
+    from boards.picture_files import describe_others, list_folder
 
     for path in paths:
-        yield from (path.is_dir() and list(pictures_below(path))) or [path]
+        contents = list_folder(path) if path.is_dir() else None
+        if contents and contents.others:
+            typer.echo(f"note: {printable(describe_others(path, contents.others))}", err=True)
+        yield from (contents and contents.pictures) or [path]
 
 
 def _cause(path: Path, result: "Inspection") -> str:

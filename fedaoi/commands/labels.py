@@ -105,7 +105,7 @@ def export_labels(
     out: Out,
     product: Annotated[str, typer.Option(help="Only this product's boards.")] = "",
 ) -> None:
-    """Write the station's labelled boards as YOLO, COCO or Pascal VOC."""
+    """Write the station's labelled boards as YOLO, COCO, Pascal VOC or CVAT XML."""
     from agent.labelling import import_export
 
     settings = _settings(config)

@@ -4,10 +4,12 @@ Opening the file runs whatever code it holds, as with every PyTorch pickle.
 """
 
 import math
+import os
 import pickletools
+import tempfile
 import zipfile
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,6 +24,7 @@ from models.networks.architectures import Architecture, stock
 from models.networks.building import IMAGE_CHANNELS, build_network, layers_of, weights_of
 
 # isort: split
+from ultralytics.nn.modules import Conv
 from ultralytics.nn.tasks import load_checkpoint
 
 _DETECTORS = ("Detect", "v10Detect")
@@ -47,7 +50,7 @@ class UltralyticsDetector:
 
 
 def read_ultralytics(path: Path) -> UltralyticsDetector:
-    """Raises `ModelError`, which names the cause."""
+    """Read a detector from a `.pt` file. Raises `ModelError`, which names the cause."""
     try:
         network = _load(path)
         _check_usable(network)
@@ -80,10 +83,27 @@ def _load(path: Path) -> Any:
             "of a training run, and not a state dict or a TorchScript file"
         )
     try:
-        return load_checkpoint(str(path.resolve()))[0]
+        with _under_a_plain_name(path) as name:
+            return load_checkpoint(name)[0]
     except Exception as error:  # Unpickling can raise anything.
         cause = str(error).strip().partition("\n")[0]
         raise ModelError(f"not a model that ultralytics can open: {cause}") from error
+
+
+@contextmanager
+def _under_a_plain_name(path: Path) -> Iterator[str]:
+    """A path to the same file that ultralytics has no reason to rewrite.
+
+    It drops apostrophes and turns `yolov5n.pt` into `yolov5nu.pt`, and then opens or downloads
+    whatever has the new name.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "model.pt").symlink_to(path.resolve())
+        handle = os.open(folder, os.O_RDONLY)
+        try:
+            yield f"/proc/self/fd/{handle}/model.pt"
+        finally:
+            os.close(handle)
 
 
 def _pickled_names(path: Path) -> set[str]:
@@ -123,6 +143,10 @@ def _recognise(network: Any) -> tuple[Architecture, Weights]:
         with suppress(ModelError):
             if _agree(network, build_network(architecture.name, len(network.names), own)):
                 return architecture, own
+    activations = {type(layer.act).__name__ for layer in network.modules() if type(layer) is Conv}
+    if len(activations := activations - {"Identity"}) > 1:
+        kinds = " and ".join(sorted(activations))
+        raise ModelError(f"mixes the activations {kinds}, which its own description does not say")
     raise ModelError("its layers differ from its own description, as after pruning")
 
 
@@ -136,10 +160,20 @@ def _candidates(network: Any, weights: Weights) -> Iterator[tuple[Architecture, 
         width = yaml["backbone"][0][3][0] * yaml["scales"][yaml["scale"]][1]
         if width == stem_width and kinds(yaml) == kinds(network.yaml):
             yield architecture, weights
-    described = {**weights, description.TENSOR: description.encode_description(network.yaml)}
+    layers = network.yaml | _activation(network)
+    described = {**weights, description.TENSOR: description.encode_description(layers)}
     for architecture in stock.DESCRIBED:
         if architecture.stride >= network.stride.max():
             yield architecture, described
+
+
+def _activation(network: Any) -> dict[str, str]:
+    """The network's real activation. People also set it in code, which its YAML does not show."""
+    layer = network.model[0].act
+    if isinstance(layer, nn.SiLU):
+        return {}
+    slope = layer.negative_slope if isinstance(layer, nn.LeakyReLU) else ""
+    return {"activation": f"nn.{type(layer).__name__}({slope})"}
 
 
 @torch.no_grad()

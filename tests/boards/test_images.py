@@ -10,6 +10,7 @@ from PIL.PngImagePlugin import PngInfo
 from boards import images
 from boards.errors import DataError
 from boards.images import blank_reason, decode_image, encode_image, image_size, read_image
+from boards.picture_formats import SUFFIXES
 from tests.support.boards import board
 
 RGB = np.zeros((64, 96, 3), np.uint8)
@@ -32,7 +33,7 @@ def assert_close(image, rgb):
 @pytest.mark.parametrize(
     ("mode", "kind"),
     [
-        *[("RGB", kind) for kind in ("JPEG", "PNG", "BMP", "TIFF")],
+        *[("RGB", kind) for kind in SUFFIXES],
         ("RGBA", "PNG"),
         ("P", "PNG"),
         ("CMYK", "JPEG"),
@@ -51,13 +52,15 @@ def test_colour_files_come_out_as_bgr(mode, kind):
         (GREY.astype(np.uint16) * 257, "PNG"),
         (GREY.astype(np.uint16) * 257, "TIFF"),
         (GREY.astype(np.uint16) * 16, "PNG"),
+        (GREY.astype(np.uint16) * 16, "PPM"),
+        (GREY.astype(np.uint16) * 257, "JPEG2000"),
     ],
 )
 def test_grey_of_any_depth_keeps_its_levels(values, kind):
     assert_close(decode_image(saved(Image.fromarray(values), kind), "x"), np.dstack([GREY] * 3))
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF"])
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "AVIF"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_exif_rotation_is_applied(tmp_path, kind, orientation):
     (exif := Image.Exif())[274] = orientation
@@ -78,12 +81,12 @@ def test_scaling_gives_the_same_size_for_every_format(scale):
         assert image.shape[:2] == (round(477 * scale), round(635 * scale))
 
 
-@pytest.mark.parametrize("suffix", [".jpg", ".png", ".bmp", ".tif"])
-@pytest.mark.parametrize("kept", [0.001, 0.5, 0.97])
-def test_truncated_files_are_refused(suffix, kept):
-    data = encode_image(board()[0], suffix)
-    with pytest.raises(DataError, match=r"cut\.file: .*(truncated|not a whole)"):
-        decode_image(data[: int(len(data) * kept)], "cut.file")
+@pytest.mark.parametrize("kind", SUFFIXES)
+def test_truncated_files_are_refused(kind):
+    data = saved(Image.fromarray(board()[0]), kind)
+    for kept in (0.001, 0.5, 0.97):
+        with pytest.raises(DataError, match=r"cut\.file: .*(truncated|not a whole)"):
+            decode_image(data[: int(len(data) * kept)], "cut.file")
 
 
 JPEG = encode_image(board()[0])
@@ -114,7 +117,7 @@ def test_a_cameras_padding_is_no_damage():
     assert np.array_equal(decode_image(with_padding(JPEG) + b"end", "x"), decode_image(JPEG, "x"))
 
 
-@pytest.mark.parametrize("suffix", [".png", ".tif"])
+@pytest.mark.parametrize("suffix", [".png", ".tif", ".ppm"])
 @pytest.mark.parametrize("gain", [16, 257])
 def test_deep_colour_keeps_its_levels(suffix, gain):
     assert_close(
@@ -129,6 +132,33 @@ def test_a_tiff_may_hold_a_preview_but_no_second_board():
     )
     with pytest.raises(DataError, match="several pages"):
         decode_image(saved(page, "TIFF", append_images=[page], save_all=True), "x")
+
+
+@pytest.mark.parametrize("kind", ["GIF", "WEBP", "PNG"])
+def test_an_animation_is_not_judged_by_its_first_frame(kind):
+    first, second = Image.fromarray(RGB), Image.fromarray(255 - RGB)
+    with pytest.raises(DataError, match="several pages or frames"):
+        decode_image(saved(first, kind, append_images=[second], save_all=True), "x")
+
+
+def test_a_pgm_that_states_its_depth_is_not_stretched():
+    data = b"P5 96 64 4095\n" + (GREY // 4 * np.uint16(16) + 1).astype(">u2").tobytes()
+    assert_close(decode_image(data, "x"), np.dstack([GREY // 4] * 3))
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "cause"),
+    [
+        ("upload", b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "in the HEIC format"),
+        ("a.jxr", b"II\xbc\x01", "in the JPEG XR format"),
+        ("a.NEF", saved(Image.fromarray(RGB), "TIFF"), "in the camera raw format"),
+        ("a.jpg", b"%PDF-1.7", "not a picture, but application/pdf"),
+    ],
+    ids=["heic", "jxr", "raw", "pdf"],
+)
+def test_a_format_that_is_not_read_is_named(name, data, cause):
+    with pytest.raises(DataError, match=cause):
+        decode_image(data, name)
 
 
 def test_missing_empty_foreign_and_oversized_files_name_their_cause(tmp_path, monkeypatch):

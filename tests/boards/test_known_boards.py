@@ -125,3 +125,43 @@ def test_labels_name_the_faults_of_sorted_boards_and_may_not_contradict_them(tmp
     assert read_known_boards(tmp_path).problems == (
         "good/d.png: its label says short and its folder does not, so it is left out",
     )
+
+
+def test_every_file_among_sorted_boards_is_counted_or_named(tmp_path):
+    counted = {"good/1.png": "", "bad/1.jfif": "bad", "bad/2": "bad", "bad/3.heif": "bad"}
+    lay_out(tmp_path, counted, {"bad/4.mp4": "film"})
+    assert faults(tmp_path) == counted
+    assert read_known_boards(tmp_path).notes[-1].endswith("left out: bad/4.mp4")
+
+
+def photographs_and_masks(folder, photographs, masks):
+    photograph = np.random.default_rng(0).integers(0, 255, (40, 40, 3), np.uint8)
+    mask = np.zeros_like(photograph)
+    mask[10:20, 10:20] = 255
+    for names, picture in ((photographs, photograph), (masks, mask)):
+        for name in names:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(encode_image(picture, ".png"))
+    return folder
+
+
+@pytest.mark.parametrize(
+    "mask",
+    ["dent_mask/1.png", "annotations/1.png", "Masken/1.png", "dent/gt/1.png", "dent/1_gt.png"],
+)
+def test_masks_are_no_boards_whatever_their_folder_is_called(tmp_path, mask):
+    boards = {"good/2.png": "", "dent/1.png": "dent", "solder_mask/3.png": "solder_mask"}
+    assert faults(photographs_and_masks(tmp_path, boards, [mask])) == boards
+
+
+def test_a_folder_that_may_hold_labels_must_be_named(tmp_path):
+    scans = photographs_and_masks(tmp_path / "scans", [], ["good/1.png", "dent/2.png"])
+    assert faults(scans) == {"good/1.png": "", "dent/2.png": "dent"}
+    with pytest.raises(DataError, match="dent_mask: its name does not tell"):
+        faults(photographs_and_masks(scans, [], ["dent_mask/2.png"]))
+    drawn = ["good/1.png", "dent/2.png", "annotations/2.png"]
+    with pytest.raises(DataError, match="annotations: its name does not tell"):
+        faults(photographs_and_masks(tmp_path / "drawn", drawn, []))
+    named = photographs_and_masks(tmp_path / "named", ["a/1.png", "b/2.png", "c/2.png"], [])
+    with pytest.raises(DataError, match="c: its name does not tell"):
+        faults(named, folder_names=FolderNames(("a",), ("b",)))

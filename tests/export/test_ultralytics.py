@@ -17,6 +17,7 @@ from models.networks import description
 from models.networks.architectures import ARCHITECTURES
 from models.networks.building import build_network, layers_of
 from models.networks.starting_point import open_start
+from models.networks.ultralytics_file import read_ultralytics
 from models.training.trainer import Trainer
 from tests.support.boards import board, write_samples
 from tests.support.data_commands import Command
@@ -137,6 +138,12 @@ def cut_short(path):
     path.write_bytes(path.read_bytes()[:100_000])
 
 
+def two_activations(path):
+    network = lively("yolov8n.yaml")
+    network.model[1].act = torch.nn.ReLU()
+    save(network, path)
+
+
 def pruned(path):
     network = lively("yolov8n.yaml")
     del network.model[4].m[1]
@@ -155,6 +162,7 @@ def pruned(path):
         (lambda path: torch.save({"weight": torch.ones(1)}, path), "holds no network"),
         (cut_short, "cut short"),
         (pruned, "pruning"),
+        (two_activations, "mixes the activations ReLU and SiLU"),
     ],
 )
 def test_a_file_that_cannot_be_used_says_why(fedaoi, tmp_path, write, cause):
@@ -178,3 +186,18 @@ def test_a_description_that_is_more_than_layers_and_numbers_is_never_built(chang
     text = json.dumps(with_relu() | change).encode()
     with pytest.raises(ModelError, match="not all ultralytics' own"):
         build_network("custom", 3, {description.TENSOR: np.frombuffer(text, np.uint8)})
+
+
+def test_an_activation_that_was_set_in_code_is_kept(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("ultralytics.nn.modules.Conv.default_act", torch.nn.LeakyReLU(0.1))
+        save(lively("yolov8n.yaml"), tmp_path / "best.pt")
+    found = read_ultralytics(tmp_path / "best.pt")
+    assert description.decode_description(found.weights)["activation"] == "nn.LeakyReLU(0.1)"
+
+
+def test_the_file_that_was_named_is_opened_and_no_other(tmp_path):
+    for folder, names in (("Ana's runs", ("mine",)), ("Anas runs", ("another",))):
+        (tmp_path / folder).mkdir()
+        save(lively("yolov8n.yaml", names), tmp_path / folder / "best.pt")
+    assert read_ultralytics(tmp_path / "Ana's runs/best.pt").names == ("mine",)

@@ -12,7 +12,7 @@ from agent.capture.folder.listing import Sighting
 log = logging.getLogger(__name__)
 
 _BLOCK_BYTES = 4096
-_UNCOMPRESSED = (b"BM", b"II", b"MM")
+_JPEG_OR_PNG = (b"\xff\xd8", b"\x89P")
 _BOARDS_TO_LEARN, _LEEWAY = 2, 1.25
 REMEMBERED_FILES = 256
 UNSEEN_SECONDS = 15.0
@@ -21,7 +21,7 @@ _STEADY_SECONDS = 3.0
 
 
 class UnwrittenParts:
-    """Finds the parts of a BMP or TIFF that its writer has not reached yet.
+    """Finds the parts of a file, such as a BMP or TIFF, that its writer has not reached yet.
 
     A writer may set the size first, which leaves zeros, or write over an older picture in place,
     which leaves blocks that a sensor's noise would have changed. A black border has zeros too,
@@ -69,7 +69,7 @@ class UnwrittenParts:
 
 def _blocks(data: bytes) -> NDArray[np.uint64]:
     """A row for each block. A JPEG or PNG has none, as it decodes only when it is whole."""
-    count = len(data) // _BLOCK_BYTES if data.startswith(_UNCOMPRESSED) else 0
+    count = 0 if data.startswith(_JPEG_OR_PNG) else len(data) // _BLOCK_BYTES
     return np.frombuffer(data, np.uint64, count * _BLOCK_BYTES // 8).reshape(-1, _BLOCK_BYTES // 8)
 
 

@@ -1,16 +1,26 @@
 """Finds new and changed pictures in a folder, without looking at every old one each time."""
 
+import logging
 import math
 import os
 import stat
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
-from boards.picture_files import is_picture_name, is_system_name
+from boards.picture_files import holds_picture, is_picture_name, is_system_name
+
+log = logging.getLogger(__name__)
 
 _RECENT = 64
 _SWEEP_SECONDS = 0.01
+ODD_NAME_SECONDS = 20.0
+"""How long a file that is not named like a picture is left alone. Writers give such names to files
+that they rename when done, and those must not be inspected twice."""
+_KINDS_LOGGED = 50
+_NO_PICTURE = "%r is no picture. It and files like it are not inspected"
+_MISNAMED = "%r lacks a picture's suffix. It and files like it are inspected late, with no signal"
 _RELIST_COSTS = 20
 """A share may hide a change in a folder's time, so it is listed anyway, for 5% of the time."""
 
@@ -58,6 +68,9 @@ class FolderListing:
         self._folders = {"": _Folder(-math.inf)}
         self._files: dict[str, tuple[str, float]] = {}
         """Each picture's stamp, and when that was last checked."""
+        self._odd_names: dict[str, float] = {}
+        """When each file that is not named like a picture was first seen, the oldest first."""
+        self._logged_kinds: set[tuple[str, bool]] = set()
         self._recent_folders: dict[str, None] = {}
         self._recent_files: dict[str, None] = {}
         self._sweeps: list[Iterator[str]] = [iter(()), iter(())]
@@ -66,7 +79,7 @@ class FolderListing:
         self._blind_until = -math.inf
 
     def __contains__(self, name: object) -> bool:
-        return name in self._files
+        return name in self._files or name in self._odd_names
 
     def __len__(self) -> int:
         return len(self._files)
@@ -92,6 +105,7 @@ class FolderListing:
                     continue
                 self._look_at(swept)
                 left -= 1
+        self._look_into_odd_names()
         found = {sighting.name: sighting for sighting in self._found}
         for name in [name for name in found if found[name].absent_at > -math.inf][-_RECENT:]:
             self._note_activity(name)
@@ -102,6 +116,23 @@ class FolderListing:
         self._drop(name)
         if folder := self._folders.get(name.rpartition("/")[0]):
             folder.relist_at = 0.0
+
+    def _look_into_odd_names(self) -> None:
+        """Take the pictures among them as backlog, and log each other kind of file once."""
+        began = time.monotonic()
+        while self._odd_names and time.monotonic() < began + _SWEEP_SECONDS:
+            name, since = next(iter(self._odd_names.items()))
+            if began - since < ODD_NAME_SECONDS:
+                return
+            del self._odd_names[name]
+            path = Path(self._root, name)
+            if is_picture := holds_picture(path):
+                self._files[name] = "", -math.inf
+                self._update(name, -math.inf)
+            kind = path.suffix.lower(), is_picture
+            if kind not in self._logged_kinds and len(self._logged_kinds) < _KINDS_LOGGED:
+                self._logged_kinds.add(kind)
+                log.warning(_MISNAMED if is_picture else _NO_PICTURE, name)
 
     def _note_activity(self, name: str) -> None:
         _touch(self._recent_files, name)
@@ -124,7 +155,8 @@ class FolderListing:
             if stat.S_ISDIR(status.st_mode):
                 self._list(name, status.st_mtime_ns, absent_at)
                 return
-            if not is_picture_name(name):
+            if not (is_picture_name(name) or name in self._files):
+                self._odd_names.setdefault(name, now)
                 return
             if stat.S_ISLNK(status.st_mode):
                 status = os.stat(path)  # noqa: PTH116
@@ -168,6 +200,7 @@ class FolderListing:
         if parent in self._folders:
             self._folders[parent].names.discard(own_name)
         self._files.pop(name, None)
+        self._odd_names.pop(name, None)
         self._recent_files.pop(name, None)
         if folder := self._folders.pop(name, None):
             self._recent_folders.pop(name, None)

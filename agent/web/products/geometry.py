@@ -62,12 +62,15 @@ async def upload_parts(
     request: Request,
     side: Side = "top",
     unit: Annotated[Unit, Query(description="For a file that states none")] = "mm",
+    negated_x: Annotated[
+        bool | None, Query(description="Whether the bottom's X is negated. Default: detect it")
+    ] = None,
     file_name: Text = "the pick-and-place file",
 ) -> Product:
     """Take one side's parts from the pick-and-place file in the body."""
 
     def take(data: bytes) -> Product:
-        found = read_placements(data, file_name, side, unit)
+        found = read_placements(data, file_name, side, unit, negated_x)
         with products.editing:
             stored = add_placements(store.images.state_dir, found)
             return products.save(replace(products.get(name), placements=stored), person.name)

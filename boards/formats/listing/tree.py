@@ -11,17 +11,16 @@ from boards.formats import limits, names
 from boards.formats.entries import ReadReport
 from boards.formats.listing import archive
 from boards.formats.parsing.text import read_text
-from boards.images import IMAGE_SUFFIXES, OTHER_PICTURE_SUFFIXES
+from boards.picture_formats import IMAGE_SUFFIXES, UNREAD_PICTURES, unread_format
 
 _STRAY = "hidden, or left by the system"
+UNKNOWN_KIND = "neither an image nor a kind of label file"
 CLASS_LIST_SUFFIXES = (".yaml", ".yml", ".names", ".labels")
 EXPORT_INSTEAD = "export the labels as COCO, YOLO or Pascal VOC instead"
 UNREAD_SUFFIXES = {
     **dict.fromkeys((".zip", ".7z", ".rar", ".tar", ".gz"), "an archive; unpack it first"),
-    **dict.fromkeys((".xlsx", ".xls", ".ods"), "a workbook; save it as CSV first"),
-    **dict.fromkeys(
-        (".heic", ".webp", ".avif"), "a kind of image that is not read; save it as PNG"
-    ),
+    ".ods": "an OpenDocument workbook; save it as CSV or for Excel first",
+    **{suffix: unread_format(title) for suffix, title in UNREAD_PICTURES.items()},
     **{
         suffix: f"{title}, which is not read; {EXPORT_INSTEAD}"
         for suffix, title in {
@@ -122,10 +121,8 @@ def _is_wanted(name: str, suffixes: frozenset[str], report: ReadReport) -> bool:
         report.unlisted[name] = _STRAY
     elif suffix in suffixes or suffix in UNREAD_SUFFIXES or suffix in IMAGE_SUFFIXES:
         return True
-    elif suffix in OTHER_PICTURE_SUFFIXES:
-        report.unlisted[name] = UNREAD_SUFFIXES[".webp"]
     else:
-        report.unlisted[name] = "neither an image nor a kind of label file"
+        report.unlisted[name] = UNKNOWN_KIND
     return False
 
 

@@ -12,28 +12,33 @@ from fileio.text import Decoded, decode
 
 _LARGEST_NUMBER = 1e9
 # Files that were joined with `cat` or `copy` have byte-order and end-of-file marks between lines.
-_BLANK = " \t\xa0\u3000\ufeff\x1a"
+BLANK = " \t\xa0\u3000\ufeff\x1a"
 _DECIMAL = re.compile(r"[0-9]{1,9}(?:\.[0-9]*)?")
 _FRACTION = re.compile(r"0?[.,]\d+")
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """The content of a file of at most `limit` bytes."""
+    try:
+        if (size := path.stat().st_size) > limit:
+            raise ParseError(f"the file has {size:,} bytes, over the limit of {limit:,}")
+        return path.read_bytes()
+    except OSError as error:
+        raise ParseError(f"cannot be read: {error.strerror}") from None
 
 
 def read_text(path: Path, limit: int) -> Decoded:
     """The text of a file of at most `limit` bytes, and its encoding."""
     try:
-        size = path.stat().st_size
-        if size > limit:
-            raise ParseError(f"the file has {size:,} bytes, over the limit of {limit:,}")
-        return decode(path.read_bytes())
+        return decode(read_bytes(path, limit))
     except UnicodeError as error:
         raise ParseError(str(error)) from None
-    except OSError as error:
-        raise ParseError(f"cannot be read: {error.strerror}") from None
 
 
 def numbered_lines(text: str) -> Iterator[tuple[str, str]]:
     """Each line's place and stripped text, without blank rows and # comments."""
     for number, line in enumerate(text.split("\n"), 1):
-        line = line.strip(_BLANK).strip()
+        line = line.strip(BLANK).strip()
         if line.strip(",; \t") and not line.startswith("#"):
             yield f"line {number}", line
 

@@ -31,7 +31,8 @@ def recognises(file: LabelFile) -> bool:
 def read(labels: LabelFile) -> Iterator[Entry]:
     """An entry for each image, and for each frame of a video that a track passes through."""
     root, file, report = labels.xml, labels.name, labels.tree.report
-    report.declare(label.value("name") for label in root.iterfind("meta//label"))
+    labels_of_boxes = (one for one in root.iterfind("meta//label") if one.value("type") != "tag")
+    report.declare(label.value("name") for label in labels_of_boxes)
     split = names.split_of_file(file)
     for image in root.findall("image"):
         shapes = [(shape.value("label"), shape) for shape in image if shape.tag != "tag"]

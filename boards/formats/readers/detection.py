@@ -12,8 +12,10 @@ from boards.formats.readers import unread
 from boards.formats.readers.label_file import LabelFile
 from boards.formats.readers.sidecars import own_name
 from boards.formats.readers.yolo_settings import SettingsFinder, is_settings
+from boards.picture_formats import IMAGE_SUFFIXES
 
-_IMAGE_NAME = re.compile(r"([^\"'/\\<>,;=\n]{1,200})\.(?:jpe?g|png|bmp|tiff?)\b", re.IGNORECASE)
+_SUFFIX = "|".join(map(re.escape, sorted(IMAGE_SUFFIXES)))
+_IMAGE_NAME = re.compile(rf"([^\"'/\\<>,;=\n]{{1,200}})(?:{_SUFFIX})\b", re.IGNORECASE)
 
 
 class FormatDetector:

@@ -9,6 +9,8 @@ from boards.formats import limits, names
 from boards.formats.entries import Entry, ParseError
 from boards.formats.listing.tree import FileTree
 from boards.formats.parsing.documents import Element, parse_json, parse_xml, record
+from boards.formats.parsing.tables import WORKBOOK_SUFFIXES, workbook_text
+from boards.formats.parsing.text import read_bytes
 from boards.formats.readers.yolo_settings import SettingsFinder
 
 
@@ -24,6 +26,8 @@ class LabelFile:
 
     @cached_property
     def text(self) -> str:
+        if names.suffix(self.name) in WORKBOOK_SUFFIXES:
+            return workbook_text(read_bytes(self.tree.root / self.name, limits.WORKBOOK_BYTES))
         is_plain = names.suffix(self.name) == ".txt"
         limit = limits.TEXT_FILE_BYTES if is_plain else limits.LABEL_FILE_BYTES
         text = self.tree.text(self.name, limit)

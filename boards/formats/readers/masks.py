@@ -29,6 +29,7 @@ UNNAMED_CLASS = "defect"
 _ENDING = re.compile(r"[_.-](mask|gt|label|seg)(_\d+)?$")
 _ROLES = FOLDERS | names.LABEL_FOLDERS | names.IMAGE_FOLDERS
 _FEW_LEVELS = 8
+_SAMPLES = 5
 _JPEG_NOISE = 32
 
 
@@ -39,17 +40,31 @@ def find_masks(tree: FileTree, images: Sequence[str]) -> set[str]:
     def in_mask_folder(folder: str) -> bool:
         return not (FOLDERS | names.LABEL_FOLDERS).isdisjoint(folder.lower().split("/"))
 
+    named = [one for one in images if _has_ending(one) or in_mask_folder(names.folder_of(one))]
+    groups = by_folder_and_ending(named)
+    return {image for group in groups if is_mask(tree.root / group[0]) for image in group}
+
+
+def by_folder_and_ending(images: Sequence[str]) -> list[list[str]]:
+    """Group images that are all masks or all photographs, so that few need be decoded."""
     groups = defaultdict(list)
     for image in images:
-        folder, ending = names.folder_of(image), _ENDING.search(names.stem(image).lower())
-        if ending or in_mask_folder(folder):
-            groups[folder, names.suffix(image), bool(ending)].append(image)
-    return {
-        image for group in groups.values() if _is_a_mask(tree.root / group[0]) for image in group
-    }
+        groups[names.folder_of(image), names.suffix(image), _has_ending(image)].append(image)
+    return list(groups.values())
 
 
-def _is_a_mask(path: Path) -> bool:
+def look_like_masks(tree: FileTree, group: Sequence[str]) -> bool:
+    """Whether a group's first images are masks. Black ones alone may be a camera's dark frames."""
+    paths = [tree.root / image for image in group[:_SAMPLES]]
+    return all(map(is_mask, paths)) and any(_levels(path).any() for path in paths)
+
+
+def _has_ending(image: str) -> bool:
+    return bool(_ENDING.search(names.stem(image).lower()))
+
+
+def is_mask(path: Path) -> bool:
+    """Whether a picture is black but for patches of one level, or of a few."""
     try:
         levels = _levels(path)
     except DataError:

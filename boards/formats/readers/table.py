@@ -1,4 +1,4 @@
-"""A CSV of boxes, one a row, as scripts and spreadsheets save it."""
+"""A table of boxes, one a row, as scripts and spreadsheets save it."""
 
 import csv
 import io
@@ -9,16 +9,16 @@ from dataclasses import dataclass
 
 from boards.formats import names
 from boards.formats.entries import Entry, Format, Mark, ParseError, around
-from boards.formats.parsing.text import is_number, number, stated_size
+from boards.formats.parsing.tables import WORKBOOK_SUFFIXES, decimal_mark, table_number
+from boards.formats.parsing.text import BLANK, is_number, number, stated_size
 from boards.formats.readers.label_file import LabelFile, LabelReader
 from boards.formats.readers.qualifiers import qualified
 from boards.formats.readers.sidecars import is_split_list, own_name
-from boards.formats.readers.table_columns import Columns, find_columns, is_table
+from boards.formats.readers.table_columns import BoxColumns, find_columns, is_table
 from boards.formats.readers.unread import refuse_if_known
 from boards.formats.readers.yolo_settings import is_settings
 from boards.formats.verdict_words import usual_meaning
 
-_GROUPED = re.compile(r"-?[1-9]\d?([.,])\d{3}")
 _LARGEST_SHARE = 1.5
 _BLANKS = frozenset({"", "-", "na", "n/a", "nan", "null", "none", "#n/a"})
 
@@ -40,7 +40,7 @@ class Notation:
 
 
 def recognises(file: LabelFile) -> bool:
-    """Any CSV, and a text that has a table's columns."""
+    """Whether it is a CSV, a workbook, or a text that has a table's columns."""
     if names.suffix(file.name) != ".txt":
         return True
     is_other = is_settings(file.name) or is_split_list(file.name)
@@ -97,7 +97,7 @@ def _is_cut_short(row: TableRow, image_above: str) -> bool:
     return is_start and image_above.startswith(image) and sum(map(bool, row.cells.values())) == 1
 
 
-def _tags(row: TableRow, columns: Columns) -> list[str]:
+def _tags(row: TableRow, columns: BoxColumns) -> list[str]:
     """What a row with no box says of its image."""
     if _has_box(row, columns) and not _is_placeholder(row, columns):
         return []
@@ -105,14 +105,14 @@ def _tags(row: TableRow, columns: Columns) -> list[str]:
     return [word for word in words if word.lower() not in _BLANKS]
 
 
-def _is_placeholder(row: TableRow, columns: Columns) -> bool:
+def _is_placeholder(row: TableRow, columns: BoxColumns) -> bool:
     """Scripts fill the row of a good board with zeros."""
     label = row.cells["label"]
     says_clean = label.lower() in (*_BLANKS, "background") or usual_meaning(label) == "good"
     return says_clean and not any(row.cells[key].strip("0.,") for key in columns.box)
 
 
-def _rows(text: str, columns: Columns) -> Iterator[TableRow]:
+def _rows(text: str, columns: BoxColumns) -> Iterator[TableRow]:
     stream = io.StringIO(text)
     for _ in range(columns.first_line - 1):
         stream.readline()
@@ -139,42 +139,24 @@ def _rows(text: str, columns: Columns) -> Iterator[TableRow]:
 
 def _unwrapped(cell: str) -> str:
     """Without the marks that make a spreadsheet keep a cell as text."""
-    cell = cell.strip()
+    cell = cell.strip(BLANK).strip()
     return cell[2:-1] if cell.startswith('="') else cell.strip("'")
 
 
-def _has_box(row: TableRow, columns: Columns) -> bool:
+def _has_box(row: TableRow, columns: BoxColumns) -> bool:
     return any(row.cells[key].lower() not in _BLANKS for key in columns.box)
 
 
 def _notation(cells: list[str], delimiter: str) -> Notation:
-    marks = {
-        max(cell.rfind("."), cell.rfind(",")) == cell.rfind(",")
-        for cell in cells
-        if ("," in cell or "." in cell) and not _GROUPED.fullmatch(cell)
-    }
-    decimal = {frozenset({True}): ",", frozenset({False}): "."}.get(frozenset(marks), "")
-    if not decimal and delimiter != ";" and not any("," in cell for cell in cells):
-        decimal = "."
     values = (abs(number(cell, "")) for cell in cells if is_number(cell))
     largest = sorted(values)
     # One typing error must not turn a file of shares into a file of specks.
     relative = bool(largest) and largest[len(largest) * 3 // 4] <= _LARGEST_SHARE
-    return Notation(decimal, relative)
+    return Notation(decimal_mark(cells, delimiter), relative)
 
 
 def _position(cell: str, key: str, notation: Notation, where: str) -> float:
-    plain = re.sub(r"(?<=\d)[\s'\u2019](?=\d{3})|\s*px$", "", cell, flags=re.IGNORECASE)
-    if grouped := _GROUPED.fullmatch(plain):
-        if not notation.decimal:
-            raise ParseError(
-                f"{cell} could be thousands or decimals; save it without separators", where
-            )
-        if grouped[1] != notation.decimal:
-            plain = plain.replace(grouped[1], "")
-    elif "," in plain and "." in plain:
-        plain = plain.replace(min(",.", key=plain.index), "")
-    return number(plain, key, where)
+    return table_number(re.sub(r"(?i)\s*px$", "", cell), notation.decimal, key, where)
 
 
 def _image_size(row: TableRow, notation: Notation) -> tuple[int, int] | None:
@@ -191,7 +173,7 @@ def _image_size(row: TableRow, notation: Notation) -> tuple[int, int] | None:
     return None if is_the_boxs else stated_size(width, height)
 
 
-def _marks(rows: list[TableRow], columns: Columns, notation: Notation) -> Iterator[Mark]:
+def _marks(rows: list[TableRow], columns: BoxColumns, notation: Notation) -> Iterator[Mark]:
     for row in rows:
         if row.fault:
             raise ParseError(row.fault, row.where)
@@ -209,4 +191,4 @@ def _marks(rows: list[TableRow], columns: Columns, notation: Notation) -> Iterat
         yield qualified(Mark(row.cells["label"], corners, row.where, notation.relative), row.cells)
 
 
-READER = LabelReader(Format.CSV, (".csv", ".tsv", ".txt"), recognises, read)
+READER = LabelReader(Format.CSV, (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES), recognises, read)

@@ -1,15 +1,14 @@
 """Finding a table's header, its delimiter and what each column holds."""
 
-import csv
 import re
 from dataclasses import dataclass
 
-from boards.formats import limits, names
+from boards.formats import names
 from boards.formats.entries import ParseError
+from boards.formats.parsing.tables import column_positions, header_candidates, plain_heading
 from boards.formats.parsing.text import is_number
 from boards.formats.readers.qualifiers import QUALIFIERS
 
-_DELIMITERS = ",;\t| "
 # Spellings without case and punctuation. Where a table has several, the earliest is used.
 _SPELLINGS = {
     "image": "imagepath filepath filename imagename imagefile image img file path picture imageid",
@@ -41,7 +40,7 @@ class NotATable(ParseError):
 
 
 @dataclass(frozen=True)
-class Columns:
+class BoxColumns:
     delimiter: str
     first_line: int
     count: int
@@ -58,21 +57,20 @@ class Columns:
 
 
 def _plain(heading: str) -> str:
-    return re.sub(r"[\W_]|px\W*$|pixels\W*$", "", heading[:100].lower())
+    return re.sub("(px|pixels)$", "", plain_heading(heading))
 
 
-def find_columns(text: str) -> Columns:
+def find_columns(text: str) -> BoxColumns:
+    """Find the header of a table of boxes, or recognise a form that has none."""
     near_miss: ParseError | None = None
-    for line, row in enumerate(text[:200_000].split("\n")[: limits.TITLE_ROWS + 1], 1):
-        for delimiter in _DELIMITERS:
-            cells = next(csv.reader([row[:50_000]], delimiter=delimiter, skipinitialspace=True), [])
-            try:
-                if columns := _from_header(cells, delimiter, line):
-                    return columns
-            except ParseError as error:
-                near_miss = near_miss or error
-            if not near_miss and (columns := _without_header(cells, delimiter, line)):
+    for line, delimiter, cells in header_candidates(text[:200_000].split("\n")):
+        try:
+            if columns := _from_header(cells, delimiter, line):
                 return columns
+        except ParseError as error:
+            near_miss = near_miss or error
+        if not near_miss and (columns := _without_header(cells, delimiter, line)):
+            return columns
     raise near_miss or NotATable(
         "no row names the columns of a table of boxes, such as image,class,xmin,ymin,xmax,ymax"
     )
@@ -87,12 +85,9 @@ def is_table(text: str) -> bool:
     return True
 
 
-def _from_header(cells: list[str], delimiter: str, line: int) -> Columns | None:
+def _from_header(cells: list[str], delimiter: str, line: int) -> BoxColumns | None:
     header = tuple(map(_plain, cells))
-    positions = {}
-    for key, spellings in _SPELLINGS.items():
-        if found := [spelling for spelling in spellings.split() if spelling in header]:
-            positions[key] = header.index(found[0])
+    positions = column_positions(header, _SPELLINGS)
     if len(positions.keys() - {"verdict"}) < 4:
         return None
     if "image" not in positions and "name" in header and header[positions["label"]] != "name":
@@ -110,19 +105,19 @@ def _from_header(cells: list[str], delimiter: str, line: int) -> Columns | None:
     plain_xy = box == _BOXES[-1] and header[positions["xmin"]] == "x"
     positions |= {heading: at for at, heading in enumerate(header) if heading in QUALIFIERS}
     count = max(at for at, heading in enumerate(header) if heading) + 1
-    return Columns(delimiter, line + 1, count, positions, box, header, plain_xy)
+    return BoxColumns(delimiter, line + 1, count, positions, box, header, plain_xy)
 
 
-def _without_header(cells: list[str], delimiter: str, line: int) -> Columns | None:
+def _without_header(cells: list[str], delimiter: str, line: int) -> BoxColumns | None:
     """The forms of makesense.ai, and of RetinaNet, which Roboflow also writes."""
     if len(cells) == len(_MAKESENSE) and names.is_image(cells[5].strip()):
         if is_number(cells[0]) or not all(map(is_number, cells[1:5] + cells[6:])):
             return None
         positions = {key: at for at, key in enumerate(_MAKESENSE)}
-        return Columns(delimiter, line, len(cells), positions, _BOXES[-1])
+        return BoxColumns(delimiter, line, len(cells), positions, _BOXES[-1])
     if len(cells) != 6 or not names.is_image(cells[0].strip()):
         return None
     if any(cells[1:]) and (is_number(cells[5]) or not all(map(is_number, cells[1:5]))):
         return None
     positions = {key: at for at, key in enumerate(("image", *_CORNERS, "label"))}
-    return Columns(delimiter, line, len(cells), positions, _CORNERS)
+    return BoxColumns(delimiter, line, len(cells), positions, _CORNERS)

@@ -18,7 +18,7 @@ from agent.store import Store
 from agent.store.boards import FileMark
 from agent.store.images import content_hash
 from boards.images import encode_image
-from boards.picture_files import pictures_below
+from boards.picture_files import list_folder
 from rig.mosquitto import wait_for
 from tests.support.plc import MODBUS, Plc
 from tests.support.station import (
@@ -357,7 +357,7 @@ def test_a_shares_own_folders_hold_no_boards(tmp_path, inbox):
         (inbox / folder).mkdir(parents=True)
         (inbox / folder / "b.jpg").write_bytes(board_file())
     assert Watcher(tmp_path).poll() == ["#3 shift/b.jpg"]
-    assert list(pictures_below(inbox)) == [inbox / "#3 shift/b.jpg"]
+    assert list_folder(inbox).pictures == [inbox / "#3 shift/b.jpg"]
 
 
 def test_a_new_board_costs_the_same_behind_any_number_of_old_files(tmp_path, inbox, monkeypatch):
@@ -378,3 +378,24 @@ def test_a_copy_of_a_deleted_file_is_a_new_board(tmp_path, inbox):
     for _ in range(2):
         shutil.copy2(tmp_path / "a.jpg", inbox)
         assert watcher.poll() == ["a.jpg"]
+
+
+def test_every_file_is_inspected_or_logged_whatever_its_name(tmp_path, inbox, monkeypatch, caplog):
+    watcher = Watcher(tmp_path, give_up_seconds=0)
+    watcher.poll()
+    for seed, name in enumerate(["a.jfif", "b.0001", "c.tmp"]):
+        (inbox / name).write_bytes(board_file(seed))
+    for name in ("d.heif", "e.log", "f.log"):
+        (inbox / name).write_text("words")
+    assert sorted(watcher.signalled()) == ["a.jfif", "d.heif"]
+    (inbox / "c.tmp").rename(inbox / "c.jpg")
+    assert watcher.signalled() == ["c.jpg"]
+    monkeypatch.setattr("agent.capture.folder.listing.ODD_NAME_SECONDS", 0)
+    late = [capture for _ in range(5) if watcher.poll() for capture in watcher.captures]
+    assert [(one.name, one.trigger.ticket) for one in late] == [("b.0001", NO_TICKET)]
+    assert caplog.text.count(".log' is no picture") == 1
+    monkeypatch.undo()
+    restarted = Watcher(tmp_path)
+    assert restarted.poll() == []
+    monkeypatch.setattr("agent.capture.folder.listing.ODD_NAME_SECONDS", 0)
+    assert not any(restarted.poll() for _ in range(5))

@@ -51,7 +51,7 @@ def test_importing_twice_adds_nothing_even_in_another_format(fedaoi, config, sto
     assert {(one.annotated_classes, one.scale) for one in samples} == {(frozenset(CLASSES), 1.5)}
 
 
-@pytest.mark.parametrize("kind", ["yolo", "coco", "voc"])
+@pytest.mark.parametrize("kind", ["yolo", "coco", "voc", "cvat"])
 def test_what_went_in_comes_out(fedaoi, config, tmp_path, kind):
     deeppcb(tmp_path / "set")
     fedaoi.run("labels", "import", tmp_path / "set", "--config", config, "--with-golden")

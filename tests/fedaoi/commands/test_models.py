@@ -85,8 +85,14 @@ def test_inspect_overlooks_no_picture_in_a_folder(fedaoi, tmp_path):
     (folder / "link").symlink_to(elsewhere)
     (folder / "loop").symlink_to(folder)
     (folder / "phone.webp").write_bytes(b"RIFF")
-    lines = fedaoi.run("inspect", folder, code=2).out.splitlines()
-    assert [line.split()[0] for line in lines] == ["fail", "error"]
+    (folder / "phone.heif").write_bytes(b"\0\0\0\x18ftypheic")
+    for name in ("saved.jfif", "unnamed"):
+        (folder / name).write_bytes((elsewhere / "a.jpg").read_bytes())
+    (folder / "boards.zip").write_bytes(b"PK")
+    output = fedaoi.run("inspect", folder, code=2)
+    verdicts = [line.split()[0] for line in output.out.splitlines()]
+    assert verdicts == ["fail", "error", "error", "fail", "fail"]
+    assert "HEIF format" in output.err and "left out: boards.zip" in output.err
 
 
 @pytest.mark.parametrize(

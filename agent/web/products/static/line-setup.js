@@ -65,8 +65,9 @@ export function bindLineSetup(page) {
   );
   on("parts-remove", "click", () => remove(route("/parts")));
   onFile("parts-file", (file) => {
-    const [side, unit] = ["side", "unit"].map((id) => byId(`parts-${id}`).value);
-    return put(address(route("/parts"), { side, unit, file_name: file.name.slice(-200) }), file);
+    const choice = (id) => byId(`parts-${id}`).value;
+    const query = { side: choice("side"), unit: choice("unit"), negated_x: choice("negated") };
+    return put(address(route("/parts"), { ...query, file_name: file.name.slice(-200) }), file);
   });
   on("add-view", "submit", async (form) => {
     const wanted = Object.fromEntries(new FormData(form));

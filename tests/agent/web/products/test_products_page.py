@@ -122,6 +122,13 @@ def test_a_panel_and_a_known_length_are_set_up_on_products(page, running, tmp_pa
     assert running.get("/api/products/default/parts")["parts"][0]["xy"] == pytest.approx(
         [98, 338.8]
     )
+    (tmp_path / "bottom.csv").write_text("Ref,PosX,PosY,Side\nC9,-4,5,bottom")
+    page.locator("#parts-side").select_option("bottom")
+    page.locator("#parts-negated").select_option("X negated")
+    with page.expect_response("**/parts?*") as upload:
+        page.locator("#parts-file").set_input_files(tmp_path / "bottom.csv")
+    assert upload.value.ok
+    assert running.get("/api/products/default/parts")["parts"][0]["x_mm"] == 4
 
 
 def test_the_focus_figure_falls_with_blur(page, tmp_path):

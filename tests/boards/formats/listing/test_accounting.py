@@ -76,14 +76,14 @@ def test_the_check_gives_a_reason_for_each_unused_file_and_mark(tmp_path, capsys
     WRITERS["voc"](root := tmp_path / "set")
     put(root / "Annotations/clean.xml", "")
     put_image(root / "JPEGImages/new.jpg")
-    for name in ("README.txt", "run.py", ".DS_Store", "JPEGImages/b.gif"):
+    for name in ("README.txt", "run.py", ".DS_Store", "JPEGImages/b.heif"):
         put(root / name, "x")
     data = shutil.make_archive(root, "zip", root) if zipped else root
     report = Command(capsys).json("data", "check", data, "--class-map", "mouse_bite=")
     causes = {
         ".DS_Store": "hidden",
         "Annotations/clean.xml": "it is empty",
-        "JPEGImages/b.gif": "save it as PNG",
+        "JPEGImages/b.heif": "save it as PNG",
         "JPEGImages/clean.jpg": "Annotations/clean.xml",
         "JPEGImages/new.jpg": "no label",
         "README.txt": "holds no labels",

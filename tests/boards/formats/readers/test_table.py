@@ -2,6 +2,7 @@ import pytest
 
 from boards.errors import DataError
 from tests.support.label_sets import put, put_image, read
+from tests.support.workbooks import xls, xlsx
 
 BOX = {"a": [("short", (1000, 20.5, 1200, 60.5))]}
 HEADER = "image,class,xmin,ymin,xmax,ymax\n"
@@ -63,3 +64,9 @@ def test_x_and_y_say_how_they_were_read(tmp_path):
 def test_ambiguity_is_named_by_line(tmp_path, text, message):
     with pytest.raises(DataError, match=f"boxes.csv, {message}"):
         read_table(tmp_path, text)
+
+
+@pytest.mark.parametrize("save", [xlsx, xls])
+def test_a_workbook_is_read_as_its_table(tmp_path, save):
+    rows = [["Week 3"], HEADER.strip().split(","), ["a.jpg", "short", 1000, 20.5, 1200, 60.5]]
+    assert read_table(tmp_path, save(rows), f"boxes.{save.__name__}") == (BOX, "")

@@ -17,7 +17,7 @@ from boards.formats.writing.folder import write_set
 from boards.samples import Sample
 from tests.support.label_sets import BOARDS, boards_of, deeppcb, put, put_image, read, voc
 
-KINDS = [Format.YOLO, Format.COCO, Format.VOC]
+KINDS = [Format.YOLO, Format.COCO, Format.VOC, Format.CVAT]
 
 
 def convert(source, out, kind):
@@ -31,7 +31,7 @@ def convert(source, out, kind):
     label=st.sampled_from(["short", "no", "1e3", "a&b<c>", "löt:_'x'", "划痕"]),
     order=st.permutations(KINDS),
 )
-def test_a_trip_through_all_three_keeps_every_box(tmp_path_factory, shares, label, order):
+def test_a_trip_through_every_format_keeps_every_box(tmp_path_factory, shares, label, order):
     root, size = tmp_path_factory.mktemp("trip"), (9001, 17)
     xyxy = [np.multiply((x, y, x + w, y + h), size * 2) for x, y, w, h in shares]
     sample = Sample(put_image(root / "a.jpg", size), Boxes.of(xyxy, [label] * len(xyxy)))
@@ -123,3 +123,14 @@ def test_ultralytics_opens_the_yolo(tmp_path):
     command = [sys.executable, "-P", "-c", OPEN_WITH_ULTRALYTICS, out / "data.yaml"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert result.stdout.splitlines()[-1] == "3 mouse_bite open_circuit short"
+
+
+def test_pictures_that_other_tools_do_not_read_get_a_usual_format(tmp_path):
+    picture = Image.new("RGB", (200, 100), "teal")
+    for name in ("a.jfif", "b.ppm"):
+        picture.save(tmp_path / name)
+    put(tmp_path / "boxes.csv", "a.jfif,1,2,30,40,short\nb.ppm,1,2,30,40,short")
+    images = convert(tmp_path, tmp_path / "out", Format.CVAT) / "images"
+    assert (images / "a.jpg").read_bytes() == (tmp_path / "a.jfif").read_bytes()
+    with Image.open(images / "b.png") as written:
+        assert (written.format, written.tobytes()) == ("PNG", picture.tobytes())
