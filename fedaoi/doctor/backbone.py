@@ -7,15 +7,15 @@ from pathlib import Path
 from agent.config import AgentConfig
 from fedaoi.backbone import INSTALLED_FOLDER, require_whole
 from fedaoi.backup import databases
-from fedaoi.doctor.finding import Finding
 from fedaoi.doctor.permissions import ServiceUser
+from fedaoi.doctor.result import CheckResult
 from fedaoi.services import CONFIG_HOME, database_of
 from models.backbone.weights import BACKBONE, FOLDER_VARIABLE, find_backbone
 from models.errors import ModelError
 from service.errors import ServiceError
 
 
-def check_station_backbone(path: Path, config: AgentConfig, user: ServiceUser) -> Finding:
+def check_station_backbone(path: Path, config: AgentConfig, user: ServiceUser) -> CheckResult:
     """Check for the weights where the station whose config is at `path` would look.
 
     An installed station looks in the folder that its systemd unit names.
@@ -27,7 +27,7 @@ def check_station_backbone(path: Path, config: AgentConfig, user: ServiceUser) -
 
 def check_backbone(
     folder: Path | None = None, needed_by: tuple[str, ...] = (), user: ServiceUser | None = None
-) -> Finding:
+) -> CheckResult:
     """Check for the backbone's weights. Their lack is a failure only if a product is taught."""
     named = folder or os.environ.get(FOLDER_VARIABLE)
     command = f"fedaoi backbone --out {named}" if named else "fedaoi backbone"
@@ -37,9 +37,9 @@ def check_backbone(
     except (ModelError, OSError):
         if needed_by:
             found = f"{BACKBONE} is missing, so {', '.join(needed_by)} cannot be taught"
-            return Finding("backbone", "failed", found, f"Run {command}.")
+            return CheckResult("backbone", "failed", found, f"Run {command}.")
         found = f"Not here, and only teaching from good boards needs it: {command} gets it"
-        return Finding("backbone", "ok", found)
+        return CheckResult("backbone", "ok", found)
     remedy = f"Delete it, and run {command}."
     try:
         if user and not user.may(os.R_OK, weights):
@@ -47,8 +47,8 @@ def check_backbone(
             raise ModelError(f"{user.name} cannot read {weights}")
         require_whole(weights)
     except ModelError as error:
-        return Finding("backbone", "failed" if needed_by else "warning", str(error), remedy)
-    return Finding("backbone", "ok", f"{BACKBONE} is in {weights.parent}")
+        return CheckResult("backbone", "failed" if needed_by else "warning", str(error), remedy)
+    return CheckResult("backbone", "ok", f"{BACKBONE} is in {weights.parent}")
 
 
 def _taught_products(database: Path) -> tuple[str, ...]:

@@ -9,8 +9,8 @@ from contextlib import suppress
 from paho.mqtt.enums import MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 
-from fedaoi.doctor.finding import Finding
 from fedaoi.doctor.keys import COPY_AGAIN, RENEW
+from fedaoi.doctor.result import CheckResult
 from service.broker import BrokerConfig, broker_client, certificate_warning, tls_context
 from service.errors import ServiceError
 
@@ -23,27 +23,29 @@ _REFUSED_REMEDY = (
 
 
 def check_broker(
-    check: str, broker: BrokerConfig, sign_in: Callable[[], Finding] | None
-) -> Iterator[Finding]:
+    check: str, broker: BrokerConfig, sign_in: Callable[[], CheckResult] | None
+) -> Iterator[CheckResult]:
     """Check that a broker can be reached, over TLS if it is set, and takes our sign-in.
 
     Leave out `sign_in` where it would disconnect a running service. It may raise `OSError`.
     """
     place = "{}:{}".format(*broker.address)
-    untried = Finding(check, "ok", f"{place} answers. Sign-in is not tried while the service runs")
+    untried = CheckResult(
+        check, "ok", f"{place} answers. Sign-in is not tried while the service runs"
+    )
     try:
         ends = _tls_handshake(broker)
         finding = sign_in() if sign_in else untried
     except ServiceError as error:
-        yield Finding(check, "failed", f"{place} was not tried: {error}", COPY_AGAIN)
+        yield CheckResult(check, "failed", f"{place} was not tried: {error}", COPY_AGAIN)
         return
     except (OSError, UnicodeError) as error:
         cause, remedy = _explain(error)
-        yield Finding(check, "failed", f"{place} {cause}", remedy)
+        yield CheckResult(check, "failed", f"{place} {cause}", remedy)
         return
     yield finding
     if warning := certificate_warning(BrokerConfig(), broker_ends=ends):
-        yield Finding(check, "warning", warning, RENEW)
+        yield CheckResult(check, "warning", warning, RENEW)
 
 
 def _tls_handshake(broker: BrokerConfig) -> int | None:
@@ -62,7 +64,7 @@ def _tls_handshake(broker: BrokerConfig) -> int | None:
             return ssl.cert_time_to_seconds(str(certificate["notAfter"]))
 
 
-def sign_in_to_fleet(broker: BrokerConfig, client_id: str) -> Finding:
+def sign_in_to_fleet(broker: BrokerConfig, client_id: str) -> CheckResult:
     """Connect to the federation's broker as the service does."""
     place = "{}:{}".format(*broker.address)
     answers: list[ReasonCode] = []
@@ -80,8 +82,10 @@ def sign_in_to_fleet(broker: BrokerConfig, client_id: str) -> Finding:
         client.disconnect()
     if answers[0].is_failure:
         remedy = "Check username and password_file against the broker's list of users."
-        return Finding("broker", "failed", f"{place} refused the connection: {answers[0]}", remedy)
-    return Finding("broker", "ok", f"{place} lets this machine in")
+        return CheckResult(
+            "broker", "failed", f"{place} refused the connection: {answers[0]}", remedy
+        )
+    return CheckResult("broker", "ok", f"{place} lets this machine in")
 
 
 def _explain(error: Exception) -> tuple[str, str]:

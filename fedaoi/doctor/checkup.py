@@ -11,27 +11,27 @@ from fedaoi.doctor.backbone import check_backbone, check_station_backbone
 from fedaoi.doctor.broker import check_broker, sign_in_to_fleet
 from fedaoi.doctor.camera import check_source
 from fedaoi.doctor.disk import check_databases, check_disk
-from fedaoi.doctor.finding import Finding
 from fedaoi.doctor.keys import check_certificates, check_keys
 from fedaoi.doctor.model import check_model, check_training, released_folder
 from fedaoi.doctor.permissions import ServiceUser, check_permissions
 from fedaoi.doctor.plant_broker import check_plant_broker
+from fedaoi.doctor.result import CheckResult
 from fedaoi.services import ServiceConfig, name_of
 from models.folder import STARTER
 from service.lifecycle import is_running
 
 
-def check_service(path: Path, config: ServiceConfig) -> Iterator[Finding]:
+def check_service(path: Path, config: ServiceConfig) -> Iterator[CheckResult]:
     """Every check of the service whose config is at `path`."""
     state_dir, first = config.state_dir, config.model or STARTER
     user, running = ServiceUser(state_dir), is_running(state_dir)
-    yield Finding("service", "ok", "Running" if running else "Not running")
+    yield CheckResult("service", "ok", "Running" if running else "Not running")
     yield check_permissions(path, config, user)
     if isinstance(config, AgentConfig):
         for source in config.all_sources().values():
             yield check_source(source, user, running)
         if config.opcua and not opcua_config.is_installed():
-            yield Finding(
+            yield CheckResult(
                 "opcua", "failed", "asyncua is missing", f"{opcua_config.HOW_TO_INSTALL}."
             )
         broker = config.learning.broker if config.learning.enabled else None
@@ -56,7 +56,7 @@ def check_service(path: Path, config: ServiceConfig) -> Iterator[Finding]:
         yield check_station_backbone(path, config, user)
 
 
-def check_installation(with_starter: bool) -> Iterator[Finding]:
+def check_installation(with_starter: bool) -> Iterator[CheckResult]:
     """The checks that need no config."""
     if with_starter:
         yield check_disk(Path.cwd(), StorageConfig().min_free_mb)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from agent.config import AgentConfig
-from fedaoi.doctor.finding import Finding
+from fedaoi.doctor.result import CheckResult
 from fedaoi.services import ServiceConfig
 from federation.errors import FederationError
 from federation.wire.keys import Roster, read_private_key, read_public_key
@@ -21,7 +21,7 @@ COPY_AGAIN = "Run this with sudo, or copy the file again from this machine's pro
 RENEW = "`fedaoi provision renew` makes a new one. If the date surprises you, check the clock."
 
 
-def check_keys(config: ServiceConfig) -> Finding:
+def check_keys(config: ServiceConfig) -> CheckResult:
     """Whether the federation's signing keys can be read."""
     try:
         if isinstance(config, AgentConfig):
@@ -31,35 +31,35 @@ def check_keys(config: ServiceConfig) -> Finding:
             members = config.learning.privacy.members_dir
             if members and (problems := Roster(members).problems):
                 raise FederationError("; ".join(problems))
-            return Finding("keys", "ok", "The site's key and the aggregator's are sound")
+            return CheckResult("keys", "ok", "The site's key and the aggregator's are sound")
         read_private_key(config.signing_key)
         roster = Roster(config.sites_dir)
     except FederationError as error:
-        return Finding("keys", "failed", str(error), COPY_AGAIN)
+        return CheckResult("keys", "failed", str(error), COPY_AGAIN)
     if roster.problems:
-        return Finding("keys", "failed", "; ".join(roster.problems), COPY_AGAIN)
+        return CheckResult("keys", "failed", "; ".join(roster.problems), COPY_AGAIN)
     found = f"Sites enrolled: {len(roster.keys)}"
     if len(roster.keys) < config.min_sites:
         remedy = f"Copy more sites' .pub files into {config.sites_dir}, or lower rounds.min_sites."
-        return Finding("keys", "warning", f"{found}, too few for a round", remedy)
-    return Finding("keys", "ok", found)
+        return CheckResult("keys", "warning", f"{found}, too few for a round", remedy)
+    return CheckResult("keys", "ok", found)
 
 
-def check_certificates(broker: BrokerConfig) -> Iterator[Finding]:
+def check_certificates(broker: BrokerConfig) -> Iterator[CheckResult]:
     """Whether this machine's TLS certificates load, and when they end."""
     if not (broker.ca or broker.certificate):
         return
     try:
         tls_context(broker)
     except ServiceError as error:
-        yield Finding("certificates", "failed", str(error), COPY_AGAIN)
+        yield CheckResult("certificates", "failed", str(error), COPY_AGAIN)
         return
     now = datetime.now(UTC)
     if warning := certificate_warning(broker, now):
         ended = certificate_warning(broker, now - EXPIRY_NOTICE)
-        yield Finding("certificates", "failed" if ended else "warning", warning, RENEW)
+        yield CheckResult("certificates", "failed" if ended else "warning", warning, RENEW)
     elif ends := certificate_ends(broker):
         found = f"{broker.certificate} lasts until {datetime.fromtimestamp(ends, UTC):%Y-%m-%d}"
-        yield Finding("certificates", "ok", found)
+        yield CheckResult("certificates", "ok", found)
     else:
-        yield Finding("certificates", "ok", f"{broker.ca} is sound")
+        yield CheckResult("certificates", "ok", f"{broker.ca} is sound")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fedaoi.doctor.finding import Finding
+from fedaoi.doctor.result import CheckResult
 from models.errors import ModelError
 from models.folder import STARTER, ModelFolder
 from models.inspector import Inspector
@@ -17,7 +17,7 @@ def released_folder(state_dir: Path, first: Path) -> Path:
     return max(folders, key=lambda path: int(path.name), default=first)
 
 
-def check_model(path: Path, runtime: str, is_state: bool) -> Finding:
+def check_model(path: Path, runtime: str, is_state: bool) -> CheckResult:
     """Whether a model loads and runs. `is_state` says that the service keeps this folder."""
     if is_state:
         remedy = "Restart the service, which turns to another copy, or restore a backup."
@@ -31,20 +31,20 @@ def check_model(path: Path, runtime: str, is_state: bool) -> Finding:
             remedy = 'Install the extra openvino, or set inspection.runtime = "auto".'
         Inspector(folder, threads=1, runtime=runtime).self_check()
     except ModelError as error:
-        return Finding("model", "failed", str(error), remedy)
-    return Finding("model", "ok", f"{folder.manifest.id} matches its hashes, and runs")
+        return CheckResult("model", "failed", str(error), remedy)
+    return CheckResult("model", "ok", f"{folder.manifest.id} matches its hashes, and runs")
 
 
-def check_training() -> Finding:
+def check_training() -> CheckResult:
     """Whether PyTorch and the training code load, in a child process."""
     if not can_train():
-        return Finding("training", "ok", f"not installed: {HOW_TO_INSTALL}")
+        return CheckResult("training", "ok", f"not installed: {HOW_TO_INSTALL}")
     try:
         version = Job(_load_training, niceness=10).result()
     except ServiceError as error:
         remedy = "Install fedaoi again, with torch and torchvision from the same index."
-        return Finding("training", "failed", f"PyTorch does not load: {error}", remedy)
-    return Finding("training", "ok", f"PyTorch {version} loads")
+        return CheckResult("training", "failed", f"PyTorch does not load: {error}", remedy)
+    return CheckResult("training", "ok", f"PyTorch {version} loads")
 
 
 def _load_training() -> str:

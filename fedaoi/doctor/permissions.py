@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from fedaoi.doctor.finding import Finding
+from fedaoi.doctor.result import CheckResult
 from fedaoi.provision.placing import CREDENTIALS
 from fedaoi.services import ServiceConfig
 
@@ -41,14 +41,16 @@ class ServiceUser:
             os.setgroups(groups)
 
 
-def check_permissions(file: Path, config: ServiceConfig, user: ServiceUser) -> Finding:
+def check_permissions(file: Path, config: ServiceConfig, user: ServiceUser) -> CheckResult:
     """Whether the service's user can read its config and every file named in it."""
     loaded_by_systemd = {file.absolute().parent / name for name in CREDENTIALS}
     for path in (file, *_paths(config)):
         if path not in loaded_by_systemd and os.path.lexists(path) and not user.may(os.R_OK, path):
             remedy = f"Give the group {user.name} read access to it, and to the folders above it."
-            return Finding("permissions", "failed", f"{user.name} cannot read {path}", remedy)
-    return Finding("permissions", "ok", f"{user.name} can read the config and the files it names")
+            return CheckResult("permissions", "failed", f"{user.name} cannot read {path}", remedy)
+    return CheckResult(
+        "permissions", "ok", f"{user.name} can read the config and the files it names"
+    )
 
 
 def _paths(section: BaseModel) -> Iterator[Path]:

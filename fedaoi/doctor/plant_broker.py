@@ -14,7 +14,7 @@ from agent.outputs.mqtt_messages import StationMessages
 from agent.outputs.plant_connection import BrokerRefused, PlantConnection, connect
 from agent.store.outbox import OutboxMessage
 from fedaoi.doctor.broker import check_broker
-from fedaoi.doctor.finding import Finding
+from fedaoi.doctor.result import CheckResult
 from fedaoi.services import database_of
 
 CHECK = "plant broker"
@@ -22,7 +22,7 @@ _ECHO_SECONDS = 3.0
 _STUCK_SECONDS = 60
 
 
-def check_plant_broker(config: AgentConfig, running: bool) -> Iterator[Finding]:
+def check_plant_broker(config: AgentConfig, running: bool) -> Iterator[CheckResult]:
     """Publishes one result, marked as a test, unless that could disconnect the running station."""
     broker = config.mqtt
     assert broker
@@ -32,10 +32,12 @@ def check_plant_broker(config: AgentConfig, running: bool) -> Iterator[Finding]:
     )
     if running and (minutes := _minutes_stuck(config)):
         found = f"A result has waited {minutes} minutes for the broker to take it"
-        yield Finding(CHECK, "failed", found, "The station's `plant broker` alarm has the cause.")
+        yield CheckResult(
+            CHECK, "failed", found, "The station's `plant broker` alarm has the cause."
+        )
 
 
-def _send_test(broker: MqttConfig, name: str, running: bool) -> Finding:
+def _send_test(broker: MqttConfig, name: str, running: bool) -> CheckResult:
     place, messages = "{}:{}".format(*broker.address), StationMessages(broker.prefix, name)
     reason = "a test by fedaoi doctor; there was no board"
     board = Board(uuid.uuid4().hex, time.time(), "error", source="fedaoi doctor", reason=reason)
@@ -44,21 +46,23 @@ def _send_test(broker: MqttConfig, name: str, running: bool) -> Finding:
         connection = connect(broker, broker.id_for(name) + "-doctor" * running, will=None)
     except BrokerRefused as refusal:
         remedy = "Check username, password_file and client_id against the broker's own lists."
-        return Finding(CHECK, "failed", f"{place} refused the connection: {refusal}", remedy)
+        return CheckResult(CHECK, "failed", f"{place} refused the connection: {refusal}", remedy)
     with closing(connection):
         if not connection.fits(message):
             found = f"{place} takes no message over {connection.max_bytes:,} bytes"
-            return Finding(CHECK, "failed", found, "Raise its packet limit to 100 kB.")
+            return CheckResult(CHECK, "failed", found, "Raise its packet limit to 100 kB.")
         answer, echoed = _round_trip(connection, message)
     remedy = f"Let this user publish on {message.topic.rpartition('/')[0]}/+."
     if echoed:
-        return Finding(CHECK, "ok", f"A test result went through {place}, and came back")
+        return CheckResult(CHECK, "ok", f"A test result went through {place}, and came back")
     if answer:
-        return Finding(CHECK, "failed", f"{place} did not take a test result: {answer}", remedy)
+        return CheckResult(CHECK, "failed", f"{place} did not take a test result: {answer}", remedy)
     if connection.terms.reason_codes:
-        return Finding(CHECK, "ok", f"{place} accepted a test result")
+        return CheckResult(CHECK, "ok", f"{place} accepted a test result")
     found = f"A test result did not come back from {place}, whose MQTT 3.1.1 hides refusals"
-    return Finding(CHECK, "warning", found, f"{remedy} To prove it, let it read that topic too.")
+    return CheckResult(
+        CHECK, "warning", found, f"{remedy} To prove it, let it read that topic too."
+    )
 
 
 def _round_trip(connection: PlantConnection, message: OutboxMessage) -> tuple[str, bool]:

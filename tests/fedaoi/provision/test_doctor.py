@@ -15,8 +15,8 @@ from fedaoi.doctor import checkup
 from fedaoi.doctor.broker import check_broker, sign_in_to_fleet
 from fedaoi.doctor.camera import check_source
 from fedaoi.doctor.disk import check_databases
-from fedaoi.doctor.finding import Finding
 from fedaoi.doctor.permissions import ServiceUser, check_permissions
+from fedaoi.doctor.result import CheckResult
 from fedaoi.services import load_either
 from models.folder import STARTER
 from rig.mosquitto import Mosquitto, wait_for
@@ -31,7 +31,7 @@ from tests.support.station import board_image
 @pytest.fixture
 def doctor(capsys, monkeypatch):
     """Returns what is not well, by check. Only the test without a config waits for PyTorch."""
-    monkeypatch.setattr(checkup, "check_training", lambda: Finding("training", "ok", ""))
+    monkeypatch.setattr(checkup, "check_training", lambda: CheckResult("training", "ok", ""))
     monkeypatch.setattr("fedaoi.doctor.broker._REFUSAL_SECONDS", 0.1)
 
     def run(config, code):

@@ -33,6 +33,7 @@ export async function showLineSetup(chosen, list) {
   byId("add-view").hidden = byId("changeover").hidden = Boolean(parent);
   byId("parts-remove").hidden = !product.placements;
   byId("parts-side").value = /bottom/i.test(product.view) ? "bottom" : "top";
+  offerNegatedX();
   fill(
     byId("add-view").elements.source,
     options(Object.keys(sources), (table) => table || "the main source"),
@@ -63,6 +64,7 @@ export function bindLineSetup(page) {
   on("length-open", "click", () =>
     page.picture() ? editLength(product, page.picture()) : toast("Teach the product first.", true),
   );
+  byId("parts-side").addEventListener("change", offerNegatedX);
   on("parts-remove", "click", () => remove(route("/parts")));
   onFile("parts-file", (file) => {
     const choice = (id) => byId(`parts-${id}`).value;
@@ -105,4 +107,8 @@ export function bindLineSetup(page) {
     ["import", "import-file"],
   ])
     byId(button).addEventListener("click", () => byId(input).click());
+}
+
+function offerNegatedX() {
+  byId("parts-negated").hidden = byId("parts-side").value !== "bottom";
 }
