@@ -185,7 +185,7 @@ class Inspector:
         if board is None:
             found, appearance = self._alone(frame, scale, recipe, thresholds)
         elif recipe.reference:
-            compared = recipe.reference.compare(frame.at(board.scale), board.pose, recipe.ignore)
+            compared = recipe.compare(board)
             found, anomaly_score = self._against_reference(
                 board, compared, scale, recipe, thresholds
             )
@@ -259,7 +259,8 @@ class Inspector:
         known = reference.data.known_calls
         doubted, pose = reference.doubted_classes, board.full_size_pose
         second_look = Boxes.of()
-        if signatures := signatures_for(reference.data.usual_places, self._classifier_for(recipe)):
+        classifier = self._classifier_for(recipe) if recipe.second_look else None
+        if signatures := signatures_for(reference.data.usual_places, classifier):
             scene = Scene.of(board.frame, board, scale)
             second_look = signatures.rescored(scene, compared.candidates())
         return findings_of(
