@@ -27,11 +27,14 @@ class KnownBoard:
     boxes: Boxes = field(default_factory=Boxes.of)
     mask: Path | None = None
     """A picture that is white where the fault is."""
+    serial: str = ""
+    """Pictures with the same serial and the same faults show one board."""
 
     @classmethod
-    def from_sample(cls, sample: Sample, name: str) -> "KnownBoard":
+    def from_sample(cls, sample: Sample, name: str, serial: str = "") -> "KnownBoard":
         """A labelled board, which is good if it has no box."""
-        return cls(sample.image, name, tuple(sorted(set(sample.boxes.labels))), sample.boxes)
+        faults = tuple(sorted(set(sample.boxes.labels)))
+        return cls(sample.image, name, faults, sample.boxes, serial=serial)
 
     @property
     def is_good(self) -> bool:

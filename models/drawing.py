@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boards.boxes import Boxes
-from boards.drawing import WHITE, draw_boxes, draw_text
+from boards.drawing import RED, WHITE, draw_boxes, draw_text
 from boards.images import Image, size_of
 from models.inspector import UNKNOWN, Inspection
 from models.recipe import Recipe
@@ -70,7 +70,9 @@ def draw_heat_map(image: Image, scores: NDArray[np.float32], threshold: float) -
     return np.asarray(tinted, np.uint8)
 
 
-def close_up(image: Image, box: Boxes, side: int = _TILE) -> Image:
+def close_up(
+    image: Image, box: Boxes, side: int = _TILE, colour: tuple[int, int, int] = RED
+) -> Image:
     """A square around one box, with the box outlined."""
     reach = 0.75 * float(box.sizes_wh.max()) + 24
     left, top = (box.centres_xy[0] - reach).tolist()
@@ -80,7 +82,7 @@ def close_up(image: Image, box: Boxes, side: int = _TILE) -> Image:
         image = np.asarray(cv2.resize(image, None, None, factor, factor, cv2.INTER_AREA), np.uint8)
     sampling = np.column_stack([np.eye(2) * max(factor, 1), affine[:, 2]])
     tile: Any = cv2.warpAffine(image, sampling, (side, side), flags=cv2.INTER_CUBIC)
-    return draw_boxes(tile, box.warped(affine), captions=False)
+    return draw_boxes(tile, box.warped(affine), colour, captions=False)
 
 
 def _numbered(inspection: Inspection) -> tuple[str, ...]:

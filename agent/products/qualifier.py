@@ -8,12 +8,14 @@ import hashlib
 import json
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from agent.capture.drivers import driver_class
 from agent.config import AgentConfig
 from agent.live_model import LiveModel
 from agent.products.recipes import StoredRecipe
@@ -21,15 +23,19 @@ from agent.products.registry import ProductRegistry
 from agent.products.selection_bias import trained_on, unseen_escapes
 from agent.store import Store
 from agent.store.classifiers import StoredClassifier
+from agent.store.labels import LabelledBoard
+from agent.store.products import Product
 from boards.errors import DataError
 from boards.known_boards import KnownBoard
 from fileio.atomic import write_atomically
+from models.evaluation.particulars import Particulars
 from models.evaluation.training_pictures import read_training_pictures
 from models.folder import STARTER, ModelFolder
 from models.inspector import Inspector
 from service.job import Worker, report_progress
 
 _OUTCOME_FILE, _REPORT_FILE = "outcome.json", "report.html"
+_SOFTWARE = version("fedaoi")
 
 SAMPLING_NOTE = (
     "These are the station's labelled boards, and most boards get a label because they were "
@@ -47,7 +53,7 @@ class QualifierBusy(Exception):
 class QualifyJob:
     """All that the child needs."""
 
-    product: str
+    particulars: Particulars
     inputs: str
     model: ModelFolder
     classifier: StoredClassifier | None
@@ -75,13 +81,18 @@ class Qualifier:
         self._worker = Worker[str, None](config.learning.niceness, config.learning.threads)
         self._lock = threading.Lock()
 
-    def start(self, name: str, max_escapes: float | None, max_false_rejects: float | None) -> None:
-        """Begin a run. Raises `DataError` if the product has no labelled board or is untaught."""
+    def start(
+        self, asked: Particulars, max_escapes: float | None, max_false_rejects: float | None
+    ) -> None:
+        """Begin a run. Raises `DataError` if the product has no labelled board or is untaught.
+
+        `asked` names the product and the author, and the station fills in what else it knows.
+        """
         with self._lock:
             if (run := self._worker.status()) and run.running:
                 raise QualifierBusy(f"{run.key} is being qualified; wait for that to end")
-            job = self._job_for(name, max_escapes, max_false_rejects)
-            self._worker.start(name, partial(run_job, job))
+            job = self._job_for(asked, max_escapes, max_false_rejects)
+            self._worker.start(asked.product, partial(run_job, job))
 
     def cancel(self, name: str) -> None:
         """Stop this product's run, if it has one. The outcome before it stays."""
@@ -119,12 +130,13 @@ class Qualifier:
         """A fingerprint of what decides the product's verdicts."""
         settings = asdict(replace(self._products.get(name), notice="", version=0))
         own = self._model.stored_classifier
-        parts = [settings, self._model.folder.manifest.id, *([own.id] if own else [])]
+        parts = [settings, self._model.folder.manifest.id, own and own.id, _SOFTWARE]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
     def _job_for(
-        self, name: str, max_escapes: float | None, max_false_rejects: float | None
+        self, asked: Particulars, max_escapes: float | None, max_false_rejects: float | None
     ) -> QualifyJob:
+        name = asked.product
         inputs, loaded = self._inputs(name), self._products.load(name)
         if loaded.problem:
             raise DataError(loaded.problem)
@@ -135,14 +147,16 @@ class Qualifier:
             if one.sample.group == name and not one.is_partial and one.verdict != "skipped"
         ]
         boards = tuple(
-            KnownBoard.from_sample(one.sample, f"board {one.board_id}, {one.serial or one.source}")
+            KnownBoard.from_sample(
+                one.sample, f"board {one.board_id}, {one.serial or one.source}", one.serial
+            )
             for one in labelled
         )
         passes = store.quality.totals(product=loaded.product.view_of or name)["passed"]
         if not boards:
             raise DataError(f"{name} has no labelled board yet")
         return QualifyJob(
-            product=name,
+            particulars=self._completed(asked, loaded.product, labelled),
             inputs=inputs,
             model=self._model.folder,
             classifier=self._model.stored_classifier,
@@ -156,6 +170,21 @@ class Qualifier:
             max_escapes=max_escapes,
             max_false_rejects=max_false_rejects,
             folder=self._folder(name),
+        )
+
+    def _completed(
+        self, asked: Particulars, product: Product, labelled: Sequence[LabelledBoard]
+    ) -> Particulars:
+        source, own = self._config.all_sources().get(product.source), self._model.stored_classifier
+        camera = driver_class(source.kind)(source).name if source and source.is_camera else ""
+        boards = (self._store.boards.get(one.board_id) for one in labelled)
+        return replace(
+            asked,
+            lots=tuple(sorted({board.lot for board in boards if board and board.lot})),
+            station=self._config.name,
+            camera=asked.camera or camera,
+            recipe_version=product.version,
+            classifier=own.id if own else "",
         )
 
 
@@ -187,7 +216,7 @@ def run_job(job: QualifyJob) -> None:
         taught_the_classifier=True,
     )
     qualification = replace(qualification, unseen_escapes=job.unseen_escapes)
-    subject = Subject(job.product, job.model.manifest, recipe, (SAMPLING_NOTE,))
+    subject = Subject(job.particulars, job.model.manifest, recipe, basis, (SAMPLING_NOTE,))
     write_qualification_report(job.folder, qualification, subject)
     outcome = qualification.to_json() | {
         "model": job.model.manifest.id,

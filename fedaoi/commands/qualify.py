@@ -1,10 +1,11 @@
 """`fedaoi qualify`."""
 
 import json
+import re
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -40,6 +41,17 @@ def _claimed_rate(text: str) -> float:
     return rate
 
 
+def _pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except re.error as error:
+        raise typer.BadParameter(f"is no regular expression: {error}") from None
+
+
+def _for_the_report(meaning: str) -> Any:
+    return typer.Option(help=meaning, rich_help_panel="For the report", show_default=False)
+
+
 def qualify(
     data: Annotated[
         Path,
@@ -70,6 +82,20 @@ def qualify(
         list[str] | None,
         typer.Option(metavar="FOLDER", help="This folder of DATA holds defective ones. Repeat it."),
     ] = None,
+    serial_pattern: Annotated[
+        re.Pattern | None,
+        typer.Option(
+            parser=_pattern,
+            metavar="REGEX",
+            help="Finds the serial in a file's name. Pictures of one board give the repeatability.",
+        ),
+    ] = None,
+    product: Annotated[str, _for_the_report("The product. By default, DATA's name.")] = "",
+    revision: Annotated[str, _for_the_report("The product's revision.")] = "",
+    lot: Annotated[list[str] | None, _for_the_report("A lot of the boards. Repeat it.")] = None,
+    station: Annotated[str, _for_the_report("The station that took the pictures.")] = "",
+    camera: Annotated[str, _for_the_report("Its camera, lens and light.")] = "",
+    author: Annotated[str, _for_the_report("Who carries out the qualification.")] = "",
     split: Split = None,
     class_map: ClassMap = None,
     unlabelled_are_clean: UnlabelledAreClean = False,
@@ -86,6 +112,7 @@ def qualify(
     as_json: Json = False,
 ) -> None:
     """Count false rejects and escapes on known boards. Exits 1 if a stated claim is not shown."""
+    from agent.capture.serials import from_file_name
     from boards.class_names import parse_class_map
     from boards.known_boards import read_known_boards
     from boards.sorted_folders import FolderNames
@@ -122,10 +149,11 @@ def qualify(
     if confidence is not None:
         recipe = replace(recipe, thresholds=dict.fromkeys(classes, confidence))
     inspector = Inspector(folder, threads, runtime)
+    golden_file = golden if golden and golden.is_file() else None
     boards, left_out = counting.independent_boards(
-        known.boards,
+        [replace(one, serial=from_file_name(one.name, serial_pattern)) for one in known.boards],
         recipe,
-        [golden] if golden and golden.is_file() else [],
+        [golden_file] if golden_file else [],
         read_training_pictures(model or STARTER),
     )
     try:
@@ -151,9 +179,13 @@ def qualify(
     else:
         _print_outcome(qualification)
     if report:
+        from models.evaluation.particulars import Particulars
         from models.evaluation.report.qualification import Subject, write_qualification_report
 
-        subject = Subject(str(data), folder.manifest, recipe, (*known.notes, *known.problems))
+        name = product or data.resolve().name
+        particulars = Particulars(name, revision, tuple(lot or ()), station, camera, author)
+        notes = (*known.notes, *known.problems)
+        subject = Subject(particulars, folder.manifest, recipe, golden_file, notes)
         written = write_qualification_report(report, qualification, subject)
         print(printable(f"Report: {written}"), file=sys.stderr)
     if not all(claim.is_shown for claim in qualification.claims):

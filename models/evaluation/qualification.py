@@ -6,7 +6,7 @@ A good board that does not pass is a false reject. A defective board that passes
 import hashlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,6 +14,7 @@ from boards.errors import DataError
 from boards.images import read_image
 from boards.known_boards import KnownBoard
 from models.evaluation.bounds import Rate, percent, percent_up
+from models.evaluation.repeatability import Repeatability
 from models.inspector import Inspection, Inspector, Recipe
 
 Exclusion = Literal["reference", "training", "duplicate", "contradiction"]
@@ -42,6 +43,13 @@ class BoardResult:
     inspection: Inspection
     readable: bool = True
     """False for a file that is no picture at all, as against one that is unfit to judge."""
+    others: tuple["BoardResult", ...] = ()
+    """Those of further pictures of the same board, which do not count."""
+
+    @property
+    def pictures(self) -> tuple["BoardResult", ...]:
+        """The result of every picture of the board."""
+        return (self, *self.others)
 
     @property
     def is_error(self) -> bool:
@@ -133,6 +141,13 @@ class Qualification:
         return replace(_rate(results), unseen=self.unseen_escapes)
 
     @property
+    def repeatability(self) -> Repeatability | None:
+        """None unless a board was photographed several times."""
+        return Repeatability.of(
+            [[one.inspection for one in result.pictures] for result in self.results]
+        )
+
+    @property
     def claims(self) -> list[Claim]:
         """The claims that were stated."""
         claims = []
@@ -155,6 +170,8 @@ class Qualification:
             for one in self.left_out
             if one.why == "reference" and not one.board.is_good
         ]
+        if repeatability := self.repeatability:
+            said.append(str(repeatability))
         if self.unseen_escapes:
             said.append(
                 f"Up to {_count(self.unseen_escapes, 'defective board')} may be among the passes "
@@ -222,6 +239,7 @@ class Qualification:
                 if result.is_mistake
             ],
             "left_out": [{"image": one.board.name, "why": one.why} for one in self.left_out],
+            "repeatability": self.repeatability and asdict(self.repeatability),
             "caveats": self.caveats,
         }
 
@@ -237,10 +255,10 @@ def independent_boards(
     `taught_files` are further pictures that the recipe was made from, such as its golden board.
     `trained_on` holds the SHA-256 of each picture that the model was trained on.
     """
-    taught = set(map(_file_hash, taught_files)) - {None}
+    taught = set(map(file_hash, taught_files)) - {None}
     if recipe.reference is not None:
         taught |= {board.sha256 for board in recipe.reference.boards}
-    hashes = [_file_hash(board.image) for board in boards]
+    hashes = [file_hash(board.image) for board in boards]
     return _without_repeats(boards, hashes, taught, trained_on)
 
 
@@ -265,6 +283,9 @@ def qualify(
         second_look = board.is_good or not taught_the_classifier
         inspection = inspector.inspect_file(board.image, replace(recipe, second_look=second_look))
         readable = inspection.verdict != "error" or _is_picture(board.image)
+        if board.is_good == (inspection.verdict == "pass"):
+            # Only a mistake's heat map is shown, and those of a large set would fill the memory.
+            inspection = replace(inspection, comparison=None)
         results.append(BoardResult(board, inspection, readable))
     if not results:
         whys = " or ".join(dict.fromkeys(EXCLUSIONS[one.why] for one in left_out))
@@ -274,12 +295,24 @@ def qualify(
         raise DataError(
             f"none of the boards could be judged; {first.board.name}: {reason_of(first)}"
         )
-    return Qualification(tuple(results), tuple(left_out), max_escapes, max_false_rejects)
+    return Qualification(_by_board(results), tuple(left_out), max_escapes, max_false_rejects)
 
 
 def reason_of(result: BoardResult) -> str:
     """Why a board got an error, without its file's path."""
     return result.inspection.reason.removeprefix(f"{result.board.image}: ")
+
+
+def _by_board(results: Sequence[BoardResult]) -> tuple[BoardResult, ...]:
+    """One result for each board, a mistake if it has one: its pictures are not independent."""
+    boards: dict[object, list[BoardResult]] = {}
+    for result in results:
+        key = (result.board.serial, result.board.faults) if result.board.serial else result
+        boards.setdefault(key, []).append(result)
+    ranked = (
+        sorted(b, key=lambda one: (not one.is_mistake, one.is_error)) for b in boards.values()
+    )
+    return tuple(replace(first, others=tuple(others)) for first, *others in ranked)
 
 
 def _without_repeats(
@@ -308,8 +341,8 @@ def _without_repeats(
     return kept, left_out
 
 
-def _file_hash(path: Path) -> str | None:
-    """None for a file that is empty or cannot be opened. Inspecting it says why."""
+def file_hash(path: Path) -> str | None:
+    """A file's SHA-256, or None if it is empty or cannot be opened. Inspecting it says why."""
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest() if file.peek(1) else None

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from agent.products.qualifier import SAMPLING_NOTE, QualifierBusy
 from agent.web.common.dependencies import QualifierDep
 from agent.web.common.parameters import ProductName
+from models.evaluation.particulars import Particulars
 from service.access import Technician
 
 log = logging.getLogger(__name__)
@@ -25,12 +26,14 @@ Limit = Annotated[float | None, Field(ge=1e-9, lt=1, description="A share: 0.01 
 
 
 class Claims(BaseModel):
-    """The rates that the boards should show, if any."""
+    """The rates that the boards should show, if any, and what the report should say of them."""
 
     model_config = ConfigDict(extra="forbid")
 
     max_escapes: Limit = None
     max_false_rejects: Limit = None
+    revision: str = Field(default="", max_length=200)
+    camera: str = Field(default="", max_length=200, description="By default, from the config")
 
 
 @router.get("")
@@ -45,8 +48,9 @@ def start_qualification(
 ) -> None:
     """Inspect the product's labelled boards again, with its present settings."""
     claims = claims or Claims()
+    asked = Particulars(name, claims.revision, camera=claims.camera, author=person.name)
     try:
-        qualifier.start(name, claims.max_escapes, claims.max_false_rejects)
+        qualifier.start(asked, claims.max_escapes, claims.max_false_rejects)
     except QualifierBusy as busy:
         raise HTTPException(409, str(busy)) from None
     log.info("%s began to qualify %r", person.name, name)

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 
 import cv2
@@ -14,8 +15,16 @@ from boards.boxes import Boxes
 from boards.drawing import RED, draw_boxes
 from boards.errors import DataError
 from boards.images import Image, encode_image, image_size, read_image, size_of
+from models.drawing import close_up, compared_views
 from models.evaluation.bounds import Rate, percent, percent_up
-from models.evaluation.qualification import EXCLUSIONS, BoardResult, Qualification, reason_of
+from models.evaluation.particulars import Particulars
+from models.evaluation.qualification import (
+    EXCLUSIONS,
+    BoardResult,
+    Qualification,
+    file_hash,
+    reason_of,
+)
 from models.evaluation.report.plots import data_url, figure_url
 from models.evaluation.trade_off import TradeOff, board_trade_off
 from models.folder import Manifest
@@ -27,7 +36,6 @@ _CYAN, _AMBER = (255, 230, 0), (0, 190, 255)
 _SIDE, _SMALL_SIDE = 520, 300
 _MANY_MISTAKES = 200
 """Beyond this many, pictures are smaller, so that a browser can still open the page."""
-_CLOSE_UP_SIDE = 200
 _CALLS_NAMED = 4
 
 
@@ -35,11 +43,20 @@ _CALLS_NAMED = 4
 class Subject:
     """What was qualified, so that the report can stand as a record."""
 
-    title: str
+    particulars: Particulars
     manifest: Manifest
     recipe: Recipe
+    golden_file: Path | None = None
+    """The picture of the recipe's golden board, if it has one."""
     notes: tuple[str, ...] = ()
     """Where the boards came from, and what could not be used."""
+
+    @property
+    def taught(self) -> list[tuple[str, str | None]]:
+        """The name and SHA-256 of each picture that the boards were compared with."""
+        if reference := self.recipe.reference:
+            return [(one.name, one.sha256) for one in reference.boards if not one.problem]
+        return [(self.golden_file.name, file_hash(self.golden_file))] if self.golden_file else []
 
 
 def write_qualification_report(
@@ -57,7 +74,9 @@ def write_qualification_report(
         subject=subject,
         qualification=qualification,
         written=time.strftime("%Y-%m-%d %H:%M %Z"),
-        thresholds=next(r.inspection.thresholds for r in qualification.results if not r.is_error),
+        software=version("fedaoi"),
+        thresholds=_deciding_thresholds(qualification, subject.recipe),
+        file_hash=file_hash,
         trade_off=trade_off,
         curve=_curve(trade_off, qualification),
         escapes=[result for result in mistakes if not result.board.is_good],
@@ -65,7 +84,7 @@ def write_qualification_report(
         defective_errors=[result for result in qualification.defective if result.is_error],
         exclusions=EXCLUSIONS,
         reason_of=reason_of,
-        pictures_of=lambda result: _pictures(result, side),
+        pictures_of=lambda result: _pictures(result, subject.recipe, side),
     )
     folder.mkdir(parents=True, exist_ok=True)
     draft = folder / f".{REPORT_NAME}.tmp"
@@ -74,6 +93,15 @@ def write_qualification_report(
         return draft.replace(folder / REPORT_NAME)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _deciding_thresholds(qualification: Qualification, recipe: Recipe) -> dict[str, float]:
+    """Without those of classes that can fail no board of this product."""
+    judged = next(
+        one for result in qualification.results for one in result.pictures if not one.is_error
+    )
+    idle = recipe.reference.doubted_classes if recipe.reference else ()
+    return {name: limit for name, limit in judged.inspection.thresholds.items() if name not in idle}
 
 
 def _curve(trade_off: TradeOff, qualification: Qualification) -> str | None:
@@ -124,35 +152,32 @@ def _calls(boxes: Boxes) -> str:
     return ", ".join(named) + (f" and {more:,} more" if more else "")
 
 
-def _pictures(result: BoardResult, side: int) -> list[str]:
-    """The whole board, then a close-up if there is a small place to show; none if unreadable."""
+def _pictures(result: BoardResult, recipe: Recipe, side: int) -> dict[str, str]:
+    """By title: the whole board, then close-ups of its chief place. None if it is unreadable."""
     board, inspection = result.board, result.inspection
     try:
-        image = read_image(board.image)
+        image = read_image(board.image, bit_depth=recipe.file_bits)
     except DataError:
-        return []
+        return {}
     truth = board.boxes or _mask_boxes(board.mask, size_of(image))
     called = inspection.defects if board.is_good else inspection.near_misses
-    called = called[np.argsort(-called.confidence)[: None if board.is_good else _CALLS_NAMED]]
+    called = called[
+        np.argsort(-called.confidence, stable=True)[: None if board.is_good else _CALLS_NAMED]
+    ]
     layers = [(truth, _CYAN), (called, RED if board.is_good else _AMBER)]
-    views = [_view(image, layers, min(1.0, side / max(size_of(image))))]
-    place = (truth or called)[:1]
-    if place and (reach := float(place.sizes_wh.max()) + 16) < min(size_of(image)) / 2:
-        size_wh = np.array(size_of(image))
-        left, top = np.clip(place.centres_xy[0] - reach, 0, size_wh - 2 * reach).astype(int)
-        crop = image[top : top + int(2 * reach), left : left + int(2 * reach)]
-        moved = [(boxes.moved(1, (-left, -top)), colour) for boxes, colour in layers]
-        views.append(_view(crop, moved, _CLOSE_UP_SIDE / len(crop)))
-    return [data_url(encode_image(view, quality=82), "jpeg") for view in views]
+    views = {"": _view(image, layers, min(1.0, side / max(size_of(image))))}
+    if place := (truth or called)[:1]:
+        for title, view in compared_views(image, inspection, recipe).items():
+            views[title] = close_up(view, place, side // 3, _CYAN if truth else layers[1][1])
+    return {title: data_url(encode_image(one, quality=82), "jpeg") for title, one in views.items()}
 
 
 def _view(image: Image, layers: list[tuple[Boxes, tuple[int, int, int]]], zoom: float) -> Image:
     size_wh = [max(1, round(side * zoom)) for side in size_of(image)]
-    method = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
-    view = np.asarray(cv2.resize(image, size_wh, interpolation=method), np.uint8)
+    view = np.asarray(cv2.resize(image, size_wh, interpolation=cv2.INTER_AREA), np.uint8)
     for boxes, colour in layers:
         # Drawn a little outside the box, so that the line does not hide a thin fault.
-        for margin in (3, 4, 5):
+        for margin in (1, 2, 3):
             xyxy = boxes.moved(zoom).xyxy + margin * np.array([-1, -1, 1, 1])
             view = draw_boxes(view, Boxes.of(xyxy, boxes.labels), colour, captions=False)
     return view

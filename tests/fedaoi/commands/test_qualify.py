@@ -1,5 +1,6 @@
 """`fedaoi qualify` on drawn boards, some of them sorted wrongly on purpose."""
 
+import hashlib
 import json
 import re
 import shutil
@@ -130,6 +131,28 @@ def test_the_report_has_the_curve_and_a_picture_of_every_mistake(command, data, 
         run = command.json("qualify", data, "--golden", golden, "--confidence", setting)
         row = "<td>{false_rejects} of 4</td><td>{escapes} of 3</td>".format(**run)
         assert f"<td>{setting}</td>{row}" in page
+
+
+def test_the_report_is_a_record_and_a_board_photographed_twice_counts_once(
+    command, golden, tmp_path
+):
+    pictures = {"A_1": clean(1), "A_2": clean(2), "B_1": clean(3), "C_1": clean(4)}
+    pictures["B_2"] = paint_fault(clean(3), "splash", 0)[0]
+    for name, picture in pictures.items():
+        save(tmp_path / f"mk2/good/{name}.png", picture)
+    about = ["--revision", "<C>", "--lot", "L1", "--lot", "L2", "--author", "Ana"]
+    arguments = ["qualify", tmp_path / "mk2", "--golden", golden, "--report", tmp_path, *about]
+    outcome = command.json(*arguments, "--serial-pattern", "(.)_")
+    assert (outcome["good"], outcome["false_rejects"]) == (3, 1)
+    agreement = {"boards": 2, "pictures": 4, "agreeing": 1, "score_deviation": None}
+    assert outcome["repeatability"] == agreement
+    page = (tmp_path / "report.html").read_text()
+    assert "<h1>Qualification of mk2</h1>" in page and str(tmp_path) not in page
+    for text in ("&lt;C&gt;", "L1, L2", "Carried out by</td><td>Ana", "Good board", "limit"):
+        assert text in page
+    for path in (golden, *(tmp_path / "mk2/good").iterdir()):
+        assert hashlib.sha256(path.read_bytes()).hexdigest() in page
+    assert "regular expression" in command.run(*arguments, "--serial-pattern", "(", code=2).err
 
 
 def test_a_product_taught_from_good_boards_stops_faults_with_no_class(command, tmp_path, backbone):

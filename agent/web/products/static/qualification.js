@@ -1,7 +1,7 @@
 // The card on Products that qualifies a product on the station's labelled boards.
 
 import { get, post, remove } from "../shared/api.js";
-import { byId, el, fill, table, whenChanged } from "../shared/dom.js";
+import { badge, byId, el, fill, table, whenChanged } from "../shared/dom.js";
 import { bound, count, percent, when, words } from "../shared/format.js";
 import { productRoute } from "../common/board-parts.js";
 
@@ -19,7 +19,17 @@ const row = (name, mistakes, boards, upper) => [
   boards ? bound(upper) : "–",
 ];
 
+/** Whether the last qualification speaks for what judges the product now. */
+function standing(outcome) {
+  if (!outcome) return badge("Not qualified");
+  if (outcome.outdated) return badge("Qualification out of date", "warn");
+  if (Object.values(outcome.claims).some(({ shown }) => !shown))
+    return badge("Claim not shown", "warn");
+  return badge(`Qualification of ${when(outcome.time)} holds`);
+}
+
 function showOutcome(outcome) {
+  fill(byId("qualified"), standing(outcome));
   if (!outcome) return fill(byId("qualify-outcome"));
   const readable = outcome.defective - outcome.errors.defective_unreadable;
   const rows = [
@@ -32,7 +42,7 @@ function showOutcome(outcome) {
   fill(
     byId("qualify-outcome"),
     outcome.outdated &&
-      el("p", { class: "notice" }, "The product or the model has changed since. Qualify it again."),
+      el("p", { class: "notice" }, "The product, the model or the software has changed since. Qualify it again."),
     table([when(outcome.time), "Boards", "At most, with 95% confidence"], rows),
     Object.values(outcome.claims).map((claim) => el("b", {}, claim.text)),
     outcome.caveats.map((caveat) => el("span", {}, caveat)),
@@ -77,6 +87,8 @@ byId("qualification").addEventListener("submit", async (event) => {
   await post(route(product), {
     max_escapes: claim("claim-escapes"),
     max_false_rejects: claim("claim-false-rejects"),
+    revision: byId("qualify-revision").value,
+    camera: byId("qualify-camera").value,
   });
   await refresh();
 });

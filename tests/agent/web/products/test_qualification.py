@@ -22,8 +22,9 @@ def station(tmp_path):
 
 def label_boards(station):
     """One of three good boards is rejected, and one of two defective boards escapes."""
-    for picture in (board_file(1), board_file(2), defective(3)):
-        station.label(station.inspect(picture, serial="<i>SN</i>")).raise_for_status()
+    for number, picture in enumerate((board_file(1), board_file(2), defective(3))):
+        board = station.inspect(picture, serial=f"<i>SN</i>{number}", lot=f"L{number % 2}")
+        station.label(board).raise_for_status()
     for picture in (board_file(4), defective(5)):
         station.label(station.inspect(picture), [SHORT]).raise_for_status()
 
@@ -86,18 +87,25 @@ def test_products_shows_the_outcome_and_opens_the_report(station):
         page.goto(f"{station.url}/products")
         card = page.locator("#qualification")
         expect(card).to_contain_text("overstates false rejects")
+        expect(page.locator("#qualified")).to_have_text("Not qualified")
         card.get_by_label("escapes at most").fill("5")
+        card.get_by_label("Revision").fill("<b>C")
         card.get_by_role("button", name="Qualify").click()
         expect(card.get_by_role("row", name="False rejects")).to_have_text(
             "False rejects1 of 386.5%", timeout=120_000
         )
         expect(card).to_contain_text("It needs 91 more defective boards")
+        expect(page.locator("#qualified")).to_have_text("Claim not shown")
         with page.context.expect_page() as opened:
             card.get_by_role("link", name="Open the report").click()
         report = opened.value
         expect(report.locator("figcaption b")).to_contain_text(["board 4", "board 3, <i>SN</i>"])
         expect(report.locator(".headline")).to_have_css("display", "flex")
         assert report.evaluate("[...document.images].every((image) => image.naturalWidth > 0)")
+        about = ["default", "<b>C", "L0, L1", "line-1", "Not given", "local user"]
+        assert report.locator(".record td").all_inner_texts()[:6] == about
+        station.send("PUT", "/api/products/default", {"thresholds": {"short": 0.4}})
+        expect(page.locator("#qualified")).to_have_text("Qualification out of date")
 
 
 def test_unreviewed_passes_raise_the_escape_bound_and_trained_on_boards_are_left_out(tmp_path):
