@@ -26,6 +26,7 @@ from boards.images import Image, decode_image, encode_image, read_image, size_of
 from boards.synthetic import Design, Look, render
 from boards.synthetic.unnamed import KINDS, paint_fault
 from export.classifier import backbone_graph
+from models.blas import one_blas_thread
 from models.classifier import Classifier, Examples, FeatureExtractor, Sums
 from models.classifier.classifier import Head
 from models.examples import examples_on
@@ -247,4 +248,5 @@ def _print(figures: dict[str, Any]) -> None:
 
 
 if __name__ == "__main__":
-    app()
+    with one_blas_thread():
+        app()

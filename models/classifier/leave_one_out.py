@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from models.blas import one_blas_thread
 from models.classifier.classifier import Head
 from models.classifier.sums import Examples, Sums
 
@@ -16,9 +17,11 @@ def names_when_left_out(sums: Sums, examples: Examples) -> list[str | None]:
     names: list[str | None] = [None] * len(examples)
     # In the order of their labels, so that no fold takes much of one class.
     order = np.argsort(examples.labels, kind="stable")
-    for first in range(min(len(examples), _MOST_FOLDS)):
-        fold = order[first::_MOST_FOLDS]
-        if (rest := sums - Sums.of(examples[fold])).names:
-            for i, name in zip(fold, Head.of(rest)(examples.vectors[fold, 0]).best(), strict=True):
-                names[i] = name
+    with one_blas_thread():
+        for first in range(min(len(examples), _MOST_FOLDS)):
+            fold = order[first::_MOST_FOLDS]
+            if (rest := sums - Sums.of(examples[fold])).names:
+                given = Head.of(rest)(examples.vectors[fold, 0]).best()
+                for i, name in zip(fold, given, strict=True):
+                    names[i] = name
     return names
