@@ -1,12 +1,13 @@
 """What is switched while the line runs, the first steps of a new station, and camera set-up."""
 
+from dataclasses import asdict
 from typing import Any
 
 from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel, Field
 
 from agent.capture.serials import MAX_LENGTH, tidy
-from agent.store.search import Search
+from agent.monitoring.first_steps import first_steps
 from agent.web.common.dependencies import (
     CameraDep,
     LineDep,
@@ -37,13 +38,13 @@ class Lot(BaseModel):
 
 @router.put("/shadow", status_code=204)
 def switch_shadow(line: LineDep, person: Admin, wanted: Shadow) -> None:
-    """From the next board. The switch is recorded, and lasts through a restart."""
+    """Switch shadow mode from the next board. That is recorded, and lasts through a restart."""
     line.set_shadow(wanted.shadow, person.name)
 
 
 @router.put("/lot", status_code=204)
 def set_lot(line: LineDep, person: Operator, wanted: Lot) -> None:
-    """For the next boards, unless the PLC or a caller names their lot."""
+    """Set the lot of the next boards, unless the PLC or a caller names theirs."""
     line.set_lot(tidy(wanted.lot), person.name)
 
 
@@ -57,7 +58,7 @@ def forget_usual_pictures(
 
 
 @router.get("/first-steps")
-def first_steps(
+def show_first_steps(
     store: StoreDep,
     products: ProductsDep,
     line: LineDep,
@@ -65,26 +66,17 @@ def first_steps(
     screen: ScreenDep,
     camera: CameraDep,
 ) -> dict[str, Any]:
-    """Which steps the product on the line has behind it. `shown` is false once none is left."""
-    product = products.get(products.active)
-    has_shadowed = store.changes.first("shadow") is not None
-    qualified = qualifier.status(product.name)["outcome"] is not None
-    judged = store.boards.search(Search(product=product.name), 1)
-    steps = {
-        "picture": bool(
-            (screen.last_board and screen.last_board.image) or (camera and camera.live_frame())
-        ),
-        "teach": bool(product.reference or product.golden),
-        "shadow": has_shadowed and bool(judged),
-        "qualify": qualified,
-        "live": qualified and not line.shadow,
-    }
-    return {"steps": steps, "shown": not (all(steps.values()) or store.changes.first("guide"))}
+    """The product that is being set up, and its steps. `shown` is false once none is left."""
+    last = screen.last_board
+    has_picture = bool((last and last.image) or (camera and camera.live_frame()))
+    found = first_steps(store, products, qualifier, line.shadow, has_picture)
+    is_over = all(found.steps.values()) or store.changes.first("guide")
+    return asdict(found) | {"shown": not is_over}
 
 
 @router.delete("/first-steps", status_code=204)
 def hide_first_steps(store: StoreDep, person: Technician) -> None:
-    """For good."""
+    """Hide the first steps for good."""
     store.changes.add(person.name, "guide", True, False)
 
 

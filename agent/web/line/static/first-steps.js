@@ -1,10 +1,13 @@
 // Leads a new station's first user from a first picture to going live.
 
-import { get, remove } from "../shared/api.js";
+import { address, get, remove } from "../shared/api.js";
 import { byId, el, fill, whenChanged } from "../shared/dom.js";
 
 const POLL_MILLISECONDS = 3000;
 const link = (href, text) => el("a", { href }, text);
+const productsLink = (product, part = "") =>
+  link(address("/products", { product }) + part, "Products");
+/** Each step's title, and what to do for it on a product. */
 const STEPS = {
   picture: [
     "See a picture",
@@ -13,8 +16,9 @@ const STEPS = {
   ],
   teach: [
     "Teach good boards",
-    () => ["Add about 16 good boards on ", link("/products", "Products"), "."],
+    (product) => ["On ", productsLink(product), `, add about 16 good boards to ${product}.`],
   ],
+  on_line: ["Put it on the line", (product) => `Choose ${product} as the product above.`],
   shadow: [
     "Run in shadow mode",
     () =>
@@ -22,17 +26,17 @@ const STEPS = {
   ],
   qualify: [
     "Qualify",
-    () => [
+    (product) => [
       link("/label", "Label"),
-      " good and defective boards, and then qualify on ",
-      link("/products#qualification", "Products"),
+      ` good and defective boards of ${product}, and then qualify it on `,
+      productsLink(product, "#qualification"),
       ".",
     ],
   ],
   live: ["Go live", () => "If the qualification is good enough, an admin presses Go live above."],
 };
 
-function show({ steps, shown }) {
+function show({ product, steps, shown }) {
   const next = Object.keys(STEPS).find((step) => !steps[step]);
   const item = ([step, [title]], index) =>
     el(
@@ -41,8 +45,9 @@ function show({ steps, shown }) {
       `${steps[step] ? "✓" : `${index + 1}.`} ${title}`,
     );
   byId("first-steps").hidden = !shown;
+  byId("steps-product").textContent = product;
   fill(byId("steps"), Object.entries(STEPS).map(item));
-  fill(byId("next-step"), next && STEPS[next][1]());
+  fill(byId("next-step"), next && STEPS[next][1](product));
 }
 
 async function follow() {

@@ -1,14 +1,30 @@
 """The Line page, in Chromium."""
 
+import re
 import socket
 import time
 
 from playwright.sync_api import expect
 
 from rig.mosquitto import wait_for
-from tests.agent.web.helpers import MARKUP
+from tests.agent.web.helpers import MARKUP, THREE_CALLS
+from tests.support.browser import middle, new_page, settled, touch
 from tests.support.camera import StreamCamera, belt
-from tests.support.station import board_file, board_image, defective, running_station
+from tests.support.station import (
+    board_file,
+    board_image,
+    defective,
+    record,
+    running_station,
+    stored,
+)
+
+NOTE_EACH_MOVE = """new MutationObserver(() => (window.moved = Date.now() / 1000))
+    .observe(document.getElementById("alerts"), { childList: true })"""
+CATCH_LONG_TIMERS = """() => {
+    const usual = setTimeout;
+    setTimeout = (job, ms) => (ms < 10000 ? usual(job, ms) : (window.longTimer = job) && 0);
+}"""
 
 
 def test_an_alert_arrives_and_is_acknowledged(page, running):
@@ -64,19 +80,100 @@ def test_a_dead_camera_leaves_the_screen(page, tmp_path):
         assert len(running.boards()) == 1  # the board that lay there throughout
 
 
-def test_a_new_station_leads_to_going_live(page, running):
-    step = page.locator("#steps [aria-current]")
+def test_a_new_station_leads_to_going_live_with_the_product_that_is_set_up(page, running):
+    step, advice = page.locator("#steps [aria-current]"), page.locator("#next-step")
     page.goto(running.url)
     expect(step).to_contain_text("See a picture")
-    board = running.inspect(defective())
-    expect(step).to_contain_text("Teach good boards")
-    running.send("PUT", "/api/products/default/golden", board_file())
-    expect(step).to_contain_text("Run in shadow mode")
     page.get_by_role("button", name="Start shadow mode").click()
     expect(page.locator("#shadow")).to_be_visible()
+    running.inspect(defective())
+    page.get_by_role("button", name="Go live").click()
+    expect(step).to_contain_text("Teach good boards")
+    running.send("PUT", "/api/products/relay", {})
+    running.send("PUT", "/api/products/relay/golden", board_file())
+    expect(advice).to_have_text("Choose relay as the product above.")
+    page.get_by_label("Product").focus()
+    page.get_by_label("Product").select_option("relay")
+    expect(step).to_contain_text("Run in shadow mode")  # only the other product has
+    page.get_by_role("button", name="Start shadow mode").click()
     expect(step).to_contain_text("Qualify")
-    running.label(board)
-    running.send("POST", "/api/products/default/qualification")
+    running.label(running.inspect(defective()))
+    running.send("POST", "/api/products/relay/qualification")
     expect(step).to_contain_text("Go live")
     page.get_by_role("button", name="Go live").click()
     expect(page.locator("#first-steps")).to_be_hidden()
+
+
+def announce(running, serial, verdict="fail", calls=THREE_CALLS, **fields):
+    """A board comes down the line, without the cost of inspecting it."""
+    board = stored(running.station.store, verdict, calls, serial=serial, **fields)
+    running.station.screen.publish(board)
+    return board
+
+
+def test_the_screen_tells_the_whole_truth_about_one_board(browser, running):
+    for serial in "ABCD":
+        announce(running, serial)
+    with new_page(browser, 820, 1180, has_touch=True) as page:
+        page.goto(running.url)
+        verdict, picture = page.locator("#verdict"), page.locator("#picture image")
+        alerts, seen = page.locator(".alert"), page.get_by_role("button", name="Seen")
+
+        # The second half of a double tap lands on the alert that has moved up.
+        expect(alerts).to_have_count(4)
+        settled(page)
+        page.evaluate(NOTE_EACH_MOVE)
+        touch(page, spot := middle(seen.first))
+        expect(alerts).to_have_count(3)
+        touch(page, spot, at=page.evaluate("moved") + 0.1)
+        settled(page)
+        assert [one["serial"] for one in running.get("/api/alerts")["alerts"]] == list("CBA")
+
+        page.evaluate(CATCH_LONG_TIMERS)
+        alerts.filter(has_text="· A").get_by_role("button").first.tap()
+        good = announce(running, "GOOD", "pass", [])
+        expect(page.locator("#unpin")).to_contain_text("Pass")
+        expect(verdict).to_contain_text(re.compile("FailA.*Earlier board"))
+        expect(picture).to_have_attribute("href", re.compile("/boards/1/"))
+        page.evaluate("longTimer()")
+        expect(verdict).to_contain_text("PassGOOD")
+        expect(picture).to_have_attribute("href", re.compile(f"/boards/{good.id}/"))
+
+        held = []
+        page.route("**/image?*", lambda request: held.append(request))
+        announce(running, "MANY", calls=[("spur", 40 * n, 30 * n) for n in range(10)])
+        expect(verdict).to_contain_text("MANY")
+        assert not picture.count()  # and not the board before, while this one's loads
+        page.unroute("**/image?*")
+        page.get_by_role("button", name="6 of 10 defects").tap()
+        expect(page.locator("#crops figure")).to_have_count(10)
+
+        page.reload()
+        cause = "the picture is blurred, " * 9 + "so clean the lens"
+        announce(running, "BLURRED", "error", [], reason=cause)
+        for text in (verdict.get_by_text(cause), alerts.get_by_text(cause)):
+            assert text.evaluate(
+                "(node) => node.scrollWidth <= node.clientWidth"
+                " && node.scrollHeight <= node.clientHeight"
+            )
+
+        page.get_by_label("Your name").fill("Zoë")
+        settled(page)
+        seen.first.focus()
+        page.keyboard.press("Enter")
+        expect(alerts.first.get_by_role("button").first).to_be_focused()
+        assert running.get("/api/boards/7")["acknowledged"]["name"] == "Zoë"
+
+
+def test_a_second_repeating_defect_is_not_acknowledged_with_the_first(page, running):
+    def repeat(x):
+        for _ in range(3):
+            running.station.pipeline.trends.add([record("fail", [("short", x, 50)])])
+
+    page.goto(running.url)
+    repeat(100)
+    page.locator(".alarm").get_by_role("button", name="Acknowledge").click()
+    expect(page.locator(".alarm")).to_contain_text("acknowledged by")
+    repeat(300)
+    expect(page.locator(".alarm")).to_contain_text("x 310")
+    expect(page.locator(".alarm").get_by_role("button", name="Acknowledge")).to_be_visible()
