@@ -19,6 +19,7 @@ from agent.store import Store
 from agent.store.boards import board_from_row
 from agent.store.search import Search
 from agent.web.common.dependencies import ConfigDep, ProductsDep, StoreDep, VocabularyDep
+from agent.web.common.findings import finding_on
 from agent.web.common.parameters import BoardDep, Side, Text
 from agent.web.common.pictures import picture_response
 
@@ -62,10 +63,13 @@ def search_boards(
     limit: Annotated[int, Query(ge=1, le=1000)] = 50,
     offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
 ) -> dict[str, Any]:
-    """Newest first; a search by serial is in falling order of serial."""
+    """Search the boards. They come newest first, or by falling serial in a search by serial."""
     found = store.boards.search(search, limit + 1, offset)
-    author = store.labels.author
-    boards = [board.to_json() | {"labelled_by": author(board.revision)} for board in found[:limit]]
+    boards = [
+        board.to_json()
+        | {"labelled_by": store.labels.author(board.revision), "finding": finding_on(store, board)}
+        for board in found[:limit]
+    ]
     return {"boards": boards, "more": len(found) > limit}
 
 
@@ -94,6 +98,7 @@ def get_board(store: StoreDep, vocabulary: VocabularyDep, board: BoardDep) -> di
     return board.to_json() | {
         "revision": labels[0].revision if labels else 0,
         "labels": [label.to_json() for label in labels],
+        "finding": finding_on(store, board),
         "acknowledged": store.alerts.acknowledgement(board.id),
         "classes": vocabulary.offered(),
         "renamed": store.names.successors
@@ -120,7 +125,7 @@ def board_golden(store: StoreDep, board: BoardDep) -> Response:
 
 
 def as_text(cell: object) -> object:
-    """Spreadsheets run a cell that starts like a formula, unless an apostrophe comes first."""
+    """Put an apostrophe before text that a spreadsheet would otherwise run as a formula."""
     formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{cell}" if formula else cell
 

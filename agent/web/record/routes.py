@@ -9,6 +9,7 @@ from agent.inspection.board import Board
 from agent.store import Store
 from agent.store.search import Search
 from agent.web.common.dependencies import StoreDep
+from agent.web.common.findings import finding_on
 from agent.web.common.parameters import Text
 from boards.errors import DataError
 
@@ -47,8 +48,15 @@ def record(
 
 def _in_full(store: Store, board: Board) -> dict[str, Any]:
     assert board.id is not None
+    standing = store.labels.history(board.id)
+    revisions = {label.revision for label in standing}
     return board.to_json() | {
         "image_sha256": board.image_hash,
-        "labels": [label.to_json() for label in store.labels.log(board.id)],
+        "labels": [
+            label.to_json() | {"undone": not label.undo and label.revision not in revisions}
+            for label in store.labels.log(board.id)
+        ],
+        "labelled": standing[0].boxes.to_json() if standing else [],
+        "finding": finding_on(store, board),
         "acknowledged": store.alerts.acknowledgement(board.id),
     }

@@ -4,14 +4,16 @@ import { address, get } from "../shared/api.js";
 import { byId, el, fill, table } from "../shared/dom.js";
 import { count, when, words } from "../shared/format.js";
 import { addOptions, keepInAddress } from "../common/address-filters.js";
-import { facts, reinspection } from "../common/board-facts.js";
+import { facts } from "../common/board-facts.js";
 import * as parts from "../common/board-parts.js";
+import { newestOnly } from "../common/newest-only.js";
 import { takeScans } from "../common/scanner.js";
+import { reinspection } from "./reinspection.js";
 
 const PAGE = 50;
 const form = byId("search");
+const getNewest = newestOnly();
 let offset = 0;
-let latestSearch;
 
 function filters() {
   const values = Object.fromEntries(new FormData(form));
@@ -22,20 +24,20 @@ function filters() {
 async function search(from = 0) {
   showRecordLink();
   byId("export").href = address("/api/boards.csv", filters());
-  const asked = (latestSearch = get("/api/boards", { ...filters(), limit: PAGE, offset: from }));
-  const { boards, more } = await asked;
-  if (asked !== latestSearch) return;
+  const page = await getNewest("/api/boards", { ...filters(), limit: PAGE, offset: from });
+  if (!page) return;
+  const { boards, more } = page;
   offset = from;
   const rows = boards.map((board) => [
     when(board.time),
     el("button", { class: "link", onclick: () => open(board.id) }, parts.boardName(board)),
     [board.product, board.lot && el("small", {}, ` · ${board.lot}`)],
-    parts.verdictBadge(board.verdict),
+    [parts.verdictBadge(board.verdict), board.retest && el("small", {}, " retest")],
     parts.summary(board),
+    parts.finding(board),
     el("code", {}, board.model),
-    board.labelled_by,
   ]);
-  const headings = ["Time", "Board", "Product", "Verdict", "Found", "Model", "Labelled by"];
+  const headings = ["Time", "Board", "Product", "Verdict", "Called", "Technician", "Model"];
   fill(byId("results"), table(headings, rows, "No board matches."));
   byId("range").textContent = rows.length
     ? `${count(from + 1)} to ${count(from + rows.length)}`
@@ -46,15 +48,18 @@ async function search(from = 0) {
 
 async function showDetail(id) {
   const board = await get(`/api/boards/${id}`);
+  if (id !== wantedBoard()) return; // another was opened or scanned meanwhile
   fill(
     byId("detail-heading"),
     parts.verdictBadge(board.verdict),
     el("h1", {}, parts.boardName(board)),
+    parts.finding(board),
   );
+  const labelled = board.labels[0]?.boxes;
   const missing = el("p", { class: "empty" }, "No image is stored.");
   fill(
     byId("detail-picture"),
-    board.has_image ? parts.picture(board, parts.imageAddress(board)) : missing,
+    board.has_image ? parts.picture(board, parts.imageAddress(board), labelled) : missing,
   );
   const review = byId("review");
   if (review) Object.assign(review, { hidden: !board.has_image, href: `/label?board=${id}` });
@@ -97,7 +102,8 @@ takeScans((id, serial) => {
 byId("detail").addEventListener("close", () => {
   if (byId("detail").open) return;
   remember({}, true);
-  form.elements.serial.select();
+  // The browser gives the focus back to the row that was opened; after a scan there is none.
+  if (!byId("results").contains(document.activeElement)) form.elements.serial.select();
 });
 form.elements.serial.addEventListener(
   "keydown",

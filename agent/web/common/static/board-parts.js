@@ -48,13 +48,30 @@ export function verdictBadge(verdict) {
   return badge(`${sign} ${text}`, tone);
 }
 
-/** What is wrong with a board in a few words, such as "spur (2), short". */
-export function summary(board) {
+/** Names with their counts, such as "spur (2), short". */
+function counted(names) {
   const counts = new Map();
+  for (const name of names) counts.set(name, (counts.get(name) ?? 0) + 1);
+  return [...counts].map(([name, n]) => words(name) + (n > 1 ? ` (${n})` : "")).join(", ");
+}
+
+/** What the station found wrong with a board, in a few words. */
+export function summary(board) {
   const defects = [board, ...board.other_views].flatMap((view) => view.defects);
-  for (const { label } of defects) counts.set(label, (counts.get(label) ?? 0) + 1);
-  const parts = [...counts].map(([label, n]) => (n > 1 ? `${words(label)} (${n})` : words(label)));
-  return [board.reason, parts.join(", ")].filter(Boolean).join("; ");
+  return [board.reason, counted(defects.map(({ label }) => label))].filter(Boolean).join("; ");
+}
+
+const FINDINGS = {
+  defective: ["✕ Found defective", "bad"],
+  good: ["✓ Found good"],
+  open: ["Partly reviewed"],
+};
+
+/** What technicians found on a board, and who they were. Null if no label stands. */
+export function finding({ finding: found }) {
+  if (!found) return null;
+  const details = [counted(found.defects), `by ${found.authors.join(", ")}`].filter(Boolean);
+  return el("span", {}, badge(...FINDINGS[found.state]), " ", details.join(", "));
 }
 
 export function rectangle([left, top, right, bottom], attributes, margin = 0) {
@@ -76,7 +93,8 @@ export async function loadImage(source) {
   );
 }
 
-export function picture(board, href) {
+/** A board with its calls, numbered, and around them the boxes that a technician `labelled`. */
+export function picture(board, href, labelled = []) {
   const { width, height } = board;
   const unit = Math.max(width, height) / 45;
   const marks = board.defects.map(({ xyxy }, index) => {
@@ -85,8 +103,15 @@ export function picture(board, href) {
     const number = svg("text", { x, y, "font-size": 1.3 * unit }, index + 1);
     return svg("g", { class: "mark" }, outline(xyxy, unit / 5), number);
   });
+  const labels = labelled.map(({ xyxy, label }) => {
+    const isLeft = xyxy[0] < width / 2;
+    const y = Math.min(xyxy[3] + 2 * unit, height - 0.3 * unit);
+    const place = { x: xyxy[isLeft ? 0 : 2], y, "text-anchor": isLeft ? "start" : "end" };
+    const name = svg("text", { ...place, "font-size": 1.3 * unit }, words(label));
+    return svg("g", { class: "mark labelled" }, outline(xyxy, 0.7 * unit), name);
+  });
   const image = svg("image", { href, width, height });
-  return svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img" }, image, marks);
+  return svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img" }, image, marks, labels);
 }
 
 /** One box, enlarged, with some of the board around it. */

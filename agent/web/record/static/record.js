@@ -1,7 +1,7 @@
 // All that is known of one serial or one lot, laid out for paper.
 
 import { address, get } from "../shared/api.js";
-import { byId, el, fill, table } from "../shared/dom.js";
+import { badge, byId, el, fill, table } from "../shared/dom.js";
 import { count, percent, when } from "../shared/format.js";
 import { facts } from "../common/board-facts.js";
 import * as parts from "../common/board-parts.js";
@@ -14,10 +14,17 @@ function view(board) {
   const href = parts.imageAddress(board, 900);
   const crop = ({ xyxy }) =>
     el("img", { class: "crop", alt: "", src: parts.cropAddress(board.id, xyxy, { v: board.uid }) });
+  const crops = (title, boxes) => {
+    const more = boxes.length - MAX_CROPS;
+    const pictures = boxes.slice(0, MAX_CROPS).map(crop);
+    const row = el("div", { class: "row" }, pictures, more > 0 && `and ${more} more`);
+    return boxes.length > 0 && el("div", {}, el("small", {}, title), row);
+  };
   const pictures = board.has_image
     ? [
-        parts.picture(board, href),
-        el("div", { class: "row" }, board.defects.slice(0, MAX_CROPS).map(crop)),
+        parts.picture(board, href, board.labelled),
+        crops("Called by the station, in red", board.defects),
+        crops("Labelled by a technician, in blue", board.labelled),
       ]
     : el("p", { class: "empty" }, "No image is stored.");
   return el(
@@ -28,6 +35,22 @@ function view(board) {
   );
 }
 
+/** Badges that say whether a board had been tested before, and whether it was tested again. */
+const retests = ({ retest, isRetested }) => [
+  retest && [" ", badge("Retest")],
+  isRetested && [" ", badge("Retested later")],
+];
+
+/** Set `isRetested` on each verdict that a later one of the same board follows. */
+function markRetested(newestFirst) {
+  const later = new Set();
+  for (const [board] of newestFirst) {
+    const key = JSON.stringify([board.product, board.serial.toLowerCase()]);
+    board.isRetested = later.has(key);
+    if (board.serial) later.add(key);
+  }
+}
+
 function verdict(views) {
   const [board] = views;
   const heading = el(
@@ -35,56 +58,56 @@ function verdict(views) {
     { class: "row" },
     parts.verdictBadge(board.verdict),
     el("h1", {}, parts.boardName(board)),
+    retests(board),
+    parts.finding(board),
   );
   return el("section", { class: "card stack" }, heading, views.map(view));
 }
 
-function lotSummary(verdicts, totals) {
+function lotTotals(boards, totals) {
   const first = totals.first_passed + totals.first_failed;
-  const counts = [totals.passed, totals.failed, totals.errors, totals.skipped].map(count);
-  const yieldOf = `${percent(totals.first_passed / first)} of ${count(first)}`;
-  const row = (views) => {
-    const [board] = views;
-    const link = el(
-      "a",
-      { href: address("/record", { serial: board.serial || board.source }) },
-      parts.boardName(board),
-    );
-    const authors = new Set(views.flatMap(({ labels }) => labels.map(({ author }) => author)));
-    const recipe = `${board.product}, version ${board.recipe_version ?? "–"}`;
-    return [
-      when(board.time),
-      link,
-      parts.verdictBadge(board.verdict),
-      parts.summary(board),
-      [...authors].join(", "),
-      recipe,
-      el("code", {}, board.model),
-    ];
+  const overturned = (verdict, state) =>
+    boards.filter((one) => one.verdict === verdict && one.finding?.state === state).length;
+  const counts = {
+    Passed: totals.passed,
+    "Passed, but found defective": overturned("pass", "defective"),
+    Failed: totals.failed,
+    "Failed, but found good": overturned("fail", "good"),
+    "Not inspected": totals.errors,
+    "Crossed out": totals.skipped,
+    "Retests among these": boards.filter((one) => one.retest).length,
   };
+  const firstPass = `${percent(totals.first_passed / first)} of ${count(first)}`;
+  return table(
+    [...Object.keys(counts), "First-pass yield"],
+    [[...Object.values(counts).map(count), firstPass]],
+  );
+}
+
+function lotRow(board) {
+  const href = address("/record", { serial: board.serial || board.source });
   return [
-    el(
-      "section",
-      { class: "card" },
-      table(
-        ["Passed", "Failed", "Not inspected", "Crossed out", "First-pass yield"],
-        [[...counts, yieldOf]],
-      ),
-    ),
-    el(
-      "section",
-      { class: "card" },
-      table(
-        ["Time", "Board", "Verdict", "Found", "Labelled by", "Recipe", "Model"],
-        verdicts.map(row),
-      ),
-    ),
+    when(board.time),
+    [el("a", { href }, parts.boardName(board)), retests(board)],
+    parts.verdictBadge(board.verdict),
+    parts.summary(board),
+    parts.finding(board),
+    `${board.product}, version ${board.recipe_version ?? "–"}`,
+    el("code", {}, board.model),
+  ];
+}
+
+function lotSummary(boards, totals) {
+  const headings = ["Time", "Board", "Verdict", "Called", "Technician", "Recipe", "Model"];
+  return [
+    el("section", { id: "totals", class: "card" }, lotTotals(boards, totals)),
+    el("section", { id: "boards", class: "card" }, table(headings, boards.map(lotRow))),
     el("h2", {}, "Each board that did not pass, or has a label"),
   ];
 }
 
 function recipe({ id, subject, author, time, after }) {
-  const settings = Object.entries(describeSettings(after)).filter(([, value]) => value);
+  const settings = Object.entries(describeSettings(after));
   return el(
     "section",
     { class: "card stack" },
@@ -103,17 +126,22 @@ byId("printed").textContent =
   `As of ${new Date().toLocaleString([], { dateStyle: "long", timeStyle: "long" })}.`;
 byId("print").addEventListener("click", () => print());
 try {
-  const [verdicts, recipes] = [[], new Map()];
+  // On a running line, new boards push earlier ones onto the next page, so some come twice.
+  const [byUid, recipes] = [new Map(), new Map()];
   let page = { more: true };
-  while (page.more) {
-    page = await get("/api/record", { serial, lot, offset: verdicts.length });
-    verdicts.push(...page.verdicts);
+  let totals;
+  for (let offset = 0; page.more; offset += page.verdicts.length) {
+    page = await get("/api/record", { serial, lot, offset });
+    totals ??= page.totals;
+    for (const views of page.verdicts) byUid.set(views[0].uid, views);
     for (const change of page.recipes) recipes.set(change.id, change);
   }
-  verdicts.reverse();
+  markRetested(byUid.values());
+  const verdicts = [...byUid.values()].reverse();
+  const boards = verdicts.map(([board]) => board);
   const isNotable = (views) =>
     views[0].verdict !== "pass" || views.some(({ labels }) => labels.length);
-  fill(byId("summary"), lot && lotSummary(verdicts, page.totals));
+  fill(byId("summary"), lot && lotSummary(boards, totals));
   fill(byId("verdicts"), (lot ? verdicts.filter(isNotable) : verdicts).map(verdict));
   fill(byId("recipes"), [...recipes.values()].map(recipe));
 } catch (error) {
