@@ -80,3 +80,14 @@ def settings_problem(product: Product, model: Manifest) -> str | None:
         f"Every threshold of {product.name} is too high to be reached, so defective boards pass. "
         "Lower them on Products."
     )
+
+
+def check_layout(today: Product, wanted: Product) -> None:
+    """Raise `DataError` if a product that is set up would gain or lose its panel's layout."""
+    is_set_up = wanted.golden or wanted.from_good_boards or wanted.is_drawn_on
+    if is_set_up and bool(wanted.layout) != bool(today.layout):
+        shown = "single boards" if today.layout else "the whole picture"
+        raise DataError(
+            f"{today.name} is set up on {shown}; first remove its good boards, golden board, "
+            "ignore zones and known length"
+        )

@@ -1,17 +1,19 @@
-"""A product's earlier settings, and putting them back."""
+"""A product's earlier settings, and working out what it takes to go back to them."""
 
 from dataclasses import replace
 from typing import Literal
 
+from agent.products.merging import merge
 from agent.products.registry import ProductRegistry
-from agent.products.teacher import Teacher
+from agent.products.restoration import Restoration
+from agent.products.settings_check import check_layout, check_settings
 from agent.store import Store
 from agent.store.changes import Change
 from agent.store.good_boards import GoodPicture
-from agent.store.product_edit import ProductEdit
 from agent.store.products import Product
 from agent.store.references import ReferenceVersion
 from boards.errors import DataError
+from models.folder import Manifest
 
 State = Literal["before", "after"]
 
@@ -19,41 +21,86 @@ State = Literal["before", "after"]
 def product_at(store: Store, products: ProductRegistry, name: str, version: int | None) -> Product:
     """The settings of a version. Before any recorded one, they are the earliest that are known."""
     change = store.changes.get(version) if version else store.changes.first("product", name)
+    if version and not (change and (change.kind, change.subject) == ("product", name)):
+        raise DataError(f"{name} has no version {version}")
     snapshot = change and (change.after if version else change.before or change.after)
     return Product.from_snapshot(snapshot) if snapshot else products.get(name)
 
 
-def restore_product(
-    store: Store,
-    products: ProductRegistry,
-    teacher: Teacher,
-    change: Change,
-    state: State,
-    author: str,
-) -> None:
-    """Make the settings from one side of a change today's, as a new version.
+def plan_restore(
+    store: Store, products: ProductRegistry, change: Change, state: State, author: str
+) -> Restoration:
+    """Plan to bring back all settings and good boards from one side of a change.
 
-    No view is ever removed by this. An earlier reference is taught again first, while today's
-    goes on inspecting, and nothing changes if that fails.
+    No view is ever removed by this.
     """
-    with products.keeping_files():
-        wanted = _views_to_restore(store, products, change, state)
-        products.check(ProductEdit(wanted))
-        views, good_boards, versions = [], {}, []
-        for view in wanted:
+    views, good_boards = [], {}
+    for wanted in _views_to_restore(store, products, change, state):
+        view, good_boards[wanted.name] = _with_its_boards(store, products, wanted, author)
+        views.append(view)
+    return Restoration(store, products, views, good_boards)
+
+
+def plan_undo(
+    store: Store, products: ProductRegistry, model: Manifest, change: Change, author: str
+) -> Restoration:
+    """Plan to take back one change, with those made together with it, and to keep later ones.
+
+    Raises `DataError` if a later change altered the same setting. No view is ever removed.
+    """
+    if change.before is None:
+        raise DataError(f"{change.subject} was created by this change. Remove it on Products.")
+    if change.after is None and products.find(change.subject):
+        raise DataError(f"{change.subject} is back already.")
+    batch = store.changes.made_with(change)
+    if not any(one.after for one in batch if one.kind == "product"):  # a removal
+        return plan_restore(store, products, change, "before", author)
+    views, good_boards = [], {}
+    for one in batch:
+        today = products.find(one.subject)
+        if one.kind != "product" or not one.before or (today and not one.after):
+            continue
+        view = Product.from_snapshot(one.before)
+        if one.after:
+            view = _without_change(store, products.get(one.subject), one, batch)
+        if not one.after or _changed_teaching(one, batch):
             view, good_boards[view.name] = _with_its_boards(store, products, view, author)
-            # A removed product inspects nothing meanwhile, so its teaching can come afterwards.
-            if products.find(view.view_of or view.name) and view.reference:
-                if not good_boards[view.name]:
-                    raise DataError(f"those good boards of {view.name} are all labelled defective")
-                if products.references.is_lost(view.reference):
-                    view, version = teacher.teach_ahead(view, good_boards[view.name])
-                    versions.append(version)
-                products.preload_views([view])
-            views.append(view)
-        products.apply(ProductEdit(views, good_boards=good_boards, references=versions), author)
-    for view in views:
-        teacher.retry(view.name)
+        elif today:
+            check_layout(today, view)
+            check_settings(view, model, store)
+        if today and len(products.views(today.name)) > 1:  # beside other views it needs a name
+            view = replace(view, view=view.view or today.view)
+        views.append(view)
+    return Restoration(store, products, views, good_boards)
+
+
+def _without_change(store: Store, today: Product, change: Change, batch: list[Change]) -> Product:
+    """Today's settings, but for those that this change made."""
+    before, after = map(Product.from_snapshot, (change.before, change.after))
+    if _changed_teaching(change, batch):
+        boards = store.changes.latest("good_boards", today.name)
+        if boards and boards.id > batch[-1].id:
+            raise _changed_again("the good boards")
+        # The reference and its golden picture follow from the good boards, which go back too.
+        today = replace(today, golden=before.golden, reference=before.reference)
+        today = replace(today, from_good_boards=before.from_good_boards)
+    merged = merge(after, before, today)
+    if merged.conflicts:
+        raise _changed_again(", ".join(merged.conflicts))
+    return merged.product if today.reference else replace(merged.product, outline=None)
+
+
+def _changed_teaching(change: Change, batch: list[Change]) -> bool:
+    """Whether a change to a product's settings came with other good boards or another reference."""
+    if any((one.kind, one.subject) == ("good_boards", change.subject) for one in batch):
+        return True
+    return any(change.before[key] != change.after[key] for key in ("reference", "from_good_boards"))
+
+
+def _changed_again(settings: str) -> DataError:
+    return DataError(
+        f"A later change altered {settings} again. Take that back first, or restore a version."
+    )
 
 
 def _views_to_restore(

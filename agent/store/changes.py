@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from service.database import LOCK_SECONDS, Database
 
@@ -37,6 +37,15 @@ class Change:
     kind: Kind
     subject: str
     """The product or the name that it is about; empty for the whole station."""
+    before: Any
+    after: Any
+
+
+class Step(NamedTuple):
+    """A change that has not been made yet."""
+
+    kind: Kind
+    subject: str
     before: Any
     after: Any
 

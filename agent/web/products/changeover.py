@@ -10,6 +10,7 @@ from agent.store.products import Product
 from agent.web.common.dependencies import ConfigDep, ProductsDep
 from agent.web.common.parameters import ProductName
 from agent.web.products.bodies import Changeover, NewView
+from agent.web.products.editing import EditDep
 from boards.errors import DataError
 from service.access import Technician
 
@@ -17,19 +18,19 @@ router = APIRouter(prefix="/products/{name}", tags=["changeover"])
 
 
 @router.put("/changeover")
-def set_changeover(
-    products: ProductsDep, person: Technician, name: ProductName, wanted: Changeover
-) -> Product:
-    """Once any product has a serial pattern, a board that fits none is an `error`."""
-    with products.editing:
-        return products.save(replace(products.named(name), **wanted.model_dump()), person.name)
+def set_changeover(products: ProductsDep, edit: EditDep, wanted: Changeover) -> Product:
+    """Set how the line chooses this product.
+
+    Once any product has a serial pattern, a board that fits none is an `error`.
+    """
+    return replace(edit, name=products.named(edit.name).name).save(**wanted.model_dump())
 
 
 @router.post("/views")
 def add_view(
     config: ConfigDep, products: ProductsDep, person: Technician, name: ProductName, new: NewView
 ) -> Product:
-    """Returns the view, which is set up and removed as a product of its own."""
+    """Add a further view. It is returned, and is set up and removed as a product of its own."""
     if new.source not in config.all_sources():
         raise DataError(f"the config has no table [sources.{new.source}]")
     with products.editing:

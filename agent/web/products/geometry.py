@@ -1,6 +1,5 @@
 """A product in millimetres: a known length, and the parts of its pick-and-place file."""
 
-from dataclasses import replace
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request
@@ -12,8 +11,8 @@ from agent.store.products import Product
 from agent.web.common.dependencies import ProductsDep, StoreDep
 from agent.web.common.parameters import ProductName, Text
 from agent.web.products.bodies import KnownLength
+from agent.web.products.editing import EditDep
 from boards.pick_and_place import Side, Unit, read_placements
-from service.access import Technician
 
 router = APIRouter(prefix="/products/{name}", tags=["geometry"])
 
@@ -22,20 +21,15 @@ _MAX_TABLE_BYTES = 20_000_000
 
 
 @router.put("/geometry")
-def mark_length(
-    products: ProductsDep, person: Technician, name: ProductName, known: KnownLength
-) -> Product:
-    """Defects then get their place in millimetres. Points are in the golden board's pixels."""
-    with products.editing:
-        geometry = Geometry(**known.model_dump())
-        return products.save(replace(products.get(name), geometry=geometry), person.name)
+def mark_length(edit: EditDep, known: KnownLength) -> Product:
+    """Mark a known length, in the golden board's pixels, so that defects get millimetres."""
+    return edit.save(geometry=Geometry(**known.model_dump()))
 
 
 @router.delete("/geometry")
-def forget_length(products: ProductsDep, person: Technician, name: ProductName) -> Product:
-    """Defects have their place in pixels alone again."""
-    with products.editing:
-        return products.save(replace(products.get(name), geometry=None), person.name)
+def forget_length(edit: EditDep) -> Product:
+    """Remove the known length. Defects then have their place in pixels alone."""
+    return edit.save(geometry=None)
 
 
 @router.get("/parts")
@@ -56,9 +50,7 @@ def parts(store: StoreDep, products: ProductsDep, name: ProductName) -> dict[str
 @router.put("/parts", max_body_size=_MAX_TABLE_BYTES)
 async def upload_parts(
     store: StoreDep,
-    products: ProductsDep,
-    person: Technician,
-    name: ProductName,
+    edit: EditDep,
     request: Request,
     side: Side = "top",
     unit: Annotated[Unit, Query(description="For a file that states none")] = "mm",
@@ -71,15 +63,12 @@ async def upload_parts(
 
     def take(data: bytes) -> Product:
         found = read_placements(data, file_name, side, unit, negated_x)
-        with products.editing:
-            stored = add_placements(store.images.state_dir, found)
-            return products.save(replace(products.get(name), placements=stored), person.name)
+        return edit.save(placements=add_placements(store.images.state_dir, found))
 
     return await run_in_threadpool(take, await request.body())
 
 
 @router.delete("/parts")
-def remove_parts(products: ProductsDep, person: Technician, name: ProductName) -> Product:
-    """Defects then name no part."""
-    with products.editing:
-        return products.save(replace(products.get(name), placements=None), person.name)
+def remove_parts(edit: EditDep) -> Product:
+    """Remove the pick-and-place file. Defects then name no part."""
+    return edit.save(placements=None)

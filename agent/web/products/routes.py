@@ -36,6 +36,7 @@ from agent.web.common.pictures import (
     stored_picture,
 )
 from agent.web.products.bodies import Settings
+from agent.web.products.editing import EditDep, SettingsEdit
 from boards.errors import DataError
 from models.detector.scale import suggest_scale
 from models.reference import DEFAULT_FALSE_REJECTS, FALSE_REJECTS_RANGE
@@ -89,35 +90,32 @@ def save_product(
     products: ProductsDep,
     model: ModelDep,
     teacher: TeacherDep,
-    person: Technician,
-    name: ProductName,
+    edit: EditDep,
     settings: Settings,
 ) -> Product:
     """Create a product or change its settings. Its golden board and good boards stay."""
     if unknown := settings.thresholds.keys() - set(model.classes):
         raise DataError(f"the model has no class {min(unknown)}")
-    if not name.strip(" ."):
+    if not edit.name.strip(" ."):
         raise DataError("a product needs a name")
+    wanted = settings.model_dump()
+    wanted["ignore"] = tuple(wanted["ignore"])
+    if "false_rejects" not in settings.model_fields_set:
+        del wanted["false_rejects"]
     with products.editing:
-        product = replace(
-            products.find(name) or Product(name),
-            scale=settings.scale,
-            thresholds=settings.thresholds,
-            ignore=tuple(zone.root for zone in settings.ignore),
-            notice="",
-        )
-        if "false_rejects" in settings.model_fields_set:
-            product = replace(product, false_rejects=settings.false_rejects)
+        is_new = edit.base_version is None and not products.find(edit.name)
+        today = Product(edit.name) if is_new else products.get(edit.name)
+        product = replace(edit.applied(today, **wanted), notice="")
         check_settings(product, model.folder.manifest, store)
-        product = products.save(product, person.name)
+        product = products.save(product, edit.author)
     teacher.wake()
-    log.info("%s set up %s", person.name, product)
+    log.info("%s set up %s", edit.author, product)
     return product
 
 
 @router.delete("/products/{name}", status_code=204)
 def remove_product(products: ProductsDep, person: Admin, name: ProductName) -> None:
-    """Its good boards and further views go with it. Its verdicts and labels stay."""
+    """Remove a product with its good boards and further views. Its verdicts and labels stay."""
     products.remove(name, person.name)
     log.info("%s removed product %s", person.name, name)
 
@@ -148,17 +146,9 @@ def golden_image(store: StoreDep, products: ProductsDep, name: ProductName) -> R
 
 
 @router.put("/products/{name}/golden", max_body_size=MAX_IMAGE_BYTES, openapi_extra=IMAGE_BODY)
-async def upload_golden(
-    products: ProductsDep,
-    editor: GoodBoardsDep,
-    person: Technician,
-    name: ProductName,
-    request: Request,
-) -> Product:
+async def upload_golden(editor: GoodBoardsDep, edit: EditDep, request: Request) -> Product:
     """Make the image file in the body the golden board."""
-    return await run_in_threadpool(
-        _set_golden, products, editor, name, await request.body(), person.name
-    )
+    return await run_in_threadpool(_set_golden, editor, edit, await request.body())
 
 
 @router.post("/products/{name}/golden")
@@ -167,22 +157,19 @@ def take_golden(
     products: ProductsDep,
     editor: GoodBoardsDep,
     sources: SourcesDep,
-    person: Technician,
-    name: ProductName,
+    edit: EditDep,
     board: BoardQuery = None,
 ) -> Product:
     """Make a stored board the golden board; with none named, what the camera sees now."""
-    camera = camera_of(sources, products.get(name))
+    camera = camera_of(sources, products.get(edit.name))
     data = stored_picture(store, find_board(store, board)) if board else camera_picture(camera)
-    return _set_golden(products, editor, name, data, person.name)
+    return _set_golden(editor, edit, data)
 
 
 @router.delete("/products/{name}/golden")
-def remove_golden(
-    products: ProductsDep, editor: GoodBoardsDep, person: Technician, name: ProductName
-) -> Product:
+def remove_golden(editor: GoodBoardsDep, edit: EditDep) -> Product:
     """Inspect this product with the model alone."""
-    return _set_golden(products, editor, name, None, person.name)
+    return _set_golden(editor, edit, None)
 
 
 @router.post("/empty-belt", status_code=204)
@@ -193,9 +180,8 @@ def teach_empty_belt(camera: CameraDep, _: Technician) -> None:
     camera.teach_empty_belt()
 
 
-def _set_golden(
-    products: ProductsDep, editor: GoodBoardsDep, name: str, data: bytes | None, author: str
-) -> Product:
+def _set_golden(editor: GoodBoardsDep, edit: SettingsEdit, data: bytes | None) -> Product:
+    products, name = edit.products, edit.name
     with products.editing:
         product = products.get(name)
         if product.reference:
@@ -206,6 +192,6 @@ def _set_golden(
             if data and product.layout:  # of a whole panel, its first board
                 data = next(iter(editor.boards_in(product, data, "the golden board").values()))
             golden = None if data is None else products.add_golden(data, "the golden board")
-        product = products.save(replace(product, golden=golden), author)
+        product = edit.save(golden=golden)
     log.info("Product %s now has golden board %s", name, golden)
     return product

@@ -35,6 +35,7 @@ from agent.web.common.pictures import (
     stored_picture,
 )
 from agent.web.products.bodies import NewOutline
+from agent.web.products.editing import EditDep
 from boards.errors import DataError
 from boards.images import image_size, read_bytes
 from models.reference import MAX_BOARDS
@@ -51,11 +52,15 @@ _LEAST_OUTLINE_SHARE = 0.01
 def teaching(
     store: StoreDep, products: ProductsDep, teacher: TeacherDep, name: ProductName
 ) -> dict[str, Any]:
-    """The good boards, the reference in use, and where teaching stands."""
+    """The good boards, the reference, and where teaching stands.
+
+    `line_problem` says why the product's reference cannot judge boards, if that is so.
+    """
     # The state is read first, so that "taught" never comes with the version before.
     status = teacher.status(name)
     product = products.get(name)
     version = store.references.get(name, product.reference)
+    is_in_doubt = product.reference and status.state != "taught"
     findings = {board.sha256: board for board in version.boards} if version else {}
 
     def described(picture: GoodPicture) -> dict[str, Any]:
@@ -71,7 +76,9 @@ def teaching(
 
     return {
         **asdict(status),
+        "line_problem": products.load_settings(product).problem if is_in_doubt else "",
         "product": asdict(product),
+        "on_line": product.name == products.active,
         "reference": version and {key: getattr(version, key) for key in ("id", "time", "outline")},
         "good_boards": [described(picture) for picture in store.good_boards.of(name)],
         "max_boards": MAX_BOARDS,
@@ -166,7 +173,10 @@ def confirm_good_board(
 def remove_good_board(
     store: StoreDep, good_boards: GoodBoardsDep, person: Technician, name: ProductName, sha256: str
 ) -> None:
-    """After the last one, boards get `error` until others are taught, or all are removed."""
+    """Remove one good board.
+
+    After the last one, boards get `error` until others are taught, or all are removed at once.
+    """
     picture = _find(store, name, sha256)
     good_boards.remove(name, sha256, person.name)
     log.info("%s removed good board %r from %r", person.name, picture.name, name)
@@ -174,7 +184,7 @@ def remove_good_board(
 
 @router.delete("/good-boards", status_code=204)
 def remove_good_boards(good_boards: GoodBoardsDep, person: Technician, name: ProductName) -> None:
-    """Remove them all, and with them the reference."""
+    """Remove all good boards, and with them the reference."""
     good_boards.remove(name, None, person.name)
     log.info("%s removed all good boards from %r", person.name, name)
 
@@ -184,30 +194,31 @@ def correct_outline(
     store: StoreDep,
     products: ProductsDep,
     teacher: TeacherDep,
-    person: Technician,
-    name: ProductName,
+    edit: EditDep,
     new: NewOutline,
 ) -> Product:
-    """Only what lies inside the outline is compared with the good boards."""
+    """Set the board's outline. Only what lies inside it is compared with the good boards."""
     with products.editing:
-        product = products.get(name)
+        product = products.get(edit.name)
         if not (product.reference and product.golden):
-            raise DataError(f"{name} is not taught yet, so it has no outline to correct")
+            raise DataError(f"{edit.name} is not taught yet, so it has no outline to correct")
         width, height = image_size(store.images.golden_path(product.golden))
         corners = np.clip(new.corners, 0, (width, height))
         if cv2.contourArea(corners.astype(np.float32)) < _LEAST_OUTLINE_SHARE * width * height:
             raise DataError(f"the outline encloses almost none of the {width}x{height} picture")
         outline = tuple((x, y) for x, y in corners.round(1).tolist())
-        return _save(products, teacher, replace(product, outline=outline, notice=""), person)
+        product = replace(edit.applied(product, outline=outline), notice="")
+        product = products.save(product, edit.author)
+    teacher.wake()
+    return product
 
 
 @router.delete("/outline")
-def find_outline(
-    products: ProductsDep, teacher: TeacherDep, person: Technician, name: ProductName
-) -> Product:
+def find_outline(teacher: TeacherDep, edit: EditDep) -> Product:
     """Go back to the outline that teaching finds by itself."""
-    with products.editing:
-        return _save(products, teacher, replace(products.get(name), outline=None), person)
+    product = edit.save(outline=None)
+    teacher.wake()
+    return product
 
 
 def _add(
@@ -225,9 +236,3 @@ def _find(store: StoreDep, name: str, sha256: str) -> GoodPicture:
         if picture.sha256 == sha256:
             return picture
     raise HTTPException(404, f"{name} has no such good board")
-
-
-def _save(products: ProductsDep, teacher: TeacherDep, product: Product, by: Person) -> Product:
-    product = products.save(product, by.name)
-    teacher.wake()
-    return product

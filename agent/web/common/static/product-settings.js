@@ -1,10 +1,27 @@
 // A product's settings in words, for its history and for records.
 
-import { percent, plural, words } from "../shared/format.js";
+import { plural, words } from "../shared/format.js";
+
+const THRESHOLD = "Threshold of ";
+const DEFAULTS = {
+  Scale: "the model's",
+  "Expected false rejects": "the default",
+  "Needs good boards": "no",
+  Outline: "automatic",
+  View: "the only one",
+  "Wait for views": "the default",
+};
 
 const rounded = (numbers) => `[${numbers.flat().map(Math.round).join(", ")}]`;
 
-/** By heading. A setting that is not made is empty. */
+/** A share in percent, without the digits that floating point adds. */
+export const inPercent = (share) => Number((100 * share).toPrecision(12));
+
+/** What holds for a heading of `describeSettings` while that setting is not made. */
+export const unsetText = (heading) =>
+  heading.startsWith(THRESHOLD) ? "the model's" : (DEFAULTS[heading] ?? "none");
+
+/** The settings that are made, by heading. */
 export function describeSettings(product) {
   const { thresholds, ignore, outline, panel, geometry } = product;
   const positions = panel?.positions.map(
@@ -12,10 +29,10 @@ export function describeSettings(product) {
   );
   const texts = {
     Scale: product.scale,
-    Thresholds: Object.entries(thresholds)
-      .map(([name, value]) => `${words(name)} ${value}`)
-      .join(", "),
-    "Expected false rejects": product.false_rejects && percent(product.false_rejects),
+    ...Object.fromEntries(
+      Object.entries(thresholds).map(([name, value]) => [THRESHOLD + words(name), value]),
+    ),
+    "Expected false rejects": product.false_rejects && `${inPercent(product.false_rejects)}%`,
     "Ignore zones": ignore.map(rounded).join(" "),
     "Needs good boards": product.from_good_boards && "yes",
     Reference: product.reference,
@@ -33,7 +50,5 @@ export function describeSettings(product) {
         `${geometry.origin_mm.join(", ")} mm; turned ${geometry.turn}°${geometry.mirrored ? ", mirrored" : ""}`,
     "Pick-and-place file": product.placements,
   };
-  return Object.fromEntries(
-    Object.entries(texts).map(([name, text]) => [name, String(text || "")]),
-  );
+  return Object.fromEntries(Object.entries(texts).filter(([, text]) => text));
 }

@@ -20,6 +20,9 @@ let adding = "";
 /** Sends "change" with each answer of the station as `detail`. */
 export const teachingNews = new EventTarget();
 
+/** The product as the station last gave it. */
+export const presentProduct = () => teaching.product;
+
 const route = (rest = "") => `${productRoute(teaching.product.name)}/good-boards${rest}`;
 const isSuspect = ({ unusual, used, confirmed }) => unusual && !used && !confirmed;
 
@@ -45,10 +48,16 @@ export async function followTeaching(name = latest.name) {
   teachingNews.dispatchEvent(new CustomEvent("change", { detail: teaching }));
 }
 
+/** What judges the product's boards while it is not taught from its present good boards. */
+function meanwhileText({ product, reference, line_problem: problem }) {
+  if (problem) return `Its boards are not inspected: ${problem}.`;
+  if (reference) return `Meanwhile, reference ${reference.id} stays in use.`;
+  if (product.golden) return "Meanwhile, the golden board stays in use.";
+  return "Until it is taught, its boards are not inspected.";
+}
+
 function stateText({ state, progress, product, reference, good_boards: boards }) {
-  let meanwhile = "Until it is taught, its boards are not inspected.";
-  if (product.golden) meanwhile = "Meanwhile, the golden board stays in use.";
-  if (reference) meanwhile = `Meanwhile, reference ${reference.id} stays in use.`;
+  const meanwhile = meanwhileText(teaching);
   if (state === "waiting") return `Teaching starts shortly. ${meanwhile}`;
   if (state === "teaching") return `Teaching: ${percent(progress, 0)}. ${meanwhile}`;
   if (state === "failed") return `Teaching failed. ${meanwhile}`;

@@ -5,6 +5,7 @@ import { byId, fill, svg } from "../shared/dom.js";
 import { productRoute } from "../common/board-parts.js";
 import { onPictureKeys } from "../common/picture-keys.js";
 import { Viewer } from "../common/viewer.js";
+import { save } from "./saving.js";
 
 const CAPTIONS = { start: "One end", end: "The other end", origin: "Origin" };
 const REACH_PIXELS = 28;
@@ -13,7 +14,7 @@ const dialog = byId("length");
 const form = byId("length-form");
 const viewer = new Viewer(byId("length-view"));
 const buttons = [...form.querySelectorAll("[data-point]")];
-let route;
+let product;
 let points;
 let selected = "start";
 let parts = [];
@@ -60,11 +61,15 @@ function place(point) {
   draw();
 }
 
+async function loadParts() {
+  ({ parts } = await get(`${productRoute(product.name)}/parts`));
+}
+
 async function send(request) {
   byId("length-problem").hidden = true;
   try {
-    await request;
-    ({ parts } = await get(`${route}/parts`));
+    product = await request;
+    await loadParts();
   } catch ({ message }) {
     return Object.assign(byId("length-problem"), { textContent: message, hidden: false });
   }
@@ -99,13 +104,14 @@ form.addEventListener("submit", (event) => {
     turn: Number(turn),
     mirrored: Boolean(mirrored),
   };
-  send(put(`${route}/geometry`, { ...points, ...marked }));
+  send(save(product, put, "/geometry", { ...points, ...marked }));
 });
-byId("length-remove").addEventListener("click", () => send(remove(`${route}/geometry`)));
+byId("length-remove").addEventListener("click", () => send(save(product, remove, "/geometry")));
 byId("length-close").addEventListener("click", () => dialog.close());
 
-/** `picture` is the loaded golden board, or what stands in for it. Resolves when the dialog closes. */
-export async function editLength({ name, geometry }, picture) {
+/** Open the dialog on `picture`, the golden board or its stand-in. Resolves when it closes. */
+export async function editLength(chosen, picture) {
+  const { geometry } = chosen;
   const [width, height] = [picture.naturalWidth, picture.naturalHeight];
   const usual = {
     start: [0.2 * width, height / 2],
@@ -121,13 +127,13 @@ export async function editLength({ name, geometry }, picture) {
     turn = 0,
     mirrored,
   } = geometry ?? usual;
-  [route, points] = [productRoute(name), { start, end, origin }];
+  [product, points] = [chosen, { start, end, origin }];
   for (const [field, value] of Object.entries({ length_mm: length, x, y, turn }))
     form.elements[field].value = value;
   form.elements.mirrored.checked = Boolean(mirrored);
   byId("length-remove").hidden = !geometry;
   byId("length-problem").hidden = true;
-  ({ parts } = await get(`${route}/parts`));
+  await loadParts();
   dialog.showModal();
   viewer.show(picture.src, width, height);
   return new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));

@@ -1,4 +1,4 @@
-// The card on Products that fits a product to its line, and the product's file.
+// The card on Products that fits a product to its line: panel, length, parts, views, changeover.
 
 import { address, get, post, put, remove } from "../shared/api.js";
 import { byId, fill } from "../shared/dom.js";
@@ -8,16 +8,18 @@ import { options, productRoute } from "../common/board-parts.js";
 import { followCamera } from "./camera-setup.js";
 import { editLength } from "./length-editor.js";
 import { editPanel } from "./panel-editor.js";
-
-// A product file may hold gigabytes of pictures.
-const IMPORT_SECONDS = 3600;
+import { shownPicture } from "./product-picture.js";
+import { offerUndo, save } from "./saving.js";
 
 let product;
 let sources;
+let typedOver = null; // the product as it was when somebody began to type its changeover
 
 const route = (rest) => productRoute(product.name) + rest;
 
+/** Show a product. What is chosen or typed in the card stays, unless it is another product. */
 export async function showLineSetup(chosen, list) {
+  const isAnother = chosen.name !== product?.name;
   [product, sources] = [chosen, list.sources];
   const { name, panel, geometry, view_of: parent } = product;
   const views = list.products.filter((one) => one.view_of === name).map(({ view }) => view);
@@ -32,44 +34,49 @@ export async function showLineSetup(chosen, list) {
     `Views · ${views.length ? [product.view, ...views].join(", ") : "one"}`;
   byId("add-view").hidden = byId("changeover").hidden = Boolean(parent);
   byId("parts-remove").hidden = !product.placements;
-  byId("parts-side").value = /bottom/i.test(product.view) ? "bottom" : "top";
-  offerNegatedX();
-  fill(
-    byId("add-view").elements.source,
-    options(Object.keys(sources), (table) => table || "the main source"),
-  );
-  for (const field of byId("changeover").querySelectorAll("input"))
-    field.value = product[field.name] ?? "";
-  byId("parts-state").textContent = "Parts";
+  if (isAnother) {
+    typedOver = null;
+    byId("parts-side").value = /bottom/i.test(product.view) ? "bottom" : "top";
+    offerNegatedX();
+    byId("parts-state").textContent = "Parts";
+    fill(
+      byId("add-view").elements.source,
+      options(Object.keys(sources), (table) => table || "the main source"),
+    );
+  }
+  if (!typedOver)
+    for (const field of byId("changeover").querySelectorAll("input"))
+      field.value = product[field.name] ?? "";
   const { parts } = await get(route("/parts"));
+  if (chosen !== product) return;
   const idle = parts.length && !geometry ? ", unused until a length is marked" : "";
   byId("parts-state").textContent = `Parts · ${parts.length || "none"}${idle}`;
 }
 
-/** `page` gives {reload(name), mayLeave(), picture()}. Each action here reloads the product. */
+/** `page` gives {refresh(), open(name)}. The page is refreshed after each action here. */
 export function bindLineSetup(page) {
   const on = (id, kind, action) =>
     byId(id).addEventListener(kind, async (event) => {
       event.preventDefault();
-      if (page.mayLeave()) await page.reload((await action(event.target))?.name ?? product.name);
-    });
-  const onFile = (id, action) =>
-    on(id, "change", (input) => {
-      const [file] = input.files;
-      input.value = "";
-      return file && action(file);
+      await action(event.target);
+      await page.refresh();
     });
 
   on("panel-open", "click", () => editPanel(product, sources[product.source]?.is_camera));
   on("length-open", "click", () =>
-    page.picture() ? editLength(product, page.picture()) : toast("Teach the product first.", true),
+    shownPicture() ? editLength(product, shownPicture()) : toast("Teach the product first.", true),
+  );
+  on("parts-remove", "click", async () =>
+    offerUndo("Removed the parts.", await save(product, remove, "/parts"), page.refresh),
   );
   byId("parts-side").addEventListener("change", offerNegatedX);
-  on("parts-remove", "click", () => remove(route("/parts")));
-  onFile("parts-file", (file) => {
-    const choice = (id) => byId(`parts-${id}`).value;
-    const query = { side: choice("side"), unit: choice("unit"), negated_x: choice("negated") };
-    return put(address(route("/parts"), { ...query, file_name: file.name.slice(-200) }), file);
+  byId("parts-upload").addEventListener("click", () => byId("parts-file").click());
+  on("parts-file", "change", (input) => {
+    const [file] = input.files;
+    input.value = "";
+    const [side, unit, negated] = ["side", "unit", "negated"].map((id) => byId(`parts-${id}`).value);
+    const parameters = { side, unit, negated_x: negated, file_name: file?.name.slice(-200) };
+    return file && save(product, put, "/parts", file, parameters);
   });
   on("add-view", "submit", async (form) => {
     const wanted = Object.fromEntries(new FormData(form));
@@ -78,35 +85,19 @@ export function bindLineSetup(page) {
       first_view: wanted.view.trim() === "top" ? "bottom" : "top",
     });
     form.reset();
-    return view;
+    await page.open(view.name);
   });
+  byId("changeover").addEventListener("input", () => (typedOver ??= product));
   on("changeover", "submit", async (form) => {
-    const {
-      number,
-      serial_pattern: pattern,
-      view_seconds: seconds,
-    } = Object.fromEntries(new FormData(form));
-    await put(route("/changeover"), {
-      number: Number(number) || null,
-      serial_pattern: pattern,
-      view_seconds: Number(seconds) || null,
+    const typed = Object.fromEntries(new FormData(form));
+    const { name } = await save(typedOver ?? product, put, "/changeover", {
+      number: Number(typed.number) || null,
+      serial_pattern: typed.serial_pattern,
+      view_seconds: Number(typed.view_seconds) || null,
     });
-    toast(`Saved ${product.name}.`);
+    typedOver = null;
+    toast(`Saved ${name}.`);
   });
-  onFile("import-file", async (file) => {
-    try {
-      return await put("/api/product-file", file, IMPORT_SECONDS);
-    } catch (error) {
-      if (error.status !== 409) throw error;
-      const replace = confirm(`${error.message} Replace it? Its history keeps what it was.`);
-      return replace ? put("/api/product-file?replace=true", file, IMPORT_SECONDS) : null;
-    }
-  });
-  for (const [button, input] of [
-    ["parts-upload", "parts-file"],
-    ["import", "import-file"],
-  ])
-    byId(button).addEventListener("click", () => byId(input).click());
 }
 
 function offerNegatedX() {

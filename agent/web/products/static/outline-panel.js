@@ -3,16 +3,16 @@
 import { put, remove } from "../shared/api.js";
 import { byId } from "../shared/dom.js";
 import { toast } from "../shared/shell.js";
-import { productRoute } from "../common/board-parts.js";
 import { followTeaching, teachingNews } from "./good-boards.js";
 import { OutlineEditor } from "./outline-editor.js";
+import { save } from "./saving.js";
 
 /** Draw the outline on `viewer`, and return its editor. */
 export function bindOutline(viewer) {
   const editor = new OutlineEditor(viewer);
   let teaching;
+  let base; // the product as it was when the outline was last loaded
   const saved = () => teaching.product.outline ?? teaching.reference?.outline ?? [];
-  const route = () => `${productRoute(teaching.product.name)}/outline`;
 
   async function send(request) {
     await request;
@@ -24,7 +24,9 @@ export function bindOutline(viewer) {
   teachingNews.addEventListener("change", ({ detail }) => {
     const sameProduct = teaching?.product.name === detail.product.name;
     teaching = detail;
-    if (!(editor.editing && sameProduct && teaching.reference)) editor.load(saved());
+    if (editor.editing && sameProduct && teaching.reference) return;
+    base = teaching.product;
+    editor.load(saved());
   });
   editor.addEventListener("change", () => {
     const { product, reference } = teaching;
@@ -37,11 +39,14 @@ export function bindOutline(viewer) {
     byId("corner-remove").disabled = !editor.canRemove;
   });
   const actions = {
-    "outline-edit": () => editor.load(saved(), true),
+    "outline-edit": () => {
+      editor.load(saved(), true);
+      viewer.node.focus({ preventScroll: true }); // this button is hidden now
+    },
     "outline-cancel": () => editor.load(saved()),
     "corner-remove": () => editor.removeSelected(),
-    "outline-save": () => send(put(route(), { corners: editor.corners })),
-    "outline-automatic": () => send(remove(route())),
+    "outline-save": () => send(save(base, put, "/outline", { corners: editor.corners })),
+    "outline-automatic": () => send(save(base, remove, "/outline")),
   };
   for (const [id, action] of Object.entries(actions)) byId(id).addEventListener("click", action);
   return editor;

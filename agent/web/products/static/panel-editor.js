@@ -6,23 +6,26 @@ import { productRoute } from "../common/board-parts.js";
 import { BoxEditor } from "../common/editor.js";
 import { boxKeys, onPictureKeys } from "../common/picture-keys.js";
 import { Viewer } from "../common/viewer.js";
+import { save } from "./saving.js";
 
 const dialog = byId("panel");
 const viewer = new Viewer(byId("panel-view"));
 const editor = new BoxEditor(viewer);
 let product;
 
-const route = (rest = "") => `${productRoute(product.name)}/panel${rest}`;
-
 function show(next) {
   product = next;
   const { picture, size_wh: size = [1, 1], positions = [] } = product.panel ?? {};
-  viewer.show(picture && address(route("/picture"), { v: picture }), ...size);
+  const href = address(`${productRoute(product.name)}/panel/picture`, { v: picture });
+  viewer.show(picture && href, ...size);
   editor.newSide = Math.min(...size) / 3;
   editor.load(positions);
 }
 
-/** Row by row. Two boxes are the first and the last board; one, or none, is all of them together. */
+/**
+ * The positions of a grid, row by row. Two drawn boxes are taken as its first and last board, one
+ * as the whole grid, and none as a grid that fills the picture.
+ */
 function grid(rows, columns) {
   const [first, last] = [
     editor.boxes[0]?.xyxy ?? [0, 0, ...viewer.size],
@@ -43,12 +46,12 @@ function grid(rows, columns) {
 }
 
 const actions = {
-  camera: async () => show(await post(route("/picture"))),
+  camera: async () => show(await save(product, post, "/panel/picture")),
   async last() {
     const { boards } = await get("/api/boards", { limit: 20 });
     const board = boards.find((one) => one.has_image && (!one.position || one.verdict === "error"));
     if (!board) throw new Error("No picture of a whole panel has come lately.");
-    show(await post(address(route("/picture"), { board: board.id })));
+    show(await save(product, post, "/panel/picture", undefined, { board: board.id }));
   },
   upload: () => byId("panel-file").click(),
   grid() {
@@ -62,12 +65,13 @@ const actions = {
   clear: () => editor.load([]),
   cancel: () => dialog.close(),
   async save() {
-    await put(route(), { positions: editor.boxes.map(({ xyxy, turn = 0 }) => ({ xyxy, turn })) });
+    const positions = editor.boxes.map(({ xyxy, turn = 0 }) => ({ xyxy, turn }));
+    await save(product, put, "/panel", { positions });
     dialog.close();
   },
 };
 
-/** A message of the page would lie behind the dialog. */
+/** Run an action, and show its failure in the dialog, which would hide the page's message. */
 async function attempt(action) {
   byId("panel-problem").hidden = true;
   try {
@@ -82,7 +86,7 @@ for (const [id, action] of Object.entries(actions))
 byId("panel-file").addEventListener("change", ({ target }) => {
   const [file] = target.files;
   target.value = "";
-  if (file) attempt(async () => show(await put(route("/picture"), file)));
+  if (file) attempt(async () => show(await save(product, put, "/panel/picture", file)));
 });
 editor.captionsInside = true;
 editor.caption = ({ turn }, index) => `${index + 1}${turn ? ` ↻ ${turn}°` : ""}`;
@@ -93,7 +97,7 @@ editor.addEventListener("change", () => {
 });
 onPictureKeys(viewer, () => boxKeys(editor));
 
-/** Resolves when the dialog closes. */
+/** Open the dialog for a product. Resolves when it closes. */
 export function editPanel(chosen, hasCamera) {
   byId("panel-camera").hidden = !hasCamera;
   byId("panel-problem").hidden = true;

@@ -1,12 +1,14 @@
 """The Products page, in Chromium."""
 
+import re
+
 import cv2
 import pytest
 from playwright.sync_api import expect
 
 from rig.mosquitto import wait_for
 from tests.agent.web.helpers import MARKUP, drag
-from tests.support.browser import press
+from tests.support.browser import new_page, press
 from tests.support.camera import StreamCamera, belt
 from tests.support.panels import panel, png
 from tests.support.station import board_file, board_image, defective, running_station
@@ -85,9 +87,77 @@ def test_settings_a_golden_board_and_an_activation_are_taken_back(page, running,
         expect(page.locator("#toast")).to_have_text("Undone.")
         assert taken_back()
     page.get_by_role("link", name="History").click()
-    row = page.locator("#changes tr", has_text="spur 0.9").last
-    row.get_by_role("button", name="Restore after").click()
-    wait_for(lambda: page.wait_for_timeout(50) or products.get("relay").thresholds == {"spur": 0.9})
+    row = page.locator("#changes tr", has_text="spur: 0.9").last
+    row.get_by_role("button", name="Restore").click()
+    page.get_by_role("dialog").get_by_role("button", name="Restore").click()
+    expect(page.locator("#toast")).to_have_text("Restored.")
+    assert products.get("relay").thresholds == {"spur": 0.9}
+
+
+def test_two_people_edit_one_product_and_neither_loses_the_other_s_work(browser, page, running):
+    def saved():
+        product = running.station.products.get("default")
+        return len(product.ignore), dict(product.thresholds)
+
+    def save(tab):
+        tab.locator("#toast").evaluate("(toast) => toast.replaceChildren()")
+        tab.get_by_role("button", name="Save").click()
+        expect(tab.locator("#toast")).to_contain_text("aved")
+
+    running.send("PUT", "/api/products/default/golden", board_file())
+    with new_page(browser, 820, 1180, has_touch=True) as other:
+        for tab in (page, other):
+            tab.goto(f"{running.url}/products")
+            expect(tab.locator("#view-state")).to_have_text("Golden board")
+        other.get_by_label("spur", exact=True).fill("0.6")
+        page.locator("#view").focus()
+        press(page, "Enter")
+        save(page)
+        expect(other.locator("#outdated")).to_be_visible()
+        save(other)
+        assert saved() == (1, {"spur": 0.6})
+        expect(other.locator("#zone-count")).to_have_text("Ignore zones · 1")
+        expect(page.get_by_label("spur", exact=True)).to_have_value("0.6")
+
+        other.get_by_label("short").fill("0.7")
+        page.get_by_label("short").fill("0.8")
+        save(page)
+        save(other)  # it is asked whether to replace that, and declines
+        expect(other.locator("#toast")).to_contain_text("just changed the threshold of short")
+        assert saved() == (1, {"spur": 0.6, "short": 0.8})
+        other.on("dialog", lambda dialog: dialog.accept())
+        save(other)
+        assert saved() == (1, {"spur": 0.6, "short": 0.7})
+
+        running.send("PUT", "/api/products/relay", {})
+        other.goto(f"{running.url}/products?product=relay")
+        other.get_by_label("short").fill("0.7")
+        running.send("DELETE", "/api/products/relay")
+        other.get_by_role("button", name="Save").tap()
+        expect(other.locator("#toast")).to_have_text("no product is called relay")
+
+
+def test_an_import_shows_its_progress_and_its_result(page, running):
+    def choose(content):
+        file = {"name": "relay.fedaoi-product", "mimeType": "application/zip", "buffer": content}
+        page.locator("#import-file").set_input_files(file)
+
+    running.send("PUT", "/api/products/relay", {})
+    running.send("POST", "/api/products/relay/views", {"view": "bottom"})
+    exported, state = running.http.get("/api/products/relay/file").content, "#import-state"
+    page.goto(f"{running.url}/products")
+    expect(page.locator("#name")).to_have_text("default")
+    with running.station.products.editing:  # the station takes its time
+        choose(exported)
+        expect(page.locator(state)).to_contain_text(re.compile("(Sending|Checking) relay"))
+        expect(page.get_by_role("progressbar")).to_be_visible()
+    expect(page.locator(state)).to_have_text(
+        "Imported relay, with 2 views and 0 good boards. It is not on the line yet."
+    )
+    expect(page.locator("#name")).to_have_text("relay")
+    choose(exported[:100])
+    expect(page.locator(state)).to_contain_text("was not imported. this is no product file")
+    expect(page.get_by_role("progressbar")).to_be_hidden()
 
 
 def test_a_panel_and_a_known_length_are_set_up_on_products(page, running, tmp_path):

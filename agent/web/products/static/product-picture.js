@@ -1,0 +1,100 @@
+// The product's picture on Products, and what is drawn on it: ignore zones and the outline.
+
+import { address, get } from "../shared/api.js";
+import { byId } from "../shared/dom.js";
+import { toast } from "../shared/shell.js";
+import { goldenAddress, imageAddress, loadImage, productRoute } from "../common/board-parts.js";
+import { BoxEditor } from "../common/editor.js";
+import { boxKeys, onPictureKeys } from "../common/picture-keys.js";
+import { Viewer } from "../common/viewer.js";
+import { bindOutline } from "./outline-panel.js";
+import { suggestScale } from "./settings-form.js";
+
+const ZONE = "ignored";
+const SAMPLE = "typical defect";
+
+const viewer = new Viewer(byId("view"));
+const editor = new BoxEditor(viewer);
+const outline = bindOutline(viewer);
+let product;
+let picture = null;
+let wantVariation = false;
+
+export const shownPicture = () => picture;
+export const drawnZones = () => editor.boxes.map((box) => box.xyxy);
+export const hasUnsavedZones = () => editor.edited;
+export const isOutlining = () => outline.editing;
+export const isDrawing = () => editor.drawing;
+
+export function showZones({ ignore }) {
+  editor.load(ignore.map((xyxy) => ({ label: ZONE, xyxy })));
+}
+
+/** The newest board that has a picture: of one product or view, or of any. */
+export async function recentBoard(name) {
+  const { boards } = await get("/api/boards", { recipe: name, limit: 20 });
+  return boards.find((board) => board.has_image);
+}
+
+/** Show the picture that zones are drawn on: the golden board, or else a recent board. */
+export async function showPicture(wanted = product) {
+  const { name, golden, reference } = (product = wanted);
+  const varying = wantVariation && Boolean(reference);
+  let href = golden && goldenAddress(name, golden);
+  if (varying) href = address(`${productRoute(name)}/variation`, { v: reference });
+  if (!href) {
+    const board = (await recentBoard(name)) ?? (await recentBoard());
+    href = board && imageAddress(board);
+  }
+  const image = (href && (await loadImage(href))) ?? null;
+  if (wanted !== product) return;
+  if (!image || image.src !== picture?.src)
+    viewer.show(image && href, image?.naturalWidth ?? 1, image?.naturalHeight ?? 1);
+  picture = image;
+  const standIn = image ? "No golden board: this is a recent board" : "No picture yet";
+  const taught = varying ? "Warmer places may vary more" : "Median of the good boards";
+  const untaught = golden ? "Golden board" : standIn;
+  byId("view-state").textContent = reference ? taught : untaught;
+  byId("variation").setAttribute("aria-pressed", varying);
+  byId("zone-draw").disabled = byId("measure").disabled = !image;
+  byId("golden-remove").disabled = !golden;
+}
+
+function startDrawing(label) {
+  const again = editor.drawing && editor.label === label;
+  editor.label = label;
+  editor.setDrawing(!again);
+  viewer.node.scrollIntoView({ block: "nearest" }); // its buttons may be a screen away from it
+  viewer.node.focus({ preventScroll: true });
+}
+
+editor.addEventListener("change", () => {
+  if (editor.box?.label === SAMPLE) {
+    suggestScale(editor.box.xyxy);
+    return editor.undo();
+  }
+  byId("zone-count").textContent = `Ignore zones · ${editor.boxes.length}`;
+  byId("zone-remove").disabled = !editor.box;
+  byId("zone-save").hidden = !editor.edited;
+  byId("zone-draw").setAttribute("aria-pressed", editor.drawing && editor.label === ZONE);
+  byId("measure").setAttribute("aria-pressed", editor.drawing && editor.label === SAMPLE);
+});
+viewer.node.addEventListener("pointerdown", () => editor.drawing || (editor.label = ZONE));
+onPictureKeys(viewer, () => {
+  editor.label = ZONE;
+  return outline.editing ? outline.keys : boxKeys(editor);
+});
+
+const actions = {
+  variation() {
+    wantVariation = !wantVariation;
+    showPicture();
+  },
+  "zone-draw": () => startDrawing(ZONE),
+  "zone-remove": () => editor.removeSelected(),
+  measure() {
+    startDrawing(SAMPLE);
+    if (editor.drawing) toast("On the board, drag a box of a typical defect's size.");
+  },
+};
+for (const [id, action] of Object.entries(actions)) byId(id).addEventListener("click", action);

@@ -1,0 +1,35 @@
+// Every save names the version of the product that it changes. The station then keeps what others
+// have saved since, and refuses if they changed the same setting.
+
+import { address, post } from "../shared/api.js";
+import { toast } from "../shared/shell.js";
+import { productRoute } from "../common/board-parts.js";
+
+const CONFLICT = 412;
+
+/**
+ * Call `send(address, body)` for the route `rest` of a product, as the person was shown it.
+ * Resolves to the product as it is afterwards.
+ */
+export async function save({ name, version }, send, rest, body, parameters = {}) {
+  const attempt = (overwrite) =>
+    send(
+      address(productRoute(name) + rest, { ...parameters, base_version: version, overwrite }),
+      body,
+    );
+  try {
+    return await attempt();
+  } catch (error) {
+    if (error.status !== CONFLICT || !confirm(`${error.message} Replace theirs with yours?`))
+      throw error;
+    return attempt(true);
+  }
+}
+
+/** Confirm a save, with an Undo that takes back that change alone and then calls `reload`. */
+export function offerUndo(message, saved, reload) {
+  toast(message, false, async () => {
+    await post(`/api/changes/${saved.version}/undo`);
+    await reload();
+  });
+}
