@@ -11,6 +11,7 @@ the clock and the disk.
 """
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -71,7 +72,9 @@ def conclude(finding: Finding, approval: Approval, streak: RefusalStreak) -> Con
 
 def check_new_class(name: str, taken: Sequence[str], reserved: Collection[str] = ()) -> None:
     """Raise FederationError unless `name` may be appended to the classes that are `taken`."""
-    if not re.fullmatch(r"\w{1,60}", name):
+    # Vowels and tones are combining marks in Hindi, Thai and many other scripts.
+    letters = "".join(one for one in name if not unicodedata.category(one).startswith("M"))
+    if len(name) > 60 or not re.fullmatch(r"\w+", letters):
         raise FederationError(
             f"{name[:80]!r} cannot name a class: use 1 to 60 letters, digits or _"
         )

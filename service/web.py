@@ -116,16 +116,22 @@ def create_app(
 
 
 def add_page(router: APIRouter, path: str, template: Path, *includes: Path) -> None:
-    """Serve a Jinja template that extends `layout.html`, or one in the `includes` folders."""
+    """Serve a Jinja template that extends `layout.html`, or one in the `includes` folders.
+
+    Someone who lacks the role of the page's link is told so in its place.
+    """
     loader = FileSystemLoader([template.parent, *includes, _HERE / "templates"])
-    page = Environment(loader=loader, autoescape=True).get_template(template.name)
+    templates = Environment(loader=loader, autoescape=True)
+    page, refusal = map(templates.get_template, (template.name, "needs-role.html"))
 
     @router.get(path, include_in_schema=False)
     async def show(request: Request) -> HTMLResponse:
         person, state = request.state.person, request.app.state
         links = [link for link in state.pages if person and person.role.includes(link.role)]
         shown = {"name": state.name, "person": person, "links": links, "path": path}
-        return HTMLResponse(page.render(shown, cookie=state.cookie.readable))
+        closed = next((one for one in state.pages if one.path == path and one not in links), None)
+        chosen = refusal if closed else page
+        return HTMLResponse(chosen.render(shown, closed=closed, cookie=state.cookie.readable))
 
 
 def _explain_bad_request(_: Request, error: Exception) -> Response:

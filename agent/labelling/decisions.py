@@ -10,7 +10,7 @@ from agent.store.label_rows import Label
 
 @dataclass(frozen=True)
 class Decision:
-    """About a whole board, however many views it has."""
+    """A person's finding on a whole board, however many views it has."""
 
     passed: bool
     defects: list[dict[str, Any]]
@@ -23,9 +23,13 @@ class Decision:
 
 
 def outcome(views: Sequence[tuple[Board, Label | None]]) -> tuple[bool, list[dict[str, Any]]]:
-    """Whether the board is good, and its defects. A view with no label keeps its own verdict."""
+    """Whether the board is good, and its defects.
+
+    A view keeps its own verdict until it has a label that decides.
+    """
     passed, defects = True, list[dict[str, Any]]()
-    for board, label in views:
+    for board, latest in views:
+        label = latest if latest and latest.decides else None
         view = {"view": board.view} if board.view else {}
         found = (
             [box | view for box in label.boxes.to_json()] if label else board.described_defects()

@@ -22,9 +22,6 @@ from boards.errors import DataError
 from boards.images import read_bytes
 from models.inspector import LARGE_FAULT
 
-_UNSEEN_SCORE = 0.9999
-"""The most that a call keeps in a label. At 1 it would pass for a person's box."""
-
 
 class Labeller:
     """The one way in which a running station takes a label."""
@@ -49,12 +46,11 @@ class Labeller:
         """The label that stands, under today's names."""
         return next(iter(self._store.labels.history(board.id or 0)), None)
 
-    def boxes_of(self, board: Board) -> Boxes:
-        """The board's defects as they stand: its label's, or else the calls."""
+    def boxes_and_calls(self, board: Board) -> tuple[Boxes, Boxes]:
+        """The defects that people found on a board, and the calls that nobody has looked at."""
         if label := self.latest(board):
-            return label.boxes
-        calls = self._store.names.renamed(board.defects)
-        return Boxes(calls.xyxy, calls.labels, calls.confidence.clip(max=_UNSEEN_SCORE))
+            return label.boxes, label.unseen_calls
+        return Boxes.of(), self._store.names.renamed(board.defects)
 
     def save(
         self,
@@ -64,12 +60,15 @@ class Labeller:
         base_revision: int,
         author: str,
         note: str = "",
+        unseen: Boxes | None = None,
     ) -> Label:
-        """The label as stored. Raises `LabelConflict` if `base_revision` is not the latest.
+        """Store a label and return it. Raises `LabelConflict` if `base_revision` is out of date.
 
-        The model's calls that none of `boxes` lies on are added to those that were `cleared`.
+        The model's calls that are neither in `boxes` nor `unseen` are added to those `cleared`.
         """
-        cleared = unmatched(Boxes.join([cleared, unmatched(board.defects, cleared)]), boxes)
+        unseen = unseen or Boxes.of()
+        cleared = Boxes.join([cleared, unmatched(board.defects, cleared)])
+        cleared = unmatched(cleared, Boxes.join([boxes, unseen]))
         calls = board.as_found().defects
         large = calls.xyxy[[name == LARGE_FAULT for name in calls.labels]]
         is_large = (np.abs(cleared.xyxy[:, None] - large).max(axis=2, initial=0) < 1).any(axis=1)
@@ -81,6 +80,7 @@ class Labeller:
             false_calls=cleared[[name != LARGE_FAULT for name in cleared.labels]],
             annotated_classes=frozenset(self._model.classes),
             note=note.strip(),
+            unseen_calls=unseen,
         )
         message = self._message(board, label, label)
         with self._announcing(board):
@@ -89,19 +89,29 @@ class Labeller:
     def rename_boxes(
         self, board: Board, indices: Collection[int], name: str | None, revision: int, author: str
     ) -> Label:
-        """Name some of `boxes_of`, or clear them with None. The others stay as they are.
+        """Name some of a board's boxes, or clear them with None. The others stay as they are.
 
+        `indices` count through both parts of `boxes_and_calls`.
         A board that still has calls which nobody looked at stays in the queue, and does not train.
         """
-        boxes, label = self.boxes_of(board), self.latest(board)
-        if revision != board.revision or not all(0 <= index < len(boxes) for index in indices):
+        # The other boxes keep their names as stored, so that a merge can still be taken back.
+        log = self._store.labels.log(board.id or 0)
+        unlabelled = Label(author, 0, Boxes.of(), unseen_calls=board.defects)
+        label = next((one for one in log if one.revision == revision), unlabelled)
+        every = Boxes.join([label.boxes, label.unseen_calls])
+        if revision != board.revision or not all(0 <= index < len(every) for index in indices):
             raise LabelConflict
-        chosen = [index in indices for index in range(len(boxes))]
-        kept, picked = boxes[[not one for one in chosen]], boxes[chosen]
-        named = Boxes.of(picked.xyxy, [name] * len(picked)) if name else Boxes.of()
-        cleared = label.false_calls if label else Boxes.of()
-        note = label.note if label else ""
-        return self.save(board, Boxes.join([kept, named]), cleared, revision, author, note)
+        chosen = np.isin(np.arange(len(every)), list(indices))
+        is_call = np.arange(len(every)) >= len(label.boxes)
+        named = Boxes.of(every.xyxy[chosen], [name] * chosen.sum()) if name else Boxes.of()
+        boxes, unseen = Boxes.join([every[~chosen & ~is_call], named]), every[~chosen & is_call]
+        return self.save(board, boxes, label.false_calls, revision, author, label.note, unseen)
+
+    def saved_over(self, board: Board, revision: int, author: str) -> Label | None:
+        """The board's latest label, if this author saved it in place of that revision."""
+        latest, before, *_ = *self._store.labels.history(board.id or 0), None, None
+        follows = (before.revision if before else 0) == revision
+        return latest if latest and follows and latest.author == author else None
 
     def undo(self, board: Board, revision: int, author: str) -> None:
         """Take back the latest label, with what it did to the queue and to the good boards."""
@@ -120,18 +130,20 @@ class Labeller:
                 self._good_boards.add(product, data, name, author)
 
     def _message(self, board: Board, label: Label | None, act: Label) -> OutboxMessage | None:
-        """`label` is the one that will stand for this picture, after `act`."""
-        if board.verdict == "imported":
+        """The decision for the plant. `label` will stand for this picture once `act` is stored."""
+        is_news = any(one and one.decides for one in (label, self.latest(board)))
+        if board.verdict == "imported" or not is_news:
             return None
         rows = self._store.boards.views_of(board)
         views = [(row, label if row.id == board.id else self.latest(row)) for row in rows]
+        earlier = [one for row in rows for one in self._store.labels.log(row.id or 0)]
         decision = Decision(
             *outcome(views),
             time=act.time,
             author=act.author,
             note=label.note if label else "",
-            correction=any(self._store.labels.log(row.id or 0) for row in rows),
-            withdrawn=not any(one for _, one in views),
+            correction=any(one.decides for one in earlier),
+            withdrawn=not any(one and one.decides for _, one in views),
         )
         return self._outputs.outbox_message(rows[0], decision)
 

@@ -7,13 +7,14 @@ from difflib import SequenceMatcher
 from agent.live_model import LiveModel
 from agent.store.changes import Change
 from agent.store.names import Names
-from boards.class_names import ClassMatcher
+from boards.class_names import ClassMatcher, tidy
 from boards.errors import DataError
 from federation.errors import FederationError
 from federation.lifecycle import check_new_class
 from models.inspector import RESERVED_LABELS
 
 _SIMILAR = 0.72
+_NUMBER_KEYS = range(1, 10)
 
 
 @dataclass(frozen=True)
@@ -25,11 +26,14 @@ class Name:
     """`class` once the live model has it, and until then a state of `agent.store.names`."""
     formerly: list[str]
     boards: int
-    """Those that are labelled with it."""
+    """How many are labelled with it."""
 
 
 class Vocabulary:
-    """A name is a proposal until the live model has it, in its detector or its classifier."""
+    """Lists, finds and changes the names of faults.
+
+    A name is a proposal until the live model has it, in its detector or its classifier.
+    """
 
     def __init__(self, names: Names, model: LiveModel) -> None:
         self._names = names
@@ -43,7 +47,7 @@ class Vocabulary:
         return list(dict.fromkeys([*classes, *proposals]))
 
     def describe(self) -> list[Name]:
-        """Each of `offered`."""
+        """Each of `offered`, with its state, its former names and its number of boards."""
         names, states = self._names, self._names.states()
         return [
             Name(
@@ -54,6 +58,20 @@ class Vocabulary:
             )
             for name in self.offered()
         ]
+
+    def number_keys(self) -> dict[int, str]:
+        """The name that each number key gives. A key keeps its name for as long as that is in use.
+
+        It follows a rename or a merge, and only a free key goes to a new name.
+        """
+        with self._renaming:
+            offered = self.offered()
+            keys = {key: name for key, name in self._names.number_keys().items() if name in offered}
+            free = [key for key in _NUMBER_KEYS if key not in keys]
+            waiting = [name for name in offered if name not in keys.values()]
+            if new := dict(zip(free, waiting, strict=False)):
+                self._names.assign_keys(new)
+            return keys | new
 
     def resolve(self, typed: str) -> str:
         """The name in use that this is a spelling of, or else a new one. Raises `DataError`."""
@@ -71,17 +89,24 @@ class Vocabulary:
         }
         return sorted((n for n in scores if scores[n] >= _SIMILAR), key=lambda n: -scores[n])
 
+    def resolve_for(self, old: str, typed: str) -> str:
+        """The name that `old` gets if it is renamed as typed. Raises `DataError`."""
+        # An earlier name is taken up again, where `resolve` would lead from it back to `old`.
+        spellings = self._names.spellings(old)
+        new = tidy(typed) if tidy(typed) in spellings else self.resolve(typed)
+        if new == old != tidy(typed):  # the same word, spelt or spaced in another way
+            _check(new := tidy(typed), [])
+        if new == old or new in RESERVED_LABELS:
+            raise DataError(f"{old} cannot be renamed to {new}")
+        return new
+
     def rename(self, old: str, typed: str, author: str) -> int:
         """Rename, or merge into a name that is in use. Returns the id of the change."""
         with self._renaming:
             names = self._names
             if old not in self.offered():
                 raise DataError(f"no fault is called {old} here")
-            spelt = ClassMatcher(names.spellings(old)).match(typed)
-            # Going back to an earlier name must not make a loop.
-            new = spelt if spelt in names.spellings(old) else self.resolve(typed)
-            if new == old or new in RESERVED_LABELS:
-                raise DataError(f"{old} cannot be renamed to {new}")
+            new = self.resolve_for(old, typed)
             return names.set_successors(old, {new: None, old: new}, author)
 
     def take_back(self, change: Change, author: str) -> None:

@@ -160,18 +160,28 @@ class Boards:
 
         Newest first. `which` is `labelled`, `calls` or `all`.
         """
-        marks = ", ".join("?" * len(spellings))
-        sql = f"""SELECT * FROM boards WHERE image IS NOT NULL AND time < ? AND id IN (
-                      SELECT board_id FROM labelled_boxes CROSS JOIN boards ON boards.id = board_id
-                      WHERE label IN ({marks}) AND (? != 'calls' OR priority IS NOT NULL) UNION
+        named = "IN (SELECT value FROM json_each(:spellings))"
+        sql = f"""SELECT * FROM boards WHERE image IS NOT NULL AND time < :before AND id IN (
+                      SELECT board_id FROM labelled_boxes WHERE :which != 'calls' AND label {named}
+                      UNION
+                      SELECT board_id FROM boards INDEXED BY boards_waiting CROSS JOIN labels
+                      ON labels.revision = boards.revision, json_each(unseen_calls) AS call
+                      WHERE :which != 'labelled' AND priority IS NOT NULL
+                      AND json_extract(call.value, '$.label') {named}
+                      UNION
                       SELECT * FROM (
                           SELECT board_id FROM calls INDEXED BY calls_by_label
                           CROSS JOIN boards ON boards.id = board_id
-                          WHERE ? != 'labelled' AND label IN ({marks}) AND calls.time < ?
+                          WHERE :which != 'labelled' AND label {named} AND calls.time < :before
                           AND revision = 0 AND image IS NOT NULL
                           ORDER BY calls.time DESC LIMIT {_MOST_CALLS}))
-                  ORDER BY time DESC LIMIT ?"""
-        arguments = before, *spellings, which, which, *spellings, before, limit
+                  ORDER BY time DESC LIMIT :limit"""
+        arguments = {
+            "spellings": json.dumps(spellings),
+            "which": which,
+            "before": before,
+            "limit": limit,
+        }
         rows = self._database.read(sql, arguments)
         return [board_from_row(row) for row in rows]
 
@@ -182,12 +192,13 @@ class Boards:
         return [board_from_row(row) for row in rows]
 
     def export(self, search: Search) -> Iterator[sqlite3.Row]:
-        """Every match, with the columns of its latest label as `label_*`."""
+        """Every match, with the columns of its latest label as `label_*`, if that decides."""
         sql, arguments = query(
             self._database,
             search,
             ", author AS label_author, boxes AS label_boxes, note AS label_note",
-            "LEFT JOIN labels ON labels.revision = boards.revision",
+            """LEFT JOIN labels ON labels.revision = boards.revision
+               AND (boxes != '[]' OR unseen_calls = '[]')""",
         )
         return self._database.stream(sql, arguments)
 

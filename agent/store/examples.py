@@ -82,8 +82,6 @@ class ExampleFiles:
 
 
 def _with_named_faults(board: LabelledBoard) -> LabelledBoard:
-    """A call that nobody has looked at is no example, or the classifier would teach itself."""
     boxes = board.sample.boxes
-    is_seen = (boxes.confidence == 1) | (not board.is_partial)
-    is_named = np.array([label not in RESERVED_LABELS for label in boxes.labels], bool)
-    return replace(board, sample=replace(board.sample, boxes=boxes[is_seen & is_named]))
+    is_named = [label not in RESERVED_LABELS for label in boxes.labels]
+    return replace(board, sample=replace(board.sample, boxes=boxes[is_named]))

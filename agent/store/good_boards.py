@@ -17,7 +17,8 @@ FOLDER = "good_boards"
 _LABELLED_DEFECTIVE = """SELECT 1 FROM boards CROSS JOIN labels ON labels.revision = boards.revision
                          WHERE image_hash = ? AND boards.revision > 0 AND boxes != '[]'"""
 _LABELLED_GOOD = """SELECT 1 FROM boards CROSS JOIN labels ON labels.revision = boards.revision
-                    WHERE image_hash = sha256 AND boards.revision > 0 AND boxes = '[]'"""
+                    WHERE image_hash = sha256 AND boards.revision > 0
+                    AND boxes = '[]' AND unseen_calls = '[]'"""
 _OF_PRODUCT = f"""SELECT sha256, image, name, author, time, confirmed OR EXISTS ({_LABELLED_GOOD})
                   FROM good_boards WHERE product = ? AND NOT removed ORDER BY name, sha256"""
 _TAUGHT_FROM = "SELECT 1 FROM reference_versions WHERE instr(boards, ?) LIMIT 1"

@@ -15,7 +15,7 @@ from service.errors import ServiceError
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Values = dict[str, Any]
 
@@ -50,7 +50,20 @@ class LabelCopies:
             content = json.loads(path.read_bytes())
             if content["format_version"] > FORMAT_VERSION:
                 raise ServiceError(f"{path}: a newer fedaoi wrote this. Upgrade fedaoi")
-            return board_from_values(content["board"]), content["label"]
+            board, label = board_from_values(content["board"]), content["label"]
+            return board, _from_format_1(board, label) if content["format_version"] == 1 else label
         except (OSError, ValueError, KeyError, TypeError):
             log.warning("%s cannot be read, and is left out", path)
             return None
+
+
+def _from_format_1(board: Board, label: Values) -> Values:
+    """The columns of today. Format 1 kept unseen calls among the boxes, with a score under 1."""
+    boxes = json.loads(label["boxes"])
+    unseen = [box for box in boxes if box.get("confidence", 1) < 1 and board.verdict != "imported"]
+    return label | {
+        "annotated_classes": label["covered"],
+        "undo": label.get("undo", 0),
+        "boxes": json.dumps([box for box in boxes if box not in unseen]),
+        "unseen_calls": json.dumps(unseen),
+    }

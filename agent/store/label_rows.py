@@ -7,7 +7,7 @@ from dataclasses import astuple, dataclass, field, replace
 from typing import Any
 
 from agent.inspection.board import Board
-from agent.labelling.rules import count_calls
+from agent.labelling.rules import count_calls, priority
 from agent.store.alerts import acknowledge_range, reopen_alert
 from agent.store.good_boards import retire_picture
 from agent.store.names import note_new_names
@@ -19,7 +19,7 @@ OF_BOARD = "SELECT * FROM labels WHERE board_id = ? ORDER BY revision"
 
 @dataclass(frozen=True, eq=False)
 class Label:
-    """What one person said of one board. `boxes` are all of its defects."""
+    """What one person said of one board. `boxes` are the defects that they found."""
 
     author: str
     time: float
@@ -30,11 +30,18 @@ class Label:
     revision: int = 0
     undo: bool = False
     """It says nothing itself, and takes back the label before it."""
+    unseen_calls: Boxes = field(default_factory=Boxes.of)
+    """The station's calls that nobody has looked at yet. With none, `boxes` are all the defects."""
 
     @property
     def is_partial(self) -> bool:
-        """Whether it still has calls that nobody has looked at. They keep the model's score."""
-        return bool((self.boxes.confidence < 1).any())
+        """Whether it still has calls that nobody has looked at."""
+        return len(self.unseen_calls) > 0
+
+    @property
+    def decides(self) -> bool:
+        """Whether it says that the board is good or defective. Clearing some calls does neither."""
+        return not self.undo and (len(self.boxes) > 0 or not self.is_partial)
 
     def to_json(self) -> dict[str, Any]:
         """The label as the HTTP routes give it."""
@@ -42,13 +49,15 @@ class Label:
         return vars(self) | {
             "boxes": self.boxes.to_json(),
             "false_calls": self.false_calls.to_json(),
+            "unseen_calls": self.unseen_calls.to_json(),
+            "decides": self.decides,
             "annotated_classes": None if classes is None else sorted(classes),
         }
 
 
 def label_from_row(row: sqlite3.Row | Mapping[str, Any]) -> Label:
     """The label in a row of the labels table, or in a label's copy."""
-    annotated_classes = json.loads(row["covered"])
+    annotated_classes = json.loads(row["annotated_classes"])
     return Label(
         author=row["author"],
         time=row["time"],
@@ -57,12 +66,13 @@ def label_from_row(row: sqlite3.Row | Mapping[str, Any]) -> Label:
         annotated_classes=None if annotated_classes is None else frozenset(annotated_classes),
         note=row["note"],
         revision=row["revision"],
-        undo=bool(dict(row).get("undo")),  # an earlier version's copies lack it
+        undo=bool(row["undo"]),
+        unseen_calls=Boxes.from_json(json.loads(row["unseen_calls"])),
     )
 
 
 def standing(rows: Iterable[sqlite3.Row]) -> list[sqlite3.Row]:
-    """Of one board's rows in order, the labels that were not undone."""
+    """The labels that were not undone, given one board's rows in order."""
     kept: list[sqlite3.Row] = []
     for row in rows:
         kept = kept[:-1] if row["undo"] else [*kept, row]
@@ -72,14 +82,12 @@ def standing(rows: Iterable[sqlite3.Row]) -> list[sqlite3.Row]:
 def insert_label(connection: sqlite3.Connection, board: Board, label: Label) -> Label:
     """Make this the board's latest label. The row notes what an undo must put back."""
     assert board.id is not None
-    (priority,) = connection.execute(
-        "SELECT priority FROM boards WHERE id = ?", (board.id,)
-    ).fetchone()
+    (rank,) = connection.execute("SELECT priority FROM boards WHERE id = ?", (board.id,)).fetchone()
     retired = retire_picture(connection, board.image_hash, label.author) if label.boxes else {}
-    label = _append(connection, board, label, {"priority": priority, "good_boards": retired})
-    acknowledge_range(connection, board.id, board.id, label.author, label.time)
-    stays_queued = label.is_partial and board.verdict != "imported"
-    _make_latest(connection, board, label, (priority or 1.0) if stays_queued else None)
+    label = _append(connection, board, label, {"priority": rank, "good_boards": retired})
+    if label.decides:
+        acknowledge_range(connection, board.id, board.id, label.author, label.time)
+    _make_latest(connection, board, label, (rank or 1.0) if label.is_partial else None)
     if label.annotated_classes is not None:
         new = set(label.boxes.labels) - label.annotated_classes - set(RESERVED_LABELS)
         note_new_names(connection, new - set(board.defects.labels))
@@ -94,17 +102,23 @@ def undo_label(connection: sqlite3.Connection, board: Board, undo: Label) -> tup
     undo = _append(connection, board, undo, {})
     reopen_alert(connection, board.id, undone["time"])
     before = label_from_row(earlier[-1]) if earlier else None
-    _make_latest(connection, board, before, displaced.get("priority"))
+    # A label that 0.1.0 saved does not say where its board was in the queue.
+    rank = displaced.get("priority", None if before else _first_priority(board))
+    _make_latest(connection, board, before, rank)
     return undo, displaced.get("good_boards", {})
+
+
+def _first_priority(board: Board) -> float | None:
+    return 0.0 if board.sampled else priority(board.defects, board.near_misses, board.thresholds)
 
 
 def _append(connection: sqlite3.Connection, board: Board, label: Label, displaced: Any) -> Label:
     values = label.to_json() | {"board_id": board.id, "displaced": displaced}
-    for name in ("boxes", "false_calls", "annotated_classes", "displaced"):
+    for name in ("boxes", "false_calls", "unseen_calls", "annotated_classes", "displaced"):
         values[name] = json.dumps(values[name])
     revision = connection.execute(
         """INSERT INTO labels VALUES (NULL, :board_id, :time, :author, :note, :boxes, :false_calls,
-                                      :annotated_classes, :undo, :displaced)""",
+                                      :annotated_classes, :undo, :displaced, :unseen_calls)""",
         values,
     ).lastrowid
     assert revision is not None
@@ -112,10 +126,10 @@ def _append(connection: sqlite3.Connection, board: Board, label: Label, displace
 
 
 def _make_latest(
-    connection: sqlite3.Connection, board: Board, label: Label | None, priority: float | None
+    connection: sqlite3.Connection, board: Board, label: Label | None, rank: float | None
 ) -> None:
     sql = "UPDATE boards SET revision = ?, priority = ? WHERE id = ?"
-    connection.execute(sql, (label.revision if label else 0, priority, board.id))
+    connection.execute(sql, (label.revision if label else 0, rank, board.id))
     for table in ("labelled_boxes", "reviews"):
         connection.execute(f"DELETE FROM {table} WHERE board_id = ?", (board.id,))
     if label is None:

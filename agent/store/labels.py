@@ -219,6 +219,7 @@ class Labels:
             label,
             boxes=names.renamed(label.boxes),
             false_calls=names.renamed(label.false_calls),
+            unseen_calls=names.renamed(label.unseen_calls),
             annotated_classes=looked_for and frozenset(map(names.current, looked_for)),
         )
 
@@ -244,5 +245,5 @@ class Labels:
             author=label.author,
             verdict=row["verdict"],
             reference=row["reference"],
-            is_partial=label.is_partial and row["verdict"] != "imported",
+            is_partial=label.is_partial,
         )

@@ -278,4 +278,25 @@ MIGRATIONS = [
     DROP INDEX boards_by_lot;
     CREATE INDEX boards_by_lot ON boards (lot COLLATE NOCASE, time) WHERE lot != '';
     """,
+    """
+    ALTER TABLE labels RENAME COLUMN covered TO annotated_classes;
+
+    -- Until now, a label from Gallery held the board's other calls among its boxes, with the
+    -- model's score in place of 1. Imported boxes may have a score too, and are real labels.
+    ALTER TABLE labels ADD COLUMN unseen_calls TEXT NOT NULL DEFAULT '[]';
+    UPDATE labels SET
+        boxes = (SELECT json_group_array(json(value)) FROM json_each(labels.boxes)
+                 WHERE ifnull(json_extract(value, '$.confidence'), 1) >= 1),
+        unseen_calls = (SELECT json_group_array(json(value)) FROM json_each(labels.boxes)
+                        WHERE json_extract(value, '$.confidence') < 1)
+    WHERE (SELECT verdict FROM boards WHERE id = board_id) != 'imported' AND EXISTS (
+        SELECT 1 FROM json_each(labels.boxes) WHERE json_extract(value, '$.confidence') < 1);
+    DELETE FROM labelled_boxes;
+    INSERT INTO labelled_boxes SELECT board_id, json_extract(box.value, '$.label')
+        FROM labels CROSS JOIN boards ON boards.id = board_id AND boards.revision = labels.revision,
+             json_each(labels.boxes) AS box;
+
+    -- The name that each number key gives on Label.
+    CREATE TABLE number_keys (key INTEGER PRIMARY KEY, name TEXT NOT NULL);
+    """,
 ]

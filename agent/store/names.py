@@ -78,6 +78,16 @@ class Names:
         rows = self._database.read("SELECT DISTINCT label FROM labelled_boxes")
         return {self.current(label) for (label,) in rows}
 
+    def number_keys(self) -> dict[int, str]:
+        """Today's name for each of Label's number keys that has been given one."""
+        rows = self._database.read("SELECT key, name FROM number_keys")
+        return {key: self.current(name) for key, name in rows}
+
+    def assign_keys(self, names: Mapping[int, str]) -> None:
+        """Give these number keys these names."""
+        with self._database.write() as connection:
+            connection.executemany("REPLACE INTO number_keys VALUES (?, ?)", names.items())
+
     def set_state(self, name: str, state: State, author: str) -> None:
         """Move a proposal on, and record that."""
         with self._database.write() as connection:

@@ -154,7 +154,7 @@ def _csv_cells(store: Store, row: sqlite3.Row) -> dict[str, Any]:
         defects = board.all_defects()
         rows = store.boards.views_of(board)
         views = [(one, next(iter(store.labels.history(one.id or 0)), None)) for one in rows]
-        if row["view"] and any(label for _, label in views):
+        if row["view"] and any(label and label.decides for _, label in views):
             passed, labelled = outcome(views)
             decision = "pass" if passed else "fail"
     return dict(row) | {

@@ -1,9 +1,9 @@
 """The names of faults: finding, renaming, merging and proposing one, and how each stands."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Query
 from pydantic import BaseModel, ConfigDict, Field
 
 from agent.web.common.dependencies import (
@@ -30,34 +30,34 @@ class _Named(BaseModel):
 
 
 class Rename(_Named):
-    """If `to` is in use, the two are merged."""
+    """A name and what it is to be called. If `to` is in use, the two are merged."""
 
     to: str = Field(max_length=200)
 
 
-class Proposal(_Named):
-    """Only the name leaves the station."""
+class NameOffer(_Named):
+    """A name to send to the fleet, or to stop sending. Only the name leaves the station."""
 
     sent: bool = True
 
 
-class Place(BaseModel):
+class BoxPlace(BaseModel):
     """A box on a stored board."""
 
     board: int = Field(ge=1, lt=2**63)
     xyxy: Rectangle
 
 
-class Places(BaseModel):
+class BoxPlaces(BaseModel):
     """Boxes that are to get one name."""
 
     model_config = ConfigDict(extra="forbid")
 
-    boxes: list[Place] = Field(min_length=1, max_length=5)
+    boxes: list[BoxPlace] = Field(min_length=1, max_length=5)
 
 
-class Approval(BaseModel):
-    """Named, so that nobody approves a classifier that was learnt after they had looked."""
+class ClassifierApproval(BaseModel):
+    """The classifier to approve, by id, so that nobody approves one that they have not seen."""
 
     classifier: str = Field(max_length=64)
 
@@ -71,24 +71,38 @@ def list_names(config: ConfigDep, vocabulary: VocabularyDep) -> dict[str, Any]:
     return {"names": names, "mode": mode, "new_class_boards": learning.alone.new_class_boards}
 
 
+@router.get("/keys")
+def number_keys(vocabulary: VocabularyDep) -> dict[int, str]:
+    """The name that each of Label's number keys gives."""
+    return vocabulary.number_keys()
+
+
 @router.get("/like")
-def similar_names(vocabulary: VocabularyDep, text: Text = "") -> dict[str, Any]:
+def similar_names(
+    vocabulary: VocabularyDep,
+    text: Text = "",
+    renaming: Annotated[str, Query(max_length=200, description="A name to replace")] = "",
+) -> dict[str, Any]:
     """The names in use that are like a text, and the `new` name that it would be otherwise."""
-    if not text.strip():
-        return {"similar": vocabulary.offered(), "new": None, "problem": ""}
-    similar, new, problem = vocabulary.similar(text), None, ""
+    offered, new, problem = vocabulary.offered(), None, ""
+    similar = vocabulary.similar(text) if text.strip() else offered
     try:
-        new = vocabulary.resolve(text)
+        if text.strip():
+            new = vocabulary.resolve_for(renaming, text) if renaming else vocabulary.resolve(text)
     except DataError as error:
         problem = str(error)
-    if new and new in (*vocabulary.offered(), *RESERVED_LABELS):
+    if new and new in (*offered, *RESERVED_LABELS):
         similar, new = list(dict.fromkeys([new, *similar])), None
-    return {"similar": similar, "new": new, "problem": problem}
+    return {"similar": [one for one in similar if one != renaming], "new": new, "problem": problem}
 
 
 @router.post("/likely")
 def likely_names(
-    store: StoreDep, naming: NamingDep, suggestions: SuggestionsDep, _: Technician, places: Places
+    store: StoreDep,
+    naming: NamingDep,
+    suggestions: SuggestionsDep,
+    _: Technician,
+    places: BoxPlaces,
 ) -> dict[str, Any]:
     """Each name that has an example, the likeliest for these boxes first. One at most `fits`."""
     boxes = [(find_board(store, one.board), one.xyxy.root) for one in places.boxes]
@@ -109,22 +123,20 @@ def classifier_status(naming: NamingDep) -> dict[str, Any]:
 
 
 @router.post("/classifier/approve", status_code=204)
-def approve_classifier(naming: NamingDep, person: Admin, approval: Approval) -> None:
+def approve_classifier(naming: NamingDep, person: Admin, approval: ClassifierApproval) -> None:
     """Put the classifier that waits for change control, or behind a pin, on the line."""
     naming.approve(approval.classifier, person.name)
 
 
 @router.post("/rename")
 def rename(vocabulary: VocabularyDep, person: Technician, rename: Rename) -> dict[str, int]:
-    """Labels and new verdicts go by the new name. Undo the `change` to take it back."""
+    """Rename a name, or merge it into another. Undo the `change` to take that back."""
     return {"change": vocabulary.rename(rename.name, rename.to, person.name)}
 
 
 @router.post("/propose", status_code=204)
-def propose(
-    config: ConfigDep, vocabulary: VocabularyDep, person: Admin, proposal: Proposal
-) -> None:
+def propose(config: ConfigDep, vocabulary: VocabularyDep, person: Admin, offer: NameOffer) -> None:
     """Send a new name to the fleet's admin, or stop sending it."""
     if not (config.learning.enabled and config.learning.broker):
         raise DataError("this station is in no fleet")
-    vocabulary.send(proposal.name, person.name, proposal.sent)
+    vocabulary.send(offer.name, person.name, offer.sent)

@@ -15,7 +15,7 @@ from agent.store.labels import LabelConflict
 from agent.web.common.dependencies import LabellerDep, StoreDep, SuggestionsDep, VocabularyDep
 from agent.web.common.parameters import BoardDep, Pixels, Text, author_of, find_board
 from agent.web.common.pictures import decoding, jpeg_response
-from agent.web.label.routes import Saved
+from agent.web.label.routes import SavedLabel
 from boards.errors import DataError
 from boards.images import encode_image
 from models.errors import ModelError
@@ -24,7 +24,7 @@ from service.access import Technician
 router = APIRouter(tags=["labelling"])
 
 
-class Chosen(Saved):
+class ChosenBox(SavedLabel):
     """One of a board's boxes, as the gallery listed it."""
 
     index: int = Field(ge=0)
@@ -35,7 +35,7 @@ class BoxChange(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    boxes: list[Chosen] = Field(max_length=1000)
+    boxes: list[ChosenBox] = Field(max_length=1000)
     name: str | None = Field(max_length=200, description="Any name; null clears them as no defect")
     author: str = Field(default="", max_length=64, description="Used only where nobody signs in")
 
@@ -68,8 +68,9 @@ def gallery(
         older = boards[-1].time
     items, places = [], []
     for board in boards:
-        for index, box in enumerate(labeller.boxes_of(board).to_json()):
-            labelled = box["confidence"] == 1 or board.verdict == "imported"
+        found, calls = labeller.boxes_and_calls(board)
+        for index, box in enumerate(found.to_json() + calls.to_json()):
+            labelled = index < len(found)
             if box["label"] != spellings[0] or which == ("calls" if labelled else "labelled"):
                 continue
             places.append((board, tuple(box["xyxy"])))
@@ -146,7 +147,7 @@ def good_board_crop(
         return jpeg_response(encode_image(crops.cut(crops.recent_picture(path), window)))
 
 
-def _board_of(chosen: Chosen) -> int:
+def _board_of(chosen: ChosenBox) -> int:
     return chosen.board
 
 

@@ -22,7 +22,7 @@ router = APIRouter(tags=["labelling"])
 _PRESENCE_SECONDS = 20
 
 
-class Box(BaseModel):
+class LabelBox(BaseModel):
     """A defect's class and place."""
 
     label: str = Field(max_length=200)
@@ -35,8 +35,8 @@ class NewLabel(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     base_revision: int = Field(description="The board's `revision` when the labeller opened it")
-    boxes: list[Box] = Field(max_length=2000, description="Every real defect; none if it is good")
-    false_calls: list[Box] = Field(
+    boxes: list[LabelBox] = Field(max_length=2000, description="Every defect; none if it is good")
+    false_calls: list[LabelBox] = Field(
         [], max_length=2000, description="The model's calls that no box lies on are added to these"
     )
     author: str = Field(default="", max_length=64, description="Used only where nobody signs in")
@@ -44,23 +44,23 @@ class NewLabel(BaseModel):
     new_names: bool = Field(default=False, description="Whether a box may have a name that is new")
 
 
-class Saved(BaseModel):
-    """Names a label."""
+class SavedLabel(BaseModel):
+    """One revision of a board's label."""
 
     board: int = Field(ge=1, lt=2**63)
     revision: int = Field(ge=0, lt=2**63)
 
 
-class Undo(BaseModel):
-    """Labels to take back."""
+class SavedLabels(BaseModel):
+    """One label for each of several boards."""
 
     model_config = ConfigDict(extra="forbid")
 
-    labels: list[Saved] = Field(max_length=1000)
+    labels: list[SavedLabel] = Field(max_length=1000)
     author: str = Field(default="", max_length=64, description="Used only where nobody signs in")
 
 
-class Viewer(BaseModel):
+class OpenPage(BaseModel):
     """A page that has a board open."""
 
     tab: str = Field(max_length=64, description="Tells one open page from another")
@@ -106,7 +106,7 @@ def queue(
 
 @router.put("/boards/{board_id}/viewer")
 async def open_board(
-    request: Request, person: Technician, board_id: BoardId, viewer: Viewer
+    request: Request, person: Technician, board_id: BoardId, viewer: OpenPage
 ) -> dict[str, str | None]:
     """Say that this board is open, every few seconds. Answers with who else has it open."""
     presence: Presence = request.app.state.presence
@@ -160,7 +160,7 @@ def save_label(
 
 @router.post("/labels/undo", responses={409: {"description": "None is the latest any more"}})
 def undo_labels(
-    store: StoreDep, labeller: LabellerDep, person: Technician, undo: Undo
+    store: StoreDep, labeller: LabellerDep, person: Technician, undo: SavedLabels
 ) -> dict[str, int]:
     """Put labels and the queue back as they were, and correct the decisions sent to the plant.
 
@@ -176,7 +176,19 @@ def undo_labels(
     return {"undone": undone}
 
 
-def _boxes(given: list[Box], board: Board, name_of: Callable[[str], str]) -> Boxes:
+@router.post("/labels/saved-over")
+def saved_over(
+    store: StoreDep, labeller: LabellerDep, person: Technician, bases: SavedLabels
+) -> dict[str, list[SavedLabel]]:
+    """The labels that the caller has saved in place of these, for when a reply was lost."""
+    author, saved = author_of(person, bases.author), []
+    for base in bases.labels:
+        if label := labeller.saved_over(find_board(store, base.board), base.revision, author):
+            saved.append(SavedLabel(board=base.board, revision=label.revision))
+    return {"saved": saved}
+
+
+def _boxes(given: list[LabelBox], board: Board, name_of: Callable[[str], str]) -> Boxes:
     boxes = Boxes.of([box.xyxy.root for box in given], [name_of(box.label) for box in given])
     boxes = boxes.clipped((board.width, board.height))
     if (boxes.sizes_wh < 1).any():

@@ -201,7 +201,13 @@ def test_a_board_with_calls_that_nobody_saw_stays_queued_and_does_not_train(runn
     (saved,) = running.send("POST", "/api/gallery", {"boxes": [box], "name": None})["saved"]
     assert running.get("/api/queue")["waiting"] == 1
     assert not running.station.learning_port.labelled_boards()
-    assert in_outbox(running, "decision")[0]["decision"] == "fail"
+    assert not in_outbox(running, "decision") and running.get("/api/status")["alerts"] == 1
+    assert running.get("/api/quality")["labelled"] == []
+    (label,) = running.get(f"/api/boards/{board['id']}")["labels"]
+    assert (label["boxes"], len(label["unseen_calls"]), label["decides"]) == ([], 1, False)
+    (row,) = csv.DictReader(io.StringIO(running.http.get("/api/boards.csv").text))
+    assert (row["decision"], row["labelled_by"], row["labelled_classes"]) == ("", "", "")
+    assert not any(running.get("/api/gallery", name="unknown")["groups"])
     ((item,),) = running.get("/api/gallery", name="short", which="calls")["groups"]
     assert (item["revision"], item["labelled"]) == (saved["revision"], False)
     running.send(
@@ -209,6 +215,24 @@ def test_a_board_with_calls_that_nobody_saw_stays_queued_and_does_not_train(runn
     )
     assert running.get("/api/queue")["waiting"] == 0
     assert len(running.station.learning_port.labelled_boards()) == 1
+    undo(running, board, running.get(f"/api/boards/{board['id']}"))
+    assert running.get("/api/queue")["waiting"] == 1
+    told = [(one["correction"], one["withdrawn"]) for one in in_outbox(running, "decision")]
+    assert told == [(False, False), (True, True)]
+
+
+def test_a_number_key_keeps_its_name_through_new_names_renames_merges_and_restarts(tmp_path):
+    keys = {str(key): name for key, name in enumerate(STARTER_CLASSES, 1)}
+    with running_station(tmp_path) as running:
+        for key, new in [("8", "whisker"), ("9", "blob"), (None, "ash")]:
+            name(running, queued(running), new)
+            keys |= {key: new} if key else {}
+            assert running.get("/api/names/keys") == keys
+        for key, to in [("8", "a_hair"), ("2", "spur")]:
+            running.send("POST", "/api/names/rename", {"name": keys[key], "to": to})
+            keys[key] = to
+    with running_station(tmp_path) as running:
+        assert running.get("/api/names/keys") == keys
 
 
 def test_another_threshold_is_judged_on_the_reviewed_boards_as_qualify_would(running):

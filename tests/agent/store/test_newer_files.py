@@ -7,7 +7,7 @@ from agent.store.placements import add_placements, stored_placements
 from boards.errors import DataError
 from service.errors import ServiceError
 
-NEWER = '{"format_version": 2}'
+NEWER = '{"format_version": 99}'
 
 
 def test_a_newer_copy_of_a_label_is_not_left_out(tmp_path):

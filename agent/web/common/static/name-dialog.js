@@ -15,9 +15,13 @@ function examplesOf(name, board) {
   return row;
 }
 
-/** Resolves to the name, or to null if the dialog is closed any other way. */
-export function askName(title, { boxes = [] } = {}) {
+/**
+ * Ask for the name of some `boxes`, or for one to replace the name that is `renaming`.
+ * Resolves to the name, or to null if the dialog is closed any other way.
+ */
+export function askName(title, { boxes = [], renaming = "" } = {}) {
   const input = el("input", {
+    value: words(renaming),
     maxlength: 60,
     autocomplete: "off",
     "aria-label": "Name",
@@ -46,13 +50,18 @@ export function askName(title, { boxes = [] } = {}) {
   }
 
   async function search() {
-    const text = input.value;
-    const found = await get("/api/names/like", { text });
+    const typed = input.value;
+    const text = typed === input.defaultValue ? "" : typed;
+    const found = await get("/api/names/like", { text, renaming });
     const ranked = text.trim() ? [] : await likely;
-    if (text !== input.value) return;
+    if (typed !== input.value) return;
     const first = ranked.map(({ name }) => name);
-    names = [...new Set([...first, ...found.similar, ...(found.new ? [found.new] : [])])];
-    chosen = 0;
+    // Whoever renames means what they typed, and a merge is never chosen for them.
+    const order = renaming
+      ? [found.new, ...found.similar]
+      : [...first, ...found.similar, found.new];
+    names = [...new Set(order.filter(Boolean))];
+    chosen = renaming && (!text.trim() || found.problem) ? -1 : 0;
     const choice = (name, index) =>
       el(
         "button",
@@ -71,17 +80,18 @@ export function askName(title, { boxes = [] } = {}) {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (!step || !names.length) return;
     event.preventDefault();
-    chosen = (chosen + step + names.length) % names.length;
+    chosen = (Math.max(chosen + step, -1) + names.length) % names.length;
     mark();
   });
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
     await latest;
-    if (names.length) dialog.close(names[chosen]);
+    if (names[chosen]) dialog.close(names[chosen]);
   });
   document.body.append(dialog);
   dialog.showModal();
   input.focus();
+  input.select();
   latest = search();
   return new Promise((resolve) =>
     dialog.addEventListener("close", () => {

@@ -2,6 +2,8 @@
 // something else, presses are dropped until a person can have seen it. Without that, the second
 // half of a double tap would decide about the next board, or dismiss the next alert.
 
+import { fill } from "../shared/dom.js";
+
 const SEEING_MS = 500;
 const SAME_SPOT_PIXELS = 40;
 
@@ -26,6 +28,12 @@ export function isTooSoon(event, node) {
   for (; node; node = node.parentElement)
     if (beganAt(event) < (changes.get(node)?.at ?? -Infinity) + SEEING_MS) return true;
   return false;
+}
+
+/** Rebuild a list of buttons, and leave the keyboard's focus in the same place. */
+export function refill(list, buttons) {
+  const focused = [...list.children].indexOf(document.activeElement);
+  fill(list, buttons).children[focused]?.focus();
 }
 
 /** Keep an event from the page and from the browser. */

@@ -34,10 +34,8 @@ export function dropEdits() {
 
 /** Show a board. Resolves to false if it has no picture to label. */
 export async function openBoard(id) {
-  const found = await get(`/api/boards/${id}`);
-  found.number_keys = Object.fromEntries(
-    found.classes.slice(0, 9).map((name, at) => [at + 1, name]),
-  );
+  const [record, keys] = await Promise.all([get(`/api/boards/${id}`), get("/api/names/keys")]);
+  const found = { ...record, numberKeys: keys };
   const loaded = found.has_image && (await loadImage(imageAddress(found)));
   const problem = found.has_image ? "'s picture did not load" : " has no stored image";
   if (loaded) show(found);
@@ -81,10 +79,12 @@ function startingBoxes({ labels: [label], defects, near_misses: nearMisses, rena
   const nameOf = ({ label }) => (Object.hasOwn(renamed, label) ? renamed[label] : label);
   const calls = (boxes, more) =>
     boxes.map((box) => ({ ...box, label: nameOf(box), called: true, ...more }));
-  if (label) {
-    const boxes = label.boxes.map((box) => ({ ...box, called: box.confidence < 1 }));
-    return [...boxes, ...calls(label.false_calls, { cleared: true })];
-  }
+  if (label)
+    return [
+      ...label.boxes,
+      ...calls(label.unseen_calls),
+      ...calls(label.false_calls, { cleared: true }),
+    ];
   const doubts = [...nearMisses].sort((a, b) => b.confidence - a.confidence).slice(0, MAX_DOUBTS);
   return [...calls(defects), ...calls(doubts, { cleared: true, doubt: true })];
 }

@@ -3,7 +3,7 @@
 import { byId, el, fill } from "../shared/dom.js";
 import { count, percent, plural, when, words } from "../shared/format.js";
 import { boardName, crop, imageAddress, verdictBadge, whereOn } from "../common/board-parts.js";
-import { markChanged } from "../common/on-screen.js";
+import { markChanged, refill } from "../common/on-screen.js";
 
 const MAX_LISTED = 40;
 const MAX_CLASS_BUTTONS = 14;
@@ -11,6 +11,7 @@ const LETTER_KEYS = { L: "large_fault", U: "unknown" };
 export const UNNAMED = Object.values(LETTER_KEYS);
 
 function whyQueued(board) {
+  if (board.labels[0]?.unseen_calls.length) return "Some of its calls were answered on Gallery";
   if (board.labels.length) return "Labelled before: saving makes a correction";
   if (board.sampled) return "Picked by chance: look for anything that the model missed";
   return board.verdict === "pass" && board.near_misses.length ? "Passed narrowly" : board.reason;
@@ -40,7 +41,11 @@ export function showBoard(board) {
   fill(byId("history"), board?.labels.map(line));
 }
 
-const finding = ({ boxes }) => (boxes.length ? plural(boxes.length, "defect") : "good");
+function finding({ boxes, unseen_calls: unseen }) {
+  const found = boxes.length && plural(boxes.length, "defect");
+  const left = unseen.length && `${plural(unseen.length, "call")} not looked at`;
+  return [found, left].filter(Boolean).join(", ") || "good";
+}
 
 /** Say that the board's label has changed since the edits began, or with null, stop saying so. */
 export function showConflict(board) {
@@ -57,16 +62,10 @@ export function showConflict(board) {
 /** Each {name, key} that a box can be given. Those with a key come first, and keep their place. */
 export function classesOf(board, editor) {
   if (!board) return [];
-  const keyed = [...Object.entries(board.number_keys), ...Object.entries(LETTER_KEYS)];
+  const keyed = [...Object.entries(board.numberKeys), ...Object.entries(LETTER_KEYS)];
   const others = new Set([...board.classes, ...editor.boxes.map((box) => box.label), editor.label]);
   for (const [, name] of keyed) others.delete(name);
   return [...keyed.map(([key, name]) => ({ key, name })), ...[...others].map((name) => ({ name }))];
-}
-
-/** Rebuild a list of buttons, and leave the keyboard's focus in the same place. */
-function refill(list, buttons) {
-  const focused = [...list.children].indexOf(document.activeElement);
-  fill(list, buttons).children[focused]?.focus();
 }
 
 export function showBoxes(board, editor) {
@@ -111,6 +110,6 @@ export function showBoxes(board, editor) {
 
 function describe({ label, called, cleared, doubt, confidence }) {
   if (cleared) return doubt ? "nearly called; F if it is real" : "false call";
-  if (called && label === "unknown") return "unlike the good boards; T names it";
+  if (called && label === "unknown") return "unlike the good boards";
   return called ? `model's call, ${percent(confidence, 0)}` : "labelled";
 }

@@ -28,6 +28,10 @@ def test_sign_in(page, tmp_path):
         expect(page.get_by_role("link", name="Label")).to_have_count(0)
         label = {"base_revision": 0, "boxes": []}
         assert page.request.put(f"{running.url}/api/boards/{board}/label", data=label).status == 403
+        for path in ("/label", "/gallery", "/products"):
+            page.goto(running.url + path)
+            expect(page.locator("main")).to_contain_text("needs the technician role")
+            expect(page.locator("main button")).to_have_count(0)
         page.get_by_role("button", name="Sign out").click()
         page.wait_for_url("**/sign-in*")
 

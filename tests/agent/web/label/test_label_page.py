@@ -15,7 +15,7 @@ from tests.agent.web.helpers import (
     type_name,
 )
 from tests.support.browser import new_page, press, settled, shows
-from tests.support.station import running_station
+from tests.support.station import board_file, running_station, stored
 from tests.support.teaching import stained
 
 
@@ -139,7 +139,7 @@ def test_naming_by_keyboard_and_by_touch(browser, page, running):
     with new_page(browser, 820, 1180, has_touch=True) as tablet:
         tablet.goto(f"{running.url}/label?board={third}")
         shows(tablet, "C")
-        tablet.get_by_role("button", name="Name T").tap()
+        tablet.get_by_role("button", name="Name").tap()
         tablet.locator("#naming").get_by_text("solder ball").tap()
         tablet.get_by_role("button", name="Confirm 1 defect").tap()
         expect(tablet.locator("#saved")).to_contain_text("Saved C as defective: solder ball.")
@@ -182,3 +182,44 @@ def test_label_shows_the_same_place_on_good_boards_and_quality_other_sensitiviti
         expect(page.locator("#what-if tr", has_text="In use")).to_contain_text(
             "0 of 1, at most 95%"
         )
+
+
+def test_names_in_any_script_keep_their_number_keys(page, running):
+    names = ["สายขาด", "टूटा पैड", "ash"]
+    boards = [queued(running, serial, UNKNOWN, -n) for n, serial in enumerate("ABCD")]
+    page.goto(f"{running.url}/label")
+    for serial, name in zip("ABC", names, strict=True):
+        shows(page, serial)
+        press(page, "t")
+        page.locator("#naming input").fill(name)
+        page.locator("#naming button", has_text="New name").click()
+        expect(page.locator("#boxes")).to_contain_text(name)
+        press(page, "Enter")
+    shows(page, "D")
+    press(page, "8 n 9 n l Enter")
+    expect(page.locator("#nothing")).to_be_visible()
+    assert names_on(running, boards[3]) == ["สายขาด", "टूटा_पैड", "large_fault"]
+
+
+def test_a_tablet_shows_every_button_and_a_large_board_both_ways_up(browser, running):
+    store, calls = running.station.store, [("unknown", 40 * n, 100) for n in range(1, 7)]
+    taught = {"golden": store.images.add_golden(board_file()), "reference": "r1"}
+    stored(store, "fail", calls, serial="SN-2026-000123", priority=1, **taught)
+    in_reach = """(nodes) => nodes.filter((node) => {
+        const { left, top, right, bottom } = node.getBoundingClientRect();
+        const corners = [[left + 4, top + 4], [right - 4, bottom - 4]];
+        const whole = corners.every((at) => node.contains(document.elementFromPoint(...at)));
+        return whole && node.scrollWidth <= node.clientWidth && bottom - top >= 44;
+    }).length"""
+    with new_page(browser, has_touch=True, width=1024) as page:
+        page.goto(f"{running.url}/label")
+        shows(page, "SN-2026-000123")
+        buttons, rows = (
+            page.locator("main button:visible:not(#boxes *)"),
+            page.locator("#boxes > *"),
+        )
+        for width, height in [(1024, 768), (768, 1024), (1280, 720), (800, 1200)]:
+            page.set_viewport_size({"width": width, "height": height})
+            assert buttons.evaluate_all(in_reach) == buttons.count() > 20, (width, height)
+            assert rows.evaluate_all(in_reach) >= 2, (width, height)
+            assert page.locator("#view").bounding_box()["height"] > 340, (width, height)
