@@ -1,6 +1,7 @@
 """Pictures of faulty boards, with one folder for each fault and no need of a good one."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 from boards.formats import names
@@ -23,4 +24,5 @@ def read_fault_folders(path: Path, split: Path | None, skip: Collection[Path]) -
         and not (folder.name.startswith((".", "__")) or folder.resolve() in skipped)
         and list_folder(folder).pictures
     )
-    return read_sorted_folders(path, FolderNames(bad=faults), split, skip)
+    found = read_sorted_folders(path, FolderNames(bad=faults), split, skip)
+    return replace(found, problems=(*found.problems, *filter(None, [found.other_files])))

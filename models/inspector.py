@@ -119,7 +119,7 @@ class Inspector:
         return self._guarded(lambda: _file_frame(data, name, recipe), recipe)
 
     def inspect_file(self, path: Path | str, recipe: Recipe | None = None) -> Inspection:
-        """Inspect a JPEG, PNG, BMP or TIFF file."""
+        """Inspect a picture file, such as a JPEG, PNG, BMP or TIFF."""
         return self._guarded(lambda: _file_frame(read_bytes(path), str(path), recipe), recipe)
 
     def inspect_frames(self, frames: Sequence[Frame], recipe: Recipe) -> list[Inspection]:

@@ -61,8 +61,15 @@ class Columns:
 
     @property
     def ends_in_free_text(self) -> bool:
-        """Whether the last cell of a row may hold the delimiter without quotes."""
-        return not self.headings or (self.delimiter == " " and self.headings[-1] in _FREE_TEXT)
+        """Whether a row's last cell may be missing, or hold spaces without quotes.
+
+        Cells that have slipped would look the same, so that needs a side after the position, whose
+        word shows that they have not.
+        """
+        if not self.headings:
+            return True
+        is_checked = self.positions.get("side", 0) > self.positions["y"]
+        return self.delimiter == " " and self.headings[-1] in _FREE_TEXT and is_checked
 
 
 def find_columns(lines: Sequence[str]) -> Columns:

@@ -46,7 +46,8 @@ def read_placements(
     Raises `DataError`, which names the line, for a file that cannot be read whole.
     """
     try:
-        lines = (workbook_text(data) if is_workbook(data) else decode(data).text).split("\n")
+        text = workbook_text(data, _has_columns) if is_workbook(data) else decode(data).text
+        lines = text.replace("\xa0", " ").split("\n")
         columns = find_columns(lines)
         parts = _by_side(lines, columns, _EAGLE_SIDES.get(name[-4:].lower(), side), unit)
         if not parts[side]:
@@ -58,6 +59,14 @@ def read_placements(
     except UnicodeError as error:
         raise DataError(f"{name}: {error}") from None
     return parts[side]
+
+
+def _has_columns(text: str) -> bool:
+    try:
+        find_columns(text.split("\n"))
+    except ParseError:
+        return False
+    return True
 
 
 def _by_side(

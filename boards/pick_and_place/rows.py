@@ -24,7 +24,9 @@ def read_rows(lines: Sequence[str], columns: Columns) -> Iterator[tuple[str, lis
     for where, cells in _rows(lines, columns, cell):
         if cells[0].startswith("#") or cells[:3] == headings[:3]:
             continue
-        if len(cells) <= last_needed or (any(cells[width:]) and not columns.ends_in_free_text):
+        # Where spaces part the cells, an empty one leaves no trace and the rest slip to the left.
+        has_slipped = any(cells[width:]) or (columns.delimiter == " " and len(cells) < width)
+        if len(cells) <= last_needed or (has_slipped and not columns.ends_in_free_text):
             raise ParseError(f"has {len(cells)} cells under {width or 3} headings", where)
         yield where, cells
 

@@ -52,7 +52,7 @@ C1  1000mil  -500mil  T  0.00  4u7 16 V
     "a column for mirroring": b"Ref,X,Y,Mirror\nC1,25.4,-12.7,NO\nR2,1,2,YES",
     "a repeated header": (KICAD + KICAD.splitlines()[0]).encode(),
     "Eagle": b"C1 25.40 -12.70  90 4u7 16V C0603\n",
-    "a workbook": xlsx([["Parts"], [], ["Ref", "X", "Y"], ["C1", 25.4, -12.7]], []),
+    "a workbook": xlsx([["Parts"], [], ["Ref", "X", "Y"], ["C1", 25.4, -12.7]], [["Read me"]]),
     "an old workbook": xls([["Ref", "X", "Y", "Side"], ["C1", "25.4mm", -12.7, "T"]]),
 }
 
@@ -77,11 +77,13 @@ def test_the_side_and_an_unstated_unit_are_the_callers():
         (KICAD.replace("top", "bottom"), "lists no part on the top side"),
         ("Ref,X,Y,PCB side\nC1,1,2,1", "line 2: the side should be top or bottom, not '1'"),
         ("Ref Val Pack X Y Rot\nC1 4u7 16V 0603 1 2 0", "line 2: has 7 cells under 6"),
+        ("Ref Part Number X Y Rot\nC1 4711 1 2 0", "line 2: has 5 cells under 6"),
+        ("Ref Pack X Y Comment\nC1 SMD 0603 1 2 new", "line 2: has 6 cells under 5"),
         ("Ref;X;Y\nC1;1.000;2.000", "line 2: 1.000 could be thousands or decimals"),
         ("C1 0603 25.4 12.7 90", "no row names the columns"),
         ("Ref,X,Y\nC1,1,2," + '"a",' * 5000, "line 2: a row is over 10,000 characters"),
         (b"PK\x03\x04 cut short", "not a whole Excel workbook"),
-        (xlsx([["Ref", "X", "Y"]], [["R1"]]), "has the sheets Sheet0, Sheet1; save one alone"),
+        (xlsx([["Ref", "X", "Y"]], [["Ref", "X", "Y"]]), "sheets Sheet0, Sheet1 each hold"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "bytes",
 )

@@ -3,9 +3,10 @@
 import csv
 import io
 import re
+import unicodedata
 import warnings
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from boards.formats import limits
@@ -38,7 +39,7 @@ def header_candidates(lines: Iterable[str]) -> Iterator[HeaderCandidate]:
 
 def plain_heading(cell: str) -> str:
     """A heading without case, spaces and punctuation."""
-    return re.sub(r"[\W_]", "", cell[:100].lower())
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", cell[:100]).lower())
 
 
 def column_positions(headings: Sequence[str], spellings: Mapping[str, str]) -> dict[str, int]:
@@ -81,8 +82,8 @@ def is_workbook(data: bytes) -> bool:
     return data.startswith((_ZIP, _OLD_EXCEL))
 
 
-def workbook_text(data: bytes) -> str:
-    """The one filled sheet of an Excel workbook as CSV, with a line for each of its rows."""
+def workbook_text(data: bytes, is_wanted: Callable[[str], bool]) -> str:
+    """The one sheet of an Excel workbook that `is_wanted`, as CSV. Failing that, its first."""
     read = _xlsx_sheets if data.startswith(_ZIP) else _xls_sheets
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles, which do not matter here
@@ -92,9 +93,10 @@ def workbook_text(data: bytes) -> str:
     except Exception:  # Both libraries raise anything for a foreign or damaged file.
         cause = "not a whole Excel workbook, or one with a password; save it as CSV"
         raise ParseError(cause) from None
-    if len(sheets) > 1:
-        raise ParseError(f"the workbook has the sheets {', '.join(sheets)}; save one alone")
-    return "".join(sheets.values())
+    wanted = [name for name, text in sheets.items() if is_wanted(text)]
+    if len(wanted) > 1:
+        raise ParseError(f"the sheets {', '.join(wanted)} each hold such a table; save one alone")
+    return sheets[wanted[0]] if wanted else next(iter(sheets.values()), "")
 
 
 _Sheets = Iterator[tuple[str, Iterable[Sequence[object]]]]

@@ -11,6 +11,7 @@ from boards.formats.listing.tree import FileTree
 from boards.formats.parsing.documents import Element, parse_json, parse_xml, record
 from boards.formats.parsing.tables import WORKBOOK_SUFFIXES, workbook_text
 from boards.formats.parsing.text import read_bytes
+from boards.formats.readers.table_columns import is_table
 from boards.formats.readers.yolo_settings import SettingsFinder
 
 
@@ -27,7 +28,8 @@ class LabelFile:
     @cached_property
     def text(self) -> str:
         if names.suffix(self.name) in WORKBOOK_SUFFIXES:
-            return workbook_text(read_bytes(self.tree.root / self.name, limits.WORKBOOK_BYTES))
+            data = read_bytes(self.tree.root / self.name, limits.WORKBOOK_BYTES)
+            return workbook_text(data, is_table)
         is_plain = names.suffix(self.name) == ".txt"
         limit = limits.TEXT_FILE_BYTES if is_plain else limits.LABEL_FILE_BYTES
         text = self.tree.text(self.name, limit)
