@@ -35,7 +35,7 @@ class Golden:
     def admit(self, frame: Image, scale: float = 1.0) -> Affine:
         """`locate`, for a frame that is fit to judge. Raises `UnfitPicture` for one that is not."""
         template, check = self.at(scale)
-        return nearest_affine(check.admit(template, frame, scale), template.outline)
+        return nearest_affine(check.admit(template, frame, scale)[0], template.outline)
 
     def laid_over(self, frame: Image, pose: Affine, scale: float = 1.0) -> Image:
         """This board at `scale`, moved, lit and bent to match `frame`."""

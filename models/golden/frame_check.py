@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from boards.images import Image, rescale, scaled_size, size_of
 from models.golden.alignment import AlignmentError, Pose
-from models.golden.geometry import Homography
+from models.golden.geometry import Homography, projected
 from models.golden.template import Template
 from models.image_quality import Measures, Norms, check_frame, measure
 
@@ -27,6 +28,29 @@ class NoMatch(AlignmentError):
     """Nothing in the frame is like the golden board: another product, or a spoiled picture."""
 
 
+class Conditions(NamedTuple):
+    """How one board was lit, focused and placed."""
+
+    light: float
+    """The board's median level, from 1 to 255."""
+    focus: float
+    """The contrast of fine detail as a share of that of coarse detail. Light does not change it."""
+    centre_x: float | None = None
+    centre_y: float | None = None
+    """The board's centre, as shares of the picture's sides. None if it was not located."""
+
+    @classmethod
+    def of(
+        cls, measures: Measures, template: Template | None = None, pose: Homography | None = None
+    ) -> "Conditions":
+        """From a picture's measures, and the pose of its board if there is one."""
+        readings = [max(measures.exposure.median, 1), np.exp(measures.sharpness.fine / 2)]
+        if template and pose is not None:
+            centre = projected(template.outline, pose).mean(axis=0)
+            readings += list(centre / size_of(template.image))
+        return cls(*(float(f"{value:.4g}") for value in readings))
+
+
 @dataclass(frozen=True)
 class FrameCheck:
     """The limits that the good boards set on a frame."""
@@ -36,6 +60,8 @@ class FrameCheck:
     norms: Norms
     turns: tuple[float, ...] = (0,)
     """The angles at which good boards were seen, in degrees."""
+    conditions: Sequence[Sequence[float | None]] = ()
+    """The `Conditions` of each good board, against which drift is measured."""
 
     @classmethod
     def of(
@@ -54,9 +80,13 @@ class FrameCheck:
             # not show how far the next one may lie from them.
             least_in_view = lowest - max(0.02 + (1 - lowest), 0.06 / len(poses) ** 0.5)
         turns = sorted({10 * round(pose.degrees / 10) for pose in poses})
-        return cls(usual_match, least_in_view, Norms.of(measures), tuple(turns))
+        pairs = zip(measures, poses, strict=True)
+        conditions = tuple(Conditions.of(one, template, pose.homography) for one, pose in pairs)
+        return cls(usual_match, least_in_view, Norms.of(measures), tuple(turns), conditions)
 
-    def admit(self, template: Template, frame: Image, scale: float) -> Homography:
+    def admit(
+        self, template: Template, frame: Image, scale: float
+    ) -> tuple[Homography, Conditions]:
         """`locate`, for a frame that is fit to judge. Raises `UnfitPicture` for one that is not."""
         check_frame(frame, scale)
         try:
@@ -64,8 +94,9 @@ class FrameCheck:
         except NoMatch:
             self.norms.check_unaligned(measured(frame, None, scale))
             raise
-        self.norms.check(measured(frame, template.board_in_frame(pose, size_of(frame)), scale))
-        return pose
+        measures = measured(frame, template.board_in_frame(pose, size_of(frame)), scale)
+        self.norms.check(measures)
+        return pose, Conditions.of(measures, template, pose)
 
     def locate(self, template: Template, frame: Image, scale: float) -> Homography:
         """The pose of the one whole board in a frame at working `scale`.

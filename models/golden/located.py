@@ -10,7 +10,7 @@ import numpy as np
 from boards.boxes import Boxes
 from boards.images import Image, size_of
 from models.frame import Frame
-from models.golden.frame_check import FrameCheck
+from models.golden.frame_check import Conditions, FrameCheck
 from models.golden.geometry import Affine, Homography, nearest_affine, warp_boxes, zoomed
 from models.golden.template import Template
 from models.image_quality import check_smudge
@@ -24,13 +24,14 @@ class Located:
     template: Template
     scale: float
     pose: Homography
+    conditions: Conditions | None = None
 
     @classmethod
     def admitted(
         cls, frame: Frame, template: Template, check: FrameCheck, scale: float
     ) -> "Located":
         """Raises `DataError` unless the frame shows one whole board, fit to be judged."""
-        return cls(frame, template, scale, check.admit(template, frame.at(scale), scale))
+        return cls(frame, template, scale, *check.admit(template, frame.at(scale), scale))
 
     @property
     def full_size_pose(self) -> Homography:
