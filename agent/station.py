@@ -137,7 +137,7 @@ def build_station(config: AgentConfig, store: Store) -> Station:
     camera = source.cameras.get("")
 
     status = StatusReport(state, store, pipeline.loop, screen, camera)
-    metrics = Metrics(status)
+    metrics = Metrics(status, pipeline.drift)
     context = OutputContext(config.name, config.state_dir, handshake, store.outbox, state)
     outputs.add(screen, metrics, *(section.open(context) for section in config.outputs()))
 

@@ -23,6 +23,7 @@ from models.explanation import Explanation, anomaly_map, explain
 from models.folder import ModelFolder
 from models.frame import Frame
 from models.golden.differences import LARGE_FAULT, UNKNOWN, unnamed_faults
+from models.golden.frame_check import Conditions
 from models.golden.geometry import Affine
 from models.golden.located import Located
 from models.image_quality import Appearance, check_alone
@@ -72,6 +73,8 @@ class Inspection:
     found_as: tuple[str, ...] = ()
     """The labels of `defects` and then of `near_misses` before naming. They say which threshold
     each confidence belongs to."""
+    conditions: Conditions | None = None
+    """The picture's light and focus, and where the board lies in it."""
     explanations: tuple[Explanation, ...] = ()
     """For each of `defects`, what differed and by how much."""
     comparison: tuple[Compared, tuple[int, int]] | None = field(default=None, repr=False)
@@ -181,9 +184,10 @@ class Inspector:
         if reason := blind_reason(board_wh, lowered, recipe.ignore, _outline(recipe)):
             raise DataError(reason)
         board, compared = recipe.locate(frame, scale), None
-        anomaly_score, appearance = None, None
+        anomaly_score, appearance, conditions = None, None, board.conditions if board else None
         if board is None:
             found, appearance = self._alone(frame, scale, recipe, thresholds)
+            conditions = Conditions.of(appearance.measures)
         elif recipe.reference:
             compared = recipe.compare(board)
             found, anomaly_score = self._against_reference(
@@ -213,6 +217,7 @@ class Inspector:
             to_frame=board.to_frame if board else None,
             anomaly_score=anomaly_score,
             appearance=appearance,
+            conditions=conditions,
             explanations=explain(calls[:count], thresholds, compared),
             comparison=(compared, frame.size_wh) if compared else None,
         )

@@ -37,6 +37,15 @@ class Findings:
     """As `Inspection.found_as`, but empty if no call was given another name."""
     places: Sequence[Mapping[str, Any]] = ()
     """For each defect, its place in millimetres and the nearest part, where those are set up."""
+    explanations: Sequence[Mapping[str, Any]] = ()
+    """For each defect, why it fails. Records from before these were kept have none."""
+    anomaly_score: float | None = None
+    """With a reference, the confidence of the board's most unusual place."""
+    light: float | None = None
+    focus: float | None = None
+    centre_x: float | None = None
+    centre_y: float | None = None
+    """These four are the picture's `Conditions`."""
     to_frame: list[list[float]] | None = None
     """The (2, 3) affine transform from the golden board's pixels to this image's."""
     milliseconds: float = 0.0
@@ -135,10 +144,13 @@ class Board(Storage, ViewLinks, Provenance, Findings, Traceability):
         return replace(self, verdict="skipped", **vars(nothing))
 
     def described_defects(self) -> list[dict[str, Any]]:
-        """The defects in this picture, each with its place and view where it has them."""
+        """The defects in this picture, each with its place, reason and view where it has them."""
         view = {"view": self.view} if self.view else {}
-        pairs = zip(self.defects.to_json(), self.places or [{}] * len(self.defects), strict=True)
-        return [{**defect, **place, **view} for defect, place in pairs]
+        none: list[Mapping[str, Any]] = [{}] * len(self.defects)
+        rows = zip(
+            self.defects.to_json(), self.places or none, self.explanations or none, strict=True
+        )
+        return [{**defect, **place, **why, **view} for defect, place, why in rows]
 
     def all_defects(self) -> list[dict[str, Any]]:
         """The defects of every view."""
@@ -156,6 +168,7 @@ class Board(Storage, ViewLinks, Provenance, Findings, Traceability):
             "reference",
             "recipe_version",
             "frame_id",
+            "anomaly_score",
         )
         return {name: getattr(self, name) for name in kept} | {"defects": self.described_defects()}
 
@@ -164,7 +177,7 @@ class Board(Storage, ViewLinks, Provenance, Findings, Traceability):
         described = {
             name: value
             for name, value in vars(self).items()
-            if name not in ("image", "image_hash", "priority", "places")
+            if name not in ("image", "image_hash", "priority", "places", "explanations")
         }
         return described | {
             "defects": self.described_defects(),

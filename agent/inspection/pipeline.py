@@ -22,6 +22,7 @@ from agent.inspection.view_set import ViewSet
 from agent.inspection.views import ViewJoiner
 from agent.labelling import rules
 from agent.live_model import LiveModel
+from agent.monitoring.drift import DriftWatch
 from agent.monitoring.trends import LineTrends
 from agent.outputs.handshake import Handshake
 from agent.outputs.output import Outputs
@@ -63,6 +64,7 @@ class Pipeline:
         self.recording = RecordingQueue(recorder)
         self._outputs = outputs
         self.trends = LineTrends(config.alarms)
+        self.drift = DriftWatch()
         self.loop = InspectionLoop(self._process, self._between_boards)
 
     def start(self) -> None:
@@ -99,6 +101,7 @@ class Pipeline:
         self._products.activate(name, author)
         self._changeovers.note()
         self.trends = LineTrends(self._config.alarms)
+        self.drift.change_over()
         self._outputs.state_changed()
 
     def _process(self, capture: Capture) -> None:
@@ -156,6 +159,8 @@ class Pipeline:
             self.trends.add([row.board for views in rows for row in views])
         product = self._products.find(verdicts[0].product)
         self._handshake.answer(verdicts, ticket or NO_TICKET, product.number if product else None)
+        if results[0].capture.trigger.on_line:
+            self.drift.add([(row.board, row.good_conditions) for views in rows for row in views])
         # The worst goes last, so that it stays on the operator's screen.
         order = [board.uid for board in worst_first(verdicts)]
         rows.sort(key=lambda views: -order.index(views[0].board.uid))

@@ -24,6 +24,7 @@ from agent.store.products import Product
 from boards.errors import DataError
 from boards.images import decode_image, encoded_size, size_of
 from models.frame import Frame
+from models.golden.frame_check import Conditions
 from models.image_quality import UnfitPicture
 from models.inspector import Inspection, Inspector
 from models.networks.architectures import UNNAMED
@@ -137,6 +138,7 @@ class CaptureInspector:
         skipped = capture.trigger.context.skipped
         due = [one for one in cutouts if one.position not in skipped and not loaded.problem]
         found = inspector.inspect_frames([one.frame for one in due], loaded.recipe)
+        good_boards = loaded.good_conditions
         inspections, boards = dict(zip(due, found, strict=True)), []
         for cutout in cutouts:
             # A picture that cannot be judged is still kept, as it may be wanted as a good board.
@@ -152,7 +154,7 @@ class CaptureInspector:
                 one = one.skipped("the line reports it as crossed out")
             elif may_be_marked and cutout.is_crossed_out():
                 one = one.skipped("it is crossed out")
-            boards.append(InspectedBoard(one, cutout.picture, loaded.golden_wh))
+            boards.append(InspectedBoard(one, cutout.picture, loaded.golden_wh, good_boards))
         return ViewResult(capture, tuple(boards), serial, board.view)
 
     def _read(self, capture: Capture, loaded: LoadedProduct) -> tuple[Frame, Picture]:
@@ -213,6 +215,11 @@ def with_inspection(
         defects=inspection.defects,
         near_misses=inspection.near_misses,
         found_as=found_as,
+        explanations=[one.to_json() for one in inspection.explanations],
+        anomaly_score=inspection.anomaly_score and round(inspection.anomaly_score, 4),
+        **inspection.conditions._asdict()
+        if inspection.conditions
+        else dict.fromkeys(Conditions._fields),
         thresholds=thresholds,
         golden=product.golden,
         reference=product.reference,

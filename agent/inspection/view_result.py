@@ -1,11 +1,13 @@
 """What comes of one picture: a verdict for each board in it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agent.capture.source import Capture
 from agent.inspection.board import Board
 from agent.products.panel_finder import Picture
 from agent.store.images import encoded
+from models.golden.frame_check import Conditions
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,8 @@ class InspectedBoard:
     picture: Picture | None = None
     """The image that the board's boxes refer to. Pixels are encoded once the PLC is answered."""
     golden_wh: tuple[int, int] | None = None
+    good_conditions: Sequence[Conditions] = ()
+    """Those of the good boards that it was compared with."""
 
     @property
     def held_bytes(self) -> int:

@@ -41,6 +41,7 @@ class HealthChecks:
         self.alarms.set("views", self.pipeline.joiner.problem, cause="views")
         self.alarms.set("repeat", trends.repeat, cause=trends.repeat_began)
         self.alarms.set("yield", trends.falling_yield)
+        self.alarms.set("drift", *self.pipeline.drift.alarm())
         self.alarms.set(
             "disk", self.pipeline.recording.problem() or disk_problem(self.store, self.min_free_mb)
         )

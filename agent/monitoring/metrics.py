@@ -7,6 +7,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 from prometheus_client.core import GaugeMetricFamily, InfoMetricFamily, Metric
 
 from agent.inspection.board import Board
+from agent.monitoring.drift import READINGS, DriftWatch
 from agent.outputs.output import Output
 
 _SECONDS = (0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 5, 10)
@@ -21,8 +22,8 @@ _GAUGES = {
 class Metrics(Output):
     """Counts verdicts as an output, and reads the gauges from the status at each scrape."""
 
-    def __init__(self, status: Callable[[], dict[str, Any]]) -> None:
-        self._status = status
+    def __init__(self, status: Callable[[], dict[str, Any]], drift: DriftWatch) -> None:
+        self._status, self._drift = status, drift
         self.registry = registry = CollectorRegistry()
         self._boards = Counter("fedaoi_boards", "Verdicts", ["verdict"], registry=registry)
         self._defects = Counter("fedaoi_defects", "Defects called", ["class"], registry=registry)
@@ -52,3 +53,21 @@ class Metrics(Output):
         for alarm in status["alarms"]:
             alarms.add_metric([alarm["name"]], 1)
         yield alarms
+        yield from self._drift_gauges()
+
+    def _drift_gauges(self) -> Iterator[Metric]:
+        levels = {
+            one.name: GaugeMetricFamily(
+                f"fedaoi_{one.name}", f"{one.title}, as a moving average", labels=["product"]
+            )
+            for one in READINGS
+        }
+        meaning = "How far a reading has drifted, where 1 is its control limit"
+        drift = GaugeMetricFamily("fedaoi_drift", meaning, labels=["product", "reading"])
+        for product, charts in self._drift.charts.items():
+            for chart in charts:
+                if chart.level is not None:
+                    levels[chart.reading.name].add_metric([product], chart.level)
+                if chart.share_of_limit is not None:
+                    drift.add_metric([product, chart.reading.name], chart.share_of_limit)
+        yield from (*levels.values(), drift)

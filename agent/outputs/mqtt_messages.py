@@ -12,6 +12,7 @@ _RESULT_FIELDS = (
     *("uid", "time", "serial", "product", "source", "verdict", "rejected", "shadow", "reason"),
     *("model", "thresholds", "golden", "milliseconds", "reference", "recipe_version", "lot"),
     *("panel", "panel_uid", "position", "view", "other_views", "frame_id", "classifier"),
+    "anomaly_score",
 )
 
 

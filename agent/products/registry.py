@@ -24,6 +24,7 @@ from boards.pick_and_place import Placement
 from models.folder import Manifest
 from models.frame import Frame
 from models.golden import Golden
+from models.golden.frame_check import Conditions
 from models.inspector import Recipe
 
 FIRST_PRODUCT = "default"
@@ -57,6 +58,14 @@ class LoadedProduct:
         if self.recipe.reference:
             return self.recipe.reference.data.template.image
         return self.recipe.golden.image if self.recipe.golden else None
+
+    @property
+    def good_conditions(self) -> list[Conditions]:
+        """The light, focus and position of each good board that taught its reference."""
+        reference = self.recipe.reference
+        return list(
+            map(Conditions._make, reference.data.frame_check.conditions if reference else ())
+        )
 
     def working_scale(self, model: Manifest) -> float:
         """The scale at which the boards of its panel are first looked at."""

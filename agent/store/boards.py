@@ -15,7 +15,7 @@ from service.database import LOCK_SECONDS, Database
 
 _BATCH = 500  # a verdict may be waiting for the database
 _MOST_CALLS = 5000
-_AS_JSON = ("thresholds", "to_frame", "places", "other_views", "found_as")
+_AS_JSON = ("thresholds", "to_frame", "places", "other_views", "found_as", "explanations")
 _COLUMNS = [field.name for field in fields(Board)]
 _INSERT = f"INSERT INTO boards ({', '.join(_COLUMNS)}) VALUES (:{', :'.join(_COLUMNS)})"
 
@@ -57,6 +57,7 @@ def values_of(board: Board) -> dict[str, Any]:
         "places": json.dumps(board.places),
         "other_views": json.dumps(board.other_views),
         "found_as": json.dumps(board.found_as),
+        "explanations": json.dumps(board.explanations),
     }
 
 

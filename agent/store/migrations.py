@@ -299,4 +299,13 @@ MIGRATIONS = [
     -- The name that each number key gives on Label.
     CREATE TABLE number_keys (key INTEGER PRIMARY KEY, name TEXT NOT NULL);
     """,
+    """
+    -- Why each defect fails, and the readings that the control charts follow.
+    ALTER TABLE boards ADD COLUMN explanations TEXT NOT NULL DEFAULT '[]';
+    ALTER TABLE boards ADD COLUMN anomaly_score REAL;
+    ALTER TABLE boards ADD COLUMN light REAL;
+    ALTER TABLE boards ADD COLUMN focus REAL;
+    ALTER TABLE boards ADD COLUMN centre_x REAL;
+    ALTER TABLE boards ADD COLUMN centre_y REAL;
+    """,
 ]

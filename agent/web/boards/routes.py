@@ -31,7 +31,7 @@ _CSV_COLUMNS = (
     *("id", "time", "serial", "source", "product", "verdict", "reason", "defects", "classes"),
     *("model", "thresholds", "golden", "shadow", "milliseconds", "decision", "labelled_by", "note"),
     *("reference", "recipe_version", "lot", "panel", "position", "labelled_classes", "places"),
-    "classifier",
+    *("classifier", "anomaly_score", "light", "focus", "centre_x", "centre_y"),
 )
 
 

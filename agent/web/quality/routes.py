@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query
 
+from agent.monitoring.drift import READINGS, charted
 from agent.products.qualifier import SAMPLING_NOTE
 from agent.store.quality import HEAT_CALLS, HEAT_CELLS, SLOT_SECONDS, slot_of
 from agent.store.search import Search
@@ -19,6 +20,7 @@ router = APIRouter(tags=["quality"])
 Hours = Annotated[int, Query(ge=1, le=24 * 366)]
 
 _POINTS = 48
+_CHARTED_BOARDS = 300
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,24 @@ def other_settings(
         raise DataError(f"{loaded.product.name} has no threshold for {label}")
     found = what_if(store, loaded, manifest, label or labels[0], period.since, period.lot)
     return found | {"product": loaded.product.name, "labels": labels, "note": SAMPLING_NOTE}
+
+
+@router.get("/quality/drift")
+def drift(
+    store: StoreDep, products: ProductsDep, period: PeriodDep, product: str = ""
+) -> dict[str, Any]:
+    """The control charts of one product or view, over its newest boards of the period."""
+    loaded = products.load(product or products.active)
+    view, charts = loaded.product, []
+    search = Search(
+        product=view.view_of or view.name, recipe=view.name, since=period.since, lot=period.lot
+    )
+    boards = store.boards.search(search, _CHARTED_BOARDS)[::-1]
+    for reading in READINGS:
+        chart, points = charted(reading, loaded.good_conditions, boards)
+        about = {"name": reading.name, "title": reading.title, "alarm": chart.message()}
+        charts.append(about | chart.lines() | {"points": points})
+    return {"product": view.name, "good_boards": len(loaded.good_conditions), "charts": charts}
 
 
 @router.get("/quality/heat")

@@ -13,7 +13,10 @@ function labelLine({ author, time, boxes, note, undo, undone }) {
 
 /** A numbered line for each call. */
 export const callLines = (defects) =>
-  defects.map((box, index) => el("div", {}, `#${index + 1} ${describeDefect(box)}`));
+  defects.map((box, index) => {
+    const why = box.why && el("small", {}, ` ${box.why}`);
+    return el("div", {}, `#${index + 1} ${describeDefect(box)}`, why);
+  });
 
 /** The terms and values of a description list. */
 export function facts(board) {
@@ -35,6 +38,7 @@ export function facts(board) {
     Place: whereOn(board),
     Called: board.defects.length && callLines(board.defects),
     Cause: board.reason,
+    "Anomaly score": board.anomaly_score?.toFixed(2),
     Model: board.model && `${board.model} at scale ${board.scale ?? "–"}, ${board.milliseconds} ms`,
     Classifier: board.classifier,
     Thresholds:

@@ -6,6 +6,7 @@ import { byId, el, fill, whenChanged } from "../shared/dom.js";
 import { when } from "../shared/format.js";
 import { toast } from "../shared/shell.js";
 import * as parts from "../common/board-parts.js";
+import { comparison, heatMapAddress } from "../common/call-comparison.js";
 import { oneAtATime } from "./pacing.js";
 
 const FIRST_CROPS = 6;
@@ -64,7 +65,7 @@ function show() {
   picturedUid = board?.uid;
   // The picture before goes at once, as the new one takes a moment to load.
   for (const id of ["picture", "crops"]) fill(byId(id));
-  for (const id of ["review", "more-crops"]) byId(id)?.setAttribute("hidden", "");
+  for (const id of ["review", "more-crops", "heat-map"]) byId(id)?.setAttribute("hidden", "");
   loadPicture();
 }
 
@@ -114,18 +115,31 @@ const loadPicture = oneAtATime(async () => {
   const loaded = board.id && board.has_image && (await parts.loadImage(href));
   if (board.uid !== shown()?.uid) return;
   if (!loaded) return fill(byId("picture"), el("p", { class: "empty" }, "No image was stored."));
-  fill(byId("picture"), parts.picture(board, href));
-  showCrops(board, href, FIRST_CROPS);
+  showPictures(board, href, false);
   const review = byId("review");
   if (review) Object.assign(review, { hidden: false, href: `/label?board=${board.id}` });
 });
 
-function showCrops(board, href, most) {
-  const crops = board.defects.slice(0, most).map((defect, index) => {
-    const text = el("figcaption", {}, el("b", {}, index + 1), ` ${parts.describeDefect(defect)}`);
-    return el("figure", {}, parts.crop(board, href, defect.xyxy), text);
+/** Show the board and its calls, from its own picture at `plain` or else from its heat map. */
+function showPictures(board, plain, isHeatMap) {
+  const href = isHeatMap ? heatMapAddress(board) : plain;
+  fill(byId("picture"), parts.picture(board, href));
+  showCrops(board, href, FIRST_CROPS);
+  Object.assign(byId("heat-map"), {
+    hidden: board.anomaly_score == null,
+    ariaPressed: String(isHeatMap),
+    async onclick() {
+      pin(board); // or the next board would take the picture away before it has been looked at
+      if (!isHeatMap && !(await parts.loadImage(heatMapAddress(board))))
+        return toast("The heat map of this board cannot be made any more.", true);
+      if (board.uid === shown()?.uid) showPictures(board, plain, !isHeatMap);
+    },
   });
-  fill(byId("crops"), crops).classList.toggle("many", crops.length > 2);
+}
+
+function showCrops(board, href, most) {
+  const crops = board.defects.slice(0, most).map((_, index) => comparison(board, index, href));
+  fill(byId("crops"), crops);
   Object.assign(byId("more-crops"), {
     hidden: crops.length === board.defects.length,
     textContent: `${crops.length} of ${board.defects.length} defects · Show all`,

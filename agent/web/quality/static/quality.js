@@ -6,6 +6,7 @@ import { byId, el, fill, table } from "../shared/dom.js";
 import { count, percent, plural, words } from "../shared/format.js";
 import { addOptions, keepInAddress } from "../common/address-filters.js";
 import { newestOnly } from "../common/newest-only.js";
+import { showDrift } from "./drift.js";
 import { showHeat } from "./heat-map.js";
 import { behind, rate } from "./rates.js";
 import { showWhatIf } from "./what-if.js";
@@ -26,6 +27,7 @@ async function refresh() {
   showViews();
   showHeat(ofView());
   showWhatIf(ofView());
+  showDrift(ofView());
   const quality = await getNewest("/api/quality", filters());
   if (!quality) return;
   byId("export").href = address("/api/boards.csv", {

@@ -5,26 +5,27 @@ import { badge, byId, el, fill, table } from "../shared/dom.js";
 import { count, percent, when } from "../shared/format.js";
 import { facts } from "../common/board-facts.js";
 import * as parts from "../common/board-parts.js";
+import { comparison } from "../common/call-comparison.js";
 import { describeSettings } from "../common/product-settings.js";
 
 const MAX_CROPS = 8;
 const { serial, lot } = Object.fromEntries(new URLSearchParams(location.search));
 
 function view(board) {
-  const href = parts.imageAddress(board, 900);
+  const href = parts.imageAddress(board, board.defects.length ? null : 900);
   const crop = ({ xyxy }) =>
     el("img", { class: "crop", alt: "", src: parts.cropAddress(board.id, xyxy, { v: board.uid }) });
-  const crops = (title, boxes) => {
+  const crops = (title, boxes, draw) => {
     const more = boxes.length - MAX_CROPS;
-    const pictures = boxes.slice(0, MAX_CROPS).map(crop);
+    const pictures = boxes.slice(0, MAX_CROPS).map(draw);
     const row = el("div", { class: "row" }, pictures, more > 0 && `and ${more} more`);
     return boxes.length > 0 && el("div", {}, el("small", {}, title), row);
   };
   const pictures = board.has_image
     ? [
         parts.picture(board, href, board.labelled),
-        crops("Called by the station, in red", board.defects),
-        crops("Labelled by a technician, in blue", board.labelled),
+        crops("Called by the station, in red", board.defects, (_, n) => comparison(board, n, href)),
+        crops("Labelled by a technician, in blue", board.labelled, crop),
       ]
     : el("p", { class: "empty" }, "No image is stored.");
   return el(
