@@ -9,7 +9,7 @@ import { sides, title } from "./change-text.js";
 const TEACHING_SECONDS = 3600;
 const ACTIONS = {
   undo: { verb: "Take back", scope: "Later changes stay.", done: "Taken back." },
-  restore: { verb: "Restore", scope: "All that differs from it goes.", done: "Restored." },
+  restore: { verb: "Restore", scope: "This undoes later changes to it too.", done: "Restored." },
 };
 
 const dialog = byId("going-back");

@@ -1,9 +1,9 @@
 // The top bar of Line, which sets the product, the lot and shadow mode.
 
-import { get, post, put } from "../shared/api.js";
+import { get, put } from "../shared/api.js";
 import { byId, fill, whenChanged } from "../shared/dom.js";
-import { toast } from "../shared/shell.js";
-import { options, productRoute } from "../common/board-parts.js";
+import { options } from "../common/board-parts.js";
+import { switchLot, switchProduct } from "../common/switching.js";
 
 const [productList, lotField, shadowSwitch] = ["product", "lot", "shadow-switch"].map(byId);
 let line = {};
@@ -34,14 +34,9 @@ async function loadProducts() {
   productList.value = active;
 }
 
-const activate = (name) => post(`${productRoute(name)}/activate`);
-
 productList.addEventListener("change", async ({ target: { value } }) => {
-  const before = line.product;
   try {
-    if (!confirm(`Inspect the next boards as ${value}?`)) return;
-    await activate(value);
-    toast(`${value} is on the line.`, false, () => activate(before));
+    if (confirm(`Inspect the next boards as ${value}?`)) await switchProduct(value);
   } finally {
     loadProducts();
   }
@@ -57,9 +52,6 @@ shadowSwitch?.addEventListener("click", async () => {
 byId("lot-form").addEventListener("submit", (event) => event.preventDefault());
 lotField.addEventListener("keydown", ({ key }) => key === "Escape" && (lotField.value = line.lot));
 lotField.addEventListener("change", async () => {
-  const [before, lot] = [line.lot, lotField.value.trim()];
-  await put("/api/lot", { lot });
+  await switchLot(lotField.value.trim());
   lotField.blur();
-  const message = lot ? `The next boards are of lot ${lot}.` : "The next boards have no lot.";
-  toast(message, false, lot === before ? null : () => put("/api/lot", { lot: before }));
 });

@@ -7,6 +7,7 @@ import { toast } from "../shared/shell.js";
 import { productRoute } from "../common/board-parts.js";
 import { newestOnly } from "../common/newest-only.js";
 import { markChanged } from "../common/on-screen.js";
+import { switchProduct } from "../common/switching.js";
 import "./golden-board.js";
 import { followTeaching, teachingNews } from "./good-boards.js";
 import { bindLineSetup, showLineSetup } from "./line-setup.js";
@@ -132,17 +133,10 @@ byId("create").addEventListener("submit", async (event) => {
   await load(name);
 });
 
-async function activate(name) {
-  await post(`${productRoute(name)}/activate`);
-  await refresh();
-}
-
 onClick("activate", async () => {
   if (isUnsaved()) return toast("Save your changes first.", true);
-  const { name } = product;
-  const { product: before } = await get("/api/status");
-  await activate(name);
-  toast(`${name} is on the line.`, false, () => activate(before));
+  await switchProduct(product.name);
+  await refresh();
 });
 onClick("remove", async () => {
   const { name } = product;

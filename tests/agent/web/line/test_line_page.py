@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from rig.mosquitto import wait_for
 from tests.agent.web.helpers import MARKUP, THREE_CALLS
-from tests.support.browser import middle, new_page, settled, touch
+from tests.support.browser import middle, new_page, press, settled, touch
 from tests.support.camera import StreamCamera, belt
 from tests.support.station import (
     board_file,
@@ -177,3 +177,21 @@ def test_a_second_repeating_defect_is_not_acknowledged_with_the_first(page, runn
     repeat(300)
     expect(page.locator(".alarm")).to_contain_text("x 310")
     expect(page.locator(".alarm").get_by_role("button", name="Acknowledge")).to_be_visible()
+
+
+def test_two_people_switch_the_lot_and_an_undo_spares_the_later_switch(browser, page, running):
+    with new_page(browser, 820, 1180, has_touch=True) as tablet:
+        for tab in (page, tablet):
+            tab.goto(running.url)
+            expect(tab.get_by_label("Product")).to_have_value("default")
+        page.get_by_label("Product").focus()
+        press(page, "Tab L 1 Enter")
+        expect(tablet.locator("#lot")).to_have_value("L1")
+        tablet.locator("#lot").tap()
+        press(tablet, "L 2")
+        tablet.locator("#verdict").tap()
+        expect(page.locator("#lot")).to_have_value("L2")
+        page.get_by_role("button", name="Undo").press("Enter")
+        expect(page.locator("#toast")).to_contain_text('changed since, to "L2"')
+        tablet.get_by_role("button", name="Undo").tap()
+        expect(page.locator("#lot")).to_have_value("L1")
