@@ -9,7 +9,7 @@ from typing import Self
 
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from jinja2 import Environment, FileSystemLoader
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
@@ -18,6 +18,7 @@ from pydantic import Field, model_validator
 from service.access import Guard
 from service.accounts import Accounts
 from service.addresses import is_loopback
+from service.answers import Health
 from service.config import ConfigPath, SecretPath, Section
 from service.errors import ServiceError
 from service.session_cookie import SessionCookie
@@ -103,12 +104,17 @@ def create_app(
     for kind in (OSError, sqlite3.Error):
         app.add_exception_handler(kind, _explain_storage_fault)
 
-    @app.get("/healthz", tags=["monitoring"], responses={503: {"description": "Not healthy"}})
+    @app.get(
+        "/healthz",
+        tags=["monitoring"],
+        responses={503: {"description": "Not healthy"}},
+        response_model=Health,
+    )
     async def health() -> Response:
         problem = healthy()
         return JSONResponse({"ok": not problem, "problem": problem}, 503 if problem else 200)
 
-    @app.get("/metrics", tags=["monitoring"])
+    @app.get("/metrics", tags=["monitoring"], response_class=PlainTextResponse)
     def metrics() -> Response:
         return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
 

@@ -7,6 +7,7 @@ from fastapi import APIRouter, HTTPException, Response
 from agent.inspection.reinspection import When
 from agent.products.recipes import recipe_of
 from agent.store.references import reference_path
+from agent.web.boards.answers import Reinspection
 from agent.web.common.dependencies import ProductsDep, ReinspectorDep, StoreDep
 from agent.web.common.parameters import BoardDep
 from agent.web.common.pictures import decoding, jpeg_response, stored_picture
@@ -18,17 +19,18 @@ from models.explanation import anomaly_map
 from models.frame import Frame
 from models.inspector import UNKNOWN, Recipe
 from service.access import Technician
+from service.answers import Jpeg, Null
 
 router = APIRouter(tags=["evidence"])
 
 
-@router.post("/boards/{board_id}/reinspection", status_code=202)
+@router.post("/boards/{board_id}/reinspection", status_code=202, response_model=Null)
 def reinspect(reinspector: ReinspectorDep, _: Technician, board: BoardDep, recipe: When) -> None:
     """Inspect the stored picture with the model and settings of its day, or with today's."""
     reinspector.start(board, recipe)
 
 
-@router.get("/boards/{board_id}/reinspection")
+@router.get("/boards/{board_id}/reinspection", response_model=Reinspection)
 def reinspection(reinspector: ReinspectorDep, board: BoardDep) -> dict[str, Any]:
     """How that run stands. Its `board` is stored nowhere."""
     if (status := reinspector.status(board)) is None:
@@ -36,7 +38,7 @@ def reinspection(reinspector: ReinspectorDep, board: BoardDep) -> dict[str, Any]
     return status
 
 
-@router.get("/boards/{board_id}/heat-map", response_class=Response)
+@router.get("/boards/{board_id}/heat-map", response_class=Jpeg)
 def heat_map(store: StoreDep, products: ProductsDep, board: BoardDep) -> Response:
     """The board's picture, tinted where the reference that judged it finds it unusual."""
     product = products.find(board.judged_as)

@@ -18,10 +18,12 @@ from agent.labelling.decisions import outcome
 from agent.store import Store
 from agent.store.boards import board_from_row
 from agent.store.search import Search
+from agent.web.boards.answers import BoardInFull, FoundBoards, Scanned
 from agent.web.common.dependencies import ConfigDep, ProductsDep, StoreDep, VocabularyDep
 from agent.web.common.findings import finding_on
 from agent.web.common.parameters import BoardDep, Side, Text
 from agent.web.common.pictures import picture_response
+from service.answers import Csv, Jpeg
 
 router = APIRouter(tags=["boards"])
 
@@ -56,7 +58,7 @@ def _search(
 SearchDep = Annotated[Search, Depends(_search)]
 
 
-@router.get("/boards")
+@router.get("/boards", response_model=FoundBoards)
 def search_boards(
     store: StoreDep,
     search: SearchDep,
@@ -73,7 +75,7 @@ def search_boards(
     return {"boards": boards, "more": len(found) > limit}
 
 
-@router.get("/boards.csv", response_class=Response)
+@router.get("/boards.csv", response_class=Csv)
 def export_boards(store: StoreDep, search: SearchDep) -> Response:
     """Every match of a search as CSV, with each board's latest label."""
     headers = {"Content-Disposition": 'attachment; filename="boards.csv"'}
@@ -81,7 +83,7 @@ def export_boards(store: StoreDep, search: SearchDep) -> Response:
     return StreamingResponse(lines, media_type="text/csv", headers=headers)
 
 
-@router.get("/scan")
+@router.get("/scan", response_model=Scanned)
 def scanned_board(config: ConfigDep, store: StoreDep, code: Text) -> dict[str, Any]:
     """The newest board that a hand scanner's code stands for; of a panel, its worst board."""
     for serial in (serials.from_code(code, config.serial.barcode_pattern), serials.tidy(code)):
@@ -90,7 +92,7 @@ def scanned_board(config: ConfigDep, store: StoreDep, code: Text) -> dict[str, A
     raise HTTPException(404, f"No board has the serial {serials.tidy(code)}.")
 
 
-@router.get("/boards/{board_id}")
+@router.get("/boards/{board_id}", response_model=BoardInFull)
 def get_board(store: StoreDep, vocabulary: VocabularyDep, board: BoardDep) -> dict[str, Any]:
     """A board with its labels, newest first."""
     assert board.id is not None
@@ -111,13 +113,13 @@ def get_board(store: StoreDep, vocabulary: VocabularyDep, board: BoardDep) -> di
     }
 
 
-@router.get("/boards/{board_id}/image", response_class=Response)
+@router.get("/boards/{board_id}/image", response_class=Jpeg)
 def board_image(store: StoreDep, board: BoardDep, side: Side = None) -> Response:
     """The image that was inspected, as a JPEG."""
     return picture_response(store.images.path(board.image) if board.image else None, side)
 
 
-@router.get("/boards/{board_id}/golden", response_class=Response)
+@router.get("/boards/{board_id}/golden", response_class=Jpeg)
 def board_golden(store: StoreDep, board: BoardDep) -> Response:
     """The golden board that this verdict was made with."""
     path = store.images.golden_path(board.golden) if board.golden else None

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request
 
 from agent.products.versions import State
 from agent.store.changes import Change
+from agent.web.changes.answers import ChangeLog, Preview
 from agent.web.changes.going_back import Plan, Planner
 from agent.web.common.dependencies import ProductsDep, StoreDep
 from agent.web.common.parameters import Text
@@ -46,7 +47,7 @@ StateQuery = Annotated[State, Query(description="Just `before` the change, or ju
 Fingerprint = Annotated[str, Query(description="That of the preview, which must still hold")]
 
 
-@router.get("")
+@router.get("", response_model=ChangeLog)
 def list_changes(
     store: StoreDep,
     kind: Text = "",
@@ -59,7 +60,7 @@ def list_changes(
     return {"changes": list(map(asdict, found[:limit])), "more": len(found) > limit}
 
 
-@router.get("/{change_id}/undo")
+@router.get("/{change_id}/undo", response_model=Preview)
 def preview_undo(change: ChangeDep, planner: PlannerDep) -> dict[str, Any]:
     """Say what taking this change back would do."""
     return _preview(planner.undo(change))
@@ -71,7 +72,7 @@ def undo(change: ChangeDep, planner: PlannerDep, fingerprint: Fingerprint = "") 
     _carry_out(planner.undo(change), fingerprint)
 
 
-@router.get("/{change_id}/restore")
+@router.get("/{change_id}/restore", response_model=Preview)
 def preview_restore(
     change: ChangeDep, planner: PlannerDep, state: StateQuery = "after"
 ) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from agent.web.common.dependencies import (
 )
 from agent.web.common.parameters import Rectangle, Text, find_board
 from agent.web.common.pictures import decoding
+from agent.web.label.answers import ClassifierStatus, KnownNames, LikelyNames, SimilarNames
 from boards.errors import DataError
 from models.errors import ModelError
 from models.inspector import RESERVED_LABELS
@@ -62,7 +63,7 @@ class ClassifierApproval(BaseModel):
     classifier: str = Field(max_length=64)
 
 
-@router.get("")
+@router.get("", response_model=KnownNames)
 def list_names(config: ConfigDep, vocabulary: VocabularyDep) -> dict[str, Any]:
     """Every name in use, and how a new one becomes a class here."""
     learning = config.learning
@@ -77,7 +78,7 @@ def number_keys(vocabulary: VocabularyDep) -> dict[int, str]:
     return vocabulary.number_keys()
 
 
-@router.get("/like")
+@router.get("/like", response_model=SimilarNames)
 def similar_names(
     vocabulary: VocabularyDep,
     text: Text = "",
@@ -96,7 +97,7 @@ def similar_names(
     return {"similar": [one for one in similar if one != renaming], "new": new, "problem": problem}
 
 
-@router.post("/likely")
+@router.post("/likely", response_model=LikelyNames)
 def likely_names(
     store: StoreDep,
     naming: NamingDep,
@@ -116,7 +117,7 @@ def likely_names(
     return {"names": names, "problem": ""}
 
 
-@router.get("/classifier")
+@router.get("/classifier", response_model=ClassifierStatus)
 def classifier_status(naming: NamingDep) -> dict[str, Any]:
     """The classifier that the labels give, how each of its names stands, and whether it waits."""
     return naming.status()

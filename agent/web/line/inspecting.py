@@ -11,6 +11,7 @@ from agent.capture.serials import tidy
 from agent.capture.source import Capture, Trigger, TriggerContext
 from agent.web.common.dependencies import ConfigDep, PipelineDep, ProductsDep, SourcesDep
 from agent.web.common.parameters import IMAGE_BODY, MAX_IMAGE_BYTES, Text
+from agent.web.line.answers import Inspected
 
 router = APIRouter(tags=["inspection"])
 
@@ -19,7 +20,9 @@ _uploads = threading.BoundedSemaphore(MAX_UPLOADS)
 _UPLOAD_SECONDS = 60
 
 
-@router.post("/inspect", max_body_size=MAX_IMAGE_BYTES, openapi_extra=IMAGE_BODY)
+@router.post(
+    "/inspect", max_body_size=MAX_IMAGE_BYTES, openapi_extra=IMAGE_BODY, response_model=Inspected
+)
 async def inspect_upload(
     config: ConfigDep,
     products: ProductsDep,
@@ -53,7 +56,7 @@ async def inspect_upload(
         _uploads.release()
 
 
-@router.post("/trigger")
+@router.post("/trigger", response_model=Inspected)
 async def trigger(
     sources: SourcesDep, serial: Text = "", product: Text = "", view: Text = "", lot: Text = ""
 ) -> dict[str, Any]:

@@ -23,6 +23,7 @@ from agent.web.common.pictures import decoding
 from agent.web.products.bodies import check_limits
 from boards.errors import DataError
 from service.access import Technician
+from service.answers import Zip
 
 router = APIRouter(tags=["products"])
 
@@ -41,7 +42,7 @@ def _incoming(store: StoreDep, products: ProductsDep, _: Technician) -> Iterator
         yield folder
 
 
-@router.get("/products/{name}/file", response_class=Response, dependencies=[Depends(_files_kept)])
+@router.get("/products/{name}/file", response_class=Zip, dependencies=[Depends(_files_kept)])
 def product_file(store: StoreDep, products: ProductsDep, name: ProductName) -> Response:
     """The product's views, settings, good boards and references as one zip file."""
     export = ProductExport.of(store, products, name)

@@ -10,6 +10,7 @@ from agent.store.placements import add_placements, stored_placements
 from agent.store.products import Product
 from agent.web.common.dependencies import ProductsDep, StoreDep
 from agent.web.common.parameters import ProductName, Text
+from agent.web.products.answers import Parts
 from agent.web.products.bodies import KnownLength
 from agent.web.products.editing import EditDep
 from boards.pick_and_place import Side, Unit, read_placements
@@ -32,7 +33,7 @@ def forget_length(edit: EditDep) -> Product:
     return edit.save(geometry=None)
 
 
-@router.get("/parts")
+@router.get("/parts", response_model=Parts)
 def parts(store: StoreDep, products: ProductsDep, name: ProductName) -> dict[str, Any]:
     """The parts of its pick-and-place file. `xy` is each one's place on the golden board."""
     product = products.get(name)

@@ -10,8 +10,10 @@ from pydantic import BaseModel, ConfigDict, Field
 from agent.products.qualifier import SAMPLING_NOTE, QualifierBusy
 from agent.web.common.dependencies import QualifierDep
 from agent.web.common.parameters import ProductName
+from agent.web.products.answers import QualificationStatus
 from models.evaluation.particulars import Particulars
 from service.access import Technician
+from service.answers import Null
 
 log = logging.getLogger(__name__)
 router = APIRouter(prefix="/products/{name}/qualification", tags=["qualification"])
@@ -36,13 +38,13 @@ class Claims(BaseModel):
     camera: str = Field(default="", max_length=200, description="By default, from the config")
 
 
-@router.get("")
+@router.get("", response_model=QualificationStatus)
 def qualification(qualifier: QualifierDep, name: ProductName) -> dict[str, Any]:
     """How a run stands. `outcome` is the last one's, as `fedaoi qualify --json` gives it."""
     return qualifier.status(name) | {"note": SAMPLING_NOTE}
 
 
-@router.post("", status_code=202)
+@router.post("", status_code=202, response_model=Null)
 def start_qualification(
     qualifier: QualifierDep, person: Technician, name: ProductName, claims: Claims | None = None
 ) -> None:

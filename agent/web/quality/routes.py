@@ -12,6 +12,7 @@ from agent.store.quality import HEAT_CALLS, HEAT_CELLS, SLOT_SECONDS, slot_of
 from agent.store.search import Search
 from agent.web.common.dependencies import ModelDep, ProductsDep, StoreDep
 from agent.web.common.parameters import Text
+from agent.web.quality.answers import CallPlaces, Drift, Quality, WhatIf
 from boards.errors import DataError
 from models.inspector import UNKNOWN
 
@@ -41,7 +42,7 @@ def _period(store: StoreDep, hours: Hours = 24, lot: Text = "") -> Period:
 PeriodDep = Annotated[Period, Depends(_period)]
 
 
-@router.get("/quality")
+@router.get("/quality", response_model=Quality)
 def quality(
     store: StoreDep, model: ModelDep, period: PeriodDep, product: str = ""
 ) -> dict[str, Any]:
@@ -73,7 +74,7 @@ def quality(
     }
 
 
-@router.get("/quality/what-if")
+@router.get("/quality/what-if", response_model=WhatIf)
 def other_settings(
     store: StoreDep,
     products: ProductsDep,
@@ -93,7 +94,7 @@ def other_settings(
     return found | {"product": loaded.product.name, "labels": labels, "note": SAMPLING_NOTE}
 
 
-@router.get("/quality/drift")
+@router.get("/quality/drift", response_model=Drift)
 def drift(
     store: StoreDep, products: ProductsDep, period: PeriodDep, product: str = ""
 ) -> dict[str, Any]:
@@ -111,7 +112,7 @@ def drift(
     return {"product": view.name, "good_boards": len(loaded.good_conditions), "charts": charts}
 
 
-@router.get("/quality/heat")
+@router.get("/quality/heat", response_model=CallPlaces)
 def heat_map(
     store: StoreDep, products: ProductsDep, period: PeriodDep, product: str = "", label: str = ""
 ) -> dict[str, Any]:
