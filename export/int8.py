@@ -1,6 +1,5 @@
 """INT8 files for a model folder, kept only where they are faster and as good."""
 
-import logging
 import shutil
 import tempfile
 import time
@@ -8,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
@@ -23,7 +21,7 @@ from models.evaluation.samples import inspect_samples, outcome_of
 from models.folder import GOLDEN_ONNX, PLAIN_ONNX, ModelFolder, file_hash, int8_name
 from models.frame import Frame
 from models.inspector import Inspector, Recipe
-from models.runtimes import graph_inputs, import_onnxruntime, open_runtime
+from models.runtimes import graph_inputs, open_runtime, quantise
 
 MAX_LOSS = 0.01
 _MIN_SPEED_UP = 1.05
@@ -97,16 +95,6 @@ def judge(speed_up: float, float_map50: float, int8_map50: float) -> Int8Report:
 
 
 def _quantise(source: Path, target: Path, pairs: Sequence[Pair]) -> None:
-    import_onnxruntime()
-    from onnxruntime.quantization import QuantFormat, QuantType, quantize_static
-
-    class Reader:
-        def __init__(self) -> None:
-            self._inputs = (graph_inputs(image, golden, 0.5) for image, golden in pairs)
-
-        def get_next(self) -> dict[str, Any] | None:
-            return next(self._inputs, None)
-
     # The last convolution of each branch and the decoding stay float: 256 levels are too few
     # for scores.
     model = onnx.load(source)
@@ -119,23 +107,13 @@ def _quantise(source: Path, target: Path, pairs: Sequence[Pair]) -> None:
     # Pixels keep their own 256 levels, however dark the boards at hand are.
     pixels = next(node for node in nodes if node.op_type == "Conv").input[0]
     whole_range = {"rmin": np.float32(0), "rmax": np.float32(255)}
-    logging.disable(logging.WARNING)  # The quantiser advises steps that do not apply here.
-    try:
-        quantize_static(
-            model,
-            target,
-            Reader(),
-            quant_format=QuantFormat.QDQ,
-            nodes_to_quantize=body,
-            per_channel=True,
-            # Full-range weights overflow on processors without VNNI, and folders get copied.
-            reduce_range=True,
-            activation_type=QuantType.QUInt8,
-            weight_type=QuantType.QInt8,
-            extra_options={"TensorQuantOverrides": {pixels: [whole_range]} if packed else {}},
-        )
-    finally:
-        logging.disable(logging.NOTSET)
+    quantise(
+        model,
+        target,
+        (graph_inputs(image, golden, 0.5) for image, golden in pairs),
+        nodes_to_quantize=body,
+        extra_options={"TensorQuantOverrides": {pixels: [whole_range]} if packed else {}},
+    )
 
 
 def _is_last(node: onnx.NodeProto) -> bool:

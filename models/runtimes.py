@@ -1,8 +1,11 @@
 """Engines that run an ONNX file on the CPU."""
 
+import logging
 import os
 import sys
+from collections.abc import Iterable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, Protocol
 
 import numpy as np
@@ -69,6 +72,33 @@ def open_session(graph: Path | bytes, threads: int | None = None) -> Any:
     # A memory plan is kept for each input shape, and windows come in many shapes.
     options.enable_mem_pattern = False
     return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+
+
+def quantise(model: Any, target: Path, inputs: Iterable[dict[str, Any]], **options: Any) -> None:
+    """Write an ONNX `model` in INT8, with the ranges that these inputs need.
+
+    `options` are those of onnxruntime's `quantize_static`.
+    """
+    import_onnxruntime()
+    from onnxruntime.quantization import QuantFormat, QuantType, quantize_static
+
+    remaining = iter(inputs)
+    logging.disable(logging.WARNING)  # The quantiser advises steps that do not apply here.
+    try:
+        quantize_static(
+            model,
+            target,
+            SimpleNamespace(get_next=lambda: next(remaining, None)),
+            quant_format=QuantFormat.QDQ,
+            per_channel=True,
+            # Full-range weights overflow on processors without VNNI, and files get copied.
+            reduce_range=True,
+            activation_type=QuantType.QUInt8,
+            weight_type=QuantType.QInt8,
+            **options,
+        )
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 class OnnxRuntime:

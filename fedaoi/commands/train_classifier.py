@@ -64,10 +64,7 @@ def train_classifier(
         matcher = ClassMatcher(manifest.names, parse_class_map(class_map or ()))
         samples = tuple(_own_calls(folders, matcher, Inspector(model, threads), recipe, problems))
 
-    if recipe.reference and not earlier.names:
-        graph = recipe.reference.data.graph
-    else:
-        graph = backbone_graph(model, None if earlier.names else find_or_fetch())
+    graph = backbone_graph(model, None if earlier.names else find_or_fetch())
     steps = with_progress(samples, "Learning", len(samples))
     own_goldens = with_golden and not golden
     extractor = FeatureExtractor(graph, threads)

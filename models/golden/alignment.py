@@ -30,14 +30,13 @@ from models.golden.geometry import (
     warp_back,
     zoomed,
 )
-from models.golden.sweep import Sweep
+from models.golden.sweep import Guess, Sweep
 
 _SEARCH_SIDE = 400
 """Boards are searched for at no more than this length, in pixels."""
 SAME_TURN = 20
 """In degrees."""
 _REFINE_SIDE = 1000
-_GUESSES = 8
 _RIVAL, _SECOND_BOARD = 0.7, 0.4
 """The share of the strongest guess's strength that another needs: at its place, and elsewhere."""
 _APART = 0.3
@@ -107,12 +106,17 @@ class Locator:
         `turns` are the angles at which good boards were seen.
         """
         small = downsampled(_grey(frame), self._search.halvings)
-        poses = self._followed_up(small, 1)
+        guesses = self._sweep.guesses(small, _SECOND_BOARD)
+        poses = self._followed_up(small, guesses)
         if self.is_close_up:
             in_place = shift(*np.subtract(size_of(small), size_of(self._search.grey)) / 2)
             poses.append(self._search.scored(small, self._search.followed(small, in_place, 2)))
         if max(pose.evidence for pose in poses) < _DOUBTFUL * least_match:
-            poses += [pose for size in _OTHER_SIZES for pose in self._followed_up(small, size)]
+            for size in _OTHER_SIZES:
+                others = self._sweep.guesses(small, _SECOND_BOARD, size)
+                # A board of that size would stand out more there than it did at its own.
+                if others[0].strength >= _RIVAL * guesses[0].strength:
+                    poses += self._followed_up(small, others)
         enough = max(least_match, _PLAUSIBLE * max(pose.evidence for pose in poses))
 
         def rank(pose: Pose) -> tuple[bool, float]:
@@ -139,9 +143,8 @@ class Locator:
         # Corners on a board of straight lines can slide; then the rough pose is the better one.
         return replace(scored, homography=exact) if scored.match > pose.match - _SLACK else pose
 
-    def _followed_up(self, small: Image, size: float) -> list[Pose]:
-        guesses, level = self._sweep.guesses(small, _GUESSES, size), self._search
-        first, poses = guesses[0], []
+    def _followed_up(self, small: Image, guesses: Sequence[Guess]) -> list[Pose]:
+        first, level, poses = guesses[0], self._search, []
         for guess in guesses:
             is_elsewhere = self._overlap(first.pose, guess.pose) < _APART
             least = (_SECOND_BOARD if is_elsewhere else _RIVAL) * first.strength
@@ -228,7 +231,9 @@ def _fitted(start: NDArray[Any], moved: NDArray[Any]) -> Homography | None:
     if fit is None or (inliers := agree.sum()) < _LEAST_CORNERS:
         return None
     if _MORE_INLIERS * inliers < len(start):
-        homography, more = cv2.findHomography(start, moved, cv2.RANSAC, _INLIER_PIXELS, None, 300)
+        homography, more = cv2.findHomography(
+            start, moved, cv2.USAC_DEFAULT, _INLIER_PIXELS, None, 300
+        )
         if homography is not None and more.sum() > max(
             _MORE_INLIERS * inliers + 2, _FLAT * len(start)
         ):

@@ -39,6 +39,12 @@ def downsampled(image: Image, halvings: int) -> Image:
     return image
 
 
+def quantile(values: NDArray[Any], share: float) -> float:
+    """The value with this share of `values` below it. `np.quantile` takes ten times as long."""
+    rank = round(share * (values.size - 1))
+    return float(np.partition(values.ravel(), rank)[rank])
+
+
 def zoom(factor: float) -> Homography:
     """From a picture's pixels to those of the picture enlarged by `factor`."""
     offset = (factor - 1) / 2

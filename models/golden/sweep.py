@@ -17,6 +17,7 @@ _MOST_PIXELS = 200_000
 _ANGLES = np.arange(0, 360, 7.5)
 _SAME_ANGLE = 3
 """In steps of `_ANGLES`. Peaks this close in angle, and close in place, are one board."""
+_MOST_GUESSES = 8
 _FLAT = 0.03
 """Contrast below this is noise, and is not raised to that of the rest."""
 
@@ -44,19 +45,26 @@ class Sweep:
         self._board = shapes * inside / max(float((shapes**2 * inside).sum()), 1e-6)
         self._spectra = lru_cache(maxsize=3)(self._turned_spectra)
 
-    def guesses(self, frame: Image, most: int, size: float = 1) -> list[Guess]:
-        """The strongest first, for a board that looks `size` times as large as the golden one."""
+    def guesses(self, frame: Image, share: float, size: float = 1) -> list[Guess]:
+        """The strongest guess, and then those that have this share of its strength.
+
+        They are for a board that looks `size` times as large as the golden one.
+        """
         from scipy import fft  # slow to import, and a board alone is never searched for
 
         shapes, to_thumbnail = self._shapes(frame, size)
         height, width = shapes.shape
         reach = int(self._radius) + 1
         padded = tuple(fft.next_fast_len(max(side, reach) + reach, True) for side in shapes.shape)
-        fits = fft.irfft2(fft.rfft2(shapes, padded) * self._spectra(padded), padded)
-        fits = np.ascontiguousarray(fits[:, :height, :width])
-        near, found = _BOARD_SIDE // 6, []
-        for _ in range(most):
+        spectra = fft.rfft2(shapes, padded) * self._spectra(padded)
+        rows = fft.ifft(spectra, axis=1, overwrite_x=True)[:, :height]  # the rest is padding
+        fits = np.ascontiguousarray(fft.irfft(rows, padded[1])[..., :width])
+        near = _BOARD_SIDE // 6
+        found: list[Guess] = []
+        for _ in range(_MOST_GUESSES):
             turn, y, x = map(int, np.unravel_index(fits.argmax(), fits.shape))
+            if found and fits[turn, y, x] < share * found[0].strength:
+                break
             pose = np.linalg.inv(to_thumbnail) @ shift(x, y) @ self._turned(turn)
             found.append(Guess(pose @ self._to_thumbnail, float(fits[turn, y, x])))
             turns = np.arange(turn - _SAME_ANGLE, turn + _SAME_ANGLE + 1) % len(_ANGLES)

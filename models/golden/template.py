@@ -5,6 +5,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from boards.images import Image, size_of
 from models.golden.alignment import Locator
@@ -16,18 +17,20 @@ from models.golden.geometry import (
     in_view,
     polygon_mask,
     projected,
+    quantile,
     shift,
     warp_back,
 )
 from models.golden.lighting import match_lighting
 from models.golden.nonrigid_alignment import align_nonrigid
 
-CELL = 8
+CELL_HALVINGS = 3
+CELL = 2**CELL_HALVINGS
 """Boards are compared in square cells with this side, in pixels at working scale."""
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class AlignedBoard:
     """A board in the template's window, as bright as the template is."""
 
     image: Image
@@ -55,6 +58,7 @@ class Template:
         self.from_window = shift(left, top)
         self.window_image = warp_back(image, self.from_window, self.window_wh)
         self.window_board = warp_back(np.pad(self.board, (0, 1)), self.from_window, self.window_wh)
+        self._window_cells = downsampled(self.window_image, CELL_HALVINGS)
 
     def window_to_frame(self, pose: Homography, scale: float) -> Homography:
         """From the window to the full-size frame, for a board at `pose` at working `scale`."""
@@ -64,42 +68,50 @@ class Template:
         """The frame's pixels that lie inside the outline."""
         return polygon_mask(projected(self.outline, pose), frame_wh)
 
-    def view(self, frame: Image, pose: Homography, hidden: Mask | None = None) -> View:
+    def aligned(self, frame: Image, pose: Homography, hidden: Mask | None = None) -> AlignedBoard:
         """The frame's board in the window. `hidden` marks pixels of that which must not count."""
         pose = pose @ self.from_window
         seen = self.window_board & in_view(pose, size_of(frame), self.window_wh)
         if hidden is not None:
             seen &= 1 - hidden
-        moved = warp_back(frame, pose, self.window_wh)
-        ours, theirs = (
-            downsampled(image, 3)[seen[::CELL, ::CELL] > 0].sum(axis=1) + 1.0
-            for image in (self.window_image, moved)
-        )
+        image = warp_back(frame, pose, self.window_wh)
+        cells, on_board = downsampled(image, CELL_HALVINGS), seen[::CELL, ::CELL].copy()
+        ratios = (_brightness(self._window_cells) / _brightness(cells))[on_board > 0]
         # The median, so that a large fault does not change the rest of the board.
-        exposed: Any = cv2.convertScaleAbs(
-            moved, alpha=np.median(ours / theirs) if len(ours) else 1
-        )
-        image = _within(exposed, seen, self.window_image)
-        if (unseen := self.window_board - seen).any():
-            image = _within(_continued(image, seen, self.window_image), unseen, image)
-        return View(image, seen, self.locator.is_close_up)
+        gain = quantile(ratios, 0.5) if len(ratios) else 1
+        cv2.convertScaleAbs(image, image, gain)
+        cv2.copyTo(self.window_image, 1 - seen, image)
+        if cv2.countNonZero(unseen := self.window_board - seen):
+            excess = cv2.convertScaleAbs(cells, alpha=gain).astype("f") - self._window_cells
+            _continue_light(image, unseen, excess, on_board)
+        return AlignedBoard(image, seen, self.locator.is_close_up)
 
     def laid_over(self, frame: Image, pose: Homography) -> Image:
         """The golden board moved, lit and bent to match `frame`, which it shows around it."""
         size_wh = size_of(frame)
         moved = warp_back(self.image, np.linalg.inv(pose), size_wh)
         board: Any = cv2.warpPerspective(self.board, pose, size_wh, flags=cv2.INTER_NEAREST)
-        return align_nonrigid(_within(match_lighting(moved, frame, board), board, frame), frame)
+        lit: Any = cv2.copyTo(frame, 1 - board, match_lighting(moved, frame, board))
+        return align_nonrigid(lit, frame)
 
 
-def _continued(image: Image, seen: Mask, golden: Image) -> Image:
-    """The golden board in the light of the nearest `seen` parts of `image`, to leave no seam."""
-    small = [downsampled(one, 3).astype("f") for one in (image, golden, seen * 255)]
-    excess, weight = (cv2.GaussianBlur(one, (0, 0), 2) for one in (small[0] - small[1], small[2]))
-    field = (128 + excess / (weight[..., None] / 255 + 0.02)).clip(0, 255).astype(np.uint8)
-    return np.asarray(cv2.addWeighted(golden, 1, cv2.resize(field, size_of(golden)), 1, -128), "B")
+def _brightness(image: Image) -> NDArray[Any]:
+    return cv2.transform(image.astype("f"), np.ones((1, 4), "f"))  # the channels' sum, plus 1
 
 
-def _within(image: Image, mask: Mask, elsewhere: Image) -> Image:
-    """`image` where `mask` is set, and `elsewhere` in all other places."""
-    return np.asarray(cv2.copyTo(image, mask, elsewhere.copy()), np.uint8)
+def _continue_light(image: Image, unseen: Mask, excess: NDArray[Any], seen: Mask) -> None:
+    """Light the `unseen` pixels of `image` as the nearest seen ones are lit, to leave no seam.
+
+    `excess` is how much brighter than the template each cell is, and `seen` marks the cells whose
+    top left corner is seen.
+    """
+    whole = cv2.erode(seen, np.ones((2, 2), np.uint8), anchor=(0, 0)).astype("f")
+    summed, weight = (
+        cv2.GaussianBlur(one, (0, 0), 2) for one in (excess * cv2.merge([whole] * 3), whole)
+    )
+    rows, columns = seen.shape
+    cells, marks = (one.reshape(rows, CELL, columns, CELL, -1) for one in (image, unseen))
+    y, x = np.nonzero(downsampled(unseen * 255, CELL_HALVINGS))
+    light = (summed[y, x] / (weight[y, x, None] + 0.02)).round().astype(np.int16)
+    lit = cells[y, :, x] + light[:, None, None] * marks[y, :, x]
+    cells[y, :, x] = lit.clip(0, 255)

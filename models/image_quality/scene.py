@@ -54,8 +54,8 @@ def scene_of(image: Image) -> Scene:
     """Measure `image`, (H, W, 3)."""
     small = _shrunk(image).astype(np.float32)
     level = _cells(small)
-    contrast = np.sqrt(_cells(np.square(small - cv2.blur(small, (9, 9))).mean(axis=2)))
-    corners = cv2.cornerMinEigenVal(small.max(axis=2), 5)
+    contrast = np.sqrt(_cells(np.square(small - cv2.blur(small, (9, 9)))).mean(axis=2))
+    corners = cv2.cornerMinEigenVal(np.max(cv2.split(small), axis=0), 5)
     detail = np.sqrt(_cells(corners).clip(0))
     return Scene(
         _variety(level, contrast),
@@ -83,14 +83,17 @@ def _variety(level: Map, contrast: Map) -> float:
     maps = np.log(cv2.GaussianBlur(np.dstack([level + 10, contrast + 3]), (0, 0), 1.5))
     height, width = contrast.shape
     inner = tuple(max(1, side - 2 * _LAG_CELLS) for side in (width, height))
-    changes = []
-    for angle in np.arange(_DIRECTIONS) * np.pi / _DIRECTIONS:
-        step = _LAG_CELLS * np.array([np.cos(angle), np.sin(angle)])
-        before, here, after = (
-            cv2.warpAffine(maps, np.c_[np.eye(2), way * step - _LAG_CELLS], inner)
-            for way in (-1, 0, 1)
+
+    def moved(x: float, y: float) -> Any:
+        return cv2.warpAffine(
+            maps, np.array([[1, 0, x - _LAG_CELLS], [0, 1, y - _LAG_CELLS]], float), inner
         )
-        changes.append(np.abs(before + after - 2 * here).max())
+
+    angles, twice = np.arange(_DIRECTIONS) * np.pi / _DIRECTIONS, 2 * moved(0, 0)
+    changes = [
+        cv2.norm(moved(x, y) + moved(-x, -y), twice, cv2.NORM_INF)
+        for x, y in zip(_LAG_CELLS * np.cos(angles), _LAG_CELLS * np.sin(angles), strict=True)
+    ]
     return float(min(changes))
 
 

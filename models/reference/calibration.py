@@ -91,8 +91,9 @@ class Calibration:
             allowance = (
                 np.clip(board.level(name) / self.levels[name], *_ALLOWANCES) if allowed else 1
             )
-            scores[name] = cells * board.seen / (self.tolerances.get(name, 1) * allowance)
-        return {name: cells.astype(np.float32) for name, cells in scores.items()}
+            factor = np.float32(1 / allowance) / self.tolerances.get(name, 1)
+            scores[name] = cells * board.seen * factor
+        return scores
 
     def standardised(self, name: str, scores: Any) -> Any:
         """Scores on the scale of `limit`, which is the same for all measures and products."""
@@ -103,8 +104,11 @@ class Calibration:
 
     def worst(self, board: Distances) -> float:
         """The standardised score of the board's most unusual place."""
-        scores = self.scores(board)
-        return max(float(self.standardised(name, cells.max())) for name, cells in scores.items())
+        return max(self.peaks(self.scores(board)).values())
+
+    def peaks(self, scores: Mapping[str, CellMap]) -> dict[str, float]:
+        """For each measure, the standardised score of the most unusual place in its `scores`."""
+        return {name: float(self.standardised(name, cells.max())) for name, cells in scores.items()}
 
 
 def limit(false_rejects: Any) -> Any:

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from boards.images import Image, size_of
 from models.backbone.graph import Backbone, Features
-from models.golden.geometry import downsampled
-from models.golden.template import CELL, View
+from models.golden.geometry import downsampled, quantile
+from models.golden.template import CELL_HALVINGS, AlignedBoard
 from models.reference.memory_bank import MemoryBank
 from models.reference.pixel_model import PixelModel
 from models.reference.planes import CellMap, Plane, planes_of
@@ -41,15 +41,17 @@ class Description:
     """The features that count."""
 
 
-def describe(view: View, backbone: Backbone, feature_side: int = FEATURE_SIDE) -> Description:
+def describe(
+    board: AlignedBoard, backbone: Backbone, feature_side: int = FEATURE_SIDE
+) -> Description:
     """An aligned board's features and planes."""
-    inner = np.asarray(cv2.erode(view.seen * 255, _RIM, borderValue=[0]), np.uint8)
-    seen = downsampled(inner, CELL.bit_length() - 1) > 150
-    features = backbone(_fitted(view.image, feature_side))
+    inner = np.asarray(cv2.erode(board.seen * 255, _RIM, borderValue=[0]), np.uint8)
+    seen = downsampled(inner, CELL_HALVINGS) > 150
+    features = backbone(for_backbone(board.image, feature_side))
     # Features at a picture's edge take in the cut, which lies elsewhere on every board.
     whole = cv2.resize(seen.astype("B"), size_of(features), interpolation=cv2.INTER_NEAREST_EXACT)
-    whole = cv2.erode(whole, _CUT, borderValue=[0]) if view.is_cut else np.ones_like(whole)
-    return Description(features, planes_of(view.image), seen, whole > 0)
+    whole = cv2.erode(whole, _CUT, borderValue=[0]) if board.is_cut else np.ones_like(whole)
+    return Description(features, planes_of(board.image), seen, whole > 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,11 +64,11 @@ class Distances:
     def level(self, name: str) -> float:
         """How far the board differs in most places, as it does in other light or focus."""
         cells = self.maps[name][self.seen]
-        return float(np.quantile(cells, _LEVEL_QUANTILE)) if cells.size else 0.0
+        return quantile(cells, _LEVEL_QUANTILE) if cells.size else 0.0
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class AnomalyModel:
     """What each measure has learned of the good boards."""
 
     bank: MemoryBank
@@ -82,7 +84,8 @@ class Comparison:
         return Distances(maps, board.seen)
 
 
-def _fitted(image: Image, side: int) -> Image:
+def for_backbone(image: Image, side: int = FEATURE_SIDE) -> Image:
+    """Shrunk to the area of a square with this side at most, and to multiples of 16."""
     width, height = size_of(image)
     factor = min(1.0, side / np.sqrt(width * height))
     size_wh = [max(1, round(length * factor / 16)) * 16 for length in (width, height)]

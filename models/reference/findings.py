@@ -34,7 +34,7 @@ def findings_of(
     least = limit(false_rejects)
     unusual = _with_second_look(compared.places(least), second_look, thresholds[UNKNOWN])
     if len(calls):
-        is_hinted = compared.calibration.worst(compared.distances) >= least - _HINT
+        is_hinted = compared.worst >= least - _HINT
         hints = compared.places(least - _HINT) if is_hinted else Boxes.of()
         at_a_hint = intersections(calls.xyxy, hints.xyxy).sum(axis=1) > 0
         on_golden = warp_boxes(calls, np.linalg.inv(pose))

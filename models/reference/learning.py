@@ -1,4 +1,4 @@
-"""From the good boards' descriptions to a comparison and its calibration, less any bad boards."""
+"""From the good boards' descriptions to a model and its calibration, less any bad boards."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import lru_cache, partial
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from models.golden.alignment import SAME_TURN
 from models.golden.geometry import Mask, nearest_turn
 from models.reference.calibration import Calibration, limit
-from models.reference.comparison import STRUCTURE, Comparison, Description, Distances
+from models.reference.comparison import STRUCTURE, AnomalyModel, Description, Distances
 from models.reference.memory_bank import SLOTS, Coreset
 from models.reference.pixel_model import PixelLearner, PixelModel
 from models.reference.planes import PLANES, Plane
@@ -28,9 +28,10 @@ _ENOUGH_TO_ACCUSE = 16
 """Fewer boards than this often agree by chance, and would make a good one look bad."""
 
 
-class Learner:
-    """Works on boards by number. `described` may compute one again, so they need not all be held.
+class ModelFitter:
+    """Fits an `AnomalyModel` to good boards, calibrates it, and finds the bad boards among them.
 
+    Boards go by number. `described` may compute one again, so they need not all be held.
     `board` marks the board in the window.
     """
 
@@ -40,29 +41,21 @@ class Learner:
         gram = coarse @ coarse.T
         self._apart = np.sqrt((np.diag(gram)[:, None] + np.diag(gram) - 2 * gram).clip(0))
 
-    def learn(
-        self,
-        boards: Sequence[int],
-        suspects: Collection[int] = (),
-        confirmed: Collection[int] = (),
-        caution: float = 1,
-    ) -> tuple[Comparison, Calibration, dict[int, Distances]]:
-        """From `boards`. The `suspects` need not be among them, and have little say in the limit.
+    def fit(
+        self, boards: Sequence[int], suspects: Collection[int], confirmed: Collection[int]
+    ) -> tuple[AnomalyModel, Calibration, dict[int, Distances]]:
+        """The model of `boards`, its calibration, and each board's distances from the others.
 
-        The `confirmed` ones get as much room as they need to pass. `caution` widens the features'
-        limit as that many copies of each board would. Last comes each board, as the others see it.
+        The `suspects` need not be among the boards, and have little say in the limit. The
+        `confirmed` ones get as much room as they need to pass.
         """
-        taught, others = self._taught(boards), self._others(boards)
-        seen = {
-            number: taught.distances(self._described(number), usable)
-            for number, usable in zip(boards, others, strict=True)
-        }
-        comparison = taught.comparison()
-        seen |= {one: comparison.distances(self._described(one)) for one in {*suspects} - {*boards}}
+        taught = self._taught(boards)
+        seen = self._left_out(taught, boards)
+        model = taught.rounded()
+        seen |= {one: model.distances(self._described(one)) for one in {*suspects} - {*boards}}
         usual = [seen[number] for number in boards if number not in suspects]
-        copies = 1 / float(np.mean(1 / (len(boards) - others.sum(axis=1))))
-        calibration = Calibration.of(usual, caution * copies, [seen[number] for number in suspects])
-        return comparison, calibration.tolerating([seen[number] for number in confirmed]), seen
+        calibration = Calibration.of(usual, taught.copies, [seen[number] for number in suspects])
+        return model, calibration.tolerating([seen[number] for number in confirmed]), seen
 
     def suspects(self, turns: Sequence[float]) -> dict[int, tuple[Distances, Calibration]]:
         """The boards that the rest would plainly fail, each with how the rest see it.
@@ -73,11 +66,14 @@ class Learner:
         if len(boards) < _LEAST_TO_SCREEN or not (doubtful := self._doubtful(boards)):
             return {}
         rest = [number for number in boards if number not in doubtful]
-        caution = max(1, _ENOUGH_TO_ACCUSE / len(rest))
-        comparison, calibration, _ = self.learn(rest, caution=caution)
+        taught = self._taught(rest)
+        # Few boards widen the features' limit as so many copies of each board would.
+        copies = max(1, _ENOUGH_TO_ACCUSE / len(rest)) * taught.copies
+        calibration = Calibration.of(list(self._left_out(taught, rest).values()), copies)
+        model = taught.model()
         found = {}
         for number in doubtful:
-            distances = comparison.distances(self._described(number))
+            distances = model.distances(self._described(number))
             # The one board that lies another way round catches the light differently all over.
             is_turned = nearest_turn(turns[number], [turns[one] for one in rest]) > SAME_TURN
             level = distances.level(STRUCTURE) / calibration.levels[STRUCTURE]
@@ -92,20 +88,19 @@ class Learner:
         Boards with the same fault vouch for each other, but they cannot be in every group.
         """
         count, worst = min(_GROUPS, len(boards) // _LEAST_IN_GROUP), dict.fromkeys(boards, -np.inf)
-        groups = [boards[first:SLOTS:count] for first in range(count)]
-        comparisons = [self._taught(group).comparison() for group in groups]
-        seen: list[dict[int, Distances]] = [{} for _ in groups]
-        for number in boards:
-            board = self._described(number)
-            for group, comparison, found in zip(groups, comparisons, seen, strict=True):
-                if number not in group:
-                    found[number] = comparison.distances(board)
-        for found in seen:
+        for first in range(count):
+            group = boards[first:SLOTS:count]
+            model = self._taught(group).model()
+            found = {i: model.distances(self._described(i)) for i in boards if i not in group}
             calibration = Calibration.of(list(found.values()), robust=True)
             for number, distances in found.items():
                 worst[number] = max(worst[number], calibration.worst(distances))
         ranked = sorted(boards, key=lambda number: -worst[number])[: len(boards) // 4]
         return [number for number in ranked if worst[number] >= limit(_DOUBTFUL)]
+
+    def _left_out(self, taught: "_Taught", boards: Sequence[int]) -> dict[int, Distances]:
+        """The distances of each board that was taught from the others."""
+        return {one: taught.distances(self._described(one), i) for i, one in enumerate(boards)}
 
     def _others(self, boards: Sequence[int]) -> NDArray[np.bool_]:
         """(N, N): which boards each is scored against. A near copy would vouch for its twin."""
@@ -125,30 +120,41 @@ class _Taught:
     def __init__(
         self, boards: Iterable[Description], others: NDArray[np.bool_], board: Mask
     ) -> None:
-        coreset = None
+        self._others, coreset = others, None
+        self.copies = 1 / float(np.mean(1 / (len(others) - others.sum(axis=1))))
+        """The mean size of a set of near copies."""
+        slots = min(len(others), SLOTS)
         first: list[Mapping[str, Plane]] = []
         for one in boards:
-            coreset = coreset.add(one.features) if coreset else Coreset(one.features)
+            coreset = coreset.add(one.features) if coreset else Coreset(one.features, slots)
             if len(first) < _MOST_FOR_PIXELS:
                 first.append(one.planes)
         assert coreset
         self._bank, self._owners = coreset.finish(_REACH)
         self._count = count = len(first)
-        learners = {
+        self._learners = learners = {
             name: PixelLearner(kind, [one[name] for one in first], others[:count, :count], board)
             for name, kind in PLANES.items()
         }
         # No method, as that would hold the boards in a cycle until the garbage collector ran.
         self._pixels = lru_cache(maxsize=2)(partial(_pixel_models, learners))
 
-    def comparison(self) -> Comparison:
-        pixels = self._pixels((True,) * self._count)
-        return Comparison(self._bank, {name: model.rounded() for name, model in pixels.items()})
+    def model(self) -> AnomalyModel:
+        """Of all the boards."""
+        return AnomalyModel(self._bank, self._pixels((True,) * self._count))
 
-    def distances(self, board: Description, usable: NDArray[np.bool_]) -> Distances:
-        """Against the `usable` boards alone."""
-        comparison = Comparison(self._bank, self._pixels(tuple(usable[: self._count].tolist())))
-        return comparison.distances(board, usable[self._owners])
+    def rounded(self) -> AnomalyModel:
+        """`model`, as the reference's file keeps it."""
+        pixels = self.model().pixels.items()
+        return AnomalyModel(
+            self._bank, {name: self._learners[name].rounded(one) for name, one in pixels}
+        )
+
+    def distances(self, board: Description, index: int) -> Distances:
+        """Of the board that was taught at this index, from those that are not too like it."""
+        usable = self._others[index]
+        model = AnomalyModel(self._bank, self._pixels(tuple(usable[: self._count].tolist())))
+        return model.distances(board, usable[self._owners])
 
 
 def _pixel_models(

@@ -2,11 +2,15 @@
 
 It is PatchCore's nearest-neighbour score (Roth et al., 2022), but a cell is compared only with
 cells near the same place, so that a sound part in the wrong place is unusual too. Every place
-keeps the same number of features, so a verdict costs the same for any number of good boards.
+keeps at most `SLOTS` features, so a verdict costs no more for any number of good boards.
+
+The neighbour is chosen in a few principal components, and its distance is then measured in all
+channels. A wrong choice can only make a place look more unusual than it is.
 """
 
-from dataclasses import dataclass
+from typing import Any
 
+import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
@@ -14,49 +18,94 @@ from numpy.typing import NDArray
 from models.backbone.graph import Features
 
 SLOTS = 16
+_AXES = 47
+"""With the one number that is added to them, they fill whole vector registers."""
+_SAMPLED_CELLS = 400
+_FAR = -4
+"""Less than the closeness of any two features."""
 
 
-@dataclass(frozen=True, eq=False)
 class MemoryBank:
     """Features of the good boards at each cell."""
 
-    features: NDArray[np.float32]
-    """(rows, columns, SLOTS, channels)."""
-    reach: int
-    """How many cells a part may have moved."""
+    def __init__(
+        self, features: NDArray[Any], step: float, reach: int, axes: Features | None = None
+    ) -> None:
+        """`features` (rows, columns, slots, channels) count in units of `step`.
+
+        A part may have moved by `reach` cells. `axes` (channels, N) are the directions to search
+        in, which are found if they are not given.
+        """
+        self.features, self.step, self.reach = features, step, reach
+        self.axes = _principal_axes(features) if axes is None else axes
+        rows = (row.reshape(-1, len(self.axes)).astype("f") for row in features)
+        reduced = np.array([row @ self.axes * step for row in rows]).reshape(
+            *features.shape[:3], -1
+        )
+        # Of a.b - b.b / 2, the largest belongs to the b that lies nearest to a.
+        halves = -0.5 * np.vecdot(reduced, reduced)[..., None]
+        self._keys = np.concatenate([reduced, halves], axis=3).swapaxes(2, 3).copy()
 
     def distances(self, board: Features, usable: NDArray[np.bool_] | None = None) -> Features:
-        """(rows, columns), from 0 to 2. `usable` (rows, columns, SLOTS) limits the search."""
-        rows, columns, channels = board.shape
-        reach, side = self.reach, 2 * self.reach + 1
-        padded = np.pad(board, [(reach, reach), (reach, reach), (0, 0)])
-        nearest = np.empty((rows, columns, side**2), np.float32)
-        for row in range(rows):
-            # Column by column, a cell's neighbours lie together in memory, so that one product
-            # covers every shift and the bank is read only once.
-            strip = padded[row : row + side].swapaxes(0, 1).reshape(-1, channels)
-            similarity = self.features[row] @ sliding_window_view(strip, side**2, 0)[::side]
-            if usable is not None:
-                similarity *= usable[row, ..., None]
-            nearest[row] = np.maximum.reduce(list(similarity.swapaxes(0, 1)))
-        best = np.zeros(padded.shape[:2], np.float32)
-        for shift, (across, down) in enumerate(np.ndindex(side, side)):
-            window = best[down : down + rows, across : across + columns]
-            np.maximum(window, nearest[..., shift], out=window)
-        return np.sqrt((2 - 2 * best[reach : reach + rows, reach : reach + columns]).clip(0))
+        """(rows, columns), from 0 to 2. `usable` (rows, columns, slots) limits the search."""
+        apart = self.features[self._nearest(board, usable)].astype(np.float32)
+        apart *= self.step
+        apart -= board
+        return np.asarray(np.sqrt(np.vecdot(apart, apart)))
+
+    def _nearest(self, board: Features, usable: NDArray[np.bool_] | None) -> tuple[Any, ...]:
+        """For each cell of the board, the row, column and slot of its neighbour."""
+        (rows, columns), reach = board.shape[:2], self.reach
+        side, slots = 2 * reach + 1, self.features.shape[2]
+        inner = np.s_[reach : reach + rows, reach : reach + columns]
+        queries = np.ones((rows + 2 * reach, columns + 2 * reach, self._keys.shape[2]), "f")
+        queries[inner][..., :-1] = board @ self.axes
+        # Column by column, the board's cells around a place lie together in memory, so that one
+        # product covers every shift and the keys are read only once.
+        strips = np.moveaxis(sliding_window_view(queries, side, 0), 3, 2)
+        strips = strips.reshape(rows, -1, queries.shape[2])
+        around = sliding_window_view(strips, side**2, 1)[:, ::side].swapaxes(2, 3)
+        closeness = np.empty((*queries.shape[:2], side**2, slots), np.float32)
+        closeness[:reach] = closeness[reach + rows :] = _FAR
+        closeness[:, :reach] = closeness[:, reach + columns :] = _FAR
+        np.matmul(around, self._keys, out=closeness[inner])
+        if usable is not None:
+            closeness[inner] += np.float32(_FAR) * ~usable[:, :, None]
+        # From the bank's places and the cells around each, to the cells and the places around.
+        by_cell = np.empty((rows, columns, side, side, slots), np.float32)
+        for down, across in np.ndindex(side, side):
+            opposite = side**2 - 1 - (across * side + down)
+            places = closeness[down : down + rows, across : across + columns]
+            by_cell[:, :, down, across] = places[:, :, opposite]
+        best = by_cell.reshape(rows, columns, -1).argmax(axis=2)
+        down, across, slot = np.unravel_index(best, by_cell.shape[2:])
+        y, x = np.indices((rows, columns)) - reach
+        return (y + down).clip(0, rows - 1), (x + across).clip(0, columns - 1), slot
+
+
+def _principal_axes(features: NDArray[Any]) -> Features:
+    """Those in which a feature differs from the next board's, and from its neighbour's."""
+    cells = features.reshape(-1, *features.shape[2:])
+    sample = np.arange(0, len(cells), len(cells) // _SAMPLED_CELLS | 1)
+    own, beside = cells[sample].astype("f"), cells[sample - 1, :4].astype("f")
+    scatter = np.zeros((cells.shape[2],) * 2, np.float32)
+    for apart in (own - own.mean(axis=1, keepdims=True), own[:, :4] - beside):
+        apart = apart.reshape(-1, cells.shape[2])
+        scatter += apart.T @ apart / max(np.square(apart).sum(), 1e-9)
+    return np.ascontiguousarray(np.linalg.eigh(scatter)[1][:, -_AXES:])
 
 
 class Coreset:
     """Fills a bank board by board. A full place drops the feature most like another one."""
 
-    def __init__(self, first: Features) -> None:
+    def __init__(self, first: Features, slots: int = SLOTS) -> None:
         # One slot more than is kept, for the newcomer. Until enough boards have come, the slots
         # hold copies of the first, which are the first to be dropped.
-        self._features = np.repeat(first[:, :, None], SLOTS + 1, axis=2)
+        self._features = np.repeat(first[:, :, None], slots + 1, axis=2)
         self._owners = np.zeros(self._features.shape[:3], np.int16)
-        self._similarity = np.ones((*self._owners.shape, SLOTS + 1), np.float32)
-        self._similarity[..., range(SLOTS + 1), range(SLOTS + 1)] = -1
-        self._free = np.full(first.shape[:2], SLOTS)
+        self._similarity = np.ones((*self._owners.shape, slots + 1), np.float32)
+        self._similarity[..., range(slots + 1), range(slots + 1)] = -1
+        self._free = np.full(first.shape[:2], slots)
         self._count = 1
 
     def add(self, board: Features) -> "Coreset":
@@ -72,9 +121,12 @@ class Coreset:
         return self
 
     def finish(self, reach: int) -> tuple[MemoryBank, NDArray[np.int16]]:
-        """The bank, and (rows, columns, SLOTS) the board that each feature came from."""
-        kept = np.arange(SLOTS + 1) != self._free[..., None]
-        shape = (*self._free.shape, SLOTS)
-        # Rounded as the reference's file rounds them, so that saving changes no verdict.
-        features = self._features[kept].astype(np.float16).astype(np.float32)
-        return MemoryBank(features.reshape(*shape, -1), reach), self._owners[kept].reshape(shape)
+        """The bank, and (rows, columns, slots) the board that each feature came from."""
+        kept = np.indices(self._owners.shape)[2] != self._free[..., None]
+        owners = self._owners[kept].reshape(*self._free.shape, -1)
+        step = float(self._features.max()) / 255
+        features = [
+            cv2.convertScaleAbs(row[own], alpha=1 / step)
+            for row, own in zip(self._features, kept, strict=True)
+        ]
+        return MemoryBank(np.reshape(features, (*owners.shape, -1)), step, reach), owners

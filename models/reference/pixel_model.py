@@ -5,14 +5,14 @@ show. So a board is first fitted by their principal components (Turk and Pentlan
 left over counts in units of what good boards leave over at that place.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from models.golden.geometry import Mask
+from models.golden.geometry import Mask, quantile
 from models.reference.planes import CellMap, Plane, PlaneKind
 
 _COMPONENTS, _MOST_VALUES = (4, 16), 2_500_000
@@ -23,6 +23,10 @@ _POOLED_SHARE = 0.2
 """Few boards do not show all that a place can do, so each gets this much of the usual variance."""
 _NOISE = 0.15
 """Grey levels that no camera holds steady, even once smoothed."""
+_ROUNDING = 0.2
+"""The error that rounding adds to a blend, as a share of the least spread."""
+_CHUNK = 8192
+"""So many values of each good board fit the processor's cache together."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,22 +41,20 @@ class PixelModel:
 
     def distances(self, plane: Plane) -> CellMap:
         """About 1 on a good board."""
-        residual = plane - self._blend(plane)
+        ratios = self._ratios(plane, plane)
         # A strong fault pulls the blend away everywhere, so it is fitted again without the fault.
         for _ in range(_REFITS):
-            ratios = np.abs(residual) / self.spread
-            if (worst := ratios.max()) < _STRONG:
+            if (worst := cv2.norm(ratios, cv2.NORM_INF)) < _STRONG:
                 break
-            residual = plane - self._blend(plane - residual * (ratios > worst / 8))
-        return self.kind.on_cells(residual, self.spread)
+            ratios *= np.abs(ratios) > worst / 8
+            ratios *= self.spread
+            ratios = self._ratios(plane, np.subtract(plane, ratios, out=ratios))
+        return self.kind.on_cells(ratios)
 
-    def _blend(self, plane: Plane) -> Plane:
-        return np.reshape((self.components @ plane.ravel()) @ self.components, plane.shape)
-
-    def rounded(self) -> "PixelModel":
-        """As the reference's file rounds it, so that saving changes no verdict."""
-        components, spread = (x.astype("e").astype("f") for x in (self.components, self.spread))
-        return PixelModel(self.kind, components, spread)
+    def _ratios(self, plane: Plane, fitted: Plane) -> Plane:
+        """What the blend that is nearest to `fitted` leaves over of `plane`, in spreads."""
+        blend = np.reshape((self.components @ fitted.ravel()) @ self.components, plane.shape)
+        return np.divide(np.subtract(plane, blend, out=blend), self.spread, out=blend)
 
 
 class PixelLearner:
@@ -66,15 +68,14 @@ class PixelLearner:
         `board` marks the board in the window.
         """
         self._kind, self._shape, self._others = kind, planes[0].shape, others
-        self._boards = np.array([plane.ravel() for plane in planes], np.float32)
-        self._gram = (self._boards @ self._boards.T).astype(float)
+        self._boards = [plane.ravel() for plane in planes]
+        self._gram = np.sum([one @ one.T for _, one in self._chunks()], axis=0, dtype=float)
         self._ridge = _RIDGE * (np.trace(self._gram) / len(planes) - self._gram.mean()) + 1e-3
         self._rank = int(np.clip(_MOST_VALUES // planes[0].size, *_COMPONENTS))
         self._on_board = board[:: 2**kind.halvings, :: 2**kind.halvings] > 0
 
     def model(self, usable: NDArray[np.bool_]) -> PixelModel:
         """From the `usable` boards, (N,), with no trace of the rest."""
-        components = self._weights(usable) @ self._boards
         # What each board leaves over against the others, as a blend of all the boards.
         blends = np.eye(len(usable), dtype=np.float32)[usable]
         for blend, index in zip(blends, np.flatnonzero(usable), strict=True):
@@ -82,12 +83,40 @@ class PixelLearner:
             distinct = rest & self._others[index]
             weights = self._weights(distinct if distinct.any() else rest)
             blend -= weights @ self._gram[index] @ weights
-        residuals = blends @ self._boards
-        squares = np.einsum("bp,bp->p", residuals, residuals).reshape(self._shape) / len(blends)
-        variance = np.atleast_3d(cv2.GaussianBlur(squares, (0, 0), 1))
-        usual = np.median(variance[::3, ::3][self._on_board[::3, ::3]], axis=0)
-        spread = np.sqrt(variance + _POOLED_SHARE * usual + _NOISE**2, dtype=np.float32)
-        return PixelModel(self._kind, components, spread)
+        weights = self._weights(usable)
+        components = np.empty((len(weights), self._boards[0].size), np.float32)
+        squares = np.empty(self._shape, np.float32)
+        for part, boards in self._chunks():
+            np.matmul(weights, boards, out=components[:, part])
+            residuals = blends @ boards
+            np.einsum("bp,bp->p", residuals, residuals, out=squares.reshape(-1)[part])
+        variance: Any = np.atleast_3d(cv2.GaussianBlur(squares, (7, 7), 1))
+        variance /= len(blends)
+        on_board = variance[::3, ::3][self._on_board[::3, ::3]]
+        for channel, sample in enumerate(on_board.T):
+            variance[..., channel] += _POOLED_SHARE * quantile(sample, 0.5) + _NOISE**2
+        return PixelModel(self._kind, components, np.sqrt(variance, out=variance))
+
+    def rounded(self, model: PixelModel) -> PixelModel:
+        """A model from all the boards, with no more digits than matter, so that it compresses.
+
+        Its numbers fit float16, as in the reference's file, so saving changes no verdict.
+        """
+        shares = np.array([model.components @ board for board in self._boards])
+        error = _ROUNDING * model.spread.min() * np.sqrt(12 / len(model.components))
+        steps = 2 ** np.round(np.log2(error / np.sqrt(np.square(shares).mean(axis=0) + 1)))
+        components = np.empty_like(model.components)
+        for row, exact, step in zip(components, model.components, steps.tolist(), strict=True):
+            row[:] = ((exact / step).round() * step + 0).astype(np.float16)  # + 0 drops -0's sign
+        fractions, exponents = np.frexp(model.spread)
+        return PixelModel(
+            model.kind, components, np.ldexp((32 * fractions).round() / 32, exponents)
+        )
+
+    def _chunks(self) -> Iterator[tuple[slice, NDArray[np.float32]]]:
+        for start in range(0, self._boards[0].size, _CHUNK):
+            part = slice(start, start + _CHUNK)
+            yield part, np.array([board[part] for board in self._boards])
 
     def _weights(self, usable: NDArray[np.bool_]) -> NDArray[np.float32]:
         """(K, N): how much of each board is in each component."""

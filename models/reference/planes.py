@@ -34,13 +34,21 @@ class PlaneKind:
     excess_only: bool
     """A line or a hue that is lacking is most often a matter of focus or glare."""
 
-    def on_cells(self, residual: Plane, spread: Plane) -> CellMap:
-        """The worst of each cell, in units of `spread`."""
-        ratios = (residual.clip(0) if self.excess_only else residual) / spread
-        lengths = np.sqrt(np.einsum("yxc,yxc->yx", ratios, ratios))
-        pooled, side = cv2.GaussianBlur(lengths, (0, 0), self.pooling), CELL >> self.halvings
-        worst = cv2.dilate(pooled, np.ones((side, side), np.uint8), anchor=(0, 0))
-        return np.asarray(worst[::side, ::side], np.float32)
+    def on_cells(self, ratios: Plane) -> CellMap:
+        """The worst of each cell, from differences in units of the spread, which it overwrites."""
+        if self.excess_only:
+            cv2.threshold(ratios, 0, 0, cv2.THRESH_TOZERO, ratios)
+        if (channels := ratios.shape[2]) == 1:
+            lengths = np.abs(ratios, out=ratios)
+        else:
+            lengths = np.sqrt(cv2.transform(np.square(ratios, out=ratios), np.ones((1, channels))))
+        # Pooling blurs so much that two samples a cell are enough.
+        shrunk = (CELL >> self.halvings) // 2
+        size_wh = [side // shrunk for side in size_of(ratios)]
+        small = cv2.resize(lengths, size_wh, interpolation=cv2.INTER_AREA)
+        pooled = cv2.GaussianBlur(small, (0, 0), self.pooling / shrunk)
+        rows = np.maximum(pooled[::2], pooled[1::2])
+        return np.asarray(np.maximum(rows[:, ::2], rows[:, 1::2]), np.float32)
 
 
 _LINES = PlaneKind(1, 3, excess_only=True)
@@ -64,20 +72,20 @@ def planes_of(board: Image) -> dict[str, Plane]:
 
     colours = cv2.transform(downsampled(board, 2).astype(np.float32), _OPPONENT_COLOURS)
     smooth: Any = cv2.GaussianBlur(colours, (0, 0), 0.8)
-    lightness, chroma = smooth[..., :1], smooth[..., 1:]
+    lightness, *chroma = cv2.split(smooth)
     return {
         "bright_line": lines(cv2.MORPH_TOPHAT),
         "dark_line": lines(cv2.MORPH_BLACKHAT),
         "lightness": _against_surroundings(lightness, 6),
-        "colour": _against_surroundings(chroma, 12),
+        "colour": _against_surroundings(cv2.merge(chroma), 12),
         # How blue, green, red and purple each place is. Glare and shade only ever take from these.
-        "hue": np.dstack([chroma, -chroma]).clip(0),
+        "hue": cv2.merge([np.maximum(sign * one, 0) for sign in (1, -1) for one in chroma]),
     }
 
 
-def _against_surroundings(plane: Plane, sigma: float) -> Plane:
+def _against_surroundings(plane: Any, sigma: float) -> Plane:
     """Light varies over larger distances than a fault does."""
     small = cv2.GaussianBlur(
         cv2.resize(plane, None, None, 0.5, 0.5, cv2.INTER_AREA), (0, 0), sigma / 2
     )
-    return np.asarray(plane - np.atleast_3d(cv2.resize(small, size_of(plane))), np.float32)
+    return np.atleast_3d(plane - cv2.resize(small, size_of(plane)))

@@ -38,10 +38,20 @@ class Compared:
     """From the template's window to the full-size frame."""
     feature_side: int
 
+    @cached_property
+    def scores(self) -> Distances:
+        """Each measure's distances, less what the board and the place are allowed."""
+        return Distances(self.calibration.scores(self.distances), self.distances.seen)
+
+    @property
+    def worst(self) -> float:
+        """The standardised score of the most unusual place."""
+        return max(self.calibration.peaks(self.scores.maps).values())
+
     def places(self, least: float, most: int = MOST_BOXES) -> Boxes:
         """Those with a standardised score of `least`, or else the worst, in the frame's pixels."""
         shrunk = max(1, CELL * np.sqrt(self.distances.seen.size) / self.feature_side)
-        found = unusual_places(self.distances, self.calibration, least, STRIDE * shrunk, most)
+        found = unusual_places(self.scores, self.calibration, least, STRIDE * shrunk, most)
         return warp_boxes(found, self.to_frame)
 
     def candidates(self) -> Boxes:
@@ -113,9 +123,14 @@ class Reference:
         return is_assembled(self.data.template, self.data.calibration)
 
     @cached_property
+    def shows_parts(self) -> bool:
+        """Whether the golden board has what look like the bodies of parts."""
+        return shows_parts(self.data.template)
+
+    @property
     def doubted_classes(self) -> tuple[str, ...]:
         """Those that may name a fault here, but fail no board by themselves."""
-        return STARTER_CLASSES if shows_parts(self.data.template) else ()
+        return STARTER_CLASSES if self.shows_parts else ()
 
     def threshold(self, false_rejects: float) -> float:
         """The confidence from which an unusual place fails a board."""
@@ -139,8 +154,8 @@ class Reference:
     def compare(self, frame: Image, pose: Homography, ignore: Sequence[Zone] = ()) -> Compared:
         """A board at this pose in `frame`, both at the reference's scale."""
         data = self.data
-        view = data.template.view(frame, pose, self._hidden(ignore))
-        distances = data.comparison.distances(describe(view, self._backbone, data.feature_side))
+        board = data.template.aligned(frame, pose, self._hidden(ignore))
+        distances = data.anomaly_model.distances(describe(board, self._backbone, data.feature_side))
         to_frame = data.template.window_to_frame(pose, self.scale)
         return Compared(distances, data.calibration, to_frame, data.feature_side)
 

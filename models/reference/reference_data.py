@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from models.golden.frame_check import FrameCheck
 from models.golden.template import Template
 from models.reference.calibration import Calibration
-from models.reference.comparison import Comparison
+from models.reference.comparison import AnomalyModel
 from models.reference.known_calls import KnownCalls
 from models.reference.planes import CellMap
 from models.reference.signatures import UsualPlaces
@@ -37,9 +37,9 @@ class ReferenceData:
     template: Template
     frame_check: FrameCheck
     graph: bytes
-    """The backbone, as an ONNX model."""
+    """The backbone, as an ONNX model that is quantised for this product."""
     feature_side: int
-    comparison: Comparison
+    anomaly_model: AnomalyModel
     calibration: Calibration
     known_calls: KnownCalls
     variation: CellMap

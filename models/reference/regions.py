@@ -23,21 +23,24 @@ MOST_BOXES = 100
 
 
 def unusual_places(
-    board: Distances, calibration: Calibration, limit: float, blur: float, most: int = MOST_BOXES
+    scores: Distances, calibration: Calibration, limit: float, blur: float, most: int = MOST_BOXES
 ) -> Boxes:
     """Boxes in the window's pixels, worst first; if none reaches `limit`, the worst place alone.
 
-    `blur` is how many pixels the features spread a fault by.
+    `scores` are from `Calibration.scores`. The features spread a fault by `blur` pixels.
     """
-    scores = Distances(calibration.scores(board), board.seen)
-    standardised = {name: calibration.standardised(name, one) for name, one in scores.maps.items()}
-    least = min(limit, max(float(cells.max()) for cells in standardised.values()))
-    rows = []
-    for name, cells in scores.maps.items():
-        patches = _patches(cells, standardised[name] >= least, scores.level(name))
+    peaks = calibration.peaks(scores.maps)
+    least, rows = min(limit, max(peaks.values())), []
+    for name in (name for name, peak in peaks.items() if peak >= least):
+        cells = scores.maps[name]
+        # The worst cell counts in any case, however its score is rounded in an array.
+        standardised = calibration.standardised(name, cells)
+        patches = _patches(
+            cells, standardised >= min(least, standardised.max()), scores.level(name)
+        )
         for patch in islice(patches, most):
             box, area = _box(patch, blur if name == STRUCTURE else 0)
-            rows.append((*box, standardised[name][patch].max(), area))
+            rows.append((*box, standardised[patch].max(), area))
     places = _merged(np.array(sorted(rows, key=lambda row: -row[4])))[:most]
     large = (places[:, 4] >= limit) & (places[:, 5] >= LARGE_AREA)
     labels = [LARGE_FAULT if is_large else UNKNOWN for is_large in large]

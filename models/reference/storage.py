@@ -7,6 +7,7 @@ checksums expose damage, and nothing in it is unpickled.
 import io
 import json
 import zipfile
+import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -16,13 +17,15 @@ from typing import Any
 import numpy as np
 
 from boards.boxes import Boxes
+from boards.errors import DataError
+from boards.images import decode_image, encode_image
 from models.errors import ModelError
 from models.golden.frame_check import FrameCheck
 from models.golden.template import Template
 from models.image_quality import Norms
 from models.reference import format_1
 from models.reference.calibration import Calibration
-from models.reference.comparison import Comparison
+from models.reference.comparison import AnomalyModel
 from models.reference.known_calls import KnownCalls
 from models.reference.memory_bank import MemoryBank
 from models.reference.pixel_model import PixelModel
@@ -30,38 +33,47 @@ from models.reference.planes import PLANES
 from models.reference.reference_data import GoodBoard, ReferenceData
 from models.reference.signatures import UsualPlaces
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+"""Format 2 has an uncompressed golden picture, and a bank of floats with no step or axes."""
 _PLAIN = ("id", "model", "scale", "anchored", "bit_depth", "feature_side")
 
 
 def encode(data: ReferenceData) -> bytes:
     """The contents of a reference's file."""
-    comparison, calibration = data.comparison, data.calibration
+    bank, calibration = data.anomaly_model.bank, data.calibration
     manifest = {name: getattr(data, name) for name in _PLAIN} | {
         "format_version": FORMAT_VERSION,
         "boards": [asdict(board) for board in data.boards],
         "frame_check": asdict(data.frame_check),
         "calibration": vars(calibration) | {"tolerances": list(calibration.tolerances)},
-        "reach": comparison.bank.reach,
+        "reach": bank.reach,
+        "step": bank.step,
         "calls": data.known_calls.calls.to_json(),
         "boards_called": data.known_calls.boards,
     }
     arrays: dict[str, Any] = {
         "manifest": np.frombuffer(json.dumps(manifest).encode(), np.uint8),
-        "template": data.template.image,
+        "template.png": np.frombuffer(encode_image(data.template.image, ".png"), np.uint8),
         "outline": data.template.outline,
         "covered": data.template.covered,
         "variation": data.variation,
         "call_owners": data.known_calls.owners,
-        "bank": comparison.bank.features.astype(np.float16),
+        "bank": bank.features,
+        "axes": bank.axes,
         "backbone.onnx": np.frombuffer(data.graph, np.uint8),
     }
-    for name, model in comparison.pixels.items():
+    for name, model in data.anomaly_model.pixels.items():
         arrays[f"{name}.components"] = model.components.astype(np.float16)
         arrays[f"{name}.spread"] = model.spread.astype(np.float16)
     arrays |= {f"{name}.tolerance": cells for name, cells in calibration.tolerances.items()}
     arrays |= {f"usual.{name}": values for name, values in vars(data.usual_places).items()}
-    np.savez(file := io.BytesIO(), **arrays)
+    # NumPy's own level of compression takes several times as long, for a few percent.
+    with zipfile.ZipFile(
+        file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1
+    ) as archive:
+        for name, values in arrays.items():
+            with archive.open(f"{name}.npy", "w") as member:
+                np.lib.format.write_array(member, values, allow_pickle=False)
     return file.getvalue()
 
 
@@ -73,13 +85,21 @@ def read(path: Path) -> ReferenceData:
             manifest = json.loads(arrays["manifest"].tobytes())
             if manifest["format_version"] > FORMAT_VERSION:
                 raise ModelError(f"{path}: the reference is from a newer fedaoi")
-            template = Template(arrays["template"], arrays["outline"], arrays["covered"])
+            template = Template(_golden_picture(arrays), arrays["outline"], arrays["covered"])
             if manifest["format_version"] == 1:
                 manifest, arrays = format_1.converted(manifest, arrays, template)
             return _data(manifest, arrays, template)
     except OSError as error:
         raise ModelError(f"{path}: the reference cannot be read: {error.strerror}") from error
-    except (zipfile.BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        DataError,
+        EOFError,
+        KeyError,
+        TypeError,
+        ValueError,
+    ) as error:
         raise ModelError(f"{path}: the reference is damaged") from error
 
 
@@ -88,6 +108,12 @@ def is_reference(path: Path) -> bool:
     with suppress(OSError), path.open("rb") as file:  # whoever reads it reports that
         return file.read(4) == b"PK\x03\x04"
     return False
+
+
+def _golden_picture(arrays: Mapping[str, Any]) -> Any:
+    if "template" in arrays:
+        return arrays["template"]
+    return decode_image(arrays["template.png"].tobytes(), "the golden board")
 
 
 def _data(
@@ -104,6 +130,9 @@ def _data(
         if name in calibration["centres"]
     }
     boards = (GoodBoard(**board) for board in manifest["boards"])
+    bank = MemoryBank(
+        arrays["bank"], manifest.get("step", 1), manifest["reach"], arrays.get("axes")
+    )
     calls = Boxes.from_json(manifest["calls"])
     usual = vars(UsualPlaces.none())
     return ReferenceData(
@@ -112,7 +141,7 @@ def _data(
         template=template,
         frame_check=FrameCheck(**check | {"norms": Norms(**check["norms"])}),
         graph=arrays["backbone.onnx"].tobytes(),
-        comparison=Comparison(MemoryBank(floats("bank"), manifest["reach"]), pixels),
+        anomaly_model=AnomalyModel(bank, pixels),
         calibration=Calibration(**calibration | {"tolerances": tolerances}),
         known_calls=KnownCalls(calls, arrays["call_owners"], manifest["boards_called"]),
         variation=arrays["variation"],

@@ -16,28 +16,29 @@ from boards.disturbance import disturb
 from boards.errors import DataError
 from boards.images import Image, bit_depth_of, read_image
 from models.backbone.graph import Backbone, build_graph
+from models.backbone.int8 import build_int8_graph
 from models.classifier import FeatureExtractor, Scene
 from models.detector.detection import Detection
 from models.folder import ModelFolder
 from models.golden.differences import strongest
 from models.golden.geometry import degrees_of, downsampled, projected, warp_boxes, zoom
 from models.golden.located import Located
-from models.golden.template import CELL, Template, View
+from models.golden.template import CELL_HALVINGS, AlignedBoard, Template
 from models.golden.template_builder import median_board
 from models.reference import storage
 from models.reference.assembly import is_assembled
 from models.reference.calibration import DEFAULT_FALSE_REJECTS, Calibration, limit
-from models.reference.comparison import FEATURE_SIDE, Description, Distances, describe
+from models.reference.comparison import FEATURE_SIDE, Description, Distances, describe, for_backbone
 from models.reference.good_pictures import GoodPicture, place, sift, usable
 from models.reference.known_calls import MIN_SCORE, KnownCalls
-from models.reference.learning import Learner
+from models.reference.learning import ModelFitter
 from models.reference.planes import CellMap
 from models.reference.reference import Compared, Reference
 from models.reference.reference_data import GoodBoard, ReferenceData
 from models.reference.signatures import UsualPlaces
 
 MAX_BOARDS = 200
-_KEPT_BYTES = 400_000_000
+_KEPT_BYTES = 550_000_000
 """Boards are looked at several times. This much of their descriptions is kept meanwhile."""
 _LEAST_REAL, _WITH_COPIES = 4, 8
 """Fewer boards cannot be scored against each other, so disturbed copies of them stand in."""
@@ -82,10 +83,11 @@ def teach(
     frame_check = place(given, template, own_scale)
     report(0.3)
 
-    boards = _Boards(usable(given), template, own_scale, Backbone(graph, threads))
-    learner = Learner(boards.described, boards.count, template.window_board)
+    fast_graph = build_int8_graph(backbone, for_backbone(template.window_image))
+    boards = _Boards(usable(given), template, own_scale, Backbone(fast_graph, threads))
+    fitter = ModelFitter(boards.described, boards.count, template.window_board)
     report(0.45)
-    suspects = learner.suspects([degrees_of(picture.pose) for picture in boards.pictures])
+    suspects = fitter.suspects([degrees_of(picture.pose) for picture in boards.pictures])
     for number, (distances, calibration) in suspects.items():
         picture = boards.pictures[number]
         to_frame = template.window_to_frame(picture.pose, own_scale)
@@ -95,7 +97,7 @@ def teach(
         picture.suspect(places[:_MOST_PLACES])
     report(0.7)
     left_out = {number for number, picture in enumerate(boards.pictures) if picture.problem}
-    comparison, calibration, seen = learner.learn(
+    anomaly_model, calibration, seen = fitter.fit(
         [number for number in range(boards.count) if number not in left_out],
         suspects=suspects,
         confirmed=[number for number, picture in enumerate(boards.pictures) if picture.confirmed],
@@ -121,9 +123,9 @@ def teach(
         ),
         template=template,
         frame_check=frame_check,
-        graph=graph,
+        graph=fast_graph,
         feature_side=FEATURE_SIDE,
-        comparison=comparison,
+        anomaly_model=anomaly_model,
         calibration=calibration,
         known_calls=_known_calls(
             located, is_assembled(template, calibration), model, scale, threads
@@ -184,10 +186,11 @@ class _Boards:
     def described(self, number: int) -> Description:
         if number in self._kept:
             return self._kept[number]
-        view = self._view(number)
-        difference = strongest(cv2.absdiff(view.image, self._template.window_image))
-        self._differences[number] = downsampled(difference, CELL.bit_length() - 1)
-        board = describe(view, self._backbone)
+        aligned = self._aligned(number)
+        if number not in self._differences:
+            difference = strongest(cv2.absdiff(aligned.image, self._template.window_image))
+            self._differences[number] = downsampled(difference, CELL_HALVINGS)
+        board = describe(aligned, self._backbone)
         size = board.features.nbytes + sum(plane.nbytes for plane in board.planes.values())
         if len(self._kept) * size < _KEPT_BYTES:
             self._kept[number] = board
@@ -212,10 +215,10 @@ class _Boards:
         taught = [cells for number, cells in self._differences.items() if number not in left_out]
         return np.asarray(np.mean(taught, axis=0), np.float32)
 
-    def _view(self, number: int) -> View:
+    def _aligned(self, number: int) -> AlignedBoard:
         picture = self.pictures[number % len(self.pictures)]
         frame, pose = picture.at(self._scale), picture.pose
         if number >= len(self.pictures):
             frame = disturb(frame, Boxes.of(), number)[0]
             pose = self._template.locator.poses(frame, 0, [degrees_of(pose)])[0].homography
-        return self._template.view(frame, pose)
+        return self._template.aligned(frame, pose)

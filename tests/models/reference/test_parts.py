@@ -9,13 +9,14 @@ from torch.nn import functional
 
 from boards.boxes import Boxes
 from models.backbone.graph import Backbone, build_graph
+from models.backbone.int8 import build_int8_graph
 from models.reference.calibration import Calibration, limit
 from models.reference.comparison import STRUCTURE, Distances
 from models.reference.known_calls import KnownCalls
 from models.reference.memory_bank import SLOTS, Coreset
 from models.reference.pixel_model import PixelLearner
 from models.reference.planes import PLANES
-from tests.support.references import bare
+from tests.support.references import bare, photo
 
 THRESHOLDS = {"short": 0.5, "spur": 0.5}
 
@@ -36,6 +37,17 @@ def test_the_graph_gives_the_features_of_torchvision(backbone):
     ]
     expected = functional.normalize(torch.cat(stages, 1))[0].permute(1, 2, 0).numpy()
     assert np.abs(Backbone(build_graph(backbone), 1)(image) - expected).max() < 1e-4
+
+
+def test_the_int8_graph_gives_nearly_those_features_even_for_a_fault_that_it_never_saw(backbone):
+    dim = bare()[0] // 2
+    spotted = dim.copy()
+    spotted[100:130, 100:130] = 255
+    graphs = build_graph(backbone), build_int8_graph(backbone, dim)
+    exact, fast = ([Backbone(graph, 1)(image) for image in (dim, spotted)] for graph in graphs)
+    assert np.vecdot(exact[0], fast[0]).mean() > 0.98
+    apart = [np.linalg.norm(np.subtract(*pair), axis=2).max() for pair in (exact, fast)]
+    assert 0.95 < apart[1] / apart[0] < 1.25
 
 
 def unit(features):
@@ -59,6 +71,16 @@ def test_a_distance_is_to_the_nearest_feature_of_the_other_boards_within_reach(r
         near = others[:, max(y - reach, 0) : y + reach + 1, max(x - reach, 0) : x + reach + 1]
         nearest = np.linalg.norm(near - boards[2, y, x], axis=-1).min()
         assert found[y, x] == pytest.approx(nearest, abs=0.005)
+
+
+def test_the_search_in_fewer_channels_finds_no_place_more_usual_than_it_is(backbone):
+    network = Backbone(build_graph(backbone), 1)
+    *boards, new = (network(photo(bare()[0], seed)[144:272, 288:416].copy()) for seed in range(5))
+    found = filled(boards, 2)[0].distances(new)
+    padded = np.pad(boards, [(0, 0), (2, 2), (2, 2), (0, 0)], constant_values=9)
+    shifted = [padded[:, y : y + 16, x : x + 16] for y, x in np.ndindex(5, 5)]
+    exact = np.linalg.norm(np.concatenate(shifted) - new, axis=3).min(axis=0)
+    assert (found > exact - 0.005).all() and found.mean() < 1.05 * exact.mean()
 
 
 def test_a_full_bank_keeps_the_one_board_that_differs():

@@ -8,6 +8,7 @@ import pytest
 
 from boards.boxes import intersections
 from boards.synthetic.unnamed import paint_fault
+from models.backbone.graph import build_graph
 from models.classifier import Classifier, Examples, FeatureExtractor, Sums
 from models.examples import examples_on
 from models.folder import STARTER, ModelFolder
@@ -31,7 +32,7 @@ def recipes(tmp_path_factory, backbone):
     frames = [on_belt(seed) for seed in range(16)]
     (folder / "reference").write_bytes(taught(folder, backbone, frames).to_bytes())
     plain = Recipe(reference=Reference.open(folder / "reference", 1))
-    extractor = FeatureExtractor(plain.reference.data.graph, 1)
+    extractor = FeatureExtractor(build_graph(backbone), 1)
     examples = (
         examples_on(Frame.of_array(image), fault, plain, lambda _: 1, extractor)
         for image, fault in (splashed(plain, seed) for seed in range(50, 60))
