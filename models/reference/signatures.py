@@ -21,7 +21,7 @@ PLACES = 5
 _LEAST_BOARDS = 8
 _WEIGHT = 5
 """The unusualness that a typical example of a known fault is worth."""
-_FAULT_SCATTER, _RIDGE = 0.3, 0.001
+_FAULT_SCATTER, _RIDGE = 0.3, 0.003
 _SHARE = 0.25
 """Of the false rejects. The first look keeps its limit, so that learning a name passes no board
 that failed before. This share therefore comes on top of the rate that was asked for."""

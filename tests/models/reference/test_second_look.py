@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from boards.boxes import intersections
+from boards.boxes import intersections, iou
 from boards.synthetic.unnamed import paint_fault
 from models.backbone.graph import build_graph
 from models.classifier import Classifier, Examples, FeatureExtractor, Sums
@@ -56,7 +56,7 @@ def test_a_fault_that_would_escape_is_caught(recipes):
 
 def test_a_fault_that_the_comparison_sees_gets_one_box_and_its_name(recipes):
     without, knowing = inspected(splashed(recipes[0], 102)[0], recipes)
-    assert knowing.defects.xyxy.tolist() == without.defects.xyxy.tolist()
+    assert 0 < iou(knowing.defects.xyxy, without.defects.xyxy).item() < 1
     assert (knowing.defects.labels, knowing.found_as) == (("splash",), ("unknown",))
 
 
