@@ -7,6 +7,7 @@ left over counts in units of what good boards leave over at that place.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
