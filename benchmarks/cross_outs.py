@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import httpx
 
-from benchmarks.station_rig import station, teach
+from benchmarks.station_rig import station, teach_at
 from benchmarks.support.commands import public_data
 from boards.images import Image, encode_image, read_image
 from boards.synthetic.panel import crossed_out, panel_of
@@ -54,7 +54,7 @@ def main() -> None:
         http.put(route, json={"positions": [{"xyxy": box} for box in boxes]}).raise_for_status()
         for is_taught in (False, True):
             if is_taught:
-                teach(http, "default", _panels(taught))
+                teach_at(http, "default", map(encode_image, _panels(taught)))
             for case, parts in cases.items():
                 print(json.dumps({"taught": is_taught, "parts": case, **_verdicts(http, parts)}))
 

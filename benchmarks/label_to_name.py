@@ -13,7 +13,7 @@ from typing import Any
 import httpx
 
 from agent.naming.gate import LEAST_EXAMPLES
-from benchmarks.station_rig import station, teach
+from benchmarks.station_rig import station, teach_at
 from boards.images import Image, encode_image
 from boards.synthetic import Design, Look, render
 from boards.synthetic.unnamed import KINDS, paint_fault
@@ -51,7 +51,7 @@ def main() -> None:
         TemporaryDirectory(prefix="fedaoi-") as folder,
         station(Path(folder), learning=_NO_TRAINING) as (_, http),
     ):
-        teach(http, "default", good)
+        teach_at(http, "default", map(encode_image, good))
         for number, kind in enumerate(KINDS):
             for seed in range(LEAST_EXAMPLES):
                 if seed == LEAST_EXAMPLES - 1:

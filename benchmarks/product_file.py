@@ -4,44 +4,27 @@ python -m benchmarks.product_file
 """
 
 import json
-import re
 import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import cv2
 
+from benchmarks.station_rig import peak_mb, station_process
 from boards.images import encode_image
 from boards.synthetic import Design, Look, render
 from rig.daemon import Daemon
-from rig.deployment import Deployment
-from rig.mosquitto import free_port, wait_for
+from rig.mosquitto import wait_for
 
 _PICTURES = 15
 _SIZE_WH = 6400, 5120
 _TEACHING = "/api/products/default/teaching"
 
 
-@contextmanager
-def _station(folder: Path) -> Iterator[Daemon]:
-    settings = {
-        "name": "line",
-        "state_dir": folder / "state",
-        "web": {"port": free_port()},
-        "learning": {"enabled": False},
-    }
-    with closing(Daemon(Deployment(folder, 0), "agent", settings)) as station:
-        station.http.timeout = 600
-        station.get("/api/status")
-        yield station
-
-
-def _peak_mb(station: Daemon) -> int:
-    status = Path(f"/proc/{station.process.pid}/status").read_text()
-    return round(int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 / 1e6)
+def _station(folder: Path) -> closing[Daemon]:
+    return closing(station_process(folder, learning={"enabled": False}))
 
 
 def _export(station: Daemon, path: Path) -> None:
@@ -64,7 +47,7 @@ def main() -> None:
             wait_for(lambda: station.get(_TEACHING)["state"] == "taught", 3600)
         # Started again, so that the peak is not that of adding the pictures.
         with _station(first) as station, ThreadPoolExecutor(1) as reader:
-            figures = {"megapixels": picture.size / 3e6, "idle_mb": _peak_mb(station)}
+            figures = {"megapixels": picture.size / 3e6, "idle_mb": peak_mb(station.process.pid)}
             exporting, changeovers = reader.submit(_export, station, path), []
             while not exporting.done():
                 reply = station.http.post("/api/products/other/activate").raise_for_status()
@@ -73,13 +56,16 @@ def main() -> None:
             exporting.result()
             figures |= {
                 "file_mb": round(path.stat().st_size / 1e6),
-                "export_peak_mb": _peak_mb(station),
+                "export_peak_mb": peak_mb(station.process.pid),
                 "slowest_changeover_s": round(max(changeovers), 2),
             }
         with _station(Path(scratch, "sister")) as station, path.open("rb") as file:
             station.http.put("/api/product-file?replace=true", content=file).raise_for_status()
             imported = station.get(_TEACHING)["good_boards"]
-            figures |= {"import_peak_mb": _peak_mb(station), "imported_pictures": len(imported)}
+            figures |= {
+                "import_peak_mb": peak_mb(station.process.pid),
+                "imported_pictures": len(imported),
+            }
     print(json.dumps(figures))
 
 

@@ -1,9 +1,8 @@
-"""Usage: python -m benchmarks.reference power-supply|conveyor|webcam|transistor|hripcb|cost"""
+"""Usage: python -m benchmarks.reference power-supply|conveyor|webcam|transistor|hripcb"""
 
 import csv
 import json
 import random
-import tempfile
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -13,8 +12,7 @@ import cv2
 import numpy as np
 import typer
 
-from benchmarks.reference import cost as costs
-from benchmarks.reference.trials import Trial, means_of, saved
+from benchmarks.reference.trials import Trial, means_of
 from benchmarks.support.commands import public_data
 from boards.boxes import Boxes
 from boards.disturbance import disturb
@@ -25,7 +23,6 @@ from models.golden.alignment import Locator
 from models.golden.geometry import polygon_mask, projected
 from models.inspector import Recipe
 from models.reference import DEFAULT_FALSE_REJECTS
-from service.job import Job
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
@@ -139,20 +136,6 @@ def hripcb(copies: int = 12, draws: int = 5, good: int = 6, golden: bool = False
     designs = _pictures(public_data() / "hripcb/PCB_USED") * draws
     figures = means_of(trial(path, number) for number, path in enumerate(designs))
     _print({key: value for key, value in figures.items() if not key.endswith("_by_draw")})
-
-
-@app.command()
-def cost(boards: Annotated[list[int], typer.Option()] = [4, 16, 64]) -> None:  # noqa: B006
-    """Time and memory on 5-megapixel pictures, each step in a fresh process."""
-    clean = read_image(public_data() / "hripcb/PCB_USED/05.JPG")
-    large = np.asarray(cv2.resize(clean, (2432, 2060), interpolation=cv2.INTER_CUBIC), np.uint8)
-    photos = (disturb(large, Boxes.of(), seed)[0] for seed in range(max(boards) + 7))
-    with tempfile.TemporaryDirectory() as folder:
-        paths, file = saved(photos, Path(folder), ".jpg"), Path(folder) / "reference"
-        for count in boards:
-            teaching = Job(partial(costs.teaching, paths[:count], file), threads=2).result()
-            verdicts = Job(partial(costs.verdicts, paths[-7:], file), threads=2).result()
-            _print({"boards": count, **teaching, **verdicts})
 
 
 def _pictures(folder: Path) -> list[Path]:

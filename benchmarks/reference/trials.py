@@ -61,15 +61,14 @@ class Trial:
 
     def figures(self) -> dict[str, float]:
         good, faulty = (
-            np.array([2 if one.anomaly_score is None else one.anomaly_score for one in boards])
-            for boards in (self._good, self._faulty)
+            [one.anomaly_score for one in boards] for boards in (self._good, self._faulty)
         )
         return {
             "rejected": _share(one.verdict != "pass" for one in self._good),
             "errors": _share(one.verdict == "error" for one in self._good),
             "caught": _share(hit for hits in self._caught.values() for hit in hits),
             "stopped": _share(one.verdict != "pass" for one in self._faulty),
-            "auroc": float(np.sign(faulty[:, None] - good).mean() + 1) / 2,
+            "auroc": auroc(good, faulty),
             "good": len(good),
             "faults": len(faulty),
             "left_out": self._left_out,
@@ -79,6 +78,14 @@ class Trial:
         if isinstance(board, Path):
             return self._inspector.inspect_file(board, self.recipe)
         return self._inspector.inspect(board, self.recipe)
+
+
+def auroc(good: Sequence[float | None], faulty: Sequence[float | None]) -> float:
+    """From anomaly scores. A board with none got an `error`, and counts as the most unusual."""
+    ours, theirs = (
+        np.array([1e9 if one is None else one for one in scores]) for scores in (good, faulty)
+    )
+    return float(np.sign(theirs[:, None] - ours).mean() + 1) / 2
 
 
 def means_of(draws: Iterable[Trial]) -> dict[str, Any]:

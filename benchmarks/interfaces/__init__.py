@@ -1,0 +1,1 @@
+"""Each feature, timed through the interface that users call, with learning on."""
