@@ -83,11 +83,14 @@ class Boxes:
         xyxy = self.xyxy * scale + np.tile(shift_xy, 2)
         return Boxes(xyxy.astype(np.float32), self.labels, self.confidence)
 
-    def warped(self, affine: NDArray[Any]) -> "Boxes":
-        """The bounding boxes after a (2, 3) affine transform."""
-        centres = self.centres_xy @ affine[:, :2].T + affine[:, 2]
-        halves = self.sizes_wh / 2 @ np.abs(affine[:, :2]).T
-        xyxy = np.hstack([centres - halves, centres + halves])
+    def warped(self, transform: NDArray[Any]) -> "Boxes":
+        """The bounding boxes after a (2, 3) affine transform or a (3, 3) homography."""
+        corners = (
+            self.xyxy[:, [[0, 1], [2, 1], [2, 3], [0, 3]]] @ transform[:, :2].T + transform[:, 2]
+        )
+        if len(transform) == 3:
+            corners = corners[..., :2] / corners[..., 2:]
+        xyxy = np.hstack([corners.min(axis=1), corners.max(axis=1)])
         return Boxes(xyxy.astype(np.float32), self.labels, self.confidence)
 
     def clipped(self, size_wh: tuple[int, int]) -> "Boxes":

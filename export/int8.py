@@ -5,7 +5,6 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +19,8 @@ from models.evaluation.metrics import summarise
 from models.evaluation.samples import inspect_samples, outcome_of
 from models.folder import GOLDEN_ONNX, PLAIN_ONNX, ModelFolder, file_hash, int8_name
 from models.frame import Frame
-from models.inspector import Inspector, Recipe
+from models.inspector import Inspector
+from models.recipe import recipes_for_samples
 from models.runtimes import graph_inputs, open_runtime, quantise
 
 MAX_LOSS = 0.01
@@ -122,12 +122,12 @@ def _is_last(node: onnx.NodeProto) -> bool:
 
 def _calibration_pairs(samples: Sequence[Sample], model_scale: float) -> Iterator[Pair]:
     """A patch of each board, around a defect where it has one, as those set the ranges."""
-    recipe_in = lru_cache(maxsize=8)(Recipe.of_file)
+    recipe_for = recipes_for_samples()
     for index, sample in enumerate(samples):
         scale = sample.scale or model_scale
         try:
             frame = Frame.of_file(sample.image)
-            board = recipe_in(sample.golden).locate(frame, scale) if sample.golden else None
+            board = recipe_for(sample).locate(frame, scale)
             image, golden = frame.at(scale), board.golden_at(scale) if board else None
         except DataError:
             continue

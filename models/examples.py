@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from models.blas import one_blas_thread
 from models.classifier import Examples, FeatureExtractor, Scene
 from models.frame import Frame
 from models.inspector import RESERVED_LABELS, Recipe
+from models.recipe import recipes_for_samples
 from models.reference.calibration import limit
 
 ScaleFor = Callable[[tuple[int, int]], float]
@@ -62,13 +62,12 @@ def examples_of(
 
     A board that cannot be used is left out, and `problems` gets the reason.
     """
-    recipe_in = lru_cache(maxsize=8)(Recipe.of_file)
+    recipe_for = recipes_for_samples(recipe)
     for sample in samples:
         if not len(sample.boxes):
             continue
         try:
-            own = recipe or (recipe_in(sample.golden) if sample.golden else Recipe())
-            own = replace(own, scale=sample.scale or own.scale)
+            own = recipe_for(sample)
             frame = Frame.of_file(sample.image, own.file_bits)
             yield examples_on(frame, sample.boxes, own, scale_for, extractor)
         except DataError as error:

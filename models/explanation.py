@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from boards.boxes import Boxes
 from models.golden.differences import LARGE_FAULT, UNKNOWN
-from models.golden.geometry import warp_boxes, zoom
+from models.golden.geometry import zoom
 from models.golden.template import CELL
 from models.reference.calibration import Calibration, confidence, unusualness
 from models.reference.comparison import STRUCTURE
@@ -58,10 +58,9 @@ def explain(
 
 def anomaly_map(compared: Compared, size_wh: tuple[int, int]) -> NDArray[np.float32]:
     """How unusual each pixel of the frame is, from 0 to 1 as a call's confidence is."""
-    calibration, distances = compared.calibration, compared.distances
-    scores = calibration.scores(distances)
+    calibration, scores = compared.calibration, compared.scores.maps
     worst = np.max([calibration.standardised(name, cells) for name, cells in scores.items()], 0)
-    cells = (confidence(worst) * distances.seen).astype(np.float32)
+    cells = (confidence(worst) * compared.scores.seen).astype(np.float32)
     return np.asarray(cv2.warpPerspective(cells, compared.to_frame @ zoom(CELL), size_wh), "f")
 
 
@@ -96,7 +95,7 @@ def _measured(what: str, ratio: float) -> Explanation:
 def _times_limit(compared: Compared, threshold: float) -> dict[str, NDArray[Any]]:
     """Each measure's cells, over the score from which that measure fails a board."""
     calibration, least = compared.calibration, unusualness(threshold)
-    scores = calibration.scores(compared.distances)
+    scores = compared.scores.maps
     return {name: cells / _limit(calibration, name, least) for name, cells in scores.items()}
 
 
@@ -108,6 +107,6 @@ def _limit(calibration: Calibration, name: str, least: float) -> float:
 
 def _cells_under(call: Boxes, compared: Compared) -> tuple[slice, slice]:
     """With a margin, because a box is drawn tighter than the features spread its fault."""
-    box = warp_boxes(call, np.linalg.inv(compared.to_frame)).xyxy[0] / CELL
+    box = call.warped(np.linalg.inv(compared.to_frame)).xyxy[0] / CELL
     left, top, right, bottom = (box + np.array([-1, -1, 2, 2])).clip(0).astype(int)
     return slice(top, bottom), slice(left, right)

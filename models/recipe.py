@@ -1,14 +1,16 @@
 """How one product is inspected."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from boards.errors import DataError
 from boards.images import bit_depth_of, read_image
+from boards.samples import Sample
 from models.classifier import Classifier
 from models.frame import Frame
 from models.golden import Golden
@@ -16,6 +18,7 @@ from models.golden.located import Located
 from models.golden.template import CELL
 from models.reference import DEFAULT_FALSE_REJECTS, Reference
 from models.reference.reference import Compared
+from models.reference.signatures import Signatures, signatures_for
 from models.reference.storage import is_reference
 
 STRICTER = 1.5
@@ -72,6 +75,12 @@ class Recipe:
         """The depth at which 16-bit files are read, or None if each must be judged by itself."""
         return self.bit_depth or (self.reference.data.bit_depth if self.reference else None)
 
+    def signatures(self, models_own: Classifier | None) -> Signatures | None:
+        """The filters for the second look, if there is one. The first call fits them."""
+        if self.reference and self.second_look:
+            return signatures_for(self.reference.data.usual_places, self.classifier or models_own)
+        return None
+
     def locate(self, frame: Frame, scale: float) -> Located | None:
         """The board in a frame whose working scale is `scale`; None with nothing to align it to.
 
@@ -99,3 +108,20 @@ class Recipe:
             for name, spread in usual.spreads.items()
         }
         return replace(compared, calibration=replace(usual, tolerances=tolerances))
+
+
+def recipes_for_samples(
+    recipe: Recipe | None = None, scale: float | None = None
+) -> Callable[[Sample], Recipe]:
+    """How each labelled board is inspected: by `recipe`, or else with its own golden board.
+
+    A sample's own scale comes before `scale`, and that before the recipe's. The function raises
+    `DataError` for a golden board that cannot be used.
+    """
+    recipe_in = lru_cache(maxsize=8)(Recipe.of_file)
+
+    def recipe_for(sample: Sample) -> Recipe:
+        own = recipe or (recipe_in(sample.golden) if sample.golden else Recipe())
+        return replace(own, scale=sample.scale or scale or own.scale)
+
+    return recipe_for

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import lru_cache
 
 from boards.boxes import Boxes
 from boards.errors import DataError
 from boards.samples import Sample
 from models.evaluation.counts import Counts
 from models.evaluation.metrics import Outcome
-from models.inspector import RESERVED_LABELS, Inspection, Inspector, Recipe
+from models.inspector import RESERVED_LABELS, Inspection, Inspector
+from models.recipe import Recipe, recipes_for_samples
 
 FLOOR = 0.01
 """mAP counts detections down to this score."""
@@ -22,14 +22,13 @@ def inspect_samples(
     recipe: Recipe | None = None,
 ) -> Iterator[tuple[Sample, Inspection]]:
     """Inspect each sample by `recipe`, or else with its own golden board or reference."""
-    recipe_in = lru_cache(maxsize=8)(Recipe.of_file)
+    recipe_for = recipes_for_samples(recipe, scale)
     for sample in samples:
         try:
-            own = recipe or (recipe_in(sample.golden) if sample.golden else Recipe())
+            own = replace(recipe_for(sample), floor=FLOOR)
         except DataError as error:
             yield sample, Inspection("error", reason=str(error))
             continue
-        own = replace(own, scale=sample.scale or scale or own.scale, floor=FLOOR)
         # Callers keep every result, and the maps of a large set would fill the memory.
         yield sample, replace(inspector.inspect_file(sample.image, own), comparison=None)
 

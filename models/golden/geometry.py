@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from boards.boxes import Boxes
 from boards.images import Image, size_of
 
 Homography = NDArray[np.floating[Any]]
@@ -86,14 +85,6 @@ def projected(points: NDArray[Any], pose: Homography) -> NDArray[Any]:
     """(N, 2) points after a homography."""
     moved = points @ pose[:, :2].T + pose[:, 2]
     return moved[:, :2] / moved[:, 2:]
-
-
-def warp_boxes(boxes: Boxes, pose: Homography) -> Boxes:
-    """The bounding boxes after a homography."""
-    corners = projected(boxes.xyxy[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 2), pose)
-    corners = corners.reshape(-1, 4, 2)
-    xyxy = np.hstack([corners.min(axis=1), corners.max(axis=1)])
-    return Boxes.of(xyxy, boxes.labels, boxes.confidence)
 
 
 def warp_back(frame: NDArray[Any], pose: Homography, size_wh: tuple[int, int]) -> NDArray[Any]:

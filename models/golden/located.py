@@ -11,7 +11,7 @@ from boards.boxes import Boxes
 from boards.images import Image, size_of
 from models.frame import Frame
 from models.golden.frame_check import Conditions, FrameCheck
-from models.golden.geometry import Affine, Homography, nearest_affine, warp_boxes, zoomed
+from models.golden.geometry import Affine, Homography, nearest_affine, zoomed
 from models.golden.template import Template
 from models.image_quality import check_smudge
 
@@ -54,7 +54,7 @@ class Located:
     def on_board(self, boxes: Boxes) -> Boxes:
         """Those of some boxes, in the full-size frame, that touch the board."""
         board = self.template.board
-        on_template = warp_boxes(boxes.moved(self.scale), np.linalg.inv(self.pose))
+        on_template = boxes.moved(self.scale).warped(np.linalg.inv(self.pose))
         corners = on_template.clipped(size_of(board)).xyxy.astype(int)
         return boxes[[board[top:bottom, left:right].any() for left, top, right, bottom in corners]]
 

@@ -27,6 +27,8 @@ from models.golden.nonrigid_alignment import align_nonrigid
 CELL_HALVINGS = 3
 CELL = 2**CELL_HALVINGS
 """Boards are compared in square cells with this side, in pixels at working scale."""
+_SURROUND = 32
+"""The pixels around a board that laying the golden board over it takes into account."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,11 +90,16 @@ class Template:
 
     def laid_over(self, frame: Image, pose: Homography) -> Image:
         """The golden board moved, lit and bent to match `frame`, which it shows around it."""
-        size_wh = size_of(frame)
-        moved = warp_back(self.image, np.linalg.inv(pose), size_wh)
-        board: Any = cv2.warpPerspective(self.board, pose, size_wh, flags=cv2.INTER_NEAREST)
-        lit: Any = cv2.copyTo(frame, 1 - board, match_lighting(moved, frame, board))
-        return align_nonrigid(lit, frame)
+        corners = projected(self.outline, pose)
+        left, top = (corners.min(axis=0) - _SURROUND).clip(0).astype(int)
+        right, bottom = (corners.max(axis=0) + _SURROUND).astype(int)
+        around, pose = frame[top:bottom, left:right], shift(-left, -top) @ pose
+        moved = warp_back(self.image, np.linalg.inv(pose), size_of(around))
+        board: Any = cv2.warpPerspective(self.board, pose, size_of(around), flags=cv2.INTER_NEAREST)
+        lit: Any = cv2.copyTo(around, 1 - board, match_lighting(moved, around, board))
+        laid = frame.copy()
+        laid[top:bottom, left:right] = align_nonrigid(lit, around)
+        return laid
 
 
 def _brightness(image: Image) -> NDArray[Any]:

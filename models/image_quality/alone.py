@@ -12,7 +12,7 @@ from models.image_quality.errors import UnfitPicture
 from models.image_quality.exposure import Exposure
 from models.image_quality.frame import check_frame
 from models.image_quality.measures import SMALL_FIELD, Measures, measure
-from models.image_quality.scene import Scene, scene_of
+from models.image_quality.scene import SceneMeasures, scene_of
 from models.image_quality.sharpness import Sharpness
 from models.image_quality.size import check_crowding, check_thumbnail
 
@@ -31,7 +31,7 @@ class Appearance:
     size_wh: tuple[int, int]
     """As the camera took it."""
     measures: Measures
-    scene: Scene
+    scene: SceneMeasures
 
 
 def check_alone(image: Image, scale: float) -> Appearance:

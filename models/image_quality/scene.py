@@ -29,7 +29,7 @@ _PERCENTILES = np.arange(0.5, 100)
 
 
 @dataclass(frozen=True)
-class Scene:
+class SceneMeasures:
     """What a picture holds, whatever its size."""
 
     variety: float
@@ -50,14 +50,14 @@ class Scene:
         return causes.ONLY_TEXTURE if self.variety < _LEAST_VARIETY else None
 
 
-def scene_of(image: Image) -> Scene:
+def scene_of(image: Image) -> SceneMeasures:
     """Measure `image`, (H, W, 3)."""
     small = _shrunk(image).astype(np.float32)
     level = _cells(small)
     contrast = np.sqrt(_cells(np.square(small - cv2.blur(small, (9, 9)))).mean(axis=2))
     corners = cv2.cornerMinEigenVal(np.max(cv2.split(small), axis=0), 5)
     detail = np.sqrt(_cells(corners).clip(0))
-    return Scene(
+    return SceneMeasures(
         _variety(level, contrast),
         *_covered(level, contrast, detail),
         tuple(np.percentile(detail, _PERCENTILES).tolist()),

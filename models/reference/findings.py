@@ -6,7 +6,7 @@ import numpy as np
 
 from boards.boxes import Boxes, intersections
 from models.golden.differences import UNKNOWN, explained
-from models.golden.geometry import Homography, warp_boxes
+from models.golden.geometry import Homography
 from models.golden.template import CELL
 from models.reference.calibration import limit
 from models.reference.known_calls import KnownCalls
@@ -37,7 +37,7 @@ def findings_of(
         is_hinted = compared.worst >= least - _HINT
         hints = compared.places(least - _HINT) if is_hinted else Boxes.of()
         at_a_hint = intersections(calls.xyxy, hints.xyxy).sum(axis=1) > 0
-        on_golden = warp_boxes(calls, np.linalg.inv(pose))
+        on_golden = calls.warped(np.linalg.inv(pose))
         calls = calls[known_calls.believed(on_golden, thresholds, at_a_hint)]
         failing = unusual[unusual.confidence >= thresholds[UNKNOWN]]
         at_a_fault = intersections(calls.xyxy, failing.xyxy).sum(axis=1) > 0

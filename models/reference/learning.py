@@ -28,6 +28,11 @@ _ENOUGH_TO_ACCUSE = 16
 """Fewer boards than this often agree by chance, and would make a good one look bad."""
 
 
+def suspect_limit(boards: int) -> float:
+    """The standardised score from which one of so many good boards is a suspect."""
+    return float(limit(_SUSPECT / boards))
+
+
 class ModelFitter:
     """Fits an `AnomalyModel` to good boards, calibrates it, and finds the bad boards among them.
 
@@ -78,7 +83,7 @@ class ModelFitter:
             is_turned = nearest_turn(turns[number], [turns[one] for one in rest]) > SAME_TURN
             level = distances.level(STRUCTURE) / calibration.levels[STRUCTURE]
             excused = is_turned and level > _OTHER_LIGHT
-            if not excused and calibration.worst(distances) >= limit(_SUSPECT / len(boards)):
+            if not excused and calibration.worst(distances) >= suspect_limit(len(boards)):
                 found[number] = distances, calibration
         return found
 

@@ -13,7 +13,7 @@ from boards.images import Image, scaled_size, size_of
 from boards.samples import STARTER_CLASSES
 from models.backbone.graph import STRIDE, Backbone
 from models.golden.differences import UNKNOWN
-from models.golden.geometry import Homography, Mask, projected, warp_boxes, zoom
+from models.golden.geometry import Homography, Mask, projected, zoom
 from models.golden.template import CELL
 from models.reference import storage
 from models.reference.assembly import is_assembled, shows_parts
@@ -52,7 +52,7 @@ class Compared:
         """Those with a standardised score of `least`, or else the worst, in the frame's pixels."""
         shrunk = max(1, CELL * np.sqrt(self.distances.seen.size) / self.feature_side)
         found = unusual_places(self.scores, self.calibration, least, STRIDE * shrunk, most)
-        return warp_boxes(found, self.to_frame)
+        return found.warped(self.to_frame)
 
     def candidates(self) -> Boxes:
         """The few most unusual places, however far under the limit, for a second look."""

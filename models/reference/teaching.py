@@ -21,17 +21,17 @@ from models.classifier import FeatureExtractor, Scene
 from models.detector.detection import Detection
 from models.folder import ModelFolder
 from models.golden.differences import strongest
-from models.golden.geometry import degrees_of, downsampled, projected, warp_boxes, zoom
+from models.golden.geometry import degrees_of, downsampled, projected, zoom
 from models.golden.located import Located
 from models.golden.template import CELL_HALVINGS, AlignedBoard, Template
 from models.golden.template_builder import median_board
 from models.reference import storage
 from models.reference.assembly import is_assembled
-from models.reference.calibration import DEFAULT_FALSE_REJECTS, Calibration, limit
+from models.reference.calibration import Calibration
 from models.reference.comparison import FEATURE_SIDE, Description, Distances, describe, for_backbone
 from models.reference.good_pictures import GoodPicture, place, sift, usable
 from models.reference.known_calls import MIN_SCORE, KnownCalls
-from models.reference.learning import ModelFitter
+from models.reference.learning import ModelFitter, suspect_limit
 from models.reference.planes import CellMap
 from models.reference.reference import Compared, Reference
 from models.reference.reference_data import GoodBoard, ReferenceData
@@ -91,10 +91,8 @@ def teach(
     for number, (distances, calibration) in suspects.items():
         picture = boards.pictures[number]
         to_frame = template.window_to_frame(picture.pose, own_scale)
-        places = Compared(distances, calibration, to_frame, FEATURE_SIDE).places(
-            limit(DEFAULT_FALSE_REJECTS)
-        )
-        picture.suspect(places[:_MOST_PLACES])
+        compared = Compared(distances, calibration, to_frame, FEATURE_SIDE)
+        picture.suspect(compared.places(suspect_limit(len(boards.pictures)))[:_MOST_PLACES])
     report(0.7)
     left_out = {number for number, picture in enumerate(boards.pictures) if picture.problem}
     anomaly_model, calibration, seen = fitter.fit(
@@ -167,7 +165,7 @@ def _known_calls(
     for board in boards:
         own_scale = scale or model.manifest.scale_for(board.frame.size_wh)
         found = detection.on_board(board, own_scale, MIN_SCORE, assembled=assembled)
-        calls.append(warp_boxes(found, np.linalg.inv(board.full_size_pose)))
+        calls.append(found.warped(np.linalg.inv(board.full_size_pose)))
     return KnownCalls.of(calls)
 
 

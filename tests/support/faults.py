@@ -5,14 +5,13 @@ import numpy as np
 from boards.synthetic.unnamed import paint_fault
 from models.classifier import FEATURES, VARIANTS, Examples
 from models.classifier.features import UNIT
-from models.golden.geometry import warp_boxes
 from tests.support.references import bare, photo, pose_of
 
 
 def faulty(kind, seed, **product):
     """A photo of a board with one fault, and the fault's box in it."""
     board, fault = paint_fault(bare(**product)[0], kind, seed)
-    return photo(board, seed), warp_boxes(fault, pose_of(seed))
+    return photo(board, seed), fault.warped(pose_of(seed))
 
 
 def made_up(labels, seed=0, noise=0.6):

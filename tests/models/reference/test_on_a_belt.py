@@ -48,7 +48,8 @@ def test_good_boards_pass_either_way_round_beside_dust_and_a_hand(recipe):
         cv2.circle(littered, (x, y), 2, (220, 220, 220), cv2.FILLED)
     clean, dirty = [], []
     for seed in range(20, 30):
-        onto = cv2.copyTo(belt(), cv2.dilate(board_in(seed), np.ones((13, 13))), littered.copy())
+        # Beside the plug, the outline takes in up to 8 px of a belt of the board's own colour.
+        onto = cv2.copyTo(belt(), cv2.dilate(board_in(seed), np.ones((17, 17))), littered.copy())
         clean.append(starter().inspect(on_belt(seed), recipe).verdict)
         dirty.append(starter().inspect(on_belt(seed, onto), recipe).verdict)
     assert dirty == clean and clean.count("pass") >= 8

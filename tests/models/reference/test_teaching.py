@@ -10,7 +10,7 @@ from boards.images import encode_image
 from boards.synthetic.unnamed import paint_fault
 from models.errors import ModelError
 from models.folder import STARTER, ModelFolder
-from models.golden.geometry import polygon_mask, projected, warp_boxes
+from models.golden.geometry import polygon_mask, projected
 from models.inspector import Recipe
 from models.reference import find_backbone, teach
 from tests.support.boards import starter
@@ -56,7 +56,7 @@ def test_bad_boards_among_the_good_are_left_out_even_with_the_same_fault(tmp_pat
     assert [bool(board.problem) for board in reference.boards] == [n < bad for n in range(12)]
     first = reference.boards[0]
     assert first.unusual and "unlike the other good boards at x " in first.problem
-    assert intersections(np.array(first.places), warp_boxes(fault, pose_of(0)).xyxy).all()
+    assert intersections(np.array(first.places), fault.warped(pose_of(0)).xyxy).all()
     assert verdict(photo(marked, 31), reference) == "fail"
     assert verdict(photo(GOOD, 32), reference) == "pass"
 

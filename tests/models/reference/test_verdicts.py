@@ -12,7 +12,6 @@ from boards.spoiling import spoil
 from boards.synthetic.unnamed import KINDS, paint_fault
 from models.errors import ModelError
 from models.frame import Frame
-from models.golden.geometry import warp_boxes
 from models.inspector import LARGE_FAULT, UNKNOWN, Inspector, Recipe
 from models.reference import Reference, storage
 from tests.support.boards import starter
@@ -56,14 +55,14 @@ def test_a_fault_with_no_class_fails_with_a_box_on_it(recipe, kind):
     board, fault = paint_fault(GOOD, kind, 3, inside)
     result = starter().inspect(photo(board, 52), recipe)
     assert result.verdict == "fail"
-    assert intersections(result.defects.xyxy, warp_boxes(fault, pose_of(52)).xyxy).all()
+    assert intersections(result.defects.xyxy, fault.warped(pose_of(52)).xyxy).all()
     assert result.anomaly_score > result.thresholds[UNKNOWN]
 
 
 def test_a_defect_that_has_a_class_is_named_once(recipe):
     board, truth = with_defects()
     result = starter().inspect(photo(board, 53), recipe)
-    hits = intersections(warp_boxes(truth, pose_of(53)).xyxy, result.defects.xyxy) > 0
+    hits = intersections(truth.warped(pose_of(53)).xyxy, result.defects.xyxy) > 0
     assert hits.sum(axis=1).tolist() == [1] * len(truth)
     assert sorted(result.defects.labels) == sorted(truth.labels)
 
@@ -86,7 +85,7 @@ def test_a_zone_hides_only_what_lies_in_it(recipe):
     one, fault = paint_fault(GOOD, "splash", 3)
     frame = photo(one, 55)
     to_golden = np.linalg.inv([*starter().inspect(frame, recipe).to_frame, [0, 0, 1]])
-    zone = warp_boxes(fault, to_golden @ pose_of(55)).xyxy[0] + (-6, -6, 6, 6)
+    zone = fault.warped(to_golden @ pose_of(55)).xyxy[0] + (-6, -6, 6, 6)
     zoned = replace(recipe, ignore=(tuple(zone.tolist()),))
     assert starter().inspect(frame, zoned).verdict == "pass"
     assert starter().inspect(photo(paint_fault(one, "scratch", 4)[0], 55), zoned).verdict == "fail"
@@ -147,7 +146,7 @@ def test_the_detector_may_work_at_another_scale(recipe):
     result = starter().inspect_bytes(
         encode_image(photo(board, 59), ".png"), "x", replace(recipe, scale=0.5)
     )
-    assert intersections(result.defects.xyxy, warp_boxes(fault, pose_of(59)).xyxy).any()
+    assert intersections(result.defects.xyxy, fault.warped(pose_of(59)).xyxy).any()
 
 
 def test_a_saved_reference_gives_the_same_verdict(recipe, tmp_path):
