@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -32,7 +33,6 @@ from models.recipe import Recipe
 from models.recipe_checks import blind_reason
 from models.reference.findings import findings_of
 from models.reference.reference import Compared
-from models.reference.signatures import signatures_for
 from models.runtimes import default_threads
 
 __all__ = [
@@ -105,9 +105,11 @@ class Inspector:
         self._detection = Detection(folder, threads, runtime, int8)
         self.classifier = Classifier.open(folder, threads)
 
-    def warm_up(self) -> None:
-        """Run the model once, so that the first board takes no longer than the rest."""
+    def warm_up(self, recipe: Recipe | None = None) -> None:
+        """Run the model once, and prepare a recipe, so that the first board takes no longer."""
         self._detection.warm_up()
+        if recipe:
+            recipe.prepare(self.classifier)
 
     def self_check(self) -> None:
         """Raise `ModelError` for a model whose scores are all zero or not numbers."""
@@ -148,7 +150,10 @@ class Inspector:
     @cached_property
     def _single_threaded(self) -> list["Inspector"]:
         """One for each thread, made when the first panel comes."""
-        return [Inspector(self.folder, 1, *self._engine) for _ in range(self._threads)]
+        inspectors = [copy(self) for _ in range(self._threads)]
+        for inspector in inspectors:  # they share the classifier, and so its signatures
+            inspector._detection = Detection(self.folder, 1, *self._engine)
+        return inspectors
 
     def _inspect_frame(self, frame: Frame, recipe: Recipe) -> Inspection:
         return self._guarded(lambda: frame, recipe)
@@ -198,7 +203,7 @@ class Inspector:
         found = _outside_zones(found.clipped(frame.size_wh), recipe, board)
         flagged = found.confidence >= np.array([thresholds.get(name, 0) for name in found.labels])
         # Mounted parts stand a little differently on each board, which would read as blur.
-        shows_parts = recipe.reference and recipe.reference.doubted_classes
+        shows_parts = recipe.reference and recipe.reference.shows_parts
         if board and not flagged.any() and not shows_parts:
             board.check_smudge(recipe.ignore)
         near_misses = found[~flagged & (found.confidence >= _min_score(recipe, thresholds))]
@@ -264,8 +269,7 @@ class Inspector:
         known = reference.data.known_calls
         doubted, pose = reference.doubted_classes, board.full_size_pose
         second_look = Boxes.of()
-        classifier = self._classifier_for(recipe) if recipe.second_look else None
-        if signatures := signatures_for(reference.data.usual_places, classifier):
+        if signatures := recipe.signatures(self.classifier):
             scene = Scene.of(board.frame, board, scale)
             second_look = signatures.rescored(scene, compared.candidates())
         return findings_of(

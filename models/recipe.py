@@ -75,6 +75,12 @@ class Recipe:
         """The depth at which 16-bit files are read, or None if each must be judged by itself."""
         return self.bit_depth or (self.reference.data.bit_depth if self.reference else None)
 
+    def prepare(self, models_own: Classifier | None) -> None:
+        """Work out now what the first board would otherwise wait for. Safe from any thread."""
+        if self.reference:
+            self.reference.warm_up()
+            self.signatures(models_own)
+
     def signatures(self, models_own: Classifier | None) -> Signatures | None:
         """The filters for the second look, if there is one. The first call fits them."""
         if self.reference and self.second_look:

@@ -26,9 +26,9 @@ def shows_parts(template: Template) -> bool:
     return _body_share(template) > _LEAST_BODIES
 
 
-def is_assembled(template: Template, calibration: Calibration) -> bool:
-    """Whether it `shows_parts`, and its good boards also differ as real parts make them."""
-    return calibration.levels.get(STRUCTURE, 0) > _LEAST_LEVEL and shows_parts(template)
+def varies_as_parts_do(calibration: Calibration) -> bool:
+    """Whether the good boards differ from each other as much as real parts make them."""
+    return calibration.levels.get(STRUCTURE, 0) > _LEAST_LEVEL
 
 
 def _body_share(template: Template) -> float:

@@ -16,7 +16,7 @@ from models.golden.differences import UNKNOWN
 from models.golden.geometry import Homography, Mask, projected, zoom
 from models.golden.template import CELL
 from models.reference import storage
-from models.reference.assembly import is_assembled, shows_parts
+from models.reference.assembly import shows_parts, varies_as_parts_do
 from models.reference.calibration import Calibration, confidence, limit
 from models.reference.comparison import Distances, describe
 from models.reference.reference_data import GoodBoard, ReferenceData
@@ -77,6 +77,11 @@ class Reference:
         """The same reference, for several threads that each compare a board of their own."""
         return Reference(self.data, 1)
 
+    def warm_up(self) -> None:
+        """Work out now what is kept from the first board for the rest."""
+        _ = self.is_assembled
+        self.data.template.locator.poses(self.data.template.image, 0)
+
     def to_bytes(self) -> bytes:
         """The contents of the file that `open` reads."""
         return storage.encode(self.data)
@@ -120,7 +125,7 @@ class Reference:
     @cached_property
     def is_assembled(self) -> bool:
         """Whether parts are mounted on the board, so that classes of bare boards do not apply."""
-        return is_assembled(self.data.template, self.data.calibration)
+        return self.shows_parts and varies_as_parts_do(self.data.calibration)
 
     @cached_property
     def shows_parts(self) -> bool:

@@ -26,7 +26,7 @@ from models.golden.located import Located
 from models.golden.template import CELL_HALVINGS, AlignedBoard, Template
 from models.golden.template_builder import median_board
 from models.reference import storage
-from models.reference.assembly import is_assembled
+from models.reference.assembly import shows_parts, varies_as_parts_do
 from models.reference.calibration import Calibration
 from models.reference.comparison import FEATURE_SIDE, Description, Distances, describe, for_backbone
 from models.reference.good_pictures import GoodPicture, place, sift, usable
@@ -110,6 +110,7 @@ def teach(
     settings = template.outline.round(1).tolist(), scale, bit_depth, model.manifest.detector_id
     version = json.dumps([storage.FORMAT_VERSION, sources, *settings])
     located = (Located(one.frame(), template, own_scale, one.pose) for one in taught)
+    assembled = varies_as_parts_do(calibration) and shows_parts(template)
     data = ReferenceData(
         id=hashlib.sha256(version.encode()).hexdigest()[:12],
         model=model.manifest.detector_id,
@@ -125,9 +126,7 @@ def teach(
         feature_side=FEATURE_SIDE,
         anomaly_model=anomaly_model,
         calibration=calibration,
-        known_calls=_known_calls(
-            located, is_assembled(template, calibration), model, scale, threads
-        ),
+        known_calls=_known_calls(located, assembled, model, scale, threads),
         variation=boards.variation(left_out),
         bit_depth=bit_depth,
         usual_places=usual_places,
