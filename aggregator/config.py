@@ -28,6 +28,8 @@ class RoundsConfig(Section):
     deadline_seconds: float = Field(default=1800, gt=0)
     steps: int = Field(default=200, ge=1, le=1_000_000)
     learning_rate: float | None = Field(default=None, gt=0, le=1)
+    change_network: bool = True
+    """Whether the fleet moves to another network when its labels do not suit its own."""
 
     def schedule(self, min_sites: int) -> rounds.Schedule:
         every_seconds = 60 * self.every_minutes

@@ -30,4 +30,9 @@ UPDATE rounds SET json =
     {_renamed("json", order="request", ballots="reports", set_aside="ignored_replies")};
 """
 
-MIGRATIONS = [_TABLES, _KEYS_AS_IN_PYTHON]
+# The strategy's saved description would otherwise look like a change of strategy.
+_NO_WEIGHING_BY_CLASS = """
+UPDATE state SET json = replace(replace(json, ', by_class=True', ''), ', by_class=False', '');
+"""
+
+MIGRATIONS = [_TABLES, _KEYS_AS_IN_PYTHON, _NO_WEIGHING_BY_CLASS]

@@ -30,12 +30,16 @@ class Records:
         return State.model_validate_json(text) if text else None
 
     def rounds(self, limit: int = KEEP_ROUNDS) -> list[RoundRecord]:
-        """Newest first."""
+        """The last rounds of training, newest first."""
         rows = self._database.read("SELECT json FROM rounds ORDER BY number DESC LIMIT ?", [limit])
         return [RoundRecord.model_validate_json(row[0]) for row in rows]
 
+    def round(self, number: int) -> RoundRecord | None:
+        text = self._database.value("SELECT json FROM rounds WHERE number = ?", [number])
+        return RoundRecord.model_validate_json(text) if text else None
+
     def releases(self, limit: int = -1) -> list[ReleaseRecord]:
-        """Newest first."""
+        """The last releases, newest first."""
         query = "SELECT json FROM releases ORDER BY sequence DESC LIMIT ?"
         return [
             ReleaseRecord.model_validate_json(row[0]) for row in self._database.read(query, [limit])

@@ -7,18 +7,21 @@ from aggregator.fleet import Fleet
 from aggregator.proposals import open_proposals
 from aggregator.records import Records
 from aggregator.releases.registry import Registry
-from aggregator.rounds.naming import NamingRounds
-from aggregator.rounds.record import Accuracy, Participation, RoundRecord
+from aggregator.rounds.naming_lane import NamingLane
+from aggregator.rounds.record import Accuracy, Participation, RoundRecord, is_dropped
 from aggregator.state import ReleaseRecord
 from federation.wire.endpoint import Endpoint
 from models.folder import WEIGHTS
 
 
 def live(registry: Registry, fleet: Fleet, endpoint: Endpoint) -> dict[str, Any]:
+    """The classes, what waits, and each site."""
     state = registry.state
     waiting = state.waiting
     return {
-        "architecture": state.architecture,
+        "architecture": registry.manifest.architecture,
+        "misfit": state.misfit
+        and state.misfit.report(state.network_due_at) | {"rounds": state.new_network_rounds},
         "classes": list(state.classes),
         "classes_requested": list(state.classes_requested),
         "proposals": [
@@ -33,6 +36,7 @@ def live(registry: Registry, fleet: Fleet, endpoint: Endpoint) -> dict[str, Any]
             "round": waiting.round,
             "reason": waiting.finding.reason,
             "offered": waiting.offered,
+            "new_network": waiting.new_network,
         },
         "sites": [
             _site(name, fleet, endpoint)
@@ -44,9 +48,10 @@ def live(registry: Registry, fleet: Fleet, endpoint: Endpoint) -> dict[str, Any]
     }
 
 
-def classifier(registry: Registry, naming: NamingRounds) -> dict[str, Any]:
+def classifier(registry: Registry, naming: NamingLane) -> dict[str, Any]:
     """The release's names with their examples, and the rounds of sums, the newest first."""
     state, running = registry.state.naming, naming.running
+    waiting_round = state.waiting.round if state.waiting else None
     return {
         "enabled": naming.names is not None,
         "examples": dict(registry.release.examples),
@@ -54,7 +59,11 @@ def classifier(registry: Registry, naming: NamingRounds) -> dict[str, Any]:
         "delay": naming.delay,
         "waiting": state.waiting
         and {"model": state.waiting.model.id, "reason": state.waiting.reason},
-        "rounds": [outcome.model_dump(exclude={"is_incomplete"}) for outcome in state.recent],
+        "rounds": [
+            outcome.model_dump(exclude={"is_incomplete"})
+            | {"dropped": is_dropped(outcome, waiting_round)}
+            for outcome in state.recent
+        ],
     }
 
 
@@ -74,11 +83,18 @@ def _site(name: str, fleet: Fleet, endpoint: Endpoint) -> dict[str, Any]:
     }
 
 
-def history(records: Records, rounds: int) -> dict[str, Any]:
-    """Both lists have the newest first."""
+def history(records: Records, count: int, withdrawn: tuple[str, ...]) -> dict[str, Any]:
+    """The last rounds and releases, the newest first. `withdrawn` are the ids of such models."""
+    rounds, state = records.rounds(count), records.state()
+    waiting_round = state.waiting_round if state else None
     return {
-        "rounds": [_round(record) for record in records.rounds(rounds)],
-        "releases": [_release(release, records) for release in records.releases(max(rounds, 1))],
+        "rounds": [
+            _round(record) | {"dropped": is_dropped(record, waiting_round)} for record in rounds
+        ],
+        "releases": [
+            _release(release, records) | {"withdrawn": release.message.model.id in withdrawn}
+            for release in records.releases(max(count, 1))
+        ],
     }
 
 

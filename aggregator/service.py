@@ -10,14 +10,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from aggregator import report
+from aggregator import catch_up, decisions, report
 from aggregator.config import AggregatorConfig
 from aggregator.fleet import Fleet
 from aggregator.proposals import open_proposals
 from aggregator.records import Records
 from aggregator.releases.registry import Registry
+from aggregator.rounds.context import Context
 from aggregator.rounds.coordinator import Coordinator
-from aggregator.rounds.phases import Context
+from aggregator.rounds.record import Offer
 from boards.class_names import ClassMatcher, tidy
 from federation.errors import FederationError
 from federation.lifecycle import check_new_class
@@ -26,6 +27,7 @@ from federation.wire.endpoint import Endpoint
 from federation.wire.fields import MAX_CLASSES, MAX_WORD
 from federation.wire.keys import Roster, read_private_key
 from federation.wire.link import Link
+from federation.wire.messages import SiteStatus
 from federation.wire.topics import AGGREGATOR, Topics
 from models.blas import one_blas_thread
 from models.errors import ModelError
@@ -42,7 +44,7 @@ STORAGE_FAULTS = (OSError, sqlite3.Error)
 
 
 class Aggregator:
-    """Actions raise FederationError, with words for a person, when they cannot be done."""
+    """The coordinating service. An action that cannot be done raises `FederationError`."""
 
     def __init__(self, config: AggregatorConfig) -> None:
         self.config = config
@@ -70,7 +72,10 @@ class Aggregator:
     def _load(self) -> Coordinator:
         config, store = self.config, self._endpoint.store
         registry = Registry(config.state_dir, self._records, store, config.model or STARTER)
-        return Coordinator(Context(config, registry, self._fleet), self._records, self._endpoint)
+        context = Context(config, registry, self._fleet)
+        coordinator = Coordinator(context, self._records, self._endpoint)
+        catch_up.repeat_lost_rollback(coordinator)
+        return coordinator
 
     def run(self, stop: threading.Event, alive: Callable[[], None] = lambda: None) -> None:
         self._endpoint.link.start()
@@ -84,7 +89,7 @@ class Aggregator:
                     self._fault = self._fault or str(error)
                     stop.wait(RETRY_SECONDS)
                 alive()
-                self._endpoint.wait(0.2)
+                self._endpoint.wait(self._coordinator.seconds_to_wait)
         finally:
             with self._lock:
                 self._coordinator.close()
@@ -92,7 +97,7 @@ class Aggregator:
 
     @contextmanager
     def _changing(self) -> Iterator[Coordinator]:
-        """After a failed write, memory is ahead of the disk, so all is read back from the disk."""
+        """Hold the lock. After a failed write memory is ahead of the disk, so all is read again."""
         with self._lock:
             try:
                 if self._fault:
@@ -117,10 +122,15 @@ class Aggregator:
             self._connections, fleet.connected_at = link.connections, now
             self._coordinator.sync_sites(fleet.roster.keys, roll_call=True)
         self._endpoint.shut_out_floods(fleet.roster.keys)
-        self._coordinator.step(self._endpoint.receive())
+        messages = self._endpoint.receive()
+        for site, message in messages:
+            if isinstance(message, SiteStatus):
+                catch_up.hear(self._coordinator, site, message)
+        self._coordinator.step(messages)
         self._endpoint.flush()
 
     def alarms(self) -> dict[str, str]:
+        """The text of each active alarm, by name."""
         link, fleet = self._endpoint.link, self._fleet
         sites, withdrawn = sorted(fleet.roster.keys), self._coordinator.registry.withdrawn
         unsteady = [f"{site}: {why}" for site in sites if (why := fleet.link_problem(site))]
@@ -136,45 +146,48 @@ class Aggregator:
             "site_keys": "; ".join(self._fleet.roster.problems),
             "site_links": "; ".join(unsteady),
             "withdrawn_model": stale and f"A withdrawn model is still on the line at {stale}.",
-            "behind": self._coordinator.behind(),
-            "new_class": self._coordinator.problem,
+            "behind": catch_up.alarm(self._coordinator),
+            **self._coordinator.training.changes.alarms,
             "classifier": self._coordinator.naming.problem,
         }
         return {name: text for name, text in found.items() if text}
 
     def status(self, rounds: int = 50) -> dict[str, Any]:
-        """For JSON. It has per-site figures, so it is for the federation's operator alone."""
+        """The fleet's state and last `rounds`, for JSON. Only its operator may see every site's."""
         with self._lock:
-            live = report.live(self._coordinator.registry, self._fleet, self._endpoint)
-            classifier = report.classifier(self._coordinator.registry, self._coordinator.naming)
+            registry = self._coordinator.registry
+            live = report.live(registry, self._fleet, self._endpoint)
+            classifier = report.classifier(registry, self._coordinator.naming)
+            withdrawn = registry.withdrawn
         return {
             **live,
             "classifier": classifier,
             "strategy": self.config.strategy.name,
+            "change_network": self.config.rounds.change_network,
             "min_sites": self.config.min_sites,
             "secure_aggregation": self.config.privacy.secure_aggregation,
             "alarms": self.alarms(),
-            **report.history(self._records, rounds),
+            **report.history(self._records, rounds, withdrawn),
         }
 
     def open_round(self) -> None:
-        """The round opens once the present one has ended and enough sites have labels."""
+        """Ask for a round. It opens once the present one has ended and enough sites have labels."""
         with self._changing() as coordinator:
-            coordinator.request(round=True)
+            _request(coordinator, round=True)
         self._endpoint.wake()
 
     def catch_up(self) -> None:
         """Number new releases and rounds above those that the sites say they have seen."""
         with self._changing() as coordinator:
-            coordinator.catch_up()
+            catch_up.begin(coordinator)
         self._endpoint.wake()
 
     def add_class(self, name: str) -> None:
-        """It is added between rounds, and reaches stations as a release."""
+        """Ask for a class. It is added between rounds, and reaches stations as a release."""
         with self._changing() as coordinator:
             state = coordinator.registry.state
             check_new_class(tidy(name), (*state.classes, *state.classes_requested), RESERVED_LABELS)
-            coordinator.request(classes=(tidy(name),))
+            _request(coordinator, classes=(tidy(name),))
 
     def answer_proposal(self, name: str, as_class: str | None, by: str) -> str | None:
         """Make a proposed name a class, new or existing, or decline it with None.
@@ -194,14 +207,14 @@ class Aggregator:
             added = () if as_class is None or as_class in taken else (as_class,)
             for site in sites:
                 state.answers.setdefault(site, {})[name] = as_class
-            coordinator.request(round=as_class is not None, classes=added)
+            _request(coordinator, round=as_class is not None, classes=added)
             coordinator.sync_sites(filter(self._fleet.is_online, sites))
         log.info("%s answered the proposal %r: %s", by, name, as_class or "declined")
         self._endpoint.wake()
         return as_class
 
     def offer(self, manifest: Manifest, weights: bytes, by: str, sums: bytes | None = None) -> None:
-        """It is judged between rounds, and takes the place of any offer that still waits."""
+        """Have a model judged between rounds, in place of any offer that still waits."""
         if hashlib.sha256(weights).hexdigest() != manifest.hashes[WEIGHTS]:
             raise FederationError("the weights do not match the manifest's hash")
         if (sums and hashlib.sha256(sums).hexdigest()) != manifest.hashes.get(SUMS):
@@ -214,41 +227,38 @@ class Aggregator:
             architecture_named(manifest.architecture)
             if manifest.id == coordinator.registry.release.message.model.id:
                 raise FederationError(f"model {manifest.id} is already the fleet's")
-            coordinator.offer(manifest, weights, sums, by)
+            put = coordinator.registry.store.put
+            coordinator.registry.state.offer = Offer(
+                manifest=manifest, weights=put(weights), sums=put(sums) if sums else None, by=by
+            )
+            coordinator.save()
         self._endpoint.wake()
 
     def approve(self, model_id: str, by: str) -> int:
         """Release the candidate that is waiting, and return the release's number."""
         with self._changing() as coordinator:
-            if self._is_waiting_classifier(model_id):
-                coordinator.settle_classifier(True, by)
-            else:
-                self._check_waiting(model_id)
-                coordinator.approve(by)
+            decisions.approve(coordinator, model_id, by)
             return coordinator.registry.release.message.sequence
 
     def reject(self, model_id: str, by: str) -> None:
         """Drop the candidate that is waiting. If a detector, training starts from the release."""
         with self._changing() as coordinator:
-            if self._is_waiting_classifier(model_id):
-                coordinator.settle_classifier(False, by)
-            else:
-                self._check_waiting(model_id)
-                coordinator.reject(by)
+            decisions.reject(coordinator, model_id, by)
 
-    def _is_waiting_classifier(self, model_id: str) -> bool:
-        waiting = self._coordinator.registry.state.naming.waiting
-        return waiting is not None and waiting.model.id == model_id
+    def roll_back(self, sequence: int | None, by: str, newest: int | None = None) -> int:
+        """Release an earlier model again, by default the one before, and return the new number.
 
-    def _check_waiting(self, model_id: str) -> None:
-        waiting = self._coordinator.registry.state.waiting
-        if waiting is None:
-            raise FederationError("no candidate is waiting for approval")
-        if waiting.model.id != model_id:
-            raise FederationError(f"the candidate waiting is {waiting.model.id}, not {model_id}")
-
-    def roll_back(self, sequence: int | None, by: str) -> int:
-        """Release an earlier model again, by default the one before, and return the new number."""
+        With `newest`, it is refused unless that is still the newest release.
+        """
         with self._changing() as coordinator:
-            coordinator.roll_back(sequence, by)
+            if newest not in (None, now := coordinator.registry.release.message.sequence):
+                raise FederationError(f"the newest release is now {now}, not {newest}; look again")
+            decisions.roll_back(coordinator, sequence, by)
             return coordinator.registry.release.message.sequence
+
+
+def _request(coordinator: Coordinator, round: bool = False, classes: tuple[str, ...] = ()) -> None:
+    coordinator.registry.state.round_requested |= round
+    coordinator.naming.requested |= round
+    coordinator.registry.state.classes_requested += classes
+    coordinator.save()

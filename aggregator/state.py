@@ -13,6 +13,7 @@ from federation.wire.messages import (
     Reply,
 )
 from models.framing import TWO_PASS, Framing
+from models.training.network_choice import Misfit
 
 
 class Contribution(BaseModel):
@@ -60,15 +61,16 @@ class ReleaseRecord(BaseModel):
     time: float = Field(default_factory=time.time)
 
 
-class PendingApproval(BaseModel):
-    """A candidate that a person must approve."""
+class Candidate(BaseModel):
+    """A detector that the gate has not refused. It is released, or waits for a person."""
 
     model: ModelFiles
     round: int
     finding: Finding
     offered: bool = False
     own_sums: Blob | None = None
-    """Those that an offered model came with."""
+    """The classifier's sums that an offered model came with."""
+    new_network: bool = False
 
 
 class GlobalModelFiles(BaseModel):
@@ -92,7 +94,7 @@ class CatchUp(BaseModel):
 
 
 class State(BaseModel):
-    """What lasts from round to round."""
+    """What lasts from round to round. The first four fields describe the global model."""
 
     architecture: str
     classes: tuple[str, ...]
@@ -102,7 +104,7 @@ class State(BaseModel):
     global_model: GlobalModelFiles
     shortfall: Shortfall = Shortfall()
     streak: RefusalStreak = RefusalStreak()
-    waiting: PendingApproval | None = None
+    waiting: Candidate | None = None
     naming: NamingState = NamingState()
     candidates: int = 0
     learned_revisions: dict[str, int] = {}
@@ -112,13 +114,24 @@ class State(BaseModel):
     answers: dict[str, dict[str, str | None]] = {}
     """By site and proposed name, until the site has heard: its class, or None if declined."""
     offer: Offer | None = None
-    """It waits for its round."""
+    """An offered model whose round has yet to open."""
+    misfit: Misfit | None = None
+    """Set while the sites' labels do not suit the release's network."""
+    network_due_at: int = 0
+    """The number of hold-out defects from which another network may be tried."""
+    new_network_rounds: int | None = None
+    """While the global model has another network than the release: the rounds that it has had."""
     catch_up: CatchUp | None = None
     lost_release: int = 0
     lost_round: int = 0
     """The highest numbers that sites reported after a restore. New ones start above them."""
     lost_withdrawn: tuple[str, ...] = ()
     """The models that were withdrawn by rollbacks of which a restore has lost the record."""
+
+    @property
+    def waiting_round(self) -> int | None:
+        """The round whose detector awaits approval."""
+        return self.waiting.round if self.waiting else None
 
     def blobs(self, release: ReleaseRecord) -> list[Blob]:
         """The files that must be kept between rounds."""

@@ -23,7 +23,7 @@ from typing import Any
 import psutil
 
 from aggregator.records import Records
-from aggregator.rounds.phases import accepted
+from aggregator.rounds.record import accepted
 from federation.privacy.packing import packed_size
 from federation.privacy.session import SitePolicy
 from federation.privacy.update_vector import UpdateVector

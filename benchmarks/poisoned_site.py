@@ -106,7 +106,7 @@ def federate(
             last = records.releases(1)[0].message
             return all(
                 slots.live.manifest.id == last.model.id
-                or slots.state.note.startswith(f"release {last.sequence} ")
+                or slots.note.startswith(f"release {last.sequence} ")
                 for _, slots in lines.values()
             )
 

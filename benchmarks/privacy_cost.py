@@ -1,7 +1,7 @@
 """What secure aggregation and differential privacy cost in mAP50: three sites on HRIPCB.
 
 `secure` compares the final model with the one that the very same updates give in plain rounds, so
-it is the cost of rounding and of not weighing by class. Masks cancel exactly, and are left out.
+it is the cost of rounding. Masks cancel exactly, and are left out.
 Each budget of differential privacy is a run of its own, and is spent over all its rounds.
 """
 
@@ -32,7 +32,6 @@ from federation.update import Update
 from federation.wire.secure_messages import SecurePlan
 from models.errors import ModelError
 from models.folder import ModelFolder
-from models.networks.classes import class_rows
 
 SITES = 3
 
@@ -55,15 +54,15 @@ class Trial:
             layout = UpdateVector(secure, self._plan, plan)
             sent = [packing.to_bytes(layout.encode(one, rng), layout.wide) for one in updates]
             total = reduce(np.add, (packing.from_bytes(data, layout.wide) for data in sent))
-            secure = self._combined(secure, [layout.decode(total, SITES)], [])
-            exact = self._combined(exact, updates, class_rows(exact))
+            secure = self._combined(secure, [layout.decode(total, SITES)])
+            exact = self._combined(exact, updates)
         return secure, exact
 
     def private(self, mechanism: GaussianMechanism) -> Tensors:
         weights = self.first
         for number in range(self._options.rounds):
             updates = self._updates(weights, number, repr(mechanism), mechanism)
-            weights = self._combined(weights, list(updates), class_rows(weights))
+            weights = self._combined(weights, list(updates))
         return weights
 
     def _updates(
@@ -80,9 +79,9 @@ class Trial:
             data = make_update(job, None, mechanism)
             yield unpack(data, str(site), len(samples), self._plan.steps, limit)
 
-    def _combined(self, weights: Tensors, updates: list[Update], rows: list[str]) -> Tensors:
+    def _combined(self, weights: Tensors, updates: list[Update]) -> Tensors:
         model = GlobalModel(weights)
-        aggregation = Aggregation(FedAvg(), model, self._plan, NO_LIMITS, class_rows=rows)
+        aggregation = Aggregation(FedAvg(), model, self._plan, NO_LIMITS)
         for update in updates:
             aggregation.add(update)
         return aggregation.finish().global_model.weights

@@ -21,8 +21,7 @@ import numpy as np
 import safetensors.numpy
 
 from aggregator.records import Records
-from aggregator.rounds.phases import accepted
-from aggregator.rounds.record import RoundRecord
+from aggregator.rounds.record import RoundRecord, accepted
 from federation.privacy.session import SitePolicy
 from federation.tensors import Tensors
 from federation.wire.envelope import SIGNATURE_BYTES

@@ -17,10 +17,10 @@ from federation.update import Update, UpdateRefused
 BLOCK = 256
 LEVELS = 127
 HEADER_BYTES_A_TENSOR = 2048
-_MIX = "m/classes"
 
 
 def pack(update: Update, layout: Layout) -> bytes:
+    """An update as the file that is sent."""
     tensors: Tensors = {}
     for name, value in (add_prefix(update.delta, "d") | add_prefix(update.control, "c")).items():
         value = np.asarray(value, np.float32, order="C")
@@ -29,8 +29,6 @@ def pack(update: Update, layout: Layout) -> bytes:
             tensors[name] = value
         else:
             tensors[name], tensors[f"s/{name}"] = _quantise(value)
-    if update.class_mix is not None:
-        tensors[_MIX] = np.asarray(update.class_mix, np.float32)
     return zlib.compress(safetensors.numpy.save(tensors))
 
 
@@ -49,7 +47,7 @@ def size_limit(layout: Layout, controls: bool) -> int:
 
 
 def unpack(data: bytes, site: str, samples: int, steps: int, limit: int) -> Update:
-    """Raise UpdateRefused for data that is malformed or that inflates past `limit` bytes."""
+    """Read a packed update. Raises `UpdateRefused` if it is malformed or inflates past `limit`."""
     inflater = zlib.decompressobj()
     try:
         plain = inflater.decompress(data, limit)
@@ -63,9 +61,7 @@ def unpack(data: bytes, site: str, samples: int, steps: int, limit: int) -> Upda
         for name, value in stored.items()
         if not name.startswith("s/")
     }
-    return Update(
-        site, samples, steps, strip_prefix(values, "d"), strip_prefix(values, "c"), values.get(_MIX)
-    )
+    return Update(site, samples, steps, strip_prefix(values, "d"), strip_prefix(values, "c"))
 
 
 def _restore(site: str, name: str, value: Array, scales: Array | None) -> Array:

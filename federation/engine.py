@@ -9,14 +9,13 @@ for _ in range(rounds):
     model = aggregation.finish().global_model
 """
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from federation import screening
-from federation.class_rows import ClassRows, pool_by_class
 from federation.errors import FederationError
 from federation.screening import Limits, Size
 from federation.strategies import Strategy
@@ -74,12 +73,11 @@ class Aggregation:
         limits: Limits | None = None,
         layout: Layout | None = None,
         spool_folder: Path | None = None,
-        class_rows: Collection[str] = (),
     ) -> None:
         """`global_model` is the one that the sites trained from.
 
-        `class_rows` names the tensors of shape (classes, ...). A strategy that needs every value
-        at once keeps the updates in `spool_folder`, by default the system's temporary folder.
+        A strategy that needs every value at once keeps the updates in `spool_folder`, by default
+        the system's temporary folder.
         """
         self._strategy = strategy
         self._global_model = global_model
@@ -89,8 +87,6 @@ class Aggregation:
         self._spool_folder = spool_folder
         self._pool = strategy.pool(self.layout.shapes, spool_folder)
         self._entries: dict[str, _Entry] = {}
-        self._row_shapes = {n: self.layout.trainable[n] for n in class_rows if strategy.by_class}
-        self._rows: dict[str, ClassRows] = {}
 
     def add(self, update: Update, reload: Reload | None = None) -> None:
         """Screen and pool an update, or raise UpdateRefused.
@@ -103,8 +99,6 @@ class Aggregation:
             update, self._global_model.weights, self.layout, self._plan, self._limits
         )
         effective_steps = self._strategy.effective_steps(update.steps)
-        if self._row_shapes:
-            self._rows[update.site] = ClassRows.of(update, self._row_shapes, effective_steps)
         self._accumulate(update, effective_steps, update.samples)
         self._entries[update.site] = _Entry(
             update.samples,
@@ -141,7 +135,7 @@ class Aggregation:
                 self._accumulate(entries[site].reload(), entries[site].effective_steps, weight)
         total = sum(weights.values())
         shares = {site: weight / total for site, weight in weights.items()}
-        pooled = self._pool.result() | (pool_by_class(self._rows, weights) if self._rows else {})
+        pooled = self._pool.result()
         effective_steps = sum(
             share * entries[site].effective_steps for site, share in shares.items()
         )

@@ -13,6 +13,8 @@ Report = TypeVar("Report")
 Approval = Literal["always", "when_unsure", "never"]
 
 RARE = "the rarer classes together"
+SAME_DETECTOR = "the other classes are unchanged"
+"""Why a model that only has further classes passes with no comparison."""
 ROUNDING = 1e-9
 SITE_NOISE = 0.01
 REFUSALS_BEFORE_RESET = 3
@@ -86,10 +88,22 @@ def among(scores: PairedScores, classes: Collection[str]) -> tuple[PairedScores,
 
 
 def with_lost_classes(finding: Finding, lost: Sequence[str]) -> Finding:
-    """Giving up a class lets its defects through, so only a person may decide on that."""
+    """Hold a candidate that lacks classes for a person, as it lets their defects through."""
     if not lost or finding.verdict == "fail":
         return finding
     reason = f"it has no class for the hold-out's {', '.join(lost)}; otherwise {finding.reason}"
+    return replace(finding, verdict="abstain", reason=reason, needs_person=True)
+
+
+def for_new_network(finding: Finding, why: str, unlabelled: Sequence[str]) -> Finding:
+    """Add the reason for a change of network to the finding on its candidate.
+
+    A new network knows only what is labelled, so only a person may give up the other classes.
+    """
+    reason = f"{why}; {finding.reason}"
+    if finding.verdict == "fail" or not unlabelled:
+        return replace(finding, reason=reason)
+    reason += f". It has not learnt {', '.join(unlabelled)}, for lack of labels"
     return replace(finding, verdict="abstain", reason=reason, needs_person=True)
 
 

@@ -1,19 +1,18 @@
-"""The life of a round, for the aggregator, a station that learns alone and a study alike.
+"""The rules of rounds, which the aggregator, a station that learns alone and a study share.
 
-1. Sites train from the global model (`federation.local`).
-2. `combine` makes the next global model of their updates.
-3. That model is exported, scored beside the release and judged (`federation.gate`).
-4. `conclude` releases it, holds it for a person or refuses it. Refusals are counted, and a global
-   model that keeps failing returns to the release.
+- `next_step` says what to do between rounds, and `check_new_class` whether a class may be added.
+- `combine` makes the next global model of the sites' updates.
+- `conclude` releases the candidate that the gate has judged, holds it for a person or refuses it.
 
-Between rounds, `check_new_class` says whether a class may be appended. Callers bring the transport,
-the clock and the disk.
+Callers bring the transport, the clock and the disk. `aggregator/rounds/training_round.py` shows a
+whole round.
 """
 
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from federation.engine import Aggregation, GlobalModel
 from federation.errors import FederationError
@@ -21,6 +20,32 @@ from federation.gate import Approval, Finding, RefusalStreak
 from federation.update import Update, UpdateRefused
 from federation.wire.fields import MAX_CLASSES
 from federation.wire.messages import Outcome
+
+NextStep = Literal["judge_offer", "change_network", "append_classes", "train", "wait"]
+
+
+def next_step(
+    *,
+    offered: bool,
+    other_model_waits: bool,
+    network_due: bool,
+    classes_requested: bool,
+    round_due: bool,
+) -> NextStep:
+    """Choose what to do while no round is open.
+
+    `other_model_waits` means that an offered model or a new network awaits approval. Any model
+    made from the release would take its place before a person had decided, so none is made.
+    """
+    if offered:
+        return "judge_offer"
+    if other_model_waits:
+        return "wait"
+    if network_due:
+        return "change_network"
+    if classes_requested:
+        return "append_classes"
+    return "train" if round_due else "wait"
 
 
 def combine(
@@ -61,7 +86,10 @@ class Conclusion:
 
 
 def conclude(finding: Finding, approval: Approval, streak: RefusalStreak) -> Conclusion:
-    """`streak` is that of the last round's conclusion, or empty if the global model was reset."""
+    """Decide a candidate's fate, and count a refusal towards a return to the release.
+
+    `streak` is that of the last round's conclusion, or empty if the global model was reset.
+    """
     if finding.verdict == "fail":
         return Conclusion("refused", streak.after_refusal(finding.gain))
     asks = approval == "always" or (approval == "when_unsure" and finding.verdict == "abstain")

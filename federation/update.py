@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from federation.errors import FederationError
-from federation.tensors import Array, Tensors
+from federation.tensors import Tensors
 
 Optimizer = Literal["adamw", "muon", "sgd"]
 
@@ -39,8 +39,6 @@ class Update:
     """The site's weights less the global model's: float32, in the layout's shapes."""
     control: Tensors = field(default_factory=dict)
     """SCAFFOLD's control variate, in the shapes of the trainable tensors."""
-    class_mix: Array | None = None
-    """(classes,): each class's share of the defects that the site trained on."""
 
 
 class UpdateRefused(FederationError):

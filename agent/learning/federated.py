@@ -17,6 +17,7 @@ from agent.learning import jobs
 from agent.learning.fleet_naming import FleetNaming
 from agent.learning.job_runner import JobRunner, entry_for
 from agent.learning.privacy_budget import PrivacyBudget
+from agent.learning.selection import restrict_to_classes
 from export.fleet_classifier import with_classifier_of
 from federation import gate
 from federation.client import SiteClient
@@ -42,6 +43,8 @@ from models.classifier import Sums
 from models.errors import ModelError
 from models.folder import Manifest, ModelFolder
 from models.framing import Framing
+from models.networks.classes import only_adds_classes
+from models.training.network_choice import count_sizes
 from service.broker import broker_client, certificate_ends, certificate_warning
 from service.job import JobFailed
 
@@ -55,6 +58,8 @@ class _State(RenamedState):
     """Labels up to this revision were in an update that the aggregator accepted."""
     sent: tuple[int, int] = (0, 0)
     """The last round trained for, and the revision that it reached."""
+    sent_labels: tuple[int, ...] = ()
+    """The revisions of the labels in that update."""
     results: tuple[RoundResult, ...] = ()
 
 
@@ -69,6 +74,7 @@ class FederatedLearner:
         self._runner = runner
         self._software = version("fedaoi")
         self._state_file = StateFile(folder / "federated.json", _State())
+        runner.training_log.begin(self._state_file.value.learned)
         self._lock = threading.Lock()
         self._store = BlobStore(folder / "blobs")
         privacy = config.privacy
@@ -154,7 +160,7 @@ class FederatedLearner:
             certificate_ends=self._certificate_ends,
             activity=runner.activity
             or ("installed without training" if runner.cannot_train else ""),
-            note=runner.slots.state.note[:500],
+            note=runner.slots.note[:500],
             proposals=tuple(runner.station.proposals("sent"))[:MAX_PROPOSALS],
         )
 
@@ -180,6 +186,7 @@ class FederatedLearner:
                 for item in results
             )
             if results != state.results:
+                self._runner.training_log.note(number, state.sent_labels if counted else ())
                 self._state_file.change(
                     results=results, learned=revision if counted else state.learned
                 )
@@ -217,21 +224,27 @@ class FederatedLearner:
         if self._budget:
             self._budget.spend()
         with self._lock:
-            self._state_file.change(sent=(request.round, revision))
+            self._state_file.change(sent=(request.round, revision), sent_labels=job.label_revisions)
         return TaskResult(data, STATED_SAMPLES if mechanism else len(job.samples), job.plan.steps)
 
     def evaluate(self, request: EvaluateRequest, cancelled: threading.Event) -> TaskResult:
-        folder = self._runner.folder / "trial"
+        folder, hold_out = self._runner.folder / "trial", self._runner.hold_out()
         try:
             models = {"candidate": request.candidate, "release": request.release}
             paths = [self._unpack(model, folder / role) for role, model in models.items()]
-            counts = self._runner.evaluate(paths, cancelled)
+            counts = self._runner.evaluate(paths, hold_out, cancelled)
+            release = ModelFolder.open(paths[1]).manifest
         finally:
             shutil.rmtree(folder, ignore_errors=True)
         if request.secure and not counts[0].boards:
             # Adding nothing, it would count towards the others' minimum and hide none of them.
             raise TaskDeclined("the site has no hold-out")
-        report = {role: each.to_json() for role, each in zip(models, counts, strict=True)}
+        report: dict[str, Any] = {
+            role: each.to_json() for role, each in zip(models, counts, strict=True)
+        }
+        if release.framing.is_two_pass:  # No other network is ever left, whatever the sizes.
+            known = [restrict_to_classes(one, release.classes) for one in hold_out.samples]
+            report["sizes"] = count_sizes(release, known)
         return TaskResult(json.dumps(report, separators=(",", ":")).encode())
 
     def _unpack(self, model: ModelFiles, path: Path) -> Path:
@@ -242,50 +255,53 @@ class FederatedLearner:
         return path
 
     def install(self, release: Release, cancelled: threading.Event) -> None:
-        """A withdrawn model goes first, so that the release is compared with a sound one."""
+        """Check a release and put it on the line. A withdrawn model is taken off before that."""
         slots = self._runner.slots
         slots.withdraw(release.withdrawn)
         self._offer(release, cancelled)
         slots.withdraw(release.withdrawn)
 
     def _offer(self, release: Release, cancelled: threading.Event) -> None:
-        runner, source = self._runner, f"release {release.sequence}"
-        slots, own = runner.slots, runner.config.hold_out
-        live = slots.live.manifest.id
-        if release.model.id == live:
-            slots.confirm_live()
+        slots, source, model = self._runner.slots, f"release {release.sequence}", release.model
+        live = slots.live.manifest
+        # A class-agnostic model keeps its id when it gains a class.
+        if (model.id, model.fingerprint) == (live.id, fingerprint(live.architecture, live.classes)):
+            slots.confirm_live(release.sequence, release.trained_to_round)
             return
         try:
-            path = self._unpack(release.model, slots.new_folder())
-            if self._keep_live_detector(ModelFolder.open(path)):
-                runner.run_beside(partial(jobs.self_check, path, 1), cancelled)
-                shortfall = slots.live_entry.shortfall
-                finding = gate.Finding("pass", "only its classifier is new", shortfall=shortfall)
-            else:
-                rules = gate.Rules(own.min_defects, own.tolerance, own.class_tolerance)
-                finding = runner.validate(path, rules, cancelled)
+            path = self._unpack(model, slots.new_folder())
+            finding = self._judge(ModelFolder.open(path), cancelled)
             if release.rollback or slots.runs_withdrawn:
                 # Someone has found a fault that the hold-out may not show.
                 finding = gate.Finding("pass", "the fleet was rolled back")
             if finding.verdict == "fail":
-                slots.refuse(source, finding.reason, finding.reason, supersedes=True)
+                slots.refuse_release(source, model.id, finding.reason, finding.reason)
                 return
-            asks = runner.config.approval == "always"
-            slots.offer(entry_for(path, source, finding, asks), instead_of=live)
+            asks = self._runner.config.approval == "always"
+            slots.offer(entry_for(path, source, finding, asks, release.trained_to_round), live.id)
         except (ModelError, JobFailed) as error:
-            slots.refuse(source, str(error), "it failed the station's checks", supersedes=True)
+            slots.refuse_release(source, model.id, str(error), "it failed the station's checks")
 
-    def _keep_live_detector(self, release: ModelFolder) -> bool:
-        """If only the classifier is new, give the release the live INT8 files and thresholds."""
+    def _judge(self, release: ModelFolder, cancelled: threading.Event) -> gate.Finding:
+        """Prepare a release for the line. The hold-out decides only on a detector that differs.
+
+        The same detector scores a little differently in INT8 and in float, or from one
+        quantisation to the next, and that must not keep a new name or class off the line.
+        """
+        runner, own = self._runner, self._runner.config.hold_out
+        rules = gate.Rules(own.min_defects, own.tolerance, own.class_tolerance)
+        unchanged = partial(gate.Finding, "pass", shortfall=runner.slots.live_entry.shortfall)
         try:
-            live = ModelFolder.open(self._runner.slots.live.path)
-        except ModelError:
-            return False  # Its files are damaged, and the release is what repairs them.
+            live = ModelFolder.open(runner.slots.live.path)
+        except ModelError:  # Its files are damaged, and the release is what repairs them.
+            return runner.validate(release.path, rules, cancelled)
         fields = "detector_id", "classes", "scale", "framing"
-        if any(getattr(live.manifest, one) != getattr(release.manifest, one) for one in fields):
-            return False
-        with_classifier_of(live, release, release.path)
-        return True
+        if all(getattr(live.manifest, one) == getattr(release.manifest, one) for one in fields):
+            with_classifier_of(live, release, release.path)  # with the live INT8 and thresholds
+            runner.run_beside(partial(jobs.self_check, release.path, 1), cancelled)
+            return unchanged("only its classifier is new")
+        finding = runner.validate(release.path, rules, cancelled)
+        return unchanged(gate.SAME_DETECTOR) if only_adds_classes(live, release) else finding
 
     def request_round(self) -> None:
         raise FederationError("in a federation, the aggregator opens rounds")

@@ -33,7 +33,7 @@ def by_class(first: Counts, live: Counts, own: Counter[str], classes: tuple[str,
 
 
 class Gains:
-    """Scores only while somebody looks, and again once the model or the labels have changed."""
+    """Scores the first and the live model when asked, if the model or the labels have changed."""
 
     def __init__(self, runner: JobRunner, first_model: Path) -> None:
         self._runner, self._first_model = runner, first_model
@@ -57,7 +57,10 @@ class Gains:
     def _start(self, wanted: tuple[str, int]) -> None:
         runner, live = self._runner, self._runner.slots.live
         self._asked, self._classes = wanted, live.manifest.classes
-        self._own = runner.training_labels()
+        self._own, self._trained = runner.training_labels(), None
+        if (number := runner.slots.live_entry.trained_to_round) is not None:
+            seen = runner.training_labels(runner.training_log.seen_by(number))
+            self._trained = Counter({name: seen[name] for name in self._classes})
         if (hold_out := runner.hold_out()).samples:
             call = partial(jobs.score, [self._first_model, live.path], hold_out, 1)
             self._worker.start(None, call)
@@ -68,6 +71,8 @@ class Gains:
         self._result = {"model": None, "classes": [], "problem": problem or None}
         if counts and self._asked:
             rows = by_class(counts[0], counts[1], self._own, self._classes)
+            for row in rows:
+                row["trained_on"] = None if self._trained is None else self._trained[row["name"]]
             self._result |= {"model": self._asked[0], "classes": rows}
 
     def close(self) -> None:

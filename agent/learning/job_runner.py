@@ -4,7 +4,7 @@ import threading
 import time
 import zlib
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,6 +15,7 @@ from agent.learning.line_boards import LineBoards
 from agent.learning.model_slots import ModelEntry, ModelSlots
 from agent.learning.port import LearningBoard, StationPort
 from agent.learning.training_lock import training_lock
+from agent.learning.training_log import TrainingLog
 from federation import gate
 from federation.errors import FederationError
 from federation.update import LocalPlan
@@ -50,6 +51,7 @@ class JobRunner:
         self.slots = slots
         self._name = name
         self.station = station
+        self.training_log = TrainingLog(folder)
         self._job: Job[Any] | None = None
         self._one_at_a_time = threading.Lock()
         self.activity = ""
@@ -91,7 +93,7 @@ class JobRunner:
         return _result_of(Job(call, self.config.niceness), "the work", cancelled)
 
     def train(self, what: str, call: Callable[[], Result], cancelled: threading.Event) -> Result:
-        """Only training takes the machine's lock, so a rollback never waits for another station."""
+        """Run a job once no other station on this machine is training."""
         try:
             with training_lock() as try_acquire:
                 while not try_acquire():
@@ -112,7 +114,7 @@ class JobRunner:
         lineage: str,
         learned: int,
     ) -> tuple[jobs.TrainJob, int]:
-        """A round's training and the revision that it reaches."""
+        """Choose a round's boards. Returns the job, and the label revision that it reaches."""
         config, seed = self.config, zlib.crc32(f"{self._name} {round_number}".encode())
         revision = self.station.label_revision()
         boards = selection.with_classes(self._split().training, model.classes)
@@ -123,7 +125,10 @@ class JobRunner:
             stale.unlink()
         plan = plan.model_copy(update={"steps": min(plan.steps, config.max_steps)})
         samples = self._as_on_the_line(chosen).samples
-        job = jobs.TrainJob(weights, model, plan, samples, optimizer_file, seed, config.threads)
+        revisions = tuple(board.revision for board in chosen)
+        job = jobs.TrainJob(
+            weights, model, plan, samples, optimizer_file, seed, config.threads, revisions
+        )
         return job, revision
 
     def hold_out(self) -> LineBoards:
@@ -134,18 +139,25 @@ class JobRunner:
         samples = (board.sample for board in boards if board.sample.image.exists())
         return LineBoards.of(samples, self.station.recipes())
 
-    def training_labels(self) -> Counter[str]:
-        """The defects of each class on the boards that are not held out."""
-        return Counter(name for one in self._split().training for name in one.sample.boxes.labels)
+    def training_labels(self, revisions: Container[int] | None = None) -> Counter[str]:
+        """Count the defects by class on the boards that are not held out, or on some of those."""
+        boards = (b for b in self._split().training if revisions is None or b.revision in revisions)
+        return Counter(name for board in boards for name in board.sample.boxes.labels)
 
-    def evaluate(self, models: list[Path], cancelled: threading.Event) -> list[Counts]:
-        if not (hold_out := self.hold_out()).samples:
+    def evaluate(
+        self, models: list[Path], hold_out: LineBoards, cancelled: threading.Event
+    ) -> list[Counts]:
+        """Each model's counts on the hold-out."""
+        if not hold_out.samples:
             return [Counts() for _ in models]
         call = partial(jobs.score, models, hold_out, self.config.threads)
         return self.run("scoring a candidate", call, cancelled)
 
     def validate(self, path: Path, rules: gate.Rules, cancelled: threading.Event) -> gate.Finding:
-        """Raises JobFailed for a model that does not load, or that scores nothing."""
+        """Prepare a model for the line, and judge it against the live one on the hold-out.
+
+        Raises `JobFailed` for a model that does not load, or that scores nothing.
+        """
         config, live, shortfall = self.config, self.slots.live, self.slots.live_entry.shortfall
         boards = self._split().training[:CALIBRATION_BOARDS] if config.int8 else []
         calibration = self._as_on_the_line(boards).samples
@@ -173,7 +185,10 @@ def _result_of(job: Job[Result], what: str, cancelled: threading.Event) -> Resul
     return job.result()
 
 
-def entry_for(path: Path, source: str, finding: gate.Finding, needs_approval: bool) -> ModelEntry:
+def entry_for(
+    path: Path, source: str, finding: gate.Finding, needs_approval: bool, trained_to: int | None
+) -> ModelEntry:
+    """The record of a model that has been judged."""
     return ModelEntry(
         id=ModelFolder.open(path).manifest.id,
         folder=path.name,
@@ -181,4 +196,5 @@ def entry_for(path: Path, source: str, finding: gate.Finding, needs_approval: bo
         finding=finding.reason,
         shortfall=finding.shortfall,
         needs_approval=needs_approval or finding.needs_person,
+        trained_to_round=trained_to,
     )

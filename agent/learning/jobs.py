@@ -1,7 +1,7 @@
 """The heavy work. Each function here runs in a child process, and only those import torch."""
 
 import logging
-from collections import Counter
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -31,7 +31,6 @@ from models.evaluation.samples import outcome_of
 from models.folder import ModelFolder
 from models.framing import Framing
 from models.inspector import Inspector
-from models.networks.classes import remap_classes
 from service.job import report_progress
 
 Item = TypeVar("Item")
@@ -60,10 +59,14 @@ class TrainJob:
     optimizer_file: Path
     seed: int
     threads: int
+    label_revisions: tuple[int, ...] = ()
+    """Those of the labels that `samples` come from."""
 
 
 @dataclass(frozen=True)
 class Progress:
+    """How far training has got."""
+
     step: int
     steps: int
     loss: float
@@ -100,20 +103,21 @@ def _train(job: TrainJob, weights: Tensors, local: LocalRound) -> Tensors:
 def make_update(
     job: TrainJob, correction: Path | None, mechanism: GaussianMechanism | None = None
 ) -> bytes:
+    """Train, and pack the update, with noise if there is a `mechanism`."""
     global_weights = safetensors.numpy.load_file(job.weights)
     shift = safetensors.numpy.load_file(correction) if correction else None
     local = LocalRound(job.plan, global_weights, shift)
     update = local.update("", _train(job, global_weights, local), len(job.samples), job.plan.steps)
     layout = Layout.of(global_weights)
     if mechanism:
-        return pack(mechanism.apply(update, layout, np.random.default_rng()), layout)
-    defects = Counter(label for sample in job.samples for label in sample.boxes.labels)
-    mix = np.array([defects[name] for name in job.model.classes]) / max(defects.total(), 1)
-    return pack(replace(update, class_mix=mix), layout)
+        update = mechanism.apply(update, layout, np.random.default_rng())
+    return pack(update, layout)
 
 
 def make_model(job: TrainJob, parent: ModelFolder, out: Path) -> None:
     """Train, combine and export, as a federation of one. Nothing travels, so nothing is packed."""
+    from export.folder import export_like
+
     global_weights = safetensors.numpy.load_file(job.weights)
     local = LocalRound(job.plan, global_weights)
     trained = _train(job, global_weights, local)
@@ -122,30 +126,47 @@ def make_model(job: TrainJob, parent: ModelFolder, out: Path) -> None:
     combined, refusals = lifecycle.combine(aggregation, [update])
     if combined is None:
         raise FederationError(refusals[0])
-    _export(combined.weights, job.model.classes, parent, out)
+    manifest = parent.manifest
+    exported = export_like(manifest, combined.weights, out, parent=manifest.id, golden_graph=True)
+    if manifest.examples:
+        with_classifier_of(exported, parent, out)
 
 
 def append_classes(parent: ModelFolder, classes: tuple[str, ...], out: Path) -> None:
-    weights = remap_classes(parent.load_weights(), parent.manifest.classes, classes)
-    _export(weights, classes, parent, out)
+    """Export a model with further classes."""
+    from export.folder import export_with_classes
+
+    export_with_classes(parent, classes, out)
 
 
-def _export(weights: Tensors, classes: tuple[str, ...], parent: ModelFolder, out: Path) -> None:
+def train_new_network(job: TrainJob, out: Path) -> None:
+    """Train and export a network from its pretrained backbone alone, and not `job.weights`."""
     from export.folder import export_folder
+    from models.networks.starting_point import random_start
+    from models.training.run import TrainingSettings, train
+    from models.training.trainer import use_threads
 
-    manifest = parent.manifest
-    exported = export_folder(
-        weights,
+    use_threads(job.threads)
+    model, steps = job.model, job.plan.steps
+    start = random_start(model.architecture, model.classes, job.seed)
+    with tempfile.TemporaryDirectory() as scratch:
+        trained = train(
+            replace(start, framing=model.framing),
+            job.samples,
+            [],
+            TrainingSettings(model.scale, steps=steps, seed=job.seed),
+            Path(scratch, "checkpoint"),
+            lambda _, step, loss: report_progress(Progress(step, steps, loss)),
+        )
+    export_folder(
+        trained.weights,
         out,
-        architecture=manifest.architecture,
-        classes=classes,
-        scale=manifest.scale,
-        framing=manifest.framing,
-        thresholds=manifest.thresholds,
-        parent=manifest.id,
+        architecture=model.architecture,
+        classes=model.classes,
+        scale=model.scale,
+        framing=model.framing,
+        thresholds={},
     )
-    if manifest.examples:
-        with_classifier_of(exported, parent, out)
 
 
 def score(paths: Sequence[Path], boards: LineBoards, threads: int) -> list[Counts]:
@@ -166,7 +187,7 @@ def score(paths: Sequence[Path], boards: LineBoards, threads: int) -> list[Count
 
 
 def _reported(items: Iterable[Item]) -> Iterator[Item]:
-    """Scoring has no steps to show, but the parent must hear that it is alive."""
+    """Yield the items, and tell the parent with each that this process has not hung."""
     for item in items:
         report_progress(None)
         yield item

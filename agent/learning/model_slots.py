@@ -27,6 +27,8 @@ FIRST = "the first model"
 
 
 class ModelEntry(BaseModel):
+    """A model that the station keeps, with where it came from and how it was judged."""
+
     id: str
     folder: str
     """Its name under `models/`."""
@@ -34,10 +36,16 @@ class ModelEntry(BaseModel):
     finding: str = ""
     shortfall: Shortfall = Shortfall()
     needs_approval: bool = False
+    release: int | None = None
+    """The number of a later release than its `source`, which has the same model."""
+    trained_to_round: int | None = None
+    """The last round that its detector has learnt from, where that is known."""
     time: float = Field(default_factory=time.time)
 
 
 class ModelEvent(BaseModel):
+    """One line of the history on the Model page."""
+
     text: str
     time: float = Field(default_factory=time.time)
 
@@ -47,7 +55,9 @@ class _State(VersionedState):
     previous: ModelEntry | None = None
     waiting: ModelEntry | None = None
     newest: ModelEntry | None = None
-    """The last model on offer, kept even if rejected: the last way off a withdrawn model."""
+    """The last model that passed. It is kept even if rejected, to replace a withdrawn one."""
+    newest_id: str = ""
+    """The id of that model, or of a later release that was refused."""
     first: str = ""
     """The hash of the configured first model's manifest, when it was last copied."""
     pinned: bool = False
@@ -56,11 +66,17 @@ class _State(VersionedState):
     resets: int = 0
     """Counts the times that a person turned a model down. Learning alone then starts afresh."""
     note: str = ""
+    """Why the newest model was last left off the line."""
+    went_live: tuple[str, ...] = ()
+    """The sources of the last models that were on the line."""
     events: tuple[ModelEvent, ...] = ()
 
 
 class ModelSlots:
-    """Safe from any thread. The line switches first, so a model that fails is never recorded."""
+    """Keeps the station's models, and switches the line between them. Safe from any thread.
+
+    The line switches before the record does, so a model that fails to load is never recorded.
+    """
 
     def __init__(
         self, folder: Path, first: Path, station: StationPort, change_control: bool = False
@@ -77,7 +93,7 @@ class ModelSlots:
             self._record(self._alarm, pinned=True)
         self._drop_damaged()
         self._load_first_model(first, change_control)
-        self.live = self._open(self.live_entry)
+        self.live = self.open(self.live_entry)
 
     @property
     def state(self) -> _State:
@@ -88,24 +104,30 @@ class ModelSlots:
         return self._alarm
 
     @property
+    def note(self) -> str:
+        """Why the line is not on the newest model. It is empty if it is."""
+        return "" if self.live_entry.id == self.state.newest_id else self.state.note
+
+    @property
     def runs_withdrawn(self) -> bool:
         """Whether the fleet has withdrawn the model that is live."""
         return self.live_entry.id in self.state.withdrawn
 
-    def _open(self, entry: ModelEntry) -> ModelFolder:
+    def open(self, entry: ModelEntry) -> ModelFolder:
+        """An entry's model. Raises `ModelError` if its files are damaged."""
         return ModelFolder.open(self._models / entry.folder)
 
     def _drop_damaged(self) -> None:
         while self.state.live:
             try:
-                self._open(self.state.live)
+                self.open(self.state.live)
                 return
             except ModelError as error:
                 self._alarm = f"An older model is live, because the newer one is damaged: {error}"
                 self._record(self._alarm, live=self.state.previous, previous=None)
 
     def _load_first_model(self, path: Path, change_control: bool) -> None:
-        """The line runs a copy, so that an upgrade cannot change its model unseen."""
+        """Copy the configured model, if it is new, so that no upgrade changes the line unseen."""
         live = self.state.live
         if live and any(entry and entry.source != FIRST for entry in (live, self.state.waiting)):
             return
@@ -116,7 +138,11 @@ class ModelSlots:
         for name in (MANIFEST, *manifest.hashes):
             write_atomically(copy / name, (path / name).read_bytes())
         entry = ModelEntry(
-            id=manifest.id, folder=copy.name, source=FIRST, needs_approval=change_control
+            id=manifest.id,
+            folder=copy.name,
+            source=FIRST,
+            needs_approval=change_control,
+            trained_to_round=0,
         )
         changed = f"The configured model has changed, to {entry.id}"
         if live is None:
@@ -137,7 +163,7 @@ class ModelSlots:
         self._state_file.change(events=events, **changes)
 
     def new_folder(self) -> Path:
-        """A place for the next model. Leftovers go now, so only one may be in the making."""
+        """A path for the next model. It deletes unrecorded folders, so make one model at a time."""
         with self._lock:
             state = self.state
             entries = state.live, state.previous, state.waiting, state.newest
@@ -147,31 +173,47 @@ class ModelSlots:
                     shutil.rmtree(path, ignore_errors=True)
         return self._models / uuid.uuid4().hex[:12]
 
-    def offer(self, entry: ModelEntry, instead_of: str) -> bool:
-        """Whether it went live. `instead_of` is the id of the model that it was compared with."""
+    def offer(self, entry: ModelEntry, instead_of: str, keep_waiting: bool = False) -> bool:
+        """Put a model on the line, or leave it waiting, and say whether it went live.
+
+        `instead_of` is the id of the model that it was compared with. It takes the place of any
+        model that waits, unless `keep_waiting`.
+        """
         with self._lock:
             if instead_of != self.live.manifest.id:
                 entry = entry.model_copy(update={"needs_approval": True})
-            if self.state.pinned or entry.needs_approval:
+            kept = self.state.waiting if keep_waiting else None
+            newest: dict[str, Any] = {} if kept else {"newest": entry, "newest_id": entry.id}
+            if not (self.state.pinned or entry.needs_approval):
+                text = f"Model {entry.id} from {entry.source} is live: {entry.finding}"
+                self._switch(entry, text, waiting=kept, **newest)
+                return True
+            if not kept:
                 why = "the live model is pinned" if self.state.pinned else "it needs approval"
                 note = f"{entry.source} waits: {why}"
-                self._record(
-                    f"Model {entry.id} from {note}", waiting=entry, newest=entry, note=note
-                )
-                return False
-            text = f"Model {entry.id} from {entry.source} is live: {entry.finding}"
-            self._switch(entry, text, newest=entry)
-            return True
+                self._record(f"Model {entry.id} from {note}", waiting=entry, note=note, **newest)
+            return False
 
-    def refuse(self, source: str, reason: str, note: str, *, supersedes: bool) -> None:
-        """`note` goes to the aggregator. A refused release also `supersedes` one that waits."""
+    def replace_waiting(self, old: ModelEntry, new: ModelFolder) -> None:
+        """If `old` still waits, let a changed copy of it wait instead."""
         with self._lock:
-            waiting = None if supersedes else self.state.waiting
+            if self.state.waiting == old:
+                entry = old.model_copy(update={"id": new.manifest.id, "folder": new.path.name})
+                self._state_file.change(waiting=entry, newest=entry, newest_id=entry.id)
+
+    def refuse(self, source: str, reason: str, **changes: Any) -> None:
+        """Record that a model failed the station's checks."""
+        with self._lock:
             text = f"The model from {source} is refused, and the live one stays: {reason}"
-            self._record(text, note=f"{source} refused: {note}", waiting=waiting)
+            self._record(text, **changes)
+
+    def refuse_release(self, source: str, model_id: str, reason: str, note: str) -> None:
+        """Refuse a release, and drop any earlier one that waits. `note` goes to the aggregator."""
+        note = f"{source} refused: {note}"
+        self.refuse(source, reason, note=note, newest_id=model_id, waiting=None)
 
     def withdraw(self, model_ids: tuple[str, ...]) -> None:
-        """Unless pinned, the line leaves such a model for the one before, or the newest."""
+        """Record the withdrawn models, and take one that is live off the line unless pinned."""
         with self._lock:
             if model_ids != self.state.withdrawn:
                 self._state_file.change(withdrawn=model_ids)
@@ -187,14 +229,19 @@ class ModelSlots:
                     with suppress(ModelError):  # its files are damaged
                         self._switch(entry, text, "the fleet", waiting=still_waiting)
 
-    def confirm_live(self) -> None:
-        """The newest release is the model that is already live."""
+    def confirm_live(self, release: int, trained_to_round: int | None) -> None:
+        """Record that the newest release has the model that is already live."""
         with self._lock:
-            self._state_file.change(waiting=None, newest=self.live_entry, note="")
+            changes = {"release": release, "trained_to_round": trained_to_round}
+            live = self.live_entry.model_copy(update=changes)
+            self._state_file.change(
+                live=live, waiting=None, newest=live, newest_id=live.id, note=""
+            )
 
     def _switch(self, entry: ModelEntry, text: str, by: str = "", **changes: Any) -> None:
-        folder = self._open(entry)
+        folder = self.open(entry)
         changes = {"previous": self.live_entry, "waiting": None, "note": "", **changes}
+        changes["went_live"] = (entry.source, *self.state.went_live)[:KEEP_EVENTS]
         self._station.switch_model(folder, by or entry.source)
         try:
             self._record(text, live=entry.model_copy(update={"time": time.time()}), **changes)
@@ -228,8 +275,12 @@ class ModelSlots:
                 note=f"{entry.source} was rejected at the station",
             )
 
-    def pin(self, pinned: bool, by: str) -> None:
+    def pin(self, pinned: bool, by: str, seen: tuple[str, str | None] | None = None) -> None:
+        """Pin or unpin. `seen` are the ids of the live and waiting models that a person saw."""
         with self._lock:
+            waiting = self.state.waiting
+            if seen and seen != (self.live_entry.id, waiting and waiting.id):
+                raise FederationError("the live or the waiting model has changed; look again")
             if pinned != self.state.pinned:
                 verb = "pinned" if pinned else "unpinned"
                 self._record(f"Model {self.live.manifest.id} was {verb} by {by}", pinned=pinned)
@@ -238,11 +289,14 @@ class ModelSlots:
                 self.offer(self.state.waiting, self.live.manifest.id)
             self.withdraw(self.state.withdrawn)
 
-    def roll_back(self, by: str) -> None:
+    def roll_back(self, by: str, to: str | None = None) -> None:
+        """Swap the live model with the previous one, whose id must be `to` if that is given."""
         with self._lock:
             previous, waiting = self.state.previous, self.state.waiting
             if previous is None:
                 raise FederationError("there is no previous model to roll back to")
+            if to not in (None, previous.id):
+                raise FederationError(f"the previous model is {previous.id}, not {to}")
             if previous.id in self.state.withdrawn and not self.state.pinned:
                 raise FederationError(f"the fleet has withdrawn {previous.id}; pin the line first")
             self._switch(

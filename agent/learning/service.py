@@ -10,10 +10,9 @@ from agent.learning.config import LearningConfig
 from agent.learning.federated import FederatedLearner
 from agent.learning.gains import Gains
 from agent.learning.job_runner import JobRunner
-from agent.learning.model_slots import ModelSlots
+from agent.learning.model_slots import ModelEntry, ModelSlots
 from agent.learning.port import StationPort
 from agent.learning.standalone import StandaloneLearner
-from agent.learning.web.routes import model_router
 from federation.errors import FederationError
 from models.classifier import Sums
 from models.folder import STARTER, Manifest, ModelFolder
@@ -26,7 +25,7 @@ _WITHDRAWN = "The fleet has withdrawn the model on this line. See the Model page
 
 
 class Learning:
-    """Actions raise FederationError or ModelError, with words for a person, when they fail."""
+    """A station's models and training. Actions that fail raise FederationError or ModelError."""
 
     def __init__(
         self,
@@ -53,7 +52,6 @@ class Learning:
             )
         self._stop = threading.Event()
         self._threads: list[threading.Thread] = []
-        self.router = model_router(self)
 
     def live_model(self) -> ModelFolder:
         return self._slots.live
@@ -100,15 +98,15 @@ class Learning:
             stop.wait(ALARM_SECONDS)
 
     def status(self) -> dict[str, Any]:
-        """For JSON. `rounds` and `events` have the newest first."""
+        """What the Model page shows, for JSON. `rounds` and `events` have the newest first."""
         slots, runner = self._slots, self._runner
         state, progress = slots.state, runner.progress
         _, training, held_out = runner.label_counts()
         entries = {"live": slots.live_entry, "previous": state.previous, "waiting": state.waiting}
-        shown = {"id", "source", "finding", "needs_approval", "time"}
         return {
-            **{role: entry and entry.model_dump(include=shown) for role, entry in entries.items()},
-            **state.model_dump(mode="json", include={"pinned", "note", "events"}),
+            **{role: entry and _shown(entry) for role, entry in entries.items()},
+            **state.model_dump(mode="json", include={"pinned", "events"}),
+            "note": slots.note,
             "withdrawn": slots.runs_withdrawn,
             "classes": list(slots.live.manifest.classes),
             "thresholds": slots.live.manifest.thresholds,
@@ -133,26 +131,36 @@ class Learning:
     def reject(self, model_id: str, by: str) -> None:
         self._slots.reject(model_id, by)
 
-    def pin(self, pinned: bool, by: str) -> None:
-        """While pinned, new models wait. The station still trains and judges for the fleet."""
-        self._slots.pin(pinned, by)
+    def pin(self, pinned: bool, by: str, seen: tuple[str, str | None] | None = None) -> None:
+        """Pin or unpin. While pinned, new models wait, but the station still trains and scores."""
+        self._slots.pin(pinned, by, seen)
 
-    def roll_back(self, by: str) -> None:
+    def roll_back(self, by: str, to: str | None = None) -> None:
         """Swap the live model with the previous one. Pin it too, to keep later ones out."""
-        self._slots.roll_back(by)
+        self._slots.roll_back(by, to)
 
     def restore(self, model: ModelFolder, by: str) -> None:
         """Put any earlier model on the line, pinned."""
         self._slots.restore(model, by)
 
     def request_round(self) -> None:
-        """Only for a station that learns alone, as is `add_class`."""
+        """Start a round, on a station that learns alone."""
         self._enabled().request_round()
 
     def add_class(self, name: str) -> None:
+        """Append a class, on a station that learns alone."""
         self._enabled().add_class(name)
 
     def _enabled(self) -> FederatedLearner | StandaloneLearner:
         if self._mode is None:
             raise FederationError("learning is turned off in this station's config")
         return self._mode
+
+
+def _shown(entry: ModelEntry) -> dict[str, Any]:
+    """An entry for the page. A model goes by its newest release, as on the fleet page."""
+    source = f"release {entry.release}" if entry.release else entry.source
+    return {
+        "source": source,
+        **entry.model_dump(include={"id", "finding", "needs_approval", "time"}),
+    }

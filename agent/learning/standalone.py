@@ -1,18 +1,15 @@
 """Learning with no broker: a federation of one, judged on the station's own hold-out."""
 
 import logging
-import math
 import shutil
 import threading
 import time
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
 from agent.learning import jobs
 from agent.learning.job_runner import Cancelled, JobRunner, entry_for
-from agent.learning.network_change import ROUNDS_OF_STEPS, Misfit, misfit_of, train_new_network
 from agent.learning.offers import OFFERED, copy_model
 from agent.learning.own_names import OwnNames
 from agent.learning.selection import split
@@ -29,6 +26,7 @@ from models.classifier import Sums
 from models.errors import ModelError
 from models.folder import WEIGHTS, Manifest, ModelFolder
 from models.inspector import RESERVED_LABELS
+from models.training.network_choice import FIRST_ROUNDS, Misfit, misfit_of
 from service.job import JobFailed
 
 log = logging.getLogger(__name__)
@@ -37,7 +35,6 @@ KEEP_ROUNDS = 10
 RETRY_SECONDS = 60
 _AN_OFFER = "an offer"
 _NEW_NETWORK = "a change of network"
-_GROWTH_TO_TRY_AGAIN = 1.5
 
 
 class _State(RenamedState):
@@ -46,7 +43,7 @@ class _State(RenamedState):
     learned: int = 0
     lineage: int = 0
     trained_from: str = ""
-    """The live model that the saved global weights descend from. They are void for any other."""
+    """The live model that the saved global weights descend from. With another, they are unused."""
     streak: gate.RefusalStreak = gate.RefusalStreak()
     results: tuple[RoundResult, ...] = ()
     requested: bool = False
@@ -54,13 +51,21 @@ class _State(RenamedState):
     network_due_at: int = 0
     """The number of labelled defects from which another network may be tried again."""
 
+    @property
+    def next_round(self) -> int:
+        return self.results[0].round + 1 if self.results else 1
+
 
 class StandaloneLearner:
+    """Runs rounds, and what is due between them, by the same rules as an aggregator."""
+
     def __init__(self, runner: JobRunner) -> None:
         self._runner = runner
         self._slots = runner.slots
         self._state_file = StateFile(runner.folder / "alone.json", _State())
+        runner.training_log.begin(self._state_file.value.learned)
         self._lock = threading.Lock()
+        self._idle_since = time.monotonic()
         self._global_weights = runner.folder / "head.safetensors"
         self._rules = gate.Rules(runner.config.hold_out.min_defects)
         self._problem: str | None = None
@@ -77,33 +82,9 @@ class StandaloneLearner:
             self._state_file.change(**fields)
 
     def run(self, stop: threading.Event) -> None:
-        config = self._runner.config.alone
-        schedule = Schedule(config.new_labels, pause_seconds=config.pause_seconds)
-        idle_since = time.monotonic()
         while not stop.wait(0.5):
             try:
-                state = self._state_file.value
-                revision, boards, _ = self._runner.label_counts()
-                misfit = self._present_misfit(revision)
-                if (offered := self._runner.folder / OFFERED).exists():
-                    self._judge_offer(offered, stop)
-                elif self._runner.cannot_train or self._other_kind_waits():
-                    pass
-                elif misfit and misfit.defects >= state.network_due_at:
-                    self._change_network(misfit, stop)
-                elif state.classes_requested:
-                    self._append_classes(state.classes_requested, stop)
-                elif names := self._ready_proposals():
-                    self._take_up(names)
-                elif reason_to_open(
-                    schedule,
-                    ready_sites=min(boards, 1),
-                    new_labels=revision - state.learned,
-                    idle_seconds=time.monotonic() - idle_since,
-                    requested=state.requested,
-                ):
-                    self._round(stop)
-                    idle_since = time.monotonic()
+                self._step(stop)
                 self._problem = None
             except Cancelled:
                 return
@@ -112,10 +93,42 @@ class StandaloneLearner:
                 log.error("%s", self._problem)
                 stop.wait(RETRY_SECONDS)
 
+    def _step(self, stop: threading.Event) -> None:
+        runner, state, waiting = self._runner, self._state_file.value, self._slots.state.waiting
+        revision, boards, _ = runner.label_counts()
+        misfit, offered = self._present_misfit(revision), runner.folder / OFFERED
+        if runner.cannot_train and not offered.exists():
+            return
+        config, proposals = runner.config.alone, self._ready_proposals()
+        trigger = reason_to_open(
+            Schedule(config.new_labels, pause_seconds=config.pause_seconds),
+            ready_sites=min(boards, 1),
+            new_labels=revision - state.learned,
+            idle_seconds=time.monotonic() - self._idle_since,
+            requested=state.requested,
+        )
+        match lifecycle.next_step(
+            offered=offered.exists(),
+            other_model_waits=waiting is not None and waiting.source in (_AN_OFFER, _NEW_NETWORK),
+            network_due=misfit is not None and misfit.defects >= state.network_due_at,
+            classes_requested=bool(state.classes_requested or proposals),
+            round_due=trigger is not None,
+        ):
+            case "judge_offer":
+                self._judge_offer(offered, stop)
+            case "change_network" if misfit:
+                self._change_network(misfit, stop)
+            case "append_classes":
+                self._take_up(proposals)
+                self._append_classes(self._state_file.value.classes_requested, stop)
+            case "train":
+                self._round(stop)
+                self._idle_since = time.monotonic()
+
     def _round(self, stop: threading.Event) -> None:
         runner, state, live = self._runner, self._state_file.value, self._slots.live
         config, manifest, resets = runner.config, live.manifest, self._slots.state.resets
-        number = state.results[0].round + 1 if state.results else 1
+        number = state.next_round
         base = f"{manifest.id}-{resets}"
         resumes = state.trained_from == base and self._global_weights.exists()
         job, revision = runner.train_job(
@@ -141,7 +154,8 @@ class StandaloneLearner:
         conclusion = lifecycle.conclude(
             finding, config.approval, state.streak if resumes else gate.RefusalStreak()
         )
-        outcome = self._apply(conclusion.outcome, path, source, finding, manifest.id)
+        runner.training_log.note(number, job.label_revisions)
+        outcome = self._apply(conclusion.outcome, path, source, finding, manifest.id, number)
         result = RoundResult(
             round=number, outcome=outcome, update="accepted", reason=finding.reason
         )
@@ -155,7 +169,7 @@ class StandaloneLearner:
         )
 
     def _present_misfit(self, revision: int) -> Misfit | None:
-        """Looked at again only when the labels or the model have changed."""
+        """The network that would suit the labels better, found anew after each change."""
         manifest = self._slots.live.manifest
         if self._misfit_for != (manifest.id, revision):
             station, share = self._runner.station, self._runner.config.hold_out.share
@@ -165,27 +179,35 @@ class StandaloneLearner:
         return self._misfit
 
     def _change_network(self, misfit: Misfit, stop: threading.Event) -> None:
-        """Unless it goes live and stays, the next try waits for half as many defects again."""
+        """Train the network that suits the labels, with their classes alone, and judge it."""
         runner, live, config = self._runner, self._slots.live, self._runner.config
+        labelled, number = runner.training_labels(), self._state_file.value.next_round
+        unlabelled = [name for name in live.manifest.classes if name not in labelled]
+        classes = [name for name in live.manifest.classes if name in labelled]
+        classes += sorted(labelled.keys() - classes)
         job, revision = runner.train_job(
             live.path / WEIGHTS,
-            misfit.design,
-            LocalPlan(steps=min(ROUNDS_OF_STEPS * config.alone.steps, config.max_steps)),
+            jobs.ModelSpec(misfit.architecture, tuple(classes), misfit.scale, misfit.framing),
+            LocalPlan(steps=min(FIRST_ROUNDS * config.alone.steps, config.max_steps)),
             round_number=0,
             lineage="new",
             learned=0,
         )
         path = self._slots.new_folder()
         try:
-            runner.train(misfit.design.architecture, partial(train_new_network, job, path), stop)
+            runner.train(misfit.architecture, partial(jobs.train_new_network, job, path), stop)
             self._own_names.add_to(path, live, stop)
-            finding = _explained(runner.validate(path, self._rules, stop), misfit, live.manifest)
+            finding = runner.validate(path, self._rules, stop)
+            why = f"{misfit.architecture}, as {misfit.reason}"
+            finding = gate.for_new_network(finding, why, unlabelled)
         except JobFailed as error:
             finding = gate.Finding("fail", str(error))
         outcome = lifecycle.conclude(finding, config.approval, gate.RefusalStreak()).outcome
-        if self._apply(outcome, path, _NEW_NETWORK, finding, live.manifest.id) != "refused":
+        if outcome != "refused":
+            runner.training_log.note(number, job.label_revisions)
             self._change(learned=revision, requested=False)
-        self._change(network_due_at=math.ceil(_GROWTH_TO_TRY_AGAIN * misfit.defects))
+        self._apply(outcome, path, _NEW_NETWORK, finding, live.manifest.id, number)
+        self._change(network_due_at=misfit.next_try)
 
     def _ready_proposals(self) -> list[str]:
         """The new names with enough examples. None while a new model would have to wait."""
@@ -196,7 +218,7 @@ class StandaloneLearner:
         return [name for name, boards in proposals.items() if boards >= least]
 
     def _take_up(self, names: list[str]) -> None:
-        """All in one new model. Once only, so that a rollback past a class is not undone."""
+        """Request the names as classes. Each is settled now, so no rollback is later undone."""
         for name in names:
             try:
                 self.add_class(name)
@@ -207,13 +229,8 @@ class StandaloneLearner:
                 self._change(requested=True)
                 self._runner.station.settle_proposal(name, name, "the station")
 
-    def _other_kind_waits(self) -> bool:
-        """A round's model would take its place before a person had decided."""
-        waiting = self._slots.state.waiting
-        return waiting is not None and waiting.source in (_AN_OFFER, _NEW_NETWORK)
-
     def _judge_offer(self, offered: Path, stop: threading.Event) -> None:
-        """The offer stays until it is settled, so that a restart judges it again."""
+        """Put an offered model through the gate. It is deleted last, so a restart judges it anew."""
         runner, live = self._runner, self._slots.live.manifest.id
         try:
             model = ModelFolder.open(offered)
@@ -222,34 +239,55 @@ class StandaloneLearner:
             path = copy_model(model, self._slots.new_folder())
             finding = runner.validate(path, self._rules, stop)
             outcome = lifecycle.conclude(finding, runner.config.approval, gate.RefusalStreak())
-            self._apply(outcome.outcome, path, _AN_OFFER, finding, live)
+            self._apply(outcome.outcome, path, _AN_OFFER, finding, live, 0)
         except (ModelError, JobFailed) as error:
-            self._slots.refuse(_AN_OFFER, str(error), str(error), supersedes=False)
+            self._slots.refuse(_AN_OFFER, str(error))
         shutil.rmtree(offered)
 
     def _apply(
-        self, outcome: Outcome, path: Path, source: str, finding: gate.Finding, live: str
+        self,
+        outcome: Outcome,
+        path: Path,
+        source: str,
+        finding: gate.Finding,
+        live: str,
+        trained_to: int,
     ) -> Outcome:
-        """What came of it on the line, where a pin holds back even a model that may go live."""
+        """Carry out the gate's outcome, and return what came of it: a pin holds any model back."""
         if outcome == "refused":
-            self._slots.refuse(source, finding.reason, finding.reason, supersedes=False)
+            self._slots.refuse(source, finding.reason)
             return "refused"
         asks = outcome == "awaiting_approval"
-        went_live = self._slots.offer(entry_for(path, source, finding, asks), instead_of=live)
+        went_live = self._slots.offer(entry_for(path, source, finding, asks, trained_to), live)
         return "released" if went_live else "awaiting_approval"
 
     def _append_classes(self, added: tuple[str, ...], stop: threading.Event) -> None:
-        runner, live, path = self._runner, self._slots.live, self._slots.new_folder()
-        classes = tuple(dict.fromkeys(live.manifest.classes + added))
-        runner.run("adding a class", partial(jobs.append_classes, live, classes, path), stop)
-        shortfall = runner.validate(path, self._rules, stop).shortfall
-        finding = gate.Finding("pass", "the other classes are unchanged", shortfall=shortfall)
-        entry = entry_for(path, f"adding {', '.join(added)}", finding, needs_approval=False)
-        self._slots.offer(entry, instead_of=live.manifest.id)
+        """Give the classes to the live model, and to one that waits, which goes on waiting."""
+        slots, waiting = self._slots, self._slots.state.waiting
+        if waiting and (path := self._extended(slots.open(waiting), added, stop)):
+            slots.replace_waiting(waiting, ModelFolder.open(path))
+        live, before = slots.live, slots.live_entry
+        if path := self._extended(live, added, stop):
+            finding = gate.Finding("pass", gate.SAME_DETECTOR, shortfall=before.shortfall)
+            source = f"adding {', '.join(added)}"
+            entry = entry_for(path, source, finding, False, before.trained_to_round)
+            slots.offer(entry, live.manifest.id, keep_waiting=True)
         with self._lock:
             self._state_file.change(
                 classes_requested=self._state_file.value.classes_requested[len(added) :]
             )
+
+    def _extended(
+        self, model: ModelFolder, added: tuple[str, ...], stop: threading.Event
+    ) -> Path | None:
+        """A copy of a model with these classes, ready for the line. None if it has them already."""
+        classes = tuple(dict.fromkeys(model.manifest.classes + added))
+        if classes == model.manifest.classes:
+            return None
+        path = self._slots.new_folder()
+        self._runner.run("adding a class", partial(jobs.append_classes, model, classes, path), stop)
+        self._runner.validate(path, self._rules, stop)
+        return path
 
     def request_round(self) -> None:
         self._check_can_train()
@@ -282,21 +320,16 @@ class StandaloneLearner:
             "new_class_boards": self._runner.config.alone.new_class_boards,
             "round_requested": state.requested,
             "classes_requested": list(state.classes_requested),
-            "misfit": misfit
-            and {
-                "architecture": misfit.design.architecture,
-                "reason": misfit.reason,
-                "defects_needed": max(0, state.network_due_at - misfit.defects),
-            },
-            "rounds": [result.model_dump() for result in state.results],
+            "misfit": misfit and misfit.report(state.network_due_at),
+            "rounds": [self._as_decided(result).model_dump() for result in state.results],
         }
 
-
-def _explained(finding: gate.Finding, misfit: Misfit, live: Manifest) -> gate.Finding:
-    """With the reason for the change. Only a person may give up a class that has no label."""
-    reason = f"{misfit.design.architecture}, as {misfit.reason}; {finding.reason}"
-    unlabelled = [name for name in live.classes if name not in misfit.design.classes]
-    if finding.verdict == "fail" or not unlabelled:
-        return replace(finding, reason=reason)
-    reason += f". It has not learnt {', '.join(unlabelled)}, which have no label here"
-    return replace(finding, verdict="abstain", reason=reason, needs_person=True)
+    def _as_decided(self, result: RoundResult) -> RoundResult:
+        """A round's result, with what has become of its model since it began to wait."""
+        slots, source = self._slots.state, f"round {result.round}"
+        still_waits = slots.waiting and slots.waiting.source == source
+        if result.outcome != "awaiting_approval" or still_waits:
+            return result
+        kept = (entry.source for entry in (slots.live, slots.previous) if entry)
+        released = source in (*slots.went_live, *kept)
+        return result.model_copy(update={"outcome": "released"} if released else {"dropped": True})

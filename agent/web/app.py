@@ -7,6 +7,7 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 
 from agent.learning.service import Learning
+from agent.learning.web.routes import model_router
 from agent.station import Station
 from agent.web.boards import reinspection
 from agent.web.boards import routes as boards
@@ -55,7 +56,7 @@ def station_app(station: Station, learning: Learning) -> FastAPI:
     app.state.presence = label.Presence()
     for module in _ROUTES:
         app.include_router(module.router, prefix="/api")
-    app.include_router(learning.router)
+    app.include_router(model_router(learning))
     paths = {folder: page.path for folder, page in _PAGES.items()} | {"record": "/record"}
     for folder, path in paths.items():
         add_page(app.router, path, _HERE / folder / f"{folder}.html", _HERE / "common")

@@ -11,10 +11,11 @@ from typing import Any
 import safetensors.numpy
 
 from aggregator.records import Records
+from aggregator.releases import child_jobs
 from aggregator.releases.model_store import ModelStore
 from aggregator.releases.withdrawal import withdrawn_models
 from aggregator.rounds.record import Offer
-from aggregator.state import GlobalModelFiles, ReleaseRecord, State
+from aggregator.state import Candidate, GlobalModelFiles, ReleaseRecord, State
 from export.classifier import backbone_graph
 from export.fleet_classifier import (
     contributions_in,
@@ -31,16 +32,17 @@ from federation.wire.fields import Blob
 from federation.wire.messages import ModelFiles, Outcome, Release, Reply
 from models.classifier import Sums
 from models.errors import ModelError
-from models.folder import BACKBONE_ONNX, GOLDEN_ONNX, SUMS, WEIGHTS, Manifest, ModelFolder
+from models.folder import BACKBONE_ONNX, SUMS, WEIGHTS, Manifest, ModelFolder
 from models.networks.classes import remap_classes
+from models.training.network_choice import Misfit
 from service.job import Job
 
 log = logging.getLogger(__name__)
 
-_KEPT_BY_EXPORT = ("architecture", "scale", "framing", "thresholds")
-
 
 class Registry:
+    """Holds the state, makes each release, and keeps the files that both need."""
+
     def __init__(self, state_dir: Path, records: Records, store: BlobStore, first: Path) -> None:
         self._records = records
         self._scratch = state_dir / "scratch"
@@ -55,6 +57,8 @@ class Registry:
             earlier = (record.message for record in reversed(records.releases()))
             self.withdrawn = withdrawn_models(earlier, state.lost_withdrawn)
             self.repair()
+            self.manifest = self.models.manifest(self.release.message.model)
+            """The release's."""
         else:
             self._begin(ModelFolder.open(first))
 
@@ -70,12 +74,14 @@ class Registry:
             framing=manifest.framing,
             global_model=GlobalModelFiles(weights=model.files[WEIGHTS]),
         )
-        self.release = self._write_release(Release(sequence=1, model=model), "the first model")
+        self.release = self._write_release(
+            Release(sequence=1, model=model, trained_to_round=0), "the first model"
+        )
         self._note_own_sums(model.files.get(SUMS))
         self._records.save(self.state, self.release)
 
     def repair(self) -> None:
-        """The release is on disk twice, as a folder and in the store. Either repairs the other."""
+        """Mend the release's files. They are on disk twice, as a folder and in the store."""
         message = self.release.message
         folder = self._records.release_folder(message.sequence)
         try:
@@ -84,7 +90,7 @@ class Registry:
             self.store.copy_to(message.model.files, folder)
 
     def backbone(self) -> bytes:
-        """The release's own if it has one, so that sites fetch it once. Raises `ModelError`."""
+        """The backbone's graph: the release's if it has one, so that sites fetch it only once."""
         if blob := self.release.message.model.files.get(BACKBONE_ONNX):
             self.repair()
             return self.store.read(blob)
@@ -115,7 +121,7 @@ class Registry:
         if not offered:
             return models.with_classifier_of(detector, release)
         sums = models.sums(release.files.get(SUMS)) - self._own_sums() + models.sums(own_sums)
-        contributions = contributions_in(models.manifest(release))
+        contributions = contributions_in(self.manifest)
         backbone = self.backbone() if sums.names else None
         return models.with_sums(detector, sums, contributions, backbone)
 
@@ -146,15 +152,32 @@ class Registry:
         )
 
     def restart_from(self, weights: Blob) -> None:
-        """Forget all optimiser state, here and at the sites."""
+        """Make these the global weights, and forget all optimiser state, here and at the sites."""
         self.state.global_model = GlobalModelFiles(
             weights=weights, lineage=self.state.global_model.lineage + 1
         )
         self.state.streak = RefusalStreak()
 
     def return_to_release(self) -> None:
+        """Make the release the global model again, with its network and its classes."""
         self.repair()
-        self.restart_from(self.release_weights(self.state.classes))
+        state, manifest = self.state, self.manifest
+        state.architecture, state.classes = manifest.architecture, manifest.classes
+        state.scale, state.framing = manifest.scale, manifest.framing
+        state.classes_requested = tuple(
+            name for name in state.classes_requested if name not in state.classes
+        )
+        state.new_network_rounds = None
+        self.restart_from(self.release.message.model.files[WEIGHTS])
+
+    def change_network(self, misfit: Misfit, weights: bytes) -> None:
+        """Make an untrained network the global model. The release stays until that passes."""
+        state = self.state
+        state.architecture, state.scale = misfit.architecture, misfit.scale
+        state.framing = misfit.framing
+        state.new_network_rounds, state.network_due_at = 0, misfit.next_try
+        self.restart_from(self.store.put(weights))
+        log.info("The fleet moves to %s, as %s", misfit.architecture, misfit.reason)
 
     def conclude(self, finding: Finding, approval: Approval) -> tuple[Outcome, str]:
         """The round's outcome and its reason. The global model may return to the release."""
@@ -165,35 +188,30 @@ class Registry:
         self.return_to_release()
         return conclusion.outcome, f"{finding.reason}; the global model returns to the release"
 
-    def release_weights(self, classes: Sequence[str]) -> Blob:
-        weights = self.release.message.model.files[WEIGHTS]
-        return self._remapped(weights, self.release.classes, classes)
-
-    def _remapped(self, weights: Blob, old: Sequence[str], new: Sequence[str]) -> Blob:
-        if tuple(old) == tuple(new):
-            return weights
-        return self.put(remap_classes(self._tensors(weights), old, new))
-
     def start_export(self, weights: Blob, classes: Sequence[str]) -> Job[Path]:
-        release = self.models.manifest(self.release.message.model)
-        return self._export_like(release, weights, classes=tuple(classes), parent=release.id)
+        """Begin to export the global model's `weights`, in a child process."""
+        state, release = self.state, self.manifest
+        changes: dict[str, Any] = {"parent": release.id}
+        if state.new_network_rounds is not None:
+            changes = {name: getattr(state, name) for name in ("architecture", "scale", "framing")}
+            changes |= {"thresholds": {}, "parent": None}
+        return self._export_like(release, weights, classes=classes, golden_graph=True, **changes)
 
     def start_offer_export(self, offer: Offer) -> Job[Path]:
-        """Exporting it here proves that its graphs match its weights, and that rounds can."""
-        manifest = offer.manifest
-        return self._export_like(
-            manifest,
-            offer.weights,
-            classes=manifest.classes,
-            parent=manifest.parent,
-            golden_graph=GOLDEN_ONNX in manifest.hashes,
-        )
+        """Begin to export an offered model again, so that its graphs surely match its weights."""
+        return self._export_like(offer.manifest, offer.weights)
 
-    def _export_like(self, model: Manifest, weights: Blob, **fields: Any) -> Job[Path]:
+    def _export_like(self, model: Manifest, weights: Blob, **changes: Any) -> Job[Path]:
         out = self._scratch / "exported"
         shutil.rmtree(out, ignore_errors=True)
-        kept = {name: getattr(model, name) for name in _KEPT_BY_EXPORT}
-        return Job(partial(_export, self.store.read(weights), out, **kept, **fields))
+        return Job(partial(child_jobs.export, model, self.store.read(weights), out, **changes))
+
+    def start_class_export(self, classes: Sequence[str]) -> Job[list[Path]]:
+        """Begin to give these classes to the release, and to any candidate that waits."""
+        self.repair()
+        models = [one.model for one in (self.release.message, self.state.waiting) if one]
+        copies = [self.models.open(one, f"extended-{n}") for n, one in enumerate(models)]
+        return Job(partial(child_jobs.export_with_classes, copies, classes))
 
     def _write_release(self, message: Release, reason: str) -> ReleaseRecord:
         earlier = [record.message for record in reversed(self._records.releases())]
@@ -204,10 +222,13 @@ class Registry:
         path = self.store.copy_to(
             message.model.files, self._records.release_folder(message.sequence)
         )
-        manifest = ModelFolder.open(path).manifest
+        self.manifest = manifest = ModelFolder.open(path).manifest
         log.info("Release %d is model %s: %s", message.sequence, message.model.id, reason)
         return ReleaseRecord(
-            message=message, classes=manifest.classes, examples=manifest.examples, reason=reason
+            message=message,
+            classes=manifest.classes,
+            examples=manifest.examples,
+            reason=reason,
         )
 
     @property
@@ -222,60 +243,57 @@ class Registry:
         self.release.previous, self.release.round = release.previous, release.round
         self.release.origin = release.origin
 
-    def publish(
-        self,
-        detector: ModelFiles,
-        reason: str,
-        round_number: int | None = None,
-        offered: bool = False,
-        own_sums: Blob | None = None,
-    ) -> ReleaseRecord:
-        """With the fleet's classifier as it is by now. Rounds go on from an offered model."""
-        self._publish(
-            self.with_fleet_sums(detector, offered, own_sums), reason
-        ).round = round_number
-        self.state.waiting, self.state.streak = None, RefusalStreak()
+    def publish(self, candidate: Candidate, reason: str) -> ReleaseRecord:
+        """Release a detector, with the fleet's classifier as it is by now."""
+        state, offered = self.state, candidate.offered
+        model = self.with_fleet_sums(candidate.model, offered, candidate.own_sums)
+        self._publish(model, reason, 0 if offered else candidate.round).round = candidate.round
+        state.waiting, state.streak = None, RefusalStreak()
+        state.shortfall = candidate.finding.shortfall
+        if offered or candidate.new_network:
+            state.misfit = state.new_network_rounds = None
         if offered:
             self.release.origin = self.release.message.sequence
-            self._note_own_sums(own_sums)
-            if self.state.naming.waiting:
-                # It holds the last model's own sums, so the sites' are pooled again.
-                self.state.naming.waiting, self.state.naming.tried = None, {}
-            self._adopt_release()
+            self._note_own_sums(candidate.own_sums)
+            if state.naming.waiting:
+                # It holds the sums that the last model came with, so the sites' are pooled again.
+                state.naming.waiting, state.naming.tried = None, {}
+            self.return_to_release()
         return self.release
 
     def publish_classifier(self, candidate: ModelFiles, reason: str) -> ReleaseRecord:
-        """With the release's detector as it is by now. Training goes on undisturbed."""
-        model = self.models.with_classifier_of(self.release.message.model, candidate)
-        return self._publish(model, f"a new classifier: {reason}")
+        """Release a classifier, with the present detector. Training goes on undisturbed."""
+        release = self.release.message
+        model = self.models.with_classifier_of(release.model, candidate)
+        return self._publish(model, f"a new classifier: {reason}", release.trained_to_round)
 
-    def _publish(self, model: ModelFiles, reason: str) -> ReleaseRecord:
-        previous, origin = self.release.message.sequence, self.release.origin
-        self.release = self._write_release(
-            Release(sequence=self.last_sequence + 1, model=model), reason
+    def publish_classes(self, exported: Sequence[Path]) -> None:
+        """Release what `start_class_export` made. It detects nothing new, so is not judged."""
+        state, last = self.state, self.release.message
+        extended, *waiting = (self.models.put(ModelFolder.open(path)) for path in exported)
+        classes = self.models.manifest(extended).classes
+        added = [name for name in classes if name not in state.classes]
+        weights = remap_classes(self._tensors(state.global_model.weights), state.classes, classes)
+        self.restart_from(self.put(weights))
+        state.classes = classes
+        state.classes_requested = tuple(n for n in state.classes_requested if n not in classes)
+        if state.waiting:
+            state.waiting.model = waiting[0]
+        self._publish(
+            self.models.with_classifier_of(extended, last.model),
+            f"the last release, with the new class {', '.join(added)}",
+            last.trained_to_round,
         )
+
+    def _publish(self, model: ModelFiles, reason: str, trained_to: int | None) -> ReleaseRecord:
+        previous, origin = self.release.message.sequence, self.release.origin
+        message = Release(sequence=self.last_sequence + 1, model=model, trained_to_round=trained_to)
+        self.release = self._write_release(message, reason)
         self.release.previous, self.release.origin = previous, origin
         return self.release
 
-    def _adopt_release(self) -> None:
-        state, manifest = self.state, self.models.manifest(self.release.message.model)
-        state.architecture, state.classes = manifest.architecture, manifest.classes
-        state.scale, state.framing = manifest.scale, manifest.framing
-        state.classes_requested = tuple(
-            n for n in state.classes_requested if n not in state.classes
-        )
-        self.return_to_release()
-
-    def append_classes(self, model: ModelFiles, classes: tuple[str, ...]) -> ReleaseRecord:
-        """`model` is the release with rows for the new classes, which detect nothing yet."""
-        state = self.state
-        added = [name for name in classes if name not in state.classes]
-        self.restart_from(self._remapped(state.global_model.weights, state.classes, classes))
-        state.classes = classes
-        state.classes_requested = tuple(n for n in state.classes_requested if n not in classes)
-        return self.publish(model, f"the last release, with the new class {', '.join(added)}")
-
     def rollback_target(self, sequence: int | None) -> ReleaseRecord:
+        """The release of that number, by default the one before, if it can be released again."""
         sequence = self.release.previous if sequence is None else sequence
         if sequence is None:
             raise FederationError("there is no earlier release to roll back to")
@@ -304,24 +322,19 @@ class Registry:
                         return self.rollback_target(record.message.sequence)
         return None
 
-    def roll_back(self, target: ReleaseRecord, reason: str) -> ReleaseRecord:
-        model = self.models.put(
-            ModelFolder.open(self._records.release_folder(target.message.sequence))
-        )
-        message = Release(sequence=self.last_sequence + 1, model=model, rollback=True)
-        crosses_an_offer = target.origin != self.release.origin
-        self.release = self._write_release(message, reason)
+    def roll_back(self, target: ReleaseRecord, reason: str) -> None:
+        """Release the target's model under a new number, and go on from it."""
+        self.models.put(ModelFolder.open(self._records.release_folder(target.message.sequence)))
+        changes = {"sequence": self.last_sequence + 1, "rollback": True}
+        self.release = self._write_release(target.message.model_copy(update=changes), reason)
         self.release.previous, self.release.origin = target.previous, target.origin
-        self.state.waiting, self.state.shortfall = None, Shortfall()
-        self.state.naming.waiting = None
-        if crosses_an_offer:
-            self._adopt_release()
-        else:
-            self.return_to_release()
-        return self.release
+        state = self.state
+        state.waiting, state.naming.waiting, state.misfit = None, None, None
+        state.shortfall = Shortfall()
+        self.return_to_release()
 
     def tidy(self, keep_releases: int) -> None:
-        """Between rounds, and only after saving: remove files that the state does not name."""
+        """Remove the files that the state does not name. Call it between rounds, after saving."""
         self.store.sweep(self.state.blobs(self.release))
         releases = [record.message for record in self._records.releases()]
         # New classifiers come often, and must not push the earlier detectors out.
@@ -331,10 +344,3 @@ class Registry:
         kept = [*releases[:keep_releases], *list(newest_by_detector.values())[:keep_releases]]
         for sequence in {one.sequence for one in releases} - {one.sequence for one in kept}:
             shutil.rmtree(self._records.release_folder(sequence), ignore_errors=True)
-
-
-def _export(weights: bytes, out: Path, **manifest: Any) -> Path:
-    """Runs in a child, the only place where the aggregator needs torch."""
-    from export.folder import export_folder
-
-    return export_folder(safetensors.numpy.load(weights), out, **manifest).path

@@ -1,5 +1,6 @@
 """What is recorded of a round, of training or of sums."""
 
+import logging
 import time
 from collections.abc import Iterable
 from typing import ClassVar, Literal
@@ -18,6 +19,8 @@ from federation.wire.messages import (
 from federation.wire.secure_messages import SecurePlan
 from models.folder import Manifest
 
+log = logging.getLogger(__name__)
+
 
 class Participation(BaseModel):
     """What became of one site's update, or of its evaluation report."""
@@ -27,6 +30,11 @@ class Participation(BaseModel):
     reply: Reply | None = None
     correction: Blob | None = None
     share: float = 0.0
+
+
+def accepted(parts: dict[str, Participation]) -> dict[str, Reply]:
+    """The replies that were accepted, by site."""
+    return {s: part.reply for s, part in parts.items() if part.reply and part.state == "accepted"}
 
 
 class Accuracy(BaseModel):
@@ -78,6 +86,10 @@ class Round(BaseModel):
     def ask_for_reports(self, sites: Iterable[str]) -> None:
         self.reports = {site: Participation() for site in sorted(sites)}
 
+    def end(self, outcome: Outcome, reason: str) -> None:
+        self.phase, self.outcome, self.reason = "ended", outcome, reason
+        log.info("%s: %s: %s", self.title, outcome.replace("_", " "), reason)
+
 
 class RoundRecord(Round):
     """One round of training, with all that is needed to resume it."""
@@ -103,16 +115,18 @@ class RoundRecord(Round):
 
     @property
     def own_sums(self) -> Blob | None:
-        """Those that an offered model came with."""
+        """The classifier's sums that an offered model came with."""
         return self.offer.sums if self.offer else None
 
-    def result_for(self, site: str) -> RoundResult:
+    def result_for(self, site: str, waiting_round: int | None) -> RoundResult:
+        """What a site is told. `waiting_round` is the one whose candidate awaits approval."""
         part = self.updates.get(site)
         return RoundResult(
             round=self.number,
             outcome=self.outcome,
             update=part.state if part else None,
             reason=part.reason[:500] if part else "",
+            dropped=is_dropped(self, waiting_round),
         )
 
 
@@ -123,7 +137,7 @@ class NamingRound(Round):
     phase: Literal["pooling", "checking", "ended"] = "pooling"
     names: tuple[str, ...]
     origin: int
-    """That of the release, whose own sums the sites' are added to."""
+    """The release's `origin` when the round opened. The sites' sums are added to that model's."""
     offered: dict[str, str]
     """By site that was present at the start: the id of its contribution."""
     tried: dict[str, str] = {}
@@ -157,3 +171,8 @@ class NamingOutcome(BaseModel):
             left_out={site: part.reason for site, part in parts if part.state != "accepted"},
             is_incomplete=round.outcome == "abandoned" or bool(round.missed),
         )
+
+
+def is_dropped(round: RoundRecord | NamingOutcome, waiting_round: int | None) -> bool:
+    """Whether a round's candidate was replaced, or lost to a rollback, before anyone decided."""
+    return round.outcome == "awaiting_approval" and round.number != waiting_round

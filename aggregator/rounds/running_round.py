@@ -5,17 +5,11 @@ import time
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
-from aggregator.rounds.naming_phases import CheckPhase, PoolPhase
-from aggregator.rounds.phases import (
-    Context,
-    EvaluatePhase,
-    ExportPhase,
-    TrainPhase,
-    accepted,
-    end,
-)
-from aggregator.rounds.record import Round, RoundRecord
+from aggregator.rounds.context import Context
+from aggregator.rounds.naming_round import CheckPhase, PoolPhase
+from aggregator.rounds.record import Round, RoundRecord, accepted
 from aggregator.rounds.secure_sum import SecureSum, without_strangers
+from aggregator.rounds.training_round import EvaluatePhase, ExportPhase, TrainPhase
 from federation.errors import FederationError
 from federation.gate import Finding
 from federation.privacy.cohort import advertised, task_id
@@ -40,7 +34,10 @@ PHASES: dict[str, Callable[[Context, Any], AskingPhase | ExportPhase]] = {
 
 
 class RunningRound(Generic[Record]):
-    """`changed` holds the sites whose part has changed since the record was last saved."""
+    """Carries a round's requests and replies, and ends each phase by quorum and deadline.
+
+    `changed` holds the sites whose part has changed since the record was last saved.
+    """
 
     def __init__(self, context: Context, endpoint: Endpoint, record: Record) -> None:
         self._context = context
@@ -78,7 +75,7 @@ class RunningRound(Generic[Record]):
         return self._phase.task(site)
 
     def offer(self, site: str, reply: Reply) -> bool:
-        """Whether the reply is one that the round is waiting for."""
+        """Take a site's reply, and say whether the round was waiting for it."""
         task = self.task(site)
         if task is None or (task.round, task.stage) != (reply.round, reply.stage):
             return False
@@ -107,14 +104,14 @@ class RunningRound(Generic[Record]):
         elif self._endpoint.store.has(reply.blob):
             self._take(site, reply)
         else:
+            if (earlier := self._fetching.get(site, reply).blob) and earlier != reply.blob:
+                self._endpoint.cancel_fetch(site, earlier)
             self._fetching[site] = reply
-            wanted = {offer.blob for offer in self._fetching.values()}
-            self._endpoint.stop_fetching(wanted.__contains__, self.record.lane)
             self._endpoint.fetch(site, reply.blob, self.record.lane)
         return True
 
     def _is_signed(self, site: str, task: Task, reply: Reply) -> bool:
-        """Its neighbours check this too, and would all leave the sum over it."""
+        """Whether the site signed its keys. If not, all its neighbours would leave the sum."""
         key, advert = self._context.fleet.roster.keys.get(site), reply.advert
         identity = task_id(self._endpoint.public_key, task.model_dump_json())
         return bool(
@@ -148,7 +145,7 @@ class RunningRound(Generic[Record]):
             log.warning("%s refuses %s", self.record.title, reason)
 
     def drop_revoked(self) -> None:
-        """A revoked site's reply leaves the pool, even if it was accepted before."""
+        """Take revoked sites out of the round, with any reply that was accepted before."""
         enrolled = self._context.fleet.roster.keys
         revoked = [
             site
@@ -164,7 +161,7 @@ class RunningRound(Generic[Record]):
             self._enter_phase()
 
     def advance(self) -> bool:
-        """Whether the round went on to another phase or step, or ended."""
+        """Go on to the next phase or step, or end, if it is time. Say whether that happened."""
         record, phase, before = self.record, self._phase, self.record.phase
         if before == "ended":
             return True
@@ -197,7 +194,7 @@ class RunningRound(Generic[Record]):
                 if any(part.state in ("declined", "refused") for part in parts.values()):
                     self._give_up(reason)
                 else:
-                    end(record, "abandoned", reason)
+                    record.end("abandoned", reason)
         if record.phase == before:
             return self._sum is not None
         record.summing = False
@@ -214,7 +211,7 @@ class RunningRound(Generic[Record]):
         except FederationError as error:
             for site, reason in without_strangers(replies).items():
                 self._resolve(site, "missed", reason)
-            end(self.record, "abandoned", str(error))
+            self.record.end("abandoned", str(error))
         else:
             self.record.summing = True
             self._note_leavers(self._sum)
@@ -239,13 +236,13 @@ class RunningRound(Generic[Record]):
             part.state, part.reason = "missed", reason
 
     def _give_up(self, reason: str) -> None:
-        """A global model that sites cannot train or will not sum for never reaches the gate.
+        """Abandon the round, and count that as a refusal of the global model.
 
-        So it is counted as refused here. Otherwise it would never be reset.
+        A model that sites cannot train never reaches the gate, and would otherwise never be reset.
         """
         if isinstance(self.record, RoundRecord) and not self.record.offer:
             _, reason = self._context.registry.conclude(Finding("fail", reason, gain=-1), "never")
-        end(self.record, "abandoned", reason)
+        self.record.end("abandoned", reason)
 
     def _finish(self, phase: AskingPhase) -> None:
         try:
@@ -255,7 +252,7 @@ class RunningRound(Generic[Record]):
             if self.record.lane == "detector":
                 self._context.registry.return_to_release()
                 reason = f"the global model is reset, because {error}"
-            end(self.record, "abandoned", reason)
+            self.record.end("abandoned", reason)
 
     def _stop_waiting(self) -> None:
         for part in self.record.parts.values():
@@ -265,7 +262,7 @@ class RunningRound(Generic[Record]):
     def abandon(self, reason: str) -> None:
         self._stop_waiting()
         self.close()
-        end(self.record, "abandoned", reason)
+        self.record.end("abandoned", reason)
 
     def close(self) -> None:
         self._phase.close()

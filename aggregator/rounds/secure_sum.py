@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from aggregator.rounds.phases import Context
+from aggregator.rounds.context import Context
 from federation.errors import FederationError
 from federation.privacy import packing
 from federation.privacy.cohort import task_id

@@ -19,14 +19,17 @@ class _Body(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class Candidate(_Body):
-    """Named, so that nobody approves a model that arrived after they had looked."""
+class ChosenModel(_Body):
+    """The model by its id, so that nobody approves a model that arrived after they had looked."""
 
     model: str = Field(max_length=64)
 
 
 class Rollback(_Body):
     release: int | None = Field(default=None, strict=True)
+    newest: int | None = Field(
+        default=None, strict=True, description="Refuse unless this is still the newest release"
+    )
 
 
 class ClassToAdd(_Body):
@@ -71,17 +74,17 @@ def add_fleet_routes(app: FastAPI, aggregator: Aggregator) -> None:
         return {}
 
     @router.post("/candidate/approve")
-    def approve(person: Admin, candidate: Candidate) -> dict[str, int]:
+    def approve(person: Admin, candidate: ChosenModel) -> dict[str, int]:
         return {"release": aggregator.approve(candidate.model, person.name)}
 
     @router.post("/candidate/reject")
-    def reject(person: Admin, candidate: Candidate) -> dict[str, Any]:
+    def reject(person: Admin, candidate: ChosenModel) -> dict[str, Any]:
         aggregator.reject(candidate.model, person.name)
         return {}
 
     @router.post("/rollback")
     def roll_back(person: Admin, rollback: Rollback) -> dict[str, int]:
-        return {"release": aggregator.roll_back(rollback.release, person.name)}
+        return {"release": aggregator.roll_back(rollback.release, person.name, rollback.newest)}
 
     @router.post("/catch-up", status_code=202)
     def catch_up(_: Admin) -> dict[str, Any]:

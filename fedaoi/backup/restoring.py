@@ -11,7 +11,6 @@ from pathlib import Path
 from agent.config import AgentConfig
 from agent.store import Store
 from aggregator.records import Records
-from aggregator.rounds.phases import end
 from aggregator.state import CatchUp
 from fedaoi.backup import salvage
 from fedaoi.backup.archive import BackupManifest, reading
@@ -81,7 +80,7 @@ def _prepare(config: ServiceConfig, draft: Path) -> None:
         )
         for record in rounds:
             if record.phase != "ended":
-                end(record, "abandoned", "the aggregator was restored from a backup")
+                record.end("abandoned", "the aggregator was restored from a backup")
                 record.ended = record.opened
         records.save(state, *rounds)
 

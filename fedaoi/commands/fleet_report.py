@@ -35,6 +35,9 @@ def show_fleet(fleet: Data) -> None:
         _say(f"ALARM {name}: {text}", "bold red")
     if waiting := fleet["waiting"]:
         _say(f"Candidate {waiting['model']} needs approval: {waiting['reason']}", "yellow")
+    if misfit := fleet["misfit"]:
+        moving = "" if misfit["rounds"] is None else f", and has had {misfit['rounds']} rounds"
+        _say(f"{misfit['architecture']} suits the labels better{moving}: {misfit['reason']}.")
     if fleet["offered"]:
         _say(f"The offered model {fleet['offered']} is judged next, once a site is online.")
     if fleet["round_requested"]:
@@ -47,7 +50,8 @@ def show_fleet(fleet: Data) -> None:
     judged = [record for record in reversed(rounds) if record["pooled"]]
     _table(["Candidate's mAP50", *(f"Round {r['number']}" for r in judged)], _over_rounds(judged))
     history = (
-        [r["sequence"], r["model"], _when(r["time"]), r["reason"]] for r in fleet["releases"]
+        [r["sequence"], r["model"] + " (withdrawn)" * r["withdrawn"], _when(r["time"]), r["reason"]]
+        for r in fleet["releases"]
     )
     _table(["Release", "Model", "Made", "Why"], history)
 
@@ -56,9 +60,7 @@ def _show_classifier(classifier: Data) -> None:
     if names := [f"{name} ({count})" for name, count in classifier["examples"].items()]:
         _say(f"The classifier's names, with their examples: {', '.join(names)}")
     for last in classifier["rounds"][:1]:
-        _say(
-            f"Round {last['number']} of sums: {last['outcome'].replace('_', ' ')}: {last['reason']}"
-        )
+        _say(f"Round {last['number']} of sums: {_outcome(last)}")
     if classifier["delay"]:
         _say(classifier["delay"])
     if waiting := classifier["waiting"]:
@@ -147,7 +149,8 @@ def _outcome(record: Data) -> str:
     if record["outcome"] is None:
         return str(record["phase"])
     what = f"release {record['release']}" if record["release"] else record["outcome"]
-    return f"{what.replace('_', ' ')}: {record['reason']}"
+    what = "not released" if record["dropped"] else what.replace("_", " ")
+    return f"{what}: {record['reason']}"
 
 
 def _traffic(record: Data) -> str:

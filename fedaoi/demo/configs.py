@@ -30,7 +30,7 @@ def aggregator_config(
         "sites_dir": "sites",
         "broker": {"port": ports[0]},
         "web": {"port": ports[1]},
-        "rounds": {"new_labels": 0, **rounds},
+        "rounds": {"new_labels": 0, "change_network": False, **rounds},
         "privacy": {"secure_aggregation": secure},
         "gate": _LENIENT_GATE if steps else {},
     }

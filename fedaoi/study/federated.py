@@ -21,7 +21,7 @@ from federation.compression import size_limit, unpack
 from federation.engine import Aggregation, GlobalModel
 from federation.tensors import Layout, Tensors, add_prefix, strip_prefix
 from federation.update import LocalPlan, Update
-from models.networks.classes import class_rows, remap_classes
+from models.networks.classes import remap_classes
 from models.training.finetune import round_rate
 
 
@@ -93,7 +93,6 @@ class _Federation:
             self._global_model,
             plan,
             spool_folder=self._scratch,
-            class_rows=class_rows(self._global_model.weights),
         )
         combined, refusals = lifecycle.combine(aggregation, updates)
         self._global_model = combined or self._global_model

@@ -9,20 +9,22 @@ from federation.errors import FederationError
 from federation.privacy.primitives import Words
 
 BINS = 50
+SIZE_COUNTS = 208
 _MODELS = ("candidate", "release")
 _A_CLASS = 1 + 2 * BINS
 
 
 class CountVector:
-    """A one for each site, then for each model its boards and each class's counts."""
+    """A one for each site, the defects by size, then each model's boards and counts by class."""
 
     def __init__(self, classes: Sequence[str]) -> None:
         self._classes = classes
-        self.size = self.wide = 1 + len(_MODELS) * (1 + len(classes) * _A_CLASS)
+        self.size = self.wide = 1 + SIZE_COUNTS + len(_MODELS) * (1 + len(classes) * _A_CLASS)
 
     def encode(self, report: bytes) -> Words:
-        counts = [1]
-        for model in map(json.loads(report).get, _MODELS):
+        table = json.loads(report)
+        counts = [1, *table.get("sizes", [0] * SIZE_COUNTS)]
+        for model in map(table.get, _MODELS):
             counts.append(model["boards"])
             for row in map(model["classes"].get, self._classes):
                 counts += [row["defects"], *row["true"], *row["false"]] if row else [0] * _A_CLASS
@@ -32,8 +34,9 @@ class CountVector:
         """The report of all the sites' boards together."""
         if total[0] != sites:
             raise FederationError("the sum is garbled: a site did not mask as it should")
-        report = {}
-        for model, counts in zip(_MODELS, total[1:].reshape(len(_MODELS), -1), strict=True):
+        sizes, scores = np.split(total[1:], [SIZE_COUNTS])
+        report = {"sizes": sizes.tolist()}
+        for model, counts in zip(_MODELS, scores.reshape(len(_MODELS), -1), strict=True):
             rows = zip(self._classes, counts[1:].reshape(-1, _A_CLASS).tolist(), strict=True)
             classes = {
                 name: {"defects": row[0], "true": row[1 : 1 + BINS], "false": row[1 + BINS :]}

@@ -32,11 +32,6 @@ class Strategy(BaseModel):
     optimizer: Optimizer = "muon"
     """The sites' optimiser."""
     sgd_momentum: float = Field(default=0.9, ge=0, lt=1)
-    by_class: bool = True
-    """Whether the last layer's row for a class is weighed by each site's share of that class.
-
-    Secure rounds never do it.
-    """
 
     def plan(self, steps: int, learning_rate: float | None = None) -> LocalPlan:
         """How the sites are to train."""

@@ -5,7 +5,7 @@ BatchNorm statistics get the median too: a mean of them would let one bad site s
 
 from functools import partial
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from federation.tensors import Shapes
 class Median(Strategy):
     name: ClassVar[str] = "median"
     needs_single_updates: ClassVar[bool] = True
-    by_class: Literal[False] = False
 
     def pool(self, shapes: Shapes, folder: Path | None) -> Pool:
         return Spool(shapes, partial(np.median, axis=0), folder)

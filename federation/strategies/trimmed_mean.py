@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -15,7 +15,6 @@ from federation.tensors import Array, Shapes
 class TrimmedMean(Strategy):
     name: ClassVar[str] = "trimmed_mean"
     needs_single_updates: ClassVar[bool] = True
-    by_class: Literal[False] = False
     trim: float = Field(default=0.2, gt=0, lt=0.5)
     """The share of sites dropped at each end, rounded up so that small fleets are covered."""
 

@@ -17,9 +17,10 @@ RETRY_SIZE_EVERY = 100
 
 
 class Download:
-    """The batch halves on a loss and grows again by one, to fit the broker's queue.
+    """One file on its way into the store.
 
-    The part file ends in one flag byte a chunk, so a download also outlives a restart.
+    The batch halves on a loss and grows again by one, to fit the broker's queue. The part file ends
+    in one flag byte a chunk, so a download also outlives a restart.
     """
 
     def __init__(self, store: BlobStore, blob: Blob, site: str) -> None:
@@ -36,7 +37,7 @@ class Download:
         self._heard_at = -math.inf
 
     def _read_missing(self) -> dict[int, None]:
-        """An ordered set."""
+        """The chunks that the part file lacks, as an ordered set."""
         flags = b""
         if self._partial.exists():
             with self._partial.open("rb") as file:
@@ -47,6 +48,11 @@ class Download:
 
     def discard(self) -> None:
         self._partial.unlink(missing_ok=True)
+
+    @property
+    def has_begun(self) -> bool:
+        """Whether any chunk has been asked for."""
+        return self._heard_at > -math.inf
 
     def is_flowing(self, now: float) -> bool:
         return bool(self._asked) and now - self._heard_at < MIN_TIMEOUT
@@ -62,7 +68,7 @@ class Download:
         return ChunkRequest(sha256=self.blob.sha256, chunks=tuple(self._asked))
 
     def take(self, chunk: Chunk, now: float) -> bool:
-        """Whether the file is now whole and in the store."""
+        """Write a chunk, and say whether the file is now whole and in the store."""
         start = chunk.index * CHUNK_BYTES
         if chunk.index not in self._missing:
             return False

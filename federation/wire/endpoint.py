@@ -7,6 +7,7 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Collection
+from itertools import takewhile
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
@@ -26,6 +27,8 @@ _NOT_ENROLLED = "a sender that is not enrolled"
 
 
 class Endpoint:
+    """Signs and verifies messages, and moves files in chunks, over one `Link`."""
+
     def __init__(
         self,
         link: Link,
@@ -64,10 +67,10 @@ class Endpoint:
         return self.floods.admits(site if self._sender_key(site) else _NOT_ENROLLED)
 
     def shut_out_floods(self, sites: Collection[str]) -> None:
-        """The broker has one queue for all that comes here, so it must not even pass a flood on."""
+        """Unsubscribe from muted sites, whose flood would fill this end's queue at the broker."""
         muted = self.floods.muted()
-        heard = [self._topics.of("up", site, "+") for site in sites if site not in muted]
-        self.link.listen_only_to(heard if muted else None)
+        heard = (self._topics.of("up", site, "+") for site in sites if site not in muted)
+        self.link.listen_only_to(list(heard) if muted else None)
 
     def send(self, site: str, message: Message) -> None:
         topic = self._topics.of(self._sends, site, message.kind)
@@ -78,15 +81,20 @@ class Endpoint:
         self.link.send(topic, payload)
 
     def fetch(self, site: str, blob: Blob, lane: Lane | None = None) -> None:
-        """Callers bound the size first. `receive` gives the blob back once it is in the store."""
+        """Fetch a file whose size the caller has checked. `receive` reports its arrival."""
         if (site, blob.sha256) not in self._downloads:
             self._downloads[site, blob.sha256] = Download(self.store, blob, site)
             self._lanes[site, blob.sha256] = lane
 
+    def cancel_fetch(self, site: str, blob: Blob) -> None:
+        """Stop fetching one file, and delete what has come of it."""
+        if download := self._downloads.pop((site, blob.sha256), None):
+            download.discard()
+
     def stop_fetching(
         self, keep: Callable[[Blob], bool] = lambda _: False, lane: Lane | None = None
     ) -> None:
-        """Of the files that are being fetched for this `lane`."""
+        """Stop fetching the files of this `lane`, except those to `keep`."""
         for key, download in list(self._downloads.items()):
             if self._lanes[key] == lane and not keep(download.blob):
                 self._downloads.pop(key).discard()
@@ -143,7 +151,9 @@ class Endpoint:
         if self.link.problem:
             return
         now = time.monotonic()
-        flowing = sum(download.is_flowing(now) for download in self._downloads.values())
+        # Downloads begin in their order here, so those that only queue need not be looked at.
+        begun = takewhile(lambda download: download.has_begun, self._downloads.values())
+        flowing = sum(download.is_flowing(now) for download in begun)
         for (site, _), download in self._downloads.items():
             if flowing >= self._parallel:
                 break

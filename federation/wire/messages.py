@@ -39,6 +39,8 @@ class Release(Message):
     rollback: bool = False
     withdrawn: tuple[Word, ...] = Field(default=(), max_length=MAX_WITHDRAWN)
     """The models that rollbacks have undone, for a site that was away at the time."""
+    trained_to_round: Count | None = None
+    """The last round that its detector has learnt from: 0 for a first or an offered model."""
 
     @property
     def blobs(self) -> list[Blob]:
@@ -143,6 +145,8 @@ class RoundResult(Message):
     outcome: Outcome | None = None
     update: ReplyState | None = None
     reason: Text = ""
+    dropped: bool = False
+    """Whether its candidate awaited approval, and no longer does although it was not released."""
 
 
 class RoundStatus(Message):

@@ -47,8 +47,8 @@ def build_network(architecture: str, class_count: int, weights: Weights | None =
     head.nc, head.no = rows, rows + 4 * head.reg_max
     for branch in head.cv3:
         scores = nn.Conv2d(branch.pop(-1).in_channels, rows, 1)
-        # Under another name, the row for any defect is not among `CLASS_ROWS`, and so is neither
-        # remapped when classes change nor weighed by class in a round.
+        # Under another name, the row for any defect is not among `CLASS_ROWS`, and so is not
+        # remapped when classes change.
         branch.add_module("defect" if entry.class_agnostic else str(len(branch)), scores)
     head.bias_init()
     for module in network.modules():

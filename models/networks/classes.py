@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from models.folder import Weights
+from models.folder import ModelFolder, Weights
 
 CLASS_ROWS = re.compile(r"\.cv3\.\d+\.2\.(weight|bias)$")
 
@@ -30,3 +30,16 @@ def remap_classes(
         fresh = weights[name].mean(axis=0, keepdims=True) - name.endswith("bias")
         remapped[name] = np.concatenate([weights[name], fresh])[order]
     return remapped
+
+
+def only_adds_classes(old: ModelFolder, new: ModelFolder) -> bool:
+    """Whether `new` is the detector of `old` with further classes, which it has yet to learn."""
+    before, after = old.manifest, new.manifest
+    same = "architecture", "scale", "framing"
+    if any(getattr(before, field) != getattr(after, field) for field in same):
+        return False
+    if not set(before.classes) < set(after.classes):
+        return False
+    weights = old.load_weights()
+    kept = remap_classes(new.load_weights(), after.classes, before.classes)
+    return kept.keys() == weights.keys() and all(np.array_equal(kept[n], weights[n]) for n in kept)

@@ -3,7 +3,7 @@ import pytest
 
 from federation.engine import Aggregation, GlobalModel
 from federation.gate import Finding, RefusalStreak
-from federation.lifecycle import combine, conclude
+from federation.lifecycle import combine, conclude, next_step
 from federation.strategies import FedAvg
 from federation.update import LocalPlan, Update
 
@@ -55,3 +55,18 @@ def test_a_refused_update_is_named_and_the_others_count():
     model, [refusal] = combined(sound=0.5, broken=np.nan)
     assert model.weights["w"].tolist() == [1.5, 1.5] and "broken" in refusal
     assert combined(broken=np.nan)[0] is None
+
+
+def test_between_rounds_the_most_urgent_thing_goes_first():
+    order = {
+        "offered": "judge_offer",
+        "other_model_waits": "wait",
+        "network_due": "change_network",
+        "classes_requested": "append_classes",
+        "round_due": "train",
+    }
+    due = dict.fromkeys(order, True)
+    for name, step in order.items():
+        assert next_step(**due) == step
+        due[name] = False
+    assert next_step(**due) == "wait"

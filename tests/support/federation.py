@@ -13,6 +13,7 @@ from boards.images import encode_image
 from boards.samples import Sample
 from boards.synthetic import Design, Look, render
 from models.folder import STARTER, WEIGHTS, ModelFolder, file_hash
+from models.networks.classes import remap_classes
 from rig.deployment import Deployment, in_thread
 from rig.mosquitto import Mosquitto, find_mosquitto, wait_for
 from rig.sites import ScriptedSite
@@ -68,7 +69,16 @@ def skip_exports(monkeypatch, scratch):
         tensors = safetensors.numpy.load(registry.store.read(weights))
         return _Finished(starter_with(scratch, tensors, tuple(classes)).path)
 
+    def start_class_export(registry, classes):
+        models = [one.model for one in (registry.release.message, registry.state.waiting) if one]
+        paths = []
+        for number, model in enumerate(map(registry.models.open, models)):
+            weights = remap_classes(model.load_weights(), model.manifest.classes, classes)
+            paths.append(starter_with(scratch.with_suffix(f".{number}"), weights, classes).path)
+        return _Finished(paths)
+
     monkeypatch.setattr(Registry, "start_export", start_export)
+    monkeypatch.setattr(Registry, "start_class_export", start_class_export)
 
 
 class Federation:
@@ -113,7 +123,7 @@ class Federation:
         wait_for(lambda: self.latest_round()["number"] == number)
 
     def pass_deadline(self):
-        self.aggregator._coordinator._running._deadline = 0
+        self.aggregator._coordinator.training.running._deadline = 0
 
     def wait_ended(self):
         return wait_for(lambda: (r := self.latest_round())["phase"] == "ended" and r)

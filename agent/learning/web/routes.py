@@ -2,31 +2,35 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fastapi import APIRouter, Depends, HTTPException
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, Field
 
+from agent.learning.service import Learning
 from federation.errors import FederationError
 from models.errors import ModelError
 from service.access import Admin, Technician
 from service.web import add_page
 
-if TYPE_CHECKING:
-    from agent.learning.service import Learning
-
 _HERE = Path(__file__).parent
 
 
 class Choice(BaseModel):
-    """Named, so that nobody puts a model on the line that arrived after they had looked."""
+    """A model by its id, so that nobody acts on one that arrived after they had looked."""
 
     model: str = Field(max_length=64)
 
 
 class Pin(BaseModel):
     pinned: bool
+    live: str | None = Field(
+        default=None, max_length=64, description="Refuse unless this is still the live model"
+    )
+    waiting: str | None = Field(
+        default=None, max_length=64, description="With `live`: the model that waits, if any"
+    )
 
 
 class NewClass(BaseModel):
@@ -40,7 +44,8 @@ def _explain_refusals() -> Iterator[None]:
         raise HTTPException(409, str(error)) from None
 
 
-def model_router(learning: "Learning") -> APIRouter:
+def model_router(learning: Learning) -> APIRouter:
+    """The Model page and its routes."""
     api = APIRouter(prefix="/api/model", tags=["model"], dependencies=[Depends(_explain_refusals)])
 
     @api.get("")
@@ -61,15 +66,11 @@ def model_router(learning: "Learning") -> APIRouter:
 
     @api.put("/pin", status_code=204)
     def pin(person: Admin, pin: Pin) -> None:
-        learning.pin(pin.pinned, person.name)
+        learning.pin(pin.pinned, person.name, (pin.live, pin.waiting) if pin.live else None)
 
     @api.post("/rollback", status_code=204)
     def roll_back(person: Admin, choice: Choice) -> None:
-        # Rolling back swaps two models, so a second click would undo the first.
-        previous = learning.status()["previous"]
-        if previous and previous["id"] != choice.model:
-            raise FederationError(f"the previous model is {previous['id']}, not {choice.model}")
-        learning.roll_back(person.name)
+        learning.roll_back(person.name, choice.model)
 
     @api.post("/rounds", status_code=204)
     def request_round(_: Technician) -> None:

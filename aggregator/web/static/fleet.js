@@ -15,6 +15,7 @@ const MOST_ROUNDS = 1000;
 const mayAct = document.querySelector("main").hasAttribute("data-may-act");
 let depth = 30;
 let history = { mark: "" };
+const chosenClasses = new Map(); // by proposed name, so that a redrawn list keeps each choice
 
 // A large fleet's history is heavy, so it is fetched only when a round or a release is new.
 async function fetchStatus() {
@@ -42,6 +43,7 @@ async function refresh() {
   const { rounds, releases, messages_rejected: rejected } = status;
   showFigures(status);
   showNextRound(status);
+  showMisfit(status);
   whenChanged(showSites, { sites: status.sites, releases });
   whenChanged(showAlarms, status.alarms);
   whenChanged(showWaiting, [status.waiting, status.classifier.waiting]);
@@ -59,9 +61,8 @@ async function refresh() {
 
 async function act(question, path, body, done) {
   if (question && !confirm(question)) return false;
-  await post(path, body);
+  await post(path, body).finally(refresh); // a refusal often means that the page is out of date
   toast(done);
-  await refresh();
   return true;
 }
 
@@ -82,13 +83,30 @@ function showWaiting([detector, classifier]) {
     detector?.offered === false &&
       approval(
         detector,
-        `The candidate of round ${detector.round} needs approval`,
+        detector.new_network
+          ? "The new network needs approval. No round opens until then"
+          : `The candidate of round ${detector.round} needs approval`,
         "Training starts again from the release.",
       ),
     classifier &&
       approval(classifier, "A new classifier needs approval", "The release keeps its classifier."),
   ];
   fill(byId("waiting"), notices.filter(Boolean));
+}
+
+function showMisfit({ misfit, architecture, waiting, change_network: allowed }) {
+  byId("misfit").hidden = !misfit || Boolean(waiting?.new_network);
+  if (!misfit) return;
+  const { rounds, defects_needed: needed } = misfit;
+  let next = "The fleet moves to it after this round.";
+  if (rounds != null)
+    next = `It is being trained, and has had ${plural(rounds, "round")}. The lines keep the release until it passes the gate.`;
+  else if (!allowed) next = "The fleet stays as it is, since rounds.change_network is false.";
+  else if (needed)
+    next = `It was tried, and is tried again after ${plural(needed, "more held-out defect")}.`;
+  byId("misfit").textContent =
+    `The sites' labels do not suit ${architecture}: ${misfit.reason}. ` +
+    `${misfit.architecture} suits them. ${next}`;
 }
 
 function approval({ model, reason }, title, ifDropped) {
@@ -111,17 +129,20 @@ function approval({ model, reason }, title, ifDropped) {
 
 function showProposals({ proposals, classes }) {
   const row = ({ name, sites }) => {
-    const options = classes.map((value) => el("option", { value }, `As ${words(value)}`));
+    const selected = (value) => value === chosenClasses.get(name);
+    const options = classes.map((value) =>
+      el("option", { value, selected: selected(value) }, `As ${words(value)}`),
+    );
     const target = el(
       "select",
-      { "aria-label": `Class for ${name}` },
+      { "aria-label": `Class for ${name}`, onchange: () => chosenClasses.set(name, target.value) },
       el("option", { value: "" }, "As a new class"),
       options,
     );
     const accept = () => {
       const question = target.value
         ? `Train “${name}” as ${target.value}?`
-        : `Add the class “${name}” at every site? It cannot be removed.`;
+        : `Add the class “${name}” at every site? Only a rollback removes it.`;
       return act(
         question,
         "/api/proposals/accept",
@@ -132,8 +153,8 @@ function showProposals({ proposals, classes }) {
     const decline = () =>
       act(`Decline “${name}”?`, "/api/proposals/decline", { name }, "Declined.");
     const buttons = [
-      el("button", { class: "primary", onclick: accept }, "Accept"),
-      el("button", { onclick: decline }, "Decline"),
+      el("button", { class: "primary", onclick: accept, "aria-label": `Accept ${name}` }, "Accept"),
+      el("button", { onclick: decline, "aria-label": `Decline ${name}` }, "Decline"),
     ];
     return [
       el("b", {}, words(name)),
@@ -141,6 +162,8 @@ function showProposals({ proposals, classes }) {
       mayAct && el("div", { class: "row" }, target, buttons),
     ];
   };
+  for (const name of chosenClasses.keys())
+    if (!proposals.some((each) => each.name === name)) chosenClasses.delete(name);
   byId("proposals-card").hidden = !proposals.length;
   fill(byId("proposals"), table(["Name", "From", ""], proposals.map(row)));
 }
@@ -204,9 +227,16 @@ function showNextRound({ round_requested: requested, offered, sites, min_sites: 
 }
 
 function showReleases(releases) {
-  const row = ({ sequence, model, time, reason, round, kept }, index) => {
-    const question = `Roll every site back to the model of release ${sequence}? A round in progress is abandoned.`;
-    const rollBack = () => act(question, "/api/rollback", { release: sequence }, "Rolled back.");
+  const row = ({ sequence, model, time, reason, round, kept, withdrawn, classes }, index) => {
+    const lost = releases[0].classes.filter((name) => !classes.includes(name));
+    const question = [
+      `Roll every site back to the model of release ${sequence}?`,
+      withdrawn && "That model was withdrawn.",
+      lost.length > 0 && `It has no class for ${lost.map(words).join(", ")}.`,
+      "A round in progress is abandoned.",
+    ].filter(Boolean);
+    const body = { release: sequence, newest: releases[0].sequence };
+    const rollBack = () => act(question.join(" "), "/api/rollback", body, "Rolled back.");
     const button = el(
       "button",
       { onclick: rollBack, "aria-label": `Roll back to release ${sequence}` },
@@ -214,7 +244,7 @@ function showReleases(releases) {
     );
     return [
       el("b", {}, sequence),
-      el("code", {}, model),
+      [el("code", {}, model), withdrawn && [" ", badge("Withdrawn", "warn")]],
       when(time),
       round ? `round ${round}: ${reason}` : reason,
       index === 0 ? badge("Newest") : mayAct && kept && model !== releases[0].model && button,
@@ -237,7 +267,7 @@ byId("open-round")?.addEventListener("click", () =>
 byId("add-class")?.addEventListener("submit", async (event) => {
   event.preventDefault();
   const name = new FormData(event.target).get("name");
-  const question = `Add the class “${name}” at every site? It cannot be removed.`;
+  const question = `Add the class “${name}” at every site? Only a rollback removes it.`;
   if (await act(question, "/api/classes", { name }, "It is added between rounds."))
     event.target.reset();
 });

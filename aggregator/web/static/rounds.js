@@ -7,7 +7,8 @@ import { bytes, change, duration, own } from "./parts.js";
 let rounds = [];
 let opened = null;
 
-export function outcomeOf({ outcome, phase, release }) {
+export function outcomeOf({ outcome, phase, release, dropped }) {
+  if (dropped) return "Not released";
   if (outcome === "released") return `Release ${release}`;
   const text = words(outcome ?? phase);
   return text[0].toUpperCase() + text.slice(1) + (outcome ? "" : "…");
@@ -50,6 +51,7 @@ function roundRow(round) {
     [
       badge(outcomeOf(round), ["refused", "abandoned"].includes(round.outcome) ? "warn" : ""),
       el("small", {}, round.reason),
+      round.dropped && el("small", {}, "A later model took its place before anyone decided."),
     ],
     el("button", { onclick: open, "aria-label": `Details of round ${number}` }, "Details"),
   ];

@@ -12,19 +12,30 @@ from agent.learning.federated import FederatedLearner
 from agent.learning.job_runner import JobRunner
 from agent.learning.model_slots import ModelSlots
 from agent.learning.service import Learning
+from aggregator.rounds.evaluation import EvaluationReport
 from export.classifier import with_classifier
+from export.folder import export_folder, export_with_classes
 from federation.errors import FederationError
+from federation.gate import Finding
 from federation.tensors import fingerprint
 from federation.wire.blobs import BlobStore
-from federation.wire.messages import ModelFiles, Release
+from federation.wire.messages import EvaluateRequest, ModelFiles, Release
 from fileio.errors import NewerFormatError
 from models.classifier import Sums
 from models.folder import MANIFEST, PLAIN_ONNX, file_hash
+from models.framing import ONE_PASS
+from models.networks.building import initial_weights
+from models.networks.classes import remap_classes
 from rig.deployment import Deployment
 from rig.mosquitto import Mosquitto, free_port, wait_for
 from rig.sites import LabelsOnlyStation
 from tests.support.faults import made_up
-from tests.support.federation import needs_mosquitto, nudged_starter, synthetic_samples
+from tests.support.federation import (
+    needs_mosquitto,
+    nudged_starter,
+    starter_with,
+    synthetic_samples,
+)
 
 
 class Site:
@@ -39,14 +50,17 @@ class Site:
         )
         self.store = BlobStore(folder / "blobs")
 
-    def install(self, model, rollback=False, withdrawn=(), **claims):
+    def files(self, model, **claims):
         manifest = model.manifest
         truth = {
             "id": manifest.id,
             "fingerprint": fingerprint(manifest.architecture, manifest.classes),
         }
         files = self.store.put_files(model.path, [MANIFEST, *manifest.hashes])
-        files = ModelFiles(files=files, **truth | claims)
+        return ModelFiles(files=files, **truth | claims)
+
+    def install(self, model, rollback=False, withdrawn=(), **claims):
+        files = self.files(model, **claims)
         release = Release(sequence=2, model=files, rollback=rollback, withdrawn=withdrawn)
         self.federated.install(release, threading.Event())
         return self.slots.state.events[0].text
@@ -88,6 +102,42 @@ def test_a_new_classifier_keeps_the_live_detector_as_it_is(tmp_path, samples, mo
     assert before.hashes.items() < live.hashes.items() and "int8" in live.metrics
     site.install(model, rollback=True)
     assert site.slots.live.manifest.hashes == before.hashes
+
+
+def test_a_release_that_only_adds_a_class_is_not_held_to_the_hold_out(tmp_path, samples):
+    site = Site(tmp_path, samples)
+    live = site.slots.live
+    classes = (*live.manifest.classes, "stain")
+    extended = export_with_classes(live, classes, tmp_path / "extended")
+    assert extended.manifest.parent is None  # or it would call shorts on assembled boards
+    site.federated._runner.validate = lambda *_: Finding("fail", "as if INT8 had scored better")
+    retrained = nudged_starter(tmp_path / "other", 1).load_weights()
+    retrained = remap_classes(retrained, live.manifest.classes, classes)
+    assert "is refused" in site.install(starter_with(tmp_path / "other", retrained, classes))
+    assert "the other classes are unchanged" in site.install(extended)
+    assert site.slots.live.manifest.classes == classes
+
+
+def test_a_class_agnostic_model_gains_a_class_and_keeps_its_threshold(tmp_path, backbone):
+    name, site = "yolov8-agnostic", Site(tmp_path, [])
+    settings = {"architecture": name, "scale": 1, "framing": ONE_PASS, "classes": ["spur"]}
+    weights = initial_weights(name, ["spur"])
+    model = export_folder(weights, tmp_path / "m", thresholds={"spur": 0.6}, **settings)
+    extended = export_with_classes(model, ["spur", "stain"], tmp_path / "extended")
+    assert extended.manifest.id == model.manifest.id
+    site.federated._runner.validate = lambda *_: Finding("pass", "")
+    for release in (model, extended):
+        site.install(release)
+    assert site.slots.live.manifest.thresholds == {"spur": 0.6, "stain": 0.6}
+
+
+def test_a_report_counts_the_hold_outs_defects_by_size(tmp_path, samples, model):
+    site = Site(tmp_path, samples[:6])
+    files = site.files(model)
+    request = EvaluateRequest(round=1, candidate=files, release=files)
+    data = site.federated.evaluate(request, threading.Event()).data
+    report = EvaluationReport.read("north", data, model.manifest.classes)
+    assert sum(report.sizes) == 2 * sum(report.release.defects.values()) > 0
 
 
 def test_a_worse_release_is_refused_unless_it_is_a_rollback(tmp_path, samples, model):

@@ -76,7 +76,7 @@ def test_an_unpinned_line_leaves_a_withdrawn_model_whatever_became_of_the_rollba
     if lose == "rejected":
         slots.reject(rollback, "ana")
     elif lose == "superseded":
-        slots.refuse("release 5", "it does not load", "it does not load", supersedes=True)
+        slots.refuse_release("release 5", "5" * 12, "it does not load", "it does not load")
     else:
         slots.approve(rollback, "ana")
         for number in (1, 2):

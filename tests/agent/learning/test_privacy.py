@@ -74,7 +74,7 @@ def test_a_station_noises_each_update_and_stops_when_its_budget_is_used_up(tmp_p
     update = unpack(result.data, "north", result.samples, result.steps, 1 << 30)
     noise = config.privacy.clip_norm * noise_multiplier_for(3, 1e-5, 1)
     assert np.std(update.delta["model.5.conv.weight"]) == pytest.approx(noise, rel=0.05)
-    assert (update.samples, update.class_mix) == (STATED_SAMPLES, None)
+    assert update.samples == STATED_SAMPLES
 
     learner = start_learner(tmp_path, config)
     assert learner.report()["privacy"]["budget"]["epsilon_spent"] == pytest.approx(3, abs=0.01)

@@ -10,7 +10,6 @@ import pytest
 from agent.learning import jobs
 from agent.learning.config import LearningConfig
 from agent.learning.job_runner import JobRunner
-from agent.learning.network_change import misfit_of
 from agent.learning.service import Learning
 from boards.boxes import Boxes
 from boards.images import encode_image
@@ -21,6 +20,7 @@ from models.classifier.storage import read_sums
 from models.folder import STARTER, WEIGHTS, ModelFolder
 from models.networks.building import initial_weights
 from models.networks.starting_point import open_start
+from models.training.network_choice import misfit_of
 from rig.mosquitto import wait_for
 from rig.sites import LabelsOnlyStation
 from service.job import Job
@@ -67,7 +67,7 @@ def test_it_trains_on_enough_new_labels_asks_when_unsure_and_takes_a_new_class(t
         learning.add_class("Solder bridge")
         wait_for(lambda: learning.status()["classes"][-1] == "solder_bridge")
     trained, grown = (folder.manifest for folder in station.models)
-    assert grown.parent == trained.id and grown.classes[:-1] == trained.classes
+    assert grown.parent == trained.parent and grown.classes[:-1] == trained.classes
 
 
 def test_a_trainer_that_hangs_is_stopped_with_an_alarm_and_a_word_on_the_page(

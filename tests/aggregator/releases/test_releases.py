@@ -20,7 +20,7 @@ def sites(federation):
     return [federation.start_site(name) for name in ("north", "south")]
 
 
-def test_refused_heads_move_on_until_the_third_refusal_resets_them(federation, sites):
+def test_refused_global_models_move_on_until_the_third_refusal_resets_them(federation, sites):
     federation.start_aggregator(strategy="fedavgm")
     for site in sites:
         site.found = (20, 30)
@@ -39,7 +39,7 @@ def test_refused_heads_move_on_until_the_third_refusal_resets_them(federation, s
     assert [release.sequence for release in sites[0].releases] == [1]
 
 
-def test_a_head_that_no_site_can_train_from_is_reset_too(federation, sites):
+def test_a_global_model_that_no_site_can_train_from_is_reset_too(federation, sites):
     def decline(request, cancelled):
         raise TaskDeclined("training diverged")
 
@@ -141,7 +141,7 @@ def test_a_class_is_appended_between_rounds_and_the_others_keep_their_rows(feder
 
     aggregator.roll_back(1, "quality")
     assert federation.run_round()["outcome"] == "released"
-    assert north.requests[-1].classes == second.classes
+    assert north.requests[-1].classes == first.classes
 
 
 def test_old_files_go_and_damaged_ones_are_mended(federation, sites):

@@ -139,7 +139,8 @@ def test_a_name_on_its_way_reaches_the_sites_before_the_detectors_new_class(fede
     site.examples.label(made_up(["short"] * 5))
     wait_for(lambda: status(federation)["classifier"]["phase"] == "checking")
     federation.aggregator.add_class("stain")
-    wait_for(lambda: federation.aggregator._coordinator._class_export or len(site.releases) > 1)
+    changes = federation.aggregator._coordinator.training.changes
+    wait_for(lambda: changes.pending or len(site.releases) > 1)
     may_check.set()
     wait_for(lambda: site.releases[-1].sequence == 3)
     first, named, appended = (release.model for release in site.releases)

@@ -2,7 +2,7 @@
 
 from types import SimpleNamespace
 
-from aggregator.rounds.opening import round_if_due
+from aggregator.rounds.training_lane import trigger_for_round
 from rig.mosquitto import wait_for
 from tests.support.federation import needs_mosquitto
 
@@ -18,7 +18,7 @@ def test_the_pause_grows_while_rounds_keep_being_abandoned(federation):
     def opens(idle_seconds, *outcomes):
         recent = [SimpleNamespace(outcome=outcome) for outcome in outcomes]
         with aggregator._changing() as coordinator:
-            return round_if_due(coordinator._context, 1, idle_seconds, recent) is not None
+            return trigger_for_round(coordinator.context, idle_seconds, recent) is not None
 
     assert opens(1000, "abandoned") and opens(1000, "refused", "abandoned", "abandoned")
     assert not opens(3999, *["abandoned"] * 3) and opens(4000, *["abandoned"] * 3)

@@ -11,8 +11,6 @@ from aggregator.records import Records
 from federation.wire.fields import Blob
 from federation.wire.messages import Reply
 from federation.worker import TaskResult
-from models.folder import STARTER, ModelFolder
-from models.networks.classes import class_rows
 from rig.deployment import Deployment
 from rig.mosquitto import wait_for
 from rig.sites import ScriptedSite
@@ -58,25 +56,6 @@ def test_on_a_broker_with_a_short_queue_the_release_is_the_weighted_mean(tmp_pat
         assert record["accuracy"]["site20"]["defects"] == {"short": 40}
         wait_for(lambda: all(site.releases[-1].sequence == 2 for site in sites))
         assert fleet.latest_round()["number"] == 1
-
-
-class Specialist(ScriptedSite):
-    def update(self, weights, request):
-        mix = np.array([name == self.name for name in request.classes], float)
-        return replace(super().update(weights, request), class_mix=mix)
-
-
-def test_the_release_takes_a_class_row_from_the_one_site_that_has_the_class(federation):
-    sites = [federation.start_site(name, kind=Specialist) for name in ("short", "spur")]
-    federation.start_aggregator({"every_minutes": 0.001, "stop_after": 1})
-    assert federation.wait_ended()["outcome"] == "released"
-    start, released = (federation.released_weights(n) for n in (1, 2))
-    for site in sites:
-        row = ModelFolder.open(STARTER).manifest.classes.index(site.name)
-        delta = site.update(start, site.requests[-1]).delta
-        for name in class_rows(start):
-            expected = start[name][row] + delta[name][row]
-            np.testing.assert_allclose(released[name][row], expected, rtol=0, atol=3e-5)
 
 
 class SendsNan(ScriptedSite):

@@ -2,7 +2,6 @@
 
 import random
 import threading
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,7 +12,6 @@ from aggregator.config import AggregatorConfig
 from federation.privacy.session import SitePolicy
 from federation.wire.secure_messages import SumRequest
 from models.folder import STARTER, ModelFolder
-from models.networks.classes import class_rows
 from rig.mosquitto import wait_for
 from rig.sites import ScriptedSite, fall_silent_at
 from tests.support.federation import needs_mosquitto
@@ -185,24 +183,6 @@ def test_a_site_that_requires_it_sends_nothing_plain_whatever_it_is_told(federat
     for part in (record["updates"]["wary"], record["ballots"]["wary"]):
         assert (part["standing"], part["bytes"]) == ("declined", 0)
     assert not wary.requests
-
-
-class Specialist(ScriptedSite):
-    """East alone has the first class."""
-
-    def update(self, global_weights, request):
-        mix = np.eye(len(request.classes))[int(self.name != "east")]
-        return replace(super().update(global_weights, request), class_mix=mix)
-
-
-def test_the_rows_of_a_class_that_one_site_alone_has_are_not_that_sites(federation, monkeypatch):
-    sites = [start(federation, name, kind=Specialist) for name in NAMES[:3]]
-    start_aggregator(federation)
-    wait_ready(federation, 3)
-    released = federation.released_weights(federation.run_round()["release"])
-    for name in class_rows(FIRST):
-        deltas = [site.update(FIRST, site.requests[-1]).delta[name] for site in sites]
-        assert released[name] - FIRST[name] == pytest.approx(np.mean(deltas, 0), abs=3e-5)
 
 
 class Outsized(ScriptedSite):

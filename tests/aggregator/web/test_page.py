@@ -96,7 +96,7 @@ def test_the_classifiers_names_are_shown_once_an_admin_approves_it(federation, s
 
 
 def test_an_admin_accepts_maps_and_declines_proposed_names(federation, served):
-    north, names = federation.start_site("north"), ("dust", "sliver", "splash")
+    north, names = federation.start_site("north"), ("dust", "hair", "sliver", "splash")
     status = north.status
     north.status = lambda: status().model_copy(update={"proposals": names})
     served.start()
@@ -104,13 +104,58 @@ def test_an_admin_accepts_maps_and_declines_proposed_names(federation, served):
         page.on("dialog", lambda dialog: dialog.accept())
         page.goto(served.url)
         rows = page.locator("#proposals tbody tr")
+        expect(rows).to_have_count(4)
+        page.get_by_label("Class for sliver").select_option("spur")
+        page.get_by_label("Class for splash").focus()
+        federation.aggregator.answer_proposal("hair", None, "a colleague")
         expect(rows).to_have_count(3)
+        expect(page.get_by_label("Class for splash")).to_be_focused()
         rows.filter(has_text="dust").get_by_text("Decline").click()
         expect(rows).to_have_count(2)
-        page.get_by_label("Class for sliver").select_option("spur")
+        expect(page.get_by_label("Class for sliver")).to_have_value("spur")
         rows.filter(has_text="sliver").get_by_text("Accept").click()
         expect(rows).to_have_count(1)
         rows.get_by_text("Accept").click()
         expect(page.locator("#proposals-card")).to_be_hidden()
         expect(page.locator("#classes")).to_contain_text("splash")
         expect(page.locator("#classes")).not_to_contain_text(re.compile("dust|sliver"))
+
+
+def test_what_waits_what_was_withdrawn_and_the_classes_stay_true(federation, served):
+    north, _ = (federation.start_site(name) for name in ("north", "south"))
+    served.start(gate={"approval": "always"})
+    federation.run_round()
+    second = federation.run_round()["candidate"]
+    with chromium() as browser, new_page(browser) as page, new_page(browser) as stale:
+        questions = []
+        for each in (page, stale):
+            each.on("dialog", lambda dialog: (questions.append(dialog.message), dialog.accept()))
+        page.goto(served.url)
+        rounds, releases = page.locator("#rounds tbody tr"), page.locator("#releases tbody tr")
+        expect(rounds).to_contain_text(["Awaiting approval", "Not released"])
+        wait_for(lambda: [result.dropped for result in north.results] == [False, True])
+
+        page.get_by_label("New class").fill("stain")
+        page.keyboard.press("Enter")
+        expect(releases).to_have_count(2)
+        expect(page.locator("#waiting")).to_contain_text("round 2 needs approval")
+        expect(page.locator("#waiting")).not_to_contain_text(second)
+        stale.goto(served.url)
+        expect(stale.locator("#releases tbody tr")).to_have_count(2)
+        frozen = served.http.get("/api/status").json()
+        stale.route("**/api/status*", lambda route: route.fulfill(json=frozen))
+        page.get_by_role("button", name="Approve").click()
+        expect(rounds.first).to_contain_text("Release 3")
+        assert federation.aggregator.status()["releases"][0]["classes"][-1] == "stain"
+
+        stale.get_by_label("Roll back to release 1").click()
+        expect(stale.locator("#toast")).to_contain_text("the newest release is now 3, not 2")
+        page.get_by_label("Roll back to release 1").click()
+        expect(releases).to_have_count(4)
+        assert "It has no class for stain" in questions[-1]
+        assert ["Withdrawn" in row for row in releases.all_inner_texts()] == [0, 1, 1, 0]
+        expect(page.locator("#classes")).not_to_contain_text("stain")
+        page.get_by_label("New class").fill("stain")
+        page.keyboard.press("Enter")
+        expect(releases.first).to_contain_text("with the new class stain")
+    assert "(withdrawn)" in served.run("status") and "not released" in served.run("status")

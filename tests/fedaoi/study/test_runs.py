@@ -12,7 +12,6 @@ from fedaoi.study.worker import execute
 from models.classifier.storage import read_sums
 from models.errors import ModelError
 from models.folder import STARTER, ModelFolder
-from models.networks.classes import class_rows
 from service.errors import ServiceError
 from tests.support.studies import CLASSES, planned
 
@@ -104,15 +103,6 @@ def test_frozen_statistics_stay_while_the_weights_learn(tmp_path, boards, scored
     start, end = ModelFolder.open(STARTER).load_weights(), scored[0].weights
     moved = {name for name in start if not np.array_equal(start[name], end[name])}
     assert "model.1.conv.weight" in moved and not any("running" in name for name in moved)
-
-
-def test_by_default_only_the_class_rows_differ_from_the_plain_mean(tmp_path, boards, scored):
-    plain = {"label": "plain", "options": {"by_class": False}}
-    tables = {"partition": {"kind": "classes"}, "training": {"steps": 2, "rounds": 1}}
-    for run in planned(tmp_path, boards, arms="federated", strategies=["fedavg", plain], **tables):
-        execute(run, tmp_path / run.name)
-    one, other = (model.weights for model in scored)
-    assert [name for name in one if not np.array_equal(one[name], other[name])] == class_rows(one)
 
 
 def test_a_first_model_that_was_replaced_stops_the_run(tmp_path, boards):

@@ -14,7 +14,7 @@ LAYOUT = Layout({"w": (40_000,)}, {"bn.running_var": (2,)})
 
 def released(value, multiplier):
     delta = {"w": np.full(40_000, value), "bn.running_var": np.ones(2)}
-    update = Update("a", 7, 5, delta, class_mix=np.ones(3))
+    update = Update("a", 7, 5, delta)
     return GaussianMechanism(2, multiplier).apply(update, LAYOUT, np.random.default_rng(0))
 
 
@@ -22,7 +22,7 @@ def released(value, multiplier):
 def test_an_update_is_clipped_and_all_that_is_not_noised_is_withheld(value, length):
     update = released(value, 0)
     assert np.linalg.norm(update.delta["w"]) == pytest.approx(length, rel=1e-3)
-    assert (update.samples, update.class_mix) == (STATED_SAMPLES, None)
+    assert update.samples == STATED_SAMPLES
     assert not update.delta["bn.running_var"].any()
 
 

@@ -19,6 +19,7 @@ from federation.update import Update
 from federation.wire.secure_messages import SecurePlan
 from models.evaluation.counts import Counts
 from models.folder import STARTER, ModelFolder
+from models.training.network_choice import SIZE_COUNTS
 from rig.sites import made_up_counts
 
 WEIGHTS = {
@@ -107,6 +108,8 @@ def test_counts_add_up_by_class():
     sites = [made_up_counts(30), made_up_counts(5, 9, "spur") + made_up_counts(1)]
     layout = CountVector(["pin_hole", "short", "spur"])
     reports = [{"candidate": one.to_json(), "release": Counts().to_json()} for one in sites]
+    reports[1]["sizes"] = list(range(SIZE_COUNTS))
     total = sum(layout.encode(json.dumps(report).encode()) for report in reports)
     pooled = json.loads(layout.decode(total, 2))
+    assert pooled.pop("sizes") == list(range(SIZE_COUNTS))
     assert pooled == {"candidate": (sites[0] + sites[1]).to_json(), "release": Counts().to_json()}

@@ -6,9 +6,9 @@ import { count, percent, plural, words } from "../shared/format.js";
 const score = (value) => (value == null ? "–" : value.toFixed(2));
 
 export function showGains({ classes, scoring, problem, mode }) {
-  const row = ({ name, own_labels: own, defects, first, live, from_others: taught }) => [
+  const row = ({ name, own_labels: own, trained_on: trained, defects, first, live, from_others: taught }) => [
     words(name),
-    count(own),
+    `${trained == null ? "Not known," : count(trained)} of ${count(own)}`,
     defects ? count(defects) : "none to score on",
     score(first),
     el("b", {}, score(live)),

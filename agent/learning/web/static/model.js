@@ -4,13 +4,14 @@ import { get, post, put } from "../shared/api.js";
 import { badge, byId, el, fill, table, whenChanged } from "../shared/dom.js";
 import { count, percent, plural, when, words } from "../shared/format.js";
 import { toast } from "../shared/shell.js";
+import { markChanged } from "../common/on-screen.js";
 import { showGains, showPrivacy } from "./membership.js";
 import { showNames } from "./names.js";
 
 const POLL_MILLISECONDS = 1000;
 const OUTCOMES = {
   released: "Released",
-  refused: "Refused by the gate",
+  refused: "Refused",
   awaiting_approval: "Held for approval",
   abandoned: "Abandoned",
 };
@@ -41,9 +42,8 @@ async function refresh() {
 
 async function act(question, call, done) {
   if (question && !confirm(question)) return false;
-  await call();
+  await call().finally(refresh); // a refusal often means that the page is out of date
   toast(done);
-  await refresh();
   return true;
 }
 
@@ -103,7 +103,7 @@ function showLive({ live, previous, waiting, pinned, withdrawn, architecture }) 
   const pin = () =>
     act(
       goesLive && `Unpinning puts the waiting model ${waiting.id} on the line. Go on?`,
-      () => put("/api/model/pin", { pinned: !pinned }),
+      () => put("/api/model/pin", { pinned: !pinned, live: live.id, waiting: waiting?.id }),
       pinned ? "Unpinned." : "Pinned. New models will wait.",
     );
   const rollBack = () =>
@@ -115,6 +115,7 @@ function showLive({ live, previous, waiting, pinned, withdrawn, architecture }) 
   const before = previous
     ? ["Previous: ", el("code", {}, previous.id), `, ${previous.source}`]
     : "There is no previous model.";
+  if (byId("live").hasChildNodes()) markChanged(byId("live")); // or a double tap pins and unpins
   fill(
     byId("live"),
     el(
@@ -143,7 +144,7 @@ function showLive({ live, previous, waiting, pinned, withdrawn, architecture }) 
       el("span", { class: "grow" }, before),
       mayAct && [
         el("button", { onclick: rollBack, disabled: !previous }, "Roll back"),
-        el("button", { onclick: pin }, pinned ? "Unpin" : "Pin"),
+        el("button", { id: "pin", onclick: pin }, pinned ? "Unpin" : "Pin"),
       ],
     ),
   );
@@ -211,10 +212,10 @@ function showLearning(status) {
 }
 
 function showRounds({ rounds, mode }) {
-  const row = ({ round, outcome, update, reason }) => [
+  const row = ({ round, outcome, dropped, update, reason }) => [
     el("b", {}, round),
     badge(
-      OUTCOMES[outcome] ?? "In progress…",
+      dropped ? "Not released" : (OUTCOMES[outcome] ?? "In progress…"),
       ["refused", "abandoned"].includes(outcome) ? "warn" : "",
     ),
     mode === "alone" ? reason : [UPDATES[update] ?? "Not asked", el("small", {}, reason)],

@@ -1,19 +1,28 @@
 """The model page of a real station, in Chromium."""
 
+import time
+from dataclasses import replace
+from itertools import count
+
 import httpx
 import pytest
 from playwright.sync_api import expect
 
+from agent.learning import jobs
 from agent.learning.job_runner import JobRunner, entry_for
 from agent.learning.jobs import Progress
+from agent.learning_port import LearningPort
 from agent.run import running_agent
+from boards.boxes import Boxes
 from federation.gate import Finding
 from models.folder import STARTER, ModelFolder
+from rig.sites import LabelsOnlyStation
 from service.accounts import Accounts, Role
-from tests.support.browser import chromium, new_page
-from tests.support.federation import starter_with
+from tests.support.browser import chromium, middle, new_page, settled, touch
+from tests.support.federation import nudged_starter, starter_with, synthetic_samples
 from tests.support.station import station_config
 
+SHORT = Boxes.of([10, 10, 40, 40], ["short"])
 FIRST = ModelFolder.open(STARTER)
 
 
@@ -23,7 +32,7 @@ def offer(agent, number, needs_approval):
     weights = {name: w * number if w.ndim else w for name, w in FIRST.load_weights().items()}
     folder = starter_with(slots.new_folder(), weights)
     finding = Finding("pass", "<b>better</b> on 40 defects")
-    entry = entry_for(folder.path, f"release {number}", finding, needs_approval)
+    entry = entry_for(folder.path, f"release {number}", finding, needs_approval, None)
     slots.offer(entry, instead_of=slots.live.manifest.id)
     return entry.id
 
@@ -34,7 +43,11 @@ def on_the_line(agent):
 
 def test_approving_pinning_and_rolling_back_change_what_inspects(tmp_path, monkeypatch):
     config = station_config(tmp_path, learning={"enabled": True})
-    with running_agent(config) as agent, chromium() as browser, new_page(browser) as page:
+    with (
+        running_agent(config) as agent,
+        chromium() as browser,
+        new_page(browser, has_touch=True) as page,
+    ):
         page.on("dialog", lambda dialog: dialog.accept())
         page.goto(agent.url)
         page.get_by_role("link", name="Model").click()
@@ -54,14 +67,35 @@ def test_approving_pinning_and_rolling_back_change_what_inspects(tmp_path, monke
         expect(live).to_have_text(second)
         assert on_the_line(agent) == second
 
-        page.get_by_role("button", name="Pin").click()
+        settled(page)
+        spot = middle(page.get_by_role("button", name="Pin"))
+        pressed_at = time.time()
+        touch(page, spot, at=pressed_at)
+        expect(page.locator("#live")).to_contain_text("Pinned")
+        touch(page, spot, at=pressed_at + 0.15)  # the second half of a double tap
+        settled(page)
         expect(page.locator("#live")).to_contain_text("Pinned")
         third = offer(agent, 3, needs_approval=False)
         expect(page.locator("#notices")).to_contain_text("because the live model is pinned")
         assert on_the_line(agent) == second
+        unseen = {"pinned": False, "live": second}
+        assert page.request.put(f"{agent.url}/api/model/pin", data=unseen).status == 409
+        settled(page)
         page.get_by_role("button", name="Unpin").click()
         expect(live).to_have_text(third)
 
+        for model, note in (
+            (second, "Not on the newest model: rolled back at the station"),
+            (third, ""),
+        ):
+            settled(page)
+            page.get_by_role("button", name="Roll back").click()
+            expect(live).to_have_text(model)
+            expect(page.locator("#notices")).to_have_text(note)
+        agent.learning._slots.confirm_live(7, None)  # as when the fleet is rolled back to this one
+        expect(page.locator("#live .headline")).to_have_text("release 7")
+
+        settled(page)
         page.get_by_role("button", name="Roll back").click()
         expect(page.locator("#events")).to_contain_text(f"Model {second} is live again")
         assert on_the_line(agent) == second
@@ -111,3 +145,37 @@ def test_only_an_admin_changes_the_model_and_only_to_the_one_named(guarded):
     assert [reply.status_code for reply in twice] == [204, 409]
     assert on_the_line(agent) == FIRST.manifest.id
     assert "rolled back by admin" in call("operator", "GET", "").json()["events"][0]["text"]
+
+
+def test_a_lone_stations_rounds_say_what_became_of_their_models(tmp_path, monkeypatch):
+    made = count(1)
+    monkeypatch.setattr(JobRunner, "run", lambda _self, _activity, call, _cancelled: call())
+    monkeypatch.setattr(jobs, "make_model", lambda _, __, out: nudged_starter(out, next(made)))
+    samples = synthetic_samples(tmp_path / "boards", 4)
+    labels = LabelsOnlyStation(replace(one, boxes=SHORT) for one in samples[:3])
+    for method in ("labelled_boards", "label_revision"):
+        monkeypatch.setattr(LearningPort, method, staticmethod(getattr(labels, method)))
+    learning = {"enabled": True, "int8": False, "hold_out": {"share": 1e-9}}
+    config = station_config(tmp_path, learning=learning)
+    with running_agent(config) as agent, chromium() as browser, new_page(browser) as page:
+        page.on("dialog", lambda dialog: dialog.accept())
+        page.goto(f"{agent.url}/model")
+        rounds, shorts = (
+            page.locator("#rounds tbody tr"),
+            page.locator("#gains tr", has_text="short"),
+        )
+        for number in (1, 2):
+            page.get_by_role("button", name="Train now").click()
+            expect(rounds).to_have_count(number)
+        expect(rounds).to_contain_text(["Held for approval", "Not released"])
+        expect(shorts).to_contain_text("0 of 3")
+
+        page.get_by_label("New class").fill("stain")
+        page.keyboard.press("Enter")
+        expect(page.locator("#live")).to_contain_text("adding stain", timeout=180_000)
+        expect(page.locator("#notices")).to_contain_text("from round 2 needs approval")
+        labels.label([replace(samples[3], boxes=SHORT)])
+        page.get_by_role("button", name="Approve").click()
+        expect(rounds).to_contain_text(["Released", "Not released"])
+        expect(page.locator("#classes")).to_contain_text("stain")
+        expect(shorts).to_contain_text("3 of 4")

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from aggregator.rounds.phases import Context, accepted, end
-from aggregator.rounds.record import NamingRound
+from aggregator.rounds.context import Context
+from aggregator.rounds.record import NamingRound, accepted
 from aggregator.state import Contribution, PendingClassifier
 from federation import class_sums, lifecycle, naming_gate
 from federation.class_sums import MAX_EXAMPLES, NO_CONTRIBUTION
@@ -82,7 +82,7 @@ class PoolPhase:
         try:
             round.candidate = registry.pooled_candidate(total, pooled.values())
         except ModelError as error:
-            end(round, "abandoned", str(error))
+            round.end("abandoned", str(error))
             return
         names = registry.models.manifest(round.candidate).examples
         lost = [name for name in registry.release.examples if name not in names]
@@ -91,10 +91,10 @@ class PoolPhase:
         )
         if registry.models.have_same_classifier(round.candidate, registry.release.message.model):
             registry.state.naming.waiting = None
-            end(round, "refused", "the classifier is the same as the release's")
+            round.end("refused", "the classifier is the same as the release's")
         elif lost and away:
             reason = f"without {', '.join(away[:5])}, it would lose the name {', '.join(lost)}"
-            end(round, "refused", reason)
+            round.end("refused", reason)
         else:
             round.ask_for_reports([s for s in context.fleet.present() if s in pooled][:MAX_COHORT])
             round.phase = "checking"
@@ -173,7 +173,7 @@ class CheckPhase:
         elif outcome == "released":
             release = registry.publish_classifier(self._candidate, finding.reason)
             round.release = release.message.sequence
-        end(round, outcome, finding.reason)
+        round.end(outcome, finding.reason)
 
     def close(self) -> None:
         """It holds nothing open."""

@@ -9,8 +9,7 @@ import time
 from collections.abc import Callable, Sequence
 from itertools import takewhile
 
-from aggregator.rounds.opening import MAX_BACKOFF, is_stopped
-from aggregator.rounds.phases import Context
+from aggregator.rounds.context import MAX_BACKOFF, Context
 from aggregator.rounds.record import NamingOutcome, NamingRound, Participation
 from aggregator.rounds.running_round import RunningRound
 from federation.class_sums import NO_CONTRIBUTION
@@ -24,8 +23,8 @@ RECENT_OUTCOMES = 10
 INSTALL_SECONDS = 30.0
 
 
-class NamingRounds:
-    """`save` keeps the registry's state, and any release that it has gained."""
+class NamingLane:
+    """Rounds of sums. `save` writes the state, and any new release."""
 
     def __init__(self, context: Context, endpoint: Endpoint, save: Callable[[], None]) -> None:
         self._context, self._endpoint, self._save = context, endpoint, save
@@ -59,7 +58,7 @@ class NamingRounds:
         return self.running is not None or (just_ended and any(lagging))
 
     def step(self) -> bool:
-        """Whether there is something new to tell the sites."""
+        """Move on as far as possible, and say whether there is something new for all sites."""
         if (running := self.running) is None:
             return self._open_if_due()
         if running.record.origin != self._context.registry.release.origin:
@@ -97,7 +96,7 @@ class NamingRounds:
         if not (names and (changed or left)):
             self.problem, self.requested = None, False
             return False
-        if is_stopped(context) and not self.requested:
+        if context.is_stopped and not self.requested:
             self.delay = "rounds.stop_after is reached, so sums are pooled only on request."
             return False
         pause = context.config.naming.pause_seconds * _backoff(state.recent)
@@ -143,6 +142,7 @@ class NamingRounds:
 
 
 def _backoff(recent: Sequence[NamingOutcome]) -> int:
-    """What the pause is multiplied by. A round that went without a site leads to another."""
+    """What the pause is multiplied by. A site that keeps dropping out would otherwise be asked
+    again and again."""
     incomplete = len(list(takewhile(lambda outcome: outcome.is_incomplete, recent)))
     return min(MAX_BACKOFF, 1 << incomplete)
