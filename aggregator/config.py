@@ -113,7 +113,7 @@ class AggregatorConfig(Section):
         return self
 
     def deadline_seconds(self, lane: Lane) -> float:
-        """For each phase of a round."""
+        """The time that each phase of a lane's rounds may take."""
         return (self.rounds if lane == "detector" else self.naming).deadline_seconds
 
     @property

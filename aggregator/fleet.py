@@ -77,7 +77,7 @@ class Fleet:
         return [site for site in self.roster.keys if self.is_online(site)]
 
     def present(self) -> list[str]:
-        """Sites that could be asked now. None until the roll call has had time to be answered."""
+        """The sites that could be asked now: none until the roll call has had time for answers."""
         online = self.online()
         listening = time.monotonic() - self.connected_at
         if listening < (0 if len(online) == len(self.roster.keys) else ROLL_CALL_SECONDS):
@@ -85,7 +85,7 @@ class Fleet:
         return [site for site in online if not (self._is_cloned(site) or self.why_excluded(site))]
 
     def ready(self) -> list[str]:
-        """Those of them that could train."""
+        """The sites that are present and have boards to train on."""
         return [site for site in self.present() if self.status(site).samples]
 
     def wants_round(self) -> bool:

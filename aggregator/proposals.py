@@ -6,7 +6,7 @@ from federation.wire.messages import SiteStatus
 
 
 def answers_for(site: str, state: State, fleet: Fleet) -> dict[str, str | None]:
-    """A name that is a class already needs no person to answer it."""
+    """The answers to a site's proposals. A name that is already a class needs no person."""
     classes, given = (*state.classes, *state.classes_requested), state.answers.get(site, {})
     return {
         name: name if name in classes else given[name]
@@ -25,7 +25,7 @@ def open_proposals(state: State, fleet: Fleet) -> dict[str, list[str]]:
 
 
 def forget_heard_answers(site: str, status: SiteStatus, state: State) -> bool:
-    """A site that no longer proposes a name has heard. It may then propose it afresh.
+    """Forget the answers to names that a site no longer proposes, so that it may ask again.
 
     Returns whether the state changed.
     """

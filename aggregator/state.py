@@ -83,7 +83,7 @@ class GlobalModelFiles(BaseModel):
 
 
 class CatchUp(BaseModel):
-    """After a restore, sites may have seen numbers that these records have lost."""
+    """Where the records stood after a restore, as sites may have seen higher numbers."""
 
     release: int
     round: int

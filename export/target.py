@@ -14,7 +14,7 @@ _OPTIONAL = {GOLDEN_ONNX, int8_name(GOLDEN_ONNX), int8_name(PLAIN_ONNX), *CLASSI
 
 
 def check_target(out: Path) -> None:
-    """Only a new or empty folder, or an earlier model, may be replaced."""
+    """Raise `ModelError` unless the target is new, empty or an earlier model."""
     if not out.exists():
         return
     if not out.is_dir():

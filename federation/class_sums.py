@@ -39,7 +39,7 @@ def from_bytes(data: bytes) -> Integers:
 
 
 def flat_length(classes: int, features: int) -> int:
-    """Of the vector that `flatten` gives."""
+    """The length of the vector that `flatten` gives."""
     return classes * (1 + features) + features * (features + 1) // 2
 
 

@@ -257,7 +257,7 @@ class SiteClient:
             self._finish(job, **(self._reply_fields(result, secure) if result else {}))
 
     def _reply_fields(self, result: TaskResult, secure: Mapping[str, object]) -> dict[str, Any]:
-        """For a secure sum, the site's keys take the place of the result and its counts."""
+        """A reply's fields. For a secure sum, the site's keys replace the result and its counts."""
         told = secure or {
             "blob": self._store.put(result.data),
             "samples": result.samples,

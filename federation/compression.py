@@ -41,7 +41,7 @@ def _quantise(value: Array) -> tuple[Array, Array]:
 
 
 def size_limit(layout: Layout, controls: bool) -> int:
-    """No update for this layout is larger, packed or unpacked."""
+    """The most bytes that an update for this layout can have, packed or unpacked."""
     copies = 2 if controls else 1
     return copies * (layout.float32_bytes + HEADER_BYTES_A_TENSOR * (len(layout.shapes) + 1))
 

@@ -25,7 +25,7 @@ class Layout:
 
     @classmethod
     def of(cls, weights: Mapping[str, Array], buffers: Collection[str] | None = None) -> "Layout":
-        """Without `buffers`, BatchNorm's statistics are known by their names."""
+        """The layout of these weights. Without `buffers`, BatchNorm's are known by name."""
         if buffers is None:
             buffers = {name for name in weights if name.endswith(("running_mean", "running_var"))}
         floats = {name: value.shape for name, value in weights.items() if value.dtype.kind == "f"}
@@ -48,7 +48,7 @@ def is_variance(name: str) -> bool:
 
 
 def fingerprint(architecture: str, classes: Sequence[str]) -> str:
-    """Equal only for models whose tensors mean the same, row for row."""
+    """A hash that is equal only for models whose tensors mean the same, row for row."""
     return hashlib.sha256(json.dumps([architecture, list(classes)]).encode()).hexdigest()
 
 

@@ -66,7 +66,7 @@ class Manifest(BaseModel):
 
     @property
     def id(self) -> str:
-        """It changes with the detector's weights and with the classifier's sums."""
+        """A short hash of the detector's weights and the classifier's sums."""
         if not self.examples:
             return self.detector_id
         return hashlib.sha256((self.hashes[WEIGHTS] + self.hashes[SUMS]).encode()).hexdigest()[:12]

@@ -61,7 +61,10 @@ class PrivacyConfig(Section):
 
     @property
     def shares_sums(self) -> bool:
-        """Sums are exact, so a site that adds noise to what it sends keeps them."""
+        """Whether its classifier's sums leave the site.
+
+        They are exact, so they never do under differential privacy.
+        """
         wanted = not self.require_secure_aggregation if self.share_sums is None else self.share_sums
         return wanted and self.epsilon is None
 

@@ -32,7 +32,7 @@ _ID_LENGTH = 16
 def next_shared(
     shared: Examples, current: Examples, names: Collection[str], least: int
 ) -> Examples:
-    """`shared`, brought up to date in those of `names` where `least` examples have come or gone.
+    """Choose the examples to share: each class of `names` is updated once `least` have changed.
 
     A class with under `least` examples is not shared at all.
     """
@@ -62,7 +62,7 @@ class _State(VersionedState):
 
 
 class Contributions:
-    """Kept on disk, and safe from any thread. The examples themselves never leave the site."""
+    """The examples behind the sums that a site has shared, on disk and safe from any thread."""
 
     def __init__(self, folder: Path) -> None:
         self._store = BlobStore(folder / "contributions")

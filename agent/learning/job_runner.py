@@ -89,7 +89,7 @@ class JobRunner:
                 self._job, self.activity = None, ""
 
     def run_beside(self, call: Callable[[], Result], cancelled: threading.Event) -> Result:
-        """For a few seconds of work, which should not wait for training to end."""
+        """Run a job of a few seconds at once, even while another is training."""
         return _result_of(Job(call, self.config.niceness), "the work", cancelled)
 
     def train(self, what: str, call: Callable[[], Result], cancelled: threading.Event) -> Result:

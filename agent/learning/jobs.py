@@ -194,7 +194,7 @@ def _reported(items: Iterable[Item]) -> Iterator[Item]:
 
 
 def self_check(path: Path, threads: int) -> None:
-    """Raises `ModelError` for a model that does not load, or that scores nothing."""
+    """Check that a model loads and scores something. Raises `ModelError`."""
     Inspector(ModelFolder.open(path), threads).self_check()
 
 

@@ -13,7 +13,7 @@ from models.inspector import Inspection, Inspector
 
 @dataclass(frozen=True)
 class LineBoards:
-    """Each sample has its product's reference or golden board of today as its `golden`."""
+    """Samples whose `golden` is their product's present reference or golden board."""
 
     samples: list[Sample]
     recipes: Mapping[str, StoredRecipe]
@@ -32,7 +32,7 @@ class LineBoards:
         return cls(list(map(as_today, samples)), recipes)
 
     def inspected(self, model: ModelFolder, threads: int) -> Iterator[tuple[Sample, Inspection]]:
-        """As the line would with this model. One product's reference is in memory at a time."""
+        """Inspect each board as the line would with this model, one product at a time."""
         inspector = Inspector(model, threads)
         in_order = sorted(self.samples, key=lambda sample: sample.group)
         for name, samples in groupby(in_order, lambda sample: sample.group):

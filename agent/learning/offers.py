@@ -13,7 +13,7 @@ OFFERED = "offered"
 
 
 def leave_offer(model: ModelFolder, learning_folder: Path) -> None:
-    """The copy appears in one step, so that the station never sees half of it."""
+    """Leave a copy of a model for the station, in one step so that it never sees half."""
     architecture_named(model.manifest.architecture)
     if not learning_folder.is_dir():
         raise FederationError(f"no station has run in {learning_folder.parent} yet")
@@ -25,7 +25,7 @@ def leave_offer(model: ModelFolder, learning_folder: Path) -> None:
 
 
 def copy_model(model: ModelFolder, out: Path) -> Path:
-    """Only the files that its manifest lists."""
+    """Copy a model's manifest, and the files that it lists, to a new folder."""
     out.mkdir()
     for name in (MANIFEST, *model.manifest.hashes):
         shutil.copyfile(model.path / name, out / name)

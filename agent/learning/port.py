@@ -34,7 +34,7 @@ class ExampleSource(Protocol):
 
     @property
     def version(self) -> int:
-        """It differs whenever they may have changed. Cheap: it is polled."""
+        """A number that changes whenever the examples may have. It is polled, so must be cheap."""
 
     @property
     def is_complete(self) -> bool:

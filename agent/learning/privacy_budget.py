@@ -18,7 +18,7 @@ class _State(VersionedState):
 
 
 class PrivacyBudget:
-    """For a `config` that has an epsilon."""
+    """Counts a site's noised updates against the epsilon that its `config` must have."""
 
     def __init__(self, config: PrivacyConfig, folder: Path) -> None:
         assert config.epsilon
@@ -39,7 +39,7 @@ class PrivacyBudget:
         return None
 
     def spend(self) -> None:
-        """Call before the update leaves. One that is then lost still counts."""
+        """Count one update. Call it before the update leaves, as one that is lost counts too."""
         with self._lock:
             spent = *self._state_file.value.noise_multipliers, self.mechanism.noise_multiplier
             self._state_file.change(noise_multipliers=spent)

@@ -22,7 +22,9 @@ def _hash_fraction(board: LearningBoard) -> float:
 
 
 def split(boards: Iterable[LearningBoard], share: float, max_hold_out: int) -> Split:
-    """A board's key alone decides its side, so a relabelled or re-run board never crosses over.
+    """Divide the boards into those for training and those held out.
+
+    A board's key alone decides its side, so a relabelled or re-run board never crosses over.
 
     Sampled passes are drawn like any other board. Without them, the hold-out would hold only
     what the live model already finds.
@@ -35,12 +37,12 @@ def split(boards: Iterable[LearningBoard], share: float, max_hold_out: int) -> S
 
 
 def restrict_to_classes(sample: Sample, classes: Collection[str]) -> Sample:
-    """For scoring: without the boxes of names that the model has no class for."""
+    """Drop the boxes of names that the model has no class for, so that they are not scored."""
     return replace(sample, boxes=sample.boxes[[name in classes for name in sample.boxes.labels]])
 
 
 def with_classes(boards: Iterable[LearningBoard], classes: Collection[str]) -> list[LearningBoard]:
-    """Without the boards that have a fault of another name, which would be taught as background."""
+    """Drop the boards with a fault of another name, which would be taught as background."""
     return [board for board in boards if set(board.sample.boxes.labels) <= set(classes)]
 
 

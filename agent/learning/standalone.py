@@ -230,7 +230,7 @@ class StandaloneLearner:
                 self._runner.station.settle_proposal(name, name, "the station")
 
     def _judge_offer(self, offered: Path, stop: threading.Event) -> None:
-        """Put an offered model through the gate. It is deleted last, so a restart judges it anew."""
+        """Put an offered model through the gate. It stays on disk until it is judged."""
         runner, live = self._runner, self._slots.live.manifest.id
         try:
             model = ModelFolder.open(offered)

@@ -13,7 +13,7 @@ from models.folder import MANIFEST, Manifest, ModelFolder
 
 
 class ModelStore:
-    """Copies are made in `scratch`."""
+    """Keeps model folders in a blob store, and makes changed copies of them in `scratch`."""
 
     def __init__(self, store: BlobStore, scratch: Path) -> None:
         self._store, self._scratch = store, scratch
@@ -34,7 +34,7 @@ class ModelStore:
         return Manifest.model_validate_json(self._store.read(model.files[MANIFEST]))
 
     def sums(self, blob: Blob | None) -> Sums:
-        """With no file, the sums that add nothing."""
+        """Read a file of sums. With no file, they are empty."""
         return Sums.from_bytes(self._store.read(blob)) if blob else Sums.of()
 
     def have_same_classifier(self, one: ModelFiles, other: ModelFiles) -> bool:

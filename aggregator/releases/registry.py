@@ -63,7 +63,7 @@ class Registry:
             self._begin(ModelFolder.open(first))
 
     def _begin(self, folder: ModelFolder) -> None:
-        """Only float ONNX is released: each station quantises on its own boards."""
+        """Make release 1, with no INT8 files, as each station quantises on its own boards."""
         manifest, copy = folder.manifest, self.models.open(self.models.put(folder))
         floats = {name: digest for name, digest in manifest.hashes.items() if ".int8." not in name}
         model = self.models.put(copy.updated(hashes=floats, metrics={}))
@@ -98,7 +98,7 @@ class Registry:
         return self._backbone
 
     def _note_own_sums(self, sums: Blob | None) -> None:
-        """For the release's `origin`: the sums that a first or offered model came with."""
+        """Record the sums that a first or offered model came with, under the release's origin."""
         if sums:
             self.state.naming.own_sums[self.release.origin] = sums
 

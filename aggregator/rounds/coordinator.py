@@ -37,6 +37,8 @@ class Coordinator:
         self.training = TrainingLane(context, endpoint, records.rounds(RECENT_ROUNDS), self.save)
         self.naming = NamingLane(context, endpoint, self.save)
         self.training.resume()
+        if self.training.running:
+            self._count_bytes(self.training.running.record)
 
     @property
     def _open_rounds(self) -> list[RunningRound[Any]]:

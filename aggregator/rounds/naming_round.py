@@ -176,7 +176,7 @@ class CheckPhase:
         round.end(outcome, finding.reason)
 
     def close(self) -> None:
-        """It holds nothing open."""
+        """Do nothing, as this phase holds nothing open."""
 
 
 def _manifest_and_sums(model: ModelFiles) -> ModelFiles:

@@ -73,7 +73,7 @@ class Round(BaseModel):
 
     @property
     def title(self) -> str:
-        """For the log."""
+        """What the log calls this round."""
         return f"Round {self.number}" if self.lane == "detector" else f"Round {self.number} of sums"
 
     @property

@@ -47,7 +47,7 @@ class RunningRound(Generic[Record]):
         self._enter_phase()
 
     def _enter_phase(self) -> None:
-        """After a restart the deadline runs anew, and each saved reply is pooled once more."""
+        """Start the record's phase. After a restart, this pools the saved replies again."""
         self._phase = PHASES[self.record.phase](self._context, self.record)
         self._deadline = time.monotonic() + self._context.config.deadline_seconds(self.record.lane)
         self._fetching: dict[str, Reply] = {}

@@ -40,7 +40,7 @@ def without_strangers(replies: Mapping[str, Reply]) -> dict[str, str]:
 
 
 class SecureSum:
-    """Lives in memory alone: an aggregator that restarts abandons it, as its sites would."""
+    """The aggregator's side of one secure sum. It is not saved, so a restart abandons it."""
 
     def __init__(
         self, context: Context, endpoint: Endpoint, task: Task, replies: Mapping[str, Reply]
@@ -127,7 +127,7 @@ class SecureSum:
         return self._collector.step == "unmask"
 
     def advance(self) -> None:
-        """Raises `FederationError` if too few sites are left."""
+        """Go on to the next step. Raises `FederationError` if too few sites are left."""
         collector = self._collector
         self._endpoint.stop_fetching(lane=self._lane)
         for site in sorted(self._awaited):

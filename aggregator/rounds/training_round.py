@@ -276,7 +276,7 @@ class EvaluatePhase:
     def _conclude(
         self, finding: gate.Finding, total: evaluation.EvaluationReport
     ) -> tuple[Outcome, gate.Finding]:
-        """For a candidate of the global model. The reports also say whether its network suits."""
+        """Decide on the global model's candidate, and note whether the network suits the labels."""
         registry, state = self._context.registry, self._context.registry.state
         state.candidates += 1
         labelled = total.release.defects.keys()

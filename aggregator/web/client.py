@@ -72,7 +72,7 @@ class ControlClient:
 
 
 def _user() -> str:
-    """For the history of releases, which says who approved or rolled back."""
+    """The name that the history of releases gives for this user."""
     try:
         return os.environ.get("SUDO_USER") or getpass.getuser()
     except (KeyError, OSError):

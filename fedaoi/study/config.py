@@ -169,7 +169,7 @@ class StudyConfig(Section):
 
 
 def data_folder(data: DataConfig, study_file: Path, override: Path | None) -> Path:
-    """`override` moves only a stated root, so that it cannot hijack a study of other data."""
+    """The data's folder. `override` replaces the root only where the study states one."""
     if data.root is None:
         return study_file.absolute().parent
     return (override or data.root).absolute()

@@ -104,7 +104,7 @@ def read_study_data(data: DataConfig, folder: Path, known_classes: Sequence[str]
 
 
 def partition_data(data: StudyData, config: StudyConfig, seed: int, scratch: Path) -> SiteSplit:
-    """`scratch` takes the pictures of a partition by camera."""
+    """Deal the boards to the sites. A partition by camera writes its pictures to `scratch`."""
     train, test, newcomer = data.train, data.test, None
     if config.arrival:
         train, newcomer = _hold_back(data, config.arrival, seed)

@@ -77,7 +77,7 @@ class Run:
 
     @cached_property
     def name(self) -> str:
-        """Its folder. Other boards, settings or software give another, so results never mix."""
+        """The run's folder name, which differs for other boards, settings or software."""
         facts: list[object] = [self.seed, self.start.model_id, self.classes, self.scale, self.steps]
         facts += [self.training.curve_points, *map(fingerprint_boards, self.sites.values())]
         facts.append(fingerprint_boards(self.test))

@@ -34,7 +34,7 @@ def progress_of(run: Run, folder: Path) -> RunProgress:
 
 
 def seconds_left(progress: Sequence[RunProgress], workers: int) -> float | None:
-    """Each architecture at its own pace so far, or at the slowest until it has one."""
+    """Estimate the time left, from each architecture's pace so far or else the slowest."""
     steps: Counter[str] = Counter()
     seconds: dict[str, float] = {}
     for one in progress:

@@ -46,7 +46,7 @@ def save_checkpoint(path: Path, record: Record, tensors: Tensors) -> None:
 
 
 def load_checkpoint(path: Path) -> tuple[Record, Tensors] | None:
-    """None if it is missing or damaged, and the run then starts again."""
+    """Read a checkpoint. It is None if missing or damaged, and the run then starts again."""
     try:
         with safe_open(path, "numpy") as file:
             notes = file.metadata() or {}

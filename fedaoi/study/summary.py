@@ -28,7 +28,7 @@ class SummaryRow:
         return [fmean(value_of(run) for run in self.runs if run["seed"] == seed) for seed in seeds]
 
     def spread(self, *keys: str) -> Entry:
-        """Over seeds, of the value that `keys` lead to. One seed has no standard deviation."""
+        """The mean and deviation over seeds of the value that `keys` lead to."""
 
         def value_of(run: Any) -> float:
             for key in keys:

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 
 def epsilon_spent(noise_multipliers: Iterable[float], delta: float) -> float:
-    """For one update at each multiplier, with every board taking part in each."""
+    """The epsilon of one update at each noise multiplier, with every board in each."""
     return _epsilon(tuple(Counter(noise_multipliers).items()), delta)
 
 

@@ -19,7 +19,7 @@ MAX_THRESHOLD = 22
 
 
 class Cohort:
-    """`task` identifies the sum: see `task_id`."""
+    """The sites of one sum, and who neighbours whom. `task` is that sum's `task_id`."""
 
     def __init__(self, task: bytes, names: Iterable[str]) -> None:
         self.names = sorted(set(names))
@@ -55,7 +55,7 @@ class Cohort:
         )
 
     def is_connected(self, survivors: Collection[str]) -> bool:
-        """If they fell into parts that share no mask, each part's own sum would show."""
+        """Whether masks link all these sites. Otherwise each group's own sum would show."""
         places = sorted(self._places[name] for name in survivors)
         ends = [*places[1:], places[0] + len(self._ring)]
         return sum(end - start > DEGREE // 2 for start, end in zip(places, ends, strict=True)) < 2

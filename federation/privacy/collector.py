@@ -18,7 +18,7 @@ _NEXT: dict[Step, Step] = {"share": "mask", "mask": "confirm", "confirm": "unmas
 
 
 def content_with_each_other(adverts: Mapping[str, Advert], sites: Collection[str]) -> set[str]:
-    """Those of `sites` that remain once all who ask for more company than there is have left."""
+    """The `sites` that remain once all whose minimum of sites is not met have left."""
     remaining = set(sites)
     while asking := {site for site in remaining if adverts[site].min_sites > len(remaining)}:
         remaining -= asking
@@ -53,7 +53,7 @@ class Collector:
 
     @property
     def replies(self) -> dict[str, SumReply]:
-        """Of the present step."""
+        """The replies to the present step."""
         return self._replies[self.step]
 
     def request(self, site: str) -> SumRequest:
@@ -112,7 +112,7 @@ class Collector:
         self._replies[self.step] = {}
 
     def open(self, masked_vector: Callable[[SumReply], Words]) -> Words:
-        """After the last step: the survivors' sum. It holds one vector beside it at a time."""
+        """Unmask the survivors' sum after the last step, reading one vector at a time."""
         vectors = (masked_vector(self._replies["mask"][site]) for site in self.survivors)
         total = np.array(next(vectors))
         for vector in vectors:

@@ -25,7 +25,7 @@ def _require(condition: bool, otherwise: str) -> None:
 
 
 class Contributor:
-    """Call `share`, `mask`, `confirm` and `unmask` in turn. Each can be called only once."""
+    """A site's side of one sum. Call `share`, `mask`, `confirm` and `unmask` once each, in turn."""
 
     def __init__(
         self,

@@ -13,7 +13,7 @@ STATED_SAMPLES = 100
 
 @dataclass(frozen=True)
 class GaussianMechanism:
-    """`noise_multiplier` is the noise's standard deviation as a multiple of `clip_norm`."""
+    """Clips an update to `clip_norm`, and adds noise of `noise_multiplier` times that size."""
 
     clip_norm: float
     noise_multiplier: float

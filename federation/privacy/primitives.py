@@ -69,7 +69,7 @@ def seal(key: bytes, plain: bytes) -> bytes:
 
 
 def unseal(key: bytes, sealed: bytes) -> bytes | None:
-    """None if it was made with another key, or changed on the way."""
+    """Decrypt a message. It is None if made with another key, or changed on the way."""
     try:
         return AESGCM(key).decrypt(_NONCE, sealed, None)
     except InvalidTag:
@@ -82,7 +82,7 @@ def split(secret: bytes, threshold: int, count: int) -> list[bytes]:
 
 
 def combine(shares: Mapping[int, bytes]) -> bytes:
-    """From shares by their positions in the list that `split` gave."""
+    """Recover a secret from its shares, by their positions in the list that `split` gave."""
     return bytes(Shamir.combine([(at + 1, share) for at, share in shares.items()], False))
 
 

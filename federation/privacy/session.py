@@ -59,7 +59,10 @@ def vector_of(task: Task, store: BlobStore) -> UpdateVector | CountVector | Inte
 
 
 class Session:
-    """`keys` are the site's private signing key, and the raw public key of the aggregator."""
+    """A site's answers in one secure sum.
+
+    `keys` are the site's private signing key, and the raw public key of the aggregator.
+    """
 
     def __init__(
         self,

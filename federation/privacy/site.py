@@ -18,7 +18,7 @@ _WITHHELD_NOTE = "it does not run the newest release; its own Model page says wh
 
 
 def _contribution_id(task: Task, result: TaskResult, label_revision: int) -> str | None:
-    """Equal for two sums to which the site adds the same thing.
+    """An id that is equal for two sums to which the site adds the same thing.
 
     It leaves out whatever the aggregator could vary at no cost, such as the round and the lineage.
     A classifier's sums have none: they last from round to round, so no site could join or leave.
@@ -54,7 +54,7 @@ class SiteSums:
         self._contribution: str | None = None
 
     def begin(self, task: Task, result: TaskResult, label_revision: int) -> Session:
-        """With fresh keys. The result itself is kept only in memory."""
+        """Start a secure sum of this result, with fresh keys. The result stays in memory alone."""
         self._contribution = _contribution_id(task, result, label_revision)
         self._session = Session(self._name, self._keys, self._policy, task, result, self._store)
         return self._session
@@ -71,7 +71,7 @@ class SiteSums:
         return [reply.blob for reply in replies if reply.blob]
 
     def respond(self, request: SumRequest) -> SumReply:
-        """For a step of the site's present task."""
+        """Answer one step of the present sum."""
         if self._session is None:
             place = request.model_dump(include={"round", "stage", "step"})
             return SumReply(**place, refusal="it has restarted, and its secrets for this are gone")

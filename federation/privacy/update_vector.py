@@ -1,8 +1,6 @@
 """An update as integers that add up: weighted deltas, and the weights to divide their sum by.
 
-Every value is bounded before it is rounded, so that no sum of honest sites can overflow. All of a
-site's values have one weight: rows weighed by class would be a single site's own wherever it alone
-has the class.
+Every value is bounded before it is rounded, so that no sum of honest sites can overflow.
 """
 
 import math

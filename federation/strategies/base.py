@@ -43,7 +43,7 @@ class Strategy(BaseModel):
         )
 
     def effective_steps(self, steps: int) -> float:
-        """Each delta is divided by this before pooling, and the result multiplied by its mean."""
+        """What each delta is divided by before pooling. The pool is multiplied by their mean."""
         return 1.0
 
     def pool(self, shapes: Shapes, folder: Path | None) -> Pool:

@@ -22,8 +22,8 @@ Files, whose sizes are checked before they are fetched or inflated:
 - The global model and SCAFFOLD's correction are safetensors.
 - An update is deflated safetensors. `d/<tensor>` is the site's weights less the global model's, as
   int8 with one float32 scale for each 256 values in `s/d/<tensor>`. BatchNorm statistics are
-  float32. `c/<tensor>` is SCAFFOLD's control. An update may have the global model's float32 size and
-  2 KiB for each tensor, or twice that for SCAFFOLD.
+  float32. `c/<tensor>` is SCAFFOLD's control. An update may have the global model's float32 size
+  and 2 KiB for each tensor, or twice that for SCAFFOLD.
 - An evaluation report is JSON of at most 1 MB. For `candidate` and `release`, it has the number of
   boards and, by class, the defects and the true and false calls in 50 confidence bins. While the
   release is a two-pass model, `sizes` counts those defects as `count_sizes` does.

@@ -11,13 +11,13 @@ LIKELY_CAUSE = (
 
 
 class Flapping:
-    """A broker drops a client whenever another connects with its id, and both then reconnect."""
+    """True while a connection keeps dropping, as when two clients use the same id."""
 
     def __init__(self) -> None:
         self._drops: deque[float] = deque(maxlen=DROPS)
 
     def note_drop(self) -> None:
-        """Call when an established connection is lost."""
+        """Count the loss of an established connection."""
         self._drops.append(time.monotonic())
 
     def __bool__(self) -> bool:

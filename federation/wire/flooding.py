@@ -26,7 +26,7 @@ class FloodGuard:
         return self._buckets.setdefault(site, _Bucket(BURST, self._clock()))
 
     def expect(self, site: str, messages: int) -> None:
-        """These were asked for."""
+        """Allow a site this many further messages, which it has been asked for."""
         bucket = self._bucket(site)
         bucket.tokens = min(bucket.tokens + messages, 2 * BURST)
 

@@ -22,7 +22,7 @@ MAX_OUTBOX = 5000
 
 
 class Link:
-    """paho's callbacks only queue and wake, since anything slow there stalls its keep-alives."""
+    """An MQTT client whose callbacks only queue and wake, as slow work would stall keep-alives."""
 
     def __init__(self, client: mqtt.Client, subscription: str) -> None:
         self._client = client
@@ -59,7 +59,7 @@ class Link:
 
     @property
     def trouble(self) -> str | None:
-        """For people: `problem`, or that the link keeps dropping, even while it is up."""
+        """What to tell people: `problem`, or that the link keeps dropping even if it is up."""
         if not self.flapping:
             return self.problem
         place = f"{self._client.host}:{self._client.port}"

@@ -10,5 +10,5 @@ HOW_TO_INSTALL = (
 
 
 def can_train() -> bool:
-    """Without importing anything, as the inspecting process must not."""
+    """Whether PyTorch is installed. It imports nothing, as the inspecting process must not."""
     return all(map(find_spec, PACKAGES))

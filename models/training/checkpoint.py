@@ -34,7 +34,7 @@ class Checkpoint:
 
     @classmethod
     def load(cls, path: Path, run_id: str) -> "Checkpoint | None":
-        """None unless the file is whole and from a run with the same data and settings."""
+        """Read a checkpoint, if it is whole and from a run with the same data and settings."""
         parts: dict[str, Weights] = {"weights": {}, "optimizer": {}}
         try:
             with safe_open(path, "numpy") as file:

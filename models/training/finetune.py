@@ -58,7 +58,7 @@ def fine_tune(
     optimizer_state: Weights | None = None,
     on_step: OnStep | None = None,
 ) -> FineTuned:
-    """A service has no last round, so the learning rate rises and falls within each one."""
+    """Train for one round. As a service has no last round, the rate rises and falls in each."""
     use_threads(plan.threads)
     trainer = Trainer(
         weights,

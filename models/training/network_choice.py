@@ -43,7 +43,7 @@ class Misfit:
         return math.ceil(_GROWTH_TO_TRY_AGAIN * self.defects)
 
     def report(self, due_at: int) -> dict[str, object]:
-        """For a page. `due_at` is the number of defects from which a change may be tried."""
+        """The change as a page shows it. It may be tried from `due_at` defects."""
         needed = max(0, due_at - self.defects)
         return {"architecture": self.architecture, "reason": self.reason, "defects_needed": needed}
 

@@ -62,7 +62,7 @@ class Rehearsal:
         return batch // 2 if self._has_other_classes else _SYNTHETIC_CROPS
 
     def added_to(self, loss: Loss, network: Any, batches: Iterator[list[TrainingCrop]]) -> Loss:
-        """`loss`, with a term that holds the absent classes as `network` knows them now."""
+        """Add to `loss` a term that holds the absent classes as `network` knows them now."""
         if not self._absent or is_untrained(network):
             return loss
         backgrounds = [crop.image for _ in range(2) for crop in next(batches)]
@@ -78,7 +78,7 @@ class Rehearsal:
 def _synthetic_boards(
     drawable: Sequence[str], steps: int, rng: np.random.Generator
 ) -> list[PooledBoard]:
-    """As many as a run of `steps` can use."""
+    """Draw as many boards as a run of `steps` can use."""
     count = min(steps // _STEPS_PER_BOARD, _MOST_BOARDS)
     if not (count and drawable):
         return []

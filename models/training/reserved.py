@@ -8,7 +8,7 @@ from models.inspector import RESERVED_LABELS
 
 
 def without_reserved(dataset: Dataset, model_classes: Collection[str]) -> Dataset:
-    """Without the boards that hold an `unknown` or a `large_fault`, which `problems` counts.
+    """Drop the boards that hold an `unknown` or a `large_fault`, and count them in `problems`.
 
     The whole board goes, because dropping only the box would teach that the fault is background.
     A model that already has a class of such a name keeps it, with its boards.

@@ -31,7 +31,7 @@ _BATCH_PIXELS, _LEAST_BATCH = 10 * _LEAST_CROP**2, 2
 
 @dataclass(frozen=True)
 class DefectSizes:
-    """In pixels. A twentieth at each end is left out, so that a stray label decides nothing."""
+    """How large defects are, in pixels. A twentieth at each end is left out as stray labels."""
 
     small: float
     """The side of a square with the area of a small defect."""
@@ -41,7 +41,7 @@ class DefectSizes:
 
     @classmethod
     def of(cls, sizes_wh: Floats) -> "DefectSizes":
-        """From (N, 2) box sizes, of which there is at least one."""
+        """Measure (N, 2) box sizes, of which there is at least one."""
         small, median = np.percentile(sizes_wh.prod(axis=1) ** 0.5, (5, 50)).clip(1)
         return cls(float(small), float(median), float(np.percentile(sizes_wh.max(axis=1), 95)))
 
@@ -74,13 +74,13 @@ def choose_architecture(sizes: DefectSizes, fixed_classes: bool = False) -> tupl
 
 
 def choose_framing(architecture: Architecture, sizes: DefectSizes) -> Framing:
-    """For a new model. One that has been trained keeps its own."""
+    """The framing for a new model. One that has been trained keeps its own."""
     one_pass = architecture.pretrained or (architecture.multi_level and not sizes.fit_one_level)
     return ONE_PASS if one_pass else TWO_PASS
 
 
 def choose_scale(framing: Framing, sizes: DefectSizes, samples: Sequence[Sample]) -> float:
-    """For one pass, the least that keeps small defects visible, unless large ones outgrow crops."""
+    """The working scale. For one pass, it is the least that keeps small defects visible."""
     if framing.is_two_pass:
         return suggest_scale([sizes.median])
     wanted = min(_SMALL_PIXELS / sizes.small, _MOST_CROP / sizes.large)
@@ -94,7 +94,7 @@ def choose_scale(framing: Framing, sizes: DefectSizes, samples: Sequence[Sample]
 def choose_cropping(
     architecture: Architecture, framing: Framing, samples: Sequence[Sample], scale: float
 ) -> Cropping:
-    """For one pass, a crop holds a large defect whole, and larger crops come fewer to a step."""
+    """The size and number of crops. For one pass, a crop holds a large defect whole."""
     if framing.is_two_pass:
         return Cropping(architecture.crop, architecture.batch)
     sizes_wh = [one.boxes.sizes_wh * (one.scale or scale) for one in samples if one.boxes]

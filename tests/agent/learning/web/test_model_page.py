@@ -97,6 +97,7 @@ def test_approving_pinning_and_rolling_back_change_what_inspects(tmp_path, monke
 
         settled(page)
         page.get_by_role("button", name="Roll back").click()
+        expect(live).to_have_text(second)
         expect(page.locator("#events")).to_contain_text(f"Model {second} is live again")
         assert on_the_line(agent) == second
 
