@@ -19,7 +19,7 @@ from pathlib import Path
 from agent.inspection.board import Board
 from agent.store import Store
 from agent.store.boards import record_board
-from agent.store.labels import Label
+from agent.store.label_rows import Label
 from agent.store.products import Product
 from benchmarks.station_rig import defective_boards, station
 from boards.boxes import Boxes

@@ -21,7 +21,7 @@ _ALIGNED_SIDE = 1000
 
 
 def window(xyxy: Sequence[float]) -> Affine:
-    """From a crop's pixels to those of its picture."""
+    """The affine transform from the pixels of a box's crop to those of its picture."""
     left, top, right, bottom = xyxy
     side = max(_CONTEXT * max(right - left, bottom - top), _LEAST_PIXELS)
     step = side / SIDE
@@ -29,19 +29,19 @@ def window(xyxy: Sequence[float]) -> Affine:
 
 
 def chained(first: Affine, then: Affine) -> Affine:
-    """One transform after the other."""
+    """The affine transform that applies one and then the other."""
     return np.asarray(then @ np.vstack([first, [0, 0, 1]]))
 
 
 def on_golden(xyxy: Sequence[float], to_frame: Sequence[Sequence[float]] | None) -> Affine:
-    """`window`, into the golden board's picture."""
+    """The transform from a box's crop to the same place in the golden board's picture."""
     if to_frame is None:
         return window(xyxy)
     return chained(window(xyxy), np.asarray(cv2.invertAffineTransform(np.array(to_frame, float))))
 
 
 def cut(picture: Image, to_picture: Affine) -> Image:
-    """The crop, (SIDE, SIDE, 3). Beyond the picture's edge it repeats the edge."""
+    """Cut out a crop of shape (SIDE, SIDE, 3). Beyond the picture's edge it repeats the edge."""
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     crop = cv2.warpAffine(picture, to_picture, (SIDE, SIDE), None, flags, cv2.BORDER_REPLICATE)
     return np.asarray(crop, np.uint8)
@@ -49,13 +49,13 @@ def cut(picture: Image, to_picture: Affine) -> Image:
 
 @lru_cache(maxsize=2)
 def recent_picture(path: Path) -> Image:
-    """Stored files never change, and several crops of one are asked for in a row."""
+    """Read a stored picture. The last few are kept, as several crops of one come in a row."""
     return read_image(path)
 
 
 @lru_cache(maxsize=256)
 def good_board_pose(golden: Path, outline: Outline, good: Path) -> Affine:
-    """From the golden board's pixels to a good board's. Raises `DataError` if it is not found."""
+    """The transform from the golden board to a good board. Raises `DataError` if none fits."""
     scale = min(1.0, _ALIGNED_SIDE / max(image_size(golden)))
     corners = np.array(outline) if outline else corners_of(image_size(golden))
     template = Template(read_image(golden, scale), corners * scale)

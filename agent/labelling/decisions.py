@@ -35,7 +35,7 @@ def outcome(views: Sequence[tuple[Board, Label | None]]) -> tuple[bool, list[dic
             [box | view for box in label.boxes.to_json()] if label else board.described_defects()
         )
         defects += found
-        # A person who finds one picture good has not seen the one that never came.
+        # A view that was not inspected may lack its picture, so no label can pass it.
         unseen = board.verdict not in ("pass", "fail") and (not label or bool(board.view))
         passed &= not (found or unseen)
     return passed, defects

@@ -46,7 +46,9 @@ def import_samples(
     scale: float | None,
     author: str,
 ) -> Imported:
-    """Each board is saved by itself, so an import that was cut short can simply be run again.
+    """Copy labelled images into the station.
+
+    Each board is saved by itself, so an import that was cut short can simply be run again.
 
     `annotated_classes` are the classes that the set's labellers looked for. Its boards teach
     nothing about the others, which may be on them unmarked.

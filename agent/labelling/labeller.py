@@ -15,7 +15,8 @@ from agent.outputs.output import Outputs
 from agent.products.good_boards import GoodBoardEditor
 from agent.products.teacher import Teacher
 from agent.store import Store
-from agent.store.labels import Label, LabelConflict
+from agent.store.label_rows import Label
+from agent.store.labels import LabelConflict
 from agent.store.outbox import OutboxMessage
 from boards.boxes import Boxes
 from boards.errors import DataError
@@ -24,7 +25,7 @@ from models.inspector import LARGE_FAULT
 
 
 class Labeller:
-    """The one way in which a running station takes a label."""
+    """Saves and undoes labels. A running station takes them in no other way."""
 
     def __init__(
         self,
@@ -125,7 +126,7 @@ class Labeller:
         for product in self._store.good_boards.added_since(board.image_hash, undone.time):
             self._good_boards.remove(product, board.image_hash, author)
         for product, name in retired.items():
-            with suppress(DataError):  # the product is gone, or has its fill of good boards
+            with suppress(DataError):  # the product is gone, or has no room for a good board
                 data = read_bytes(self._store.images.path(board.image or ""))
                 self._good_boards.add(product, data, name, author)
 

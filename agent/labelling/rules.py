@@ -38,7 +38,7 @@ def priority(
 def interleave_samples(
     ranked: Sequence[Item], sampled: Sequence[Item], labels_so_far: int
 ) -> list[Item]:
-    """Every fifth board labelled is a sampled pass, however often the queue is fetched."""
+    """Mix in the sampled passes as every fifth board, however often the queue is fetched."""
     mixed = list(ranked)
     first = -(labels_so_far + 1) % SAMPLE_EVERY
     for number, item in enumerate(sampled):

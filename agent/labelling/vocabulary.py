@@ -18,7 +18,7 @@ _NUMBER_KEYS = range(1, 10)
 
 
 @dataclass(frozen=True)
-class Name:
+class NameInUse:
     """One name in use."""
 
     name: str
@@ -46,11 +46,11 @@ class Vocabulary:
         proposals = sorted(self._names.in_labels() - set(RESERVED_LABELS))
         return list(dict.fromkeys([*classes, *proposals]))
 
-    def describe(self) -> list[Name]:
+    def describe(self) -> list[NameInUse]:
         """Each of `offered`, with its state, its former names and its number of boards."""
         names, states = self._names, self._names.states()
         return [
-            Name(
+            NameInUse(
                 name,
                 "class" if self._is_class(name) else states.get(name, "proposed"),
                 names.spellings(name)[1:],

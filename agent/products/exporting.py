@@ -9,7 +9,7 @@ from pathlib import Path
 from agent.products.file_format import CONTENTS, PIECE_BYTES, Contents, FiledView, member_of
 from agent.products.registry import ProductRegistry
 from agent.store import Store
-from agent.store.good_boards import GoodPicture
+from agent.store.good_boards import StoredGoodBoard
 from agent.store.images import file_hash
 from agent.store.placements import stored_placements
 from agent.store.products import Product
@@ -67,7 +67,7 @@ class _Pipe(io.BytesIO):
 
 
 def _filed(
-    store: Store, view: Product, pictures: list[GoodPicture], files: dict[str, Path]
+    store: Store, view: Product, pictures: list[StoredGoodBoard], files: dict[str, Path]
 ) -> FiledView:
     """Describe a view, and add the files that it needs to `files`."""
 

@@ -24,7 +24,7 @@ from agent.products.registry import ProductRegistry, view_name
 from agent.products.settings_check import check_settings_on
 from agent.store import Store
 from agent.store.cleanup import free_mb
-from agent.store.good_boards import GoodPicture
+from agent.store.good_boards import StoredGoodBoard
 from agent.store.images import file_hash, suffix_of
 from agent.store.placements import add_placements
 from agent.store.product_edit import ProductEdit
@@ -131,12 +131,12 @@ class ProductImport:
 
     def _install_good_boards(
         self, view: FiledView, settings: Product, store: Store, author: str
-    ) -> Sequence[GoodPicture]:
+    ) -> Sequence[StoredGoodBoard]:
         pictures = []
         for sha256, title in view.good_boards.items():
             suffix = suffix_of(self._file(sha256).read_bytes())
             pictures.append(
-                GoodPicture.new(sha256, suffix, title, author, sha256 in view.confirmed)
+                StoredGoodBoard.new(sha256, suffix, title, author, sha256 in view.confirmed)
             )
         store.good_boards.expect(settings.name, pictures)
         for picture in pictures:

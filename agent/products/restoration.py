@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from agent.products.registry import ProductRegistry
 from agent.products.teacher import Teacher
 from agent.store import Store
-from agent.store.changes import Step
-from agent.store.good_boards import GoodPicture
+from agent.store.changes import PlannedChange
+from agent.store.good_boards import StoredGoodBoard
 from agent.store.product_edit import ProductEdit
 from agent.store.products import Product
 from boards.errors import DataError
@@ -19,8 +19,8 @@ class _View:
 
     now: Product | None
     then: Product
-    boards_now: Sequence[GoodPicture]
-    boards_then: Sequence[GoodPicture]
+    boards_now: Sequence[StoredGoodBoard]
+    boards_then: Sequence[StoredGoodBoard]
     inspects_meanwhile: bool
     """A removed product inspects nothing, so its teaching can come after it is back."""
 
@@ -33,7 +33,7 @@ class Restoration:
         store: Store,
         products: ProductRegistry,
         views: Sequence[Product],
-        good_boards: Mapping[str, Sequence[GoodPicture]],
+        good_boards: Mapping[str, Sequence[StoredGoodBoard]],
     ) -> None:
         """Raises `DataError` if it cannot be. A view that is not in `good_boards` keeps its own."""
         self._store, self._products, self._good_boards = store, products, good_boards
@@ -43,7 +43,7 @@ class Restoration:
             if view.inspects_meanwhile and view.then.reference and not view.boards_then:
                 raise DataError(f"those good boards of {view.then.name} are all labelled defective")
 
-    def steps(self) -> Iterator[Step]:
+    def steps(self) -> Iterator[PlannedChange]:
         """What it would change, as the audit trail would record it."""
         for view in self._views:
             name, before, after = (
@@ -52,11 +52,11 @@ class Restoration:
                 view.then.snapshot(),
             )
             if before != after:
-                yield Step("product", name, before, after)
+                yield PlannedChange("product", name, before, after)
             removed = _only_in(view.boards_now, view.boards_then)
             added = _only_in(view.boards_then, view.boards_now)
             if removed or added:
-                yield Step("good_boards", name, removed, added)
+                yield PlannedChange("good_boards", name, removed, added)
 
     def consequences(self) -> Iterator[str]:
         """What it would mean for the line, in sentences."""
@@ -114,6 +114,6 @@ class Restoration:
         return view.inspects_meanwhile and gets_boards and self._is_lost(view.then)
 
 
-def _only_in(pictures: Sequence[GoodPicture], others: Sequence[GoodPicture]) -> list[str]:
+def _only_in(pictures: Sequence[StoredGoodBoard], others: Sequence[StoredGoodBoard]) -> list[str]:
     hashes = {one.sha256 for one in others}
     return [one.name for one in pictures if one.sha256 not in hashes]

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from agent.store.good_boards import GoodPicture
+from agent.store.good_boards import StoredGoodBoard
 from agent.store.images import Images, encoded
 from agent.store.products import Product
 from agent.store.references import ReferenceVersion, TaughtBoard, reference_path, variation_path
@@ -25,7 +25,7 @@ class TeachJob:
     """A product, its good boards and the live model, as they were at one moment."""
 
     product: Product
-    pictures: tuple[GoodPicture, ...]
+    pictures: tuple[StoredGoodBoard, ...]
     model: ModelFolder
 
     @property
@@ -110,7 +110,7 @@ def run_job(job: TeachJob, state_dir: Path, backbone: Path, threads: int) -> Tea
     return TeachResult(version, golden, reference.anchored)
 
 
-def _as_added(pictures: Iterable[GoodPicture]) -> set[GoodPicture]:
+def _as_added(pictures: Iterable[StoredGoodBoard]) -> set[StoredGoodBoard]:
     """Confirming a board only adds to what is taught, as a new board does."""
     return {replace(picture, confirmed=False) for picture in pictures}
 

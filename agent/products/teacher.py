@@ -23,7 +23,7 @@ from agent.products.importing import INCOMING
 from agent.products.registry import ProductRegistry
 from agent.products.teach_job import TeachJob, TeachResult, run_job
 from agent.store import Store
-from agent.store.good_boards import GoodPicture
+from agent.store.good_boards import StoredGoodBoard
 from agent.store.product_edit import ProductEdit
 from agent.store.products import Product
 from agent.store.references import ReferenceVersion
@@ -131,7 +131,7 @@ class Teacher:
         return self._errors.problem
 
     def teach_ahead(
-        self, product: Product, pictures: Sequence[GoodPicture]
+        self, product: Product, pictures: Sequence[StoredGoodBoard]
     ) -> tuple[Product, ReferenceVersion]:
         """Teach settings that are not saved yet, and return them with their new reference.
 

@@ -9,7 +9,7 @@ from agent.products.restoration import Restoration
 from agent.products.settings_check import check_layout, check_settings
 from agent.store import Store
 from agent.store.changes import Change
-from agent.store.good_boards import GoodPicture
+from agent.store.good_boards import StoredGoodBoard
 from agent.store.products import Product
 from agent.store.references import ReferenceVersion
 from boards.errors import DataError
@@ -133,7 +133,7 @@ def _views_to_restore(
 
 def _with_its_boards(
     store: Store, products: ProductRegistry, wanted: Product, author: str
-) -> tuple[Product, list[GoodPicture]]:
+) -> tuple[Product, list[StoredGoodBoard]]:
     """Earlier settings with the reference that suits them best, and their good boards."""
     now, good = products.find(wanted.name) or Product(wanted.name), store.good_boards
     then = store.references.get(wanted.name, wanted.reference)
@@ -146,7 +146,7 @@ def _with_its_boards(
     if _serves_as_well(store.references.get(now.name, now.reference), then, now, wanted):
         wanted = replace(wanted, reference=now.reference)
     return wanted, [
-        GoodPicture.new(
+        StoredGoodBoard.new(
             one.sha256, good.file_of(one.sha256).suffix, one.name, author, one.confirmed
         )
         for one in then.boards

@@ -41,7 +41,7 @@ class Change:
     after: Any
 
 
-class Step(NamedTuple):
+class PlannedChange(NamedTuple):
     """A change that has not been made yet."""
 
     kind: Kind
@@ -53,7 +53,7 @@ class Step(NamedTuple):
 def record_change(
     connection: sqlite3.Connection, author: str, kind: Kind, subject: str, before: Any, after: Any
 ) -> int:
-    """Called in the transaction that makes the change. Returns its id."""
+    """Record a change, in the transaction that makes it. Returns its id."""
     sql = "INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL)"
     values = time.time(), author, kind, subject, json.dumps(before), json.dumps(after)
     return int(connection.execute(sql, values).lastrowid or 0)
@@ -82,7 +82,7 @@ class Changes:
         subject: str = "",
         lock_seconds: float = LOCK_SECONDS,
     ) -> int:
-        """For a change that has no other row to write."""
+        """Record a change that has no other row to write."""
         with self._database.write(lock_seconds=lock_seconds) as connection:
             return record_change(connection, author, kind, subject, before, after)
 
@@ -119,7 +119,7 @@ class Changes:
         return next((one.after["view"] for one in self._select(where, product)), "")
 
     def page(self, kind: str, subject: str, below: int, limit: int) -> list[Change]:
-        """Newest first, with ids under `below`. An empty kind or subject lets all through."""
+        """The changes with ids under `below`, newest first. An empty filter lets all through."""
         where = "? IN ('', kind) AND ? IN ('', subject) AND id < ? AND kind != 'guide'"
         return self._select(f"{where} ORDER BY id DESC LIMIT ?", kind, subject, below, limit)
 

@@ -27,7 +27,7 @@ def free_mb(folder: Path) -> float:
 def clean_up(
     store: Store, config: StorageConfig, now: float, last_older_than: Callable[[float], float]
 ) -> bool:
-    """Do a small share of the work. True if there may be more.
+    """Delete a small batch of old images and records. True if there may be more.
 
     A board must be old by the clock and by `RetentionClock` too, or a clock that jumps forward
     would make every board look expired.
@@ -45,7 +45,7 @@ def clean_up(
     age = config.keep_records_days * DAY
     if _remove_records(store, now - age, last_older_than(age)):
         return True
-    # Removal starts well above the alarm's level, so that the alarm means that it did not help.
+    # Removal starts well above the alarm's level, so the alarm means that removal did not help.
     # When room is short, an image may go once either clock says that it is an hour old.
     return free_mb(store.images.state_dir) < 1.5 * config.min_free_mb and any(
         _remove_images(store, verdict, now - _ALWAYS_KEPT_SECONDS, math.inf)

@@ -25,7 +25,7 @@ _TAUGHT_FROM = "SELECT 1 FROM reference_versions WHERE instr(boards, ?) LIMIT 1"
 
 
 @dataclass(frozen=True)
-class GoodPicture:
+class StoredGoodBoard:
     """One good board of one product."""
 
     sha256: str
@@ -41,13 +41,13 @@ class GoodPicture:
     @classmethod
     def new(
         cls, sha256: str, suffix: str, name: str, author: str, confirmed: bool = False
-    ) -> "GoodPicture":
+    ) -> "StoredGoodBoard":
         """A picture that is being added now."""
         return cls(sha256, f"{FOLDER}/{sha256}{suffix}", name, author, time.time(), confirmed)
 
 
 def set_good_boards(
-    connection: sqlite3.Connection, product: str, pictures: Sequence[GoodPicture], author: str
+    connection: sqlite3.Connection, product: str, pictures: Sequence[StoredGoodBoard], author: str
 ) -> None:
     """Make these a product's good boards, as part of a larger transaction.
 
@@ -98,7 +98,7 @@ class GoodBoards:
         self._database = database
         self._images = images
 
-    def of(self, product: str) -> list[GoodPicture]:
+    def of(self, product: str) -> list[StoredGoodBoard]:
         """A product's good boards in order of name, as the files of a folder are taught."""
         return list(map(_picture, self._database.read(_OF_PRODUCT, (product,))))
 
@@ -115,13 +115,13 @@ class GoodBoards:
         """Whether any good board's file is here, even one that the database does not know."""
         return any(self._images.path(FOLDER).glob("*"))
 
-    def path(self, picture: GoodPicture) -> Path:
+    def path(self, picture: StoredGoodBoard) -> Path:
         """Where the picture's file is."""
         return self._images.path(picture.image)
 
     def admit(
         self, product: str, files: Mapping[str, bytes], author: str, limit: int
-    ) -> list[GoodPicture]:
+    ) -> list[StoredGoodBoard]:
         """Write the files of these named pictures, and return those that the product lacks.
 
         Raises `DataError`, and writes nothing, unless the product may have them all. They are its
@@ -129,10 +129,10 @@ class GoodBoards:
         """
         present = {picture.sha256 for picture in self.of(product)}
         given = {
-            GoodPicture.new(content_hash(data), suffix_of(data), name, author): data
+            StoredGoodBoard.new(content_hash(data), suffix_of(data), name, author): data
             for name, data in files.items()
         }
-        new: dict[str, GoodPicture] = {}
+        new: dict[str, StoredGoodBoard] = {}
         for picture in given:
             if self.is_labelled_defective(picture.sha256):
                 raise DataError(
@@ -151,7 +151,7 @@ class GoodBoards:
                 write_atomically(self.path(picture), data)
         return list(new.values())
 
-    def expect(self, product: str, pictures: Sequence[GoodPicture]) -> None:
+    def expect(self, product: str, pictures: Sequence[StoredGoodBoard]) -> None:
         """Note files that are about to be written, so that `sweep` deletes any unused ones."""
         with self._database.write(durable=False) as connection:
             connection.executemany(
@@ -185,6 +185,6 @@ class GoodBoards:
                 connection.execute(sql, (product, sha256))
 
 
-def _picture(row: sqlite3.Row) -> GoodPicture:
-    picture = GoodPicture(*row)
+def _picture(row: sqlite3.Row) -> StoredGoodBoard:
+    picture = StoredGoodBoard(*row)
     return replace(picture, confirmed=bool(picture.confirmed))

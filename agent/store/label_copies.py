@@ -36,7 +36,7 @@ class LabelCopies:
         return {path.name for path in self._folder.glob("*.json")}
 
     def write(self, name: str, board: Board, label: Values) -> None:
-        """The label is in the database already, and the next start makes up for a failure here."""
+        """Write a copy. A failure is only logged, as the next start copies it from the database."""
         content = {"format_version": FORMAT_VERSION, "board": values_of(board), "label": label}
         try:
             write_atomically(self._folder / name, json.dumps(content).encode(), 0o640)

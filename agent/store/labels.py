@@ -11,8 +11,14 @@ from agent.inspection.board import Board
 from agent.store.boards import Boards, board_from_row, insert_board, record_board
 from agent.store.images import Images, content_hash
 from agent.store.label_copies import LabelCopies, copy_name
-from agent.store.label_rows import OF_BOARD, insert_label, label_from_row, standing, undo_label
-from agent.store.label_rows import Label as Label
+from agent.store.label_rows import (
+    OF_BOARD,
+    Label,
+    insert_label,
+    label_from_row,
+    standing,
+    undo_label,
+)
 from agent.store.names import Names
 from agent.store.outbox import OutboxMessage, enqueue
 from agent.store.search import JUDGED_AS
@@ -58,7 +64,7 @@ class Labels:
         self._copies = LabelCopies(images.state_dir / "labels")
 
     def revision(self) -> int:
-        """Starts at 0, and rises by one with each label saved or undone."""
+        """The newest revision. It starts at 0, and rises with each label saved or undone."""
         return int(self._database.value("SELECT max(revision) FROM labels") or 0)
 
     def count(self) -> int:

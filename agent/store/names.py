@@ -12,7 +12,7 @@ from agent.store.changes import record_change
 from boards.boxes import Boxes
 from service.database import Database
 
-State = Literal["proposed", "sent", "declined", "taken"]
+ProposalState = Literal["proposed", "sent", "declined", "taken"]
 """`sent` waits for the fleet's answer. `taken` has been made a class, alone or by the fleet."""
 
 Successors = Mapping[str, str | None]
@@ -61,8 +61,8 @@ class Names:
         """The one of a model's classes that a name stands for, if any does."""
         return next((one for one in self.spellings(name) if one in classes), None)
 
-    def states(self) -> dict[str, State]:
-        """Of the names that were made up here and are still in use."""
+    def states(self) -> dict[str, ProposalState]:
+        """The state of each name that was made up here and is still in use."""
         sql = "SELECT name, state FROM names WHERE successor IS NULL ORDER BY name"
         return dict(map(tuple, self._database.read(sql)))
 
@@ -88,7 +88,7 @@ class Names:
         with self._database.write() as connection:
             connection.executemany("REPLACE INTO number_keys VALUES (?, ?)", names.items())
 
-    def set_state(self, name: str, state: State, author: str) -> None:
+    def set_state(self, name: str, state: ProposalState, author: str) -> None:
         """Move a proposal on, and record that."""
         with self._database.write() as connection:
             note_new_names(connection, [name])

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from agent.store.changes import one_batch
-from agent.store.good_boards import GoodPicture, set_good_boards
+from agent.store.good_boards import StoredGoodBoard, set_good_boards
 from agent.store.products import Product, remove_product, save_product
 from agent.store.references import ReferenceVersion, add_version
 from service.database import Database
@@ -16,7 +16,7 @@ class ProductEdit:
 
     saved: Sequence[Product] = ()
     removed: Sequence[str] = ()
-    good_boards: Mapping[str, Sequence[GoodPicture]] = field(default_factory=dict)
+    good_boards: Mapping[str, Sequence[StoredGoodBoard]] = field(default_factory=dict)
     """For each view that is named, all the good boards that it is to have."""
     references: Sequence[ReferenceVersion] = ()
 

@@ -77,7 +77,7 @@ class Product:
         return _ADAPTER.validate_python(snapshot)
 
     def without_reference(self) -> "Product":
-        """The golden picture and the outline go with it. A person's own golden board stays."""
+        """The product less its reference, and less the golden board and outline made with it."""
         return replace(self, reference=None, golden=None, outline=None) if self.reference else self
 
 

@@ -46,6 +46,6 @@ class RetentionClock:
             self._noted = seconds
 
     def last_older_than(self, seconds: float) -> int:
-        """Boards up to this id are surely that old."""
+        """The highest id up to which boards are surely that old."""
         sql = "SELECT board_id FROM milestones WHERE seconds <= ? ORDER BY seconds DESC LIMIT 1"
         return int(self._database.value(sql, (time.monotonic() - self._zero - seconds,)) or 0)

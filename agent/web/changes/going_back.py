@@ -11,7 +11,7 @@ from agent.learning.service import Learning
 from agent.products.restoration import Restoration
 from agent.products.versions import State, plan_restore, plan_undo
 from agent.station import Station
-from agent.store.changes import Change, Step
+from agent.store.changes import Change, PlannedChange
 from boards.errors import DataError
 
 
@@ -19,7 +19,7 @@ from boards.errors import DataError
 class Plan:
     """What going back would change and mean, and the function that does it."""
 
-    steps: list[Step]
+    steps: list[PlannedChange]
     carry_out: Callable[[], object]
     consequences: list[str] = field(default_factory=list)
 
@@ -57,10 +57,10 @@ class Planner:
         if change.kind == "product":
             return self._of(plan_restore(station.store, station.products, change, state, by))
         if change.kind == "name" and state == "before":
-            step = Step("name", change.subject, change.after, change.before)
+            step = PlannedChange("name", change.subject, change.after, change.before)
             return Plan([step], partial(station.vocabulary.take_back, change, by))
         today = self._today(change)
-        steps = [Step(change.kind, change.subject, today, value)] if today != value else []
+        steps = [PlannedChange(change.kind, change.subject, today, value)] if today != value else []
         match change.kind:
             case "active":
                 return Plan(steps, partial(station.pipeline.switch_product, value, by))

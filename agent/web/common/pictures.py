@@ -53,7 +53,7 @@ def picture_response(path: Path | None, longest_side: int | None) -> Response:
 
 
 def jpeg_response(data: bytes) -> Response:
-    """For a picture that never changes under its address."""
+    """A JPEG that the browser may keep, for a picture that never changes under its address."""
     return Response(
         data, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=600"}
     )

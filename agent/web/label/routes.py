@@ -172,7 +172,7 @@ def undo_labels(
             labeller.undo(board, revision, author_of(person, undo.author))
             undone += 1
     if undo.labels and not undone:
-        raise HTTPException(409, "that is no longer the board's label; nothing was undone")
+        raise HTTPException(409, "that is no longer the board's label")
     return {"undone": undone}
 
 

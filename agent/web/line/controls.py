@@ -25,7 +25,7 @@ router = APIRouter(tags=["line"])
 
 
 class Shadow(BaseModel):
-    """In shadow mode verdicts are recorded, and no board is rejected."""
+    """Whether to run in shadow mode, where verdicts are recorded and no board is rejected."""
 
     shadow: bool
 

@@ -18,7 +18,7 @@ ViewName = Annotated[str, Field(pattern=NAME_PATTERN, max_length=30)]
 _MOST_THRESHOLD_LETTERS = 20_000
 
 
-class Settings(BaseModel):
+class ProductSettings(BaseModel):
     """A product's settings that a technician types or draws."""
 
     model_config = ConfigDict(extra="forbid")
@@ -45,11 +45,11 @@ class NewOutline(BaseModel):
     )
 
 
-class _Body(BaseModel):
+class _StrippedBody(BaseModel):
     model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
 
 
-class Changeover(_Body):
+class Changeover(_StrippedBody):
     """How the line names the product, and how long it may take over its views."""
 
     number: int | None = Field(default=None, ge=1, le=65535, description="For the PLC")
@@ -57,7 +57,7 @@ class Changeover(_Body):
     view_seconds: float | None = Field(default=None, ge=0.1, le=3600)
 
 
-class NewView(_Body):
+class NewView(_StrippedBody):
     """A further view."""
 
     view: ViewName
@@ -65,21 +65,21 @@ class NewView(_Body):
     first_view: ViewName = Field(default="top", description="Names the product's own view, once")
 
 
-class DrawnBoard(_Body):
+class DrawnBoard(_StrippedBody):
     """One board's box in the panel's picture, with a little of what surrounds it."""
 
     xyxy: Rectangle
     turn: Turn = 0
 
 
-class Layout(_Body):
-    """Positions are numbered from 1, in this order. With none, the picture is one board again."""
+class PanelPositions(_StrippedBody):
+    """A panel's boards, numbered from 1 in this order. With none, the picture is one board."""
 
     positions: list[DrawnBoard] = Field(max_length=1000)
 
 
-class KnownLength(_Body):
-    """See `agent.inspection.geometry.Geometry`."""
+class KnownLength(_StrippedBody):
+    """A length and an origin on the golden board. See `agent.inspection.geometry.Geometry`."""
 
     start: Point
     end: Point
@@ -94,7 +94,7 @@ def check_limits(view: Product) -> None:
     """Raise `DataError` for settings that the routes would have refused."""
     given = asdict(view)
     try:
-        for body in (Settings, Changeover):
+        for body in (ProductSettings, Changeover):
             body.model_validate({name: given[name] for name in body.model_fields})
         if view.view:
             NewView(view=view.view)
@@ -103,7 +103,7 @@ def check_limits(view: Product) -> None:
         if view.geometry:
             KnownLength.model_validate(given["geometry"])
         if view.panel:
-            Layout.model_validate({"positions": given["panel"]["positions"]})
+            PanelPositions.model_validate({"positions": given["panel"]["positions"]})
     except ValidationError as error:
         raise DataError(f"{view.name} cannot have these settings: {first_fault(error)}") from None
     # The routes take only the model's classes, but a sister line's model may have others.

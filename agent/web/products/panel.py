@@ -23,7 +23,7 @@ from agent.web.common.pictures import (
     picture_response,
     stored_picture,
 )
-from agent.web.products.bodies import Layout
+from agent.web.products.bodies import PanelPositions
 from agent.web.products.editing import EditDep, SettingsEdit
 from boards.errors import DataError
 from boards.images import size_of
@@ -82,7 +82,7 @@ def _set_picture(
 
 
 @router.put("/panel")
-def lay_out_panel(products: ProductsDep, edit: EditDep, layout: Layout) -> Product:
+def lay_out_panel(products: ProductsDep, edit: EditDep, layout: PanelPositions) -> Product:
     """Set the position of each board, which is then cut out, turned upright and judged alone."""
     with products.editing:
         product = products.get(edit.name)

@@ -35,7 +35,7 @@ from agent.web.common.pictures import (
     picture_response,
     stored_picture,
 )
-from agent.web.products.bodies import Settings
+from agent.web.products.bodies import ProductSettings
 from agent.web.products.editing import EditDep, SettingsEdit
 from boards.errors import DataError
 from models.detector.scale import suggest_scale
@@ -91,7 +91,7 @@ def save_product(
     model: ModelDep,
     teacher: TeacherDep,
     edit: EditDep,
-    settings: Settings,
+    settings: ProductSettings,
 ) -> Product:
     """Create a product or change its settings. Its golden board and good boards stay."""
     if unknown := settings.thresholds.keys() - set(model.classes):

@@ -9,7 +9,7 @@ import numpy as np
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from agent.store.good_boards import GoodPicture
+from agent.store.good_boards import StoredGoodBoard
 from agent.store.products import Product
 from agent.store.references import variation_path
 from agent.web.common.dependencies import (
@@ -63,7 +63,7 @@ def teaching(
     is_in_doubt = product.reference and status.state != "taught"
     findings = {board.sha256: board for board in version.boards} if version else {}
 
-    def described(picture: GoodPicture) -> dict[str, Any]:
+    def described(picture: StoredGoodBoard) -> dict[str, Any]:
         found = findings.get(picture.sha256)
         return {
             **{key: getattr(picture, key) for key in ("sha256", "name", "author", "time")},
@@ -231,7 +231,7 @@ def _add(
     return {"added": added > 0}
 
 
-def _find(store: StoreDep, name: str, sha256: str) -> GoodPicture:
+def _find(store: StoreDep, name: str, sha256: str) -> StoredGoodBoard:
     for picture in store.good_boards.of(name):
         if picture.sha256 == sha256:
             return picture

@@ -10,7 +10,7 @@ from agent.naming.examples import StationExamples
 from agent.naming.gate import judge_names
 from agent.naming.job import NamingJob, run_job
 from agent.store import Store
-from agent.store.labels import Label
+from agent.store.label_rows import Label
 from agent.store.products import Product
 from boards.boxes import Boxes
 from boards.images import encode_image

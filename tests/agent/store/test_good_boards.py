@@ -7,7 +7,7 @@ import pytest
 from agent.store import Store
 from agent.store.boards import board_from_values, values_of
 from agent.store.images import content_hash
-from agent.store.labels import Label
+from agent.store.label_rows import Label
 from agent.store.product_edit import ProductEdit
 from agent.store.products import Product
 from boards.boxes import Boxes

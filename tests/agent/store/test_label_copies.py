@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from agent.store import Store
-from agent.store.labels import Label
+from agent.store.label_rows import Label
 from agent.store.search import Search
 from boards.boxes import Boxes
 from boards.samples import Sample

@@ -9,7 +9,7 @@ import pytest
 from agent.store import Store
 from agent.store.boards import insert_board, values_of
 from agent.store.label_copies import copy_name
-from agent.store.labels import Label
+from agent.store.label_rows import Label
 from agent.store.migrations import MIGRATIONS
 from boards.boxes import Boxes
 from service.database import Database

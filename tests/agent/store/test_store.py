@@ -8,7 +8,8 @@ from agent.config import StorageConfig
 from agent.store import Store
 from agent.store.boards import record_board
 from agent.store.cleanup import clean_up
-from agent.store.labels import Label, LabelConflict
+from agent.store.label_rows import Label
+from agent.store.labels import LabelConflict
 from agent.store.search import Search, query
 from boards.boxes import Boxes
 from boards.errors import DataError

@@ -187,15 +187,20 @@ export class BoxEditor extends EventTarget {
       const handles = CORNERS.map(([x, y]) =>
         rectangle([xyxy[x], xyxy[y], xyxy[x], xyxy[y]], { class: "handle" }, 3.5 * pixel),
       );
+      // Near the right edge a caption ends at its box, or the edge would cut it off.
+      const endsAtBox = !this.captionsInside && this.viewer.size[0] - xyxy[0] < 140 * pixel;
       const [x, y] = this.captionsInside
         ? [xyxy[0] + 8 * pixel, xyxy[1] + 22 * pixel]
-        : [xyxy[0], xyxy[1] > 24 * pixel ? xyxy[1] - 8 * pixel : xyxy[3] + 18 * pixel];
+        : [
+            xyxy[endsAtBox ? 2 : 0],
+            xyxy[1] > 24 * pixel ? xyxy[1] - 8 * pixel : xyxy[3] + 18 * pixel,
+          ];
       const text = cleared ? (doubt ? "?" : "false call") : this.caption(box, index);
       return svg(
         "g",
         { class: `mark ${selected ? "selected" : ""} ${cleared ? "cleared" : ""}` },
         outline(xyxy),
-        svg("text", { x, y, "font-size": 15 * pixel }, text),
+        svg("text", { x, y, "font-size": 15 * pixel, "text-anchor": endsAtBox && "end" }, text),
         selected && handles,
       );
     });

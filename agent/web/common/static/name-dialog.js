@@ -61,7 +61,8 @@ export function askName(title, { boxes = [], renaming = "" } = {}) {
       ? [found.new, ...found.similar]
       : [...first, ...found.similar, found.new];
     names = [...new Set(order.filter(Boolean))];
-    chosen = renaming && (!text.trim() || found.problem) ? -1 : 0;
+    const hasGuess = text.trim() ? !(renaming && found.problem) : ranked.length > 0;
+    chosen = hasGuess ? 0 : -1;
     const choice = (name, index) =>
       el(
         "button",

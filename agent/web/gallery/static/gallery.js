@@ -84,7 +84,10 @@ const actions = {
   "select-all": () => choose(),
   older: () => load(page.older),
   newest: () => load(null),
-  open: () => location.assign(`/label?board=${[...chosen][0].board}`),
+  open() {
+    const [{ board, index }] = chosen;
+    location.assign(`/label?board=${board}&box=${index}`);
+  },
   clear: () => change([...chosen], null),
   async "give-name"() {
     const boxes = [...chosen];
@@ -110,7 +113,7 @@ const actions = {
     if (!to || (isInUse(to) && !confirm(`Merge ${words(name)} into ${words(to)}?`))) return;
     const text = `${isInUse(to) ? "Merged" : "Renamed"} ${words(name)} ${isInUse(to) ? "into" : "to"} ${words(to)}.`;
     const { change: id } = await post("/api/names/rename", { name, to });
-    record({ text, route: `/api/changes/${id}/restore?state=before`, renamed: name });
+    record({ text, route: `/api/changes/${id}/undo`, renamed: name });
     toast(text);
     go(to);
   },
@@ -158,6 +161,7 @@ addEventListener("reconnected", async () => {
 addEventListener("pageshow", ({ persisted }) => persisted && load());
 keepInAddress(form, () => {
   choose([...chosen], false);
+  byId("refused").hidden = true;
   return load(null);
 });
 showLastStep();

@@ -39,7 +39,12 @@ const KEYS = [
     action: "arrow",
     help: "Move the box; with Shift, resize it; with no box selected, pan",
   },
-  { keys: ["Escape"], shown: ["Esc"], action: "deselect", help: "Select no box" },
+  {
+    keys: ["Escape"],
+    shown: ["Esc"],
+    action: "deselect",
+    help: "Select no box, and leave the field or button that has the focus",
+  },
   { keys: ["z"], action: "undo", help: "Undo the last edit; with none, the last save" },
   { keys: ["+", "="], shown: ["+"], action: "zoomIn", help: "Zoom in" },
   { keys: ["-"], action: "zoomOut", help: "Zoom out" },
@@ -64,8 +69,8 @@ export function bindKeys(perform) {
     KEYS.find(({ keys }) => keys.includes(key.length === 1 ? key.toLowerCase() : key))?.action;
 
   addEventListener("keydown", ({ key, target, isComposing }) => {
-    const leaves = ["Enter", "Escape"].includes(key) && !isComposing;
-    if (leaves && target.matches(":is(header, main) input")) target.blur();
+    const leaves = key === "Escape" || (key === "Enter" && target.matches("input"));
+    if (leaves && !isComposing && target.matches(":is(header, main) *")) target.blur();
   });
 
   takeKeys(actionOf, (event) => {

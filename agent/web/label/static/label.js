@@ -160,7 +160,11 @@ takeScans((id) =>
 addEventListener("beforeunload", (event) => isEdited() && event.preventDefault());
 setInterval(poll, POLL_MILLISECONDS);
 
-const asked = Number(new URLSearchParams(location.search).get("board"));
+const asked = Object.fromEntries(new URLSearchParams(location.search));
 showSaved();
 showState();
-inTurn(async () => (asked ? jumpTo(asked) : openFromQueue(await nextInQueue())));
+inTurn(async () => {
+  if (!Number(asked.board)) return openFromQueue(await nextInQueue());
+  await jumpTo(Number(asked.board));
+  if (editor.boxes[asked.box]) choose(Number(asked.box));
+});

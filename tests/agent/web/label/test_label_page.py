@@ -123,6 +123,8 @@ def test_naming_by_keyboard_and_by_touch(browser, page, running):
     page.goto(f"{running.url}/label")
     shows(page, "A")
     press(page, "t")
+    expect(page.locator("#naming .choices")).to_contain_text("spur")
+    press(page, "Enter")  # with nothing typed and no name that it resembles, none is chosen
     type_name(page, "Solder ball")
     expect(page.locator("#naming")).to_contain_text("solder ballNew name")
     press(page, "Enter Enter")
@@ -196,7 +198,8 @@ def test_names_in_any_script_keep_their_number_keys(page, running):
         expect(page.locator("#boxes")).to_contain_text(name)
         press(page, "Enter")
     shows(page, "D")
-    press(page, "8 n 9 n l Enter")
+    page.get_by_role("button", name="Fit").focus()
+    press(page, "8 n 9 n l Escape Enter")
     expect(page.locator("#nothing")).to_be_visible()
     assert names_on(running, boards[3]) == ["สายขาด", "टूटा_पैड", "large_fault"]
 

@@ -4,7 +4,7 @@ import time
 
 from playwright.sync_api import expect
 
-from agent.store.labels import Label
+from agent.store.label_rows import Label
 from boards.boxes import Boxes
 from tests.support.station import stored
 
