@@ -21,7 +21,7 @@ from agent.store.search import Search
 from agent.web.boards.answers import BoardInFull, FoundBoards, Scanned
 from agent.web.common.dependencies import ConfigDep, ProductsDep, StoreDep, VocabularyDep
 from agent.web.common.findings import finding_on
-from agent.web.common.parameters import BoardDep, Side, Text
+from agent.web.common.parameters import BoardDep, LongestSide, Text
 from agent.web.common.pictures import picture_response
 from service.answers import Csv, Jpeg
 
@@ -114,7 +114,7 @@ def get_board(store: StoreDep, vocabulary: VocabularyDep, board: BoardDep) -> di
 
 
 @router.get("/boards/{board_id}/image", response_class=Jpeg)
-def board_image(store: StoreDep, board: BoardDep, side: Side = None) -> Response:
+def board_image(store: StoreDep, board: BoardDep, side: LongestSide = None) -> Response:
     """The image that was inspected, as a JPEG."""
     return picture_response(store.images.path(board.image) if board.image else None, side)
 

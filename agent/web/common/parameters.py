@@ -23,7 +23,7 @@ BoardQuery = Annotated[int | None, Query(ge=1, lt=2**63, description="A stored b
 NAME_PATTERN = r"^[^/\x00-\x1f]+$"
 ProductName = Annotated[str, Path(pattern=NAME_PATTERN, max_length=64)]
 Text = Annotated[str, Query(max_length=200)]
-Side = Annotated[int | None, Query(ge=16, le=20_000, description="Longest side in pixels")]
+LongestSide = Annotated[int | None, Query(ge=16, le=20_000, description="Longest side in pixels")]
 
 
 def author_of(person: Person, claimed: str) -> str:

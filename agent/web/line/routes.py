@@ -15,7 +15,7 @@ from agent.web.common.dependencies import (
     StatusDep,
     StoreDep,
 )
-from agent.web.common.parameters import BoardId, Side
+from agent.web.common.parameters import BoardId, LongestSide
 from boards.images import encode_image, rescale
 from models.folder import STARTER, ModelFolder
 from service.access import Operator
@@ -86,7 +86,7 @@ async def events(stream: EventsDep) -> StreamingResponse:
 
 
 @router.get("/live.jpg", response_class=Response)
-def live_view(camera: CameraDep, side: Side = None) -> Response:
+def live_view(camera: CameraDep, side: LongestSide = None) -> Response:
     """The camera's newest frame, or 503 when it is not live."""
     frame = camera.live_frame() if camera else None
     if not (camera and frame):

@@ -23,8 +23,8 @@ from agent.web.common.parameters import (
     IMAGE_BODY,
     MAX_IMAGE_BYTES,
     BoardQuery,
+    LongestSide,
     ProductName,
-    Side,
     find_board,
 )
 from agent.web.common.pictures import (
@@ -153,7 +153,7 @@ def take_good_board(
 
 @router.get("/good-boards/{sha256}", response_class=Response)
 def good_board_image(
-    store: StoreDep, name: ProductName, sha256: str, side: Side = None
+    store: StoreDep, name: ProductName, sha256: str, side: LongestSide = None
 ) -> Response:
     """One good board's picture."""
     return picture_response(store.good_boards.path(_find(store, name, sha256)), side)

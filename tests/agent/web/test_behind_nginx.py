@@ -14,7 +14,7 @@ from boards.images import encode_image
 from fedaoi.provision.authority import Authority, key_bytes, new_key
 from rig.mosquitto import free_port, wait_for
 from service.accounts import Accounts, Role
-from tests.support.browser import chromium, new_page
+from tests.support.browser import chromium, new_page, settled
 from tests.support.station import board_image, defective, running_station
 
 EXAMPLE = Path(__file__).parents[3] / "systemd/nginx.example.conf"
@@ -76,6 +76,7 @@ def test_sign_in_live_verdicts_a_large_upload_and_a_label(tmp_path):
 
         page.get_by_role("link", name="Label").click()
         page.wait_for_url(f"**/label?board={board['id']}")
+        settled(page)
         page.keyboard.press("Enter")
         (label,) = wait_for(
             lambda: page.wait_for_timeout(50) or running.station.store.labels.history(board["id"])

@@ -8,7 +8,7 @@ from agent.config import AgentConfig
 from agent.labelling import import_export
 from agent.learning.model_slots import ModelEntry, ModelSlots
 from agent.store import Store
-from agent.store.labels import Label
+from agent.store.label_rows import Label
 from boards.boxes import Boxes
 from boards.dataset import read_dataset
 from boards.samples import STARTER_CLASSES

@@ -4,8 +4,9 @@ import { el } from "../shared/dom.js";
 import { when, words } from "../shared/format.js";
 import { describeDefect, whereOn } from "./board-parts.js";
 
-function labelLine({ author, time, boxes, note, undo, undone }) {
-  const found = boxes.map(({ label }) => words(label)).join(", ") || "no defect";
+function labelLine({ author, time, boxes, decides, note, undo, undone }) {
+  const none = decides ? "no defect" : "cleared some calls, and has not looked at the others";
+  const found = boxes.map(({ label }) => words(label)).join(", ") || none;
   const said = `${author}, ${when(time)}: ${undo ? "undid the label before" : found}`;
   const text = note ? `${said} (${note})` : said;
   return el("div", {}, undone ? [el("s", {}, text), " undone"] : text);
