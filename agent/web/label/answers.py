@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from agent.labelling.vocabulary import Name
+from agent.labelling.vocabulary import NameInUse
 from agent.naming.job import NameFinding
 from agent.web.common.answers import BoardRecord
 from service.answers import Answer
@@ -14,7 +14,7 @@ class LabelQueue(Answer):
 
 
 class KnownNames(Answer):
-    names: list[Name]
+    names: list[NameInUse]
     mode: Literal["off", "alone", "federated"]
     new_class_boards: int
 
