@@ -1,12 +1,14 @@
 """The station's side of `agent.learning.port`: labels and names out, models and alarms in."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from agent.live_model import LiveModel
 from agent.monitoring.alarms import Alarms
 from agent.naming.examples import StationExamples
+from agent.products.prover import Prover
 from agent.products.recipes import StoredRecipe
+from agent.products.registry import ProductRegistry
 from agent.products.teacher import Teacher
 from agent.store import Store
 from agent.store.changes import THE_STATION
@@ -19,11 +21,21 @@ from models.inspector import LARGE_FAULT, UNKNOWN
 class LearningPort:
     """Implements `agent.learning.port.StationPort`, which documents each method."""
 
-    def __init__(self, store: Store, model: LiveModel, teacher: Teacher, alarms: Alarms) -> None:
+    def __init__(
+        self,
+        store: Store,
+        model: LiveModel,
+        products: ProductRegistry,
+        teacher: Teacher,
+        prover: Prover,
+        alarms: Alarms,
+    ) -> None:
         self._store = store
         self._names = store.names
         self._model = model
+        self._products = products
         self._teacher = teacher
+        self._prover = prover
         self._alarms = alarms
         self.examples = StationExamples(store)
 
@@ -52,7 +64,7 @@ class LearningPort:
         return replace(board, sample=sample)
 
     def recipes(self) -> dict[str, StoredRecipe]:
-        products = self._store.products.all()
+        products = [self._products.live(one.name) for one in self._products.all()]
         self._store.references.lend({product.reference for product in products})
         return {product.name: StoredRecipe.of(product, self._store) for product in products}
 
@@ -72,6 +84,9 @@ class LearningPort:
         if as_class and (target := names.current(as_class)) != names.current(name):
             names.set_successors(name, {target: None, names.current(name): target}, by)
         names.set_state(name, "taken" if as_class else "declined", by)
+
+    def prove_model(self, folder: ModelFolder, is_cancelled: Callable[[], bool]) -> list[str]:
+        return self._prover.prove_model(folder, is_cancelled)
 
     def switch_model(self, folder: ModelFolder, by: str = "") -> None:
         self._model.switch(folder)

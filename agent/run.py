@@ -97,6 +97,8 @@ def running_agent(config: AgentConfig) -> Iterator[Agent]:
             station.pipeline,
             station.source,
             station.teacher,
+            station.prover,
+            station.false_calls,
         ]
         for part in parts:
             part.start()

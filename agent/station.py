@@ -28,7 +28,9 @@ from agent.outputs.handshake import Handshake
 from agent.outputs.last_trigger import LastTrigger
 from agent.outputs.output import OutputContext, Outputs
 from agent.outputs.screen import ScreenOutput
+from agent.products.false_calls import FalseCalls
 from agent.products.good_boards import GoodBoardEditor
+from agent.products.prover import Prover
 from agent.products.qualifier import Qualifier
 from agent.products.registry import ProductRegistry
 from agent.products.teacher import Teacher
@@ -63,6 +65,8 @@ class Station:
     checks: HealthChecks
     status: StatusReport
     teacher: Teacher
+    prover: Prover
+    false_calls: FalseCalls
     good_boards: GoodBoardEditor
     qualifier: Qualifier
     reinspector: Reinspector
@@ -143,6 +147,8 @@ def build_station(config: AgentConfig, store: Store) -> Station:
 
     teacher = Teacher(config, store, products, lambda: model.folder)
     good_boards = GoodBoardEditor(config, store, products, teacher)
+    prover = Prover(config, store, products, model, teacher)
+    false_calls = FalseCalls(store, products)
     checks = HealthChecks(
         alarms,
         source,
@@ -151,6 +157,8 @@ def build_station(config: AgentConfig, store: Store) -> Station:
         model,
         outputs,
         teacher,
+        prover,
+        false_calls,
         store,
         config.storage.min_free_mb,
     )
@@ -174,6 +182,8 @@ def build_station(config: AgentConfig, store: Store) -> Station:
         checks=checks,
         status=status,
         teacher=teacher,
+        prover=prover,
+        false_calls=false_calls,
         good_boards=good_boards,
         qualifier=Qualifier(config, store, products, model),
         reinspector=Reinspector(config, store, products, model),
@@ -181,6 +191,6 @@ def build_station(config: AgentConfig, store: Store) -> Station:
         vocabulary=Vocabulary(store.names, model),
         naming=ClassifierLearner(config, store, products, model),
         suggestions=Suggestions(store, model, config.inspection.backbone),
-        learning_port=LearningPort(store, model, teacher, alarms),
+        learning_port=LearningPort(store, model, products, teacher, prover, alarms),
         retention_clock=retention_clock,
     )

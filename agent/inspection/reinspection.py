@@ -90,12 +90,12 @@ class Reinspector:
         if board.image is None:
             raise DataError("this board has no stored image")
         if when == "now":
-            product, model = self._products.get(board.judged_as), self._model.folder
+            product, model = self._products.live(board.judged_as), self._model.folder
             classifier = self._model.stored_classifier
         else:
             product, model = self._product_then(board), self._model_of(board.model)
             classifier = self._classifier_of(board)
-        if product.from_good_boards and not (product.reference or product.golden):
+        if product.is_untaught:
             raise DataError(f"{product.name} was not taught from its good boards at that time")
         if not store.references.get(product.name, product.reference):
             product = replace(product, reference=None)

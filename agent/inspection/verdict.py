@@ -73,7 +73,7 @@ class CaptureInspector:
         views: list[Product] = []
         view = None
         try:
-            views = self._products.views(self._product_of(capture, board.serial))
+            views = self._products.live_views(self._product_of(capture, board.serial))
             board = replace(board, product=views[0].name)
             if (view := self._view_of(capture, board.serial, views)) is None:
                 if is_camera:

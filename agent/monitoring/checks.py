@@ -7,6 +7,8 @@ from agent.inspection.pipeline import Pipeline
 from agent.live_model import LiveModel
 from agent.monitoring.alarms import Alarms
 from agent.outputs.output import Outputs
+from agent.products.false_calls import FalseCalls
+from agent.products.prover import Prover
 from agent.products.registry import ProductRegistry
 from agent.products.settings_check import settings_problem
 from agent.products.teacher import Teacher
@@ -25,6 +27,8 @@ class HealthChecks:
     model: LiveModel
     outputs: Outputs
     teacher: Teacher
+    prover: Prover
+    false_calls: FalseCalls
     store: Store
     min_free_mb: int
 
@@ -47,10 +51,12 @@ class HealthChecks:
         )
         for name, message in self.outputs.alarms().items():
             self.alarms.set(name, message)
-        views, manifest = self.products.views(self.products.active), self.model.folder.manifest
+        views, manifest = self.products.live_views(self.products.active), self.model.folder.manifest
         blinded = (settings_problem(view, manifest) for view in views)
         self.alarms.set("settings", next(filter(None, blinded), None))
         self.alarms.set("teaching", self.teacher.problem())
+        self.alarms.set("change", self.prover.problem())
+        self.alarms.set("false calls", self.false_calls.problem)
         self.alarms.set("inspection", loop.problem())
         self.alarms.set("software", loop.software_problem() or self.outputs.software_problem())
 

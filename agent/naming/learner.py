@@ -240,7 +240,7 @@ class ClassifierLearner:
 
     def _prepare(self, classifier: OwnClassifier | None) -> None:
         """Fit its signatures to the product on the line, so that no board waits for that."""
-        for view in self._products.views(self._products.active):
+        for view in self._products.live_views(self._products.active):
             if view.reference and (
                 reference := self._products.load_settings(view).recipe.reference
             ):

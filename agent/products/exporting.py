@@ -6,7 +6,14 @@ from collections.abc import Generator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from agent.products.file_format import CONTENTS, PIECE_BYTES, Contents, FiledView, member_of
+from agent.products.file_format import (
+    CONTENTS,
+    FORMAT_VERSION,
+    PIECE_BYTES,
+    Contents,
+    FiledView,
+    member_of,
+)
 from agent.products.registry import ProductRegistry
 from agent.store import Store
 from agent.store.good_boards import StoredGoodBoard
@@ -30,13 +37,18 @@ class ProductExport:
         """Gather a product's parts. Raises `DataError` if one is lost or damaged."""
         with products.editing:
             views = products.views(products.named(name).name)
+            if products.unproved(views[0].name):
+                raise DataError(f"a change to {views[0].name} is not on the line yet; see Products")
             good_boards = [store.good_boards.of(view.name) for view in views]
         files: dict[str, Path] = {}
         filed = [
             _filed(store, view, pictures, files)
             for view, pictures in zip(views, good_boards, strict=True)
         ]
-        data = Contents.model_construct(views=filed).model_dump_json().encode()
+        version = FORMAT_VERSION if any(view.critical for view in views) else 1
+        data = (
+            Contents.model_construct(format_version=version, views=filed).model_dump_json().encode()
+        )
         return cls(Contents.parse(data), files)
 
     def pieces(self) -> Generator[bytes]:

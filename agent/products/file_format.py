@@ -11,7 +11,8 @@ from boards.errors import DataError
 from boards.pick_and_place import Placement
 from models.reference import MAX_BOARDS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 2 adds critical zones. A product that has none is written as format 1."""
 CONTENTS = "product.json"
 MAX_CONTENTS_BYTES = 10_000_000
 PIECE_BYTES = 1 << 20

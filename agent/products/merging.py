@@ -15,6 +15,7 @@ _TITLES = {
     "golden": "the golden board",
     "scale": "the scale",
     "outline": "the outline",
+    "critical": "the critical zones",
     "false_rejects": "the sensitivity",
     "number": "the number",
     "serial_pattern": "the serial pattern",
@@ -25,7 +26,7 @@ _TITLES = {
     "geometry": "the known length",
     "placements": "the pick-and-place file",
 }
-"""The settings that are merged whole. Thresholds go class by class, and zones one by one."""
+"""The settings that are merged whole. Thresholds go class by class, and ignore zones singly."""
 
 
 @dataclass(frozen=True)

@@ -128,7 +128,7 @@ class Qualifier:
 
     def _inputs(self, name: str) -> str:
         """A fingerprint of what decides the product's verdicts."""
-        settings = asdict(replace(self._products.get(name), notice="", version=0))
+        settings = asdict(replace(self._products.live(name), notice="", version=0))
         own = self._model.stored_classifier
         parts = [settings, self._model.folder.manifest.id, own and own.id, _SOFTWARE]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
@@ -152,7 +152,7 @@ class Qualifier:
             )
             for one in labelled
         )
-        passes = store.quality.totals(product=loaded.product.view_of or name)["passed"]
+        passes = store.quality.totals(product=loaded.product.owner)["passed"]
         if not boards:
             raise DataError(f"{name} has no labelled board yet")
         return QualifyJob(

@@ -19,6 +19,7 @@ def recipe_of(product: Product, basis: Recipe) -> Recipe:
         scale=product.scale,
         thresholds=product.thresholds,
         ignore=product.ignore,
+        critical=tuple(zone.xyxy for zone in product.critical),
         false_rejects=product.false_rejects or DEFAULT_FALSE_REJECTS,
     )
 

@@ -1,4 +1,8 @@
-"""The products, ready for inspecting. Changes take effect from the next board."""
+"""The products, ready for inspecting.
+
+A change takes effect from the next board, unless the product has known faults or critical zones.
+Then it is saved, but the view's `Baseline` goes on inspecting until `Prover` has proved it.
+"""
 
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from typing import Any
 
 from agent.capture.picture_reader import PictureReader
 from agent.config import InspectionConfig
@@ -14,7 +19,8 @@ from agent.products.panel_layout import Panel
 from agent.products.recipes import recipe_of
 from agent.products.references import LoadedReferences
 from agent.store import Store
-from agent.store.changes import THE_STATION
+from agent.store.baselines import Baseline, read_baselines, set_baselines
+from agent.store.changes import THE_STATION, record_change
 from agent.store.placements import stored_placements
 from agent.store.product_edit import ProductEdit
 from agent.store.products import Product
@@ -30,7 +36,7 @@ from models.inspector import Recipe
 FIRST_PRODUCT = "default"
 LONGEST_NAME = 64
 MAX_VIEWS = 16
-_MISTAUGHT = "the reference of {} has learned a defective board, and could not be taught again"
+_MISTAUGHT = "the reference of {} has learned a defective board, and has no successor yet"
 _LOST = "the reference of {} is lost or damaged, and must be taught again"
 
 
@@ -101,13 +107,19 @@ class ProductRegistry:
             first = Product(FIRST_PRODUCT, golden, config.scale, from_good_boards=was_taught)
             store.products.save(first)
             store.products.activate(FIRST_PRODUCT)
-        self._products = {product.name: product for product in store.products.all()}
+        self._use({one.name: one for one in store.products.all()}, read_baselines(store.database))
         self.active = store.products.active_name()
 
     @property
     def active_references(self) -> set[str | None]:
         """The versions that the views of the product on the line use."""
-        return {view.reference for view in self.views(self.active)}
+        return {view.reference for view in self.live_views(self.active)}
+
+    @property
+    def references_in_use(self) -> set[str | None]:
+        """The versions that any view is saved with, or is still inspected with."""
+        proved = (baseline.settings for baseline in self.baselines.values())
+        return {view.reference for view in (*self._products.values(), *proved)}
 
     @property
     def keeps_files(self) -> bool:
@@ -156,17 +168,29 @@ class ProductRegistry:
 
     def views(self, name: str) -> list[Product]:
         """The product, which is its own first view, and then its further ones by name."""
-        views = _views_in(self._products, name)
+        return _views_in(self._products, name)
+
+    def live_views(self, name: str) -> list[Product]:
+        """The same views as `views`, with the settings that inspect them now."""
+        views = _views_in(self._live, name)
         self.references.make_room_for(len(views))
         return views
+
+    def live(self, name: str) -> Product:
+        """The settings that inspect a view now. Raises `DataError` if there is none."""
+        return self.live_views(name)[0]
+
+    def unproved(self, name: str) -> list[Product]:
+        """Those of a product's views whose saved settings are not on the line yet."""
+        return [v for v in self.all() if v.owner == name and v.name in self.baselines]
 
     def panel_finder(self, product: Product, scale: float) -> PanelFinder:
         """The finder for a product that has a layout."""
         return self._finder(product.layout, scale)
 
     def load(self, name: str) -> LoadedProduct:
-        """The product with its recipe. The first call is slow, as it reads the reference."""
-        return self.load_settings(self.get(name))
+        """The live settings and their recipe. The first call is slow, as it reads the files."""
+        return self.load_settings(self.live(name))
 
     def load_settings(self, product: Product) -> LoadedProduct:
         """The recipe for the very version of the settings that the caller holds."""
@@ -192,7 +216,7 @@ class ProductRegistry:
     def preload(self, name: str) -> None:
         """Load a product on this thread, so that the inspection loop need not."""
         with suppress(DataError):  # a lost golden board is then each verdict's reason
-            for view in self.views(self.named(name).name):
+            for view in self.live_views(self.named(name).name):
                 self.load_settings(view)
 
     def preload_views(self, views: Sequence[Product]) -> None:
@@ -225,7 +249,7 @@ class ProductRegistry:
                 raise DataError(f"{old.name} is {role} here")
             if product.view_of and product.view_of not in after:
                 raise DataError(f"restore {product.view_of} first, which this is a view of")
-            _check_views(_views_in(after, product.view_of or product.name))
+            _check_views(_views_in(after, product.owner))
             for other in after.values():
                 if product.number and other.number == product.number and other is not product:
                     raise DataError(f"{other.name} has the number {product.number} already")
@@ -237,9 +261,49 @@ class ProductRegistry:
         """
         with self.editing:
             self.check(edit)
-            saved = edit.commit(self._store.database, author)
-            self._products = self._after(saved, edit.removed)
+            baselines = self._baselines_after(edit)
+            saved = edit.commit(self._store.database, author, baselines)
+            self._use(self._after(saved, edit.removed), baselines)
             return saved
+
+    def go_live(self, name: str, proof: Mapping[str, Any], author: str = THE_STATION) -> None:
+        """Put all of a product's saved settings on the line, and record their proof."""
+        with self.editing:
+            views = self.unproved(name)
+            self.preload_views(views)
+            names = {view.name for view in views}
+            baselines = {key: one for key, one in self.baselines.items() if key not in names}
+            with self._store.database.write() as connection:
+                set_baselines(connection, baselines)
+                record_change(connection, author, "proof", name, None, proof)
+            self._use(self._products, baselines)
+
+    def _baselines_after(self, edit: ProductEdit) -> dict[str, Baseline]:
+        baselines = {key: one for key, one in self.baselines.items() if key not in edit.removed}
+        for new in edit.saved:
+            if not (old := self.find(new.name)):
+                continue
+            baseline = baselines.pop(new.name, Baseline(old))
+            if baseline.differs_from(new) and self._needs_proof(baseline.settings):
+                is_stopped = baseline.is_stopped or new.is_untaught
+                baselines[new.name] = replace(baseline, is_stopped=is_stopped)
+        return baselines
+
+    def _needs_proof(self, proved: Product) -> bool:
+        """Whether a change could lose anything. Settings that were never taught caught nothing."""
+        views = self.live_views(proved.owner)
+        is_critical = any(view.critical for view in views)
+        has_faults = self._store.challenge_sets.has_faults(view.name for view in views)
+        return not proved.is_untaught and (is_critical or has_faults)
+
+    def _use(self, products: dict[str, Product], baselines: dict[str, Baseline]) -> None:
+        """The line reads only `_live`, which is replaced in one step."""
+        self._live: dict[str, Product] = {
+            name: baselines[name].live(one) if name in baselines else one
+            for name, one in products.items()
+        }
+        self._products: dict[str, Product] = products
+        self.baselines: dict[str, Baseline] = baselines
 
     def save(self, product: Product, author: str = THE_STATION) -> Product:
         """Add a product, or replace the one of its name. Returns it with its new version."""

@@ -44,7 +44,7 @@ _MOST_DELAY_SECONDS = 60.0
 _RETRY_SECONDS = 60.0
 
 _ZONES_CLEARED = (
-    "The good boards do not match the earlier golden board, so the ignore zones, the "
+    "The good boards do not match the earlier golden board, so the zones, the "
     "corrected outline and the known length were cleared. Draw them again."
 )
 _ZONES_FOLLOW = "The ignore zones now follow the board. Check that they still fit."
@@ -54,7 +54,7 @@ _ZONES_FOLLOW = "The ignore zones now follow the board. Check that they still fi
 class TeachingStatus:
     """Where a product's teaching stands."""
 
-    state: Literal["none", "waiting", "teaching", "failed", "taught"]
+    state: Literal["none", "waiting", "teaching", "failed", "unproved", "taught"]
     progress: float = 0.0
     problem: str = ""
 
@@ -115,7 +115,8 @@ class Teacher:
         if not job.pictures:
             return TeachingStatus("none")
         if not self._is_due(job):
-            return TeachingStatus("taught")
+            is_live = self._products.live(name).reference == job.product.reference
+            return TeachingStatus("taught" if is_live else "unproved")
         if failure := self._failure_of(job):
             return TeachingStatus("failed", problem=failure.message)
         return TeachingStatus("waiting")
@@ -210,9 +211,10 @@ class Teacher:
                 self._products.save(product.without_reference())
 
     def _distrust_mistaught(self) -> None:
-        """Stop each reference that learned a defective board, and has found no successor."""
-        failed = filter(None, map(self._products.find, list(self._failures)))
-        versions = (self._store.references.get(one.name, one.reference) for one in failed)
+        """Stop each reference that learned a defective board, and has no successor on the line."""
+        products = self._products
+        stuck = map(products.live, filter(products.find, {*self._failures, *products.baselines}))
+        versions = (self._store.references.get(one.name, one.reference) for one in stuck)
         is_defective = self._store.good_boards.is_labelled_defective
         self._products.distrusted = frozenset(
             version.id
@@ -270,7 +272,7 @@ class Teacher:
         with products.editing:
             if products.keeps_files:
                 return
-            in_use = {product.reference for product in products.all()}
+            in_use = products.references_in_use
             self._store.references.sweep(in_use)
             self._store.good_boards.sweep()
             shutil.rmtree(self._store.images.path(INCOMING), ignore_errors=True)
@@ -281,7 +283,9 @@ class Teacher:
 
 def _with_reference(product: Product, job: TeachJob, taught: TeachResult) -> Product:
     if job.anchor and not taught.anchored:
-        product = replace(product, ignore=(), outline=None, geometry=None, notice=_ZONES_CLEARED)
+        product = replace(
+            product, ignore=(), critical=(), outline=None, geometry=None, notice=_ZONES_CLEARED
+        )
     elif (product.ignore or product.geometry) and not product.golden:
         product = replace(product, notice=_ZONES_FOLLOW)
     return replace(

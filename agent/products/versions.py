@@ -145,11 +145,17 @@ def _with_its_boards(
         return wanted, []
     if _serves_as_well(store.references.get(now.name, now.reference), then, now, wanted):
         wanted = replace(wanted, reference=now.reference)
-    return wanted, [
+    return wanted, good_boards_of(then, store, author)
+
+
+def good_boards_of(version: ReferenceVersion, store: Store, author: str) -> list[StoredGoodBoard]:
+    """The boards that a reference was taught from, but for those since labelled defective."""
+    good = store.good_boards
+    return [
         StoredGoodBoard.new(
             one.sha256, good.file_of(one.sha256).suffix, one.name, author, one.confirmed
         )
-        for one in then.boards
+        for one in version.boards
         if not good.is_labelled_defective(one.sha256)
     ]
 

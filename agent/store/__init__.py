@@ -4,6 +4,7 @@ from pathlib import Path
 
 from agent.store.alerts import Alerts
 from agent.store.boards import Boards
+from agent.store.challenge_set import ChallengeSets
 from agent.store.changes import Changes
 from agent.store.classifiers import ClassifierArchive
 from agent.store.examples import ExampleFiles
@@ -36,6 +37,7 @@ class Store:
         self.queue = LabelQueue(self.database)
         self.products = Products(self.database)
         self.good_boards = GoodBoards(self.database, self.images)
+        self.challenge_sets = ChallengeSets(self.database, self.images)
         self.references = References(self.database, self.images.state_dir)
         self.quality = Quality(self.database, self.names)
         self.outbox = Outbox(self.database)

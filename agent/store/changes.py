@@ -21,6 +21,8 @@ Kind = Literal[
     "proposal",
     "guide",
     "classifier",
+    "proof",
+    "model_proof",
 ]
 
 THE_STATION = "the station"

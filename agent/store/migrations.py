@@ -308,4 +308,15 @@ MIGRATIONS = [
     ALTER TABLE boards ADD COLUMN centre_x REAL;
     ALTER TABLE boards ADD COLUMN centre_y REAL;
     """,
+    """
+    ALTER TABLE products ADD COLUMN critical TEXT NOT NULL DEFAULT '[]';
+
+    -- The settings that inspect a view for as long as its saved ones wait for their proof.
+    CREATE TABLE baselines (
+        name TEXT PRIMARY KEY,
+        settings TEXT NOT NULL,
+        version INTEGER NOT NULL,
+        is_stopped INTEGER NOT NULL
+    );
+    """,
 ]

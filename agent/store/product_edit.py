@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from agent.store.baselines import Baseline, set_baselines
 from agent.store.changes import one_batch
 from agent.store.good_boards import StoredGoodBoard, set_good_boards
 from agent.store.products import Product, remove_product, save_product
@@ -20,9 +21,12 @@ class ProductEdit:
     """For each view that is named, all the good boards that it is to have."""
     references: Sequence[ReferenceVersion] = ()
 
-    def commit(self, database: Database, author: str) -> list[Product]:
-        """Store it in one transaction. Returns the saved views with their new versions."""
+    def commit(
+        self, database: Database, author: str, baselines: Mapping[str, Baseline]
+    ) -> list[Product]:
+        """Store it with the `baselines` that it leaves, and return the views' new versions."""
         with database.write() as connection, one_batch(connection):
+            set_baselines(connection, baselines)
             for version in self.references:
                 add_version(connection, version)
             for name, pictures in self.good_boards.items():

@@ -18,6 +18,14 @@ Outline = tuple[tuple[float, float], ...]
 
 
 @dataclass(frozen=True)
+class CriticalZone:
+    """A place that is judged more strictly, in the golden board's pixels."""
+
+    xyxy: Zone
+    designator: str = ""
+
+
+@dataclass(frozen=True)
 class Product:
     """One product's settings, as stored."""
 
@@ -56,6 +64,17 @@ class Product:
     geometry: Geometry | None = None
     placements: str | None = None
     """The stored file with its parts' places, from a pick-and-place file."""
+    critical: tuple[CriticalZone, ...] = ()
+
+    @property
+    def owner(self) -> str:
+        """The name of the product that this is, or that it is a further view of."""
+        return self.view_of or self.name
+
+    @property
+    def is_untaught(self) -> bool:
+        """Whether it needs good boards and has nothing to compare with, so that no board passes."""
+        return self.from_good_boards and not (self.reference or self.golden)
 
     @property
     def layout(self) -> Panel | None:
@@ -65,7 +84,7 @@ class Product:
     @property
     def is_drawn_on(self) -> bool:
         """Whether any of its settings is in the golden board's pixels."""
-        return bool(self.ignore or self.outline or self.geometry)
+        return bool(self.ignore or self.critical or self.outline or self.geometry)
 
     def snapshot(self) -> dict[str, Any]:
         """The settings as the audit trail and a product's file hold them."""
@@ -132,7 +151,7 @@ def remove_product(connection: sqlite3.Connection, name: str, author: str) -> No
 
 
 _ADAPTER = TypeAdapter(Product)
-_AS_JSON = ("thresholds", "ignore", "outline", "panel", "geometry")
+_AS_JSON = ("thresholds", "ignore", "critical", "outline", "panel", "geometry")
 _COLUMNS = {one.name: one.name for one in fields(Product)} | {"ignore": "ignore_zones"}
 _UPSERT = f"""INSERT INTO products ({", ".join(_COLUMNS.values())})
               VALUES (:{", :".join(_COLUMNS)}) ON CONFLICT DO UPDATE

@@ -17,7 +17,7 @@ from agent.web.gallery import routes as gallery
 from agent.web.label import routes as label
 from agent.web.line import controls, inspecting
 from agent.web.line import routes as line
-from agent.web.products import changeover, files, geometry, panel, qualification, teaching
+from agent.web.products import changeover, files, geometry, panel, proving, qualification, teaching
 from agent.web.products import routes as products
 from agent.web.quality import routes as quality
 from agent.web.record import routes as record
@@ -36,7 +36,7 @@ _PAGES = {
 }
 _ROUTES = (
     *(line, controls, inspecting, boards, reinspection, record, label, names, gallery, quality),
-    *(products, teaching, changeover, panel, geometry, files, qualification, changes),
+    *(products, teaching, proving, changeover, panel, geometry, files, qualification, changes),
 )
 
 

@@ -14,13 +14,13 @@ import typer
 
 from benchmarks.reference.trials import Trial, means_of
 from benchmarks.support.commands import public_data
+from benchmarks.support.conveyor import Conveyor
 from boards.boxes import Boxes
 from boards.disturbance import disturb
 from boards.images import read_image, size_of
 from boards.synthetic.unnamed import KINDS, paint_fault
 from models.golden import Golden
-from models.golden.alignment import Locator
-from models.golden.geometry import polygon_mask, projected
+from models.golden.geometry import polygon_mask
 from models.inspector import Recipe
 from models.reference import DEFAULT_FALSE_REJECTS
 
@@ -29,8 +29,6 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 # Faults are painted inside these model-labelled corners, whatever outline teaching finds.
 _WEBCAM_BOARD = np.array([(190, 45), (560, 45), (560, 440), (245, 440), (245, 335), (190, 335)])
 """Where the board lies in every frame."""
-_CONVEYOR_BOARD = np.array([(276, 137), (513, 135), (513, 232), (276, 234)])
-"""Where it lies in the first frame."""
 _PART_REACH = 35
 
 
@@ -59,9 +57,8 @@ def power_supply(boards: int = 16, draws: int = 5, untaught_poses: bool = False)
 @app.command()
 def conveyor(boards: int = 16, draws: int = 5, in_a_row: bool = False) -> None:
     """Real frames, each as it is and with a painted fault. `--in-a-row` teaches from neighbours."""
-    frames = _pictures(public_data() / "conveyor/line")
-    first = read_image(frames[0])
-    locator = Locator(first, polygon_mask(_CONVEYOR_BOARD, size_of(first)))
+    belt = Conveyor()
+    frames = belt.frames
 
     def trial(draw: int) -> Trial:
         taught, rest = _drawn(frames, boards, draw)
@@ -71,8 +68,7 @@ def conveyor(boards: int = 16, draws: int = 5, in_a_row: bool = False) -> None:
         trial = Trial(taught)
         for number, path in enumerate(rest, 1000 * draw):
             trial.add_good(frame := read_image(path))
-            corners = projected(_CONVEYOR_BOARD, locator.poses(frame, 0)[0].homography)
-            board = polygon_mask(corners, size_of(frame))
+            board = belt.board_in(frame)
             trial.add_painted(frame, board, KINDS[number % len(KINDS)], number)
         return trial
 

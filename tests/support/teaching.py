@@ -13,6 +13,8 @@ GOOD_SEEDS = range(100, 104)
 GOOD = board_file(GOOD_SEEDS[0])
 """Sure to pass. Any other drawn board has dust of its own, and may be a false reject."""
 STAIN_XY = (250, 170)
+STAIN_ZONE = [230, 150, 270, 190]
+STAIN = {"label": "unknown", "xyxy": STAIN_ZONE}
 
 
 @cache
@@ -41,6 +43,17 @@ def teaching(running, state="taught", product="default"):
     def reached():
         now = running.get(path)
         assert now["state"] != "failed" or state == "failed", now["problem"]
+        return now["state"] == state and now
+
+    return wait_for(reached, 180)
+
+
+def proof(running, state="live", product="default"):
+    """The product's proof, once its changes are in that state."""
+
+    def reached():
+        now = running.get(f"/api/products/{product}/proof")
+        assert now["state"] != "failed", now["problem"]
         return now["state"] == state and now
 
     return wait_for(reached, 180)

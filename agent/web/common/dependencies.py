@@ -19,7 +19,9 @@ from agent.monitoring.status import StatusReport
 from agent.naming.learner import ClassifierLearner
 from agent.naming.suggestions import Suggestions
 from agent.outputs.screen import ScreenOutput
+from agent.products.false_calls import FalseCalls
 from agent.products.good_boards import GoodBoardEditor
+from agent.products.prover import Prover
 from agent.products.qualifier import Qualifier
 from agent.products.registry import ProductRegistry
 from agent.products.teacher import Teacher
@@ -45,6 +47,7 @@ AlarmsDep = Annotated[Alarms, _part("alarms")]
 CameraDep = Annotated[CameraSource | None, Depends(_camera)]
 ConfigDep = Annotated[AgentConfig, _part("config")]
 EventsDep = Annotated[EventStream, _part("events")]
+FalseCallsDep = Annotated[FalseCalls, _part("false_calls")]
 GoodBoardsDep = Annotated[GoodBoardEditor, _part("good_boards")]
 LabellerDep = Annotated[Labeller, _part("labeller")]
 LineDep = Annotated[LineSettings, _part("line")]
@@ -52,6 +55,7 @@ ModelDep = Annotated[LiveModel, _part("model")]
 NamingDep = Annotated[ClassifierLearner, _part("naming")]
 PipelineDep = Annotated[Pipeline, _part("pipeline")]
 ProductsDep = Annotated[ProductRegistry, _part("products")]
+ProverDep = Annotated[Prover, _part("prover")]
 QualifierDep = Annotated[Qualifier, _part("qualifier")]
 ReinspectorDep = Annotated[Reinspector, _part("reinspector")]
 ScreenDep = Annotated[ScreenOutput, _part("screen")]

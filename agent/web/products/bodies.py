@@ -18,6 +18,15 @@ ViewName = Annotated[str, Field(pattern=NAME_PATTERN, max_length=30)]
 _MOST_THRESHOLD_LETTERS = 20_000
 
 
+class Critical(BaseModel):
+    """A critical zone. With only a designator, it is drawn around that part."""
+
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+
+    xyxy: Rectangle | None = None
+    designator: str = Field(default="", max_length=40)
+
+
 class ProductSettings(BaseModel):
     """A product's settings that a technician types or draws."""
 
@@ -26,6 +35,7 @@ class ProductSettings(BaseModel):
     scale: float | None = Field(default=None, ge=0.05, le=8, description="Null for the model's own")
     thresholds: dict[str, Annotated[float, Field(gt=0, lt=1)]] = {}
     ignore: list[Rectangle] = Field(default=[], max_length=500)
+    critical: list[Critical] = Field(default=[], max_length=500, description="Left out, they stay")
     false_rejects: float | None = Field(
         default=None,
         ge=FALSE_REJECTS_RANGE[0],

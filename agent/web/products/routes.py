@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+from agent.products.critical_zones import critical_zone
 from agent.products.settings_check import check_settings, labelled_sizes, settings_warnings
 from agent.store.products import Product
 from agent.web.common.dependencies import (
@@ -74,7 +75,6 @@ def list_products(
             "thresholds": manifest.thresholds,
         },
         "false_rejects": {"default": DEFAULT_FALSE_REJECTS, "range": FALSE_REJECTS_RANGE},
-        "source": config.source.kind,
         "sources": {
             table: {"kind": one.kind, "is_camera": one.is_camera}
             for table, one in config.all_sources().items()
@@ -100,11 +100,13 @@ def save_product(
         raise DataError("a product needs a name")
     wanted = settings.model_dump()
     wanted["ignore"] = tuple(wanted["ignore"])
-    if "false_rejects" not in settings.model_fields_set:
-        del wanted["false_rejects"]
+    for name in {"false_rejects", "critical"} - settings.model_fields_set:
+        del wanted[name]
     with products.editing:
         is_new = edit.base_version is None and not products.find(edit.name)
         today = Product(edit.name) if is_new else products.get(edit.name)
+        if "critical" in wanted:
+            wanted["critical"] = tuple(critical_zone(today, store, **z) for z in wanted["critical"])
         product = replace(edit.applied(today, **wanted), notice="")
         check_settings(product, model.folder.manifest, store)
         product = products.save(product, edit.author)

@@ -13,8 +13,15 @@ const TITLES = {
   shadow: "Shadow mode",
   name: "Name",
   proposal: "Proposal",
+  proof: "Proof of a change",
+  model_proof: "Proof of a model",
 };
+const describeProof = ({ outcome, model, caught, faulty, false_rejects: rejected, good }) =>
+  `${outcome}, with model ${model}: ${caught} of ${faulty} faulty boards caught, ` +
+  `${rejected} of ${good} good ones rejected`;
 const VALUES = {
+  proof: describeProof,
+  model_proof: describeProof,
   lot: (lot) => lot || "no lot",
   shadow: ({ shadow }) => (shadow ? "on" : "off"),
   good_boards: (names, side) =>

@@ -34,6 +34,9 @@ export function describeSettings(product) {
     ),
     "Expected false rejects": product.false_rejects && `${inPercent(product.false_rejects)}%`,
     "Ignore zones": ignore.map(rounded).join(" "),
+    "Critical zones": product.critical
+      ?.map(({ xyxy, designator }) => designator + rounded(xyxy))
+      .join(" "),
     "Needs good boards": product.from_good_boards && "yes",
     Reference: product.reference,
     "Golden board": product.golden,

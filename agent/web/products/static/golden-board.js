@@ -12,7 +12,7 @@ async function change(product, send, body, parameters) {
   const saved = await save(product, send, "/golden", body, parameters);
   await followTeaching();
   if (saved.golden === product.golden) return toast("That is the golden board already.");
-  const isDrawnOn = drawnZones().length || saved.geometry;
+  const isDrawnOn = Object.values(drawnZones()).flat().length || saved.geometry;
   const done = saved.golden ? "Saved the golden board." : "Removed the golden board.";
   const check = isDrawnOn ? " Check that what is drawn on it still fits." : "";
   offerUndo(done + check, saved, followTeaching);

@@ -61,6 +61,7 @@ function stateText({ state, progress, product, reference, good_boards: boards })
   if (state === "waiting") return `Teaching starts shortly. ${meanwhile}`;
   if (state === "teaching") return `Teaching: ${percent(progress, 0)}. ${meanwhile}`;
   if (state === "failed") return `Teaching failed. ${meanwhile}`;
+  if (state === "unproved") return `Taught as reference ${reference.id}, which is not on the line yet.`;
   if (state === "taught") {
     const used = plural(boards.filter((board) => board.used).length, "board");
     const suspects = boards.filter(isSuspect).length;

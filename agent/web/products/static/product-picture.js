@@ -1,4 +1,4 @@
-// The product's picture on Products, and what is drawn on it: ignore zones and the outline.
+// The product's picture on Products, and what is drawn on it: its zones and its outline.
 
 import { address, get } from "../shared/api.js";
 import { byId } from "../shared/dom.js";
@@ -11,23 +11,33 @@ import { bindOutline } from "./outline-panel.js";
 import { suggestScale } from "./settings-form.js";
 
 const ZONE = "ignored";
+const CRITICAL = "critical";
 const SAMPLE = "typical defect";
 
 const viewer = new Viewer(byId("view"));
 const editor = new BoxEditor(viewer);
+editor.caption = ({ label, designator }) => [label, designator].filter(Boolean).join(": ");
 const outline = bindOutline(viewer);
 let product;
 let picture = null;
 let wantVariation = false;
 
+const zones = (kind) => editor.boxes.filter(({ label }) => label === kind);
+
 export const shownPicture = () => picture;
-export const drawnZones = () => editor.boxes.map((box) => box.xyxy);
+export const drawnZones = () => ({
+  ignore: zones(ZONE).map(({ xyxy }) => xyxy),
+  critical: zones(CRITICAL).map(({ xyxy, designator }) => ({ xyxy, designator })),
+});
 export const hasUnsavedZones = () => editor.edited;
 export const isOutlining = () => outline.editing;
 export const isDrawing = () => editor.drawing;
 
-export function showZones({ ignore }) {
-  editor.load(ignore.map((xyxy) => ({ label: ZONE, xyxy })));
+export function showZones({ ignore, critical }) {
+  editor.load([
+    ...ignore.map((xyxy) => ({ label: ZONE, xyxy })),
+    ...critical.map((zone) => ({ label: CRITICAL, ...zone })),
+  ]);
 }
 
 /** The newest board that has a picture: of one product or view, or of any. */
@@ -57,6 +67,8 @@ export async function showPicture(wanted = product) {
   byId("view-state").textContent = reference ? taught : untaught;
   byId("variation").setAttribute("aria-pressed", varying);
   byId("zone-draw").disabled = byId("measure").disabled = !image;
+  byId("critical-draw").hidden = !reference;
+  byId("critical-part").hidden = !(reference && product.geometry && product.placements);
   byId("golden-remove").disabled = !golden;
 }
 
@@ -73,7 +85,9 @@ editor.addEventListener("change", () => {
     suggestScale(editor.box.xyxy);
     return editor.undo();
   }
-  byId("zone-count").textContent = `Ignore zones · ${editor.boxes.length}`;
+  const critical = zones(CRITICAL).length > 0 ? `, critical · ${zones(CRITICAL).length}` : "";
+  byId("zone-count").textContent = `Ignore zones · ${zones(ZONE).length}${critical}`;
+  byId("critical-draw").setAttribute("aria-pressed", editor.drawing && editor.label === CRITICAL);
   byId("zone-remove").disabled = !editor.box;
   byId("zone-save").hidden = !editor.edited;
   byId("zone-draw").setAttribute("aria-pressed", editor.drawing && editor.label === ZONE);
@@ -91,6 +105,7 @@ const actions = {
     showPicture();
   },
   "zone-draw": () => startDrawing(ZONE),
+  "critical-draw": () => startDrawing(CRITICAL),
   "zone-remove": () => editor.removeSelected(),
   measure() {
     startDrawing(SAMPLE);

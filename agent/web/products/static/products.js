@@ -13,12 +13,13 @@ import { followTeaching, teachingNews } from "./good-boards.js";
 import { bindLineSetup, showLineSetup } from "./line-setup.js";
 import { bindImport } from "./product-file.js";
 import * as picture from "./product-picture.js";
+import { bindProof } from "./proof.js";
 import { showQualification } from "./qualification.js";
 import { offerUndo, save } from "./saving.js";
 import { isTypedIn, showSensitivity, showSettings, typedSettings } from "./settings-form.js";
 
 const SEARCHED_FROM = 10;
-const EDITED_HERE = ["scale", "thresholds", "ignore", "false_rejects"];
+const EDITED_HERE = ["scale", "thresholds", "ignore", "critical", "false_rejects"];
 
 const getNewest = newestOnly();
 let list;
@@ -107,13 +108,15 @@ teachingNews.addEventListener("change", ({ detail }) => {
   if (isNews && !loading && !saving) refresh();
 });
 
-byId("settings").addEventListener("submit", async (event) => {
+async function saveSettings(event, ...moreCritical) {
   event.preventDefault();
   if (saving) return;
-  const wasEdited = isEdited();
+  const wasEdited = isEdited() || moreCritical.length > 0;
   saving = true;
   try {
-    const saved = await save(base, put, "", { ...typedSettings(), ignore: picture.drawnZones() });
+    const zones = picture.drawnZones();
+    zones.critical.push(...moreCritical);
+    const saved = await save(base, put, "", { ...typedSettings(), ...zones });
     const isNew = wasEdited && saved.version !== product.version;
     if (saved.name === product.name) await load(saved.name);
     if (isNew) offerUndo(`Saved ${saved.name}.`, saved, refresh);
@@ -121,6 +124,12 @@ byId("settings").addEventListener("submit", async (event) => {
   } finally {
     saving = false;
   }
+}
+
+byId("settings").addEventListener("submit", saveSettings);
+byId("critical-part").addEventListener("submit", async (event) => {
+  await saveSettings(event, Object.fromEntries(new FormData(event.target)));
+  event.target.reset();
 });
 
 byId("create").addEventListener("submit", async (event) => {
@@ -154,5 +163,6 @@ addEventListener("beforeunload", (event) => isUnsaved() && event.preventDefault(
 byId("find").addEventListener("input", showList);
 bindLineSetup({ refresh, open: (name) => (mayLeave() ? load(name) : refresh()) });
 bindImport(mayLeave, load);
+bindProof(refresh);
 
 load(new URLSearchParams(location.search).get("product"));

@@ -1,0 +1,169 @@
+"""Runs a change over a product's challenge set, and finds what it would let through.
+
+This is the work of a child process. `agent.products.prover` decides what follows from it.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agent.products.recipes import StoredRecipe
+from agent.store.challenge_set import ChallengeBoard
+from agent.store.classifiers import StoredClassifier
+from agent.store.products import Zone
+from agent.store.references import TaughtBoard
+from boards.boxes import Boxes, intersections
+from boards.errors import DataError
+from models.errors import ModelError
+from models.folder import ModelFolder
+from models.inspector import Inspection, Inspector, Recipe
+from service.job import report_progress
+
+
+@dataclass(frozen=True)
+class Escape:
+    """A labelled board with faults that are caught now, and would not be after the change."""
+
+    board: int
+    revision: int
+    """Of the label that says so."""
+    places: list[Zone]
+
+
+@dataclass(frozen=True)
+class Widening:
+    """A newly taught good board that a critical zone does not accept as it stands."""
+
+    view: str
+    sha256: str
+    name: str
+    places: list[Zone]
+    """Empty if the board cannot be compared at all."""
+
+
+@dataclass
+class Proof:
+    """What a change does to the challenge set. The counts are of boards, after the change."""
+
+    faulty: int = 0
+    caught: int = 0
+    good: int = 0
+    false_rejects: int = 0
+    escapes: list[Escape] = field(default_factory=list)
+    widening: list[Widening] = field(default_factory=list)
+
+    @property
+    def needs_person(self) -> bool:
+        """Whether the change must wait for somebody to look at these boards."""
+        return bool(self.escapes or self.widening)
+
+
+@dataclass(frozen=True)
+class Side:
+    """One view as it is inspected before a change, or after it. It loads when first used."""
+
+    stored: StoredRecipe
+    model: ModelFolder
+    classifier: StoredClassifier | None
+    runtime: str
+    threads: int
+    is_new_model: bool = False
+    """The reference is then brought up to date with the model, as teaching would do."""
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        """The loaded recipe. Raises `ModelError` or `DataError` if a file is lost."""
+        recipe = self.stored.open(self.threads, self.model if self.is_new_model else None)
+        classifier = self.classifier.open(self.threads) if self.classifier else None
+        return replace(recipe, classifier=classifier)
+
+    @cached_property
+    def _inspector(self) -> Inspector:
+        return Inspector(self.model, self.threads, self.runtime)
+
+    def inspect(self, picture: Path) -> Inspection:
+        """Inspect a picture as the line would."""
+        return self._inspector.inspect_file(picture, self.recipe)
+
+
+@dataclass(frozen=True)
+class ViewChange:
+    """A change to one view, and the boards to prove it on."""
+
+    before: Side
+    after: Side
+    boards: Sequence[ChallengeBoard]
+    added: Mapping[TaughtBoard, Path]
+    """Where there are critical zones, the files of the boards that only the new reference has."""
+
+
+def prove(changes: list[ViewChange]) -> Proof:
+    """Inspect each challenge set as after the change. This empties `changes`, to free memory."""
+    proof, total = Proof(), sum(len(change.boards) for change in changes)
+    while changes:
+        change = changes.pop()
+        for board in change.boards:
+            report_progress((proof.faulty + proof.good) / total)
+            after = change.after.inspect(board.image)
+            if not len(board.faults):
+                proof.good += 1
+                proof.false_rejects += after.verdict != "pass"
+                continue
+            proof.faulty += 1
+            proof.caught += after.verdict == "fail"
+            # Most faults are still caught, and their boards need no second inspection.
+            if len(missed := _missed(board.faults, after)):
+                before = _as_before(change, board.image)
+                if len(lost := lost_faults(missed, before, after)):
+                    proof.escapes.append(Escape(board.id, board.revision, _zones(lost)))
+        proof.widening += _widening(change)
+    return proof
+
+
+def lost_faults(missed: Boxes, before: Inspection, after: Inspection) -> Boxes:
+    """Of the faults that no call lies on after a change, those for which the change is to blame.
+
+    That is all of them if the board passes only now. Otherwise it is those that had a call before:
+    another fault may stop this board, but would not stop the next.
+    """
+    if after.verdict == "pass" and before.verdict != "pass":
+        return missed
+    return missed[_touch(missed, before.defects)]
+
+
+def _missed(faults: Boxes, inspection: Inspection) -> Boxes:
+    """An `error` stops the board, and so misses nothing."""
+    return (
+        Boxes.of() if inspection.verdict == "error" else faults[~_touch(faults, inspection.defects)]
+    )
+
+
+def _as_before(change: ViewChange, picture: Path) -> Inspection:
+    """With the earlier reference lost, nothing shows that a fault escaped it too."""
+    with suppress(ModelError, DataError):
+        return change.before.inspect(picture)
+    return Inspection("error")
+
+
+def _widening(change: ViewChange) -> Iterator[Widening]:
+    view = change.before.stored.product
+    zones = Boxes.of([zone.xyxy for zone in view.critical], ["critical"] * len(view.critical))
+    for board, picture in change.added.items():
+        found = _as_before(change, picture)
+        if found.to_frame is None:
+            yield Widening(view.name, board.sha256, board.name, [])
+        elif len(calls := found.defects[_touch(found.defects, zones.warped(found.to_frame))]):
+            yield Widening(view.name, board.sha256, board.name, _zones(calls))
+
+
+def _touch(boxes: Boxes, others: Boxes) -> NDArray[np.bool_]:
+    return np.asarray(intersections(boxes.xyxy, others.xyxy).any(axis=1))
+
+
+def _zones(boxes: Boxes) -> list[Zone]:
+    return [(x, y, right, bottom) for x, y, right, bottom in boxes.xyxy.round().tolist()]

@@ -1,0 +1,244 @@
+"""Proves each change to a product on its challenge set, and puts it on the line or holds it.
+
+There is no queue. A proof is due while a view has a `Baseline`, unless the audit trail shows that
+these very settings are held. So a restart forgets nothing.
+"""
+
+import logging
+import sqlite3
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import Any, Literal
+
+from agent.config import AgentConfig
+from agent.error_boundary import ErrorBoundary
+from agent.live_model import LiveModel, sums_hash
+from agent.products.proof import Proof, Side, ViewChange, prove
+from agent.products.recipes import StoredRecipe
+from agent.products.registry import ProductRegistry
+from agent.products.teacher import Teacher
+from agent.products.versions import good_boards_of
+from agent.store import Store
+from agent.store.changes import THE_STATION, Change
+from agent.store.product_edit import ProductEdit
+from agent.store.products import Product
+from agent.store.references import TaughtBoard
+from boards.errors import DataError
+from models.folder import ModelFolder
+from service.errors import ServiceError
+from service.job import JobCancelled, Worker
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.3
+_RETRY_SECONDS = 60.0
+
+Subject = dict[str, Any]
+"""What a proof is about: the version of each view that waits, and the model."""
+
+
+@dataclass(frozen=True)
+class ProofStatus:
+    """Where the changes to a product stand. `last` is the newest entry in the audit trail."""
+
+    state: Literal["live", "waiting", "proving", "held", "failed"]
+    last: Change | None
+    progress: float = 0.0
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class _Failure:
+    subject: Subject
+    message: str
+    retry_at: float
+
+
+class Prover:
+    """Proves one product at a time. All of its views go live together, or wait together."""
+
+    def __init__(
+        self,
+        config: AgentConfig,
+        store: Store,
+        products: ProductRegistry,
+        model: LiveModel,
+        teacher: Teacher,
+    ) -> None:
+        self._config = config
+        self._store = store
+        self._products = products
+        self._model = model
+        self._teacher = teacher
+        self._worker = Worker[str, Proof](config.learning.niceness, config.learning.threads)
+        self._failures: dict[str, _Failure] = {}
+        self._alarm: str | None = None
+        self._errors = ErrorBoundary("Proving a change")
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="proving", daemon=True)
+
+    def start(self) -> None:
+        """Begin with whatever was left unproved."""
+        self._thread.start()
+
+    def stop(self) -> None:
+        """End the thread. A running proof is dropped, and is due again at the next start."""
+        self._stop.set()
+        self._thread.join(2)
+
+    def problem(self) -> str | None:
+        """An alarm's text, while a change waits for a person or cannot be proved."""
+        return self._errors.problem or self._alarm
+
+    def status(self, name: str) -> ProofStatus:
+        """Say where the changes to a product stand."""
+        subject, last = self._subject(name), self._store.changes.latest("proof", name)
+        if not subject["versions"]:
+            return ProofStatus("live", last)
+        if (run := self._worker.status()) and run.key == name:
+            return ProofStatus("proving", last, run.progress or 0.0)
+        if last and self._holds(last, subject):
+            return ProofStatus("held", last)
+        if (failure := self._failures.get(name)) and failure.subject == subject:
+            return ProofStatus("failed", last, problem=failure.message)
+        return ProofStatus("waiting", last)
+
+    def approve(self, name: str, proof_id: int, author: str) -> None:
+        """Put a held change on the line. Raises `DataError` unless that very proof holds it."""
+        with self._products.editing:
+            status = self.status(name)
+            if not (status.state == "held" and status.last and status.last.id == proof_id):
+                raise DataError(f"that is not the change to {name} that waits; look at it again")
+            self._products.go_live(name, status.last.after | {"outcome": "approved"}, author)
+
+    def discard(self, name: str, author: str) -> None:
+        """Go back to the settings and good boards that are on the line."""
+        store, products = self._store, self._products
+        with products.editing:
+            if not (waiting := products.unproved(name)):
+                raise DataError(f"no change to {name} waits")
+            views = [products.baselines[view.name].restored(view) for view in waiting]
+            good_boards = {
+                view.name: good_boards_of(version, store, author) if version else []
+                for view in views
+                for version in [store.references.get(view.name, view.reference)]
+            }
+            products.apply(ProductEdit(views, good_boards=good_boards), author)
+        self._teacher.wake()
+
+    def prove_model(self, model: ModelFolder, is_cancelled: Callable[[], bool]) -> list[str]:
+        """Prove a model on every product, and return those on which a known fault would escape.
+
+        Raises `JobCancelled`, or `ServiceError` if the child process fails.
+        """
+        losing = []
+        for name in [one.name for one in self._products.all() if not one.view_of]:
+            with self._products.keeping_files(), suppress(DataError):  # it has just been removed
+                views = [view for view in self._products.live_views(name) if not view.is_untaught]
+                if not self._store.challenge_sets.has_faults(view.name for view in views):
+                    continue
+                changes = [self._change(view, view, model) for view in views]
+                proof = self._worker.run("", partial(prove, changes), is_cancelled)
+                record = _record({"model": model.manifest.id}, proof)
+                self._store.changes.add(THE_STATION, "model_proof", None, record, name)
+                losing += [name] * proof.needs_person
+        return losing
+
+    def _run(self) -> None:
+        while not self._stop.wait(_POLL_SECONDS):
+            with self._errors, suppress(sqlite3.Error):  # the disk alarm reports database faults
+                views = filter(None, map(self._products.find, self._products.baselines))
+                alarms = [self._attend_to(name) for name in sorted({v.owner for v in views})]
+                self._alarm = next(filter(None, alarms), None)
+
+    def _attend_to(self, name: str) -> str | None:
+        """Prove the product if that is due, and return its alarm."""
+        status, failure = self.status(name), self._failures.get(name)
+        may_retry = status.state == "failed" and failure and failure.retry_at < time.monotonic()
+        if (status.state == "waiting" or may_retry) and self._is_ready(name):
+            self._prove(name)
+            status = self.status(name)
+        if status.state == "failed":
+            return f"A change to {name} is not live, as it could not be proved: {status.problem}"
+        if status.state == "held":
+            return f"A change to {name} is held, and is not live. Decide on it on Products."
+        return None
+
+    def _is_ready(self, name: str) -> bool:
+        """New good boards or a new outline show their effect only once they are taught."""
+        return not any(
+            view.is_untaught or self._teacher.status(view.name).state in ("waiting", "teaching")
+            for view in self._products.unproved(name)
+        )
+
+    def _prove(self, name: str) -> None:
+        products = self._products
+        with products.keeping_files():
+            with products.editing:
+                subject, baselines, views = (
+                    self._subject(name),
+                    products.baselines,
+                    products.unproved(name),
+                )
+
+            def is_outdated() -> bool:
+                return self._stop.is_set() or self._subject(name) != subject
+
+            try:
+                changes = [self._change(baselines[view.name].settings, view) for view in views]
+                proof = self._worker.run(name, partial(prove, changes), is_outdated)
+                products.preload_views(views)  # slow, so it is done before taking the lock
+            except JobCancelled:
+                return
+            except (ServiceError, DataError) as error:
+                log.warning("A change to %r could not be proved: %s", name, error)
+                self._failures[name] = _Failure(
+                    subject, str(error), time.monotonic() + _RETRY_SECONDS
+                )
+                return
+            with products.editing:
+                if is_outdated():
+                    return
+                if proof.needs_person:
+                    self._store.changes.add(
+                        THE_STATION, "proof", None, _record(subject, proof), name
+                    )
+                else:
+                    products.go_live(name, _record(subject, proof))
+
+    def _subject(self, name: str) -> Subject:
+        versions = {view.name: view.version for view in self._products.unproved(name)}
+        return {"versions": versions, "model": self._model.folder.manifest.id}
+
+    def _holds(self, entry: Change, subject: Subject) -> bool:
+        """Whether this proof still stands. It lapses if a board that it names is labelled anew."""
+        record = entry.after
+        if record["outcome"] != "held" or any(record[key] != subject[key] for key in subject):
+            return False
+        boards = ((self._store.boards.get(one["board"]), one) for one in record["escapes"])
+        return all(board and board.revision == one["revision"] for board, one in boards)
+
+    def _change(self, old: Product, new: Product, model: ModelFolder | None = None) -> ViewChange:
+        store, live, classifier = self._store, self._model.folder, self._model.stored_classifier
+        engine = self._config.inspection.runtime, self._config.learning.threads
+        before = Side(StoredRecipe.of(old, store), live, classifier, *engine)
+        # The station's own classifier lapses when a model with other sums goes live.
+        classifier = None if model and sums_hash(model) != sums_hash(live) else classifier
+        after = Side(StoredRecipe.of(new, store), model or live, classifier, *engine, bool(model))
+        known = {one.sha256 for one in self._taught_from(old)}
+        added = [one for one in self._taught_from(new) if old.critical and one.sha256 not in known]
+        files = {one: store.good_boards.file_of(one.sha256) for one in added}
+        return ViewChange(before, after, store.challenge_sets.of(new.name), files)
+
+    def _taught_from(self, view: Product) -> list[TaughtBoard]:
+        version = self._store.references.get(view.name, view.reference)
+        return [one for one in version.boards if not one.problem] if version else []
+
+
+def _record(subject: Subject, proof: Proof) -> dict[str, Any]:
+    """A proof as the audit trail keeps it."""
+    return subject | asdict(proof) | {"outcome": "held" if proof.needs_person else "passed"}

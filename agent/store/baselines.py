@@ -1,0 +1,59 @@
+"""The last proved settings of each view whose saved settings still wait for their proof."""
+
+import json
+import sqlite3
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from agent.store.products import Product
+from service.database import Database
+
+_JUDGING = (
+    *("golden", "from_good_boards", "reference", "outline"),
+    *("scale", "thresholds", "ignore", "critical", "false_rejects"),
+)
+"""The settings that decide a verdict. Any other takes effect as soon as it is saved."""
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """What a view's saved settings are compared with, and what inspects it meanwhile."""
+
+    settings: Product
+    is_stopped: bool = False
+    """The view has been untaught since, so its boards get `error` until the proof is through."""
+
+    def differs_from(self, saved: Product) -> bool:
+        """Whether the saved settings could give another verdict."""
+        return any(getattr(saved, name) != getattr(self.settings, name) for name in _JUDGING)
+
+    def restored(self, saved: Product) -> Product:
+        """The saved view, with the proved settings in place of those that wait."""
+        proved = {name: getattr(self.settings, name) for name in (*_JUDGING, "version")}
+        return replace(saved, **proved)
+
+    def live(self, saved: Product) -> Product:
+        """The settings that inspect the view now."""
+        view = self.restored(saved)
+        untaught = replace(view, from_good_boards=True, reference=None, golden=None)
+        return untaught if self.is_stopped else view
+
+
+def read_baselines(database: Database) -> dict[str, Baseline]:
+    """All baselines, by the name of their view."""
+    return {
+        name: Baseline(replace(Product.from_snapshot(json.loads(text)), version=at), bool(stopped))
+        for name, text, at, stopped in database.read("SELECT * FROM baselines")
+    }
+
+
+def set_baselines(connection: sqlite3.Connection, baselines: Mapping[str, Baseline]) -> None:
+    """Make these all the baselines, as part of a larger transaction."""
+    connection.execute("DELETE FROM baselines")
+    connection.executemany(
+        "INSERT INTO baselines VALUES (?, ?, ?, ?)",
+        [
+            (name, json.dumps(one.settings.snapshot()), one.settings.version, one.is_stopped)
+            for name, one in baselines.items()
+        ],
+    )

@@ -1,0 +1,115 @@
+"""A product's proof on its challenge set, the changes that it holds, and gathered false calls."""
+
+from dataclasses import asdict
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Request
+from pydantic import BaseModel, Field
+
+from agent.products.proof import Escape, Widening
+from agent.store.changes import Change
+from agent.store.products import Zone
+from agent.web.common.dependencies import FalseCallsDep, ProductsDep, ProverDep, StoreDep
+from agent.web.common.parameters import ProductName
+from service.access import Technician
+
+router = APIRouter(prefix="/products/{name}", tags=["proving"])
+
+
+class RecordedProof(BaseModel):
+    """A proof from the audit trail. The counts are of boards, as they fare after the change."""
+
+    id: int
+    time: float
+    author: str
+    outcome: Literal["passed", "held", "approved"]
+    model: str
+    faulty: int
+    caught: int
+    good: int
+    false_rejects: int
+    escapes: list[Escape]
+    widening: list[Widening]
+
+    @classmethod
+    def of(cls, change: Change) -> "RecordedProof":
+        """Read an entry of the kind `proof` or `model_proof`."""
+        return cls.model_validate(asdict(change) | change.after)
+
+
+class Proving(BaseModel):
+    """Where the changes to a product stand."""
+
+    state: Literal["live", "waiting", "proving", "held", "failed"]
+    progress: float
+    problem: str
+    last: RecordedProof | None
+    held_model: RecordedProof | None = Field(description="Of a model that waits for this product")
+
+
+class OfferedBoard(BaseModel):
+    """A board that is worth adding as good, with the place in its own picture."""
+
+    board: int
+    places: list[Zone]
+
+
+class GatheredCalls(BaseModel):
+    """The place at which most false calls lie, in the golden board's pixels."""
+
+    xyxy: Zone
+    designator: str
+    boards: int
+    offered: list[OfferedBoard]
+
+
+@router.get("/proof")
+def proof(
+    store: StoreDep, products: ProductsDep, prover: ProverDep, request: Request, name: ProductName
+) -> Proving:
+    """Whether the saved settings are on the line, and what their proof found."""
+    status = prover.status(owner := products.get(name).owner)
+    entry = store.changes.latest("model_proof", owner)
+    of_model = RecordedProof.of(entry) if entry else None
+    waiting = of_model and of_model.escapes and request.app.state.learning.status()["waiting"]
+    is_held = of_model and waiting and waiting["id"] == of_model.model
+    return Proving(
+        state=status.state,
+        progress=status.progress,
+        problem=status.problem,
+        last=RecordedProof.of(status.last) if status.last else None,
+        held_model=of_model if is_held else None,
+    )
+
+
+@router.post("/proof/approve", status_code=204)
+def approve_change(
+    products: ProductsDep,
+    prover: ProverDep,
+    person: Technician,
+    name: ProductName,
+    proof: Annotated[int, Query(description="The id of the proof that holds the change")],
+) -> None:
+    """Put a held change on the line, although the boards that its proof names will pass."""
+    prover.approve(products.get(name).owner, proof, person.name)
+
+
+@router.post("/proof/discard", status_code=204)
+def discard_change(
+    products: ProductsDep, prover: ProverDep, person: Technician, name: ProductName
+) -> None:
+    """Drop every change that waits, and go back to the settings and good boards on the line."""
+    prover.discard(products.get(name).owner, person.name)
+
+
+@router.get("/false-calls")
+def gathered_false_calls(
+    products: ProductsDep, false_calls: FalseCallsDep, name: ProductName
+) -> GatheredCalls | None:
+    """The place where false calls gather, if any, and the boards that are best added as good."""
+    if not (found := false_calls.cluster(products.live(name))):
+        return None
+    offered = [OfferedBoard(board=one.id or 0, places=[place]) for one, place in found.offered]
+    return GatheredCalls(
+        xyxy=found.xyxy, designator=found.designator, boards=found.count, offered=offered
+    )

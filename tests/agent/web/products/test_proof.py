@@ -1,0 +1,37 @@
+"""From gathered false calls to a held change, on Products."""
+
+from playwright.sync_api import expect
+
+from rig.mosquitto import wait_for
+from tests.agent.web.helpers import drag
+from tests.support.station import running_station
+from tests.support.teaching import STAIN, proof, stained
+
+
+def test_teaching_a_marking_that_would_hide_a_known_fault_is_held(page, taught_folder):
+    with running_station(taught_folder) as running:
+        running.label(
+            running.inspect(stained(0), serial="<b>WRONG</b>"), [STAIN]
+        ).raise_for_status()
+        for number in (1, 2, 3):
+            running.label(running.inspect(stained(number))).raise_for_status()
+        wait_for(lambda: "on 3 boards" in running.alarms().get("false calls", ""))
+        page.goto(f"{running.url}/products")
+        offer, card = page.locator("#false-calls"), page.locator("#proof")
+        expect(offer.locator("figure")).to_have_count(3)
+        offer.get_by_role("button", name="Add these 3 as good").click()
+        expect(offer).to_be_hidden()
+
+        expect(card).to_contain_text("A change is held", timeout=180_000)
+        expect(card.locator("figcaption")).to_have_text(["<b>WRONG</b>"])
+        assert running.inspect(stained(0))["verdict"] == "fail"
+        card.get_by_role("button", name="Put it on the line anyway").click()
+        expect(card).to_contain_text("0 of 1 faulty board caught")
+        assert running.inspect(stained(0))["verdict"] == "pass"
+
+        page.get_by_role("button", name="Draw a critical zone").click()
+        drag(page, (20, 20), (90, 80))
+        page.locator("#zone-save").click()
+        expect(page.locator("#zone-count")).to_have_text("Ignore zones · 0, critical · 1")
+        wait_for(lambda: running.station.products.get("default").critical)
+        assert proof(running)["last"]["outcome"] == "passed"
