@@ -124,7 +124,7 @@ const loadPicture = oneAtATime(async () => {
 function showPictures(board, plain, isHeatMap) {
   const href = isHeatMap ? heatMapAddress(board) : plain;
   fill(byId("picture"), parts.picture(board, href));
-  showCrops(board, href, FIRST_CROPS);
+  showCrops(board, href);
   Object.assign(byId("heat-map"), {
     hidden: board.anomaly_score == null,
     ariaPressed: String(isHeatMap),
@@ -137,17 +137,22 @@ function showPictures(board, plain, isHeatMap) {
   });
 }
 
-function showCrops(board, href, most) {
-  const crops = board.defects.slice(0, most).map((_, index) => comparison(board, index, href));
-  fill(byId("crops"), crops);
+/** Show the first crops in a column, or all of them in a grid that takes most of the card. */
+function showCrops(board, href, all = false) {
+  const { length } = board.defects;
+  const listed = all ? board.defects : board.defects.slice(0, FIRST_CROPS);
+  const crops = fill(
+    byId("crops"),
+    listed.map((_, index) => comparison(board, index, href)),
+  );
+  crops.classList.toggle("all", all);
+  const isCut = listed.length < length || crops.scrollHeight > crops.clientHeight;
   Object.assign(byId("more-crops"), {
-    hidden: crops.length === board.defects.length,
-    textContent: `${crops.length} of ${board.defects.length} defects · Show all`,
+    hidden: !all && !(isCut && length > 1),
+    textContent: all ? "Enlarge the board" : `Show all ${length} defects`,
     onclick() {
       pin(board); // whoever looks through them all needs longer than the next board takes
-      showCrops(board, href, Infinity);
-      byId("crops").focus();
-      byId("crops").children[FIRST_CROPS].scrollIntoView({ block: "nearest" });
+      showCrops(board, href, !all);
     },
   });
 }

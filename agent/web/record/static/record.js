@@ -87,19 +87,18 @@ function lotTotals(boards, totals) {
 
 function lotRow(board) {
   const href = address("/record", { serial: board.serial || board.source });
+  const recipe = `${board.product}, version ${board.recipe_version ?? "–"}`;
   return [
     when(board.time),
     [el("a", { href }, parts.boardName(board)), retests(board)],
-    parts.verdictBadge(board.verdict),
-    parts.summary(board),
+    [recipe, el("br"), el("code", {}, board.model)],
+    [parts.verdictBadge(board.verdict), " ", parts.summary(board)],
     parts.finding(board),
-    `${board.product}, version ${board.recipe_version ?? "–"}`,
-    el("code", {}, board.model),
   ];
 }
 
 function lotSummary(boards, totals) {
-  const headings = ["Time", "Board", "Verdict", "Called", "Technician", "Recipe", "Model"];
+  const headings = ["Time", "Board", "Recipe and model", "Verdict", "Technician"];
   return [
     el("section", { id: "totals", class: "card" }, lotTotals(boards, totals)),
     el("section", { id: "boards", class: "card" }, table(headings, boards.map(lotRow))),
@@ -142,6 +141,7 @@ try {
   const boards = verdicts.map(([board]) => board);
   const isNotable = (views) =>
     views[0].verdict !== "pass" || views.some(({ labels }) => labels.length);
+  if (lot) byId("title").textContent = document.title = `Lot ${boards[0].lot}`; // as it is spelt
   fill(byId("summary"), lot && lotSummary(boards, totals));
   fill(byId("verdicts"), (lot ? verdicts.filter(isNotable) : verdicts).map(verdict));
   fill(byId("recipes"), [...recipes.values()].map(recipe));

@@ -145,7 +145,7 @@ def test_the_screen_tells_the_whole_truth_about_one_board(browser, running):
         expect(verdict).to_contain_text("MANY")
         assert not picture.count()  # and not the board before, while this one's loads
         page.unroute("**/image?*")
-        page.get_by_role("button", name="6 of 10 defects").tap()
+        page.get_by_role("button", name="Show all 10 defects").tap()
         expect(page.locator("#crops figure")).to_have_count(10)
 
         page.reload()
