@@ -6,24 +6,24 @@ from functools import partial
 from agent.capture.camera import CameraSource
 from agent.capture.picture_reader import PictureReader
 from agent.capture.source import LineSetup
-from agent.capture.sources import Sources
 from agent.config import AgentConfig
 from agent.inspection.changeover_log import ChangeoverLog
 from agent.inspection.line_settings import LineSettings
 from agent.inspection.pipeline import Pipeline
 from agent.inspection.recorder import Recorder
 from agent.inspection.reinspection import Reinspector
+from agent.inspection.sources import Sources
 from agent.labelling.labeller import Labeller
 from agent.labelling.vocabulary import Vocabulary
 from agent.learning_port import LearningPort
 from agent.live_model import LiveModel
 from agent.monitoring.alarms import Alarms
 from agent.monitoring.checks import HealthChecks
-from agent.monitoring.events import EventStream
 from agent.monitoring.metrics import Metrics
 from agent.monitoring.status import StatusReport, station_state
 from agent.naming.learner import ClassifierLearner
 from agent.naming.suggestions import Suggestions
+from agent.outputs.events import EventStream
 from agent.outputs.handshake import Handshake
 from agent.outputs.last_trigger import LastTrigger
 from agent.outputs.output import OutputContext, Outputs

@@ -66,7 +66,7 @@ def main(keep: Path | None = None) -> None:
         scratch_folder(keep) as folder,
         station(folder / "state", learning={"enabled": False}) as (_, http),
     ):
-        teach_at(http, "default", [read_image(path) for path in frames[:_TAUGHT]])
+        teach_at(http, "default", [path.read_bytes() for path in frames[:_TAUGHT]])
         technician = _Technician(http)
         for number, path in enumerate(frames[_TAUGHT:], _TAUGHT):
             with suppress(DataError):  # the board has no place for this kind of fault

@@ -16,7 +16,7 @@ import uuid
 from contextlib import closing
 from pathlib import Path
 
-from agent.inspection.board import Board
+from agent.board import Board
 from agent.store import Store
 from agent.store.boards import record_board
 from agent.store.label_rows import Label

@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from time import monotonic
 
-from agent.inspection.board import Board
+from agent.board import Board
 from agent.store.boards import FileMark
 from boards.errors import DataError
 from boards.images import Image

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
+from agent.board import Board, worst_first
 from agent.capture.source import NO_TICKET, Capture
 from agent.config import AgentConfig
-from agent.inspection.board import Board, worst_first
 from agent.inspection.changeover_log import ChangeoverLog
 from agent.inspection.joined_verdict import joined
 from agent.inspection.line_settings import LineSettings

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
 from typing import Self
 
-from agent.inspection.board import Board
+from agent.board import Board
 from agent.inspection.view_result import InspectedBoard
 from agent.store import Store
 from agent.store.boards import FileMark, board_from_values, values_of

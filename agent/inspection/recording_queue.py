@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+from agent.board import Board
 from agent.error_boundary import ErrorBoundary
-from agent.inspection.board import Board
 from agent.inspection.recorder import Recorder
 from agent.inspection.view_result import InspectedBoard
 from agent.store.boards import FileMark

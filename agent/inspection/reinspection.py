@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
+from agent.board import Board
 from agent.config import AgentConfig
-from agent.inspection.board import Board
 from agent.inspection.verdict import with_inspection
 from agent.live_model import LiveModel
 from agent.products.recipes import StoredRecipe, recipe_of

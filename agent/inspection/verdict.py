@@ -6,16 +6,16 @@ import uuid
 from contextlib import suppress
 from dataclasses import replace
 
+from agent.board import Board
 from agent.capture import serials
 from agent.capture.picture_reader import PictureReader
 from agent.capture.source import Capture, LineSetup
 from agent.config import AgentConfig
 from agent.inspection import changeover
-from agent.inspection.board import Board
-from agent.inspection.geometry import places_of
 from agent.inspection.usual_pictures import UsualPictures
 from agent.inspection.view_result import InspectedBoard, ViewResult
 from agent.inspection.views import ViewJoiner
+from agent.products.geometry import places_of
 from agent.products.panel_finder import Cutout, Picture
 from agent.products.registry import LoadedProduct, ProductRegistry
 from agent.store.classifiers import OwnClassifier

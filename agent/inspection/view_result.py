@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from agent.board import Board
 from agent.capture.source import Capture
-from agent.inspection.board import Board
 from agent.products.panel_finder import Picture
 from agent.store.images import encoded
 from models.golden.frame_check import Conditions

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from agent.inspection.board import Board
+from agent.board import Board
 from agent.store.label_rows import Label
 
 

@@ -6,11 +6,11 @@ from contextlib import contextmanager, suppress
 
 import numpy as np
 
-from agent.inspection.board import Board
+from agent.board import Board
 from agent.labelling.decisions import Decision, outcome
 from agent.labelling.rules import unmatched
 from agent.live_model import LiveModel
-from agent.monitoring.events import EventStream
+from agent.outputs.events import EventStream
 from agent.outputs.output import Outputs
 from agent.products.good_boards import GoodBoardEditor
 from agent.products.teacher import Teacher

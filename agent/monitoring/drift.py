@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean, stdev
 
-from agent.inspection.board import Board
+from agent.board import Board
 from models.golden.frame_check import Conditions
 from models.reference.calibration import confidence, unusualness
 

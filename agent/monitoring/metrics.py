@@ -6,7 +6,7 @@ from typing import Any
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily, InfoMetricFamily, Metric
 
-from agent.inspection.board import Board
+from agent.board import Board
 from agent.monitoring.drift import READINGS, DriftWatch
 from agent.outputs.output import Output
 

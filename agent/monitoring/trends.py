@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from agent.board import Board
 from agent.config import AlarmConfig
-from agent.inspection.board import Board
 from boards.boxes import Boxes
 
 _BASELINE_WINDOWS = 10

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from agent.inspection.board import Board
+from agent.board import Board
 from agent.products.registry import LoadedProduct
 from agent.store import Store
 from agent.store.names import Names

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from agent.inspection.board import Board
+from agent.board import Board
 from agent.live_model import LiveModel
 from agent.store import Store
 from boards.boxes import Boxes

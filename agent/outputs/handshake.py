@@ -10,8 +10,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from agent.board import Board, worst_first
 from agent.capture.source import NO_TICKET, Trigger, TriggerContext
-from agent.inspection.board import Board, worst_first
 
 VERDICT_CODES = {"pass": 1, "fail": 2, "error": 3, "skipped": 3}
 """A panel whose every board is crossed out has not been inspected."""

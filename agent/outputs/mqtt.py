@@ -8,8 +8,8 @@ from contextlib import closing, suppress
 
 from pydantic import Field
 
+from agent.board import Board
 from agent.error_boundary import ErrorBoundary
-from agent.inspection.board import Board
 from agent.labelling.decisions import Decision
 from agent.outputs.mqtt_messages import StationMessages
 from agent.outputs.outbox_sender import OutboxSender

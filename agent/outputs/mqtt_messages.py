@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from agent.inspection.board import Board
+from agent.board import Board
 from agent.labelling.decisions import Decision
 from agent.store.outbox import OutboxMessage
 

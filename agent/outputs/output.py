@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from agent.board import Board
 from agent.error_boundary import ErrorBoundary
-from agent.inspection.board import Board
 from agent.labelling.decisions import Decision
 from agent.outputs.handshake import Handshake
 from agent.store.outbox import Outbox, OutboxMessage

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from agent.inspection.board import Board
-from agent.monitoring.events import EventStream
+from agent.board import Board
+from agent.outputs.events import EventStream
 from agent.outputs.output import Output
 from agent.store import Store
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agent.inspection.board import Board
+from agent.board import Board
 from agent.products.registry import ProductRegistry
 from agent.store import Store
 from agent.store.products import Product, Zone

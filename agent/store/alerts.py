@@ -3,7 +3,7 @@
 import sqlite3
 import time
 
-from agent.inspection.board import Board
+from agent.board import Board
 from agent.store.boards import board_from_row
 from service.database import Database
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from agent.inspection.board import Board
+from agent.board import Board
 from agent.store.outbox import OutboxMessage, enqueue
 from agent.store.quality import tally
 from agent.store.search import Search, query

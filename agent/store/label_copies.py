@@ -8,7 +8,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from agent.inspection.board import Board
+from agent.board import Board
 from agent.store.boards import board_from_values, values_of
 from fileio.atomic import write_atomically
 from service.errors import ServiceError

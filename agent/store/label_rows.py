@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import astuple, dataclass, field, replace
 from typing import Any
 
-from agent.inspection.board import Board
+from agent.board import Board
 from agent.labelling.rules import count_calls, priority
 from agent.store.alerts import acknowledge_range, reopen_alert
 from agent.store.good_boards import retire_picture

@@ -7,7 +7,7 @@ import time
 import uuid
 from dataclasses import dataclass, replace
 
-from agent.inspection.board import Board
+from agent.board import Board
 from agent.store.boards import Boards, board_from_row, insert_board, record_board
 from agent.store.images import Images, content_hash
 from agent.store.label_copies import LabelCopies, copy_name

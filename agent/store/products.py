@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from agent.inspection.geometry import Geometry
+from agent.products.geometry import Geometry
 from agent.products.panel_layout import Panel
 from agent.store.changes import THE_STATION, record_change
 from service.database import Database

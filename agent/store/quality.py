@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from agent.inspection.board import Board
+from agent.board import Board
 from agent.store.names import Names
 from service.database import Database
 

@@ -1,6 +1,6 @@
 """The boards that wait for a technician."""
 
-from agent.inspection.board import Board
+from agent.board import Board
 from agent.labelling.rules import interleave_samples
 from agent.store.boards import board_from_row
 from service.database import Database

@@ -12,8 +12,8 @@ from agent.station import Station
 from agent.web.boards import reinspection
 from agent.web.boards import routes as boards
 from agent.web.changes import routes as changes
-from agent.web.common import names
 from agent.web.gallery import routes as gallery
+from agent.web.label import names
 from agent.web.label import routes as label
 from agent.web.line import controls, inspecting
 from agent.web.line import routes as line

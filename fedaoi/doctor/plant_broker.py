@@ -7,8 +7,8 @@ import uuid
 from collections.abc import Iterator
 from contextlib import closing, suppress
 
+from agent.board import Board
 from agent.config import AgentConfig
-from agent.inspection.board import Board
 from agent.outputs.mqtt import MqttConfig
 from agent.outputs.mqtt_messages import StationMessages
 from agent.outputs.plant_connection import BrokerRefused, PlantConnection, connect

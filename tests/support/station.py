@@ -9,8 +9,8 @@ from functools import cache
 
 import httpx
 
+from agent.board import Board
 from agent.config import AgentConfig
-from agent.inspection.board import Board
 from agent.outputs.modbus import ModbusOutput
 from agent.outputs.opcua.server import OpcUaOutput
 from agent.run import running_agent

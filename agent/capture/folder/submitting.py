@@ -8,13 +8,13 @@ from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 
+from agent.board import Board
 from agent.capture.config import SourceConfig
 from agent.capture.folder.incomplete_files import UnwrittenParts
 from agent.capture.folder.listing import FolderListing, stamp_of
 from agent.capture.folder.queue import MAX_LIVE, FileQueue, WaitingFile
 from agent.capture.folder.tidying import FolderTidier
 from agent.capture.source import NO_TICKET, Capture, Submit, Trigger
-from agent.inspection.board import Board
 from agent.store.boards import FileMark
 from agent.store.images import content_hash
 from boards.errors import DataError

@@ -8,9 +8,9 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from agent.board import Board
 from agent.capture.folder.listing import stamp_of
 from agent.error_boundary import ErrorBoundary
-from agent.inspection.board import Board
 from agent.store import Store
 from agent.store.boards import FileMark
 from fileio.background_loop import BackgroundLoop

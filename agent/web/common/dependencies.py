@@ -5,19 +5,19 @@ from typing import Annotated, Any
 from fastapi import Depends, Query, Request
 
 from agent.capture.camera import CameraSource
-from agent.capture.sources import Sources
 from agent.config import AgentConfig
 from agent.inspection.line_settings import LineSettings
 from agent.inspection.pipeline import Pipeline
 from agent.inspection.reinspection import Reinspector
+from agent.inspection.sources import Sources
 from agent.labelling.labeller import Labeller
 from agent.labelling.vocabulary import Vocabulary
 from agent.live_model import LiveModel
 from agent.monitoring.alarms import Alarms
-from agent.monitoring.events import EventStream
 from agent.monitoring.status import StatusReport
 from agent.naming.learner import ClassifierLearner
 from agent.naming.suggestions import Suggestions
+from agent.outputs.events import EventStream
 from agent.outputs.screen import ScreenOutput
 from agent.products.false_calls import FalseCalls
 from agent.products.good_boards import GoodBoardEditor

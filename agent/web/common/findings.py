@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from agent.inspection.board import Board
+from agent.board import Board
 from agent.labelling.decisions import outcome
 from agent.store import Store
 

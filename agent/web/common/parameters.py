@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from fastapi import Depends, HTTPException, Path, Query
 from pydantic import Field, FiniteFloat, RootModel, model_validator
 
-from agent.inspection.board import Board
+from agent.board import Board
 from agent.web.common.dependencies import StoreDep
 from service.accounts import Person
 

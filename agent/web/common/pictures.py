@@ -5,9 +5,9 @@ from pathlib import Path
 
 from fastapi import HTTPException, Response
 
+from agent.board import Board
 from agent.capture.camera import CameraSource
-from agent.capture.sources import Sources
-from agent.inspection.board import Board
+from agent.inspection.sources import Sources
 from agent.store import Store
 from agent.store.products import Product
 from boards.errors import DataError

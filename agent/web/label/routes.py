@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, HTTPException, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
-from agent.inspection.board import Board
+from agent.board import Board
 from agent.store.labels import LabelConflict
 from agent.web.common.dependencies import LabellerDep, StoreDep, VocabularyDep
 from agent.web.common.parameters import BoardDep, BoardId, Rectangle, author_of, find_board

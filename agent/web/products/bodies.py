@@ -89,7 +89,7 @@ class PanelPositions(_StrippedBody):
 
 
 class KnownLength(_StrippedBody):
-    """A length and an origin on the golden board. See `agent.inspection.geometry.Geometry`."""
+    """A length and an origin on the golden board. See `agent.products.geometry.Geometry`."""
 
     start: Point
     end: Point

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 
-from agent.inspection.geometry import Geometry
+from agent.products.geometry import Geometry
 from agent.store.placements import add_placements, stored_placements
 from agent.store.products import Product
 from agent.web.common.dependencies import ProductsDep, StoreDep

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query
 
-from agent.inspection.board import Board
+from agent.board import Board
 from agent.store import Store
 from agent.store.search import Search
 from agent.web.common.dependencies import StoreDep

@@ -1,7 +1,7 @@
 import pytest
 
-from agent.inspection.geometry import Geometry
 from agent.products.critical_zones import critical_zone
+from agent.products.geometry import Geometry
 from agent.store import Store
 from agent.store.placements import add_placements
 from agent.store.products import CriticalZone, Product

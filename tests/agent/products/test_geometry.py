@@ -1,6 +1,6 @@
 import pytest
 
-from agent.inspection.geometry import Geometry, places_of
+from agent.products.geometry import Geometry, places_of
 from boards.errors import DataError
 from boards.pick_and_place import Placement
 
