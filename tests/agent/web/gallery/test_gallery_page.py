@@ -68,7 +68,7 @@ def test_undo_by_touch_outlasts_a_visit_to_label_and_a_network_cut(browser, runn
         expect(page.locator("#boxes")).to_contain_text("shortmodel's call")
         page.goto(f"{running.url}/boards?board={both}")
         expect(page.locator("#facts")).to_contain_text("has not looked at the others")
-        page.get_by_role("link", name="Gallery").tap()
+        page.goto(f"{running.url}/gallery")
 
         # This action arrives, but its reply is lost.
         page.route("**/api/gallery", lambda route: route.fetch() and route.abort(), times=1)
