@@ -5,6 +5,7 @@ python -m benchmarks.speed.patchcore
 That command needs the `peers` extra, and fills a cache from which any environment can run them.
 """
 
+import ctypes
 import os
 import tempfile
 from collections.abc import Callable, Sequence
@@ -20,6 +21,7 @@ from models.runtimes import open_session
 
 PEERS = {"anomalib's default": "wide_resnet50_2", "anomalib on ResNet-18": "resnet18"}
 _SIZE_WH = 256, 256
+_M_MMAP_THRESHOLD = -3
 _CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "fedaoi-benchmarks")
 
 
@@ -44,6 +46,8 @@ def _export(good: Sequence[Path], backbone: str, file: Path) -> None:
     import torch
     from anomalib.models import Patchcore
 
+    # The coreset search fragments glibc's heap to 20 GB, unless large blocks bypass it.
+    ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 1 << 20)
     torch.manual_seed(0)
     model = Patchcore(backbone, post_processor=False, evaluator=False, visualizer=False)
     model.model.train()

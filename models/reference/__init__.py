@@ -2,7 +2,7 @@
 
 `models.golden` outlines the board, finds it in a frame and admits that frame. Then, for each board:
 
-1. `memory_bank` compares the backbone's features, from one pass at about 352x352 px, with the
+1. `memory_bank` compares the backbone's features, from one INT8 pass at about 352x352 px, with the
    nearest of 16 that are kept for each place and those around it.
 2. `pixel_model` compares bright lines, dark lines, lightness, colour and hue with the best blend of
    the good boards. A box is the fault's full width at half its peak.

@@ -66,6 +66,7 @@ class Reference:
     def __init__(self, data: ReferenceData, threads: int | None = None) -> None:
         self.data = data
         self._backbone = Backbone(data.graph, threads)
+        self._is_warm = False
 
     @classmethod
     def open(cls, path: Path | str, threads: int | None = None) -> "Reference":
@@ -79,8 +80,10 @@ class Reference:
 
     def warm_up(self) -> None:
         """Work out now what is kept from the first board for the rest."""
-        _ = self.is_assembled
-        self.data.template.locator.poses(self.data.template.image, 0)
+        if not self._is_warm:
+            _ = self.is_assembled
+            self.data.template.locator.poses(self.data.template.image, 0)
+            self._is_warm = True
 
     def to_bytes(self) -> bytes:
         """The contents of the file that `open` reads."""

@@ -35,6 +35,7 @@ from models.reference.signatures import UsualPlaces
 
 FORMAT_VERSION = 3
 """Format 2 has an uncompressed golden picture, and a bank of floats with no step or axes."""
+_LARGE_BYTES = 45_000_000
 _PLAIN = ("id", "model", "scale", "anchored", "bit_depth", "feature_side")
 
 
@@ -67,13 +68,19 @@ def encode(data: ReferenceData) -> bytes:
         arrays[f"{name}.spread"] = model.spread.astype(np.float16)
     arrays |= {f"{name}.tolerance": cells for name, cells in calibration.tolerances.items()}
     arrays |= {f"usual.{name}": values for name, values in vars(data.usual_places).items()}
-    # NumPy's own level of compression takes several times as long, for a few percent.
-    with zipfile.ZipFile(
-        file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1
-    ) as archive:
+    return _zipped(arrays)
+
+
+def _zipped(arrays: Mapping[str, Any]) -> bytes:
+    """As `np.savez` writes them, with the quickest compression where that is worth its time."""
+    is_large = sum(values.nbytes for values in arrays.values()) > _LARGE_BYTES
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
         for name, values in arrays.items():
-            with archive.open(f"{name}.npy", "w") as member:
-                np.lib.format.write_array(member, values, allow_pickle=False)
+            np.save(member := io.BytesIO(), values, allow_pickle=False)
+            # Pixel models shrink to a third. The rest loses a quarter, and would slow a changeover.
+            shrinks = is_large or values.dtype == np.float16
+            method = zipfile.ZIP_DEFLATED if shrinks else zipfile.ZIP_STORED
+            archive.writestr(zipfile.ZipInfo(f"{name}.npy"), member.getvalue(), method, 1)
     return file.getvalue()
 
 

@@ -1,5 +1,7 @@
 """What a taught product passes, fails and refuses."""
 
+import io
+import json
 from dataclasses import replace
 
 import cv2
@@ -158,6 +160,20 @@ def test_a_saved_reference_gives_the_same_verdict(recipe, tmp_path):
     )
     assert after.defects.to_json() == before.defects.to_json() != Boxes.of().to_json()
     assert (after.reference, after.thresholds) == (before.reference, before.thresholds)
+
+
+def test_a_file_of_format_2_opens_and_gives_the_same_verdicts(recipe, tmp_path):
+    arrays = dict(np.load(io.BytesIO(recipe.reference.to_bytes())))
+    manifest = json.loads(arrays["manifest"].tobytes()) | {"format_version": 2}
+    arrays["bank"] = (arrays["bank"] * manifest.pop("step")).astype(np.float16)
+    arrays["manifest"] = np.frombuffer(json.dumps(manifest).encode(), np.uint8)
+    del arrays["axes"], arrays["template.png"]
+    np.savez(path := tmp_path / "old.npz", template=recipe.reference.data.template.image, **arrays)
+    old = Recipe(reference=Reference.open(path, 1))
+    for board, verdict in ((GOOD, "pass"), (paint_fault(GOOD, "stain", 6)[0], "fail")):
+        before, after = (starter().inspect(photo(board, 60), each) for each in (recipe, old))
+        assert after.verdict == verdict
+        assert after.anomaly_score == pytest.approx(before.anomaly_score, abs=0.02)
 
 
 def test_a_damaged_or_newer_reference_is_refused_by_name(recipe, tmp_path, monkeypatch):
