@@ -231,10 +231,6 @@ def _check_panel(panel: Panel, size_wh: tuple[int, int]) -> None:
 
 def _check_reference(path: Path, version: str) -> None:
     try:
-        with _opened(path) as arrays:
-            # fedaoi never packs them, and packed ones could fill the memory.
-            if sum(entry.file_size for entry in arrays.infolist()) > path.stat().st_size:
-                raise ModelError("its reference is damaged")
         if Reference.open(path, 1).id != version:
             raise ModelError("it holds another version")
     except ModelError as error:

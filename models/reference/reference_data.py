@@ -23,6 +23,7 @@ class GoodBoard:
     """Why it was left out, if it was. An unusual board is left out until it is confirmed."""
     places: tuple[tuple[float, float, float, float], ...] = ()
     """Where it is unusual, as xyxy in its own picture."""
+    confirmed: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,3 +48,5 @@ class ReferenceData:
     bit_depth: int | None = None
     """The depth at which the good boards were read, if their files have more than 8 bits."""
     usual_places: UsualPlaces = field(default_factory=UsualPlaces.none)
+    settings: str = ""
+    """A fingerprint of the outline, scale and detector that teaching was given."""

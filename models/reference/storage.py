@@ -18,7 +18,7 @@ import numpy as np
 
 from boards.boxes import Boxes
 from boards.errors import DataError
-from boards.images import decode_image, encode_image
+from boards.images import MAX_FILE_BYTES, decode_image, encode_image
 from models.errors import ModelError
 from models.golden.frame_check import FrameCheck
 from models.golden.template import Template
@@ -49,6 +49,7 @@ def encode(data: ReferenceData) -> bytes:
         "calibration": vars(calibration) | {"tolerances": list(calibration.tolerances)},
         "reach": bank.reach,
         "step": bank.step,
+        "settings": data.settings,
         "calls": data.known_calls.calls.to_json(),
         "boards_called": data.known_calls.boards,
     }
@@ -88,6 +89,9 @@ def read(path: Path) -> ReferenceData:
     """Raises `ModelError` for a file that is missing, damaged or of a newer format."""
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
+            # A small file must not be able to fill the memory.
+            if sum(entry.file_size for entry in stored.zip.infolist()) > MAX_FILE_BYTES:
+                raise ModelError(f"{path}: the reference unpacks to over {MAX_FILE_BYTES:,} bytes")
             arrays: Mapping[str, Any] = stored
             manifest = json.loads(arrays["manifest"].tobytes())
             if manifest["format_version"] > FORMAT_VERSION:
@@ -145,6 +149,7 @@ def _data(
     return ReferenceData(
         **{name: manifest[name] for name in _PLAIN},
         boards=tuple(replace(one, places=tuple(map(tuple, one.places))) for one in boards),  # type: ignore[arg-type]
+        settings=manifest.get("settings", ""),
         template=template,
         frame_check=FrameCheck(**check | {"norms": Norms(**check["norms"])}),
         graph=arrays["backbone.onnx"].tobytes(),

@@ -191,3 +191,10 @@ def test_a_damaged_or_newer_reference_is_refused_by_name(recipe, tmp_path, monke
         (path := tmp_path / "reference").write_bytes(content)
         with pytest.raises(ModelError, match=cause):
             Reference.open(path)
+
+
+def test_a_reference_that_unpacks_to_too_much_is_refused(recipe, tmp_path, monkeypatch):
+    size = (path := tmp_path / "reference").write_bytes(recipe.reference.to_bytes())
+    monkeypatch.setattr(storage, "MAX_FILE_BYTES", size)
+    with pytest.raises(ModelError, match="unpacks to over"):
+        Reference.open(path)
