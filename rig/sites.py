@@ -3,7 +3,7 @@
 import json
 import threading
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,6 +47,7 @@ class LabelsOnlyStation:
         self.boards: list[Labelled] = []
         self.models: list[ModelFolder] = []
         self.alarms: dict[str, str] = {}
+        self.losing_products: list[str] = []
         self.examples = GivenExamples()
         self.label(samples)
 
@@ -69,6 +70,9 @@ class LabelsOnlyStation:
 
     def settle_proposal(self, name: str, as_class: str | None, by: str) -> None:
         raise AssertionError("it has proposed nothing")
+
+    def prove_model(self, folder: ModelFolder, is_cancelled: Callable[[], bool]) -> list[str]:
+        return self.losing_products
 
     def switch_model(self, folder: ModelFolder, by: str = "") -> None:
         self.models.append(folder)

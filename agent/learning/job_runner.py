@@ -5,6 +5,7 @@ import time
 import zlib
 from collections import Counter
 from collections.abc import Callable, Container, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,7 +24,7 @@ from models.errors import ModelError
 from models.evaluation.counts import Counts
 from models.folder import ModelFolder
 from models.training.availability import HOW_TO_INSTALL, can_train
-from service.job import Job
+from service.job import Job, JobCancelled
 
 Result = TypeVar("Result")
 
@@ -154,10 +155,25 @@ class JobRunner:
         return self.run("scoring a candidate", call, cancelled)
 
     def validate(self, path: Path, rules: gate.Rules, cancelled: threading.Event) -> gate.Finding:
-        """Prepare a model for the line, and judge it against the live one on the hold-out.
+        """Prepare a model for the line, and judge it on the hold-out and the challenge sets.
 
         Raises `JobFailed` for a model that does not load, or that scores nothing.
         """
+        finding = self._on_hold_out(path, rules, cancelled)
+        if finding.verdict == "fail":
+            return finding
+        try:
+            losing = self.station.prove_model(ModelFolder.open(path), cancelled.is_set)
+        except JobCancelled:
+            raise Cancelled("proving a new model was cancelled") from None
+        if not losing:
+            return finding
+        escape = f"a known fault of {', '.join(losing)} would escape, as Products shows"
+        return replace(finding, reason=f"{finding.reason}; {escape}", needs_person=True)
+
+    def _on_hold_out(
+        self, path: Path, rules: gate.Rules, cancelled: threading.Event
+    ) -> gate.Finding:
         config, live, shortfall = self.config, self.slots.live, self.slots.live_entry.shortfall
         boards = self._split().training[:CALIBRATION_BOARDS] if config.int8 else []
         calibration = self._as_on_the_line(boards).samples

@@ -1,6 +1,6 @@
 """What learning needs from the station. It calls these from its own threads."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Protocol
 
 from boards.samples import Sample
@@ -61,6 +61,12 @@ class StationPort(Protocol):
 
     def settle_proposal(self, name: str, as_class: str | None, by: str) -> None:
         """Record the class that a new name has become, or with None that it was declined."""
+
+    def prove_model(self, folder: "ModelFolder", is_cancelled: Callable[[], bool]) -> list[str]:
+        """Run a model over each challenge set, and name the products that would lose a fault.
+
+        Raises what `service.job.Worker.run` does.
+        """
 
     def switch_model(self, folder: "ModelFolder", by: str = "") -> None:
         """Inspect the next board with this model, or raise ModelError and change nothing.

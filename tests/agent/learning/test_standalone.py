@@ -16,6 +16,7 @@ from boards.images import encode_image
 from boards.samples import Sample
 from export.folder import export_folder
 from federation.errors import FederationError
+from federation.gate import Finding
 from models.classifier.storage import read_sums
 from models.folder import STARTER, WEIGHTS, ModelFolder
 from models.networks.building import initial_weights
@@ -68,6 +69,16 @@ def test_it_trains_on_enough_new_labels_asks_when_unsure_and_takes_a_new_class(t
         wait_for(lambda: learning.status()["classes"][-1] == "solder_bridge")
     trained, grown = (folder.manifest for folder in station.models)
     assert grown.parent == trained.parent and grown.classes[:-1] == trained.classes
+
+
+def test_a_model_that_passes_the_gate_but_loses_a_known_fault_waits(tmp_path, monkeypatch):
+    monkeypatch.setattr(JobRunner, "_on_hold_out", lambda *_: Finding("pass", "it is better"))
+    station = LabelsOnlyStation(synthetic_samples(tmp_path, 12))
+    station.losing_products = ["mk2"]
+    with learning_alone(tmp_path, station) as learning:
+        assert outcomes(learning, 1) == ["awaiting_approval"]
+        assert "known fault of mk2 would escape" in learning.status()["waiting"]["finding"]
+    assert station.models == []
 
 
 def test_a_trainer_that_hangs_is_stopped_with_an_alarm_and_a_word_on_the_page(
