@@ -21,6 +21,7 @@ from aggregator.web.routes import add_fleet_routes
 from models.folder import Manifest
 from service.access import Admin
 from service.accounts import Person, Role
+from service.answers import Accepted
 from service.errors import ServiceError
 
 
@@ -46,7 +47,7 @@ def _control_app(aggregator: Aggregator, page_url: str) -> FastAPI:
     add_fleet_routes(app, aggregator)
     app.get("/api/page")(lambda: page_url)
 
-    @app.post("/api/offer", status_code=202)
+    @app.post("/api/offer", status_code=202, response_model=Accepted)
     def offer(person: Admin, model: _OfferedModel) -> dict[str, Any]:
         aggregator.offer(model.manifest, model.weights, person.name, model.sums)
         return {}

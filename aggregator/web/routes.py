@@ -8,10 +8,12 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from aggregator.records import KEEP_ROUNDS
 from aggregator.service import Aggregator
+from aggregator.web.answers import FleetStatus
 from aggregator.web.overview import overview
 from federation.errors import FederationError
 from models.errors import ModelError
 from service.access import Admin
+from service.answers import Accepted
 
 
 class _Body(BaseModel):
@@ -49,16 +51,16 @@ class Acceptance(ProposedName):
 def add_fleet_routes(app: FastAPI, aggregator: Aggregator) -> None:
     router = APIRouter(prefix="/api", tags=["fleet"])
 
-    @router.get("/status")
+    @router.get("/status", response_model=FleetStatus)
     def status(rounds: Annotated[int, Query(ge=1, le=KEEP_ROUNDS)] = 30) -> dict[str, Any]:
         return overview(aggregator, rounds)
 
-    @router.post("/rounds", status_code=202)
+    @router.post("/rounds", status_code=202, response_model=Accepted)
     def open_round(_: Admin) -> dict[str, Any]:
         aggregator.open_round()
         return {}
 
-    @router.post("/classes", status_code=202)
+    @router.post("/classes", status_code=202, response_model=Accepted)
     def add_class(_: Admin, new: ClassToAdd) -> dict[str, Any]:
         aggregator.add_class(new.name)
         return {}
@@ -68,7 +70,7 @@ def add_fleet_routes(app: FastAPI, aggregator: Aggregator) -> None:
         as_class = proposal.as_class or proposal.name
         return {"class": aggregator.answer_proposal(proposal.name, as_class, person.name)}
 
-    @router.post("/proposals/decline")
+    @router.post("/proposals/decline", response_model=Accepted)
     def decline_proposal(person: Admin, proposal: ProposedName) -> dict[str, Any]:
         aggregator.answer_proposal(proposal.name, None, person.name)
         return {}
@@ -77,7 +79,7 @@ def add_fleet_routes(app: FastAPI, aggregator: Aggregator) -> None:
     def approve(person: Admin, candidate: ChosenModel) -> dict[str, int]:
         return {"release": aggregator.approve(candidate.model, person.name)}
 
-    @router.post("/candidate/reject")
+    @router.post("/candidate/reject", response_model=Accepted)
     def reject(person: Admin, candidate: ChosenModel) -> dict[str, Any]:
         aggregator.reject(candidate.model, person.name)
         return {}
@@ -86,7 +88,7 @@ def add_fleet_routes(app: FastAPI, aggregator: Aggregator) -> None:
     def roll_back(person: Admin, rollback: Rollback) -> dict[str, int]:
         return {"release": aggregator.roll_back(rollback.release, person.name, rollback.newest)}
 
-    @router.post("/catch-up", status_code=202)
+    @router.post("/catch-up", status_code=202, response_model=Accepted)
     def catch_up(_: Admin) -> dict[str, Any]:
         aggregator.catch_up()
         return {}

@@ -9,6 +9,7 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, Field
 
 from agent.learning.service import Learning
+from agent.learning.web.answers import GainsByClass, LearningStatus
 from federation.errors import FederationError
 from models.errors import ModelError
 from service.access import Admin, Technician
@@ -48,11 +49,11 @@ def model_router(learning: Learning) -> APIRouter:
     """The Model page and its routes."""
     api = APIRouter(prefix="/api/model", tags=["model"], dependencies=[Depends(_explain_refusals)])
 
-    @api.get("")
+    @api.get("", response_model=LearningStatus)
     def status() -> dict[str, Any]:
         return learning.status()
 
-    @api.get("/gains")
+    @api.get("/gains", response_model=GainsByClass)
     def gains() -> dict[str, Any]:
         return learning.gains.report()
 

@@ -15,11 +15,13 @@ from agent.store.labels import LabelConflict
 from agent.web.common.dependencies import LabellerDep, StoreDep, SuggestionsDep, VocabularyDep
 from agent.web.common.parameters import BoardDep, Pixels, Text, author_of, find_board
 from agent.web.common.pictures import decoding, jpeg_response
+from agent.web.gallery.answers import ChangedBoxes, Gallery
 from agent.web.label.routes import SavedLabel
 from boards.errors import DataError
 from boards.images import encode_image
 from models.errors import ModelError
 from service.access import Technician
+from service.answers import Jpeg
 
 router = APIRouter(tags=["labelling"])
 
@@ -47,7 +49,7 @@ async def _box(left: Pixels, top: Pixels, right: Pixels, bottom: Pixels) -> Box:
 BoxDep = Annotated[Box, Depends(_box)]
 
 
-@router.get("/gallery")
+@router.get("/gallery", response_model=Gallery)
 def gallery(
     store: StoreDep,
     labeller: LabellerDep,
@@ -90,7 +92,7 @@ def gallery(
     return {"groups": groups, "older": older, "problem": problem}
 
 
-@router.post("/gallery")
+@router.post("/gallery", response_model=ChangedBoxes)
 def change_boxes(
     store: StoreDep,
     labeller: LabellerDep,
@@ -117,7 +119,7 @@ def change_boxes(
     return {"name": name, "changed": changed, "saved": saved, "refused": refused}
 
 
-@router.get("/boards/{board_id}/crop", response_class=Response)
+@router.get("/boards/{board_id}/crop", response_class=Jpeg)
 def board_crop(store: StoreDep, board: BoardDep, box: BoxDep) -> Response:
     """A box with some of the board around it."""
     if board.image is None:
@@ -125,7 +127,7 @@ def board_crop(store: StoreDep, board: BoardDep, box: BoxDep) -> Response:
     return jpeg_response(_crop(store.images.path(board.image), box))
 
 
-@router.get("/boards/{board_id}/good-crop", response_class=Response)
+@router.get("/boards/{board_id}/good-crop", response_class=Jpeg)
 def good_board_crop(
     store: StoreDep,
     board: BoardDep,

@@ -10,8 +10,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from agent.board import Board
 from agent.store.labels import LabelConflict
+from agent.web.common.answers import LabelRecord
 from agent.web.common.dependencies import LabellerDep, StoreDep, VocabularyDep
 from agent.web.common.parameters import BoardDep, BoardId, Rectangle, author_of, find_board
+from agent.web.label.answers import LabelQueue
 from boards.boxes import Boxes
 from boards.errors import DataError
 from models.inspector import RESERVED_LABELS
@@ -89,7 +91,7 @@ class Presence:
         }
 
 
-@router.get("/queue")
+@router.get("/queue", response_model=LabelQueue)
 def queue(
     store: StoreDep,
     request: Request,
@@ -120,7 +122,11 @@ def skip(store: StoreDep, _: Technician, board_id: BoardId) -> None:
     store.queue.skip(board_id)
 
 
-@router.put("/boards/{board_id}/label", responses={409: {"description": "Someone saved first"}})
+@router.put(
+    "/boards/{board_id}/label",
+    responses={409: {"description": "Someone saved first"}},
+    response_model=LabelRecord,
+)
 def save_label(
     store: StoreDep,
     vocabulary: VocabularyDep,

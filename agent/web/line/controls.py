@@ -18,6 +18,7 @@ from agent.web.common.dependencies import (
     StoreDep,
 )
 from agent.web.common.parameters import ProductName
+from agent.web.line.answers import Guide
 from models.image_quality.setup import set_up_measures
 from service.access import Admin, Operator, Technician
 
@@ -57,7 +58,7 @@ def forget_usual_pictures(
         pipeline.usual_pictures.forget(view.name)
 
 
-@router.get("/first-steps")
+@router.get("/first-steps", response_model=Guide)
 def show_first_steps(
     store: StoreDep,
     products: ProductsDep,

@@ -16,9 +16,11 @@ from agent.web.common.dependencies import (
     StoreDep,
 )
 from agent.web.common.parameters import BoardId, LongestSide
+from agent.web.line.answers import OpenAlerts, StationStatus
 from boards.images import encode_image, rescale
 from models.folder import STARTER, ModelFolder
 from service.access import Operator
+from service.answers import Jpeg, ServerSentEvents
 
 router = APIRouter(tags=["line"])
 
@@ -37,13 +39,13 @@ def _starter_id() -> str:
     return ModelFolder.open(STARTER).manifest.id
 
 
-@router.get("/status")
+@router.get("/status", response_model=StationStatus)
 def status(report: StatusDep) -> dict[str, Any]:
     """Counts, alarms, and the live model and product."""
     return report()
 
 
-@router.get("/alerts")
+@router.get("/alerts", response_model=OpenAlerts)
 def alerts(
     store: StoreDep, screen: ScreenDep, limit: Annotated[int, Query(ge=1, le=200)] = 30
 ) -> dict[str, Any]:
@@ -78,14 +80,14 @@ def acknowledge_alarm(alarms: AlarmsDep, person: Operator, alarm: AlarmName) -> 
     alarms.acknowledge(alarm.name, person.name, alarm.since)
 
 
-@router.get("/events")
+@router.get("/events", response_class=ServerSentEvents)
 async def events(stream: EventsDep) -> StreamingResponse:
     """Server-sent events: `board` for each verdict, `state`, and `alerts` when some are closed."""
     headers = {"X-Accel-Buffering": "no"}
     return StreamingResponse(stream.listen(), headers=headers, media_type="text/event-stream")
 
 
-@router.get("/live.jpg", response_class=Response)
+@router.get("/live.jpg", response_class=Jpeg)
 def live_view(camera: CameraDep, side: LongestSide = None) -> Response:
     """The camera's newest frame, or 503 when it is not live."""
     frame = camera.live_frame() if camera else None

@@ -28,11 +28,12 @@ from agent.web.products.editing import EditDep, SettingsEdit
 from boards.errors import DataError
 from boards.images import size_of
 from models.golden import Golden
+from service.answers import Jpeg
 
 router = APIRouter(prefix="/products/{name}", tags=["panel"])
 
 
-@router.get("/panel/picture", response_class=Response)
+@router.get("/panel/picture", response_class=Jpeg)
 def panel_picture(store: StoreDep, products: ProductsDep, name: ProductName) -> Response:
     """The picture that the panel is laid out on."""
     panel = products.get(name).panel

@@ -36,18 +36,20 @@ from agent.web.common.pictures import (
     picture_response,
     stored_picture,
 )
+from agent.web.products.answers import ProductList, SuggestedScale
 from agent.web.products.bodies import ProductSettings
 from agent.web.products.editing import EditDep, SettingsEdit
 from boards.errors import DataError
 from models.detector.scale import suggest_scale
 from models.reference import DEFAULT_FALSE_REJECTS, FALSE_REJECTS_RANGE
 from service.access import Admin, Operator, Technician
+from service.answers import Jpeg
 
 log = logging.getLogger(__name__)
 router = APIRouter(tags=["products"])
 
 
-@router.get("/products")
+@router.get("/products", response_model=ProductList)
 def list_products(
     config: ConfigDep,
     store: StoreDep,
@@ -129,7 +131,7 @@ def activate_product(pipeline: PipelineDep, person: Operator, name: ProductName)
     log.info("%s put product %s on the line", person.name, name)
 
 
-@router.get("/products/{name}/scale")
+@router.get("/products/{name}/scale", response_model=SuggestedScale)
 def suggested_scale(
     store: StoreDep,
     name: ProductName,
@@ -140,7 +142,7 @@ def suggested_scale(
     return {"scale": suggest_scale(sizes) if sizes else None, "defects": len(sizes)}
 
 
-@router.get("/products/{name}/golden", response_class=Response)
+@router.get("/products/{name}/golden", response_class=Jpeg)
 def golden_image(store: StoreDep, products: ProductsDep, name: ProductName) -> Response:
     """The product's golden board, as a JPEG."""
     golden = products.get(name).golden

@@ -34,6 +34,7 @@ from agent.web.common.pictures import (
     picture_response,
     stored_picture,
 )
+from agent.web.products.answers import References, Teaching
 from agent.web.products.bodies import NewOutline
 from agent.web.products.editing import EditDep
 from boards.errors import DataError
@@ -41,6 +42,7 @@ from boards.images import image_size, read_bytes
 from models.reference import MAX_BOARDS
 from service.access import Technician
 from service.accounts import Person
+from service.answers import Jpeg
 
 log = logging.getLogger(__name__)
 router = APIRouter(prefix="/products/{name}", tags=["teaching"])
@@ -48,7 +50,7 @@ router = APIRouter(prefix="/products/{name}", tags=["teaching"])
 _LEAST_OUTLINE_SHARE = 0.01
 
 
-@router.get("/teaching")
+@router.get("/teaching", response_model=Teaching)
 def teaching(
     store: StoreDep, products: ProductsDep, teacher: TeacherDep, name: ProductName
 ) -> dict[str, Any]:
@@ -94,7 +96,7 @@ def retry_teaching(
     teacher.retry(products.get(name).name)
 
 
-@router.get("/references")
+@router.get("/references", response_model=References)
 def reference_versions(
     store: StoreDep, name: ProductName, limit: Annotated[int, Query(ge=1, le=1000)] = 50
 ) -> dict[str, Any]:
@@ -104,7 +106,7 @@ def reference_versions(
     return {"references": [{key: version[key] for key in shown} for version in versions]}
 
 
-@router.get("/variation", response_class=Response)
+@router.get("/variation", response_class=Jpeg)
 def variation_map(store: StoreDep, products: ProductsDep, name: ProductName) -> Response:
     """How much each place varies among the good boards, as a heat map over the golden board."""
     reference = products.get(name).reference
@@ -151,7 +153,7 @@ def take_good_board(
     return _add(good_boards, person, name, data, "golden board")
 
 
-@router.get("/good-boards/{sha256}", response_class=Response)
+@router.get("/good-boards/{sha256}", response_class=Jpeg)
 def good_board_image(
     store: StoreDep, name: ProductName, sha256: str, side: LongestSide = None
 ) -> Response:

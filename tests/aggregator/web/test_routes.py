@@ -5,6 +5,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from rig.mosquitto import wait_for
 from service.accounts import Accounts, Role
 from tests.support.federation import needs_mosquitto
+from tests.support.openapi import check_answers, untyped_routes
 
 pytestmark = needs_mosquitto
 
@@ -67,6 +68,8 @@ def test_metrics_and_health_follow_the_fleet(federation, served):
     assert found["fedaoi_site_received_bytes_total", "north"] > record["updates"]["north"]["bytes"]
     assert found["fedaoi_candidate_ap50", "short"] == record["pooled"]["candidate"]["short"]
     assert served.http.get("/healthz").status_code == 200
+    assert untyped_routes(served.http.get("/openapi.json").json()) == []
+    assert check_answers(served.http, {}) == []
 
     federation.broker.kill()
     wait_for(lambda: ("fedaoi_alarm", "broker") in metrics())
