@@ -11,6 +11,7 @@ from paho.mqtt import client as mqtt
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from pydantic import Field, model_validator
 
+from fileio.text import decode
 from service.addresses import is_loopback
 from service.config import ConfigPath, SecretPath, Section
 from service.errors import ServiceError
@@ -114,9 +115,9 @@ def _read_password(path: Path | None) -> str | None:
     if path is None:
         return None
     try:
-        return path.read_text(encoding="utf-8").rstrip("\r\n")
-    except (OSError, UnicodeDecodeError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+        return decode(path.read_bytes()).text.rstrip("\n")
+    except (OSError, UnicodeError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
         raise ServiceError(f"{path}: cannot read the broker password: {cause}") from None
 
 

@@ -76,10 +76,13 @@ def import_samples(
 
 def station_labels(store: Store, classes: Iterable[str], product: str = "") -> LabelledSet:
     """Every labelled board with its latest label, but for those with calls still to confirm."""
-    items, losses = [], []
+    items, losses, waiting = [], [], []
     for board in store.labels.labelled():
         sample = board.sample
-        if board.is_partial or (product and sample.group != product):
+        if product and sample.group != product:
+            continue
+        if board.is_partial:
+            waiting.append(str(board.board_id))
             continue
         if sample.golden and not sample.golden.is_file():
             losses.append(f"board {board.board_id}: its golden board {sample.golden} is missing")
@@ -88,6 +91,12 @@ def station_labels(store: Store, classes: Iterable[str], product: str = "") -> L
             items.append(Item(sample, _file_name(board), checked_size(sample.image)))
         except DataError as error:
             losses.append(f"board {board.board_id} is left out: {error}")
+    if waiting:
+        losses.insert(
+            0,
+            f"{len(waiting):,} boards are left out, as they still have calls that wait on the "
+            f"Label page: {', '.join(waiting[:10])}{', ...' * (len(waiting) > 10)}",
+        )
     classes = map(store.names.current, classes)
     used = sorted({label for item in items for label in item.sample.boxes.labels})
     for name in used:

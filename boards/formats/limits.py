@@ -17,6 +17,8 @@ TITLE_ROWS = 60
 """Above the header of a table."""
 WORKBOOK_BYTES = 64_000_000
 """An Excel workbook's size once unpacked."""
+WORKBOOK_CELLS = 5_000_000
+"""In one sheet, with the empty ones before each row's last."""
 FOLDER_DEPTH = 32
 FILES = 2_000_000
 ZIP_BYTES = 20_000_000_000

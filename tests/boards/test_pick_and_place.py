@@ -128,3 +128,10 @@ def test_a_negated_x_on_the_bottom_is_detected_or_asked_about():
         bottom_x([], [-15, -45])
     assert bottom_x([], [-15], negated_x=True) == [15]
     assert bottom_x([3], [-15], negated_x=False) == [-15]
+
+
+@pytest.mark.parametrize("limit", ["WORKBOOK_CELLS", "WORKBOOK_BYTES"])
+def test_a_workbook_past_a_limit_is_refused(monkeypatch, limit):
+    monkeypatch.setattr(f"boards.formats.limits.{limit}", 5)
+    with pytest.raises(DataError, match=r"too large|unpacks to over"):
+        read_placements(FILES["a workbook"], "x", "top")

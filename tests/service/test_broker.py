@@ -35,6 +35,13 @@ def test_a_missing_password_file_is_named(tmp_path):
         broker_client(BrokerConfig(username="north", password_file=tmp_path / "secret"), "north")
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_password_file_may_be_saved_on_windows(tmp_path, encoding):
+    (path := tmp_path / "secret").write_bytes("gehäim+A-~{\r\n".encode(encoding))
+    client = broker_client(BrokerConfig(username="north", password_file=path), "north")
+    assert client.password == "gehäim+A-~{"
+
+
 @pytest.mark.parametrize(("days", "words"), [(31, None), (30, "expires on"), (-1, "expired on")])
 def test_a_certificate_is_warned_of_in_its_last_30_days(tmp_path, days, words):
     key, name = Ed25519PrivateKey.generate(), x509.Name.from_rfc4514_string("CN=north")

@@ -5,6 +5,7 @@ import time
 from collections import deque
 
 import numpy as np
+from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from agent.capture.folder.listing import Sighting
@@ -31,7 +32,7 @@ class UnwrittenParts:
     def __init__(self) -> None:
         self._rested: deque[float] = deque(maxlen=_BOARDS_TO_LEARN)
         self._usual = 0.0
-        self._checksums: dict[str, NDArray[np.uint64]] = {}
+        self._checksums: LRUCache[str, NDArray[np.uint64]] = LRUCache(REMEMBERED_FILES)
         """By file name, one for each block of its last picture."""
 
     def share(self, name: str, data: bytes) -> float:
@@ -51,8 +52,6 @@ class UnwrittenParts:
         self._checksums.pop(name, None)
         if len(blocks := _blocks(data)):
             self._checksums[name] = blocks.sum(axis=1)
-        if len(self._checksums) > REMEMBERED_FILES:
-            del self._checksums[next(iter(self._checksums))]
 
     def suspects(self, share: float) -> bool:
         """Whether a file with this `share` may still be being written."""

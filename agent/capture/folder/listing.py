@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from cachetools import LRUCache
+
 from boards.picture_files import holds_picture, is_picture_name, is_system_name
 
 log = logging.getLogger(__name__)
@@ -71,8 +73,8 @@ class FolderListing:
         self._odd_names: dict[str, float] = {}
         """When each file that is not named like a picture was first seen, the oldest first."""
         self._logged_kinds: set[tuple[str, bool]] = set()
-        self._recent_folders: dict[str, None] = {}
-        self._recent_files: dict[str, None] = {}
+        self._recent_folders: LRUCache[str, None] = LRUCache(_RECENT)
+        self._recent_files: LRUCache[str, None] = LRUCache(_RECENT)
         self._sweeps: list[Iterator[str]] = [iter(()), iter(())]
         self._unreadable: set[str] = set()
         self._found: list[Sighting] = []
@@ -95,7 +97,7 @@ class FolderListing:
             self._unreadable |= retried
             self._blind_until = math.inf
             return []
-        for name in {**self._recent_folders, **self._recent_files, **dict.fromkeys(retried)}:
+        for name in dict.fromkeys([*self._recent_folders, *self._recent_files, *retried]):
             self._look_at(name)
         for index, known in enumerate((self._folders.keys(), self._files.keys())):
             deadline, left = time.monotonic() + _SWEEP_SECONDS, len(known)
@@ -135,9 +137,9 @@ class FolderListing:
                 log.warning(_MISNAMED if is_picture else _NO_PICTURE, name)
 
     def _note_activity(self, name: str) -> None:
-        _touch(self._recent_files, name)
+        self._recent_files[name] = None
         while name := name.rpartition("/")[0]:
-            _touch(self._recent_folders, name)
+            self._recent_folders[name] = None
 
     def _look_at(self, name: str) -> None:
         folder, _, own_name = name.rpartition("/")
@@ -180,7 +182,7 @@ class FolderListing:
         if name not in self._folders:
             self._folders[name] = _Folder(absent_at)
             if absent_at > -math.inf:
-                _touch(self._recent_folders, name)
+                self._recent_folders[name] = None
         folder, began = self._folders[name], time.monotonic()
         if modified_ns == folder.modified_ns and began < folder.relist_at:
             return
@@ -206,10 +208,3 @@ class FolderListing:
             self._recent_folders.pop(name, None)
             for entry in folder.names:
                 self._drop(f"{name}/{entry}")
-
-
-def _touch(recent: dict[str, None], name: str) -> None:
-    recent.pop(name, None)
-    recent[name] = None
-    if len(recent) > _RECENT:
-        del recent[next(iter(recent))]

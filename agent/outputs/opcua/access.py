@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 
 from agent.outputs.opcua.certificate import ServerCertificate, expiry_notice, read_certificate
 from agent.outputs.opcua.settings import OpcUaSettings
+from fileio.text import decode
 from service.errors import ServiceError
 from service.sign_in_limit import SignInLimit
 
@@ -30,7 +31,7 @@ class Gatekeeper:
         self._config = config
         try:
             path = config.password_file
-            self._password = path.read_text("utf-8").rstrip("\r\n") if path else None
+            self._password = decode(path.read_bytes()).text.rstrip("\n") if path else None
             paths = sorted(config.clients_dir.iterdir()) if config.clients_dir else []
             self._clients = {path: read_certificate(path) for path in paths}
         except (OSError, UnicodeError) as error:

@@ -73,18 +73,22 @@ class Element(etree.ElementBase):
         return f"line {self.sourceline}"
 
     def has(self, tag: str) -> bool:
-        return self.find(tag) is not None
+        return next(self.iterchildren(tag), None) is not None
 
     def value(self, name: str) -> str:
         """The attribute of that name, or else the text of that child."""
-        return self.get(name, self.findtext(name, "")).strip()
+        return self._value_and_holder(name)[0]
 
     def numbers(self, *names: str) -> list[float]:
         """The `value` of each name, as a number."""
-        return [
-            number(self.value(name), name, next(self.iterchildren(name), self).where)
-            for name in names
-        ]
+        found = ((name, *self._value_and_holder(name)) for name in names)
+        return [number(value, name, holder.where) for name, value, holder in found]
+
+    def _value_and_holder(self, name: str) -> tuple[str, "Element"]:
+        if (attribute := self.get(name)) is None:
+            for child in self.iterchildren(name):
+                return (child.text or "").strip(), child
+        return (attribute or "").strip(), self
 
 
 def parse_xml(text: str) -> Element:

@@ -123,7 +123,11 @@ def _xls_sheets(data: bytes) -> _Sheets:
 def _as_csv(rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
+    count = 0
     for row in rows:
+        count += len(row) or 1
+        if count > limits.WORKBOOK_CELLS or text.tell() > limits.WORKBOOK_BYTES:
+            raise ParseError("a sheet of the workbook is too large; save its table as CSV")
         cells = ["" if value is None else _as_text(value) for value in row]
         while cells and not cells[-1]:
             cells.pop()

@@ -111,7 +111,7 @@ def test_an_import_leaves_the_line_its_disk(fedaoi, config, store, tmp_path):
     assert store.labels.count() == 0
 
 
-def test_export_has_the_latest_label_and_names_a_lost_image(fedaoi, config, store, tmp_path):
+def test_export_has_the_latest_label_and_names_what_it_leaves_out(fedaoi, config, store, tmp_path):
     export = ("labels", "export", "--config", config, "--to", "voc", "--out", tmp_path / "out")
     assert "no labelled boards" in fedaoi.run(*export, code=2).err
     kept, lost = stored(store), stored(store)
@@ -120,7 +120,11 @@ def test_export_has_the_latest_label_and_names_a_lost_image(fedaoi, config, stor
     store.labels.save(kept, Label("day shift", 2, boxes), first.revision)
     store.labels.save(lost, Label("day shift", 3, boxes), 0)
     store.images.path(lost.image).unlink()
-    assert f"board {lost.id} is left out" in fedaoi.run(*export).err
+    calls = Boxes.of([[1, 2, 30, 40]], ["spur"], [0.6])
+    store.labels.save(waiting := stored(store), Label("day shift", 4, boxes, unseen_calls=calls), 0)
+    warnings = fedaoi.run(*export).err
+    assert f"board {lost.id} is left out" in warnings
+    assert f"calls that wait on the Label page: {waiting.id}" in warnings
     assert read(tmp_path / "out") == ({f"board_{kept.id}": [("spur", (1, 2, 30, 40))]}, "")
 
 
