@@ -15,10 +15,10 @@ from models.classifier.sums import Sums
 from models.folder import BACKBONE_ONNX, CLASSIFIER_ONNX, ModelFolder
 from models.runtimes import open_session
 
-_EXAMPLES, _LEAST_RESEMBLANCE = (20, 160), (0.49, 0.35)
+_EXAMPLES, _LEAST_RESEMBLANCE = (20, 160), (0.54, 0.44)
 """A call gets a name from this resemblance. It falls as the examples grow, because the more faults
 a classifier has met, the less likely the next one is of a new kind."""
-_OVERRULES = 0.49
+_OVERRULES = 0.61
 """The resemblance that replaces a name from the detector, which has learnt from far more."""
 MOST_NAMED = 100
 """Of one board's calls, the strongest. It bounds the time that a ruined board takes."""
