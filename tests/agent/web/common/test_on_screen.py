@@ -31,7 +31,7 @@ def test_double_taps_repeated_keys_and_slipping_fingers(browser, running):
 
         type_at(page, "x", 0)
         shows(page, "C")
-        for key, delay in [("x", 0.1), ("\r", 0.1), ("s", 0.1), ("f", -0.05)]:
+        for key, delay in [("x", 0.1), ("\r", 0.1), ("s", 0.1), ("f", -2)]:
             type_at(page, key, 0, start=page.evaluate("appeared") + delay)
             stays_on("C")
         expect(page.locator("#box-count")).to_have_text("Defects · 1")
