@@ -39,8 +39,8 @@ class Bench:
         board = record("fail", image=image, image_hash=image, golden=self.golden, serial=kind)
         return self.store.boards.add(board), fault.xyxy
 
-    def label(self, board, xyxy, name, confidence=1):
-        boxes = Boxes.of(xyxy, [name], [confidence]) if name else Boxes.of()
+    def label(self, board, xyxy, name):
+        boxes = Boxes.of(xyxy, [name]) if name else Boxes.of()
         revision = self.store.boards.get(board.id).revision
         self.store.labels.save(board, Label("ann", time.time(), boxes), revision)
 
@@ -95,9 +95,8 @@ def test_any_history_gives_the_classifier_of_the_labels_that_remain(bench, tmp_p
 
 
 def test_an_example_outlives_its_picture_and_a_board_that_does_not_fit_is_reported(bench):
-    (kept, xyxy), (lost, other), (unseen, call) = (bench.add("splash", seed) for seed in range(3))
+    (kept, xyxy), (lost, other) = (bench.add("splash", seed) for seed in range(2))
     bench.label(kept, xyxy, "splash")
-    bench.label(unseen, call, "splash", confidence=0.8)
     first = bench.learn()
     bench.label(lost, other, "splash")
     for board in (kept, lost):
