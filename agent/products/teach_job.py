@@ -4,8 +4,10 @@ import hashlib
 import json
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from agent.store.good_boards import StoredGoodBoard
 from agent.store.images import Images, encoded
@@ -14,8 +16,10 @@ from agent.store.references import ReferenceVersion, TaughtBoard, reference_path
 from boards.errors import DataError
 from boards.images import encode_image
 from fileio.atomic import write_atomically
+from models.errors import ModelError
 from models.folder import ModelFolder
-from models.reference import teach
+from models.reference import Reference, teach
+from models.reference.extending import LEAST_TO_EXTEND, extended
 from models.reference.storage import FORMAT_VERSION
 from service.job import report_progress
 
@@ -74,17 +78,7 @@ def run_job(job: TeachJob, state_dir: Path, backbone: Path, threads: int) -> Tea
     """Runs in the child process, which also writes the large files."""
     images = Images(state_dir)
     try:
-        reference = teach(
-            [images.path(picture.image) for picture in job.pictures],
-            backbone,
-            job.model,
-            confirmed=[images.path(one.image) for one in job.pictures if one.confirmed],
-            scale=job.product.scale,
-            anchor=images.golden_path(job.anchor) if job.anchor else None,
-            outline=job.product.outline,
-            threads=threads,
-            progress=report_progress,
-        )
+        reference = _taught(job, images, backbone, threads)
     except DataError as error:
         raise DataError(_with_names(str(error), job, images)) from None
     write_atomically(reference_path(state_dir, reference.id), reference.to_bytes())
@@ -108,6 +102,24 @@ def run_job(job: TeachJob, state_dir: Path, backbone: Path, threads: int) -> Tea
         job.product.name, reference.id, time.time(), reference.model, job.inputs, outline, boards
     )
     return TeachResult(version, golden, reference.anchored)
+
+
+def _taught(job: TeachJob, images: Images, backbone: Path, threads: int) -> Reference:
+    """The product's reference with the new boards added where that will do, or else a new one."""
+    product, pictures = job.product, [images.path(picture.image) for picture in job.pictures]
+    options: dict[str, Any] = {
+        "confirmed": [images.path(one.image) for one in job.pictures if one.confirmed],
+        "scale": product.scale,
+        "outline": product.outline,
+        "threads": threads,
+    }
+    if product.reference and len(pictures) > LEAST_TO_EXTEND:
+        with suppress(ModelError):  # a lost or damaged file is taught again
+            earlier = Reference.open(reference_path(images.state_dir, product.reference), threads)
+            if reference := extended(earlier, pictures, job.model, **options):
+                return reference
+    anchor = images.golden_path(job.anchor) if job.anchor else None
+    return teach(pictures, backbone, job.model, anchor=anchor, progress=report_progress, **options)
 
 
 def _as_added(pictures: Iterable[StoredGoodBoard]) -> set[StoredGoodBoard]:

@@ -85,21 +85,26 @@ def _export(http: httpx.Client, file: Path) -> None:
 
 
 def _import(http: httpx.Client, file: Path) -> None:
-    http.put("/api/product-file?replace=true", content=file.read_bytes()).raise_for_status()
+    reply = http.put("/api/product-file?name=imported", content=file.read_bytes())
+    if reply.is_error:
+        raise SystemExit(f"the product was not imported: {reply.text}")
 
 
-def _restart(daemon: Daemon, video: Path, trigger: str) -> None:
+def _restart(daemon: Daemon, video: Path, trigger: str) -> int:
+    """With this video as its camera. Returns the id of the last board before that."""
+    last: int = max(board["id"] for board in daemon.get("/api/boards")["boards"])
     daemon.terminate()
     daemon.settings["source"] = {"kind": "video", "path": video, "trigger": trigger}
     daemon.start()
     daemon.get("/api/status")
+    return last
 
 
 def _triggers(daemon: Daemon, product: Product, video: Path, runs: int) -> Rows:
     """The times include `source.delay_seconds` and the wait for the next frame."""
     frame = decode_image(product.good[0], "good")
     write_video(video, [frame] * (10 + 4 * runs) * _FRAMES_A_SECOND, _FRAMES_A_SECOND)
-    _restart(daemon, video, "request")
+    last = _restart(daemon, video, "request")
     with (
         ModbusTcpClient("127.0.0.1", port=daemon.settings["modbus"]["port"]) as plc,
         Client(f"opc.tcp://127.0.0.1:{daemon.settings['opcua']['port']}") as client,
@@ -121,22 +126,22 @@ def _triggers(daemon: Daemon, product: Product, video: Path, runs: int) -> Rows:
 
         yield "A Modbus trigger", [by_modbus(1 + run) for run in range(runs)]
         yield "An OPC UA trigger", [by_opcua(1 + runs + run) for run in range(runs)]
-    _inspected(daemon, video, 2 * runs)
+    _inspected(daemon, last, 2 * runs)
 
 
 def _video(daemon: Daemon, product: Product, video: Path) -> Rows:
     boards = [decode_image(data, "good") for data in product.good[:4]]
     shown = [one for board in boards for one in (np.full_like(board, 60), board)]
     write_video(video, [one for one in shown for _ in range(_FRAMES_A_SECOND)], _FRAMES_A_SECOND)
-    _restart(daemon, video, "motion")
-    yield "A board at rest in a video", _inspected(daemon, video, len(boards))
+    last = _restart(daemon, video, "motion")
+    yield "A board at rest in a video", _inspected(daemon, last, len(boards))
 
 
-def _inspected(daemon: Daemon, video: Path, count: int) -> list[float]:
-    """Wait for so many boards from a video, and give the milliseconds that each took."""
+def _inspected(daemon: Daemon, last: int, count: int) -> list[float]:
+    """Wait for so many boards after the `last`, and give the milliseconds that each took."""
 
     def all_of_them() -> list[dict[str, Any]]:
-        boards = [one for one in daemon.get("/api/boards")["boards"] if video.name in one["name"]]
+        boards = [one for one in daemon.get("/api/boards")["boards"] if one["id"] > last]
         return boards if len(boards) >= count else []
 
     boards = wait_for(all_of_them, 60)

@@ -6,7 +6,7 @@ share of false rejects is divided among the measures (a weighted Bonferroni corr
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
@@ -81,7 +81,9 @@ class Calibration:
             for name, cells in scores.items():
                 nearby = cv2.dilate(cells / np.exp(self.centres[name]), np.ones((3, 3), np.uint8))
                 tolerances[name] = np.maximum(tolerances.get(name, 1), nearby, dtype=np.float32)
-        return Calibration(self.levels, self.centres, self.spreads, self.boards, tolerances)
+        # The scores were those that the earlier room left over.
+        more = {name: room * self.tolerances.get(name, 1) for name, room in tolerances.items()}
+        return replace(self, tolerances={**self.tolerances, **more})
 
     def scores(self, board: Distances) -> dict[str, CellMap]:
         """Each measure's distances, less what the board and the place are allowed."""

@@ -18,6 +18,7 @@ from models.golden.geometry import Homography
 from models.golden.template import Template
 from models.golden.template_builder import spread
 from models.image_quality import Measures, check_frame, measure
+from models.reference.reference_data import GoodBoard
 
 _MOST_PIXELS = 6_500_000
 """Larger pictures are halved, unless the product has a scale of its own."""
@@ -44,6 +45,18 @@ class GoodPicture:
     def at(self, scale: float) -> Image:
         """Its pixels at a scale."""
         return self.frame().at(scale)
+
+    def read_hash(self) -> str:
+        """Set `sha256` from the file, and return it."""
+        self.sha256 = hashlib.sha256(read_bytes(self.path)).hexdigest()
+        return self.sha256
+
+    def outcome(self) -> GoodBoard:
+        """What a reference keeps of it."""
+        unusual = bool(self.places)
+        return GoodBoard(
+            self.path.name, self.sha256, unusual, self.problem, self.places, self.confirmed
+        )
 
     def suspect(self, places: Boxes) -> None:
         """Note where it is unlike the other boards, and leave it out unless it is confirmed."""
@@ -76,8 +89,7 @@ def sift(pictures: Sequence[GoodPicture], scale: float | None) -> float:
     pixels = []
     for picture in pictures:
         with picture.left_out_on_error():
-            picture.sha256 = hashlib.sha256(read_bytes(picture.path)).hexdigest()
-            if picture.sha256 in names:
+            if picture.read_hash() in names:
                 raise DataError(f"it is a copy of {names[picture.sha256]}")
             names[picture.sha256] = picture.path.name
             pixels.append(np.prod(image_size(picture.path)))

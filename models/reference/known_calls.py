@@ -51,6 +51,10 @@ class KnownCalls:
         ]
         return cls(calls[kept], owners[kept].astype(np.int16), len(calls_by_board))
 
+    def by_board(self) -> list[Boxes]:
+        """Each good board's calls, as `of` takes them."""
+        return [self.calls[self.owners == board] for board in range(self.boards)]
+
     def believed(
         self, found: Boxes, thresholds: Mapping[str, float], unusual: NDArray[np.bool_]
     ) -> NDArray[np.bool_]:

@@ -8,6 +8,7 @@ The neighbour is chosen in a few principal components, and its distance is then 
 channels. A wrong choice can only make a place look more unusual than it is.
 """
 
+from functools import reduce
 from typing import Any
 
 import cv2
@@ -107,6 +108,12 @@ class Coreset:
         self._similarity[..., range(slots + 1), range(slots + 1)] = -1
         self._free = np.full(first.shape[:2], slots)
         self._count = 1
+
+    @classmethod
+    def of(cls, bank: MemoryBank) -> "Coreset":
+        """One that holds a bank's features, so that more boards can join them."""
+        first, *rest = (slot * np.float32(bank.step) for slot in np.moveaxis(bank.features, 2, 0))
+        return reduce(cls.add, rest, cls(first))
 
     def add(self, board: Features) -> "Coreset":
         """Take in one more board, and return itself."""

@@ -18,7 +18,7 @@ from models.golden.template import CELL
 from models.reference import storage
 from models.reference.assembly import shows_parts, varies_as_parts_do
 from models.reference.calibration import Calibration, confidence, limit
-from models.reference.comparison import Distances, describe
+from models.reference.comparison import Description, Distances, describe
 from models.reference.reference_data import GoodBoard, ReferenceData
 from models.reference.regions import MOST_BOXES, unusual_places
 from models.reference.signatures import PLACES
@@ -160,10 +160,18 @@ class Reference:
         return np.asarray(cv2.resize(tinted, self.size_wh), np.uint8)
 
     def compare(self, frame: Image, pose: Homography, ignore: Sequence[Zone] = ()) -> Compared:
-        """A board at this pose in `frame`, both at the reference's scale."""
+        """How unusual the board at this pose in `frame` is. Both are at the reference's scale."""
+        return self.compared(self.describe(frame, pose, ignore), pose)
+
+    def describe(self, frame: Image, pose: Homography, ignore: Sequence[Zone] = ()) -> Description:
+        """The first half of `compare`: the board's features and planes."""
+        board = self.data.template.aligned(frame, pose, self._hidden(ignore))
+        return describe(board, self._backbone, self.data.feature_side)
+
+    def compared(self, board: Description, pose: Homography) -> Compared:
+        """The second half of `compare`: how far those lie from the good boards'."""
         data = self.data
-        board = data.template.aligned(frame, pose, self._hidden(ignore))
-        distances = data.anomaly_model.distances(describe(board, self._backbone, data.feature_side))
+        distances = data.anomaly_model.distances(board)
         to_frame = data.template.window_to_frame(pose, self.scale)
         return Compared(distances, data.calibration, to_frame, data.feature_side)
 

@@ -34,7 +34,7 @@ from models.reference.known_calls import MIN_SCORE, KnownCalls
 from models.reference.learning import ModelFitter, suspect_limit
 from models.reference.planes import CellMap
 from models.reference.reference import Compared, Reference
-from models.reference.reference_data import GoodBoard, ReferenceData
+from models.reference.reference_data import ReferenceData
 from models.reference.signatures import UsualPlaces
 
 MAX_BOARDS = 200
@@ -92,7 +92,7 @@ def teach(
         picture = boards.pictures[number]
         to_frame = template.window_to_frame(picture.pose, own_scale)
         compared = Compared(distances, calibration, to_frame, FEATURE_SIDE)
-        picture.suspect(compared.places(suspect_limit(len(boards.pictures)))[:_MOST_PLACES])
+        mark_suspect(picture, compared, len(boards.pictures))
     report(0.7)
     left_out = {number for number, picture in enumerate(boards.pictures) if picture.problem}
     anomaly_model, calibration, seen = fitter.fit(
@@ -108,30 +108,38 @@ def teach(
     taught = usable(given)
     sources = [(picture.sha256, picture.confirmed) for picture in taught]
     settings = template.outline.round(1).tolist(), scale, bit_depth, model.manifest.detector_id
-    version = json.dumps([storage.FORMAT_VERSION, sources, *settings])
     located = (Located(one.frame(), template, own_scale, one.pose) for one in taught)
     assembled = varies_as_parts_do(calibration) and shows_parts(template)
     data = ReferenceData(
-        id=hashlib.sha256(version.encode()).hexdigest()[:12],
+        id=fingerprint(sources, *settings),
         model=model.manifest.detector_id,
         scale=own_scale,
         anchored=median.anchored,
-        boards=tuple(
-            GoodBoard(one.path.name, one.sha256, bool(one.places), one.problem, one.places)
-            for one in given
-        ),
+        boards=tuple(picture.outcome() for picture in given),
         template=template,
         frame_check=frame_check,
         graph=fast_graph,
         feature_side=FEATURE_SIDE,
         anomaly_model=anomaly_model,
         calibration=calibration,
-        known_calls=_known_calls(located, assembled, model, scale, threads),
+        known_calls=KnownCalls.of(calls_on(located, assembled, model, scale, threads)),
         variation=boards.variation(left_out),
         bit_depth=bit_depth,
         usual_places=usual_places,
+        settings=fingerprint(outline, scale, model.manifest.detector_id),
     )
     return Reference(data, threads)
+
+
+def fingerprint(*values: object) -> str:
+    """A short hash of some values and of the file format's version."""
+    text = json.dumps([storage.FORMAT_VERSION, *values], default=lambda array: array.tolist())
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def mark_suspect(picture: GoodPicture, compared: Compared, boards: int) -> None:
+    """Note on one of so many pictures where it is plainly unlike the others."""
+    picture.suspect(compared.places(suspect_limit(boards))[:_MOST_PLACES])
 
 
 def for_model(
@@ -149,23 +157,24 @@ def for_model(
         with suppress(DataError):  # teaching would leave it out too
             frame = GoodPicture(path, data.bit_depth).frame()
             located.append(Located.admitted(frame, data.template, data.frame_check, data.scale))
-    calls = _known_calls(located, reference.is_assembled, model, scale, threads)
+    calls = KnownCalls.of(calls_on(located, reference.is_assembled, model, scale, threads))
     return Reference(replace(data, model=model.manifest.detector_id, known_calls=calls), threads)
 
 
-def _known_calls(
+def calls_on(
     boards: Iterable[Located],
     assembled: bool,
     model: ModelFolder,
     scale: float | None,
     threads: int | None,
-) -> KnownCalls:
+) -> list[Boxes]:
+    """The detector's calls on each good board, in the golden picture's pixels."""
     detection, calls = Detection(model, threads), []
     for board in boards:
         own_scale = scale or model.manifest.scale_for(board.frame.size_wh)
         found = detection.on_board(board, own_scale, MIN_SCORE, assembled=assembled)
         calls.append(found.warped(np.linalg.inv(board.full_size_pose)))
-    return KnownCalls.of(calls)
+    return calls
 
 
 class _Boards:
