@@ -4,7 +4,7 @@ import logging
 
 from agent.store.classifiers import OwnClassifier, StoredClassifier
 from models.folder import SUMS, ModelFolder
-from models.inspector import Inspector
+from models.inspector import Inspector, Recipe
 from service.memory import release_freed_memory
 
 log = logging.getLogger(__name__)
@@ -49,6 +49,11 @@ class LiveModel:
     def stored_classifier(self) -> StoredClassifier | None:
         """`classifier`, for a child process."""
         return own.stored if (own := self.classifier) else None
+
+    def prepare(self, recipe: Recipe) -> None:
+        """Work out now, on the caller's thread, what a recipe's first board would wait for."""
+        if recipe.reference:
+            recipe.prepare(self.classifier or self.inspector.classifier)
 
     def switch_classifier(self, classifier: OwnClassifier | None, for_sums: str) -> None:
         """Name the next board's calls with this one, while the model has these sums."""

@@ -100,6 +100,7 @@ def build_station(config: AgentConfig, store: Store) -> Station:
     with store.database.checked():
         store.labels.reconcile_copies()
         products = ProductRegistry(store, config.inspection, threads, PictureReader(config.source))
+        products.prepare = model.prepare
         line = LineSettings(store.changes, config.shadow, line_changed)
         store.names.load()
         state = partial(station_state, config, model, products, line, alarms)

@@ -75,16 +75,19 @@ class Recipe:
         """The depth at which 16-bit files are read, or None if each must be judged by itself."""
         return self.bit_depth or (self.reference.data.bit_depth if self.reference else None)
 
-    def prepare(self, models_own: Classifier | None) -> None:
-        """Work out now what the first board would otherwise wait for. Safe from any thread."""
+    def prepare(self, classifier: Classifier | None) -> None:
+        """Work out now what the first board would otherwise wait for. Safe from any thread.
+
+        `classifier` serves unless the recipe has its own, here and in `signatures`.
+        """
         if self.reference:
             self.reference.warm_up()
-            self.signatures(models_own)
+            self.signatures(classifier)
 
-    def signatures(self, models_own: Classifier | None) -> Signatures | None:
+    def signatures(self, classifier: Classifier | None) -> Signatures | None:
         """The filters for the second look, if there is one. The first call fits them."""
         if self.reference and self.second_look:
-            return signatures_for(self.reference.data.usual_places, self.classifier or models_own)
+            return signatures_for(self.reference.data.usual_places, self.classifier or classifier)
         return None
 
     def locate(self, frame: Frame, scale: float) -> Located | None:

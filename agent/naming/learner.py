@@ -28,7 +28,6 @@ from models.backbone.weights import find_backbone
 from models.classifier import Sums
 from models.errors import ModelError
 from models.folder import Manifest
-from models.reference.signatures import signatures_for
 from service.errors import ServiceError
 from service.job import JobCancelled, Worker
 
@@ -241,10 +240,8 @@ class ClassifierLearner:
     def _prepare(self, classifier: OwnClassifier | None) -> None:
         """Fit its signatures to the product on the line, so that no board waits for that."""
         for view in self._products.live_views(self._products.active):
-            if view.reference and (
-                reference := self._products.load_settings(view).recipe.reference
-            ):
-                signatures_for(reference.data.usual_places, classifier)
+            if view.reference:
+                self._products.load_settings(view).recipe.prepare(classifier)
 
     def _names_on_the_line(self) -> list[str]:
         live = self._model.classifier

@@ -5,7 +5,7 @@ Then it is saved, but the view's `Baseline` goes on inspecting until `Prover` ha
 """
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -94,6 +94,8 @@ class ProductRegistry:
         """Hold this from reading a product to saving it."""
         self.distrusted: frozenset[str] = frozenset()
         """References that must not judge, as they take a known defect for good."""
+        self.prepare: Callable[[Recipe], None] = lambda _: None
+        """Is given each recipe that is loaded ahead of its first board."""
         self._keepers: list[object] = []
         self._golden = lru_cache(maxsize=4)(self._load_golden)
         self._finder = lru_cache(maxsize=64)(self._load_finder)
@@ -217,7 +219,7 @@ class ProductRegistry:
         """Load a product on this thread, so that the inspection loop need not."""
         with suppress(DataError):  # a lost golden board is then each verdict's reason
             for view in self.live_views(self.named(name).name):
-                self.load_settings(view)
+                self.prepare(self.load_settings(view).recipe)
 
     def preload_views(self, views: Sequence[Product]) -> None:
         """Load the references of views that are about to be saved, so that no board waits."""
@@ -317,7 +319,7 @@ class ProductRegistry:
         """Put a product on the line. It is loaded first, so that no board waits for that."""
         with self.editing:
             for view in self.views(name := self.named(name).name):
-                self.load(view.name)
+                self.prepare(self.load(view.name).recipe)
             self._store.products.activate(name, author)
             self.active = name
 

@@ -263,6 +263,7 @@ class Teacher:
                 return
             product = _with_reference(products.get(version.product), job, taught)
             products.apply(ProductEdit([product], references=[version]), "teaching")
+        products.preload(products.active)
         self._failures.pop(version.product, None)
         log.info("Product %r now has reference %s", version.product, version.id)
 

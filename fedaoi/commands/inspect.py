@@ -72,7 +72,7 @@ def inspect(
     )
     recipe = replace(recipe, thresholds=thresholds, floor=1)
     inspector = Inspector(folder, threads, runtime)
-    inspector.warm_up()
+    inspector.warm_up(recipe)
     if save:
         save.mkdir(parents=True, exist_ok=True)
     worst = 0

@@ -15,6 +15,7 @@ from models.folder import STARTER, ModelFolder
 from models.frame import Frame
 from models.inspector import Inspector, Recipe
 from models.reference import Reference
+from models.reference.signatures import Signatures
 from tests.support.assemblies import FRAME_WH, on_belt
 from tests.support.references import taught
 
@@ -44,6 +45,13 @@ def recipes(tmp_path_factory, backbone):
 def inspected(image, recipes):
     inspector = Inspector(ModelFolder.open(STARTER), 1)
     return [inspector.inspect(image, recipe) for recipe in recipes]
+
+
+def test_a_recipe_that_was_prepared_fits_nothing_on_its_first_board(recipes, monkeypatch):
+    fresh = replace(recipes[1], classifier=replace(recipes[1].classifier))
+    fresh.prepare(None)
+    monkeypatch.setattr(Signatures, "__init__", None)
+    assert inspected(splashed(fresh, 100)[0], [fresh])[0].verdict == "fail"
 
 
 def test_a_fault_that_would_escape_is_caught(recipes):
