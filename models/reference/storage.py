@@ -90,7 +90,7 @@ def read(path: Path) -> ReferenceData:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
             # A small file must not be able to fill the memory.
-            if sum(entry.file_size for entry in stored.zip.infolist()) > MAX_FILE_BYTES:
+            if sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()) > MAX_FILE_BYTES:
                 raise ModelError(f"{path}: the reference unpacks to over {MAX_FILE_BYTES:,} bytes")
             arrays: Mapping[str, Any] = stored
             manifest = json.loads(arrays["manifest"].tobytes())
