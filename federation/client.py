@@ -1,4 +1,4 @@
-"""A site's end of the protocol, for any model. The work itself is a `Worker`'s."""
+"""A site's end of the protocol, for any model. The work itself is done by its workers."""
 
 import logging
 import threading
@@ -32,7 +32,7 @@ from federation.wire.messages import (
 )
 from federation.wire.secure_messages import SumRequest
 from federation.wire.topics import Topics
-from federation.worker import NamingWorker, TaskDeclined, TaskResult, Worker
+from federation.worker import DetectorWorker, NamingWorker, TaskDeclined, TaskResult
 from fileio.state_file import StateFile
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ class SiteClient:
     def __init__(
         self,
         name: str,
-        worker: Worker,
+        worker: DetectorWorker,
         naming: NamingWorker,
         store: BlobStore,
         file: Path,

@@ -13,7 +13,7 @@ from federation.wire.messages import (
     Task,
     TrainRequest,
 )
-from federation.worker import NamingWorker, TaskResult, Worker
+from federation.worker import DetectorWorker, NamingWorker, TaskResult
 
 Job = Task | Release
 
@@ -39,7 +39,7 @@ def reason_to_decline(job: Job, max_bytes: int, policy: SitePolicy) -> str | Non
 
 
 def run_job(
-    job: Job, worker: Worker, naming: NamingWorker, cancelled: threading.Event
+    job: Job, worker: DetectorWorker, naming: NamingWorker, cancelled: threading.Event
 ) -> TaskResult | None:
     """Do the job, whose files are in the store. A release has no result."""
     match job:

@@ -29,8 +29,8 @@ class TaskDeclined(FederationError):
     """The site will not do this task. The message goes to the aggregator: name no board in it."""
 
 
-class Worker(Protocol):
-    """What a `SiteClient` calls.
+class DetectorWorker(Protocol):
+    """A site's part in rounds of the detector, as a `SiteClient` calls it.
 
     `train`, `evaluate` and `install` run off the protocol's thread, once their files are in the
     store. `install` may begin while one of the others runs. They should give up soon after
@@ -52,7 +52,7 @@ class Worker(Protocol):
 
 
 class NamingWorker(Protocol):
-    """A site's part in rounds of sums. `pool` and `check` may run beside a `Worker`'s jobs."""
+    """A site's part in rounds of sums. `pool` and `check` may run beside the detector's jobs."""
 
     def contribution(self, names: Sequence[str]) -> str:
         """The id of the sums that the site would share of these classes. Cheap: it is polled."""

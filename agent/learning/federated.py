@@ -64,7 +64,7 @@ class _State(RenamedState):
 
 
 class FederatedLearner:
-    """The station's `Worker`: trains, evaluates and installs for a `SiteClient`."""
+    """The station's `DetectorWorker`: trains, evaluates and installs for a `SiteClient`."""
 
     def __init__(self, name: str, runner: JobRunner) -> None:
         check_site_name(name)

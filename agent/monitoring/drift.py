@@ -83,23 +83,23 @@ READINGS = (
 
 
 @dataclass(frozen=True)
-class Limits:
+class ControlLimits:
     """The centre line, and how far the average may lie from it, on the chart's scale."""
 
     centre: float
     reach: float
 
 
-def limits_of(reading: Reading, good_boards: Sequence[Conditions]) -> Limits | None:
+def limits_of(reading: Reading, good_boards: Sequence[Conditions]) -> ControlLimits | None:
     """The limits that a product's good boards set, or None if they are too few to show a spread."""
     if len(good_boards) < LEAST_GOOD_BOARDS:
         return None
     if reading is ANOMALY:
         # Teaching has scaled the score so that it is standard normal on good boards.
-        return Limits(0, _STANDARD_ERRORS * math.sqrt(_AVERAGES_VARIANCE))
+        return ControlLimits(0, _STANDARD_ERRORS * math.sqrt(_AVERAGES_VARIANCE))
     values = [reading.to_scale(getattr(board, reading.name)) for board in good_boards]
     error = stdev(values) * math.sqrt(_AVERAGES_VARIANCE + 1 / len(values))
-    return Limits(fmean(values), reading.harmless + _STANDARD_ERRORS * error)
+    return ControlLimits(fmean(values), reading.harmless + _STANDARD_ERRORS * error)
 
 
 def value_of(reading: Reading, board: Board) -> float | None:
@@ -113,12 +113,12 @@ class Chart:
     """One control chart as it stands after a board."""
 
     reading: Reading
-    limits: Limits | None = None
+    limits: ControlLimits | None = None
     average: float | None = None
     """On the chart's scale."""
     is_drifting: bool = False
 
-    def with_limits(self, limits: Limits | None) -> "Chart":
+    def with_limits(self, limits: ControlLimits | None) -> "Chart":
         """Under new limits the average starts in control, as the set-up may have changed too."""
         if limits == self.limits:
             return self

@@ -25,7 +25,7 @@ from models.networks.classes import remap_classes
 from models.training.finetune import round_rate
 
 
-def federate(run: Run, method: Method, folder: Path) -> state.Record:
+def federate(run: Run, method: Method, folder: Path) -> state.RunRecord:
     # A killed run leaves optimiser state here that is ahead of its checkpoint.
     shutil.rmtree(scratch := folder / "scratch", ignore_errors=True)
     scratch.mkdir()
@@ -40,7 +40,7 @@ class _Federation:
         self._strategy = method.strategy()
         late = run.newcomer.classes if run.newcomer else ()
         self._model = starting_point(run, [name for name in run.classes if name not in late])
-        self._global_model, self._record = GlobalModel(self._model.weights), state.Record()
+        self._global_model, self._record = GlobalModel(self._model.weights), state.RunRecord()
         self._sites = run.sites
         self._boards: dict[str, Boards] = {}
         saved = state.load_checkpoint(folder / state.CHECKPOINT)
@@ -51,7 +51,7 @@ class _Federation:
         if saved:
             self._restore(*saved)
 
-    def finish(self) -> state.Record:
+    def finish(self) -> state.RunRecord:
         run, record = self._run, self._record
         arrival = run.newcomer.round if run.newcomer else 0
         scored = {*curve_stops(run.training.rounds, run.training.curve_points), arrival - 1}
@@ -154,7 +154,7 @@ class _Federation:
                 tensors |= add_prefix(self._global_model.latest[site]().control, f"{site}/control")
         state.save_checkpoint(self._folder / name, self._record, tensors)
 
-    def _restore(self, record: state.Record, tensors: Tensors) -> None:
+    def _restore(self, record: state.RunRecord, tensors: Tensors) -> None:
         run, latest = self._run, {}
         arrived = run.newcomer is not None and record.rounds >= run.newcomer.round
         for site, boards in joined(run.sites, run.newcomer if arrived else None).items():

@@ -10,7 +10,7 @@ from boards.partition.bubbles import class_table
 from fedaoi.study.config import StudyConfig
 from fedaoi.study.datasets import SiteSplit, joined
 from fedaoi.study.plan import Run
-from fedaoi.study.state import FORMAT, Record, load_result
+from fedaoi.study.state import FORMAT, RunRecord, load_result
 from fedaoi.study.summary import METRICS, Entry, rows_of, summarise_arrival, summarise_rows
 from fileio.atomic import write_atomically
 
@@ -42,7 +42,7 @@ def gather(
     }
 
 
-def _entry(run: Run, record: Record) -> Entry:
+def _entry(run: Run, record: RunRecord) -> Entry:
     sites = joined(run.sites, run.newcomer) if run.method else run.sites
     return {
         "arm": run.arm,

@@ -15,11 +15,11 @@ from models.training.trainer import Trainer
 _STEPS_A_CHECKPOINT = 100
 
 
-def train_single_site(run: Run, folder: Path) -> state.Record:
+def train_single_site(run: Run, folder: Path) -> state.RunRecord:
     (boards,) = run.sites.values()
     model = starting_point(run, run.classes)
     saved = state.load_checkpoint(folder / state.CHECKPOINT)
-    record, tensors = saved or (state.Record(), add_prefix(model.weights, "weights"))
+    record, tensors = saved or (state.RunRecord(), add_prefix(model.weights, "weights"))
     began = time.monotonic() - record.seconds
     trainer = Trainer(
         strip_prefix(tensors, "weights"),

@@ -20,7 +20,7 @@ _RESULT, _PROGRESS = "result.json", "progress.json"
 
 
 @dataclass
-class Record:
+class RunRecord:
     """What a run has done so far."""
 
     steps: int = 0
@@ -40,12 +40,12 @@ class Record:
         self.curve.append({"step": self.steps, "map50": scores["map50"], **parts})
 
 
-def save_checkpoint(path: Path, record: Record, tensors: Tensors) -> None:
+def save_checkpoint(path: Path, record: RunRecord, tensors: Tensors) -> None:
     notes = {"format": str(FORMAT), "record": json.dumps(asdict(record))}
     write_atomically(path, save(tensors, notes))
 
 
-def load_checkpoint(path: Path) -> tuple[Record, Tensors] | None:
+def load_checkpoint(path: Path) -> tuple[RunRecord, Tensors] | None:
     """Read a checkpoint. It is None if missing or damaged, and the run then starts again."""
     try:
         with safe_open(path, "numpy") as file:
@@ -53,20 +53,20 @@ def load_checkpoint(path: Path) -> tuple[Record, Tensors] | None:
             if not _is_current(path, int(notes.get("format", 0))):
                 return None
             tensors = {name: file.get_tensor(name) for name in list(file.keys())}
-        return Record(**json.loads(notes["record"])), tensors
+        return RunRecord(**json.loads(notes["record"])), tensors
     except (OSError, SafetensorError, ValueError, TypeError):
         return None
 
 
-def save_result(folder: Path, record: Record) -> None:
+def save_result(folder: Path, record: RunRecord) -> None:
     write_atomically(folder / _RESULT, json.dumps({"format": FORMAT, **asdict(record)}).encode())
     (folder / CHECKPOINT).unlink(missing_ok=True)
 
 
-def load_result(folder: Path) -> Record | None:
+def load_result(folder: Path) -> RunRecord | None:
     try:
         stored = json.loads((folder / _RESULT).read_bytes())
-        return Record(**stored) if _is_current(folder / _RESULT, stored.pop("format")) else None
+        return RunRecord(**stored) if _is_current(folder / _RESULT, stored.pop("format")) else None
     except (OSError, ValueError, TypeError, KeyError, AttributeError):
         return None
 

@@ -1,12 +1,12 @@
 """The JSON that the routes of Boards give."""
 
-from agent.web.common.answers import BoardRecord, Finding, LabelRecord, ReviewedBoard, Verdict
+from agent.web.common.answers import BoardRecord, LabelRecord, ReviewedBoard, ReviewOutcome, Verdict
 from service.answers import Answer
 
 
 class FoundBoard(BoardRecord):
     labelled_by: str | None
-    finding: Finding | None
+    finding: ReviewOutcome | None
 
 
 class FoundBoards(Answer):

@@ -110,7 +110,7 @@ class Acknowledged(Answer):
     time: float
 
 
-class Finding(Answer):
+class ReviewOutcome(Answer):
     """What people made of a board, over all its views."""
 
     state: Literal["defective", "good", "open"]
@@ -119,7 +119,7 @@ class Finding(Answer):
 
 
 class ReviewedBoard(BoardRecord):
-    finding: Finding | None
+    finding: ReviewOutcome | None
     acknowledged: Acknowledged | None
 
 

@@ -8,7 +8,7 @@ from agent.web.common.answers import BoardRecord
 from service.answers import Answer
 
 
-class LabelQueue(Answer):
+class QueuedBoards(Answer):
     waiting: int
     boards: list[BoardRecord]
 

@@ -13,7 +13,7 @@ from agent.store.labels import LabelConflict
 from agent.web.common.answers import LabelRecord
 from agent.web.common.dependencies import LabellerDep, StoreDep, VocabularyDep
 from agent.web.common.parameters import BoardDep, BoardId, Rectangle, author_of, find_board
-from agent.web.label.answers import LabelQueue
+from agent.web.label.answers import QueuedBoards
 from boards.boxes import Boxes
 from boards.errors import DataError
 from models.inspector import RESERVED_LABELS
@@ -91,7 +91,7 @@ class Presence:
         }
 
 
-@router.get("/queue", response_model=LabelQueue)
+@router.get("/queue", response_model=QueuedBoards)
 def queue(
     store: StoreDep,
     request: Request,

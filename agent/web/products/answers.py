@@ -98,7 +98,7 @@ class ListedReference(LiveReference):
     boards: list[TaughtBoard]
 
 
-class References(Answer):
+class ReferenceVersions(Answer):
     references: list[ListedReference]
 
 

@@ -34,7 +34,7 @@ from agent.web.common.pictures import (
     picture_response,
     stored_picture,
 )
-from agent.web.products.answers import References, Teaching
+from agent.web.products.answers import ReferenceVersions, Teaching
 from agent.web.products.bodies import NewOutline
 from agent.web.products.editing import EditDep
 from boards.errors import DataError
@@ -96,7 +96,7 @@ def retry_teaching(
     teacher.retry(products.get(name).name)
 
 
-@router.get("/references", response_model=References)
+@router.get("/references", response_model=ReferenceVersions)
 def reference_versions(
     store: StoreDep, name: ProductName, limit: Annotated[int, Query(ge=1, le=1000)] = 50
 ) -> dict[str, Any]:

@@ -52,7 +52,7 @@ class ModelReview(Answer):
     rates: MistakeRates
 
 
-class Quality(Answer):
+class QualityReport(Answer):
     since: int
     until: float
     step: int

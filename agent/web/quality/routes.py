@@ -12,7 +12,7 @@ from agent.store.quality import HEAT_CALLS, HEAT_CELLS, SLOT_SECONDS, slot_of
 from agent.store.search import Search
 from agent.web.common.dependencies import ModelDep, ProductsDep, StoreDep
 from agent.web.common.parameters import Text
-from agent.web.quality.answers import CallPlaces, Drift, Quality, WhatIf
+from agent.web.quality.answers import CallPlaces, Drift, QualityReport, WhatIf
 from boards.errors import DataError
 from models.inspector import UNKNOWN
 
@@ -42,7 +42,7 @@ def _period(store: StoreDep, hours: Hours = 24, lot: Text = "") -> Period:
 PeriodDep = Annotated[Period, Depends(_period)]
 
 
-@router.get("/quality", response_model=Quality)
+@router.get("/quality", response_model=QualityReport)
 def quality(
     store: StoreDep, model: ModelDep, period: PeriodDep, product: str = ""
 ) -> dict[str, Any]:

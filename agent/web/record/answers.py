@@ -15,7 +15,7 @@ class RecordedPicture(ReviewedBoard):
     labelled: list[Box]
 
 
-class Record(Answer):
+class TraceRecord(Answer):
     """Each of `verdicts` lists the views of one board, the one with the joined verdict first."""
 
     verdicts: list[list[RecordedPicture]]

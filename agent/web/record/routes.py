@@ -11,7 +11,7 @@ from agent.store.search import Search
 from agent.web.common.dependencies import StoreDep
 from agent.web.common.findings import finding_on
 from agent.web.common.parameters import Text
-from agent.web.record.answers import Record
+from agent.web.record.answers import TraceRecord
 from boards.errors import DataError
 
 router = APIRouter(tags=["evidence"])
@@ -20,7 +20,7 @@ router = APIRouter(tags=["evidence"])
 _PAGE = 500
 
 
-@router.get("/record", response_model=Record)
+@router.get("/record", response_model=TraceRecord)
 def record(
     store: StoreDep,
     serial: Annotated[str, Query(max_length=200, description="A board's or a panel's")] = "",

@@ -161,8 +161,8 @@ def test_an_arrival_tells_boards_needed_gain_and_forgetting():
 def test_what_a_newer_fedaoi_wrote_is_not_taken_for_damage(tmp_path, monkeypatch):
     with monkeypatch.context() as newer:
         newer.setattr(state, "FORMAT", state.FORMAT + 1)
-        state.save_result(tmp_path, state.Record())
-        state.save_checkpoint(tmp_path / state.CHECKPOINT, state.Record(), {})
+        state.save_result(tmp_path, state.RunRecord())
+        state.save_checkpoint(tmp_path / state.CHECKPOINT, state.RunRecord(), {})
     with pytest.raises(ServiceError, match="a newer fedaoi"):
         state.load_result(tmp_path)
     with pytest.raises(ServiceError, match="a newer fedaoi"):
