@@ -152,7 +152,9 @@ def _as_before(change: ViewChange, picture: Path) -> Inspection:
 
 def _widening(change: ViewChange) -> Iterator[Widening]:
     view = change.before.stored.product
-    zones = Boxes.of([zone.xyxy for zone in view.critical], ["critical"] * len(view.critical))
+    # Zones that came with the boards count too. Teaching keeps their pixels in place.
+    critical = [zone.xyxy for zone in (*view.critical, *change.after.stored.product.critical)]
+    zones = Boxes.of(critical, ["critical"] * len(critical))
     for board, picture in change.added.items():
         found = _as_before(change, picture)
         if found.to_frame is None:

@@ -230,7 +230,11 @@ class Prover:
         classifier = None if model and sums_hash(model) != sums_hash(live) else classifier
         after = Side(StoredRecipe.of(new, store), model or live, classifier, *engine, bool(model))
         known = {one.sha256 for one in self._taught_from(old)}
-        added = [one for one in self._taught_from(new) if old.critical and one.sha256 not in known]
+        added = [
+            one
+            for one in self._taught_from(new)
+            if (old.critical or new.critical) and one.sha256 not in known
+        ]
         files = {one: store.good_boards.file_of(one.sha256) for one in added}
         return ViewChange(before, after, store.challenge_sets.of(new.name), files)
 

@@ -13,7 +13,7 @@ from models.training.pool import BoardPool
 from tests.support.federation import nudged_starter
 from tests.support.references import bare, photo, with_defects
 from tests.support.station import running_station
-from tests.support.teaching import add_good, teaching
+from tests.support.teaching import add_good, proof, teaching
 
 DEFECTIVE, TRUTH = with_defects()
 
@@ -69,6 +69,8 @@ def test_the_gate_leaves_out_the_zones_that_the_line_does(line):
     running.http.put(
         "/api/products/default", json={"ignore": [[0, 0, 400, 416]]}
     ).raise_for_status()
+    held = proof(running, "held")["last"]
+    running.send("POST", "/api/products/default/proof/approve", proof=held["id"])
     (sample,) = (boards := line_boards(running)).samples
     ((_, inspection),) = boards.inspected(ModelFolder.open(STARTER), 1)
     assert len(inspection.defects) == len(running.inspect(sample.image.read_bytes())["defects"]) < 3

@@ -29,9 +29,14 @@ def test_teaching_a_marking_that_would_hide_a_known_fault_is_held(page, taught_f
         expect(card).to_contain_text("0 of 1 faulty board caught")
         assert running.inspect(stained(0))["verdict"] == "pass"
 
+        length = {"start": [0, 0], "end": [100, 0], "length_mm": 10, "origin": [0, 360]}
+        running.send("PUT", "/api/products/default/geometry", length)
+        running.send("PUT", "/api/products/default/parts", b"Designator,X,Y\nU1,30,20\nC1,33,20\n")
+        expect(page.locator("#critical-part")).to_be_visible()
         page.get_by_role("button", name="Draw a critical zone").click()
         drag(page, (20, 20), (90, 80))
-        page.locator("#zone-save").click()
-        expect(page.locator("#zone-count")).to_have_text("Ignore zones · 0, critical · 1")
-        wait_for(lambda: running.station.products.get("default").critical)
+        page.get_by_label("critical part").fill("U1")
+        page.get_by_role("button", name="Mark as critical").click()
+        expect(page.locator("#zone-count")).to_have_text("Ignore zones · 0, critical · 2")
         assert proof(running)["last"]["outcome"] == "passed"
+        assert running.station.products.live("default").critical[1].xyxy == (270, 130, 330, 190)

@@ -8,7 +8,7 @@ from rig.mosquitto import wait_for
 from tests.support.browser import chromium, new_page
 from tests.support.federation import nudged_starter
 from tests.support.station import board_file, defective, running_station
-from tests.support.teaching import GOOD, STAIN_XY, add_good, stained
+from tests.support.teaching import GOOD, STAIN_XY, add_good, proof, stained
 
 ROUTE = "/api/products/default/qualification"
 SHORT = {"label": "short", "xyxy": [10, 10, 40, 40]}
@@ -58,6 +58,9 @@ def test_the_products_own_recipe_runs_on_its_own_boards_but_for_those_that_taugh
         x, y = STAIN_XY
         zone = {"ignore": [[x - 50, y - 50, x + 50, y + 50]]}
         station.http.put("/api/products/default", json=zone).raise_for_status()
+        held = proof(station, "held")["last"]
+        assert not station.get(ROUTE)["outcome"]["outdated"]
+        station.send("POST", "/api/products/default/proof/approve", proof=held["id"])
         assert (outcome["outdated"], station.get(ROUTE)["outcome"]["outdated"]) == (False, True)
     with running_station(taught_folder) as station:
         assert counts(station.get(ROUTE)["outcome"]) == [1, 1, 1, 0]
