@@ -15,7 +15,7 @@ from federation.client_state import ClientState, position_of
 from federation.errors import FederationError
 from federation.heartbeat import Heartbeat
 from federation.job_slot import JobSlot
-from federation.jobs import JOB_NAMES, Job, reason_to_decline, run_job
+from federation.jobs import JOB_NAMES, SiteJob, reason_to_decline, run_job
 from federation.privacy.session import SitePolicy
 from federation.privacy.site import SiteSums, disclosed
 from federation.wire.blobs import BlobStore
@@ -234,7 +234,7 @@ class SiteClient:
         for lane in self._state.lanes_closed_by(round_status):
             self._assign(lane, task=None, reply=None)
 
-    def _collect(self, slot: JobSlot, wanted: Job | None) -> None:
+    def _collect(self, slot: JobSlot, wanted: SiteJob | None) -> None:
         if not (finished := slot.finished(wanted)):
             return
         job, future = finished
@@ -265,7 +265,7 @@ class SiteClient:
         }
         return {"contribution": result.contribution, **told}
 
-    def _finish(self, job: Job, reason: str = "", **fields: Any) -> None:
+    def _finish(self, job: SiteJob, reason: str = "", **fields: Any) -> None:
         if isinstance(job, Release):
             self._save(handled_release=job.sequence)
             self._installing.forget_failures()
@@ -300,7 +300,7 @@ class SiteClient:
             if (task := state.of(lane).task) and not state.of(lane).reply:
                 self._begin(task, slot, waits=installs and lane == "detector")
 
-    def _begin(self, job: Job, slot: JobSlot, waits: bool = False) -> bool:
+    def _begin(self, job: SiteJob, slot: JobSlot, waits: bool = False) -> bool:
         """Fetch a job's files, and then start it unless it `waits`. False if it is declined."""
         if reason := reason_to_decline(job, self._max_bytes, self._policy):
             slot.problem = f"The aggregator's {JOB_NAMES[type(job)]}: {reason}"

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from federation.jobs import Job
+from federation.jobs import SiteJob
 from federation.worker import TaskResult
 
 RETRY_SECONDS = 2.0
@@ -16,7 +16,7 @@ class JobSlot:
 
     def __init__(self) -> None:
         self._executor = ThreadPoolExecutor(1, thread_name_prefix="learning-work")
-        self._running: tuple[Job, Future[TaskResult | None]] | None = None
+        self._running: tuple[SiteJob, Future[TaskResult | None]] | None = None
         self._cancelled = threading.Event()
         self._retry_at = 0.0
         self.failures = 0
@@ -28,7 +28,7 @@ class JobSlot:
 
     def start(
         self,
-        job: Job,
+        job: SiteJob,
         work: Callable[[threading.Event], TaskResult | None],
         on_done: Callable[[], None],
     ) -> None:
@@ -38,7 +38,7 @@ class JobSlot:
         future.add_done_callback(lambda _: on_done())
         self._running = job, future
 
-    def finished(self, wanted: Job | None) -> tuple[Job, Future[TaskResult | None]] | None:
+    def finished(self, wanted: SiteJob | None) -> tuple[SiteJob, Future[TaskResult | None]] | None:
         """The job and its outcome, once it is done. Any job but the `wanted` one is cancelled."""
         if (running := self._running) is None:
             return None

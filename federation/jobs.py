@@ -15,7 +15,7 @@ from federation.wire.messages import (
 )
 from federation.worker import DetectorWorker, NamingWorker, TaskResult
 
-Job = Task | Release
+SiteJob = Task | Release
 
 JOB_NAMES: dict[type[Message], str] = {
     TrainRequest: "training request",
@@ -26,7 +26,7 @@ JOB_NAMES: dict[type[Message], str] = {
 }
 
 
-def reason_to_decline(job: Job, max_bytes: int, policy: SitePolicy) -> str | None:
+def reason_to_decline(job: SiteJob, max_bytes: int, policy: SitePolicy) -> str | None:
     """Why the site will not do the job, or None if it will. `max_bytes` is for one model."""
     models = 2 if isinstance(job, EvaluateRequest) else 1
     if (size := sum(blob.size for blob in job.blobs) // models) > max_bytes:
@@ -39,7 +39,7 @@ def reason_to_decline(job: Job, max_bytes: int, policy: SitePolicy) -> str | Non
 
 
 def run_job(
-    job: Job, worker: DetectorWorker, naming: NamingWorker, cancelled: threading.Event
+    job: SiteJob, worker: DetectorWorker, naming: NamingWorker, cancelled: threading.Event
 ) -> TaskResult | None:
     """Do the job, whose files are in the store. A release has no result."""
     match job:

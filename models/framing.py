@@ -11,7 +11,7 @@ from boards.errors import DataError
 from boards.images import image_size
 from boards.samples import Sample
 
-Method = Literal["two-pass", "one-pass", "ultralytics"]
+DetectionMethod = Literal["two-pass", "one-pass", "ultralytics"]
 
 
 class Framing(BaseModel):
@@ -19,7 +19,7 @@ class Framing(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    method: Method = "two-pass"
+    method: DetectionMethod = "two-pass"
     """`two-pass` finds large defects on a smaller copy, `one-pass` leaves them to the network's
     coarser levels, and `ultralytics` also resizes, pads and suppresses as that library does."""
     longest_side: int | None = Field(default=None, ge=32, le=8192)

@@ -19,7 +19,7 @@ from models.classifier.leave_one_out import names_when_left_out
 from models.classifier.sums import FORMAT_VERSION
 from models.folder import MANIFEST, SUMS, Manifest
 
-Run = Callable[[Callable[[], bytes], threading.Event], bytes]
+JobCall = Callable[[Callable[[], bytes], threading.Event], bytes]
 
 
 class FleetNaming:
@@ -32,7 +32,7 @@ class FleetNaming:
         folder: Path,
         store: BlobStore,
         live: Callable[[], Manifest],
-        run: Run,
+        run: JobCall,
     ) -> None:
         self._source, self._privacy, self._store = source, privacy, store
         self._live, self._run = live, run

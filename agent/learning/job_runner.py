@@ -61,7 +61,7 @@ class JobRunner:
         self._counted = (0, 0, 0)
         self._recount_at = 0.0
 
-    def _split(self) -> selection.Split:
+    def _split(self) -> selection.HoldOutSplit:
         rules = self.config.hold_out
         return selection.split(self.station.labelled_boards(), rules.share, rules.max_boards)
 

@@ -12,7 +12,7 @@ from boards.samples import Sample
 
 
 @dataclass(frozen=True)
-class Split:
+class HoldOutSplit:
     training: list[LearningBoard]
     hold_out: list[LearningBoard]
 
@@ -21,7 +21,7 @@ def _hash_fraction(board: LearningBoard) -> float:
     return int.from_bytes(hashlib.sha256(board.key.encode()).digest()[:8]) / 2**64
 
 
-def split(boards: Iterable[LearningBoard], share: float, max_hold_out: int) -> Split:
+def split(boards: Iterable[LearningBoard], share: float, max_hold_out: int) -> HoldOutSplit:
     """Divide the boards into those for training and those held out.
 
     A board's key alone decides its side, so a relabelled or re-run board never crosses over.
@@ -30,7 +30,7 @@ def split(boards: Iterable[LearningBoard], share: float, max_hold_out: int) -> S
     what the live model already finds.
     """
     drawn = sorted(((_hash_fraction(board), board) for board in boards), key=lambda pair: pair[0])
-    return Split(
+    return HoldOutSplit(
         [board for fraction, board in drawn if fraction >= share],
         [board for fraction, board in drawn if fraction < share][:max_hold_out],
     )

@@ -64,7 +64,7 @@ class Proof:
 
 
 @dataclass(frozen=True)
-class Side:
+class ViewInspector:
     """One view as it is inspected before a change, or after it. It loads when first used."""
 
     stored: StoredRecipe
@@ -95,8 +95,8 @@ class Side:
 class ViewChange:
     """A change to one view, and the boards to prove it on."""
 
-    before: Side
-    after: Side
+    before: ViewInspector
+    after: ViewInspector
     boards: Sequence[ChallengeBoard]
     added: Mapping[TaughtBoard, Path]
     """Where there are critical zones, the files of the boards that only the new reference has."""

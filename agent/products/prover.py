@@ -17,7 +17,7 @@ from typing import Any, Literal
 from agent.config import AgentConfig
 from agent.error_boundary import ErrorBoundary
 from agent.live_model import LiveModel, sums_hash
-from agent.products.proof import Proof, Side, ViewChange, prove
+from agent.products.proof import Proof, ViewChange, ViewInspector, prove
 from agent.products.recipes import StoredRecipe
 from agent.products.registry import ProductRegistry
 from agent.products.teacher import Teacher
@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.3
 _RETRY_SECONDS = 60.0
 
-Subject = dict[str, Any]
+ProofInputs = dict[str, Any]
 """What a proof is about: the version of each view that waits, and the model."""
 
 
@@ -53,7 +53,7 @@ class ProofStatus:
 
 @dataclass(frozen=True)
 class _Failure:
-    subject: Subject
+    subject: ProofInputs
     message: str
     retry_at: float
 
@@ -210,11 +210,11 @@ class Prover:
                 else:
                     products.go_live(name, _record(subject, proof))
 
-    def _subject(self, name: str) -> Subject:
+    def _subject(self, name: str) -> ProofInputs:
         versions = {view.name: view.version for view in self._products.unproved(name)}
         return {"versions": versions, "model": self._model.folder.manifest.id}
 
-    def _holds(self, entry: Change, subject: Subject) -> bool:
+    def _holds(self, entry: Change, subject: ProofInputs) -> bool:
         """Whether this proof still stands. It lapses if a board that it names is labelled anew."""
         record = entry.after
         if record["outcome"] != "held" or any(record[key] != subject[key] for key in subject):
@@ -225,10 +225,12 @@ class Prover:
     def _change(self, old: Product, new: Product, model: ModelFolder | None = None) -> ViewChange:
         store, live, classifier = self._store, self._model.folder, self._model.stored_classifier
         engine = self._config.inspection.runtime, self._config.learning.threads
-        before = Side(StoredRecipe.of(old, store), live, classifier, *engine)
+        before = ViewInspector(StoredRecipe.of(old, store), live, classifier, *engine)
         # The station's own classifier lapses when a model with other sums goes live.
         classifier = None if model and sums_hash(model) != sums_hash(live) else classifier
-        after = Side(StoredRecipe.of(new, store), model or live, classifier, *engine, bool(model))
+        after = ViewInspector(
+            StoredRecipe.of(new, store), model or live, classifier, *engine, bool(model)
+        )
         known = {one.sha256 for one in self._taught_from(old)}
         added = [
             one
@@ -243,6 +245,6 @@ class Prover:
         return [one for one in version.boards if not one.problem] if version else []
 
 
-def _record(subject: Subject, proof: Proof) -> dict[str, Any]:
+def _record(subject: ProofInputs, proof: Proof) -> dict[str, Any]:
     """A proof as the audit trail keeps it."""
     return subject | asdict(proof) | {"outcome": "held" if proof.needs_person else "passed"}

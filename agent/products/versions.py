@@ -15,7 +15,7 @@ from agent.store.references import ReferenceVersion
 from boards.errors import DataError
 from models.folder import Manifest
 
-State = Literal["before", "after"]
+BeforeOrAfter = Literal["before", "after"]
 
 
 def product_at(store: Store, products: ProductRegistry, name: str, version: int | None) -> Product:
@@ -28,7 +28,7 @@ def product_at(store: Store, products: ProductRegistry, name: str, version: int 
 
 
 def plan_restore(
-    store: Store, products: ProductRegistry, change: Change, state: State, author: str
+    store: Store, products: ProductRegistry, change: Change, state: BeforeOrAfter, author: str
 ) -> Restoration:
     """Plan to bring back all settings and good boards from one side of a change.
 
@@ -104,7 +104,7 @@ def _changed_again(settings: str) -> DataError:
 
 
 def _views_to_restore(
-    store: Store, products: ProductRegistry, change: Change, state: State
+    store: Store, products: ProductRegistry, change: Change, state: BeforeOrAfter
 ) -> list[Product]:
     """What was changed together, and the views that the product had then and lacks now.
 

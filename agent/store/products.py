@@ -11,9 +11,9 @@ from pydantic import TypeAdapter
 from agent.products.geometry import Geometry
 from agent.products.panel_layout import Panel
 from agent.store.changes import THE_STATION, record_change
+from models.recipe_checks import Zone
 from service.database import Database
 
-Zone = tuple[float, float, float, float]
 Outline = tuple[tuple[float, float], ...]
 
 

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from boards.class_names import ClassMatcher
 from boards.errors import DataError
 from boards.partition import quotas
-from boards.partition.quotas import Counts, apportion
+from boards.partition.quotas import BoardCounts, apportion
 from boards.partition.scheme import Scheme
 from boards.samples import Sample
 
@@ -78,7 +78,7 @@ def deal(keys: Sequence[str], scheme: Scheme, seed: int) -> Partition:
     return Partition(tuple(tuple(sorted(site)) for site in sites), tuple(sorted(unused)))
 
 
-def _own_sizes(boards: int, scheme: Scheme) -> Counts:
+def _own_sizes(boards: int, scheme: Scheme) -> BoardCounts:
     """How many boards each site has to itself."""
     if scheme.shared > boards:
         raise DataError(f"sites cannot share {scheme.shared} boards, as there are {boards}")
@@ -93,7 +93,7 @@ def _own_sizes(boards: int, scheme: Scheme) -> Counts:
     return sizes
 
 
-def _cut(pile: list[int], counts: Counts) -> list[list[int]]:
+def _cut(pile: list[int], counts: BoardCounts) -> list[list[int]]:
     return [pile[end - count : end] for count, end in zip(counts, counts.cumsum(), strict=True)]
 
 
@@ -138,7 +138,7 @@ def _by_class(piles: dict[str, list[int]], scheme: Scheme, rng: Generator) -> li
     return sites
 
 
-def _of_any_size(supply: dict[str, int], scheme: Scheme, rng: Generator) -> Counts:
+def _of_any_size(supply: dict[str, int], scheme: Scheme, rng: Generator) -> BoardCounts:
     if scheme.kind == "classes":
         return quotas.few_classes(supply, scheme.sites, scheme.classes_per_site, rng)
     if scheme.kind == "subclass":

@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from boards.errors import DataError
 
-Counts = NDArray[np.int_]
+BoardCounts = NDArray[np.int_]
 
 _DRAWS = 200
 
 
-def apportion(total: int, weights: ArrayLike) -> Counts:
+def apportion(total: int, weights: ArrayLike) -> BoardCounts:
     """Whole numbers that sum to `total`, each within 1 of its exact share."""
     parts = np.asarray(weights, float)
     exact = total * parts / parts.sum()
@@ -22,7 +22,7 @@ def apportion(total: int, weights: ArrayLike) -> Counts:
     return counts
 
 
-def few_classes(supply: Mapping[str, int], sites: int, each: int, rng: Generator) -> Counts:
+def few_classes(supply: Mapping[str, int], sites: int, each: int, rng: Generator) -> BoardCounts:
     """Quotas that give each site a few classes.
 
     Each site takes the classes that the fewest sites have yet.
@@ -41,7 +41,7 @@ def few_classes(supply: Mapping[str, int], sites: int, each: int, rng: Generator
 
 def subclasses(
     supply: Mapping[str, int], sites: int, families: Mapping[str, Sequence[str]], rng: Generator
-) -> Counts:
+) -> BoardCounts:
     """Every site gets some of each superclass, and no two sites share a subclass."""
     names = list(supply)
     members = [name for family in families.values() for name in family]
@@ -63,7 +63,7 @@ def subclasses(
     return _among_holders(supply, holds)
 
 
-def _among_holders(supply: Mapping[str, int], holds: NDArray[np.bool_]) -> Counts:
+def _among_holders(supply: Mapping[str, int], holds: NDArray[np.bool_]) -> BoardCounts:
     columns = []
     for (name, count), holders in zip(supply.items(), holds.T, strict=True):
         if count < holders.sum():
@@ -72,7 +72,9 @@ def _among_holders(supply: Mapping[str, int], holds: NDArray[np.bool_]) -> Count
     return np.column_stack(columns)
 
 
-def dominant(supply: Mapping[str, int], sizes: Counts, share: float, rng: Generator) -> Counts:
+def dominant(
+    supply: Mapping[str, int], sizes: BoardCounts, share: float, rng: Generator
+) -> BoardCounts:
     """Quotas in which one of the commonest classes leads at each site, and others fill up."""
     names, left = list(supply), np.array(list(supply.values()))
     leader = np.argsort(-left, kind="stable")[np.arange(len(sizes)) % len(left)]
@@ -103,7 +105,9 @@ def dominant(supply: Mapping[str, int], sizes: Counts, share: float, rng: Genera
     return table
 
 
-def mix_by_site(supply: Mapping[str, int], sizes: Counts, alpha: float, rng: Generator) -> Counts:
+def mix_by_site(
+    supply: Mapping[str, int], sizes: BoardCounts, alpha: float, rng: Generator
+) -> BoardCounts:
     """Each site draws a class mix (Hsu et al., 2019), and fills up from the classes still left.
 
     The mix is centred on the data's own, so `alpha` is each class's parameter in balanced data.
@@ -119,7 +123,9 @@ def mix_by_site(supply: Mapping[str, int], sizes: Counts, alpha: float, rng: Gen
     return table
 
 
-def spread_by_class(supply: Mapping[str, int], alphas: Sequence[float], rng: Generator) -> Counts:
+def spread_by_class(
+    supply: Mapping[str, int], alphas: Sequence[float], rng: Generator
+) -> BoardCounts:
     """Each class draws its spread over the sites (Li et al., 2021), until no site is empty."""
     for _ in range(_DRAWS):
         table = np.column_stack([apportion(n, rng.dirichlet(alphas)) for n in supply.values()])

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-Kind = Literal[
+SchemeKind = Literal[
     "iid",
     "overlap",
     "classes",
@@ -38,7 +38,7 @@ _REQUIRED = ("shared", "share", "alphas", "superclasses")
 class Scheme(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    kind: Kind = "iid"
+    kind: SchemeKind = "iid"
     sites: int = Field(default=2, ge=1, le=1000)
     size: int | None = Field(default=None, ge=1)
     """Boards at each site. Without it, every board is dealt."""

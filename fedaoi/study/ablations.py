@@ -9,14 +9,14 @@ from torch import nn
 
 from boards.samples import STARTER_CLASSES
 from boards.synthetic.collection import write_varied_board
-from fedaoi.study.datasets import Boards
+from fedaoi.study.datasets import BoardSet
 
 
-def _seen(boards: Boards) -> frozenset[str]:
+def _seen(boards: BoardSet) -> frozenset[str]:
     return frozenset(label for sample in boards for label in sample.boxes.labels)
 
 
-def masked(boards: Boards) -> Boards:
+def masked(boards: BoardSet) -> BoardSet:
     """The site's boards no longer teach that a class which it never saw is absent."""
     seen = _seen(boards)
     return tuple(
@@ -24,7 +24,7 @@ def masked(boards: Boards) -> Boards:
     )
 
 
-def synthetic(boards: Boards, classes: Sequence[str], seeds: range, folder: Path) -> Boards:
+def synthetic(boards: BoardSet, classes: Sequence[str], seeds: range, folder: Path) -> BoardSet:
     """Drawn boards with the classes that the site lacks, of those that can be drawn."""
     seen = _seen(boards)
     lacking = [name for name in classes if name in STARTER_CLASSES and name not in seen]

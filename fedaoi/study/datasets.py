@@ -19,13 +19,13 @@ from fedaoi.study.config import ArrivalConfig, DataConfig, StudyConfig
 from fedaoi.study.fingerprints import fingerprint_of
 from models.training.reserved import without_reserved
 
-Boards = tuple[Sample, ...]
+BoardSet = tuple[Sample, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class StudyData:
-    train: Boards
-    test: Boards
+    train: BoardSet
+    test: BoardSet
     classes: tuple[str, ...]
     problems: tuple[str, ...]
 
@@ -36,7 +36,7 @@ class Newcomer:
     site: str
     classes: tuple[str, ...]
     designs: tuple[str, ...]
-    boards: Boards = ()
+    boards: BoardSet = ()
 
     def includes(self, sample: Sample) -> bool:
         return sample.group in self.designs or not set(self.classes).isdisjoint(sample.boxes.labels)
@@ -46,18 +46,18 @@ class Newcomer:
 class SiteSplit:
     """One seed's boards."""
 
-    sites: dict[str, Boards]
-    test: Boards
+    sites: dict[str, BoardSet]
+    test: BoardSet
     newcomer: Newcomer | None
-    pooled: Boards
+    pooled: BoardSet
     """All that the sites have in the end, with shared boards counted once."""
 
     @property
-    def final_sites(self) -> dict[str, Boards]:
+    def final_sites(self) -> dict[str, BoardSet]:
         return joined(self.sites, self.newcomer)
 
 
-def joined(sites: dict[str, Boards], newcomer: Newcomer | None) -> dict[str, Boards]:
+def joined(sites: dict[str, BoardSet], newcomer: Newcomer | None) -> dict[str, BoardSet]:
     if newcomer is None or not newcomer.boards:
         return sites
     return sites | {newcomer.site: sites.get(newcomer.site, ()) + newcomer.boards}
@@ -115,7 +115,7 @@ def partition_data(data: StudyData, config: StudyConfig, seed: int, scratch: Pat
         count = max(scheme.sites, config.arrival.site if config.arrival else 0)
         cameras = {site_name(n): Camera.of_site(n, seed, scheme.strength) for n in range(count)}
 
-        def retaken(name: str, boards: Boards) -> Boards:
+        def retaken(name: str, boards: BoardSet) -> BoardSet:
             return tuple(cameras[name].retake(sample, scratch) for sample in boards)
 
         sites = {name: retaken(name, boards) for name, boards in sites.items()}
@@ -127,7 +127,7 @@ def partition_data(data: StudyData, config: StudyConfig, seed: int, scratch: Pat
     return SiteSplit(sites, test, newcomer, tuple(pooled))
 
 
-def _hold_back(data: StudyData, arrival: ArrivalConfig, seed: int) -> tuple[Boards, Newcomer]:
+def _hold_back(data: StudyData, arrival: ArrivalConfig, seed: int) -> tuple[BoardSet, Newcomer]:
     classes = tuple(map(ClassMatcher(data.classes).match, arrival.classes))
     designs = sorted({sample.group for sample in data.train} - {""})
     for noun, asked, there in (

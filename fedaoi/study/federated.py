@@ -13,7 +13,7 @@ from safetensors.numpy import load_file, save_file
 from agent.learning.jobs import SGD_RATE, ModelSpec, TrainJob, make_update
 from fedaoi.study import ablations, state
 from fedaoi.study.config import Method
-from fedaoi.study.datasets import Boards, joined
+from fedaoi.study.datasets import BoardSet, joined
 from fedaoi.study.plan import Run, allocate_steps
 from fedaoi.study.scoring import curve_stops, score, starting_point
 from federation import lifecycle
@@ -42,7 +42,7 @@ class _Federation:
         self._model = starting_point(run, [name for name in run.classes if name not in late])
         self._global_model, self._record = GlobalModel(self._model.weights), state.RunRecord()
         self._sites = run.sites
-        self._boards: dict[str, Boards] = {}
+        self._boards: dict[str, BoardSet] = {}
         saved = state.load_checkpoint(folder / state.CHECKPOINT)
         if saved is None and run.baseline:
             saved = state.load_checkpoint(
@@ -133,7 +133,7 @@ class _Federation:
         limit = size_limit(Layout.of(self._global_model.weights), plan.controls)
         return unpack(packed, site, len(self._sites[site]), steps, limit)
 
-    def _training_boards(self, site: str) -> Boards:
+    def _training_boards(self, site: str) -> BoardSet:
         if site not in self._boards:
             boards, count = self._sites[site], self._method.synthetic_boards
             first = (1000 * self._run.seed + list(self._sites).index(site)) * count

@@ -12,7 +12,7 @@ import numpy as np
 
 from boards.partition.quotas import apportion
 from fedaoi.study.config import Arm, Method, StudyConfig, TrainingConfig
-from fedaoi.study.datasets import Boards, Newcomer, SiteSplit, StudyData
+from fedaoi.study.datasets import BoardSet, Newcomer, SiteSplit, StudyData
 from fedaoi.study.fingerprints import fingerprint_boards
 from models.folder import ModelFolder
 from models.framing import TWO_PASS, Framing
@@ -38,8 +38,8 @@ class Run:
     start: Start
     classes: tuple[str, ...]
     scale: float
-    sites: dict[str, Boards]
-    test: Boards
+    sites: dict[str, BoardSet]
+    test: BoardSet
     steps: int
     training: TrainingConfig
     framing: Framing = TWO_PASS
@@ -109,7 +109,7 @@ def starts_of(config: StudyConfig) -> list[Start]:
 
 
 def allocate_steps(
-    steps: int, sites: dict[str, Boards], training: TrainingConfig
+    steps: int, sites: dict[str, BoardSet], training: TrainingConfig
 ) -> dict[str, int]:
     """Every site takes at least one step, and together they take exactly `steps`."""
     weights = [len(boards) if training.site_steps == "by_size" else 1 for boards in sites.values()]

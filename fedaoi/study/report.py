@@ -10,14 +10,14 @@ from rich.filesize import decimal
 
 from boards.partition.bubbles import bubble_plot
 from fedaoi.study.config import StudyConfig
-from fedaoi.study.summary import METRICS, Entry, SummaryRow, caution, rows_of, with_spread
+from fedaoi.study.summary import METRICS, JsonObject, SummaryRow, caution, rows_of, with_spread
 from fileio.atomic import write_atomically
 from models.evaluation.report.plots import confusion_plot, figure_url, plain
 
 _LINE_STYLES = {"local": ":", "federated": "-", "centralized": "--"}
 
 
-def write_report(results: Entry, config: StudyConfig, out: Path) -> Path:
+def write_report(results: JsonObject, config: StudyConfig, out: Path) -> Path:
     rows = rows_of(results["runs"])
     panels = {"map50": "All test boards"}
     if config.arrival:

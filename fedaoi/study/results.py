@@ -11,7 +11,7 @@ from fedaoi.study.config import StudyConfig
 from fedaoi.study.datasets import SiteSplit, joined
 from fedaoi.study.plan import Run
 from fedaoi.study.state import FORMAT, RunRecord, load_result
-from fedaoi.study.summary import METRICS, Entry, rows_of, summarise_arrival, summarise_rows
+from fedaoi.study.summary import METRICS, JsonObject, rows_of, summarise_arrival, summarise_rows
 from fileio.atomic import write_atomically
 
 _NAMES = ("arm", "strategy", "architecture", "site", "new_boards", "seed")
@@ -24,7 +24,7 @@ def gather(
     runs: Sequence[Run],
     folder: Path,
     failures: Mapping[Run, str],
-) -> Entry:
+) -> JsonObject:
     entries = [_entry(run, record) for run in runs if (record := load_result(folder / run.name))]
     rows = rows_of(entries)
     return {
@@ -42,7 +42,7 @@ def gather(
     }
 
 
-def _entry(run: Run, record: RunRecord) -> Entry:
+def _entry(run: Run, record: RunRecord) -> JsonObject:
     sites = joined(run.sites, run.newcomer) if run.method else run.sites
     return {
         "arm": run.arm,
@@ -65,7 +65,7 @@ def _entry(run: Run, record: RunRecord) -> Entry:
     }
 
 
-def write_results(results: Entry, out: Path) -> None:
+def write_results(results: JsonObject, out: Path) -> None:
     write_atomically(out / "results.json", json.dumps(results, indent=1).encode())
     runs, classes = results["runs"], results["classes"]
     columns = (*_NAMES, *METRICS, *_COSTS)

@@ -15,20 +15,20 @@ from service.errors import ServiceError
 _POLL_SECONDS = 0.25
 
 
-class Task(Protocol):
+class Launched(Protocol):
     def wait(self, seconds: float | None = None) -> bool: ...
     def result(self) -> None: ...
     def cancel(self) -> None: ...
 
 
-Launch = Callable[[Callable[[], None]], Task]
+Launch = Callable[[Callable[[], None]], Launched]
 
 
 def complete(runs: Sequence[Run], folder: Path, launch: Launch, workers: int) -> dict[Run, str]:
     """Execute the runs that have no result yet. Returns why any of them failed."""
     waiting = [run for run in runs if load_result(folder / run.name) is None]
     progress = {run: progress_of(run, folder / run.name) for run in runs}
-    running: dict[Run, Task] = {}
+    running: dict[Run, Launched] = {}
     failures: dict[Run, str] = {}
     display = Display(workers)
     if any(one.done for one in progress.values()):

@@ -8,10 +8,10 @@ from typing import Any
 
 from export.folder import export_folder
 from fedaoi.label_sums import inherited_sums, sums_of_labels
-from fedaoi.study.datasets import Boards, Newcomer
+from fedaoi.study.datasets import BoardSet, Newcomer
 from fedaoi.study.plan import Run
 from models.errors import ModelError
-from models.evaluation.metrics import Outcome, summarise
+from models.evaluation.metrics import BoardDetections, summarise
 from models.evaluation.mistakes import confusion_matrix
 from models.evaluation.samples import inspect_samples, outcome_of
 from models.inspector import Inspector
@@ -36,7 +36,9 @@ def curve_stops(total: int, points: int) -> list[int]:
     return sorted({-(-total * point // points) for point in range(1, points + 1)})
 
 
-def score(run: Run, model: StartingPoint, sites: Iterable[Boards], folder: Path) -> dict[str, Any]:
+def score(
+    run: Run, model: StartingPoint, sites: Iterable[BoardSet], folder: Path
+) -> dict[str, Any]:
     """Export `model`, which the boards of `sites` have trained, and score it on the test boards.
 
     Thresholds stay those of the first model: none is fitted to the test boards.
@@ -59,7 +61,7 @@ def score(run: Run, model: StartingPoint, sites: Iterable[Boards], folder: Path)
     results = list(inspect_samples(Inspector(exported, 1, "onnxruntime"), run.test))
     outcomes = [outcome_of(*pair) for pair in results]
     scores = summarise(outcomes, thresholds)
-    by_design: dict[str, list[Outcome]] = {}
+    by_design: dict[str, list[BoardDetections]] = {}
     for sample, outcome in zip(run.test, outcomes, strict=True):
         if sample.group and sample.boxes:
             by_design.setdefault(sample.group, []).append(outcome)
@@ -73,8 +75,10 @@ def score(run: Run, model: StartingPoint, sites: Iterable[Boards], folder: Path)
     return scores
 
 
-def _old_and_new(run: Run, newcomer: Newcomer, outcomes: Sequence[Outcome]) -> dict[str, Any]:
-    def part(late: bool, boards: Sequence[Outcome]) -> Mapping[str, float]:
+def _old_and_new(
+    run: Run, newcomer: Newcomer, outcomes: Sequence[BoardDetections]
+) -> dict[str, Any]:
+    def part(late: bool, boards: Sequence[BoardDetections]) -> Mapping[str, float]:
         classes = summarise(boards, {})["classes"]
         return {
             name: row["map50"]

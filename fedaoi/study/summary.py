@@ -7,7 +7,7 @@ from typing import Any
 
 from fedaoi.study.config import ARMS
 
-Entry = dict[str, Any]
+JsonObject = dict[str, Any]
 METRICS = {"map50": "mAP50", "map50_95": "mAP50-95", "precision": "Precision", "recall": "Recall"}
 _PLAUSIBLE_SHARE = 1.02
 
@@ -17,17 +17,17 @@ class SummaryRow:
     """Runs that differ only in their seed, and in the local arm their site."""
 
     title: str
-    runs: tuple[Entry, ...]
+    runs: tuple[JsonObject, ...]
 
     @property
-    def kind(self) -> Entry:
+    def kind(self) -> JsonObject:
         return {key: self.runs[0][key] for key in ("arm", "strategy", "architecture", "new_boards")}
 
-    def by_seed(self, value_of: Callable[[Entry], float]) -> list[float]:
+    def by_seed(self, value_of: Callable[[JsonObject], float]) -> list[float]:
         seeds = sorted({run["seed"] for run in self.runs})
         return [fmean(value_of(run) for run in self.runs if run["seed"] == seed) for seed in seeds]
 
-    def spread(self, *keys: str) -> Entry:
+    def spread(self, *keys: str) -> JsonObject:
         """The mean and deviation over seeds of the value that `keys` lead to."""
 
         def value_of(run: Any) -> float:
@@ -42,8 +42,8 @@ class SummaryRow:
         return self.spread(*keys)["mean"]
 
 
-def rows_of(runs: Iterable[Entry]) -> list[SummaryRow]:
-    groups: dict[tuple[Any, ...], list[Entry]] = {}
+def rows_of(runs: Iterable[JsonObject]) -> list[SummaryRow]:
+    groups: dict[tuple[Any, ...], list[JsonObject]] = {}
     for run in runs:
         key = (run["architecture"], run["arm"], run["strategy"], run["new_boards"])
         groups.setdefault(key, []).append(run)
@@ -57,7 +57,7 @@ def rows_of(runs: Iterable[Entry]) -> list[SummaryRow]:
     return rows
 
 
-def summarise_rows(rows: Sequence[SummaryRow]) -> list[Entry]:
+def summarise_rows(rows: Sequence[SummaryRow]) -> list[JsonObject]:
     baselines = {(row.kind["architecture"], row.kind["arm"]): row.mean("map50") for row in rows}
     summary = []
     for row in rows:
@@ -78,7 +78,7 @@ def summarise_rows(rows: Sequence[SummaryRow]) -> list[Entry]:
     return summary
 
 
-def caution(summary: Sequence[Entry]) -> str | None:
+def caution(summary: Sequence[JsonObject]) -> str | None:
     """Why the figures should not be taken at their word, if they should not."""
     shares = (line["share_of_centralized"] for line in summary)
     if all(share is None or share <= _PLAUSIBLE_SHARE for share in shares):
@@ -89,7 +89,7 @@ def caution(summary: Sequence[Entry]) -> str | None:
     )
 
 
-def summarise_arrival(rows: Sequence[SummaryRow], enough: float) -> list[Entry]:
+def summarise_arrival(rows: Sequence[SummaryRow], enough: float) -> list[JsonObject]:
     """For each strategy: what the newcomer cost, what it needed, and what the others gained."""
     families: dict[tuple[str, str], list[SummaryRow]] = {}
     for row in rows:
@@ -112,7 +112,7 @@ def summarise_arrival(rows: Sequence[SummaryRow], enough: float) -> list[Entry]:
     return summary
 
 
-def _arrival_line(row: SummaryRow, control: SummaryRow | None) -> Entry:
+def _arrival_line(row: SummaryRow, control: SummaryRow | None) -> JsonObject:
     changes = {
         f"{noun} {name}": row.mean("earlier", part, name) - row.mean("before_arrival", part, name)
         for noun, part in (("class", "classes"), ("design", "designs"))
@@ -131,5 +131,5 @@ def _arrival_line(row: SummaryRow, control: SummaryRow | None) -> Entry:
     }
 
 
-def with_spread(value: Entry) -> str:
+def with_spread(value: JsonObject) -> str:
     return f"{value['mean']:.3f}" + ("" if value["sd"] is None else f" ± {value['sd']:.3f}")

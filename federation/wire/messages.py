@@ -11,7 +11,7 @@ from pydantic import Field
 from federation.tensors import fingerprint
 from federation.update import LocalPlan
 from federation.wire.fields import MAX_CLASSES, Blob, Count, Digest, Message, Stage, Text, Word
-from federation.wire.secure_messages import Advert, Names, SecurePlan, SumReply, SumRequest
+from federation.wire.secure_messages import Advert, SecurePlan, SiteNames, SumReply, SumRequest
 
 MAX_BATCH = 8
 MAX_WITHDRAWN = 200
@@ -220,7 +220,7 @@ class Reply(Message):
     reason: Text = ""
     advert: Advert | None = None
     """In place of `blob`, for a secure sum: the site has its result, and these are its keys."""
-    strangers: Names = ()
+    strangers: SiteNames = ()
     """The invited sites that it has not accepted as members."""
     contribution: Word = ""
     """To a `PoolRequest`: the id of these sums."""

@@ -9,11 +9,11 @@ from federation.wire.fields import MAX_CLASSES, Blob, Count, Message, Stage, Tex
 MAX_COHORT = 1000
 """The messages that name every site must stay within the size of one message."""
 Step = Literal["share", "mask", "confirm", "unmask"]
-Key = Annotated[bytes, Field(min_length=32, max_length=32)]
+KeyBytes = Annotated[bytes, Field(min_length=32, max_length=32)]
 Signature = Annotated[bytes, Field(min_length=64, max_length=64)]
 Sealed = Annotated[bytes, Field(min_length=48, max_length=48)]
-Share = Annotated[bytes, Field(min_length=16, max_length=16)]
-Names = Annotated[tuple[Word, ...], Field(max_length=MAX_COHORT)]
+SecretShare = Annotated[bytes, Field(min_length=16, max_length=16)]
+SiteNames = Annotated[tuple[Word, ...], Field(max_length=MAX_COHORT)]
 
 
 class _Binary(Message):
@@ -36,9 +36,9 @@ class SecurePlan(Message):
 class Advert(_Binary):
     """A site's fresh public keys for one sum, signed so that its neighbours can check them."""
 
-    mask_key: Key
-    sealing_key: Key
-    seed_hash: Key
+    mask_key: KeyBytes
+    sealing_key: KeyBytes
+    seed_hash: KeyBytes
     min_sites: int = Field(ge=2, le=MAX_COHORT)
     signature: Signature
 
@@ -50,7 +50,7 @@ class SumRequest(_Binary):
     round: Count
     stage: Stage
     step: Step
-    absent: Names = ()
+    absent: SiteNames = ()
     """Those of the last step's sites, or at first of the invited, that are not in this one."""
     adverts: dict[Word, Advert] = Field(default_factory=dict)
     sealed: dict[Word, Sealed] = Field(default_factory=dict)
@@ -71,7 +71,7 @@ class SumReply(_Binary):
     sealed: dict[Word, Sealed] = Field(default_factory=dict)
     blob: Blob | None = None
     signature: Signature | None = None
-    shares: dict[Word, Share] = Field(default_factory=dict)
+    shares: dict[Word, SecretShare] = Field(default_factory=dict)
     """Of a survivor's self mask, or of the mask key of a site that dropped out. Never both.
 
     Under the sender's own name is its whole seed.

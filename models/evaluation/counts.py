@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from models.errors import ModelError
-from models.evaluation.metrics import Outcome, interpolated_precision
+from models.evaluation.metrics import BoardDetections, interpolated_precision
 from models.networks.architectures import DEFAULT, architecture_named
 
 BINS = 50
@@ -66,7 +66,7 @@ class Counts(BaseModel):
     classes: dict[str, ClassCounts] = {}
 
     @classmethod
-    def of(cls, outcomes: Iterable[Outcome]) -> "Counts":
+    def of(cls, outcomes: Iterable[BoardDetections]) -> "Counts":
         """Count each board's true and false detections, matched at IoU 0.5."""
         boards = 0
         defects: dict[str, int] = {}

@@ -15,7 +15,7 @@ _RECALLS = np.linspace(0, 1, 101)
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class BoardDetections:
     """What a model found on one board, down to low scores, beside what is there."""
 
     found: Boxes
@@ -51,7 +51,9 @@ def interpolated_precision(true: NDArray[Any], false: NDArray[Any], defects: int
     return np.append(envelope, 0.0)[np.searchsorted(hits / defects, _RECALLS)]
 
 
-def ranked(outcomes: Sequence[Outcome], label: str) -> tuple[NDArray[Any], NDArray[np.bool_], int]:
+def ranked(
+    outcomes: Sequence[BoardDetections], label: str
+) -> tuple[NDArray[Any], NDArray[np.bool_], int]:
     """One class's scores, best first; whether each is right at each IoU; and its defect count."""
     mine = np.array([name == label for o in outcomes for name in o.found.labels], bool)
     scores = np.concatenate([o.found.confidence for o in outcomes])[mine]
@@ -60,7 +62,9 @@ def ranked(outcomes: Sequence[Outcome], label: str) -> tuple[NDArray[Any], NDArr
     return scores[order], right[order], sum(o.truth.labels.count(label) for o in outcomes)
 
 
-def summarise(outcomes: Sequence[Outcome], thresholds: Mapping[str, float]) -> dict[str, Any]:
+def summarise(
+    outcomes: Sequence[BoardDetections], thresholds: Mapping[str, float]
+) -> dict[str, Any]:
     """Means over the classes that occur. Precision and recall are at `thresholds` and IoU 0.5."""
     classes = {}
     for label in sorted({name for outcome in outcomes for name in outcome.truth.labels}):

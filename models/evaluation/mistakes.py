@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from boards.boxes import Boxes
 from boards.samples import Sample
-from models.evaluation.metrics import Outcome, match
+from models.evaluation.metrics import BoardDetections, match
 from models.inspector import Inspection
 
 _LOOSE_IOU = np.array([0.1])
@@ -26,7 +26,7 @@ def match_loosely(found: Boxes, truth: Boxes) -> NDArray[np.int_]:
 
 
 def confusion_matrix(
-    outcomes: Sequence[Outcome], classes: Sequence[str], thresholds: Mapping[str, float]
+    outcomes: Sequence[BoardDetections], classes: Sequence[str], thresholds: Mapping[str, float]
 ) -> NDArray[np.int_]:
     """Rows are true classes and columns called ones. The last of each stands for none."""
     index = {name: position for position, name in enumerate(classes)}
@@ -41,7 +41,7 @@ def confusion_matrix(
     return matrix
 
 
-def trade_off(outcomes: Sequence[Outcome], thresholds: NDArray[Any]) -> NDArray[Any]:
+def trade_off(outcomes: Sequence[BoardDetections], thresholds: NDArray[Any]) -> NDArray[Any]:
     """(thresholds, 2): escapes and false calls a board, with one threshold for all classes."""
     scores = np.concatenate([outcome.found.confidence for outcome in outcomes])
     real = (

@@ -7,7 +7,7 @@ from boards.boxes import Boxes
 from boards.errors import DataError
 from boards.samples import Sample
 from models.evaluation.counts import Counts
-from models.evaluation.metrics import Outcome
+from models.evaluation.metrics import BoardDetections
 from models.inspector import RESERVED_LABELS, Inspection, Inspector
 from models.recipe import Recipe, recipes_for_samples
 
@@ -33,7 +33,7 @@ def inspect_samples(
         yield sample, replace(inspector.inspect_file(sample.image, own), comparison=None)
 
 
-def outcome_of(sample: Sample, inspection: Inspection) -> Outcome:
+def outcome_of(sample: Sample, inspection: Inspection) -> BoardDetections:
     """The defects of a board that could not be inspected count as missed."""
     found = Boxes.join([inspection.defects, inspection.near_misses])
     judged = [
@@ -41,7 +41,7 @@ def outcome_of(sample: Sample, inspection: Inspection) -> Outcome:
         and (sample.annotated_classes is None or label in sample.annotated_classes)
         for label in found.labels
     ]
-    return Outcome(found[judged], sample.boxes)
+    return BoardDetections(found[judged], sample.boxes)
 
 
 def count_samples(

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from boards.samples import Sample
-from models.evaluation.metrics import Outcome, summarise
+from models.evaluation.metrics import BoardDetections, summarise
 from models.networks.architectures import UNNAMED, architecture_named
 from models.networks.starting_point import StartingPoint
 from models.training.checkpoint import Checkpoint
@@ -138,7 +138,9 @@ def _scorer(
 
     def score() -> dict[str, float]:
         detect = trainer.detector.detect_once
-        summary = summarise([Outcome(detect(v.image, v.golden, 0.05), v.boxes) for v in views], {})
+        summary = summarise(
+            [BoardDetections(detect(v.image, v.golden, 0.05), v.boxes) for v in views], {}
+        )
         return {key: summary[key] for key in ("map50", "map50_95")}
 
     return score

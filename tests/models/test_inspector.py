@@ -9,7 +9,7 @@ from boards.images import encode_image, rescale
 from models.detector import tiling
 from models.detector.detector import Detector
 from models.detector.scale import suggest_scale
-from models.evaluation.metrics import Outcome, summarise
+from models.evaluation.metrics import BoardDetections, summarise
 from models.evaluation.samples import FLOOR
 from models.folder import STARTER, ModelFolder
 from models.frame import Frame
@@ -37,7 +37,7 @@ def test_the_starter_finds_defects_on_designs_it_never_saw():
     for layout in range(5):
         image, truth = board(1, 10, layout=layout)
         recipe = Recipe(thresholds=dict.fromkeys(starter().folder.manifest.classes, FLOOR))
-        outcomes.append(Outcome(starter().inspect(image, recipe).defects, truth))
+        outcomes.append(BoardDetections(starter().inspect(image, recipe).defects, truth))
     assert summarise(outcomes, {})["map50"] > 0.75
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from agent.learning.service import Learning
 from agent.products.restoration import Restoration
-from agent.products.versions import State, plan_restore, plan_undo
+from agent.products.versions import BeforeOrAfter, plan_restore, plan_undo
 from agent.station import Station
 from agent.store.changes import Change, PlannedChange
 from boards.errors import DataError
@@ -49,7 +49,7 @@ class Planner:
             raise DataError("This has been changed again since. Restore the value that you want.")
         return self.restore(change, "before")
 
-    def restore(self, change: Change, state: State) -> Plan:
+    def restore(self, change: Change, state: BeforeOrAfter) -> Plan:
         """Make its subject as it was just before or after this change."""
         station, by, value = self.station, self.author, _value(change, state)
         if value is None:
@@ -83,7 +83,7 @@ class Planner:
         return _value(self.station.store.changes.latest(change.kind, change.subject) or change)
 
 
-def _value(change: Change, state: State = "after") -> Any:
+def _value(change: Change, state: BeforeOrAfter = "after") -> Any:
     """One side of a change. Of shadow mode, what the config said at the time is left out."""
     value = getattr(change, state)
     return {"shadow": value["shadow"]} if change.kind == "shadow" else value

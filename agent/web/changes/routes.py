@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request
 
-from agent.products.versions import State
+from agent.products.versions import BeforeOrAfter
 from agent.store.changes import Change
 from agent.web.changes.answers import ChangeLog, Preview
 from agent.web.changes.going_back import Plan, Planner
@@ -43,7 +43,9 @@ def _planner(request: Request, products: ProductsDep, person: Technician) -> Ite
 
 ChangeDep = Annotated[Change, Depends(_find_change)]
 PlannerDep = Annotated[Planner, Depends(_planner, scope="function")]
-StateQuery = Annotated[State, Query(description="Just `before` the change, or just `after` it")]
+StateQuery = Annotated[
+    BeforeOrAfter, Query(description="Just `before` the change, or just `after` it")
+]
 Fingerprint = Annotated[str, Query(description="That of the preview, which must still hold")]
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from boards.formats.entries import Mark, ParseError
 from boards.formats.matching.fitting import Fitted, ImageShape, OutsideImage, fit
 
-Size = tuple[int, int]
+SizeWh = tuple[int, int]
 
 _ROUNDING_PX = 2
 _CHANCE = 0.05
@@ -22,13 +22,13 @@ class SizeCheck:
     """
 
     def __init__(self) -> None:
-        self._images: dict[tuple[Size | None, Size], list[str]] = defaultdict(list)
-        self._misfits: Counter[tuple[Size | None, Size]] = Counter()
-        self._scaled: dict[tuple[Size, Size], list[bool]] = defaultdict(list)
+        self._images: dict[tuple[SizeWh | None, SizeWh], list[str]] = defaultdict(list)
+        self._misfits: Counter[tuple[SizeWh | None, SizeWh]] = Counter()
+        self._scaled: dict[tuple[SizeWh, SizeWh], list[bool]] = defaultdict(list)
         """For each box that was scaled, whether it would fit the image unscaled too."""
 
     def fit(
-        self, image: str, marks: Sequence[Mark], stated: Size | None, frame: ImageShape
+        self, image: str, marks: Sequence[Mark], stated: SizeWh | None, frame: ImageShape
     ) -> Fitted:
         """The boxes in the image's pixels. Raises `ParseError` where their place is in doubt."""
         actual = frame.size_wh
@@ -53,7 +53,7 @@ class SizeCheck:
                 yield from ((image, cause) for image in images)
 
     def _fit_resized(
-        self, marks: Sequence[Mark], stated: Size, frame: ImageShape, in_pixels: bool
+        self, marks: Sequence[Mark], stated: SizeWh, frame: ImageShape, in_pixels: bool
     ) -> Fitted:
         actual = width, height = frame.size_wh
         sizes = _sizes(stated, actual)
@@ -79,7 +79,7 @@ class SizeCheck:
             mends=[ParseError(f"{sizes}; the boxes are scaled with it"), *drawn.mends],
         )
 
-    def _doubt(self, stated: Size | None, actual: Size, fitting: int) -> str | None:
+    def _doubt(self, stated: SizeWh | None, actual: SizeWh, fitting: int) -> str | None:
         misfits = self._misfits[stated, actual]
         if stated is None:
             if misfits < max(_FEWEST_MISFITS, _SHARE_OF_MISFITS * (misfits + fitting)):
@@ -96,5 +96,5 @@ class SizeCheck:
         return None
 
 
-def _sizes(stated: Size, actual: Size) -> str:
+def _sizes(stated: SizeWh, actual: SizeWh) -> str:
     return "its label gives the size {}x{}, but the image is {}x{}".format(*stated, *actual)

@@ -12,7 +12,7 @@ from boards.boxes import Boxes
 from boards.drawing import draw_boxes
 from boards.images import encode_image, read_image
 from boards.samples import Sample
-from models.evaluation.metrics import Outcome, summarise
+from models.evaluation.metrics import BoardDetections, summarise
 from models.evaluation.mistakes import called, confusion_matrix, match_loosely, rates_per_board
 from models.evaluation.report import plots
 from models.evaluation.samples import outcome_of
@@ -77,7 +77,7 @@ def write_report(
     return path
 
 
-def _escapes(sample: Sample, outcome: Outcome, calls: Boxes) -> list[_Mistake]:
+def _escapes(sample: Sample, outcome: BoardDetections, calls: Boxes) -> list[_Mistake]:
     caught = set(match_loosely(calls, outcome.truth).tolist())
     nearest = match_loosely(outcome.found, outcome.truth)
     return [

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from models.evaluation.metrics import Outcome, interpolated_precision, ranked
+from models.evaluation.metrics import BoardDetections, interpolated_precision, ranked
 from models.evaluation.mistakes import trade_off
 
 
@@ -46,7 +46,7 @@ def confusion_plot(matrix: NDArray[Any], classes: Sequence[str]) -> str:
     return figure_url(figure)
 
 
-def precision_recall_plot(outcomes: Sequence[Outcome], classes: Sequence[str]) -> str:
+def precision_recall_plot(outcomes: Sequence[BoardDetections], classes: Sequence[str]) -> str:
     """One precision-recall curve for each class, at IoU 0.5."""
     figure = Figure(figsize=(5.6, 4.6), layout="constrained")
     axes = figure.subplots()
@@ -60,7 +60,7 @@ def precision_recall_plot(outcomes: Sequence[Outcome], classes: Sequence[str]) -
     return figure_url(figure)
 
 
-def trade_off_plot(outcomes: Sequence[Outcome]) -> str:
+def trade_off_plot(outcomes: Sequence[BoardDetections]) -> str:
     """Escapes against false calls per board, as the threshold moves."""
     figure = Figure(figsize=(5.6, 4.6), layout="constrained")
     axes = figure.subplots()

@@ -6,7 +6,7 @@ from pycocotools.cocoeval import COCOeval
 from boards.boxes import Boxes
 from models.errors import ModelError
 from models.evaluation.counts import BINS, Counts
-from models.evaluation.metrics import Outcome, summarise
+from models.evaluation.metrics import BoardDetections, summarise
 from models.evaluation.mistakes import confusion_matrix, trade_off
 
 CLASSES = ["a", "b", "c"]
@@ -24,7 +24,7 @@ def random_outcomes(seed, boards=30):
         labels = [label if rng.random() < 0.8 else "a" for label in near.labels]
         loose = near.xyxy + rng.normal(0, 3, near.xyxy.shape)
         found = Boxes.of([*loose, (5, 5, 40, 40)], [*labels, "b"], rng.random(len(near) + 1))
-        outcomes.append(Outcome(found, truth))
+        outcomes.append(BoardDetections(found, truth))
     return outcomes
 
 
@@ -64,7 +64,7 @@ def test_map_equals_pycocotools(seed):
 
 
 SQUARES = [(100 * n, 0, 100 * n + 30, 30) for n in range(5)]
-BY_HAND = Outcome(
+BY_HAND = BoardDetections(
     Boxes.of([SQUARES[0], SQUARES[1], SQUARES[4], SQUARES[2]], "abaa", [0.9, 0.8, 0.6, 0.2]),
     Boxes.of(SQUARES[:4], "aaaa"),
 )
@@ -89,7 +89,7 @@ def test_counts_add_up_and_give_nearly_the_exact_map():
 
 
 def test_thresholds_fall_between_false_and_true_calls_given_enough_defects():
-    board = Outcome(Boxes.of(SQUARES[:2], "aa", [0.61, 0.41]), Boxes.of(SQUARES[:1], "a"))
+    board = BoardDetections(Boxes.of(SQUARES[:2], "aa", [0.61, 0.41]), Boxes.of(SQUARES[:1], "a"))
     defaults = {"a": 0.3, "unseen": 0.3}
     assert all(0.42 <= t <= 0.6 for t in Counts.of([board] * 20).thresholds(defaults).values())
     assert Counts.of([board] * 19).thresholds(defaults) == defaults
@@ -97,7 +97,7 @@ def test_thresholds_fall_between_false_and_true_calls_given_enough_defects():
 
 def test_a_detector_that_names_nothing_gets_one_threshold_for_all_classes():
     boards = [
-        Outcome(Boxes.of(SQUARES[:2], name * 2, scores), Boxes.of(SQUARES[:1], name))
+        BoardDetections(Boxes.of(SQUARES[:2], name * 2, scores), Boxes.of(SQUARES[:1], name))
         for name, scores in (("a", [0.69, 0.51]), ("b", [0.31, 0.15]))
     ]
     counts, defaults = Counts.of(boards * 20), {"a": 0.3, "b": 0.3}

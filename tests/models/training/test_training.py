@@ -10,7 +10,7 @@ from boards.boxes import Boxes
 from boards.images import read_image
 from boards.samples import STARTER_CLASSES
 from models.errors import ModelError
-from models.evaluation.metrics import Outcome, summarise
+from models.evaluation.metrics import BoardDetections, summarise
 from models.folder import STARTER
 from models.networks.architectures import ARCHITECTURES, DEFAULT
 from models.networks.building import build_network
@@ -144,7 +144,10 @@ def test_an_added_class_changes_no_detection_until_it_is_learnt(samples):
     assert before and after.to_json() == before.to_json()
 
     new.run([0.004] * 80)
-    found = [Outcome(new.detector.detect(read_image(s.image), None, 0.01), s.boxes) for s in boards]
+    found = [
+        BoardDetections(new.detector.detect(read_image(s.image), None, 0.01), s.boxes)
+        for s in boards
+    ]
     assert summarise(found, {})["classes"]["blob"]["map50"] > 0.4
 
 
