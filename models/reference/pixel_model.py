@@ -41,7 +41,7 @@ class PixelModel:
     """The standard deviation of what a good board leaves over."""
 
     def distances(self, plane: Plane) -> CellMap:
-        """About 1 on a good board."""
+        """How far each cell lies from the best blend of good boards. About 1 on a good board."""
         ratios = self._ratios(plane, plane)
         # A strong fault pulls the blend away everywhere, so it is fitted again without the fault.
         for _ in range(_REFITS):
@@ -76,7 +76,7 @@ class PixelLearner:
         self._on_board = board[:: 2**kind.halvings, :: 2**kind.halvings] > 0
 
     def model(self, usable: NDArray[np.bool_]) -> PixelModel:
-        """From the `usable` boards, (N,), with no trace of the rest."""
+        """The model of the `usable` boards, (N,), with no trace of the rest."""
         # What each board leaves over against the others, as a blend of all the boards.
         blends = np.eye(len(usable), dtype=np.float32)[usable]
         for blend, index in zip(blends, np.flatnonzero(usable), strict=True):
@@ -104,8 +104,12 @@ class PixelLearner:
         Its numbers fit float16, as in the reference's file, so saving changes no verdict.
         """
         shares = np.array([model.components @ board for board in self._boards])
+        # A rounded number errs at its own pixel, by the component's share in the blend. It also
+        # changes that share, by the board's length, which shows most where the component peaks.
+        peaks = np.abs(model.components).max(axis=1)
+        gains = np.square(shares).mean(axis=0) + self._gram.diagonal().mean() * peaks**2
         error = _ROUNDING * model.spread.min() * np.sqrt(12 / len(model.components))
-        steps = 2 ** np.round(np.log2(error / np.sqrt(np.square(shares).mean(axis=0) + 1)))
+        steps = 2 ** np.round(np.log2(error / np.sqrt(gains + 1)))
         components = np.empty_like(model.components)
         for row, exact, step in zip(components, model.components, steps.tolist(), strict=True):
             row[:] = ((exact / step).round() * step + 0).astype(np.float16)  # + 0 drops -0's sign

@@ -112,6 +112,16 @@ def test_a_blend_of_good_boards_is_usual_and_a_faint_spot_is_not():
     assert model.distances(new)[3:5, 3:5].max() > 3
 
 
+@pytest.mark.parametrize("noise", [0.02, 1])
+def test_rounding_a_model_for_its_file_hardly_changes_a_distance(noise):
+    rng = np.random.default_rng(6)
+    *planes, new = (rng.normal(60, 20, (16, 16, 1)) + rng.normal(0, noise, (7, 16, 16, 1))).astype(
+        "f"
+    )
+    model = (learner := learner_of(planes)).model(np.ones(6, bool))
+    assert learner.rounded(model).distances(new) == pytest.approx(model.distances(new), abs=0.15)
+
+
 def test_a_board_that_is_left_out_leaves_no_trace_in_the_model():
     planes, usable = lit_in_two_ways(8), np.arange(8) > 0
     spotted = planes[0].copy()
