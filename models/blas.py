@@ -12,6 +12,6 @@ _controller = cache(ThreadpoolController)
 
 
 def one_blas_thread() -> AbstractContextManager[object]:
-    """The limit holds for the whole process, until the block ends."""
+    """Limit NumPy's matrix library to one thread, in the whole process, until the block ends."""
     limit: AbstractContextManager[object] = _controller().limit(limits=1, user_api="blas")
     return limit

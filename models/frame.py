@@ -24,27 +24,27 @@ _TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90
 
 
 class Frame:
-    """`size_wh` is the full, upright size. Each scale is made once, by `at`."""
+    """A picture that makes each of its scales once. `size_wh` is its full, upright size."""
 
     def __init__(self, size_wh: tuple[int, int], load: Callable[[float], Image]) -> None:
         self.size_wh = size_wh
         self._load, self._lock = cache(load), threading.Lock()
 
     def at(self, scale: float) -> Image:
-        """Safe from any thread: the boards of a panel ask for the whole at the same moment."""
+        """The pixels at a scale. It is safe from any thread, as a panel's boards ask at once."""
         with self._lock:
             return self._load(scale)
 
     @classmethod
     def of_array(cls, image: Image) -> "Frame":
-        """Raises `DataError` for an array that is no picture."""
+        """A frame of decoded pixels. Raises `DataError` for an array that is no picture."""
         check_array(image)
         check_mosaic(image)  # Rescaling would hide the mosaic.
         return cls(size_of(image), lambda scale: rescale(image, scale))
 
     @classmethod
     def of_bytes(cls, data: bytes, name: str, bit_depth: int | None) -> "Frame":
-        """Raises `DataError`, here or in `at`, for a file that is no whole picture."""
+        """A frame of a file's contents. Damage raises `DataError`, here or in `at`."""
         return cls(
             encoded_size(data, name),
             lambda scale: decode_image(data, name, scale, check_mosaic, bit_depth),
@@ -75,5 +75,5 @@ class Frame:
         return Frame(size_wh[::-1] if turns % 2 else size_wh, load)
 
     def interpolated(self, scale: float) -> Image:
-        """Resized with no smoothing, as ultralytics does it, and as its models have learnt."""
+        """The pixels at a scale with no smoothing, as ultralytics' models have learnt them."""
         return np.asarray(cv2.resize(self.at(1.0), scaled_size(self.size_wh, scale)), np.uint8)

@@ -16,7 +16,7 @@ _PIXELS = "pixels"
 
 
 def build_int8_graph(weights: Path, picture: Image) -> bytes:
-    """As `build_graph`, for pictures like this one. Its features compare only with its own."""
+    """The backbone in INT8, for pictures like this one. Its features compare only with its own."""
     with read_weights(weights) as tensors:
         model = _PackedStemBuilder(tensors).model()
     # Pixels keep their own 256 levels, however dark the picture is.

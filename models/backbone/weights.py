@@ -47,7 +47,10 @@ def find_backbone(folder: Path | None = None, needed_by: str = "teaching") -> Pa
 
 
 def load_exact_backbone() -> Tensors:
-    """For a detector, whose trained layers fit these very weights and no others of their shape."""
+    """The backbone's tensors, checked by their hash.
+
+    For a detector, whose trained layers fit these very weights and no others of their shape.
+    """
     return _load_exact(find_backbone(needed_by="training or exporting this architecture"))
 
 

@@ -18,7 +18,7 @@ from models.runtimes import open_runtime
 
 
 class Detection:
-    """Calls are reported down to the score `min_score`."""
+    """Runs a model's detectors on boards. Calls are reported down to the score `min_score`."""
 
     def __init__(
         self,

@@ -47,7 +47,10 @@ class Detector:
         windows: Sequence[Window] | None = None,
         thresholds: Mapping[str, float] | None = None,
     ) -> Boxes:
-        """Best first. `golden` is already aligned to `image`. `windows` say where to look."""
+        """The defects in `image`, best first.
+
+        `golden` is already aligned to it, and `windows` say where to look.
+        """
         passes = self._two_passes if self._framing.is_two_pass else self._one_pass
         boxes, scores = passes(image, golden, min_score, windows)
         thresholds_by_row = np.array([(thresholds or {}).get(name, 0) for name in self._classes])

@@ -8,7 +8,10 @@ _STEPS = np.array([0.125, 0.18, 0.25, 0.35, 0.5, 0.7, 1, 1.5, 2, 3, 4])
 
 
 def suggest_scale(defect_sizes_px: ArrayLike) -> float:
-    """From defects' box sides. Round factors win, as they decode fastest and blur least."""
+    """The working scale for defects whose boxes have these sides.
+
+    Round factors win, as they decode fastest and blur least.
+    """
     sizes = np.asarray(defect_sizes_px, float)
     sizes = sizes[sizes > 0]
     if not sizes.size:

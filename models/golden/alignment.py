@@ -83,7 +83,7 @@ class Pose:
 
 
 class Locator:
-    """`mask` (H, W) marks the board, where the golden picture shows more than that."""
+    """Finds a golden board in frames. `mask` (H, W) marks it, if its picture shows more."""
 
     def __init__(self, golden: Image, mask: Mask | None = None) -> None:
         mask = np.ones(golden.shape[:2], np.uint8) if mask is None else mask

@@ -144,7 +144,7 @@ def check_in_view(pose: Pose, least: float) -> None:
 
 
 def measured(image: Image, mask: Image | None, scale: float) -> Measures:
-    """At no more than the camera's own size: enlarging would magnify a harmless softness."""
+    """A picture's measures, at no more than the camera's size, as enlarging would soften it."""
     if scale > 1:
         image, mask = rescale(image, 1 / scale), None if mask is None else rescale(mask, 1 / scale)
     return measure(image, mask)

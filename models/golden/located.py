@@ -18,7 +18,7 @@ from models.image_quality import check_smudge
 
 @dataclass(frozen=True, eq=False)
 class Located:
-    """`pose` leads from the template to the frame, both at `scale`."""
+    """A board in a frame. `pose` leads from the template to the frame, both at `scale`."""
 
     frame: Frame
     template: Template
@@ -30,7 +30,7 @@ class Located:
     def admitted(
         cls, frame: Frame, template: Template, check: FrameCheck, scale: float
     ) -> "Located":
-        """Raises `DataError` unless the frame shows one whole board, fit to be judged."""
+        """Find the board. Raises `DataError` unless the frame shows one, whole and fit to judge."""
         return cls(frame, template, scale, *check.admit(template, frame.at(scale), scale))
 
     @property

@@ -24,7 +24,7 @@ def slopes_of(image: Image) -> NDArray[np.float32]:
 
 
 def energy_of(squares: NDArray[Any]) -> NDArray[Any]:
-    """(H, W), from squared slopes."""
+    """The local strength of edges, (H, W), from squared slopes."""
     return cv2.blur(squares.sum(axis=2), (3, 3))
 
 
@@ -39,7 +39,7 @@ def hull_of(mask: NDArray[Any]) -> Mask:
 
 
 def filled(mask: Mask) -> Mask:
-    """With all that it encloses."""
+    """The mask with all that it encloses."""
     contours = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     return np.asarray(cv2.drawContours(mask.copy(), contours, -1, [1], cv2.FILLED), np.uint8)
 
@@ -63,12 +63,12 @@ def rectangle_of(board: Mask, least: float) -> Mask:
 
 
 def opened(mask: NDArray[Any], diameter: float) -> Mask:
-    """Without what is narrower than `diameter`."""
+    """The mask without what is narrower than `diameter`."""
     return np.asarray(cv2.morphologyEx(mask.astype("B"), cv2.MORPH_OPEN, disc(int(diameter))), "B")
 
 
 def closed(mask: Mask, diameter: float) -> Mask:
-    """With the gaps filled that are narrower than `diameter`."""
+    """The mask with the gaps filled that are narrower than `diameter`."""
     margin = max(int(diameter), 1)
     padded = cv2.morphologyEx(np.pad(mask, margin), cv2.MORPH_CLOSE, disc(margin))
     return np.asarray(padded[margin:-margin, margin:-margin], np.uint8)

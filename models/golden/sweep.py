@@ -32,7 +32,7 @@ class Guess:
 
 
 class Sweep:
-    """Works on grey pictures. `mask` marks the board in `template`."""
+    """Searches grey pictures for a board in every pose. `mask` marks it in `template`."""
 
     def __init__(self, template: Image, mask: Mask) -> None:
         left, top, width, height = cv2.boundingRect(mask)

@@ -43,7 +43,9 @@ class AlignedBoard:
 
 
 class Template:
-    """`image` is the golden board's picture, and `outline` the board in it.
+    """A golden board at working scale.
+
+    `image` is the golden board's picture, and `outline` the board in it.
 
     Boards are compared in a window around the outline, whose corner is at `origin_xy`.
     """

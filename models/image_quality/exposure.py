@@ -20,7 +20,10 @@ _VIVID_CHROMA = 25
 
 @dataclass(frozen=True)
 class Exposure:
-    """Levels are of each pixel's brightest channel, 0 to 255. Shares are of the area measured."""
+    """How a picture is lit.
+
+    Levels are of each pixel's brightest channel, 0 to 255. Shares are of the area measured.
+    """
 
     shadow: float
     """The 0.5th percentile."""
@@ -63,7 +66,7 @@ class Exposure:
 
 
 def exposure_of(overview: Image, mask: Image | None = None) -> Exposure:
-    """From a small picture, (H, W, 3), where `mask`, (H, W), is not zero."""
+    """Measure the light in a small picture, (H, W, 3), where `mask`, (H, W), is not zero."""
     blue, green, red = cv2.split(overview)
     most, least = cv2.max(cv2.max(blue, green), red), cv2.min(cv2.min(blue, green), red)
     inside = mask > 0 if mask is not None and mask.any() else _without_white_margins(least)

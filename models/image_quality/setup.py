@@ -11,7 +11,9 @@ _MIDDLE_PIXELS = 1024
 
 
 def set_up_measures(image: Image) -> dict[str, float]:
-    """`focus` has no unit: it peaks at the sharpest setting, whatever the brightness.
+    """The readings that help to set up a camera.
+
+    `focus` has no unit: it peaks at the sharpest setting, whatever the brightness.
 
     It is the Tenengrad measure on the middle of the picture, over the mean level. `level` is the
     90th percentile from 0 to 255, and `clipped` the share that is too bright to show detail.

@@ -28,7 +28,7 @@ _WINDOW = np.outer(*[np.hanning(TILE + 2)[1:-1]] * 2).astype(np.float32)
 
 @dataclass(frozen=True)
 class Sharpness:
-    """Natural logarithms of ratios of power. Blur lowers each of them."""
+    """How sharp a picture is, as natural logarithms of ratios of power. Blur lowers each."""
 
     fine: float
     """Wavelengths near 5.5 px against 16 px. A Gaussian blur of sigma 1 px takes off about 1."""
@@ -63,7 +63,7 @@ class Sharpness:
 
 
 def sharpness_of(tiles: NDArray[np.float32]) -> Sharpness:
-    """From grey `tiles`, (N, 64, 64)."""
+    """Measure the sharpness of grey `tiles`, (N, 64, 64)."""
     levels = (tiles * _WINDOW).sum(axis=(1, 2), keepdims=True) / _WINDOW.sum()
     spectra = np.array(
         [cv2.dft(tile, flags=cv2.DFT_COMPLEX_OUTPUT) for tile in (tiles - levels) * _WINDOW]

@@ -35,7 +35,7 @@ class Usual:
 
     @classmethod
     def of(cls, pictures: Sequence[Appearance]) -> "Usual | None":
-        """None if the pictures differ too much to be of one product under one camera."""
+        """The limits that these pictures set. None if they differ too much to be of one product."""
         strong = _STRONG * median(one.scene.detail[-3] for one in pictures)
         shares = [_share_over(one, strong) for one in pictures]
         levels = [one.measures.exposure.level for one in pictures]

@@ -54,7 +54,9 @@ class Calibration:
         suspects: Sequence[Distances] = (),
         robust: bool = False,
     ) -> "Calibration":
-        """From good boards that were each compared with others. `robust` resists bad ones.
+        """Learn what is usual.
+
+        From good boards that were each compared with others. `robust` resists bad ones.
 
         `copies` is the mean size of a set of near copies among them. `suspects` may be bad,
         or the good boards' own long tail, so they count as just at the end of what is usual.
@@ -75,7 +77,7 @@ class Calibration:
         return cls(levels, centres, spreads, len(scores))
 
     def tolerating(self, boards: Sequence[Distances]) -> "Calibration":
-        """With room at each place where one of these boards scores above a usual board's worst."""
+        """A copy with room wherever one of these boards scores above a usual board's worst."""
         tolerances: dict[str, CellMap] = {}
         for scores in map(self.scores, boards):
             for name, cells in scores.items():

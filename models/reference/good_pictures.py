@@ -39,7 +39,7 @@ class GoodPicture:
     pose: Homography = field(default_factory=lambda: np.eye(3))
 
     def frame(self) -> Frame:
-        """Read anew each time, so that the pictures need not all be in memory."""
+        """The picture, read anew each time, so that the pictures need not all be in memory."""
         return Frame.of_file(self.path, self.bit_depth)
 
     def at(self, scale: float) -> Image:
@@ -76,7 +76,7 @@ class GoodPicture:
 
 
 def usable(pictures: Sequence[GoodPicture]) -> list[GoodPicture]:
-    """In the order of their contents, so that neither names nor order change the reference."""
+    """Those with no problem, sorted by content, so that neither names nor order matter."""
     if sound := [picture for picture in pictures if not picture.problem]:
         return sorted(sound, key=lambda picture: picture.sha256)
     first = pictures[0]

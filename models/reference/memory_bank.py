@@ -48,7 +48,10 @@ class MemoryBank:
         self._keys = np.concatenate([reduced, halves], axis=3).swapaxes(2, 3).copy()
 
     def distances(self, board: Features, usable: NDArray[np.bool_] | None = None) -> Features:
-        """(rows, columns), from 0 to 2. `usable` (rows, columns, slots) limits the search."""
+        """How far each cell lies from its nearest good feature: (rows, columns), from 0 to 2.
+
+        `usable` (rows, columns, slots) limits the search.
+        """
         apart = self.features[self._nearest(board, usable)].astype(np.float32)
         apart *= self.step
         apart -= board

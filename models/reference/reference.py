@@ -49,7 +49,7 @@ class Compared:
         return max(self.calibration.peaks(self.scores.maps).values())
 
     def places(self, least: float, most: int = MOST_BOXES) -> Boxes:
-        """Those with a standardised score of `least`, or else the worst, in the frame's pixels."""
+        """The places with a standardised score of `least`, or else the worst, in the frame."""
         shrunk = max(1, CELL * np.sqrt(self.distances.seen.size) / self.feature_side)
         found = unusual_places(self.scores, self.calibration, least, STRIDE * shrunk, most)
         return found.warped(self.to_frame)
@@ -61,7 +61,10 @@ class Compared:
 
 
 class Reference:
-    """Made by `teach`. Outline, zones and known calls are in the pixels of `golden_picture`."""
+    """What `teach` has learnt of a product, against which its boards are compared.
+
+    Outline, zones and known calls are in the pixels of `golden_picture`.
+    """
 
     def __init__(self, data: ReferenceData, threads: int | None = None) -> None:
         self.data = data
@@ -70,7 +73,7 @@ class Reference:
 
     @classmethod
     def open(cls, path: Path | str, threads: int | None = None) -> "Reference":
-        """Raises `ModelError` for a file that is missing, damaged or of a newer format."""
+        """Read a reference's file. Raises `ModelError` if it is missing, damaged or too new."""
         return cls(storage.read(Path(path)), threads)
 
     @cached_property
@@ -137,7 +140,7 @@ class Reference:
 
     @property
     def doubted_classes(self) -> tuple[str, ...]:
-        """Those that may name a fault here, but fail no board by themselves."""
+        """The classes that may name a fault here, but fail no board by themselves."""
         return STARTER_CLASSES if self.shows_parts else ()
 
     def threshold(self, false_rejects: float) -> float:

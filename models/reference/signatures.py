@@ -81,7 +81,7 @@ class Signatures:
 
 @lru_cache(maxsize=8)
 def signatures_for(usual: UsualPlaces, classifier: Classifier | None) -> Signatures | None:
-    """None with no known fault, or with too few good boards to set a limit by."""
+    """The filters, fitted once. None with no known fault, or too few good boards for a limit."""
     if classifier and _known(classifier).any() and len(set(usual.owners)) >= _LEAST_BOARDS:
         return Signatures(usual, classifier)
     return None

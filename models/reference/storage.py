@@ -86,7 +86,7 @@ def _zipped(arrays: Mapping[str, Any]) -> bytes:
 
 
 def read(path: Path) -> ReferenceData:
-    """Raises `ModelError` for a file that is missing, damaged or of a newer format."""
+    """Read a reference's file. Raises `ModelError` if it is missing, damaged or too new."""
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
             # A small file must not be able to fill the memory.

@@ -56,7 +56,7 @@ def test_a_sister_line_judges_as_the_first_without_teaching(
         for data, message in [
             (file, "There is a product called default already"),
             (file[:-99], "no product file"),
-            (rewritten(file, lambda c: c.update(format_version=2)), "a newer fedaoi"),
+            (rewritten(file, lambda c: c.update(format_version=99)), "a newer fedaoi"),
             (
                 rewritten(file, lambda c: c["views"][0]["settings"].update(scale=0.0001)),
                 "scale: Input should be greater",
