@@ -47,7 +47,7 @@ class LiveModel:
 
     @property
     def stored_classifier(self) -> StoredClassifier | None:
-        """`classifier`, for a child process."""
+        """The station's own classifier, in the form that a child process can open."""
         return own.stored if (own := self.classifier) else None
 
     def prepare(self, recipe: Recipe) -> None:

@@ -79,7 +79,7 @@ class Station:
 
 
 def inspection_threads(config: AgentConfig) -> int:
-    """Leaving training its own cores keeps the time to a verdict the same while it runs."""
+    """How many threads inspect. Training keeps its own cores, so that it delays no verdict."""
     spare = usable_cores() - (config.learning.threads if config.learning.enabled else 0)
     return config.inspection.threads or min(max(spare, 1), _MAX_THREADS)
 

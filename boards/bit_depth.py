@@ -59,14 +59,14 @@ class DeepImage:
         return next((bits for bits in _USUAL_BITS if self._highlight < 2**bits), 16)
 
     def eight_bit(self, bits: int | None = None) -> NDArray[np.uint8]:
-        """(H, W, 3) in BGR, with white at the top of `bits`, by default the picture's own."""
+        """Convert to 8-bit BGR, with white at the top of `bits`, by default the picture's own."""
         levels = cv2.convertScaleAbs(self.values, alpha=255 / (2 ** (bits or self.bits) - 1))
         colour = levels if levels.ndim == 3 else cv2.cvtColor(levels, cv2.COLOR_GRAY2BGR)
         return np.asarray(colour, np.uint8)
 
 
 def declared_bits(header: Pillow.Image, data: bytes) -> int | None:
-    """From a PNG's sBIT chunk, or a TIFF's MaxSampleValue or BitsPerSample."""
+    """The bit depth in a PNG's sBIT chunk, or in a TIFF's MaxSampleValue or BitsPerSample."""
     if header.format == "PNG":
         found = data.find(b"sBIT", 0, data.find(b"IDAT"))
         declared = [struct.unpack_from("B", data, found + 4)[0]] if found > 0 else []

@@ -57,7 +57,10 @@ class SortedPicture:
 
 @dataclass(frozen=True)
 class SortedSet:
-    """`notes` say how the folders were understood, and `problems` what was left out."""
+    """Pictures that are sorted into folders by what is known of their boards.
+
+    `notes` say how the folders were understood, and `problems` what was left out.
+    """
 
     pictures: tuple[SortedPicture, ...]
     notes: tuple[str, ...]

@@ -91,7 +91,8 @@ def export_with_classes(model: ModelFolder, classes: Sequence[str], out: Path) -
     """Export a model with further classes, which detects exactly what it did before."""
     manifest, thresholds = model.manifest, model.manifest.thresholds
     if architecture_named(manifest.architecture).class_agnostic:
-        # Its one row is held to the lowest threshold of any class.
+        # A class-agnostic head uses the lowest threshold of any class, so a new class must not
+        # bring a lower one.
         thresholds = dict.fromkeys(classes, min(thresholds.values())) | thresholds
     weights = remap_classes(model.load_weights(), manifest.classes, classes)
     exported = export_like(manifest, weights, out, classes=classes, thresholds=thresholds)

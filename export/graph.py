@@ -57,7 +57,8 @@ class _Graph(nn.Module):
     def _decode(self, level: int, features: Tensor, floor: Tensor) -> tuple[Tensor, Tensor]:
         """Boxes for the cells that pass `floor`, which are a few among tens of thousands."""
         logits = self.head.cv3[level](features).flatten(2)[0]
-        # A sum carries a NaN where a maximum may drop it, and such a cell must come out.
+        # A cell with a NaN must be output, so that it is noticed. A maximum may drop the NaN, where
+        # a sum keeps it.
         wanted = (logits.amax(dim=0).sigmoid() > floor) | logits.sum(dim=0).isnan()
         cells = wanted.nonzero()[:, 0]
         bins = self.head.reg_max

@@ -85,7 +85,7 @@ def _add_one(folder: ModelFolder, name: str, samples: Sequence[Sample]) -> Int8R
 
 
 def judge(speed_up: float, float_map50: float, int8_map50: float) -> Int8Report:
-    """INT8 is kept if it is faster and loses at most `MAX_LOSS` of mAP50."""
+    """Decide whether to keep INT8: it must be faster, and lose at most `MAX_LOSS` of mAP50."""
     used = speed_up >= _MIN_SPEED_UP and int8_map50 >= float_map50 - MAX_LOSS and int8_map50 > 0
     return Int8Report(
         used,
@@ -102,7 +102,8 @@ def _quantise(source: Path, target: Path, pairs: Sequence[Pair]) -> None:
     nodes = model.graph.node
     body = [n.name for n in nodes if n.name.startswith(("/layers.", "/cv")) and not _is_last(n)]
     if not packed:
-        # Nor do they suffice for an image and its golden board's difference in one tensor.
+        # The stem stays float too: an image and its difference from the golden board share one
+        # tensor, for which 256 levels are too few.
         body = [name for name in body if not name.startswith(STEM)]
     # Pixels keep their own 256 levels, however dark the boards at hand are.
     pixels = next(node for node in nodes if node.op_type == "Conv").input[0]

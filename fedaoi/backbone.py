@@ -34,13 +34,13 @@ def find_or_fetch() -> Path:
 
 
 def fetch_for(architecture: str) -> None:
-    """`find_or_fetch`, if networks of this architecture are built on the backbone."""
+    """Find or download the backbone, if networks of this architecture are built on it."""
     if architecture_named(architecture).pretrained:
         find_or_fetch()
 
 
 def fetch_if_online() -> Path:
-    """`fetch_backbone`, but without the half minute of retries that it takes to fail offline."""
+    """Download the backbone. Offline, fail at once and not after half a minute of retries."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import get_hf_file_metadata, hf_hub_url
 

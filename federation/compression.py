@@ -72,5 +72,5 @@ def _restore(site: str, name: str, value: Array, scales: Array | None) -> Array:
         raise UpdateRefused(
             site, f"tensor {name[2:102]!r} is neither float32 nor int8 with its scales"
         )
-    with np.errstate(over="ignore", invalid="ignore"):  # Screening names what overflows.
+    with np.errstate(over="ignore", invalid="ignore"):  # screening refuses any overflow later
         return (value.reshape(-1) * np.repeat(scales, BLOCK)[: value.size]).reshape(value.shape)

@@ -52,7 +52,7 @@ class Frame:
 
     @classmethod
     def of_file(cls, path: Path, bit_depth: int | None = None) -> "Frame":
-        """`of_bytes`, for a file."""
+        """Read a picture file, as `of_bytes` does its content."""
         return cls.of_bytes(read_bytes(path), str(path), bit_depth)
 
     def part(self, xyxy: tuple[int, int, int, int], turns: int = 0) -> "Frame":

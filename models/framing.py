@@ -38,7 +38,7 @@ class Framing(BaseModel):
         return f"with pictures fitted to {side} px" if side else f"at scale {model_scale:g}"
 
     def at_fixed_scale(self) -> "Framing":
-        """For a user who gives a scale, which then holds for pictures of any size."""
+        """This framing without its resizing, for a scale that a user gives for all pictures."""
         return Framing(method=self.method)
 
     def with_scales(self, samples: Sequence[Sample]) -> list[Sample]:

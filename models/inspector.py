@@ -232,7 +232,7 @@ class Inspector:
     ) -> tuple[Boxes, Appearance]:
         framing, checked_at = self.folder.manifest.framing, scale
         if not framing.is_two_pass:
-            # Such a model may work on so few pixels that a sound picture would look unfit.
+            # A one-pass model may work on so few pixels that a sound picture would look unfit.
             checked_at = max(scale, min(1, _LEAST_CHECKED_SIDE / max(frame.size_wh)))
         appearance = check_alone(frame.at(checked_at), checked_at)
         image = frame.interpolated(scale) if framing.method == "ultralytics" else frame.at(scale)

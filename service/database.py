@@ -182,7 +182,8 @@ def _create(path: Path, migrations: Sequence[str], mode: int) -> None:
         with closing(sqlite3.connect(":memory:", isolation_level=None)) as connection:
             _apply(connection, migrations, 0)
             content = connection.serialize()
-        for suffix in ("-wal", "-shm"):  # a deleted database's would be replayed
+        # SQLite would replay the log that a deleted database of this name has left.
+        for suffix in ("-wal", "-shm"):
             Path(f"{path}{suffix}").unlink(missing_ok=True)
         write_atomically(path, content, mode)  # SQLite gives its side files the same mode
     finally:

@@ -191,7 +191,7 @@ def _processor_seconds(pid: int) -> float:
 
 
 def report_progress(value: Any) -> None:
-    """In a job, sets the parent's `Job.progress`, and shows that it has not hung."""
+    """From inside a job, set the parent's `Job.progress`, which shows that it has not hung."""
     _tell("progress", value)
 
 

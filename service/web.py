@@ -77,7 +77,7 @@ def create_app(
     registry: CollectorRegistry,
     healthy: Callable[[], str | None],
 ) -> FastAPI:
-    """`healthy` returns what is wrong with the service, or None."""
+    """Build a service's web application. `healthy` returns what is wrong with it, or None."""
     app = FastAPI(
         title=f"fedaoi: {name}",
         version=version("fedaoi"),

@@ -32,7 +32,8 @@ class BoardIdentity:
         stated = [words(view.view) for view in views if words(view.view) in stem]
         if not stated:
             return cls(serial)
-        if serial and words(serial) in stem:  # the rest may differ from view to view
+        # Only the serial names the board, as the rest of the name may differ between views.
+        if serial and words(serial) in stem:
             return cls(serial, words(serial).strip())
         view = max(stated, key=len)
         return cls(serial, stem.replace(view, " ", 1).strip() or folder.replace(view, " ").strip())

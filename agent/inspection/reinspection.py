@@ -113,7 +113,8 @@ class Reinspector:
 
     def _product_then(self, board: Board) -> Product:
         product = product_at(self._store, self._products, board.judged_as, board.recipe_version)
-        if board.recipe_version is None:  # judged before versions were kept, but its record tells
+        # The board is from before recipes had versions, so its own record gives the settings.
+        if board.recipe_version is None:
             product = replace(
                 product,
                 golden=board.golden,

@@ -31,7 +31,8 @@ class AppearanceLearner:
         self._run.append(picture)
         if len(self._run) == self._needed:
             self.usual, self._run = Usual.of(self._run), []
-            # Where many designs go by one name, a short run would sooner or later agree by chance.
+            # Each try takes more pictures. Where many designs go by one name, a short run would
+            # sooner or later agree by chance.
             self._needed = min(2 * self._needed, _LONGEST_RUN)
 
 

@@ -90,7 +90,8 @@ class ViewJoiner:
         view = next(one for one in views if one.view == result.view)
         ticket = capture.trigger.ticket or NO_TICKET
         if not capture.source:
-            if ticket > self._last_ticket + 1:  # the picture in between may be another board's
+            # A ticket was skipped, and its picture may have been another board's.
+            if ticket > self._last_ticket + 1:
                 self._overtake(
                     [one for one in self._open if one.on_line and ticket not in one.tickets]
                 )
@@ -100,7 +101,8 @@ class ViewJoiner:
             self._close(own)
             own = None
         if own is None and capture.source and ticket > self._last_ticket:
-            own = self._begin(views, capture)  # it is ahead of the first view's own picture
+            # A further camera's picture has come before that of the board's first view.
+            own = self._begin(views, capture)
             self._overtake([one for one in self._open_before(own) if not one.awaits("")])
         if self._is_sent_again(capture, view) and not self._is_unique(identity):
             if own:
@@ -172,7 +174,8 @@ class ViewJoiner:
             return _NO_BOARD.format(views[0].view)
         if stated_view(result.capture, views):
             return ""
-        # It is the first view only by its turn, which a slip shifts. The golden board shows that.
+        # Only the order of pictures says that this is the first view, and a lost picture shifts
+        # that order. So it must also match the first view's golden board.
         is_located = any(one.board.verdict != "error" for one in result.boards)
         return "" if views[0].golden and is_located else _UNKNOWN_VIEW
 
@@ -191,7 +194,8 @@ class ViewJoiner:
         """Whether the picture may be one that an earlier board went without."""
         owed = self._owed[capture.trigger.on_line, view.source, view.view]
         if capture.trigger.was_requested or (own and self._is_tied(identity, own)):
-            owed.clear()  # these pictures are tied to their boards, so a late one would be too
+            # This view's pictures identify their boards, so a late one cannot be mistaken.
+            owed.clear()
             return False
         for earlier in owed:
             is_earlier = own is None or earlier.number < own.number
@@ -223,7 +227,8 @@ class ViewJoiner:
             return
         for view in (view for view in one.missing if one.is_live and view is not one.views[0]):
             owed = self._owed[one.on_line, view.source, view.view]
-            # Owing the view again would let one lost file fail every board after it.
+            # A picture of this view came, and was set aside as perhaps late. Expecting yet another
+            # late one would let one lost file fail every board after it.
             if any(result.view == view.view for result in one.set_aside):
                 owed.clear()
             else:

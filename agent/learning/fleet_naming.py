@@ -78,7 +78,8 @@ class FleetNaming:
     def _offer_for(self, request: PoolRequest | CheckRequest) -> tuple[str, Examples]:
         contribution, examples = self._offer(request.names)
         if request.secure and not len(examples):
-            # Adding nothing, it would count towards the others' minimum and hide none of them.
+            # A site that adds nothing would count towards the secure sum's minimum of sites,
+            # without hiding the others' sums.
             raise TaskDeclined("the site shares no examples")
         return contribution, examples
 

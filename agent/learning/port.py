@@ -38,7 +38,7 @@ class ExampleSource(Protocol):
 
     @property
     def is_complete(self) -> bool:
-        """False while some labelled boards have yet to give their examples."""
+        """Whether every labelled board has given its examples."""
 
     def by_board(self, classes: Sequence[str]) -> list[tuple[str, "Examples"]]:
         """Each board's key and examples. A name that was changed here is spelt as in `classes`."""
@@ -75,7 +75,7 @@ class StationPort(Protocol):
         """
 
     def raise_alarm(self, name: str, message: str) -> None:
-        """Raising the same name again replaces its message."""
+        """Raise the alarm of this name, or replace its message."""
 
     def clear_alarm(self, name: str) -> None:
         """Does nothing when the alarm is not raised."""

@@ -40,7 +40,8 @@ class HealthChecks:
             self.pipeline.loop,
         )
         self.alarms.set("source", source)
-        # These two quote the latest board, which does not make each board a new cause.
+        # These two messages quote the latest board. A fixed `cause` keeps each new wording from
+        # undoing the acknowledgement.
         self.alarms.set("errors", None if source else trends.errors, cause="errors")
         self.alarms.set("views", self.pipeline.joiner.problem, cause="views")
         self.alarms.set("repeat", trends.repeat, cause=trends.repeat_began)

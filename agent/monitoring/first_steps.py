@@ -54,7 +54,8 @@ def _being_set_up(products: ProductRegistry) -> Product:
 def _has_run_in_shadow(store: Store, product: str) -> bool:
     """Whether a board of this product came while shadow mode was on."""
     switches = store.changes.page("shadow", "", 2**63 - 1, _SHADOW_SWITCHES)
-    ends = [None, *(one.time for one in switches)]  # newest first, so each ends the next
+    # Switches come newest first, so each one's period ends at the one listed before it.
+    ends = [None, *(one.time for one in switches)]
     return any(
         store.boards.search(Search(product=product, since=start.time, until=end), 1)
         for start, end in zip(switches, ends, strict=False)

@@ -42,7 +42,7 @@ class Metrics(Output):
             self._defects.labels(label).inc()
 
     def collect(self) -> Iterator[Metric]:
-        """Called by prometheus_client at each scrape."""
+        """Yield the station's metrics. prometheus_client calls this at each scrape."""
         status = self._status()
         about = {key: str(status[key]) for key in ("name", "model", "product", "shadow")}
         yield InfoMetricFamily("fedaoi_station", "What is running", about)

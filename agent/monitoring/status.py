@@ -37,7 +37,7 @@ def station_state(
 
 @dataclass(frozen=True)
 class StatusReport:
-    """Call it for the station's state with its counts, as `/api/status` gives them."""
+    """Reports the station's state with its counts, as `/api/status` gives them."""
 
     state: Callable[[], dict[str, Any]]
     store: Store

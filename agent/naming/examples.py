@@ -8,21 +8,24 @@ from models.classifier import Examples
 
 
 class StationExamples:
-    """Only `version` is cheap enough to poll. The others read every label."""
+    """The examples of the station's labelled faults.
+
+    Only `version` is cheap enough to poll. The others read every label.
+    """
 
     def __init__(self, store: Store) -> None:
         self._store = store
 
     @property
     def version(self) -> int:
-        """It differs whenever the examples or their names may have changed."""
+        """A number that changes whenever the examples or their names may have changed."""
         store = self._store
         renames = tuple(store.names.successors.items())
         return hash((store.labels.revision(), store.examples.changed_at(), renames))
 
     @property
     def is_complete(self) -> bool:
-        """False while some labelled board has yet to be looked at."""
+        """Whether the examples of every labelled board have been computed."""
         files = self._store.examples
         return all(files.read(board.sample) for board in files.faulty_boards())
 

@@ -71,7 +71,10 @@ def seen_with(product: Product) -> list[object]:
 
 
 def run_job(job: NamingJob) -> Learnt:
-    """Each board's examples are saved as they are computed, so a cancelled pass loses nothing."""
+    """Compute the examples that are missing, and fit a classifier to all of them.
+
+    Each board's examples are saved as they are computed, so a cancelled pass loses nothing.
+    """
     with closing(Store(job.state_dir)) as store:
         backbone = backbone_graph(job.model, job.weights)
         boards = store.examples.faulty_boards()
@@ -89,7 +92,8 @@ def _fitted(job: NamingJob, store: Store, own: Examples, backbone: bytes) -> Lea
     today = {name: store.names.current(name) for name in released.names}
     sums, findings = judge_names((released - job.contributed).renamed(today), own)
     used = [one.name for one in findings if one.state == "in_use"]
-    # With every example gone, the model's classifier must still be kept from naming.
+    # If no example is left, the model's own sums are stored with no name in use, so that its
+    # classifier stops naming calls.
     if not (sums := sums if sums.names else released).names:
         return Learnt()
     is_the_models = sums == released and len(used) == len(sums.names)
@@ -115,7 +119,7 @@ def _updated(
         problems: list[str] = []
         made = examples_of([samples[board]], manifest.scale_for, extractor, recipe, problems)
         vectors = Examples.join(made).vectors
-        # An example outlives its picture, and a change of product that its board does not fit.
+        # Keep the earlier examples of a board whose picture is gone, or no longer fits its product.
         if problems and board in features:
             vectors = features[board].vectors
         cause = "" if len(vectors) else problems[0].partition(" is left out: ")[2]

@@ -92,7 +92,7 @@ class ClassifierLearner:
             log.error("%s", error)
 
     def start(self, models: Models) -> None:
-        """With learning turned off, the classifier on the line stays as it is."""
+        """Start the learning thread. With learning turned off, the live classifier just stays."""
         self._models = models
         if self._config.learning.enabled:
             self._thread.start()
@@ -109,7 +109,7 @@ class ClassifierLearner:
         return self._state_file.value.newest.classifier
 
     def status(self) -> dict[str, Any]:
-        """For the pages. `names` are those of the newest classifier."""
+        """The learner's state, for the pages. `names` are those of the newest classifier."""
         is_on = self._config.learning.enabled
         is_behind = self._learnt_from != self._inputs()
         with self._switching:

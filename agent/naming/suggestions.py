@@ -46,7 +46,7 @@ class Suggestions:
         self._scene = lru_cache(maxsize=1)(self._scene_of)
 
     def grouped(self, boxes: Sequence[tuple[Board, Box]]) -> list[list[int]]:
-        """Indices, with look-alikes together. Those that there was no time for come last."""
+        """Group the indices of boxes that look alike. Any that time did not reach come last."""
         deadline, vectors = time.monotonic() + _MOST_SECONDS, {}
         for index, (board, box) in enumerate(boxes):
             if time.monotonic() < deadline:

@@ -51,7 +51,7 @@ class Signals:
     """Those that the verdict is of: one, or a panel's by position."""
 
     def positions(self, *verdicts: str) -> list[int]:
-        """Of the panel's boards that have one of these verdicts."""
+        """The positions of the panel's boards that have one of these verdicts."""
         return [one.position for one in self.boards if one.position and one.verdict in verdicts]
 
 

@@ -76,7 +76,8 @@ class MqttOutput(Output):
         self._thread.join(2)
 
     def publish(self, board: Board) -> None:
-        if board.id is None:  # the outbox lacks it so far
+        # The board is not stored yet, so the outbox has no message for it.
+        if board.id is None:
             self._unstored.append(self._messages.result(board))
         self._wake.set()
 

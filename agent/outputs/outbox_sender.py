@@ -40,7 +40,10 @@ class OutboxSender:
         return bool(self._in_flight)
 
     def connection_lost(self) -> None:
-        """Under MQTT 3.1.1, hanging up is how a broker turns down a message that is too large."""
+        """Count a lost connection against the oldest message in flight.
+
+        Under MQTT 3.1.1, hanging up is how a broker turns down a message that is too large.
+        """
         if self._in_flight:
             number, message = next(iter(self._in_flight.values()))
             self._drops[number] += 1

@@ -128,7 +128,7 @@ def connect(
         if str(refusal) != _NO_RETAIN:
             raise
     except ConnectionResetError:
-        pass  # all that 3.1.1 can say against a retained will
+        pass  # under MQTT 3.1.1, hanging up is how a broker refuses a retained will
     try:
         return PlantConnection(config, client_id, Terms(five, retain=False), will)
     except ConnectionResetError:

@@ -44,7 +44,7 @@ _OVERHANG = 0.2
 
 
 def thumbnail(board: Image) -> Image:
-    """Square, so that an X looks the same on a board of any shape."""
+    """Shrink a board to a square, so that an X looks the same on a board of any shape."""
     board = downsampled(board, halvings_to((min(size_of(board)),) * 2, 2 * _SIDE))  # for speed
     return np.asarray(cv2.resize(board, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA), np.uint8)
 

@@ -71,7 +71,7 @@ class _Format(BaseModel):
 
 
 class Contents(BaseModel):
-    """`product.json`. The first view is the product itself."""
+    """The content of `product.json`. The first view is the product itself."""
 
     format_version: int = FORMAT_VERSION
     views: list[FiledView] = Field(min_length=1, max_length=MAX_VIEWS, fail_fast=True)

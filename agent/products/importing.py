@@ -194,7 +194,7 @@ class _SmallReads(io.FileIO):
 def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
     try:
         with _SmallReads(path) as file, zipfile.ZipFile(file) as archive:
-            # Only these two are unpacked a bounded piece at a time.
+            # zipfile unpacks other methods in pieces of unbounded size, which could fill memory.
             methods = {entry.compress_type for entry in archive.infolist()}
             if methods - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
                 raise DataError("the product file is packed by another method than deflate")

@@ -47,7 +47,7 @@ class Position:
         return cls((left, top, left + width, top + height), turn)
 
     def moved_into(self, size_wh: tuple[int, int]) -> "Position":
-        """Shifted as little as brings it inside a picture of this size."""
+        """This position, shifted just enough to lie inside a picture of this size."""
         (left, top, *_), (width, height) = self.xyxy, self.size_wh
         left, top = max(0, min(left, size_wh[0] - width)), max(0, min(top, size_wh[1] - height))
         return Position((left, top, left + width, top + height), self.turn)

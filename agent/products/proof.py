@@ -126,7 +126,7 @@ def prove(changes: list[ViewChange]) -> Proof:
 
 
 def lost_faults(missed: Boxes, before: Inspection, after: Inspection) -> Boxes:
-    """Of the faults that no call lies on after a change, those for which the change is to blame.
+    """Those of the `missed` faults that the change is to blame for.
 
     That is all of them if the board passes only now. Otherwise it is those that had a call before:
     another fault may stop this board, but would not stop the next.

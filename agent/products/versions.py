@@ -124,7 +124,8 @@ def _views_to_restore(
             snapshots[one.subject] = getattr(one, state)
     wanted = {key: Product.from_snapshot(snapshots[key]) for key in sorted(snapshots)}
     for first in {one.view_of for one in (*products.all(), *wanted.values())} & wanted.keys():
-        # Settings from before it had views give its own no name, which it needs beside the others.
+        # Settings from before the product had views lack a name for its own view, which needs one
+        # beside the others.
         today = products.find(first)
         view = wanted[first].view or (today and today.view) or changes.last_view_name(first)
         wanted[first] = replace(wanted[first], view=view)
@@ -138,7 +139,7 @@ def _with_its_boards(
     now, good = products.find(wanted.name) or Product(wanted.name), store.good_boards
     then = store.references.get(wanted.name, wanted.reference)
     if then is None and wanted.from_good_boards:
-        # It was still being taught, so the boards that it has today are the nearest to that.
+        # The product was still being taught then, so today's good boards are the best match.
         golden = now.golden if now.reference else wanted.golden
         return replace(wanted, reference=now.reference, golden=golden), good.of(wanted.name)
     if then is None:

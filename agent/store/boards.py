@@ -13,7 +13,7 @@ from agent.store.search import Search, query
 from boards.boxes import Boxes
 from service.database import LOCK_SECONDS, Database
 
-_BATCH = 500  # a verdict may be waiting for the database
+_BATCH = 500  # small, because a verdict may be waiting for the database
 _MOST_CALLS = 5000
 _AS_JSON = ("thresholds", "to_frame", "places", "other_views", "found_as", "explanations")
 _COLUMNS = [field.name for field in fields(Board)]

@@ -22,7 +22,7 @@ class Overflow:
             try:
                 os.posix_fallocate(file.fileno(), 0, SIZE_BYTES)
             except OSError:
-                file.truncate(size)  # the database needs whatever room there is
+                file.truncate(size)  # give back a partial claim, as the database needs the room
             entries = []
             while 0 < (length := int.from_bytes(file.read(len(_END)))) < SIZE_BYTES:
                 try:

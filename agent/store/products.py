@@ -131,7 +131,7 @@ class Products:
 
 
 def save_product(connection: sqlite3.Connection, product: Product, author: str) -> Product:
-    """`Products.save`, as part of a larger transaction."""
+    """Add or replace a product, as part of a larger transaction."""
     old = _find(connection, product.name)
     before, after = old and old.snapshot(), product.snapshot()
     version = old.version if old else 0

@@ -60,7 +60,7 @@ def own_folder(name: str) -> str:
 
 
 def folders_above(name: str) -> list[str]:
-    """From a file's own folder up to the root, which is ""."""
+    """The folders from a file's own up to the root, which is the empty string."""
     folders = [folder_of(name)]
     while folders[-1]:
         folders.append(folder_of(folders[-1]))

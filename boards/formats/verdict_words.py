@@ -20,7 +20,10 @@ _FILLER |= {"picture", "pictures", "photo", "photos", *names.IMAGE_FOLDERS}
 
 @lru_cache(maxsize=4096)
 def usual_meaning(name: str) -> Meaning:
-    """`unclear` is a name such as `good_after_rework`, and `other` may be a fault's."""
+    """What a folder's or a tag's name usually says of a board.
+
+    `unclear` is a name such as `good_after_rework`, and `other` may be a fault's name.
+    """
     words = [word for word in re.findall(r"[^\W\d_]+", name.lower()) if word not in _FILLER]
     joined = "".join(words)
     negated = _NEGATION.sub("", joined)

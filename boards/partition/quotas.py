@@ -42,7 +42,7 @@ def few_classes(supply: Mapping[str, int], sites: int, each: int, rng: Generator
 def subclasses(
     supply: Mapping[str, int], sites: int, families: Mapping[str, Sequence[str]], rng: Generator
 ) -> BoardCounts:
-    """Every site gets some of each superclass, and no two sites share a subclass."""
+    """Quotas in which every site gets some of each superclass, and no two share a subclass."""
     names = list(supply)
     members = [name for family in families.values() for name in family]
     for name in dict.fromkeys([*members, *names]):

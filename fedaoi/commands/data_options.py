@@ -120,5 +120,5 @@ def report_problems(problems: Sequence[str]) -> None:
 
 
 def printable(text: str) -> str:
-    """File names may hold control characters, which a terminal would obey."""
+    """Escape control characters, which file names may hold and a terminal would obey."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

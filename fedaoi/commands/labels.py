@@ -85,7 +85,7 @@ def import_labels(
         )
     with closing(_open_store(settings)) as store:
         scale = scale or import_export.product_scale(store, settings)
-        if manifest.framing.is_two_pass:  # The others take defects of many sizes.
+        if manifest.framing.is_two_pass:  # other networks take defects of many sizes
             _warn_of_scale(dataset, scale or manifest.scale)
         samples = with_progress(dataset.samples, "Importing", len(dataset.samples))
         result = import_export.import_samples(

@@ -21,7 +21,7 @@ def aggregator_config(
     With `steps` None, no round can open.
     """
     _make_keys(folder / "aggregator.key", folder / "aggregator.pub")
-    # Accepting a name asks for a round of training, which only a lack of sites can hold back.
+    # Accepting a name asks for a round of training. Requiring one site too many prevents it.
     rounds = {"min_sites": sites, "steps": steps} if steps else {"min_sites": sites + 1}
     settings = {
         "state_dir": "aggregator",

@@ -61,7 +61,7 @@ class Processes:
 
 
 def free_ports(count: int, first: int | None = None) -> list[int]:
-    """`count` loopback ports: from `first` upwards where they are free, else any."""
+    """Find `count` free loopback ports: from `first` upwards where possible, else any."""
     listeners = []
     for offset in range(count):
         try:

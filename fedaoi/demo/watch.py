@@ -38,7 +38,7 @@ class Supervisor:
         return started
 
     def each(self, script: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        """`start`, and wait for the results."""
+        """Run the script for each item, side by side, and wait for the results."""
         started = self.start(script, items)
         self.until(lambda: all(one.done() for one in started), "its scripts to end")
         self._processes.check()

@@ -26,7 +26,7 @@ class ServiceUser:
             self.name, self._groups = str(self._id), [self._id]
 
     def may(self, mode: int, path: Path) -> bool:
-        """As `os.access`, for the service's user."""
+        """Whether the service's user has this `os.access` mode on the path."""
         if self._id == os.geteuid():
             return os.access(path, mode)
         group, groups = os.getegid(), os.getgroups()

@@ -33,7 +33,7 @@ def new_key() -> Key:
 
 
 def key_bytes(key: Key) -> bytes:
-    """As unencrypted PKCS #8 in PEM."""
+    """A private key as unencrypted PKCS #8 in PEM."""
     return key.private_bytes(PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
 
 

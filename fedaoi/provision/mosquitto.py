@@ -24,7 +24,10 @@ _ITERATIONS = 101
 
 
 def config(setup: FederationSetup, folder: Path) -> str:
-    """`mosquitto.conf`. Its paths are absolute, as relative ones start at the working directory."""
+    """The text of `mosquitto.conf`.
+
+    Its paths are absolute, as relative ones would start at the working directory.
+    """
     place = {name: str(folder / name) for name in INSTALLED_AT} if setup.local else INSTALLED_AT
     listener = f"listener {setup.port}"
     if setup.local:

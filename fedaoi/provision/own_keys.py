@@ -125,7 +125,7 @@ def take_returned(returned: Path, folder: Path, allow_plain: bool = False) -> No
 
 
 def read_members(folder: Path) -> dict[str, Ed25519PublicKey]:
-    """Raises `FederationError` if any key there cannot be read."""
+    """Read the sites' public keys. Raises `FederationError` if any cannot be read."""
     roster = Roster(folder)
     if roster.problems:
         raise FederationError(roster.problems[0])

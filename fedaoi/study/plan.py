@@ -111,7 +111,7 @@ def starts_of(config: StudyConfig) -> list[Start]:
 def allocate_steps(
     steps: int, sites: dict[str, BoardSet], training: TrainingConfig
 ) -> dict[str, int]:
-    """Every site takes at least one step, and together they take exactly `steps`."""
+    """Divide exactly `steps` among the sites, with at least one for each."""
     weights = [len(boards) if training.site_steps == "by_size" else 1 for boards in sites.values()]
     return dict(zip(sites, (1 + apportion(steps - len(sites), weights)).tolist(), strict=True))
 

@@ -140,7 +140,7 @@ class Contributor:
         return sign(self._key, cohort.sum_of(self._sharers, self._survivors))
 
     def unmask(self, confirmations: Mapping[int, bytes]) -> dict[str, bytes]:
-        """For each site whose shares it holds, the one kind that the agreed sum calls for.
+        """Reveal one share for each neighbour: of its seed if it is in the sum, else of its key.
 
         For itself it gives its whole seed. The others' shares would give that too, but far slower.
         """

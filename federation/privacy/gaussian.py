@@ -19,7 +19,7 @@ class GaussianMechanism:
     noise_multiplier: float
 
     def apply(self, update: Update, layout: Layout, rng: np.random.Generator) -> Update:
-        """Clipped and noised. BatchNorm statistics and the class mix are withheld, not noised."""
+        """Clip an update and add noise. BatchNorm statistics are withheld, and not noised."""
         size = norm(update.delta[name] for name in layout.trainable)
         # A diverged run counts as no change, since failing would tell something of the boards too.
         factor = self.clip_norm / max(size, self.clip_norm) if np.isfinite(size) else 0

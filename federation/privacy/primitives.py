@@ -77,7 +77,7 @@ def unseal(key: bytes, sealed: bytes) -> bytes | None:
 
 
 def split(secret: bytes, threshold: int, count: int) -> list[bytes]:
-    """Any `threshold` of these give the secret, and fewer say nothing about it."""
+    """Split a secret into `count` shares. Any `threshold` give it, and fewer say nothing."""
     return [share for _, share in Shamir.split(threshold, count, secret, False)]
 
 

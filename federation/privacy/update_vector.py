@@ -51,7 +51,10 @@ class UpdateVector:
         return math.prod(self._shapes[name])
 
     def encode(self, update: Update, rng: np.random.Generator) -> Words:
-        """Rounding is stochastic, so that its errors cancel over sites and do not add up."""
+        """Quantise a weighted update for a secure sum.
+
+        Rounding is stochastic, so that its errors cancel over sites and do not add up.
+        """
         samples = min(update.samples, self._secure.max_samples)
         weight, pace = samples / self._secure.max_samples, self._pace(update.steps)
         parts = [np.array([1, samples, weight * pace * self._levels])]

@@ -75,7 +75,7 @@ class Link:
             self._client.publish(topic, payload, qos=1)
 
     def listen_only_to(self, topics: Collection[str] | None) -> None:
-        """Until the next connection, or with None, to the whole subscription again."""
+        """Subscribe only to these topics until the next connection, or with None to all again."""
         wanted = {self._subscription} if topics is None else set(topics)
         if self.problem is None and wanted != self._listening:
             if added := wanted - self._listening:

@@ -30,7 +30,7 @@ class Topics:
     prefix: str = "fedaoi"
 
     def of(self, direction: Direction, site: str, kind: str) -> str:
-        """Site and kind may be wildcards, or an ACL's `%u`."""
+        """Build a topic. Site and kind may be wildcards, or an ACL's `%u`."""
         return f"{self.prefix}/{direction}/{site}/{kind}"
 
     def split(self, topic: str) -> tuple[str, str]:

@@ -100,7 +100,7 @@ class GraphBuilder:
         return self._convolution(x, "conv1", "bn1", 2)
 
     def channels_first(self, pixels: str) -> str:
-        """From uint8 (1, H, W, C) to float (1, C, H, W)."""
+        """Add nodes that turn uint8 (1, H, W, C) into float (1, C, H, W)."""
         x = self.node("Transpose", pixels, perm=[0, 3, 1, 2])
         return self.node("Cast", x, to=self._onnx.TensorProto.FLOAT)
 

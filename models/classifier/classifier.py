@@ -64,7 +64,7 @@ class Head:
 
     @classmethod
     def of(cls, sums: Sums) -> "Head":
-        """The sums must have an example."""
+        """Fit a head to the sums, which must have an example."""
         return cls(discriminant.to_onnx(sums), sums)
 
     def __call__(self, vectors: Vectors) -> Naming:
@@ -88,7 +88,7 @@ class Classifier:
 
     @classmethod
     def of(cls, sums: Sums, extractor: FeatureExtractor) -> "Classifier":
-        """Learning takes a few hundredths of a second. The sums must have an example."""
+        """Fit a classifier to the sums, which must have an example."""
         return cls(extractor, Head.of(sums), sums)
 
     @classmethod
@@ -101,7 +101,7 @@ class Classifier:
         return cls(extractor, Head((folder.path / CLASSIFIER_ONNX).read_bytes(), sums), sums)
 
     def naming(self, scene: Scene, calls: Boxes) -> Naming:
-        """For boxes in full-size pixels."""
+        """How much each call resembles each name. The boxes are in full-size pixels."""
         views = [(scene, calls)]
         if scene.golden is not None and self.head.seen_alone.any():
             views.append((replace(scene, golden=None), scene.changed_parts(calls)))

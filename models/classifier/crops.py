@@ -23,7 +23,10 @@ may lie outside each side of their box."""
 
 @dataclass(frozen=True, eq=False)
 class Crop:
-    """`image` and `golden` are (SIDE, SIDE, 3), and show `side` pixels at working scale."""
+    """The square around a call, in the picture and in the golden board.
+
+    `image` and `golden` are (SIDE, SIDE, 3), and show `side` pixels at working scale.
+    """
 
     image: Image
     golden: Image
@@ -32,7 +35,7 @@ class Crop:
     """The call's size, as a share of the crop's."""
 
     def turned(self, quarters: int, mirrored: bool) -> "Crop":
-        """Turned anticlockwise by so many right angles."""
+        """This crop, turned anticlockwise by so many right angles, and perhaps mirrored."""
         image, golden = (
             np.ascontiguousarray(np.rot90(one, quarters)[:, :: -1 if mirrored else 1])
             for one in (self.image, self.golden)
@@ -46,7 +49,7 @@ class Crop:
         matte = (2 * strength / max(np.quantile(strength, 0.97), 1) - 0.5).clip(0, 1)[..., None]
         ground = self.golden[..., rng.permutation(3)] * rng.uniform(0.6, 1.4, 3)
         ground = (ground + rng.uniform(-10, 60, 3)).clip(0, 255)
-        # A picture does not tell how much of the board shows through a fault.
+        # The fault's opacity is drawn at random, as one picture does not tell it.
         image = ground + change + rng.random() * matte * (self.golden - ground)
         return replace(self, image=image.clip(0, 255).astype("B"), golden=ground.astype("B"))
 
@@ -61,7 +64,7 @@ class Scene:
 
     @classmethod
     def of(cls, frame: Frame, board: Located | None, scale: float) -> "Scene":
-        """At the scale at which the `board` was found in the frame, or else at `scale`."""
+        """The frame at the scale at which `board` was found in it, or else at `scale`."""
         if board is None:
             return cls(frame.at(scale), None, scale)
         return cls(frame.at(board.scale), board.golden_at(board.scale), board.scale)
@@ -91,7 +94,7 @@ class Scene:
         return np.asarray((np.hstack([first, last + 1]) + (left, top) * 2) / self.scale)
 
     def crop(self, xyxy: Floats, rng: np.random.Generator | None = None) -> Crop:
-        """Around a box in full-size pixels. `rng` moves it, as another call of it would lie."""
+        """Crop around a box in full-size pixels. `rng` jitters it, as calls of one fault vary."""
         low, high = xyxy.reshape(2, 2) * self.scale
         centre, side = (low + high) / 2, max(_LEAST_SIDE, _MARGIN * float(max(high - low)))
         if rng:
@@ -99,7 +102,7 @@ class Scene:
             centre = centre + side * rng.uniform(-0.12, 0.12, 2)
         image = _square(self.image, centre, side)
         if self.golden is None:
-            # The plain colour of the surroundings stands in.
+            # The median colour of the surroundings stands in for the golden board.
             around = _square(self.image, centre, 2.5 * side).reshape(-1, 3)
             golden = np.full_like(image, np.median(around, axis=0))
         else:

@@ -19,7 +19,7 @@ scale of the others, so that one limit serves both."""
 
 
 def whitening(sums: Sums) -> NDArray[np.float64]:
-    """(FEATURES, FEATURES). Vectors times this scatter equally in all directions within a class."""
+    """The (FEATURES, FEATURES) matrix that whitens the scatter within classes."""
     ridge = (_RIDGE + _RIDGE_PER_EXAMPLE * sums.counts.sum()) * VARIANTS * UNIT**2
     return np.linalg.inv(np.linalg.cholesky(sums.scatter() / ridge + np.eye(FEATURES))).T
 

@@ -37,14 +37,14 @@ _PIXELS_XY = np.indices((SIDE, SIDE)).reshape(2, -1)
 
 
 class FeatureExtractor:
-    """`graph` is the backbone, from `build_graph`."""
+    """Turns calls into feature vectors. `graph` is the backbone, from `build_graph`."""
 
     def __init__(self, graph: bytes, threads: int | None = None) -> None:
         self.graph = graph
         self._backbone = Backbone(graph, threads)
 
     def of_calls(self, scene: Scene, calls: Boxes) -> Vectors:
-        """(N, FEATURES), for boxes in full-size pixels."""
+        """The vectors (N, FEATURES) of boxes in full-size pixels."""
         vectors = [
             self._vector(scene.crop(close), scene.crop(wide), scene)
             for close, wide in _views(scene, calls)
@@ -52,7 +52,7 @@ class FeatureExtractor:
         return np.array(vectors, np.int16).reshape(-1, FEATURES)
 
     def of_examples(self, scene: Scene, faults: Boxes) -> Vectors:
-        """(N, VARIANTS, FEATURES). The first variant is what `of_calls` gives."""
+        """The vectors (N, VARIANTS, FEATURES) of augmented faults, each first as in `of_calls`."""
         vectors = [
             self._vector(*crops, scene)
             for close, wide in _views(scene, faults)

@@ -50,7 +50,10 @@ class Examples:
 
 @dataclass(frozen=True, eq=False)
 class Sums:
-    """`names` are sorted, and each has an example."""
+    """The counts and sums of feature vectors from which a classifier is fitted.
+
+    `names` are sorted, and each has an example.
+    """
 
     names: tuple[str, ...]
     counts: Integers
@@ -62,7 +65,7 @@ class Sums:
 
     @classmethod
     def of(cls, examples: Examples | None = None) -> "Sums":
-        """With no examples, the sums that add nothing."""
+        """Sum up the examples. With none, these are the sums that add nothing."""
         examples = examples or Examples.join([])
         products = np.zeros((FEATURES, FEATURES))
         for start in range(0, len(examples), 1000):
@@ -92,21 +95,21 @@ class Sums:
 
     @property
     def means(self) -> NDArray[np.float64]:
-        """(classes, FEATURES), each one's mean vector."""
+        """Each class's mean vector, (classes, FEATURES)."""
         return self.totals / (self.counts[:, None] * VARIANTS)
 
     @property
     def seen_alone(self) -> NDArray[np.float64]:
-        """(classes,), the share of each one's examples that had no golden board."""
+        """The share of each class's examples that had no golden board, (classes,)."""
         return self.means[:, -1]
 
     def renamed(self, new_names: Mapping[str, str]) -> "Sums":
-        """With these names replaced. Classes that come to share a name are merged."""
+        """These sums with names replaced. Classes that come to share a name are merged."""
         names = [new_names.get(name, name) for name in self.names]
         return _grouped(names, self.counts, self.totals, self.products)
 
     def scatter(self) -> NDArray[np.float64]:
-        """(FEATURES, FEATURES), the sum of outer products around each class's own mean."""
+        """The sum of outer products around each class's own mean, (FEATURES, FEATURES)."""
         return self.products - self.means.T @ self.totals
 
     def problem(self) -> str:
@@ -137,7 +140,7 @@ class Sums:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Sums":
-        """Raises `ModelError` for sums that are damaged, impossible or of another format."""
+        """Read sums. Raises `ModelError` if they are damaged, impossible or of another format."""
         try:
             tensors = load(data)
             header = json.loads(tensors["header"].tobytes())
@@ -159,7 +162,7 @@ class Sums:
     def from_upper(
         cls, names: Sequence[str], counts: Integers, totals: Integers, upper: Integers
     ) -> "Sums":
-        """From the upper triangle of `products`, row by row. Names may be unsorted or unused."""
+        """Build sums from the upper triangle of `products`. Names may be unsorted or unused."""
         products = np.zeros((FEATURES, FEATURES), np.int64)
         products[_UPPER] = products.T[_UPPER] = upper.reshape(len(_UPPER[0]))
         shaped = counts.reshape(len(names)), totals.reshape(len(names), FEATURES)

@@ -52,6 +52,6 @@ def percent(share: float) -> str:
 
 
 def percent_up(bound: float) -> str:
-    """As `percent`, but rounded up, so that a printed bound never claims too much."""
+    """Format a bound as a percentage, rounded up so that it never claims too much."""
     step = 10.0 ** (math.floor(math.log10(bound)) - 2)
     return percent(math.ceil(round(bound / step, 6)) * step)

@@ -19,7 +19,7 @@ Bins = Annotated[tuple[Count, ...], Field(min_length=BINS, max_length=BINS)]
 
 
 class ClassCounts(BaseModel):
-    """`true` and `false` count detections in equal confidence bins, lowest first."""
+    """One class's defects, and its detections in equal confidence bins, lowest first."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -91,7 +91,7 @@ class Counts(BaseModel):
 
     @classmethod
     def from_json(cls, data: Any) -> "Counts":
-        """Raises `ModelError` for counts that no boards could have given."""
+        """Read counts. Raises `ModelError` for those that no boards could have given."""
         try:
             return cls.model_validate(data)
         except ValidationError as error:

@@ -23,7 +23,7 @@ class BoardDetections:
 
     @cached_property
     def matches(self) -> NDArray[np.int_]:
-        """(found, 10): the true box that each detection matches at each IoU, or -1."""
+        """The true box that each detection matches at each IoU, or -1, as (found, 10)."""
         same_class = np.array(self.found.labels, str)[:, None] == np.array(self.truth.labels, str)
         return match(self.found, self.truth, IOUS, same_class)
 
@@ -31,7 +31,7 @@ class BoardDetections:
 def match(
     found: Boxes, truth: Boxes, ious: NDArray[Any], allowed: NDArray[np.bool_] | bool = True
 ) -> NDArray[np.int_]:
-    """Best score first, each detection takes the free true box that it overlaps most."""
+    """Match detections, best first, each to the free true box that it overlaps most."""
     overlaps = iou(found.xyxy, truth.xyxy) * allowed
     matches = np.full((len(found), len(ious)), -1)
     free = np.ones((len(ious), len(truth)), bool)

@@ -42,7 +42,7 @@ def confusion_matrix(
 
 
 def trade_off(outcomes: Sequence[BoardDetections], thresholds: NDArray[Any]) -> NDArray[Any]:
-    """(thresholds, 2): escapes and false calls a board, with one threshold for all classes."""
+    """Escapes and false calls a board, (thresholds, 2), with one threshold for all classes."""
     scores = np.concatenate([outcome.found.confidence for outcome in outcomes])
     real = (
         np.concatenate([match_loosely(outcome.found, outcome.truth) for outcome in outcomes]) >= 0
@@ -53,7 +53,7 @@ def trade_off(outcomes: Sequence[BoardDetections], thresholds: NDArray[Any]) -> 
 
 
 def rates_per_board(results: Sequence[tuple[Sample, Inspection]]) -> dict[str, float]:
-    """From the verdicts themselves, so that calls of every kind count, large faults too."""
+    """Escapes and false calls a board, from the verdicts, so that large faults count too."""
     escapes = false_calls = 0
     for sample, inspection in results:
         pairs = match_loosely(inspection.defects, sample.boxes)

@@ -115,17 +115,17 @@ class Qualification:
 
     @property
     def false_rejects(self) -> Rate:
-        """Among all good boards: the line stops an `error` as it does a `fail`."""
+        """The rate of good boards that are stopped, by an `error` as well as by a `fail`."""
         return _rate(self.good)
 
     @property
     def escapes(self) -> Rate:
-        """Among defective boards whose file is a picture, so that broken files prove nothing."""
+        """The rate of defective boards that pass. Files that are no picture are not counted."""
         return self._escapes([result for result in self.defective if result.readable])
 
     @property
     def escapes_without_errors(self) -> Rate:
-        """Among the defective boards that got `pass` or `fail`."""
+        """The rate of escapes among the defective boards that got `pass` or `fail`."""
         return self._escapes([result for result in self.defective if not result.is_error])
 
     @property
@@ -142,7 +142,7 @@ class Qualification:
 
     @property
     def repeatability(self) -> Repeatability | None:
-        """None unless a board was photographed several times."""
+        """How well the pictures of one board agree. None if no board has several."""
         return Repeatability.of(
             [[one.inspection for one in result.pictures] for result in self.results]
         )

@@ -21,7 +21,7 @@ class Repeatability:
 
     @classmethod
     def of(cls, boards: Sequence[Sequence[Inspection]]) -> "Repeatability | None":
-        """From each board's inspections. None if no board has more than one."""
+        """Compare each board's inspections. None if no board has more than one."""
         if not (repeated := [board for board in boards if len(board) > 1]):
             return None
         agreeing = sum(len({one.verdict == "pass" for one in board}) == 1 for board in repeated)

@@ -17,6 +17,6 @@ def read_training_pictures(model: Path) -> frozenset[str]:
 
 def write_training_pictures(model: Path, hashes: Iterable[str]) -> None:
     """Save the record in a model's folder, one SHA-256 a line."""
-    (model / RECORD).unlink(missing_ok=True)  # It may be that of a model that was here before.
+    (model / RECORD).unlink(missing_ok=True)  # an earlier model may have left its record here
     if lines := [f"{one}\n" for one in sorted(set(hashes))]:
         (model / RECORD).write_text("".join(lines))

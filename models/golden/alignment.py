@@ -114,7 +114,7 @@ class Locator:
         if max(pose.evidence for pose in poses) < _DOUBTFUL * least_match:
             for size in _OTHER_SIZES:
                 others = self._sweep.guesses(small, _SECOND_BOARD, size)
-                # A board of that size would stand out more there than it did at its own.
+                # If the board really had that size, it would match about as well as at its own.
                 if others[0].strength >= _RIVAL * guesses[0].strength:
                     poses += self._followed_up(small, others)
         enough = max(least_match, _PLAUSIBLE * max(pose.evidence for pose in poses))
@@ -176,7 +176,7 @@ class _Level:
         self.box = corners_of(self._size_wh) + np.array([left, top])
         self._detail, self._inside = detail_of(self.grey[box]), self.mask[box]
         self._shapes = detail_of(downsampled(self.grey[box], _SHAPES))
-        # The rim shows the background too, and boards of two products may share an outline.
+        # The rim is left out: it shows the background too, and products may share an outline.
         rim = np.ones((min(_WINDOW[0], min(width, height) // 8) | 1,) * 2, np.uint8)
         self._interior: Any = cv2.erode(self._inside, rim, borderValue=[0])
         apart = np.sqrt(np.count_nonzero(self._inside) / _CORNERS) / 2

@@ -33,7 +33,7 @@ class Golden:
         return nearest_affine(check.locate(template, frame, scale), template.outline)
 
     def admit(self, frame: Image, scale: float = 1.0) -> Affine:
-        """`locate`, for a frame that is fit to judge. Raises `UnfitPicture` for one that is not."""
+        """Locate the board in a frame. Raises `UnfitPicture` if that is not fit to judge."""
         template, check = self.at(scale)
         return nearest_affine(check.admit(template, frame, scale)[0], template.outline)
 

@@ -43,7 +43,7 @@ class Conditions(NamedTuple):
     def of(
         cls, measures: Measures, template: Template | None = None, pose: Homography | None = None
     ) -> "Conditions":
-        """From a picture's measures, and the pose of its board if there is one."""
+        """Derive the conditions from a picture's measures, and its board's pose if it has one."""
         readings = [max(measures.exposure.median, 1), np.exp(measures.sharpness.fine / 2)]
         if template and pose is not None:
             centre = projected(template.outline, pose).mean(axis=0)
@@ -71,7 +71,7 @@ class FrameCheck:
         measures: Sequence[Measures],
         usual_match: float,
     ) -> "FrameCheck":
-        """From the poses and picture measures of one or more good boards."""
+        """Set the limits from the poses and picture measures of one or more good boards."""
         lowest, room = min(pose.in_view for pose in poses), round(_ROOM * max(template.board.shape))
         if template.board[room:-room, room:-room].sum() == template.board.sum():
             least_in_view = _WHOLE
@@ -87,7 +87,7 @@ class FrameCheck:
     def admit(
         self, template: Template, frame: Image, scale: float
     ) -> tuple[Homography, Conditions]:
-        """`locate`, for a frame that is fit to judge. Raises `UnfitPicture` for one that is not."""
+        """Locate the board in a frame. Raises `UnfitPicture` if that is not fit to judge."""
         check_frame(frame, scale)
         try:
             pose = self.locate(template, frame, scale)
@@ -138,7 +138,7 @@ def find_board(
 
 
 def check_in_view(pose: Pose, least: float) -> None:
-    """Raises `AlignmentError` for a board that the picture's edge cuts off."""
+    """Raise `AlignmentError` for a board that the picture's edge cuts off."""
     if pose.in_view < least:
         raise AlignmentError(f"only {int(100 * pose.in_view)}% of the board is in the frame")
 

@@ -45,7 +45,7 @@ def quantile(values: NDArray[Any], share: float) -> float:
 
 
 def zoom(factor: float) -> Homography:
-    """From a picture's pixels to those of the picture enlarged by `factor`."""
+    """The homography from a picture's pixels to those of the picture enlarged by `factor`."""
     offset = (factor - 1) / 2
     return np.array([[factor, 0, offset], [0, factor, offset], [0, 0, 1]])
 
@@ -82,7 +82,7 @@ def nearest_turn(degrees: float, turns: Sequence[float]) -> float:
 
 
 def projected(points: NDArray[Any], pose: Homography) -> NDArray[Any]:
-    """(N, 2) points after a homography."""
+    """Move (N, 2) points by a homography."""
     moved = points @ pose[:, :2].T + pose[:, 2]
     return moved[:, :2] / moved[:, 2:]
 

@@ -18,7 +18,7 @@ WHOLE = 0.9
 
 
 def slopes_of(image: Image) -> NDArray[np.float32]:
-    """(H, W, 2): the gradient of log brightness, which the light's strength does not change."""
+    """The gradient of log brightness, (H, W, 2), which the light's strength does not change."""
     grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY).astype("f")
     return np.dstack(np.gradient(cv2.GaussianBlur(np.log(grey + 30), (0, 0), 0.8)))
 

@@ -27,7 +27,7 @@ class Keypoints:
 
     @classmethod
     def of(cls, picture: Image, mask: Mask | None = None) -> "Keypoints":
-        """From a thumbnail, (H, W, 3)."""
+        """Find the SIFT keypoints of a thumbnail, (H, W, 3)."""
         points, descriptors = cv2.SIFT.create(_MOST_KEYPOINTS).detectAndCompute(picture, mask)
         places = np.array([point.pt for point in points], np.float32).reshape(-1, 2)
         return cls(places, descriptors)

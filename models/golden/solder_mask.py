@@ -93,14 +93,15 @@ def _with_parts(mask: Mask, median: Image, colours: NDArray[Any]) -> Mask:
     for bay in (numbers == number for number in range(1, count)):
         around = (cv2.dilate(bay.astype("B"), disc(round(2 * OVERHANG * side))) > 0) & beyond
         alike = np.linalg.norm(colours - np.median(colours[bay], axis=0), axis=2) < SAME_COLOUR / 2
-        # Where a black connector ends over a dark gap cannot be seen, so it gets all of its room.
+        # A black connector cannot be told from a dark gap, so the outline takes in the whole area
+        # that the connector could overhang.
         if around.any() and (dark[bay].mean() > 0.75 or alike[around].mean() < 0.35):
             board |= opened(alike & around, 5)
     return closed(board, GAP * side - 2)
 
 
 def colours_of(image: Image) -> NDArray[np.float32]:
-    """(H, W, 4): each channel's share of the total, and the total."""
+    """Each pixel's colour, (H, W, 4): each channel's share of the total, and the lightness."""
     levels = cv2.medianBlur(image, 5).astype("f") + 20
     total = levels.sum(axis=2, keepdims=True)
     return np.dstack([levels / total, np.log(total) * _LIGHTNESS_WEIGHT])

@@ -65,7 +65,7 @@ class Template:
         self._window_cells = downsampled(self.window_image, CELL_HALVINGS)
 
     def window_to_frame(self, pose: Homography, scale: float) -> Homography:
-        """From the window to the full-size frame, for a board at `pose` at working `scale`."""
+        """The homography from the window to the full-size frame, for `pose` at `scale`."""
         return np.diag([1 / scale, 1 / scale, 1]) @ pose @ self.from_window
 
     def board_in_frame(self, pose: Homography, frame_wh: tuple[int, int]) -> Mask:

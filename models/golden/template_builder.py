@@ -60,7 +60,11 @@ class MedianBoard:
 def median_board(
     pictures: Sequence[Callable[[], Image]], anchor: Image | None, outline: Outline | None
 ) -> MedianBoard:
-    """It takes the pixels of `anchor`, as `outline` does, if the boards match that picture."""
+    """Align the good boards, and build a template from their median.
+
+    The template has the coordinates of `anchor`, as `outline` does, if the boards match that
+    picture.
+    """
     pictures = spread(pictures, _SURVEYED)
     size_wh = size_of(pictures[0]())
     halvings = halvings_to(size_wh, _THUMBNAIL_SIDE)
@@ -99,7 +103,8 @@ def median_board(
     board = polygon_mask(outline, size_wh) & covered
     rough = _median(images, [poses[index] for index in chosen], size_wh, board)
 
-    # Once more, now that the background has no say and no single board's oddities do.
+    # Align again, to the median and inside the outline, so that neither the background nor one
+    # board's oddities pull the poses.
     locator = Locator(rough, board)
     exact = [
         locator.refined(image, Pose(poses[index], -1, 1)).homography

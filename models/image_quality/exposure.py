@@ -61,7 +61,7 @@ class Exposure:
 
     @property
     def hard_edged(self) -> bool:
-        """Binarised with no grey at all, so that nothing has blurred or dimmed it since."""
+        """Whether it is binarised with no grey at all, so that nothing has blurred or dimmed it."""
         return self.binarised and self.midtones < 0.002
 
 

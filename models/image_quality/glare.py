@@ -60,7 +60,7 @@ def pale_share(darkest: NDArray[Any], inside: NDArray[np.bool_]) -> float:
 def _rings(darkest: NDArray[Any], patch: NDArray[Any]) -> list[NDArray[Any]]:
     """The levels in three rings around `patch`, from the inside out. Empty for a thin strip."""
     radius = float(cv2.distanceTransform(patch, cv2.DIST_L2, 3).max())
-    if 20 * radius**2 < np.count_nonzero(patch):  # A rail or a margin.
+    if 20 * radius**2 < np.count_nonzero(patch):  # so thin a patch is a rail or a margin
         return []
     ring = np.ceil(cv2.distanceTransform(1 - patch, cv2.DIST_L2, 3) / max(1.5, 0.15 * radius))
     rings = [darkest[ring == number] for number in (1, 2, 3)]

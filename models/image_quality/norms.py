@@ -26,7 +26,7 @@ class Norms:
 
     @classmethod
     def of(cls, measures: Sequence[Measures]) -> "Norms":
-        """From the measures of one or more good boards.
+        """Set the limits from the measures of one or more good boards.
 
         The margins cover what a camera varies by from one picture to the next, as a single golden
         board shows no variation at all.
@@ -55,7 +55,7 @@ class Norms:
             raise UnfitPicture(cause)
 
     def check_unaligned(self, measures: Measures) -> None:
-        """`check`, for a frame that did not align.
+        """Raise `UnfitPicture` if a frame that did not align is beyond these limits.
 
         A spoiled picture of the right product aligns no better than another product does, and
         the operator needs to hear which of the two it is.

@@ -19,7 +19,7 @@ def overview(image: Image) -> Image:
 
 
 def grey(image: Image) -> Image:
-    """(H, W, 3) to (H, W)."""
+    """Convert BGR, (H, W, 3), to grey, (H, W)."""
     return np.asarray(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), np.uint8)
 
 

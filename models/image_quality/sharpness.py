@@ -49,7 +49,7 @@ class Sharpness:
 
     @property
     def stillness(self) -> float:
-        """About 0 for a board at rest, and negative for one that moved.
+        """A measure of motion blur: about 0 for a board at rest, and negative if it moved.
 
         Parallel tracks make one direction weak at every wavelength, while motion weakens the
         short ones most, so the coarse isotropy is the allowance for the board's own layout.

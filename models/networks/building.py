@@ -89,7 +89,7 @@ def golden_channels(image: Tensor, golden: Tensor) -> Tensor:
 def network_input(
     network: Any, images: Tensor, goldens: Tensor | None = None, present: Tensor | None = None
 ) -> Tensor:
-    """From uint8 BGR (B, H, W, 3) to what the network takes. `present` (B,) masks the goldens.
+    """Turn uint8 BGR (B, H, W, 3) into the network's input. `present` (B,) masks the goldens.
 
     Without goldens their blank channels are left off, and the stem skips them.
     """

@@ -44,7 +44,7 @@ class _Description(BaseModel):
 
 
 def encode_description(yaml: Mapping[str, Any]) -> NDArray[np.uint8]:
-    """From a `DetectionModel`'s `yaml`. Rounds leave tensors of integers as they are."""
+    """Encode a `DetectionModel`'s `yaml` as a tensor of integers, which rounds leave alone."""
     return np.frombuffer(_checked(json.dumps(yaml, default=str)).encode(), np.uint8).copy()
 
 

@@ -38,7 +38,7 @@ class StartingPoint:
 
     @property
     def trained(self) -> bool:
-        """False for random weights."""
+        """Whether the weights have been trained, and are not random."""
         return bool(self.thresholds)
 
     def with_classes(self, classes: Sequence[str]) -> "StartingPoint":

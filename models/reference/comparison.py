@@ -85,7 +85,7 @@ class AnomalyModel:
 
 
 def for_backbone(image: Image, side: int = FEATURE_SIDE) -> Image:
-    """Shrunk to the area of a square with this side at most, and to multiples of 16."""
+    """Shrink to at most the area of a square with this side, and to multiples of 16."""
     width, height = size_of(image)
     factor = min(1.0, side / np.sqrt(width * height))
     size_wh = [max(1, round(length * factor / 16)) * 16 for length in (width, height)]

@@ -38,7 +38,7 @@ class KnownCalls:
 
     @classmethod
     def of(cls, calls_by_board: Sequence[Boxes]) -> "KnownCalls":
-        """From each good board's calls, in the golden picture's pixels."""
+        """Keep the strongest calls on the good boards, in the golden picture's pixels."""
         calls = Boxes.join(calls_by_board)
         owners = np.repeat(range(len(calls_by_board)), [len(each) for each in calls_by_board])
         # The strongest of each class, so that one noisy class cannot crowd out the others.

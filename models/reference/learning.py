@@ -72,7 +72,7 @@ class ModelFitter:
             return {}
         rest = [number for number in boards if number not in doubtful]
         taught = self._taught(rest)
-        # Few boards widen the features' limit as so many copies of each board would.
+        # With few boards, widen the features' limit as if they were near copies of each other.
         copies = max(1, _ENOUGH_TO_ACCUSE / len(rest)) * taught.copies
         calibration = Calibration.of(list(self._left_out(taught, rest).values()), copies)
         model = taught.model()
@@ -110,7 +110,7 @@ class ModelFitter:
     def _others(self, boards: Sequence[int]) -> NDArray[np.bool_]:
         """(N, N): which boards each is scored against. A near copy would vouch for its twin."""
         apart, different = self._apart[np.ix_(boards, boards)], ~np.eye(len(boards), dtype=bool)
-        # More than that many are no copies, but the way that boards often look.
+        # If more boards than this look alike, they are not copies but the usual look.
         most = min(len(boards) // 4, _MOST_COPIES)
         least = np.minimum(_NEAR_COPY * np.median(apart[different]), np.sort(apart)[:, 1 + most])
         return np.asarray(different & (apart >= least[:, None]))
@@ -141,7 +141,8 @@ class _Taught:
             name: PixelLearner(kind, [one[name] for one in first], others[:count, :count], board)
             for name, kind in PLANES.items()
         }
-        # No method, as that would hold the boards in a cycle until the garbage collector ran.
+        # Caching a method would make a reference cycle, which holds the boards in memory until the
+        # garbage collector runs.
         self._pixels = lru_cache(maxsize=2)(partial(_pixel_models, learners))
 
     def model(self) -> AnomalyModel:

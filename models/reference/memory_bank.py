@@ -75,7 +75,8 @@ class MemoryBank:
         np.matmul(around, self._keys, out=closeness[inner])
         if usable is not None:
             closeness[inner] += np.float32(_FAR) * ~usable[:, :, None]
-        # From the bank's places and the cells around each, to the cells and the places around.
+        # Reindex: `closeness` lists the cells around each place of the bank, and `by_cell` the
+        # places around each cell of the board.
         by_cell = np.empty((rows, columns, side, side, slots), np.float32)
         for down, across in np.ndindex(side, side):
             opposite = side**2 - 1 - (across * side + down)

@@ -109,7 +109,7 @@ class Reference:
 
     @property
     def anchored(self) -> bool:
-        """False if teaching was given an anchor, and the good boards did not match it."""
+        """Whether the good boards matched the anchor, if teaching was given one."""
         return self.data.anchored
 
     @property

@@ -39,7 +39,7 @@ class UsualPlaces:
 
     @classmethod
     def none(cls) -> "UsualPlaces":
-        """For a reference that gives no second look."""
+        """No places, for a reference that gives no second look."""
         return cls(np.zeros((0, FEATURES), np.int16), np.zeros(0, "f"), np.zeros(0, np.int16))
 
 

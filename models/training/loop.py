@@ -71,7 +71,10 @@ def optimizer_state_of(module: nn.Module, optimizer: torch.optim.Optimizer) -> W
 
 
 def restore_optimizer(module: nn.Module, optimizer: torch.optim.Optimizer, state: Weights) -> None:
-    """Another kind of optimiser starts afresh, as do tensors that an added class has reshaped."""
+    """Load an optimiser's saved state.
+
+    Another kind of optimiser starts afresh, as do tensors that an added class has reshaped.
+    """
     by_parameter: dict[str, Weights] = {}
     for path, value in state.items():
         name, _, key = path.partition("/")

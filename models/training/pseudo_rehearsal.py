@@ -33,7 +33,7 @@ def is_untrained(network: nn.Module) -> bool:
 
 
 def hold_statistics(network: nn.Module) -> None:
-    """BatchNorm uses its running statistics, and leaves them alone, until the next `train`."""
+    """Make BatchNorm use its running statistics without updating them, until the next `train`."""
     for layer in network.modules():
         if isinstance(layer, nn.BatchNorm2d):
             layer.eval()

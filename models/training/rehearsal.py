@@ -58,7 +58,7 @@ class Rehearsal:
         """How many crops of a batch come from the synthetic `boards`."""
         if not self.boards:
             return 0
-        # Sites pull a class that not all of them know several ways, so all of them rehearse more.
+        # Sites disagree about a class that only some of them know, so all rehearse more.
         return batch // 2 if self._has_other_classes else _SYNTHETIC_CROPS
 
     def added_to(self, loss: Loss, network: Any, batches: Iterator[list[TrainingCrop]]) -> Loss:
@@ -69,7 +69,7 @@ class Rehearsal:
         pseudo = PseudoRehearsal(network, self._absent, backgrounds, self._steps, self._rng)
 
         def total(network: Any, crops: list[TrainingCrop]) -> Tensor:
-            hold_statistics(network)  # Mining turns them on again.
+            hold_statistics(network)  # mining puts BatchNorm back into training mode
             return loss(network, crops) + pseudo.loss(network)
 
         return total

@@ -46,7 +46,7 @@ class TrainingSettings:
 
 
 def split_validation(samples: Sequence[Sample], seed: int) -> tuple[list[Sample], list[Sample]]:
-    """Training and validation boards. Under ten boards, none can be spared."""
+    """Split into training and validation boards. Under ten boards, all are for training."""
     count = min(int(len(samples) * _VALIDATION_SHARE), _VALIDATION_MOST)
     order = np.random.default_rng(seed).permutation(len(samples))
     return [samples[i] for i in sorted(order[count:])], [samples[i] for i in order[:count]]

@@ -166,7 +166,8 @@ class GenicamDriver(CameraDriver):
             fired_at = time.monotonic()
             camera.software_trigger()
             if (buffer := stream.timeout_pop_buffer(round(1e6 * limit))) is None:
-                # It may yet come, and would then be taken for the next. A new stream drops it.
+                # The frame may still arrive, and would be taken for the next trigger's. Raising
+                # opens a new stream, which drops it.
                 raise DataError("It sent no frame for its trigger")
             frame = self._taken(stream, buffer, pixel_format, fired_at)
             if missing_frames(last_id, frame.frame_id):

@@ -27,7 +27,10 @@ class StreamClock:
         self._frames = 0
 
     def exposed(self, received: float, timestamp: float | None) -> float | None:
-        """On the clock of `received`. None for the first frames, whose age cannot be told."""
+        """When a frame was exposed, on the clock of `received`.
+
+        It is None for the first frames, whose age cannot be told.
+        """
         before, self._timestamp = self._timestamp, timestamp
         interval, self._received = received - self._received, received
         self._frames += 1

@@ -54,7 +54,8 @@ class UsbDriver(CameraDriver):
     def _wanted_size(self) -> tuple[int, int] | None:
         resolution, region = self.settings.resolution, self.settings.region
         if resolution is None and region:
-            # It was measured on OpenCV's default picture, and would be a corner of a larger one.
+            # A region that fits OpenCV's default size was probably measured at that size. In a
+            # larger picture it would cover only a corner.
             left, top, width, height = region
             if left + width <= _OPENCV_WH[0] and top + height <= _OPENCV_WH[1]:
                 return None

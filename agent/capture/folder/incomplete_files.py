@@ -43,8 +43,9 @@ class UnwrittenParts:
         unwritten = brightest == 0
         if before is not None and len(before) == len(blocks):
             is_same = blocks.sum(axis=1) == before
-            if not is_same.all():  # else it was only touched
-                unwritten |= is_same & (blocks.min(axis=1) != brightest)  # glare has no noise
+            if not is_same.all():  # an identical file was only touched, and is complete
+                # A flat block, as in glare, is the same in every picture, so it proves nothing.
+                unwritten |= is_same & (blocks.min(axis=1) != brightest)
         return float(unwritten.mean())
 
     def remember(self, name: str, data: bytes) -> None:
@@ -60,7 +61,7 @@ class UnwrittenParts:
     def note_finished(self, share: float) -> None:
         """Tell of each file that is inspected, with the share that it ended with."""
         self._rested.append(share if self.suspects(share) else 0.0)
-        # Writers that broke off leave any share, and must not teach that it is usual.
+        # Only a steady share is learnt as usual. The shares that interrupted writers leave vary.
         least, most = min(self._rested), max(self._rested)
         if len(self._rested) == _BOARDS_TO_LEARN and 0 < most <= _LEEWAY * least:
             self._usual = _LEEWAY * most

@@ -93,7 +93,7 @@ class FolderListing:
         retried, self._unreadable = self._unreadable, set()
         self._look_at("")
         if "" in self._unreadable:
-            # Whatever turns up after a fault may have come at any time during it.
+            # While the folder cannot be read, nothing bounds when its new files arrived.
             self._unreadable |= retried
             self._blind_until = math.inf
             return []
@@ -145,7 +145,7 @@ class FolderListing:
         folder, _, own_name = name.rpartition("/")
         parent = self._folders.get(folder)
         if parent is None or (name and own_name not in parent.names):
-            return  # it went since the sweep began
+            return  # it was deleted after the sweep began
         self._update(name, parent.listed_at)
 
     def _update(self, name: str, absent_at: float) -> None:

@@ -57,7 +57,8 @@ class FileSubmitter:
             queue.overwritten.popleft()
         elif any(file.due <= now and self._take(file) for file in list(queue.live.values())):
             return
-        elif not last or last.result.done() or last.held.is_set():  # no faster than the disk
+        # The backlog waits for each record to be stored, so that it cannot outrun the disk.
+        elif not last or last.result.done() or last.held.is_set():
             queue.offer_backlog(self._take)
 
     def _note_whole_files(self, now: float) -> None:
@@ -73,7 +74,8 @@ class FileSubmitter:
         key = self._tidier.key_of(file.name)
         if (earlier := self._file_mark(key)) and earlier.stamp == file.stamp:
             return
-        mark = FileMark(key, "", content_hash(b""))  # so that it is inspected if it returns
+        # A mark with no stamp lets the file be inspected if it comes back.
+        mark = FileMark(key, "", content_hash(b""))
         trigger = _trigger_of(file, file.ticket)
         self._last = Capture(as_text(file.name), error=reason, file=mark, trigger=trigger)
         self._submit(self._last)
@@ -90,7 +92,8 @@ class FileSubmitter:
         if earlier and earlier.stamp == file.stamp:
             if self._deletes:
                 self._tidier.delete_if_copied(earlier)
-            elif len(self._listing) <= MAX_LIVE:  # so few names are likely to be written over
+            # in a folder this small, names are probably reused
+            elif len(self._listing) <= MAX_LIVE:
                 self._unwritten.remember(file.name, _read_whole(path, name)[0])
             self._queue.drop(file)
             return False

@@ -28,9 +28,9 @@ NAMESPACE = "urn:fedaoi:station"
 
 _REFRESH_SECONDS = 0.02
 _TEXT, _NUMBER, _FLAG = ua.VariantType.String, ua.VariantType.UInt16, ua.VariantType.Boolean
-_NAMESPACE_INDEX = 2  # after the standard's and the application's own
+_NAMESPACE_INDEX = 2  # namespaces 0 and 1 are the standard's and the server's own
 
-# It logs each refused client and each closed connection as an error of its own.
+# asyncua logs each refused client and each closed connection as an error.
 logging.getLogger("asyncua").setLevel(logging.CRITICAL)
 
 

@@ -9,7 +9,7 @@ Verdict = Literal["pass", "fail", "error", "skipped", "imported", "waiting"]
 
 
 class Box(Answer):
-    """In the pixels of the upright picture. A person's box has confidence 1."""
+    """A box, in the pixels of the upright picture. A person's box has confidence 1."""
 
     label: str
     confidence: float

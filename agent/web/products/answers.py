@@ -50,7 +50,7 @@ class SuggestedScale(Answer):
 
 
 class Part(Answer):
-    """`xy` is in the golden board's pixels, once a length has been marked on it."""
+    """A placed part. `xy` is in the golden board's pixels, once a length is marked on it."""
 
     designator: str
     x_mm: float
@@ -127,7 +127,7 @@ class LeftOutPicture(Answer):
 
 
 class QualificationOutcome(Answer):
-    """As `fedaoi qualify --json` prints it. An earlier version's lacks the optional keys."""
+    """A qualification, as `fedaoi qualify --json` prints it. Older ones lack the optional keys."""
 
     time: float
     outdated: bool

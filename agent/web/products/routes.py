@@ -193,7 +193,7 @@ def _set_golden(editor: GoodBoardsDep, edit: SettingsEdit, data: bytes | None) -
                 409, f"{name} has the median of its good boards as golden board; remove those first"
             )
         with decoding:
-            if data and product.layout:  # of a whole panel, its first board
+            if data and product.layout:  # from a picture of a whole panel, take its first board
                 data = next(iter(editor.boards_in(product, data, "the golden board").values()))
             golden = None if data is None else products.add_golden(data, "the golden board")
         product = edit.save(golden=golden)

@@ -5,7 +5,7 @@ from service.answers import Answer
 
 
 class BoundedRate(Answer):
-    """`bound` is the 95% upper bound on the share of mistakes."""
+    """Mistakes among some boards. `bound` is the 95% upper bound on their share."""
 
     mistakes: int
     boards: int

@@ -99,7 +99,8 @@ class ImageIndex:
                     exact = [image for image in found if _key(image) == _key(path)]
                     return exact or found
             if "/" not in reference:
-                break  # A bare name further up is more likely a namesake.
+                # Further up, an image of this bare name is more likely another one.
+                break
         return []
 
     def _anywhere(self, reference: str, split: str) -> list[str]:

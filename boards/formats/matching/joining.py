@@ -219,7 +219,8 @@ class LabelJoiner:
         problem = ParseError(f"{image} has other boxes in {source}").at(
             self._tree.show(other.file), other.where
         )
-        # Two formats are two exports of one picture. Two files of one may be two pictures.
+        # Labels in two formats are exports of one picture, so the fuller one is kept. Two files of
+        # one format may describe different pictures.
         if used.format != other.format and _includes(used.boxes, other.boxes):
             kept[image] = used
             self._tree.leave_out(f"{problem}, so these are left out", other.file)

@@ -41,7 +41,7 @@ def is_another_lot(
         if own & lot_names(names.own_folder(f"{meant}/")) and not _clash(wanted, found):
             continue
         if meant != label_folder:
-            # Another machine's path has folders that were never copied. One in the set has not.
+            # An absolute path may name folders that were never copied from another machine.
             in_the_set = not _ABSOLUTE.match(meant)
         elif any(own & lot_names(at) for at in stated):
             continue

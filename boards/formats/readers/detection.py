@@ -42,7 +42,8 @@ class FormatDetector:
         Files that cannot be read are reported in the tree's report.
         """
         tree = self._tree
-        whole_set = is_settings(tree.scope)  # data.yaml stands for the labels around it.
+        # A user who names data.yaml means the label files around it.
+        whole_set = is_settings(tree.scope)
         for name in tree.files:
             suffix = names.suffix(name)
             if suffix not in self._readers and suffix not in UNREAD_SUFFIXES:

@@ -248,7 +248,7 @@ def _corners(region: Record, where: str) -> Corners:
     degrees = number(region.get("rotation") or 0, "rotation", where)
     if degrees and not _size(region):
         raise ParseError("a turned shape needs original_width and original_height", where)
-    # Turning is only true in pixels, where both sides have the same unit.
+    # Rotate in pixels, because percentages of width and of height are different units.
     side_x, side_y = _size(region) or (1, 1)
 
     def pixels(key_x: str, key_y: str) -> tuple[float, float]:

@@ -22,7 +22,7 @@ _UNSET = frozenset({"", "0", "0.0", "0,0", "false", "no", "none", "null"})
 
 
 def qualified(mark: Mark, fields: Mapping[str, object], turns: bool = True) -> Mark:
-    """`mark` as `fields`, with keys in lower case, mean it.
+    """Apply a shape's further `fields`, whose keys are in lower case, to its `mark`.
 
     `turns` is False for a shape whose points already show its rotation.
     """

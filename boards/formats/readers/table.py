@@ -76,7 +76,7 @@ def read(labels: LabelFile) -> Iterator[Entry]:
     cells = [row.cells[key] for rows in by_image.values() for row in rows for key in columns.box]
     notation = _notation(cells, columns.delimiter)
     if columns.plain_xy:
-        # In pixels they mean the corner by custom. As shares, YOLO's centre is just as usual.
+        # In pixels, x and y usually mean the corner. As fractions, they may be YOLO's centre.
         header, advice = f"line {columns.first_line - 1}", "call them left, top or cx, cy"
         if notation.relative:
             raise ParseError(f"x and y could be the corner or the centre; {advice}", header)
@@ -150,7 +150,8 @@ def _has_box(row: TableRow, columns: BoxColumns) -> bool:
 def _notation(cells: list[str], delimiter: str) -> Notation:
     values = (abs(number(cell, "")) for cell in cells if is_number(cell))
     largest = sorted(values)
-    # One typing error must not turn a file of shares into a file of specks.
+    # The upper quartile decides, so that one mistyped value cannot make a file of fractions read as
+    # pixels.
     relative = bool(largest) and largest[len(largest) * 3 // 4] <= _LARGEST_SHARE
     return Notation(decimal_mark(cells, delimiter), relative)
 

@@ -62,7 +62,8 @@ def _new_folder(out: Path) -> Iterator[Path]:
             folder = Path(scratch, "set")
             folder.mkdir()
             yield folder
-            if out.exists():  # Replacing it would strand a shell that stands in it.
+            # Fill an existing folder and do not replace it, as it may be a shell's working one.
+            if out.exists():
                 for child in list(folder.iterdir()):
                     shutil.move(child, out)
             else:

@@ -26,12 +26,12 @@ def figure_url(figure: Figure) -> str:
 
 
 def plain(text: str) -> str:
-    """matplotlib reads text between dollar signs as a formula."""
+    """Escape dollar signs, between which matplotlib would read a formula."""
     return text.replace("$", r"\$")
 
 
 def confusion_plot(matrix: NDArray[Any], classes: Sequence[str]) -> str:
-    """`matrix` is (classes + 1, classes + 1), from `confusion_matrix`."""
+    """Plot a `confusion_matrix`, of shape (classes + 1, classes + 1)."""
     figure = Figure(figsize=(5.6, 4.6), layout="constrained")
     axes = figure.subplots()
     shares = matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1)
