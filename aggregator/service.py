@@ -38,7 +38,8 @@ from service.broker import broker_client, certificate_warning
 
 log = logging.getLogger(__name__)
 
-HOUSEKEEPING_SECONDS = 2.0
+HOUSEKEEPING_SECONDS, HOUSEKEEPING_SECONDS_A_SITE = 2.0, 0.01
+"""Housekeeping reads every site's key and saves its status, so large fleets do it less often."""
 RETRY_SECONDS = 5.0
 STORAGE_FAULTS = (OSError, sqlite3.Error)
 
@@ -113,7 +114,8 @@ class Aggregator:
     def _step(self) -> None:
         link, fleet, now = self._endpoint.link, self._fleet, time.monotonic()
         if now >= self._housekeeping_at:
-            self._housekeeping_at = now + HOUSEKEEPING_SECONDS
+            for_its_size = HOUSEKEEPING_SECONDS_A_SITE * len(fleet.roster.keys)
+            self._housekeeping_at = now + max(HOUSEKEEPING_SECONDS, for_its_size)
             fleet.roster.refresh()
             self._records.save_sites(fleet.seen)
         if link.problem:

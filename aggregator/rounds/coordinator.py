@@ -49,7 +49,7 @@ class Coordinator:
         for site, message in messages:
             self._receive(site, message)
         if (pause := self._advance_at - time.monotonic()) > 0:
-            self.seconds_to_wait = pause
+            self.seconds_to_wait = min(pause, IDLE_SECONDS)
             return
         self.seconds_to_wait = IDLE_SECONDS
         if running := self.training.running:

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-from functools import lru_cache
 from pathlib import Path
 
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -44,7 +43,6 @@ def read_public_key(path: Path) -> Ed25519PublicKey:
     return parse_public_key(_read(path), str(path))
 
 
-@lru_cache(maxsize=4096)  # A roster is read again every few seconds.
 def parse_public_key(pem: bytes, source: str) -> Ed25519PublicKey:
     try:
         key = serialization.load_pem_public_key(pem)

@@ -73,25 +73,17 @@ function showAlarms(alarms) {
 }
 
 function showWaiting([detector, classifier]) {
-  const notices = [
-    detector?.offered &&
-      approval(
-        detector,
-        "The offered model needs approval. No round opens until then",
-        "Rounds go on as before.",
-      ),
-    detector?.offered === false &&
-      approval(
-        detector,
-        detector.new_network
-          ? "The new network needs approval. No round opens until then"
-          : `The candidate of round ${detector.round} needs approval`,
-        "Training starts again from the release.",
-      ),
-    classifier &&
-      approval(classifier, "A new classifier needs approval", "The release keeps its classifier."),
-  ];
-  fill(byId("waiting"), notices.filter(Boolean));
+  const notices = [];
+  if (detector) {
+    const { offered, new_network: newNetwork, round } = detector;
+    const other = offered ? "offered model" : newNetwork && "new network";
+    const ifDropped = offered ? "Rounds go on as before." : "Training starts again from the release.";
+    const aside = other ? ". No round opens and no class is added until then" : "";
+    notices.push(approval(detector, other || `candidate of round ${round}`, ifDropped, aside));
+  }
+  if (classifier)
+    notices.push(approval(classifier, "new classifier", "The release keeps its classifier."));
+  fill(byId("waiting"), notices);
 }
 
 function showMisfit({ misfit, architecture, waiting, change_network: allowed }) {
@@ -109,20 +101,20 @@ function showMisfit({ misfit, architecture, waiting, change_network: allowed }) 
     `${misfit.architecture} suits them. ${next}`;
 }
 
-function approval({ model, reason }, title, ifDropped) {
-  const approve = () =>
-    act(`Release ${model} to every site?`, "/api/candidate/approve", { model }, "Released.");
-  const reject = () =>
-    act(`Drop ${model}? ${ifDropped}`, "/api/candidate/reject", { model }, "Rejected.");
+function approval({ model, reason }, what, ifDropped, aside = "") {
+  const decide = (verb, question, done) => () =>
+    act(question, `/api/candidate/${verb}`, { model }, done);
+  const approve = decide("approve", `Release the ${what} (${model}) to every site?`, "Released.");
+  const reject = decide("reject", `Drop the ${what} (${model})? ${ifDropped}`, "Rejected.");
   const about = el(
     "div",
     { class: "grow" },
-    el("b", {}, title),
+    el("b", {}, `The ${what} needs approval${aside}`),
     el("p", {}, el("code", {}, model), " · ", reason),
   );
   const buttons = mayAct && [
-    el("button", { onclick: reject }, "Reject"),
-    el("button", { class: "primary", onclick: approve }, "Approve"),
+    el("button", { onclick: reject, "aria-label": `Reject the ${what}` }, "Reject"),
+    el("button", { class: "primary", onclick: approve, "aria-label": `Approve the ${what}` }, "Approve"),
   ];
   return el("div", { class: "notice row" }, about, buttons);
 }

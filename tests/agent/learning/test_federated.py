@@ -1,5 +1,6 @@
 """What a station does with a release whose signature was good. The checks are all real."""
 
+import json
 import threading
 
 import numpy as np
@@ -15,12 +16,14 @@ from agent.learning.service import Learning
 from aggregator.rounds.evaluation import EvaluationReport
 from export.classifier import with_classifier
 from export.folder import export_folder, export_with_classes
+from federation.client_state import ClientState
 from federation.errors import FederationError
 from federation.gate import Finding
 from federation.tensors import fingerprint
 from federation.wire.blobs import BlobStore
-from federation.wire.messages import EvaluateRequest, ModelFiles, Release
+from federation.wire.messages import EvaluateRequest, ModelFiles, Release, RoundResult
 from fileio.errors import NewerFormatError
+from fileio.state_file import read_state
 from models.classifier import Sums
 from models.folder import MANIFEST, PLAIN_ONNX, file_hash
 from models.framing import ONE_PASS
@@ -245,3 +248,28 @@ def test_an_unreachable_broker_is_an_alarm_that_clears_itself(tmp_path, monkeypa
             wait_for(lambda: not station.alarms)
     finally:
         learning.stop()
+
+
+def test_a_model_goes_by_its_newest_release_and_knows_the_labels_that_it_has_seen(tmp_path):
+    site = Site(tmp_path, [])
+    learner, log = site.federated, site.federated._runner.training_log
+    for number, update, labels in (
+        (1, "accepted", (1, 2)),
+        (2, "late", (3,)),
+        (3, "accepted", (4,)),
+    ):
+        learner._state_file.change(sent=(number, labels[-1]), sent_labels=labels)
+        learner.on_results((RoundResult(round=number, outcome="released", update=update),))
+    assert [log.seen_by(number) for number in (0, 2, 3)] == [set(), {1, 2}, {1, 2, 4}]
+    release = Release(sequence=7, model=site.files(site.slots.live), trained_to_round=2)
+    learner.install(release, threading.Event())
+    assert (site.slots.live_entry.release, site.slots.live_entry.trained_to_round) == (7, 2)
+
+
+def test_the_keys_of_format_1_are_renamed_on_opening(tmp_path):
+    (tmp_path / "federated.json").write_text('{"format_version": 1, "news": [{"round": 4}]}')
+    reply = {"round": 4, "stage": "training", "fingerprint": "0" * 64, "subject": "s"}
+    (member := tmp_path / "old.json").write_text(json.dumps({"considered": 3, "answer": reply}))
+    assert Site(tmp_path, []).federated.report()["rounds"][0]["round"] == 4
+    state = read_state(member, ClientState)
+    assert (state.format_version, state.handled_release, state.reply.round) == (2, 3, 4)

@@ -87,7 +87,7 @@ def test_the_classifiers_names_are_shown_once_an_admin_approves_it(federation, s
         page.on("dialog", lambda dialog: dialog.accept())
         page.goto(served.url)
         wait_for(lambda: federation.aggregator.status()["classifier"]["waiting"])
-        expect(page.locator("#waiting")).to_contain_text("A new classifier needs approval")
+        expect(page.locator("#waiting")).to_contain_text("The new classifier needs approval")
         expect(page.locator("#classifier-rounds")).to_contain_text("it names 17 rightly")
         expect(page.locator("#classifier-names")).to_contain_text("No site has shared")
         page.get_by_role("button", name="Approve").click()
@@ -125,7 +125,7 @@ def test_what_waits_what_was_withdrawn_and_the_classes_stay_true(federation, ser
     north, _ = (federation.start_site(name) for name in ("north", "south"))
     served.start(gate={"approval": "always"})
     federation.run_round()
-    second = federation.run_round()["candidate"]
+    federation.run_round()
     with chromium() as browser, new_page(browser) as page, new_page(browser) as stale:
         questions = []
         for each in (page, stale):
@@ -135,11 +135,19 @@ def test_what_waits_what_was_withdrawn_and_the_classes_stay_true(federation, ser
         expect(rounds).to_contain_text(["Awaiting approval", "Not released"])
         wait_for(lambda: [result.dropped for result in north.results] == [False, True])
 
+        page.get_by_label("Details of round 1").press("Enter")
+        federation.run_round()
+        expect(rounds.first).to_contain_text("Awaiting approval")
+        expect(rounds).to_have_count(3)
+        page.keyboard.press("Escape")
+        expect(page.get_by_label("Details of round 1")).to_be_focused()
+
+        third = federation.latest_round()["candidate"]
         page.get_by_label("New class").fill("stain")
         page.keyboard.press("Enter")
         expect(releases).to_have_count(2)
-        expect(page.locator("#waiting")).to_contain_text("round 2 needs approval")
-        expect(page.locator("#waiting")).not_to_contain_text(second)
+        expect(page.locator("#waiting")).to_contain_text("round 3 needs approval")
+        expect(page.locator("#waiting")).not_to_contain_text(third)
         stale.goto(served.url)
         expect(stale.locator("#releases tbody tr")).to_have_count(2)
         frozen = served.http.get("/api/status").json()

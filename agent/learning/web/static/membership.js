@@ -8,7 +8,7 @@ const score = (value) => (value == null ? "–" : value.toFixed(2));
 export function showGains({ classes, scoring, problem, mode }) {
   const row = ({ name, own_labels: own, trained_on: trained, defects, first, live, from_others: taught }) => [
     words(name),
-    `${trained == null ? "Not known," : count(trained)} of ${count(own)}`,
+    own ? `${trained == null ? "An unknown part" : count(trained)} of ${count(own)}` : "No labels",
     defects ? count(defects) : "none to score on",
     score(first),
     el("b", {}, score(live)),
