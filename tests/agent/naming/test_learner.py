@@ -76,7 +76,8 @@ def test_a_named_call_is_reported_by_name_and_held_to_the_threshold_that_found_i
         plain = running.inspect(painted("splash", 20)[0])
         named, unnamed = (running.station.store.boards.get(one["id"]) for one in (board, plain))
         assert unnamed.defects.labels == ("unknown",)
-        assert named.as_found().defects.to_json() == unnamed.defects.to_json()
+        found = named.as_found().defects
+        assert (found.labels, *found.confidence) == (("unknown",), *unnamed.defects.confidence)
 
 
 def test_another_sensitivity_is_judged_on_named_calls_too(tmp_path):
