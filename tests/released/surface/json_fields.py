@@ -8,13 +8,20 @@ _TYPES = {bool: "boolean", int: "number", float: "number", str: "string", list: 
 
 
 def fields_of(prefix, documents):
-    """Each field that any of the documents has, with its type unless it was always null."""
+    """Each field that any of the documents has, with its type if it has exactly one.
+
+    Some have none, being always null. Some have several, such as a change's `before` and `after`.
+    """
     types = {}
     for document in documents:
         for path, value in _walk("", document):
-            known = None if value is None else _TYPES.get(type(value), "object")
-            types[path] = types.get(path) or known
-    return [(f"{prefix} {path}", {"type": types[path]}) for path in sorted(types)]
+            seen = types.setdefault(path, set())
+            if value is not None:
+                seen.add(_TYPES.get(type(value), "object"))
+    return [
+        (f"{prefix} {path}", {"type": seen.pop() if len(seen) == 1 else None})
+        for path, seen in sorted(types.items())
+    ]
 
 
 def _walk(path, value):
