@@ -290,7 +290,6 @@ class FederatedLearner:
         """
         runner, own = self._runner, self._runner.config.hold_out
         rules = gate.Rules(own.min_defects, own.tolerance, own.class_tolerance)
-        unchanged = partial(gate.Finding, "pass", shortfall=runner.slots.live_entry.shortfall)
         try:
             live = ModelFolder.open(runner.slots.live.path)
         except ModelError:  # Its files are damaged, and the release is what repairs them.
@@ -299,9 +298,11 @@ class FederatedLearner:
         if all(getattr(live.manifest, one) == getattr(release.manifest, one) for one in fields):
             with_classifier_of(live, release, release.path)  # with the live INT8 and thresholds
             runner.run_beside(partial(jobs.self_check, release.path, 1), cancelled)
-            return unchanged("only its classifier is new")
-        finding = runner.validate(release.path, rules, cancelled)
-        return unchanged(gate.SAME_DETECTOR) if only_adds_classes(live, release) else finding
+            shortfall = runner.slots.live_entry.shortfall
+            return gate.Finding("pass", "only its classifier is new", shortfall=shortfall)
+        if only_adds_classes(live, release):
+            return runner.validate_added_classes(release.path, rules, cancelled)
+        return runner.validate(release.path, rules, cancelled)
 
     def request_round(self) -> None:
         raise FederationError("in a federation, the aggregator opens rounds")

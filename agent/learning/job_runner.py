@@ -160,8 +160,23 @@ class JobRunner:
         Raises `JobFailed` for a model that does not load, or that scores nothing.
         """
         finding = self._on_hold_out(path, rules, cancelled)
-        if finding.verdict == "fail":
-            return finding
+        return finding if finding.verdict == "fail" else self._proved(path, finding, cancelled)
+
+    def validate_added_classes(
+        self, path: Path, rules: gate.Rules, cancelled: threading.Event
+    ) -> gate.Finding:
+        """`validate` for a detector that only has further classes, which no hold-out may refuse.
+
+        Its INT8 graph and its thresholds are made anew, so it can still lose a known fault.
+        """
+        self._on_hold_out(path, rules, cancelled)
+        same = gate.Finding("pass", gate.SAME_DETECTOR, shortfall=self.slots.live_entry.shortfall)
+        return self._proved(path, same, cancelled)
+
+    def _proved(
+        self, path: Path, finding: gate.Finding, cancelled: threading.Event
+    ) -> gate.Finding:
+        """The finding, which needs a person if the model would let a known fault escape."""
         try:
             losing = self.station.prove_model(ModelFolder.open(path), cancelled.is_set)
         except JobCancelled:

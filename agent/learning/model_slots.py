@@ -194,11 +194,13 @@ class ModelSlots:
                 self._record(f"Model {entry.id} from {note}", waiting=entry, note=note, **newest)
             return False
 
-    def replace_waiting(self, old: ModelEntry, new: ModelFolder) -> None:
+    def replace_waiting(self, old: ModelEntry, new: ModelFolder, needs_approval: bool) -> None:
         """If `old` still waits, let a changed copy of it wait instead."""
         with self._lock:
             if self.state.waiting == old:
-                entry = old.model_copy(update={"id": new.manifest.id, "folder": new.path.name})
+                changes = {"id": new.manifest.id, "folder": new.path.name}
+                asks = {"needs_approval": old.needs_approval or needs_approval}
+                entry = old.model_copy(update=changes | asks)
                 self._state_file.change(waiting=entry, newest=entry, newest_id=entry.id)
 
     def refuse(self, source: str, reason: str, **changes: Any) -> None:

@@ -264,11 +264,12 @@ class StandaloneLearner:
     def _append_classes(self, added: tuple[str, ...], stop: threading.Event) -> None:
         """Give the classes to the live model, and to one that waits, which goes on waiting."""
         slots, waiting = self._slots, self._slots.state.waiting
-        if waiting and (path := self._extended(slots.open(waiting), added, stop)):
-            slots.replace_waiting(waiting, ModelFolder.open(path))
+        if waiting and (extended := self._extended(slots.open(waiting), added, stop)):
+            path, finding = extended
+            slots.replace_waiting(waiting, ModelFolder.open(path), finding.needs_person)
         live, before = slots.live, slots.live_entry
-        if path := self._extended(live, added, stop):
-            finding = gate.Finding("pass", gate.SAME_DETECTOR, shortfall=before.shortfall)
+        if extended := self._extended(live, added, stop):
+            path, finding = extended
             source = f"adding {', '.join(added)}"
             entry = entry_for(path, source, finding, False, before.trained_to_round)
             slots.offer(entry, live.manifest.id, keep_waiting=True)
@@ -279,15 +280,14 @@ class StandaloneLearner:
 
     def _extended(
         self, model: ModelFolder, added: tuple[str, ...], stop: threading.Event
-    ) -> Path | None:
-        """A copy of a model with these classes, ready for the line. None if it has them already."""
+    ) -> tuple[Path, gate.Finding] | None:
+        """A copy of a model with these classes, and its finding. None if it has them already."""
         classes = tuple(dict.fromkeys(model.manifest.classes + added))
         if classes == model.manifest.classes:
             return None
         path = self._slots.new_folder()
         self._runner.run("adding a class", partial(jobs.append_classes, model, classes, path), stop)
-        self._runner.validate(path, self._rules, stop)
-        return path
+        return path, self._runner.validate_added_classes(path, self._rules, stop)
 
     def request_round(self) -> None:
         self._check_can_train()
