@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -121,7 +121,7 @@ class Prover:
         with products.editing:
             if not (waiting := products.unproved(name)):
                 raise DataError(f"no change to {name} waits")
-            views = [products.baselines[view.name].restored(view) for view in waiting]
+            views = [replace(products.baselines[v.name].restored(v), notice="") for v in waiting]
             good_boards = {
                 view.name: good_boards_of(version, store, author) if version else []
                 for view in views

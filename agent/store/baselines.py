@@ -11,8 +11,10 @@ from service.database import Database
 _JUDGING = (
     *("golden", "from_good_boards", "reference", "outline"),
     *("scale", "thresholds", "ignore", "critical", "false_rejects"),
+    *("panel", "geometry"),
 )
-"""The settings that decide a verdict. Any other takes effect as soon as it is saved."""
+"""The settings that decide a verdict, and those that fit only one golden board and so must change
+with it. Any other takes effect as soon as it is saved."""
 
 
 @dataclass(frozen=True)

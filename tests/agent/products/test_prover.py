@@ -1,6 +1,7 @@
 """A change is proved on the product's labelled boards before it inspects any."""
 
 import math
+from dataclasses import replace
 
 import pytest
 
@@ -95,6 +96,22 @@ def test_removing_the_good_boards_one_by_one_stops_the_line_and_evades_no_proof(
         running.send("DELETE", f"{PRODUCT}/good-boards")  # the model alone sees no stain
         assert proof(running, "held")["last"]["escapes"]
         assert running.inspect(stained(1))["verdict"] == "error"
+
+
+def test_discarding_brings_back_what_teaching_cleared_with_the_golden_board(tmp_path):
+    length = {"start": [8, 8], "end": [408, 8], "length_mm": 40, "origin": [8, 8]}
+    with running_station(tmp_path) as running:
+        running.send("PUT", f"{PRODUCT}/golden", board_file(100))
+        running.send("PUT", f"{PRODUCT}/geometry", length)
+        confirm_calls(running, defective())
+        products = running.station.products
+        before = products.get("default")
+        # As teaching leaves a product whose good boards do not match its golden board.
+        products.save(replace(before, golden=None, geometry=None, notice="cleared", **BLIND))
+        proof(running, "held")
+        assert "x_mm" in running.inspect(defective())["defects"][0]
+        running.send("POST", f"{PRODUCT}/proof/discard")
+        assert replace(products.get("default"), version=before.version) == before
 
 
 def test_a_model_that_loses_a_known_fault_is_named(tmp_path):
