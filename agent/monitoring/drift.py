@@ -8,7 +8,8 @@ both counted from the mean of the product's good boards.
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean, stdev
+
+import numpy as np
 
 from agent.board import Board
 from models.golden.frame_check import Conditions
@@ -98,8 +99,9 @@ def limits_of(reading: Reading, good_boards: Sequence[Conditions]) -> ControlLim
         # Teaching has scaled the score so that it is standard normal on good boards.
         return ControlLimits(0, _STANDARD_ERRORS * math.sqrt(_AVERAGES_VARIANCE))
     values = [reading.to_scale(getattr(board, reading.name)) for board in good_boards]
-    error = stdev(values) * math.sqrt(_AVERAGES_VARIANCE + 1 / len(values))
-    return ControlLimits(fmean(values), reading.harmless + _STANDARD_ERRORS * error)
+    # This runs between boards, where the exact fractions of `statistics.stdev` are too slow.
+    error = float(np.std(values, ddof=1)) * math.sqrt(_AVERAGES_VARIANCE + 1 / len(values))
+    return ControlLimits(float(np.mean(values)), reading.harmless + _STANDARD_ERRORS * error)
 
 
 def value_of(reading: Reading, board: Board) -> float | None:
