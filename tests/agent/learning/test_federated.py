@@ -113,10 +113,13 @@ def test_a_release_that_only_adds_a_class_is_not_held_to_the_hold_out(tmp_path, 
     classes = (*live.manifest.classes, "stain")
     extended = export_with_classes(live, classes, tmp_path / "extended")
     assert extended.manifest.parent is None  # or it would call shorts on assembled boards
-    site.federated._runner.validate = lambda *_: Finding("fail", "as if INT8 had scored better")
+    site.federated._runner._on_hold_out = lambda *_: Finding("fail", "INT8 scored better")
     retrained = nudged_starter(tmp_path / "other", 1).load_weights()
     retrained = remap_classes(retrained, live.manifest.classes, classes)
     assert "is refused" in site.install(starter_with(tmp_path / "other", retrained, classes))
+    site.station.losing_products = ["mk2"]
+    assert "it needs approval" in site.install(extended)
+    site.station.losing_products = []
     assert "the other classes are unchanged" in site.install(extended)
     assert site.slots.live.manifest.classes == classes
 
@@ -128,7 +131,7 @@ def test_a_class_agnostic_model_gains_a_class_and_keeps_its_threshold(tmp_path, 
     model = export_folder(weights, tmp_path / "m", thresholds={"spur": 0.6}, **settings)
     extended = export_with_classes(model, ["spur", "stain"], tmp_path / "extended")
     assert extended.manifest.id == model.manifest.id
-    site.federated._runner.validate = lambda *_: Finding("pass", "")
+    site.federated._runner._on_hold_out = lambda *_: Finding("pass", "")
     for release in (model, extended):
         site.install(release)
     assert site.slots.live.manifest.thresholds == {"spur": 0.6, "stain": 0.6}
