@@ -14,6 +14,8 @@ CLONE_SECONDS = 20.0
 
 
 class Fleet:
+    """The enrolled sites, and what each last said of itself."""
+
     def __init__(
         self, roster: Roster, known: Mapping[str, tuple[float, SiteStatus]], secure: bool = False
     ) -> None:
@@ -29,7 +31,8 @@ class Fleet:
 
     def record_status(self, site: str, status: SiteStatus) -> None:
         if (last := self.status(site).instance) != status.instance:
-            # A restart brings a new instance too, but the one before never comes back.
+            # A restart changes the instance once. An earlier instance that comes back means that
+            # two stations use this site's name.
             if status.instance and status.instance == self._earlier_instance.get(site):
                 self._cloned_at[site] = time.monotonic()
             self._earlier_instance[site] = last

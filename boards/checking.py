@@ -1,6 +1,5 @@
 """What is in a data set, and what in it would mislead training or scoring."""
 
-import hashlib
 import os
 import re
 from collections import defaultdict
@@ -14,6 +13,7 @@ from boards.dataset import Item, LabelledSet
 from boards.errors import DataError
 from boards.formats import names
 from boards.images import read_image
+from fileio.hashing import file_hash
 
 SMALLEST_DEFECT_PX = 8
 """One cell of the detector's finest grid."""
@@ -89,9 +89,8 @@ def _glimpse(item: Item) -> tuple[int, int]:
         return length, hash(file.read(_GLIMPSE_BYTES))
 
 
-def _digest(item: Item) -> bytes:
-    with item.sample.image.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
+def _digest(item: Item) -> str:
+    return file_hash(item.sample.image)
 
 
 def _groups(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:

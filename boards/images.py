@@ -33,8 +33,6 @@ _HARMLESS = re.compile(r"\b\d{1,2} extraneous bytes|JFIF revision|Invalid SOS pa
 """Faults that some cameras write into every sound picture."""
 _LARGE_PIXELS = 16_000_000
 _BAND_ROWS = 128
-_BLANK_SHARE = 0.001
-_BLANK_SPREAD = 8
 
 # MAX_PIXELS is the limit, and its message says more than this warning does.
 warnings.filterwarnings("ignore", category=Pillow.DecompressionBombWarning)
@@ -167,24 +165,6 @@ def scaled_size(size_wh: tuple[int, int], scale: float) -> tuple[int, int]:
 def rescale(image: Image, scale: float) -> Image:
     """The picture with each side multiplied by `scale`."""
     return _resized(image, scaled_size(size_of(image), scale))
-
-
-def blank_reason(image: Image) -> str | None:
-    """Why this frame shows no board, or None if it shows something."""
-    step = max(1, min(image.shape[:2]) // 256)
-    width, height = size_of(image)
-    sampled = cv2.resize(image, (width // step, height // step), interpolation=cv2.INTER_NEAREST)
-    # Smoothing removes sensor noise; the difference of two blurs removes vignetting.
-    fine = cv2.blur(sampled, (3, 3))
-    detail = cv2.cvtColor(cv2.absdiff(fine, cv2.blur(fine, (25, 25))), cv2.COLOR_BGR2GRAY)
-    if np.count_nonzero(detail >= _BLANK_SPREAD) > _BLANK_SHARE * detail.size:
-        return None
-    level = sampled.mean()
-    if level < 40:
-        return "the image is blank and dark: is the light off or the lens covered?"
-    if level > 225:
-        return "the image is blank and white: is it overexposed?"
-    return "the image is blank: no board is in view"
 
 
 def _open(file: BinaryIO, name: str) -> ImageFile.ImageFile:

@@ -12,6 +12,7 @@ from export.fleet_classifier import with_classifier_of
 from export.graph import to_onnx
 from export.parity import check_parity
 from export.target import check_target, drafted
+from fileio.hashing import file_hash
 from models.classifier import Sums
 from models.classifier.storage import write_classifier
 from models.errors import ModelError
@@ -23,7 +24,6 @@ from models.folder import (
     Manifest,
     ModelFolder,
     Weights,
-    file_hash,
 )
 from models.framing import TWO_PASS, Framing
 from models.networks.architectures import architecture_named

@@ -14,10 +14,11 @@ from boards.errors import DataError
 from boards.images import Image, size_of
 from boards.samples import Sample
 from export.packed_stem import STEM, pack_stem
+from fileio.hashing import file_hash
 from models.detector.detector import padded
 from models.evaluation.metrics import summarise
 from models.evaluation.samples import inspect_samples, outcome_of
-from models.folder import GOLDEN_ONNX, PLAIN_ONNX, ModelFolder, file_hash, int8_name
+from models.folder import GOLDEN_ONNX, PLAIN_ONNX, ModelFolder, int8_name
 from models.frame import Frame
 from models.inspector import Inspector
 from models.recipe import recipes_for_samples

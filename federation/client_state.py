@@ -24,7 +24,7 @@ class Assignment(BaseModel):
 
 
 class ClientState(RenamedState, Assignment):
-    """All that is saved. The fields from `Assignment` are those of the detector's lane."""
+    """A site's saved state. The fields from `Assignment` are those of the detector's lane."""
 
     renamed_keys: ClassVar = {"considered": "handled_release", "answer": "reply"}
 

@@ -12,6 +12,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from fileio.atomic import write_atomically
+from fileio.hashing import file_hash
 from fileio.text import decode
 from models import STARTER as STARTER
 from models.errors import ModelError
@@ -150,9 +151,3 @@ class ModelFolder:
 def int8_name(onnx_name: str) -> str:
     """The name of a float ONNX file's quantised twin."""
     return onnx_name.replace(".onnx", ".int8.onnx")
-
-
-def file_hash(path: Path) -> str:
-    """SHA-256, in hexadecimal."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -15,7 +15,7 @@ DetectionMethod = Literal["two-pass", "one-pass", "ultralytics"]
 
 
 class Framing(BaseModel):
-    """The default is that of every model of format 1."""
+    """How pictures are sized and passed to a network. A model of format 1 has the default."""
 
     model_config = ConfigDict(frozen=True)
 

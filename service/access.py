@@ -67,7 +67,7 @@ class _AccessEnded(Exception):
 
 
 class Guard:
-    """Middleware, so that no route can forget it. `accounts` is None when nobody signs in."""
+    """Middleware that checks who makes each request. `accounts` is None if nobody signs in."""
 
     def __init__(self, app: ASGIApp, accounts: Accounts | None, cookie: SessionCookie) -> None:
         self._app = app

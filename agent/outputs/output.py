@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from agent.board import Board
 from agent.error_boundary import ErrorBoundary
@@ -67,9 +67,6 @@ class OutputConfig(Section):
         """Make the output. Raise `ServiceError` for what a person must fix, such as a busy port."""
 
 
-AnyOutput = TypeVar("AnyOutput", bound=Output)
-
-
 class Outputs:
     """A station's outputs. One that raises gets an alarm, and the others are still told."""
 
@@ -83,10 +80,6 @@ class Outputs:
         """Outputs are told in the order in which they were added."""
         for output in outputs:
             self._outputs[output] = ErrorBoundary(f"Reporting a verdict to {type(output).__name__}")
-
-    def of_type(self, kind: type[AnyOutput]) -> AnyOutput:
-        """The output of this class, which must be there."""
-        return next(output for output in self if isinstance(output, kind))
 
     def publish(self, board: Board) -> None:
         """Tell every output of a verdict."""

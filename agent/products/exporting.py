@@ -17,11 +17,11 @@ from agent.products.file_format import (
 from agent.products.registry import ProductRegistry
 from agent.store import Store
 from agent.store.good_boards import StoredGoodBoard
-from agent.store.images import file_hash
 from agent.store.placements import stored_placements
 from agent.store.products import Product
 from agent.store.references import reference_path, variation_path
 from boards.errors import DataError
+from fileio.hashing import file_hash
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,9 @@ from agent.store.images import encoded
 from agent.store.product_edit import ProductEdit
 from agent.store.products import Product
 from boards.errors import DataError
-from boards.images import Image, blank_reason, decode_image, size_of
+from boards.images import Image, decode_image, size_of
 from models.frame import Frame
+from models.image_quality.blank import blank_reason
 from models.reference import MAX_BOARDS
 
 

@@ -25,16 +25,18 @@ from agent.products.settings_check import check_settings_on
 from agent.store import Store
 from agent.store.cleanup import free_mb
 from agent.store.good_boards import StoredGoodBoard
-from agent.store.images import file_hash, suffix_of
+from agent.store.images import suffix_of
 from agent.store.placements import add_placements
 from agent.store.product_edit import ProductEdit
 from agent.store.products import Product
 from agent.store.references import reference_path, variation_path
 from boards.errors import DataError
-from boards.images import MAX_FILE_BYTES, blank_reason, image_size, read_image, size_in_header
+from boards.images import MAX_FILE_BYTES, image_size, read_image, size_in_header
 from fileio.atomic import commit_file
+from fileio.hashing import file_hash
 from models.errors import ModelError
 from models.folder import Manifest
+from models.image_quality.blank import blank_reason
 from models.reference import Reference
 
 INCOMING = ".incoming"

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from boards.images import Image, encode_image, picture_suffix
 from fileio.atomic import sync, write_atomically
+from fileio.hashing import file_hash
 
 _SIGNATURES = {b"\xff\xd8": ".jpg", b"\x89P": ".png", b"BM": ".bmp", b"II": ".tif", b"MM": ".tif"}
 
@@ -19,12 +20,6 @@ def encoded(image: Image) -> bytes:
 def content_hash(data: bytes) -> str:
     """SHA-256 in hexadecimal."""
     return hashlib.sha256(data).hexdigest()
-
-
-def file_hash(path: Path) -> str:
-    """`content_hash` of a file, which is read in pieces."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def suffix_of(data: bytes) -> str:

@@ -256,7 +256,8 @@ class Registry:
             self.release.origin = self.release.message.sequence
             self._note_own_sums(candidate.own_sums)
             if state.naming.waiting:
-                # It holds the sums that the last model came with, so the sites' are pooled again.
+                # The waiting classifier includes the replaced model's own sums, so it is dropped
+                # and the sites' sums are pooled again.
                 state.naming.waiting, state.naming.tried = None, {}
             self.return_to_release()
         return self.release

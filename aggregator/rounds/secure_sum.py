@@ -109,7 +109,8 @@ class SecureSum:
 
     def _drop(self, site: str, reason: str) -> None:
         self._awaited.discard(site)
-        if self._collector.step in ("share", "mask"):  # Later, its vector is in the sum anyway.
+        # After these steps the site's vector is in the sum, even if the site drops out.
+        if self._collector.step in ("share", "mask"):
             self.left[site] = reason
         self.last_refusal = f"{site} {reason}"
 

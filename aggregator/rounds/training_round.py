@@ -264,7 +264,7 @@ class EvaluatePhase:
         rules, shortfall = self._context.config.gate.rules, self._context.registry.state.shortfall
         finding = evaluation.judge(reports, round.request.classes, rules, shortfall)
         if round.offer:
-            # Its fate says nothing about the global model, so it is not counted against that.
+            # Refusing an offered model must not count towards the global model's refusals.
             approval = self._context.config.gate.approval
             outcome = lifecycle.conclude(finding, approval, gate.RefusalStreak()).outcome
         else:

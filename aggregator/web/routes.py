@@ -38,11 +38,11 @@ class ClassToAdd(_Body):
     name: str = Field(max_length=200)
 
 
-class ProposedName(_Body):
+class ProposalBody(_Body):
     name: str = Field(max_length=200)
 
 
-class Acceptance(ProposedName):
+class Acceptance(ProposalBody):
     as_class: str | None = Field(
         default=None, max_length=200, description="A class, new or not. By default, the name itself"
     )
@@ -71,7 +71,7 @@ def add_fleet_routes(app: FastAPI, aggregator: Aggregator) -> None:
         return {"class": aggregator.answer_proposal(proposal.name, as_class, person.name)}
 
     @router.post("/proposals/decline", response_model=Accepted)
-    def decline_proposal(person: Admin, proposal: ProposedName) -> dict[str, Any]:
+    def decline_proposal(person: Admin, proposal: ProposalBody) -> dict[str, Any]:
         aggregator.answer_proposal(proposal.name, None, person.name)
         return {}
 

@@ -14,6 +14,8 @@ from fileio.atomic import write_atomically
 
 @dataclass(frozen=True)
 class Camera:
+    """One site's simulated camera: its colour cast, gamma, vignetting, blur and noise."""
+
     gains_bgr: tuple[float, ...]
     gamma: float
     vignette: float

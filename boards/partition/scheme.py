@@ -36,6 +36,8 @@ _REQUIRED = ("shared", "share", "alphas", "superclasses")
 
 
 class Scheme(BaseModel):
+    """How a data set is dealt out to sites."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     kind: SchemeKind = "iid"

@@ -23,6 +23,8 @@ from boards.synthetic.shapes import (
 
 @dataclass(frozen=True, eq=False)
 class Design:
+    """The layout of a synthetic board, as masks and pads, with no colours."""
+
     size_wh: tuple[int, int]
     border: int
     """Pixels of conveyor that show around the board."""

@@ -25,6 +25,8 @@ _TIN, _GOLD, _COPPER = (135, 135, 148), (85, 165, 200), (95, 130, 190)
 
 @dataclass(frozen=True, eq=False)
 class Look:
+    """The colours of a synthetic board, and the light and camera that it is seen with."""
+
     name: str
     trace: Colour
     laminate: Colour

@@ -16,7 +16,7 @@ from fedaoi.backup import salvage
 from fedaoi.backup.archive import BackupManifest, reading
 from fedaoi.backup.scratch import scratch_folder
 from fedaoi.services import ServiceConfig, name_of, service_of
-from fileio.atomic import commit_file
+from fileio.atomic import commit_file, sync
 from service.accounts import Accounts
 from service.errors import ServiceError
 from service.lifecycle import LOCK, is_running, lock_state_dir
@@ -114,13 +114,9 @@ def _swap(draft: Path, state_dir: Path) -> Path | None:
     replaced = None
     owner = state_dir.stat() if state_dir.exists() and os.geteuid() == 0 else None
     for path in (*draft.rglob("*"), draft):
-        handle = os.open(path, os.O_RDONLY)
-        try:
-            if owner:
-                os.fchown(handle, owner.st_uid, owner.st_gid)
-            os.fsync(handle)
-        finally:
-            os.close(handle)
+        if owner:
+            os.chown(path, owner.st_uid, owner.st_gid)
+        sync(path)
     if state_dir.exists() and any(path.name != LOCK for path in state_dir.iterdir()):
         names = (state_dir.with_name(f"{state_dir.name}.replaced-{n}") for n in itertools.count(1))
         replaced = state_dir.rename(next(name for name in names if not name.exists()))

@@ -13,6 +13,7 @@ _PROBLEMS_SHOWN, _FILES_SHOWN = 25, 10
 
 
 def report_on(found: LabelledSet, scale: float, decode: bool) -> dict[str, Any]:
+    """Gather the counts and problems that `fedaoi data check` reports."""
     items = found.items
     with_images = items if found.has_images else ()
     identical = checking.identical_images(with_images)

@@ -91,8 +91,8 @@ def _unseen(
 ) -> "tuple[Sample, ...]":
     """The boards that the model was not trained on, unless `split` asks for the others too."""
     from boards.formats.names import split_named
+    from fileio.hashing import file_hash
     from models.evaluation.training_pictures import read_training_pictures
-    from models.folder import file_hash
 
     seen = read_training_pictures(model)
     unseen = tuple(one for one in samples if not (seen and file_hash(one.image) in seen))

@@ -16,6 +16,7 @@ _WIDTH_OF_A_PIPE = 200
 
 
 def show_fleet(fleet: Data) -> None:
+    """Print the fleet's status for a person to read."""
     release, rounds = fleet["releases"][0], fleet["rounds"]
     sites = [site for site in fleet["sites"] if site["enrolled"]]
     mode = (

@@ -84,8 +84,8 @@ def train(
 
     from fedaoi.model_choice import AUTO, suited_start
     from fedaoi.model_making import make_model
+    from fileio.hashing import file_hash
     from models.evaluation.training_pictures import read_training_pictures, write_training_pictures
-    from models.folder import file_hash
     from models.networks.starting_point import choose_start
     from models.runtimes import usable_cores
     from models.training.reserved import without_reserved

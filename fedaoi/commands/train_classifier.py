@@ -15,12 +15,13 @@ from export.classifier import backbone_graph, with_classifier
 from fedaoi.backbone import find_or_fetch
 from fedaoi.commands.data_options import load_dataset, printable, report_problems, with_progress
 from fedaoi.commands.golden_option import recipe_for
+from fileio.hashing import file_hash
 from models.classifier import Examples, FeatureExtractor, Sums
 from models.classifier.leave_one_out import names_when_left_out
 from models.classifier.storage import read_sums
 from models.evaluation.training_pictures import read_training_pictures, write_training_pictures
 from models.examples import examples_of
-from models.folder import STARTER, ModelFolder, file_hash
+from models.folder import STARTER, ModelFolder
 from models.inspector import Inspector, Recipe
 
 

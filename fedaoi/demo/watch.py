@@ -18,7 +18,7 @@ _PATIENCE_SECONDS = 900
 
 
 class Stopped(Exception):
-    """Ctrl-C or SIGTERM."""
+    """The demo was stopped by Ctrl-C or SIGTERM."""
 
 
 class Supervisor:

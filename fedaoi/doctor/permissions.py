@@ -13,7 +13,7 @@ from fedaoi.services import ServiceConfig
 
 
 class ServiceUser:
-    """Under sudo, the owner of the state folder. Otherwise, whoever runs the command."""
+    """The service's user: under sudo the state folder's owner, or else whoever runs this."""
 
     def __init__(self, state_dir: Path) -> None:
         as_owner = os.geteuid() == 0 and state_dir.exists()

@@ -64,6 +64,8 @@ def joined(sites: dict[str, BoardSet], newcomer: Newcomer | None) -> dict[str, B
 
 
 def read_study_data(data: DataConfig, folder: Path, known_classes: Sequence[str]) -> StudyData:
+    """Read a study's training and test boards. Relative paths start at `folder`."""
+
     def at(text: str) -> Path:
         return folder / Path(text.strip().replace("\\", "/")).expanduser()
 

@@ -33,6 +33,8 @@ class Start:
 
 @dataclass(frozen=True, eq=False)
 class Run:
+    """One arm of a study at one seed, with all that training and scoring it needs."""
+
     arm: Arm
     seed: int
     start: Start

@@ -18,6 +18,7 @@ _LINE_STYLES = {"local": ":", "federated": "-", "centralized": "--"}
 
 
 def write_report(results: JsonObject, config: StudyConfig, out: Path) -> Path:
+    """Write a study's report into `out`, and return its path."""
     rows = rows_of(results["runs"])
     panels = {"map50": "All test boards"}
     if config.arrival:

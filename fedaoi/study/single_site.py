@@ -16,6 +16,7 @@ _STEPS_A_CHECKPOINT = 100
 
 
 def train_single_site(run: Run, folder: Path) -> state.RunRecord:
+    """Train and score a run that has one site, going on from its checkpoint if there is one."""
     (boards,) = run.sites.values()
     model = starting_point(run, run.classes)
     saved = state.load_checkpoint(folder / state.CHECKPOINT)

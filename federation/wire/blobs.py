@@ -9,11 +9,7 @@ from pathlib import Path
 from federation.errors import FederationError
 from federation.wire.fields import Blob
 from fileio.atomic import commit_file, sync
-
-
-def digest_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+from fileio.hashing import file_hash
 
 
 class BlobStore:
@@ -31,7 +27,7 @@ class BlobStore:
 
     def put(self, data: bytes) -> Blob:
         blob = Blob(sha256=hashlib.sha256(data).hexdigest(), size=len(data))
-        if self.has(blob) and digest_of(self.path(blob)) == blob.sha256:
+        if self.has(blob) and file_hash(self.path(blob)) == blob.sha256:
             return blob  # so that a service can start on a full disk
         partial = self.folder / f"{blob.sha256}.{uuid.uuid4().hex}.part"
         try:

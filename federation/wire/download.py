@@ -5,11 +5,12 @@ import os
 from itertools import islice
 
 from federation.errors import FederationError
-from federation.wire.blobs import BlobStore, digest_of
+from federation.wire.blobs import BlobStore
 from federation.wire.envelope import CHUNK_BYTES, Chunk
 from federation.wire.fields import Blob
 from federation.wire.messages import MAX_BATCH, ChunkRequest
 from fileio.atomic import commit_file
+from fileio.hashing import file_hash
 
 MIN_TIMEOUT = 1.0
 MAX_TIMEOUT = 30.0
@@ -108,7 +109,7 @@ class Download:
     def _finish(self) -> None:
         self._missing = dict.fromkeys(range(self._count))
         os.truncate(self._partial, self.blob.size)
-        if digest_of(self._partial) != self.blob.sha256:
+        if file_hash(self._partial) != self.blob.sha256:
             self._partial.unlink()
             # Start again, but only after a pause: the sender's copy may be the bad one.
             self._asked, self._timeout = [0], 4 * MIN_TIMEOUT

@@ -53,7 +53,7 @@ def _check_frame(payload: bytes, header_bytes: int) -> None:
 
 @dataclass(frozen=True)
 class Chunk:
-    """Unsigned: the whole file is checked against the hash in a signed message."""
+    """A piece of a file. It is unsigned, as a signed message holds the whole file's hash."""
 
     sha256: str
     index: int

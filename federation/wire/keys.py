@@ -54,13 +54,13 @@ def parse_public_key(pem: bytes, source: str) -> Ed25519PublicKey:
 
 
 def fingerprint_of(key: Ed25519PublicKey) -> str:
-    """128 bits of its SHA-256, in groups that two people can read to each other."""
+    """The first 128 bits of a key's SHA-256, in groups that people can read to each other."""
     digits = hashlib.sha256(key.public_bytes_raw()).hexdigest()[:32]
     return "-".join(digits[at : at + 4] for at in range(0, len(digits), 4))
 
 
 def short_fingerprint(key: Ed25519PublicKey) -> str:
-    """Enough to notice a site's new key. Signatures, and not this, keep impostors out."""
+    """The start of a fingerprint, to notice a new key by. It is too short to prove identity."""
     return fingerprint_of(key)[:9]
 
 

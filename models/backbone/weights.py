@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
+from fileio.hashing import file_hash
 from models.errors import ModelError
-from models.folder import file_hash
 
 BACKBONE = "timm/resnet18.a1_in1k"
 """ResNet-18 trained on ImageNet, under Apache-2.0."""

@@ -3,7 +3,6 @@
 A good board that does not pass is a false reject. A defective board that passes is an escape.
 """
 
-import hashlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -13,6 +12,7 @@ from typing import Any, Literal
 from boards.errors import DataError
 from boards.images import read_image
 from boards.known_boards import KnownBoard
+from fileio.hashing import file_hash
 from models.evaluation.bounds import Rate, percent, percent_up
 from models.evaluation.repeatability import Repeatability
 from models.inspector import Inspection, Inspector, Recipe
@@ -64,7 +64,7 @@ class BoardResult:
 
 @dataclass(frozen=True)
 class Claim:
-    """That a rate is at most `limit`, held against the boards so far."""
+    """The claim that a rate is at most `limit`, with the evidence of the boards so far."""
 
     about: Literal["escapes", "false_rejects"]
     limit: float
@@ -130,7 +130,7 @@ class Qualification:
 
     @property
     def escapes_by_fault(self) -> dict[str, Rate]:
-        """A board with several kinds of fault counts under each."""
+        """The rate of escapes for each kind of fault. A board with several counts under each."""
         readable = [result for result in self.defective if result.readable]
         faults = sorted({fault for result in readable for fault in result.board.faults})
         return {
@@ -255,10 +255,10 @@ def independent_boards(
     `taught_files` are further pictures that the recipe was made from, such as its golden board.
     `trained_on` holds the SHA-256 of each picture that the model was trained on.
     """
-    taught = set(map(file_hash, taught_files)) - {None}
+    taught = set(map(hash_or_none, taught_files)) - {None}
     if recipe.reference is not None:
         taught |= {board.sha256 for board in recipe.reference.boards}
-    hashes = [file_hash(board.image) for board in boards]
+    hashes = [hash_or_none(board.image) for board in boards]
     return _without_repeats(boards, hashes, taught, trained_on)
 
 
@@ -341,11 +341,10 @@ def _without_repeats(
     return kept, left_out
 
 
-def file_hash(path: Path) -> str | None:
+def hash_or_none(path: Path) -> str | None:
     """A file's SHA-256, or None if it is empty or cannot be opened. Inspecting it says why."""
     try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest() if file.peek(1) else None
+        return file_hash(path) if path.stat().st_size else None
     except OSError:
         return None
 

@@ -5,12 +5,13 @@ from functools import lru_cache
 import numpy as np
 
 from boards.errors import DataError
-from boards.images import Image, blank_reason, check_array, rescale, size_of
+from boards.images import Image, check_array, rescale, size_of
 from models.golden.alignment import Pose
 from models.golden.frame_check import USUAL_MATCH, FrameCheck, measured
 from models.golden.geometry import Affine, homography_of, nearest_affine, projected, zoom
 from models.golden.template import Template
 from models.golden.template_builder import outline_of_one
+from models.image_quality.blank import blank_reason
 
 
 class Golden:

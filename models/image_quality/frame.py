@@ -1,6 +1,7 @@
 """Faults of a frame that no product can excuse."""
 
-from boards.images import Image, blank_reason, size_of
+from boards.images import Image, size_of
+from models.image_quality.blank import blank_reason
 from models.image_quality.caption import caption_reason
 from models.image_quality.errors import UnfitPicture
 from models.image_quality.mosaic import check_mosaic

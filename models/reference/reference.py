@@ -15,6 +15,7 @@ from models.backbone.graph import STRIDE, Backbone
 from models.golden.differences import UNKNOWN
 from models.golden.geometry import Homography, Mask, projected, zoom
 from models.golden.template import CELL
+from models.recipe_checks import Zone
 from models.reference import storage
 from models.reference.assembly import shows_parts, varies_as_parts_do
 from models.reference.calibration import Calibration, confidence, limit
@@ -23,7 +24,6 @@ from models.reference.reference_data import GoodBoard, ReferenceData
 from models.reference.regions import MOST_BOXES, unusual_places
 from models.reference.signatures import PLACES
 
-Zone = tuple[float, float, float, float]
 _ORDINARY = -1.5
 """A standardised score that nearly every good board reaches somewhere."""
 

@@ -9,7 +9,7 @@ from PIL.PngImagePlugin import PngInfo
 
 from boards import images
 from boards.errors import DataError
-from boards.images import blank_reason, decode_image, encode_image, image_size, read_image
+from boards.images import decode_image, encode_image, image_size, read_image
 from boards.picture_formats import SUFFIXES
 from tests.support.boards import board
 
@@ -170,18 +170,6 @@ def test_missing_empty_foreign_and_oversized_files_name_their_cause(tmp_path, mo
             read_image(path)
     with pytest.raises(DataError, match="No such file"):
         read_image(tmp_path / "gone.jpg")
-
-
-@pytest.mark.parametrize(("level", "cause"), [(8, "dark"), (120, "no board"), (250, "white")])
-def test_noisy_vignetted_blank_frames_are_recognised(level, cause):
-    vignette = 1 - 0.15 * np.linspace(-1, 1, 640)[:, None] ** 2
-    frame = level * vignette + np.random.default_rng(0).normal(0, 4, (480, 640, 3))
-    frame[100:102, 100:102] = 255
-    assert cause in blank_reason(frame.clip(0, 255).astype(np.uint8))
-
-
-def test_a_dim_board_is_not_blank():
-    assert blank_reason(board()[0] // 3) is None
 
 
 def twelve_bit():

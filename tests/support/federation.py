@@ -12,7 +12,8 @@ from aggregator.service import Aggregator
 from boards.images import encode_image
 from boards.samples import Sample
 from boards.synthetic import Design, Look, render
-from models.folder import STARTER, WEIGHTS, ModelFolder, file_hash
+from fileio.hashing import file_hash
+from models.folder import STARTER, WEIGHTS, ModelFolder
 from models.networks.classes import remap_classes
 from rig.deployment import Deployment, in_thread
 from rig.mosquitto import Mosquitto, find_mosquitto, wait_for

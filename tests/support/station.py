@@ -78,11 +78,11 @@ class Running:
 
     @property
     def modbus_port(self):
-        return self.station.outputs.of_type(ModbusOutput).port
+        return next(one.port for one in self.station.outputs if isinstance(one, ModbusOutput))
 
     @property
     def opcua_port(self):
-        return self.station.outputs.of_type(OpcUaOutput).port
+        return next(one.port for one in self.station.outputs if isinstance(one, OpcUaOutput))
 
     def send(self, method, path, body=None, **parameters):
         """Bytes go as they are, and anything else as JSON."""

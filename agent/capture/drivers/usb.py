@@ -21,6 +21,8 @@ _OPENCV_WH = 640, 480
 
 
 class UsbDriver(CameraDriver):
+    """A USB camera, read through OpenCV and Video4Linux."""
+
     keys = frozenset({"device", "resolution", "exposure"})
     advice = "Close other programs that use it, and check source.device."
 

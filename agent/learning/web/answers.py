@@ -39,7 +39,10 @@ class Misfit(Answer):
 
 
 class LearningStatus(Answer):
-    """Of the optional keys, a federated station gives the first five, and one alone the rest."""
+    """The station's models, and what its learning is doing.
+
+    A federated station gives the first five optional keys, and one that learns alone the rest.
+    """
 
     mode: Literal["off", "alone", "federated"]
     live: KeptModel

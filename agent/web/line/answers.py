@@ -8,7 +8,7 @@ from service.answers import Answer
 
 
 class Inspected(BoardRecord):
-    """For a panel, the verdict of its worst board, with all of them as `boards`."""
+    """An inspected board. For a panel it is the worst board, with all of them as `boards`."""
 
     boards: NotRequired[list[BoardRecord]]
 

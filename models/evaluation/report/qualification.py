@@ -22,7 +22,7 @@ from models.evaluation.qualification import (
     EXCLUSIONS,
     BoardResult,
     Qualification,
-    file_hash,
+    hash_or_none,
     reason_of,
 )
 from models.evaluation.report.plots import data_url, figure_url
@@ -56,7 +56,7 @@ class Subject:
         """The name and SHA-256 of each picture that the boards were compared with."""
         if reference := self.recipe.reference:
             return [(one.name, one.sha256) for one in reference.boards if not one.problem]
-        return [(self.golden_file.name, file_hash(self.golden_file))] if self.golden_file else []
+        return [(self.golden_file.name, hash_or_none(self.golden_file))] if self.golden_file else []
 
 
 def write_qualification_report(
@@ -76,7 +76,7 @@ def write_qualification_report(
         written=time.strftime("%Y-%m-%d %H:%M %Z"),
         software=version("fedaoi"),
         thresholds=_deciding_thresholds(qualification, subject.recipe),
-        file_hash=file_hash,
+        file_hash=hash_or_none,
         trade_off=trade_off,
         curve=_curve(trade_off, qualification),
         escapes=[result for result in mistakes if not result.board.is_good],

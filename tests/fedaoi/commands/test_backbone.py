@@ -13,8 +13,8 @@ from agent.store import Store
 from agent.store.products import Product
 from fedaoi.doctor.backbone import check_station_backbone
 from fedaoi.doctor.permissions import ServiceUser
+from fileio.hashing import file_hash
 from models.backbone.weights import BACKBONE, REVISION, WEIGHTS_FILE, find_backbone
-from models.folder import file_hash
 from tests.support.data_commands import Command
 from tests.support.label_sets import put
 from tests.support.station import station_config

@@ -9,8 +9,9 @@ import pytest
 import torch
 
 from boards.images import encode_image, read_image
+from fileio.hashing import file_hash
 from models.evaluation.training_pictures import read_training_pictures
-from models.folder import STARTER, ModelFolder, file_hash
+from models.folder import STARTER, ModelFolder
 from tests.support.boards import board
 from tests.support.data_commands import Command
 

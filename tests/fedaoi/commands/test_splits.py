@@ -8,8 +8,9 @@ import pytest
 from boards.dataset import read_dataset
 from boards.errors import DataError
 from boards.formats.entries import Purpose
+from fileio.hashing import file_hash
 from models.evaluation.training_pictures import write_training_pictures
-from models.folder import STARTER, file_hash
+from models.folder import STARTER
 from tests.support.data_commands import Command
 from tests.support.label_sets import divided, put
 
