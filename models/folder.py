@@ -1,6 +1,7 @@
 """A model is a folder: a manifest, the weights, and ONNX files."""
 
 import hashlib
+import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from fileio.atomic import write_atomically
+from fileio.atomic import sync, write_atomically
 from fileio.hashing import file_hash
 from fileio.text import decode
 from models import STARTER as STARTER
@@ -126,6 +127,13 @@ class ModelFolder:
         manifest = manifest.model_copy(update={"format_version": FORMAT_VERSION})
         write_atomically(path / MANIFEST, f"{manifest.model_dump_json(indent=2)}\n".encode())
         return cls(path, manifest)
+
+    def copy_to(self, out: Path) -> Path:
+        """Copy the manifest and the files that it lists into `out`, each on disk on return."""
+        out.mkdir(parents=True, exist_ok=True)
+        for name in (MANIFEST, *self.manifest.hashes):
+            sync(shutil.copyfile(self.path / name, out / name))
+        return out
 
     def load_weights(self) -> Weights:
         """The network's tensors by name, as NumPy arrays."""

@@ -149,7 +149,8 @@ class FederatedLearner:
         runner = self._runner
         revision, boards, _ = runner.label_counts()
         if self._reason_not_to_train():
-            boards = 0  # The aggregator then asks it only to score.
+            # The aggregator asks a site with no boards only to score.
+            boards = 0
         return SiteStatus(
             heartbeat_seconds=runner.config.heartbeat_seconds,
             software=self._software,
@@ -237,12 +238,14 @@ class FederatedLearner:
         finally:
             shutil.rmtree(folder, ignore_errors=True)
         if request.secure and not counts[0].boards:
-            # Adding nothing, it would count towards the others' minimum and hide none of them.
+            # A site that adds nothing would count towards the secure sum's minimum of sites,
+            # without hiding the others' counts.
             raise TaskDeclined("the site has no hold-out")
         report: dict[str, Any] = {
             role: each.to_json() for role, each in zip(models, counts, strict=True)
         }
-        if release.framing.is_two_pass:  # No other network is ever left, whatever the sizes.
+        # Only a two-pass network is ever replaced for the sizes of its defects.
+        if release.framing.is_two_pass:
             known = [restrict_to_classes(one, release.classes) for one in hold_out.samples]
             report["sizes"] = count_sizes(release, known)
         return TaskResult(json.dumps(report, separators=(",", ":")).encode())
@@ -272,7 +275,7 @@ class FederatedLearner:
             path = self._unpack(model, slots.new_folder())
             finding = self._judge(ModelFolder.open(path), cancelled)
             if release.rollback or slots.runs_withdrawn:
-                # Someone has found a fault that the hold-out may not show.
+                # A rollback is not judged, as the hold-out may not show the fault behind it.
                 finding = gate.Finding("pass", "the fleet was rolled back")
             if finding.verdict == "fail":
                 slots.refuse_release(source, model.id, finding.reason, finding.reason)
@@ -296,7 +299,8 @@ class FederatedLearner:
             return runner.validate(release.path, rules, cancelled)
         fields = "detector_id", "classes", "scale", "framing"
         if all(getattr(live.manifest, one) == getattr(release.manifest, one) for one in fields):
-            with_classifier_of(live, release, release.path)  # with the live INT8 and thresholds
+            # Put the new classifier on the live model, which keeps its INT8 and thresholds.
+            with_classifier_of(live, release, release.path)
             runner.run_beside(partial(jobs.self_check, release.path, 1), cancelled)
             shortfall = runner.slots.live_entry.shortfall
             return gate.Finding("pass", "only its classifier is new", shortfall=shortfall)

@@ -11,14 +11,14 @@ from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from agent.learning.offers import copy_model
 from agent.learning.port import StationPort
 from federation.errors import FederationError
 from federation.gate import Shortfall
 from fileio.atomic import write_atomically
+from fileio.hashing import file_hash
 from fileio.state_file import StateFile, VersionedState, read_state
 from models.errors import ModelError
-from models.folder import MANIFEST, ModelFolder, file_hash
+from models.folder import MANIFEST, ModelFolder
 
 log = logging.getLogger(__name__)
 
@@ -316,7 +316,7 @@ class ModelSlots:
             if model.manifest.id == self.live.manifest.id:
                 raise FederationError(f"{model.manifest.id} is the live model")
             # Not `new_folder`, which would delete a model that is in the making.
-            copy = copy_model(model, self._models / uuid.uuid4().hex[:12])
+            copy = model.copy_to(self._models / uuid.uuid4().hex[:12])
             self._switch(
                 ModelEntry(id=model.manifest.id, folder=copy.name, source="the history"),
                 f"Model {model.manifest.id} is live again and pinned, restored by {by}",

@@ -1,11 +1,11 @@
 """A model that a person leaves in the state folder, for a station that learns alone to judge."""
 
-import shutil
 import tempfile
 from pathlib import Path
 
 from federation.errors import FederationError
-from models.folder import MANIFEST, ModelFolder
+from fileio.atomic import commit_file
+from models.folder import ModelFolder
 from models.networks.architectures import architecture_named
 from service.ownership import require_owner
 
@@ -21,12 +21,4 @@ def leave_offer(model: ModelFolder, learning_folder: Path) -> None:
     if (learning_folder / OFFERED).exists():
         raise FederationError("the station has yet to judge the last offer; is it running?")
     with tempfile.TemporaryDirectory(prefix=".offer-", dir=learning_folder) as scratch:
-        copy_model(model, Path(scratch) / OFFERED).rename(learning_folder / OFFERED)
-
-
-def copy_model(model: ModelFolder, out: Path) -> Path:
-    """Copy a model's manifest, and the files that it lists, to a new folder."""
-    out.mkdir()
-    for name in (MANIFEST, *model.manifest.hashes):
-        shutil.copyfile(model.path / name, out / name)
-    return out
+        commit_file(model.copy_to(Path(scratch) / OFFERED), learning_folder / OFFERED)

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 from agent.learning import jobs
 from agent.learning.job_runner import Cancelled, JobRunner, entry_for
-from agent.learning.offers import OFFERED, copy_model
+from agent.learning.offers import OFFERED
 from agent.learning.own_names import OwnNames
 from agent.learning.selection import split
 from boards.class_names import tidy
@@ -236,7 +236,7 @@ class StandaloneLearner:
             model = ModelFolder.open(offered)
             if model.manifest.id == live:
                 raise ModelError(f"{live} is the live model")
-            path = copy_model(model, self._slots.new_folder())
+            path = model.copy_to(self._slots.new_folder())
             finding = runner.validate(path, self._rules, stop)
             outcome = lifecycle.conclude(finding, runner.config.approval, gate.RefusalStreak())
             self._apply(outcome.outcome, path, _AN_OFFER, finding, live, 0)

@@ -49,7 +49,8 @@ ANOMALY = Reading(
     None,
     "The anomaly score is drifting: boards that pass are nearing the limit. "
     "Look for a change of parts or process, and add good boards if it is harmless.",
-    # A board that taught the reference scores far lower than any other, and must not hide them.
+    # A board that taught the reference scores far lower than any other. Without a floor, it would
+    # pull the average down and hide a drift.
     lambda score: max(float(unusualness(score)), -3),
     lambda standardised: float(confidence(standardised)),
 )
@@ -121,7 +122,7 @@ class Chart:
     is_drifting: bool = False
 
     def with_limits(self, limits: ControlLimits | None) -> "Chart":
-        """Under new limits the average starts in control, as the set-up may have changed too."""
+        """This chart under other limits. It starts in control, as the set-up may have changed."""
         if limits == self.limits:
             return self
         if limits is None:

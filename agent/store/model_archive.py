@@ -10,6 +10,7 @@ from pathlib import Path
 
 from agent.store.changes import Changes
 from boards.errors import DataError
+from fileio.atomic import commit_file
 from models.folder import MANIFEST, Manifest, ModelFolder
 
 FOLDER = "past_models"
@@ -78,11 +79,8 @@ class ModelArchive:
         folder = self._folder / model.manifest.id
         if not folder.exists():
             draft = folder.with_suffix(".part")
-            draft.mkdir(parents=True, exist_ok=True)
             try:
-                for name in (MANIFEST, *model.manifest.hashes):
-                    shutil.copyfile(model.path / name, draft / name)
-                draft.rename(folder)
+                commit_file(model.copy_to(draft), folder)
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
         folder.touch()

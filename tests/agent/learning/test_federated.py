@@ -23,9 +23,10 @@ from federation.tensors import fingerprint
 from federation.wire.blobs import BlobStore
 from federation.wire.messages import EvaluateRequest, ModelFiles, Release, RoundResult
 from fileio.errors import NewerFormatError
+from fileio.hashing import file_hash
 from fileio.state_file import read_state
 from models.classifier import Sums
-from models.folder import MANIFEST, PLAIN_ONNX, file_hash
+from models.folder import MANIFEST, PLAIN_ONNX
 from models.framing import ONE_PASS
 from models.networks.building import initial_weights
 from models.networks.classes import remap_classes
