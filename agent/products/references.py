@@ -10,7 +10,6 @@ from cachetools import LRUCache
 from agent.store.references import reference_path
 from models.errors import ModelError
 from models.reference import Reference
-from service.memory import release_freed_memory
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +54,6 @@ class LoadedReferences:
             kept = {key for key in keep if key and self._loaded.get(key)}
             self._grow(len(kept | {reference_id}))
             self._loaded[reference_id] = reference
-        release_freed_memory()  # unpacking leaves as much behind as the file holds
         return reference
 
     def make_room_for(self, views: int) -> None:
