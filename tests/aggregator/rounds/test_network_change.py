@@ -1,6 +1,7 @@
 """A fleet whose labels do not suit its network moves to one that does."""
 
 import json
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,14 +9,18 @@ import pytest
 import safetensors.numpy
 from playwright.sync_api import expect
 
+from aggregator.records import Records
 from aggregator.releases import child_jobs
+from aggregator.releases.registry import Registry
 from aggregator.rounds.evaluation import EvaluationReport
 from aggregator.web.app import serving
 from boards.boxes import Boxes
 from boards.samples import Sample
 from federation.update import UpdateRefused
+from federation.wire.blobs import BlobStore
 from models.folder import STARTER, ModelFolder
-from models.training.network_choice import SIZE_COUNTS, count_sizes
+from models.framing import ONE_PASS
+from models.training.network_choice import SIZE_COUNTS, Misfit, count_sizes
 from rig.mosquitto import wait_for
 from rig.sites import ScriptedSite, made_up_counts
 from tests.support.browser import chromium, new_page
@@ -111,6 +116,21 @@ def test_it_stays_on_its_network_if_told_to(fleet):
     for _ in range(2):
         assert fleet.run_round()["outcome"] == "released"
     assert aggregator.status()["misfit"]["rounds"] is None
+
+
+def test_a_class_added_during_the_move_reaches_both_networks(tmp_path, monkeypatch, backbone):
+    monkeypatch.setattr("aggregator.releases.registry.Job", InThisProcess)
+    with closing(Records(tmp_path)) as records:
+        registry = Registry(tmp_path, records, BlobStore(tmp_path / "blobs"), STARTER)
+        misfit, classes = Misfit("yolov8-resnet", 0.5, ONE_PASS, "", 20), (*FIRST.classes, "stain")
+        weights = child_jobs.untrained_weights(misfit.architecture, FIRST.classes)
+        registry.change_network(misfit, weights)
+        registry.publish_classes(registry.start_class_export(classes).result())
+        exported = registry.start_export(registry.state.global_model.weights, classes).result()
+    release, candidate = registry.manifest, ModelFolder.open(exported).manifest
+    assert (release.architecture, release.parent, release.classes) == ("yolov8-pcb", None, classes)
+    assert (candidate.architecture, candidate.classes) == ("yolov8-resnet", classes)
+    assert (candidate.scale, candidate.framing) == (0.5, ONE_PASS)
 
 
 @pytest.mark.parametrize("sizes", [[41], [-1], [0.5], ["1"], 7])
