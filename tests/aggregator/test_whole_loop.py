@@ -60,7 +60,13 @@ def test_new_labels_lead_to_a_new_model_on_every_line(tmp_path):
             assert learning.status()["previous"]["id"] == starter.manifest.id
             assert station.alarms == {}
         assert sites["north"][1].status()["rounds"] == [
-            {"round": 1, "outcome": "released", "update": "accepted", "reason": ""}
+            {
+                "round": 1,
+                "outcome": "released",
+                "update": "accepted",
+                "reason": "",
+                "dropped": False,
+            }
         ]
         assert aggregator.status()["new_labels"] == 0
 
