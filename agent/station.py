@@ -28,6 +28,7 @@ from agent.outputs.handshake import Handshake
 from agent.outputs.last_trigger import LastTrigger
 from agent.outputs.output import OutputContext, Outputs
 from agent.outputs.screen import ScreenOutput
+from agent.products.classifier_prover import ClassifierProver
 from agent.products.false_calls import FalseCalls
 from agent.products.good_boards import GoodBoardEditor
 from agent.products.prover import Prover
@@ -149,6 +150,7 @@ def build_station(config: AgentConfig, store: Store) -> Station:
     teacher = Teacher(config, store, products, lambda: model.folder)
     good_boards = GoodBoardEditor(config, store, products, teacher)
     prover = Prover(config, store, products, model, teacher)
+    classifier_prover = ClassifierProver(config, store, products, model)
     false_calls = FalseCalls(store, products)
     checks = HealthChecks(
         alarms,
@@ -190,8 +192,10 @@ def build_station(config: AgentConfig, store: Store) -> Station:
         reinspector=Reinspector(config, store, products, model),
         labeller=Labeller(store, model, teacher, good_boards, outputs, events),
         vocabulary=Vocabulary(store.names, model),
-        naming=ClassifierLearner(config, store, products, model),
+        naming=ClassifierLearner(config, store, products, model, classifier_prover),
         suggestions=Suggestions(store, model, config.inspection.backbone),
-        learning_port=LearningPort(store, model, products, teacher, prover, alarms),
+        learning_port=LearningPort(
+            store, model, products, teacher, prover, classifier_prover, alarms
+        ),
         retention_clock=retention_clock,
     )

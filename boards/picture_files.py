@@ -1,12 +1,12 @@
 """Finding the pictures in a folder, and accounting for its other files."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from boards.images import picture_suffix
-from boards.picture_formats import IMAGE_SUFFIXES, UNREAD_PICTURES
+from boards.picture_formats import CAMERA_RAW, IMAGE_SUFFIXES, UNREAD_PICTURES
 from fileio.text import media_type
 
 _PICTURE_SUFFIXES = IMAGE_SUFFIXES.union(UNREAD_PICTURES)
@@ -34,6 +34,18 @@ def is_picture_name(name: str) -> bool:
     return os.path.splitext(name)[1].lower() in _PICTURE_SUFFIXES  # noqa: PTH122
 
 
+def is_raw_name(name: str) -> bool:
+    """Whether a file is named like a camera's RAW file."""
+    return name.lower().endswith(CAMERA_RAW)
+
+
+def is_raw_twin(name: str, *folders: Container[str]) -> bool:
+    """Whether this is a RAW file, and a readable picture among the other files has its name."""
+    stem = name.rpartition(".")[0]
+    twins = (stem + case for suffix in IMAGE_SUFFIXES for case in (suffix, suffix.upper()))
+    return is_raw_name(name) and any(twin in names for twin in twins for names in folders)
+
+
 def holds_picture(path: Path) -> bool:
     """Whether a file starts like a photograph, whatever its name."""
     try:
@@ -54,13 +66,17 @@ class FolderContents:
     pictures: list[Path]
     """By name or by content. A folder that cannot be listed is among them, to get an error."""
     others: list[Path]
+    """These include the RAW twin of a picture, which shows no further board."""
 
 
 def list_folder(folder: Path) -> FolderContents:
     """Sort the files below a folder into pictures and others, in order of name."""
     contents = FolderContents([], [])
-    for path in _files_below(folder, set()):
-        is_picture = is_picture_name(path.name) or path.is_dir() or holds_picture(path)
+    files = {str(path): path for path in _files_below(folder, set())}
+    for name, path in files.items():
+        is_picture = path.is_dir() or (
+            not is_raw_twin(name, files) and (is_picture_name(name) or holds_picture(path))
+        )
         (contents.pictures if is_picture else contents.others).append(path)
     return contents
 
@@ -70,7 +86,8 @@ def describe_others(folder: Path, others: Sequence[Path]) -> str:
     examples = {path.suffix.lower(): str(path.relative_to(folder)) for path in reversed(others)}
     shown = sorted(examples.values())[:_EXAMPLES]
     more = f" and {len(others) - len(shown):,} more" * (len(others) > len(shown))
-    return f"{folder}: not pictures, and so left out: {', '.join(shown)}{more}"
+    twins = " or only RAW twins of pictures" * any(map(is_raw_name, examples))
+    return f"{folder}: not pictures{twins}, and so left out: {', '.join(shown)}{more}"
 
 
 def _files_below(folder: Path, visited: set[Path]) -> Iterator[Path]:

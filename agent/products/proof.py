@@ -3,11 +3,11 @@
 This is the work of a child process. `agent.products.prover` decides what follows from it.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +36,13 @@ class Escape:
 
 
 @dataclass(frozen=True)
+class Unjudged(Escape):
+    """A faulty board that would get `error`, so nothing shows that its faults are still caught."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
 class Widening:
     """A newly taught good board that a critical zone does not accept as it stands."""
 
@@ -55,12 +62,17 @@ class Proof:
     good: int = 0
     false_rejects: int = 0
     escapes: list[Escape] = field(default_factory=list)
+    unjudged: list[Unjudged] = field(default_factory=list)
     widening: list[Widening] = field(default_factory=list)
 
     @property
     def needs_person(self) -> bool:
         """Whether the change must wait for somebody to look at these boards."""
-        return bool(self.escapes or self.widening)
+        return bool(self.escapes or self.unjudged or self.widening)
+
+    def record(self, subject: Mapping[str, Any]) -> dict[str, Any]:
+        """The proof as the audit trail keeps it."""
+        return {**subject, **asdict(self), "outcome": "held" if self.needs_person else "passed"}
 
 
 @dataclass(frozen=True)
@@ -76,9 +88,12 @@ class ViewInspector:
     """The reference is then brought up to date with the model, as teaching would do."""
 
     @cached_property
-    def recipe(self) -> Recipe:
-        """The loaded recipe. Raises `ModelError` or `DataError` if a file is lost."""
-        recipe = self.stored.open(self.threads, self.model if self.is_new_model else None)
+    def recipe(self) -> Recipe | str:
+        """The loaded recipe, or else why its golden board or reference cannot be used."""
+        try:
+            recipe = self.stored.open(self.threads, self.model if self.is_new_model else None)
+        except (ModelError, DataError) as error:
+            return str(error)
         classifier = self.classifier.open(self.threads) if self.classifier else None
         return replace(recipe, classifier=classifier)
 
@@ -86,9 +101,11 @@ class ViewInspector:
     def _inspector(self) -> Inspector:
         return Inspector(self.model, self.threads, self.runtime)
 
-    def inspect(self, picture: Path) -> Inspection:
+    def inspect(self, picture: Path, second_look: bool = True) -> Inspection:
         """Inspect a picture as the line would."""
-        return self._inspector.inspect_file(picture, self.recipe)
+        if isinstance(self.recipe, str):
+            return Inspection("error", reason=self.recipe)
+        return self._inspector.inspect_file(picture, replace(self.recipe, second_look=second_look))
 
 
 @dataclass(frozen=True)
@@ -96,7 +113,8 @@ class ViewChange:
     """A change to one view, and the boards to prove it on."""
 
     before: ViewInspector
-    after: ViewInspector
+    after: ViewInspector | None
+    """None if the view is to go, so that nothing would stop its faults."""
     boards: Sequence[ChallengeBoard]
     added: Mapping[TaughtBoard, Path]
     """Where there are critical zones, the files of the boards that only the new reference has."""
@@ -109,20 +127,54 @@ def prove(changes: list[ViewChange]) -> Proof:
         change = changes.pop()
         for board in change.boards:
             report_progress((proof.faulty + proof.good) / total)
-            after = change.after.inspect(board.image)
-            if not len(board.faults):
-                proof.good += 1
-                proof.false_rejects += after.verdict != "pass"
-                continue
-            proof.faulty += 1
-            proof.caught += after.verdict == "fail"
-            # Most faults are still caught, and their boards need no second inspection.
-            if len(missed := _missed(board.faults, after)):
-                before = _as_before(change, board.image)
-                if len(lost := lost_faults(missed, before, after)):
-                    proof.escapes.append(Escape(board.id, board.revision, _zones(lost)))
+            _prove_board(change, board, proof)
         proof.widening += _widening(change)
     return proof
+
+
+def prove_second_look(
+    changes: list[ViewChange], missed_at_first: Container[int]
+) -> tuple[Proof, dict[int, bool]]:
+    """`prove`, on only those boards with a fault that the first look misses.
+
+    Some are known to be `missed_at_first`. For each other one that can be judged, the second
+    result says whether the first look is enough.
+    """
+    proof, suffices = Proof(), {}
+    while changes:
+        change = changes.pop()
+        for board in change.boards:
+            report_progress(board.id)
+            if board.id not in missed_at_first:
+                first = change.before.inspect(board.image, second_look=False)
+                if first.verdict == "error":
+                    continue
+                suffices[board.id] = bool(_touch(board.faults, first.defects).all())
+            if not suffices.get(board.id):
+                _prove_board(change, board, proof)
+    return proof, suffices
+
+
+def _prove_board(change: ViewChange, board: ChallengeBoard, proof: Proof) -> None:
+    """Add to the proof how one board fares."""
+    after = change.after.inspect(board.image) if change.after else Inspection("pass")
+    if not len(board.faults):
+        proof.good += 1
+        proof.false_rejects += after.verdict != "pass"
+        return
+    proof.faulty += 1
+    proof.caught += after.verdict == "fail"
+    # Most faults are still caught, and their boards need no second inspection.
+    if not len(missed := board.faults[~_touch(board.faults, after.defects)]):
+        return
+    before = change.before.inspect(board.image)
+    if after.verdict != "error":
+        if len(lost := lost_faults(missed, before, after)):
+            proof.escapes.append(Escape(board.id, board.revision, _zones(lost)))
+    # With the earlier golden board or reference lost, nothing shows that it was uncaught then too.
+    elif before.verdict == "fail" or isinstance(change.before.recipe, str):
+        reason = after.reason.removeprefix(f"{board.image}: ")
+        proof.unjudged.append(Unjudged(board.id, board.revision, _zones(missed), reason))
 
 
 def lost_faults(missed: Boxes, before: Inspection, after: Inspection) -> Boxes:
@@ -136,27 +188,15 @@ def lost_faults(missed: Boxes, before: Inspection, after: Inspection) -> Boxes:
     return missed[_touch(missed, before.defects)]
 
 
-def _missed(faults: Boxes, inspection: Inspection) -> Boxes:
-    """An `error` stops the board, and so misses nothing."""
-    return (
-        Boxes.of() if inspection.verdict == "error" else faults[~_touch(faults, inspection.defects)]
-    )
-
-
-def _as_before(change: ViewChange, picture: Path) -> Inspection:
-    """With the earlier reference lost, nothing shows that a fault escaped it too."""
-    with suppress(ModelError, DataError):
-        return change.before.inspect(picture)
-    return Inspection("error")
-
-
 def _widening(change: ViewChange) -> Iterator[Widening]:
+    if not change.after:
+        return
     view = change.before.stored.product
     # Zones that came with the boards count too. Teaching keeps their pixels in place.
     critical = [zone.xyxy for zone in (*view.critical, *change.after.stored.product.critical)]
     zones = Boxes.of(critical, ["critical"] * len(critical))
     for board, picture in change.added.items():
-        found = _as_before(change, picture)
+        found = change.before.inspect(picture)
         if found.to_frame is None:
             yield Widening(view.name, board.sha256, board.name, [])
         elif len(calls := found.defects[_touch(found.defects, zones.warped(found.to_frame))]):

@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -38,7 +38,7 @@ _POLL_SECONDS = 0.3
 _RETRY_SECONDS = 60.0
 
 ProofInputs = dict[str, Any]
-"""What a proof is about: the version of each view that waits, and the model."""
+"""What a proof is about: the version of each view that waits (0 if it is to go), and the model."""
 
 
 @dataclass(frozen=True)
@@ -121,17 +121,23 @@ class Prover:
         with products.editing:
             if not (waiting := products.unproved(name)):
                 raise DataError(f"no change to {name} waits")
-            views = [replace(products.baselines[v.name].restored(v), notice="") for v in waiting]
+            proved = [(view, products.baselines[view.name]) for view in waiting]
+            added = [view.name for view, baseline in proved if baseline.is_added]
+            views = [
+                replace(baseline.restored(view), notice="")
+                for view, baseline in proved
+                if not baseline.is_added
+            ] + products.leaving(name)
             good_boards = {
                 view.name: good_boards_of(version, store, author) if version else []
                 for view in views
                 for version in [store.references.get(view.name, view.reference)]
             }
-            products.apply(ProductEdit(views, good_boards=good_boards), author)
+            products.apply(ProductEdit(views, added, good_boards), author)
         self._teacher.wake()
 
     def prove_model(self, model: ModelFolder, is_cancelled: Callable[[], bool]) -> list[str]:
-        """Prove a model on every product, and return those on which a known fault would escape.
+        """Prove a model on every product, and return those on which it needs a person.
 
         Raises `JobCancelled`, or `ServiceError` if the child process fails.
         """
@@ -143,7 +149,7 @@ class Prover:
                     continue
                 changes = [self._change(view, view, model) for view in views]
                 proof = self._worker.run("", partial(prove, changes), is_cancelled)
-                record = _record({"model": model.manifest.id}, proof)
+                record = proof.record({"model": model.manifest.id})
                 self._store.changes.add(THE_STATION, "model_proof", None, record, name)
                 losing += [name] * proof.needs_person
         return losing
@@ -151,8 +157,8 @@ class Prover:
     def _run(self) -> None:
         while not self._stop.wait(_POLL_SECONDS):
             with self._errors, suppress(sqlite3.Error):  # the disk alarm reports database faults
-                views = filter(None, map(self._products.find, self._products.baselines))
-                alarms = [self._attend_to(name) for name in sorted({v.owner for v in views})]
+                owners = {one.settings.owner for one in self._products.baselines.values()}
+                alarms = [self._attend_to(name) for name in sorted(owners)]
                 self._alarm = next(filter(None, alarms), None)
 
     def _attend_to(self, name: str) -> str | None:
@@ -172,24 +178,30 @@ class Prover:
         """New good boards or a new outline show their effect only once they are taught."""
         return not any(
             view.is_untaught or self._teacher.status(view.name).state in ("waiting", "teaching")
-            for view in self._products.unproved(name)
+            for _, view in self._to_prove(name)
+            if view
         )
+
+    def _to_prove(self, name: str) -> list[tuple[Product, Product | None]]:
+        """The proved and the saved settings of each waiting view that has something to lose."""
+        return [
+            (one.settings, self._products.find(view))
+            for view, one in self._products.baselines.items()
+            if one.settings.owner == name and not (one.is_added or one.settings.is_untaught)
+        ]
 
     def _prove(self, name: str) -> None:
         products = self._products
         with products.keeping_files():
             with products.editing:
-                subject, baselines, views = (
-                    self._subject(name),
-                    products.baselines,
-                    products.unproved(name),
-                )
+                subject, pairs = self._subject(name), self._to_prove(name)
+                views = products.unproved(name)
 
             def is_outdated() -> bool:
                 return self._stop.is_set() or self._subject(name) != subject
 
             try:
-                changes = [self._change(baselines[view.name].settings, view) for view in views]
+                changes = [self._change(old, new) for old, new in pairs]
                 proof = self._worker.run(name, partial(prove, changes), is_outdated)
                 products.preload_views(views)  # slow, so it is done before taking the lock
             except JobCancelled:
@@ -204,14 +216,13 @@ class Prover:
                 if is_outdated():
                     return
                 if proof.needs_person:
-                    self._store.changes.add(
-                        THE_STATION, "proof", None, _record(subject, proof), name
-                    )
+                    self._store.changes.add(THE_STATION, "proof", None, proof.record(subject), name)
                 else:
-                    products.go_live(name, _record(subject, proof))
+                    products.go_live(name, proof.record(subject))
 
     def _subject(self, name: str) -> ProofInputs:
         versions = {view.name: view.version for view in self._products.unproved(name)}
+        versions |= {view.name: 0 for view in self._products.leaving(name)}
         return {"versions": versions, "model": self._model.folder.manifest.id}
 
     def _holds(self, entry: Change, subject: ProofInputs) -> bool:
@@ -219,13 +230,18 @@ class Prover:
         record = entry.after
         if record["outcome"] != "held" or any(record[key] != subject[key] for key in subject):
             return False
-        boards = ((self._store.boards.get(one["board"]), one) for one in record["escapes"])
+        named = (*record["escapes"], *record.get("unjudged", ()))
+        boards = ((self._store.boards.get(one["board"]), one) for one in named)
         return all(board and board.revision == one["revision"] for board, one in boards)
 
-    def _change(self, old: Product, new: Product, model: ModelFolder | None = None) -> ViewChange:
+    def _change(
+        self, old: Product, new: Product | None, model: ModelFolder | None = None
+    ) -> ViewChange:
         store, live, classifier = self._store, self._model.folder, self._model.stored_classifier
         engine = self._config.inspection.runtime, self._config.learning.threads
         before = ViewInspector(StoredRecipe.of(old, store), live, classifier, *engine)
+        if new is None:
+            return ViewChange(before, None, store.challenge_sets.of(old.name), {})
         # The station's own classifier lapses when a model with other sums goes live.
         classifier = None if model and sums_hash(model) != sums_hash(live) else classifier
         after = ViewInspector(
@@ -243,8 +259,3 @@ class Prover:
     def _taught_from(self, view: Product) -> list[TaughtBoard]:
         version = self._store.references.get(view.name, view.reference)
         return [one for one in version.boards if not one.problem] if version else []
-
-
-def _record(subject: ProofInputs, proof: Proof) -> dict[str, Any]:
-    """A proof as the audit trail keeps it."""
-    return subject | asdict(proof) | {"outcome": "held" if proof.needs_person else "passed"}

@@ -18,6 +18,7 @@ from agent.products.panel_finder import PanelFinder
 from agent.products.panel_layout import Panel
 from agent.products.recipes import recipe_of
 from agent.products.references import LoadedReferences
+from agent.products.waiting_changes import baselines_after
 from agent.store import Store
 from agent.store.baselines import Baseline, read_baselines, set_baselines
 from agent.store.changes import THE_STATION, record_change
@@ -186,6 +187,11 @@ class ProductRegistry:
         """Those of a product's views whose saved settings are not on the line yet."""
         return [v for v in self.all() if v.owner == name and v.name in self.baselines]
 
+    def leaving(self, name: str) -> list[Product]:
+        """Those of a product's views that still inspect, though an import that waits lacks them."""
+        proved = (one.settings for one in self.baselines.values())
+        return [view for view in proved if view.owner == name and not self.find(view.name)]
+
     def panel_finder(self, product: Product, scale: float) -> PanelFinder:
         """The finder for a product that has a layout."""
         return self._finder(product.layout, scale)
@@ -244,9 +250,9 @@ class ProductRegistry:
 
     def check(self, edit: ProductEdit) -> None:
         """Raise `DataError` if the products could not be as this edit would leave them."""
-        after = self._after(edit.saved, edit.removed)
+        after, known = self._after(edit.saved, edit.removed), self._live | self._products
         for product in edit.saved:
-            if (old := self.find(product.name)) and old.view_of != product.view_of:
+            if (old := known.get(product.name)) and old.view_of != product.view_of:
                 role = f"a view of {old.view_of}" if old.view_of else "a product of its own"
                 raise DataError(f"{old.name} is {role} here")
             if product.view_of and product.view_of not in after:
@@ -263,7 +269,9 @@ class ProductRegistry:
         """
         with self.editing:
             self.check(edit)
-            baselines = self._baselines_after(edit)
+            views = self._products, self._after(edit.saved, edit.removed)
+            has_faults = self._store.challenge_sets.has_faults
+            baselines = baselines_after(edit, self._all_baselines, *views, has_faults)
             saved = edit.commit(self._store.database, author, baselines)
             self._use(self._after(saved, edit.removed), baselines)
             return saved
@@ -273,39 +281,22 @@ class ProductRegistry:
         with self.editing:
             views = self.unproved(name)
             self.preload_views(views)
-            names = {view.name for view in views}
-            baselines = {key: one for key, one in self.baselines.items() if key not in names}
+            names = {view.name for view in (*views, *self.leaving(name))}
+            baselines = {key: one for key, one in self._all_baselines.items() if key not in names}
             with self._store.database.write() as connection:
                 set_baselines(connection, baselines)
                 record_change(connection, author, "proof", name, None, proof)
             self._use(self._products, baselines)
 
-    def _baselines_after(self, edit: ProductEdit) -> dict[str, Baseline]:
-        baselines = {key: one for key, one in self.baselines.items() if key not in edit.removed}
-        for new in edit.saved:
-            if not (old := self.find(new.name)):
-                continue
-            baseline = baselines.pop(new.name, Baseline(old))
-            if baseline.differs_from(new) and self._needs_proof(baseline.settings):
-                is_stopped = baseline.is_stopped or new.is_untaught
-                baselines[new.name] = replace(baseline, is_stopped=is_stopped)
-        return baselines
-
-    def _needs_proof(self, proved: Product) -> bool:
-        """Whether a change could lose anything. Settings that were never taught caught nothing."""
-        views = self.live_views(proved.owner)
-        is_critical = any(view.critical for view in views)
-        has_faults = self._store.challenge_sets.has_faults(view.name for view in views)
-        return not proved.is_untaught and (is_critical or has_faults)
-
     def _use(self, products: dict[str, Product], baselines: dict[str, Baseline]) -> None:
         """The line reads only `_live`, which is replaced in one step."""
-        self._live: dict[str, Product] = {
-            name: baselines[name].live(one) if name in baselines else one
-            for name, one in products.items()
+        waiting = {name: one for name, one in baselines.items() if not one.is_removed}
+        self._live: dict[str, Product] = products | {
+            name: one.live(products.get(name, one.settings)) for name, one in waiting.items()
         }
         self._products: dict[str, Product] = products
-        self.baselines: dict[str, Baseline] = baselines
+        self._all_baselines = baselines
+        self.baselines: dict[str, Baseline] = waiting
 
     def save(self, product: Product, author: str = THE_STATION) -> Product:
         """Add a product, or replace the one of its name. Returns it with its new version."""
@@ -318,8 +309,8 @@ class ProductRegistry:
     def activate(self, name: str, author: str = THE_STATION) -> None:
         """Put a product on the line. It is loaded first, so that no board waits for that."""
         with self.editing:
-            for view in self.views(name := self.named(name).name):
-                self.prepare(self.load(view.name).recipe)
+            for view in self.live_views(name := self.named(name).name):
+                self.prepare(self.load_settings(view).recipe)
             self._store.products.activate(name, author)
             self.active = name
 

@@ -91,7 +91,7 @@ class Restoration:
             for view in self._views:
                 if self._compared(view.then) != view:
                     raise DataError(f"{view.then.name} was changed meanwhile, and stays as it is")
-            edit = ProductEdit(saved, good_boards=self._good_boards, references=references)
+            edit = ProductEdit(saved, (), self._good_boards, references, is_restore=True)
             products.apply(edit, author)
         for wanted in saved:
             teacher.retry(wanted.name)

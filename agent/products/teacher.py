@@ -213,7 +213,8 @@ class Teacher:
     def _distrust_mistaught(self) -> None:
         """Stop each reference that learned a defective board, and has no successor on the line."""
         products = self._products
-        stuck = map(products.live, filter(products.find, {*self._failures, *products.baselines}))
+        stuck = [products.live(name) for name in {*self._failures} if products.find(name)]
+        stuck += [one.settings for one in products.baselines.values()]
         versions = (self._store.references.get(one.name, one.reference) for one in stuck)
         is_defective = self._store.good_boards.is_labelled_defective
         self._products.distrusted = frozenset(

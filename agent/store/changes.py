@@ -23,6 +23,7 @@ Kind = Literal[
     "classifier",
     "proof",
     "model_proof",
+    "classifier_proof",
 ]
 
 THE_STATION = "the station"

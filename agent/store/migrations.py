@@ -319,4 +319,9 @@ MIGRATIONS = [
         is_stopped INTEGER NOT NULL
     );
     """,
+    """
+    ALTER TABLE baselines ADD COLUMN is_imported INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE baselines ADD COLUMN is_added INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE baselines ADD COLUMN is_removed INTEGER NOT NULL DEFAULT 0;
+    """,
 ]

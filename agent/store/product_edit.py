@@ -20,6 +20,10 @@ class ProductEdit:
     good_boards: Mapping[str, Sequence[StoredGoodBoard]] = field(default_factory=dict)
     """For each view that is named, all the good boards that it is to have."""
     references: Sequence[ReferenceVersion] = ()
+    is_import: bool = False
+    """It replaces a whole product, so the views that it adds and removes wait for its proof too."""
+    is_restore: bool = False
+    """A removed view that it brings back is the same view, and so is proved against that."""
 
     def commit(
         self, database: Database, author: str, baselines: Mapping[str, Baseline]

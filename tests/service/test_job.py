@@ -5,12 +5,21 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
 import pytest
 
-from service.job import Job, JobFailed, JobInterrupted, report_progress
+from service.job import (
+    Job,
+    JobCancelled,
+    JobFailed,
+    JobInterrupted,
+    JobStatus,
+    Worker,
+    report_progress,
+)
 
 
 def test_a_job_runs_elsewhere_at_low_priority_and_its_printing_is_harmless():
@@ -23,6 +32,29 @@ def test_a_job_runs_elsewhere_at_low_priority_and_its_printing_is_harmless():
 def test_progress_reaches_the_parent():
     job = Job(partial(report_progress, "half"))
     assert (job.result(), job.progress) == (None, "half")
+
+
+def test_a_worker_keeps_only_its_last_job_and_says_how_that_stands():
+    worker = Worker()
+    assert worker.status() is None
+    slow = worker.start("slow", partial(time.sleep, 600))
+    assert worker.status() == JobStatus("slow", running=True)
+    worker.start("quick", partial(int, "7")).wait()
+    assert slow.wait(0) and worker.status() == JobStatus("quick", running=False, result=7)
+    worker.start("wrong", partial(int, "seven")).wait()
+    assert "invalid literal" in worker.status().problem
+    worker.cancel()
+    assert worker.status() is None
+
+
+def test_a_workers_runs_take_turns_and_end_when_they_are_not_wanted():
+    worker = Worker()
+    with pytest.raises(JobCancelled):
+        worker.run("slow", partial(time.sleep, 600), unless=lambda: True)
+    assert worker.status() is None
+    with ThreadPoolExecutor(2) as pool:
+        results = pool.map(lambda text: worker.run(text, partial(int, text), lambda: False), "12")
+        assert list(results) == [1, 2]
 
 
 def test_an_error_a_crash_and_a_cancellation_are_told_apart():

@@ -5,13 +5,19 @@ import math
 import os
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, MutableMapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cachetools import LRUCache
+from cachetools import LRUCache, TTLCache
 
-from boards.picture_files import holds_picture, is_picture_name, is_system_name
+from boards.picture_files import (
+    holds_picture,
+    is_picture_name,
+    is_raw_name,
+    is_raw_twin,
+    is_system_name,
+)
 
 log = logging.getLogger(__name__)
 
@@ -19,10 +25,13 @@ _RECENT = 64
 _SWEEP_SECONDS = 0.01
 ODD_NAME_SECONDS = 20.0
 """How long a file that is not named like a picture is left alone. Writers give such names to files
-that they rename when done, and those must not be inspected twice."""
+that they rename when done, and those must not be inspected twice. A RAW file waits as long, for the
+picture that a camera writes beside it."""
+_GONE_KEPT, _GONE_SECONDS = 10_000, 600
 _KINDS_LOGGED = 50
 _NO_PICTURE = "%r is no picture. It and files like it are not inspected"
 _MISNAMED = "%r lacks a picture's suffix. It and files like it are inspected late, with no signal"
+_RAW = "%r is a RAW file. Such files get an error only if no picture has the same name"
 _RELIST_COSTS = 20
 """A share may hide a change in a folder's time, so it is listed anyway, for 5% of the time."""
 
@@ -72,6 +81,8 @@ class FolderListing:
         """Each picture's stamp, and when that was last checked."""
         self._odd_names: dict[str, float] = {}
         """When each file that is not named like a picture was first seen, the oldest first."""
+        self._gone: MutableMapping[str, None] = TTLCache(_GONE_KEPT, _GONE_SECONDS)
+        """Pictures that were deleted lately, whose RAW twins may be still to come."""
         self._logged_kinds: set[tuple[str, bool]] = set()
         self._recent_folders: LRUCache[str, None] = LRUCache(_RECENT)
         self._recent_files: LRUCache[str, None] = LRUCache(_RECENT)
@@ -113,6 +124,10 @@ class FolderListing:
             self._note_activity(name)
         return sorted(found.values(), key=lambda sighting: (sighting.modified, sighting.name))
 
+    def is_raw_twin(self, name: str) -> bool:
+        """Whether this is the RAW file of a picture that is in the folder, or lately was."""
+        return is_raw_twin(name, self._files, self._gone)
+
     def forget(self, name: str) -> None:
         """Forget a deleted file, so that the next of its name is new even with the same stamp."""
         self._drop(name)
@@ -128,13 +143,14 @@ class FolderListing:
                 return
             del self._odd_names[name]
             path = Path(self._root, name)
-            if is_picture := holds_picture(path):
+            if is_picture := is_raw_name(name) or holds_picture(path):
                 self._files[name] = "", -math.inf
                 self._update(name, -math.inf)
             kind = path.suffix.lower(), is_picture
             if kind not in self._logged_kinds and len(self._logged_kinds) < _KINDS_LOGGED:
                 self._logged_kinds.add(kind)
-                log.warning(_MISNAMED if is_picture else _NO_PICTURE, name)
+                text = _MISNAMED if is_picture else _NO_PICTURE
+                log.warning(_RAW if is_raw_name(name) else text, name)
 
     def _note_activity(self, name: str) -> None:
         self._recent_files[name] = None
@@ -157,7 +173,7 @@ class FolderListing:
             if stat.S_ISDIR(status.st_mode):
                 self._list(name, status.st_mtime_ns, absent_at)
                 return
-            if not (is_picture_name(name) or name in self._files):
+            if name not in self._files and (is_raw_name(name) or not is_picture_name(name)):
                 self._odd_names.setdefault(name, now)
                 return
             if stat.S_ISLNK(status.st_mode):
@@ -201,7 +217,8 @@ class FolderListing:
         parent, _, own_name = name.rpartition("/")
         if parent in self._folders:
             self._folders[parent].names.discard(own_name)
-        self._files.pop(name, None)
+        if self._files.pop(name, None):
+            self._gone[name] = None
         self._odd_names.pop(name, None)
         self._recent_files.pop(name, None)
         if folder := self._folders.pop(name, None):

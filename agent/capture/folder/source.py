@@ -88,7 +88,10 @@ class FolderSource(Source):
             self._listing.forget(self.tidier.deleted_names.popleft())
         sightings, faults = self._listing.scan(), self._listing.faults
         self._fault = next((_describe(fault) for fault in faults), None)
-        self._queue.add(sightings)
+        twins = {one for one in sightings if self._listing.is_raw_twin(one.name)}
+        for twin in twins:
+            self.tidier.pass_over(twin.name, twin.stamp)
+        self._queue.add([one for one in sightings if one not in twins])
         self._listed.set()
         # An empty folder may be a share that is not mounted.
         if len(self._listing) and not faults and time.monotonic() >= self._forget_at:

@@ -13,6 +13,7 @@ from agent.capture.folder.listing import stamp_of
 from agent.error_boundary import ErrorBoundary
 from agent.store import Store
 from agent.store.boards import FileMark
+from agent.store.images import content_hash
 from fileio.background_loop import BackgroundLoop
 
 _MAX_UNSTORED = 20_000
@@ -63,6 +64,16 @@ class FolderTidier(BackgroundLoop):
     def update_mark(self, mark: FileMark) -> None:
         """Store the new mark of a file that was touched, but whose content has its verdict."""
         self._queue(partial(self._boards.mark_file, mark))
+
+    def pass_over(self, name: str, stamp: str) -> None:
+        """Mark a file that needs no verdict, so that a later run gives it none either."""
+        mark = FileMark(self.key_of(name), stamp, content_hash(b""))
+
+        def store() -> None:
+            if self._boards.file_mark(mark.name) != mark:
+                self._boards.mark_file(mark)
+
+        self._queue(store)
 
     def forget_old_files(self, is_present: Callable[[str], bool]) -> None:
         """Drop the marks of files that are gone, and whose verdicts have aged out."""

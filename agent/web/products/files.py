@@ -124,4 +124,4 @@ def _in_place_of(edit: ProductEdit, products: ProductRegistry, may_replace: bool
     if not may_replace:
         raise HTTPException(409, f"There is a product called {name} already.")
     old = {view.name for view in products.views(name)}
-    return changed(edit, removed=sorted(old - {view.name for view in edit.saved}))
+    return changed(edit, removed=sorted(old - {view.name for view in edit.saved}), is_import=True)

@@ -18,7 +18,7 @@ from agent.store import Store
 from agent.store.boards import FileMark
 from agent.store.images import content_hash
 from boards.images import encode_image
-from boards.picture_files import list_folder
+from boards.picture_files import describe_others, list_folder
 from rig.mosquitto import wait_for
 from tests.support.plc import MODBUS, Plc
 from tests.support.station import (
@@ -358,6 +358,27 @@ def test_a_shares_own_folders_hold_no_boards(tmp_path, inbox):
         (inbox / folder / "b.jpg").write_bytes(board_file())
     assert Watcher(tmp_path).poll() == ["#3 shift/b.jpg"]
     assert list_folder(inbox).pictures == [inbox / "#3 shift/b.jpg"]
+
+
+def test_the_raw_twin_of_a_picture_is_no_further_board(tmp_path, inbox, monkeypatch):
+    watcher = Watcher(tmp_path, delete_inspected=True, give_up_seconds=0)
+    watcher.poll()
+    for name in ("a.CR2", "alone.nef"):
+        (inbox / name).write_bytes(b"sensor data")
+    assert watcher.poll() == []
+    for seed, name in enumerate(["a.JPG", "b.jpg"]):
+        (inbox / name).write_bytes(board_file(seed))
+    contents = list_folder(inbox)
+    assert [path.name for path in contents.pictures] == ["a.JPG", "alone.nef", "b.jpg"]
+    assert describe_others(inbox, contents.others).endswith("pictures, and so left out: a.CR2")
+    assert sorted(watcher.signalled()) == ["a.JPG", "b.jpg"]
+    (inbox / "b.dng").write_bytes(b"written after its twin was deleted")
+    monkeypatch.setattr("agent.capture.folder.listing.ODD_NAME_SECONDS", 0)
+    (late,) = [capture for _ in range(5) if watcher.poll() for capture in watcher.captures]
+    assert late.name == "alone.nef" and "camera raw" in late.error
+    assert sorted(path.name for path in inbox.iterdir()) == ["a.CR2", "alone.nef", "b.dng"]
+    restarted = Watcher(tmp_path, give_up_seconds=0)
+    assert not any(restarted.poll() for _ in range(5))
 
 
 def test_a_new_board_costs_the_same_behind_any_number_of_old_files(tmp_path, inbox, monkeypatch):

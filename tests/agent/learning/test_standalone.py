@@ -77,7 +77,7 @@ def test_a_model_that_passes_the_gate_but_loses_a_known_fault_waits(tmp_path, mo
     station.losing_products = ["mk2"]
     with learning_alone(tmp_path, station) as learning:
         assert outcomes(learning, 1) == ["awaiting_approval"]
-        assert "known fault of mk2 would escape" in learning.status()["waiting"]["finding"]
+        assert "known fault of mk2 could escape" in learning.status()["waiting"]["finding"]
         # Adding a class sets the thresholds anew, so that model is held to the proof too.
         learning.reject(learning.status()["waiting"]["id"], "ana")
         learning.add_class("stain")

@@ -1,6 +1,7 @@
 """A change is proved on the product's labelled boards before it inspects any."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
@@ -9,7 +10,9 @@ from agent.products.proof import lost_faults
 from agent.store import Store
 from agent.store.cleanup import clean_up
 from agent.store.label_rows import Label
+from agent.store.products import Product
 from boards.boxes import Boxes
+from boards.images import decode_image, encode_image
 from boards.samples import STARTER_CLASSES
 from models.inspector import Inspection
 from rig.mosquitto import wait_for
@@ -123,6 +126,84 @@ def test_a_model_that_loses_a_known_fault_is_named(tmp_path):
         assert [prove(model, lambda: False) for model in (same, blind)] == [[], ["default"]]
         (newest, _) = running.get("/api/changes", kind="model_proof")["changes"]
         assert (newest["after"]["model"], newest["after"]["outcome"]) == (blind.manifest.id, "held")
+
+
+def test_a_change_that_cannot_judge_the_known_faults_waits_for_a_person(tmp_path):
+    with running_station(tmp_path) as running:
+        running.send("PUT", f"{PRODUCT}/golden", board_file(100))
+        faulty = confirm_calls(running, defective())
+        other_design = encode_image(decode_image(board_file(100), "golden")[:, ::-1].copy())
+        running.send("PUT", f"{PRODUCT}/golden", other_design)
+        held = proof(running, "held")["last"]
+        assert (held["caught"], [one["board"] for one in held["unjudged"]]) == (0, [faulty["id"]])
+        assert running.inspect(defective())["verdict"] == "fail"
+        running.send("POST", f"{PRODUCT}/proof/approve", proof=held["id"])
+        # A board that already gets an error is not the next change's doing.
+        running.send("PUT", PRODUCT, {"ignore": [[0, 0, 4, 4]]})
+        assert proof(running)["last"]["outcome"] == "passed"
+
+        # A lost file is no fault of a model's, which waits and is not refused.
+        station = running.station
+        station.store.images.golden_path(station.products.get("default").golden).unlink()
+        model = nudged_starter(tmp_path / "same", 1e-6)
+        assert station.learning_port.prove_model(model, lambda: False) == ["default"]
+        (entry,) = running.get("/api/changes", kind="model_proof")["changes"]
+        assert "golden" in entry["after"]["unjudged"][0]["reason"]
+
+
+def test_the_views_that_an_import_removes_and_adds_wait_with_it(tmp_path):
+    def on_the_line():
+        return [view.view for view in running.station.products.live_views("default")]
+
+    def saved():
+        return [replace(view, version=0) for view in running.station.products.views("default")]
+
+    with running_station(tmp_path) as running:
+        running.send("POST", f"{PRODUCT}/views", {"view": "side", "first_view": "front"})
+        file = running.http.get(f"{PRODUCT}/file").content
+        running.send("DELETE", f"{PRODUCT} · side")
+        running.send("POST", f"{PRODUCT}/views", {"view": "bottom", "first_view": "top"})
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(running.inspect, board_file(1), serial="A", view="top")
+            running.inspect(defective(), serial="A", view="bottom")
+        (faulty,) = wait_for(lambda: [one for one in running.boards() if one["view"] == "bottom"])
+        boxes = [{key: call[key] for key in ("label", "xyxy")} for call in faulty["defects"]]
+        running.label(faulty, boxes).raise_for_status()
+        before = saved()
+
+        running.send("PUT", "/api/product-file", file, replace=True)
+        assert on_the_line() == ["top", "bottom"]
+        assert [one["board"] for one in proof(running, "held")["last"]["escapes"]] == [faulty["id"]]
+        running.send("POST", f"{PRODUCT}/proof/discard")
+        assert (saved(), on_the_line()) == (before, ["top", "bottom"])
+        assert running.get(f"{PRODUCT}/proof")["state"] == "live"
+        running.send("PUT", "/api/product-file", file, replace=True)
+    with running_station(tmp_path) as running:
+        held = proof(running, "held")["last"]
+        assert on_the_line() == ["top", "bottom"]
+        running.send("POST", f"{PRODUCT}/proof/approve", proof=held["id"])
+        assert on_the_line() == ["front", "side"] and not running.station.products.baselines
+
+
+def test_a_removed_product_comes_back_with_its_change_still_held(tmp_path):
+    def remove():
+        running.send("DELETE", PRODUCT)
+        return running.get("/api/changes", kind="product", subject="default")["changes"][0]["id"]
+
+    with running_station(tmp_path) as running:
+        products = running.station.products
+        confirm_calls(running, defective())
+        running.send("PUT", PRODUCT, BLIND)
+        products.activate(products.save(Product("other")).name)
+        removal = remove()
+    with running_station(tmp_path) as running:
+        assert "no product" in running.refusal("GET", PRODUCT + "/proof")
+        running.send("POST", f"/api/changes/{removal}/restore", state="before")
+        assert running.inspect(defective(), product="default")["verdict"] == "fail"
+        assert proof(running, "held")["last"]["escapes"]
+        remove()
+        running.station.products.save(Product("default", scale=0.9))  # another of that name
+        assert running.station.products.live("default").scale == 0.9
 
 
 FIRST, SECOND = Boxes.of([[0, 0, 9, 9]], ["short"]), Boxes.of([[50, 50, 59, 59]], ["spur"])

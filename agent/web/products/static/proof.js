@@ -47,12 +47,17 @@ async function group(boards, draw, text) {
 }
 
 async function showFindings(proof) {
-  const { escapes = [], widening = [] } = proof ?? {};
+  const { escapes = [], unjudged = [], widening = [] } = proof ?? {};
   const groups = await Promise.all([
     group(
       escapes,
       storedBoard,
       `It would let a known fault escape, on ${plural(escapes.length, "labelled board")}.`,
+    ),
+    group(
+      unjudged,
+      storedBoard,
+      `It is not proved on ${plural(unjudged.length, "faulty board")} that it cannot judge: ${unjudged[0]?.reason}.`,
     ),
     group(
       widening,
@@ -78,16 +83,17 @@ function summary({ state, last, problem }) {
 
 function showProof(status) {
   const { state, progress, last } = status;
-  const model = state === "live" && status.held_model;
+  const model = state === "live" && (status.held_model ?? status.held_classifier);
+  const held = status.held_model ? `Model ${status.held_model.model} is held` : "The newest names are held";
   const share = state === "proving" ? `: ${percent(progress, 0)}` : "";
   byId("proof").hidden = state === "live" && !last && !model;
-  byId("proof-title").textContent = model ? `Model ${model.model} is held` : TITLES[state] + share;
+  byId("proof-title").textContent = model ? held : TITLES[state] + share;
   byId("proof-summary").textContent = summary(status);
   byId("proof-discard").hidden = state === "live";
   byId("proof-approve").hidden = state !== "held";
   byId("proof-model").hidden = !model;
   byId("proof-approve").onclick = async () => {
-    if (!confirm("Boards like those shown will pass. Put the change on the line?")) return;
+    if (!confirm("Boards like those shown may pass. Put the change on the line?")) return;
     await post(address(`${route}/proof/approve`, { proof: last.id }));
     toast("The change is on the line.");
     await reload();
