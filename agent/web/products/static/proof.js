@@ -57,7 +57,7 @@ async function showFindings(proof) {
     group(
       unjudged,
       storedBoard,
-      `It is not proved on ${plural(unjudged.length, "faulty board")} that it cannot judge: ${unjudged[0]?.reason}.`,
+      `It is not proved, as it cannot judge ${plural(unjudged.length, "faulty board")} (${unjudged[0]?.reason}).`,
     ),
     group(
       widening,
