@@ -15,7 +15,7 @@ board's part of the frame is measured.
   does not align at their scale.
 - No board: only noise, straight lines or an even texture, or a featureless region that covers 75%
   (50% if dark) and does not surround the board; it does not align.
-- A smudge: not checked; a place of 48 px has under 40% of the golden board's edges.
+- A smudge: not checked; a place of 48 px has under 45% of the golden board's edges.
 
 Every product refuses a picture that is blank, only a caption, under 32 px on a side, an undecoded
 Bayer mosaic, or cut off by a band of one exact colour over 4% of it.

@@ -12,7 +12,7 @@ _CELL = 8
 _WINDOW_CELLS = 3
 _LEAST_EDGES = 6
 """In grey levels. A place with less has too little to tell focus by, or only noise."""
-_LEAST_KEPT = 0.4
+_LEAST_KEPT = 0.45
 """Of the share of its edges' strength that the median place has kept."""
 
 
