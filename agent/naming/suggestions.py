@@ -26,7 +26,7 @@ _Outline = tuple[tuple[float, float], ...]
 
 _MOST_SECONDS = 4.0
 """For grouping one page. Features are remembered, so the next look at it gets further."""
-_APART = 0.7
+_APART = 0.55
 """Groups are at least this far apart on average, as a cosine distance."""
 
 
