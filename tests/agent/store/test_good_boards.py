@@ -24,7 +24,7 @@ def store(tmp_path):
 def add(store, seed, product="default", limit=10):
     good = store.good_boards
     new = good.admit(product, {f"{seed}.jpg": board_file(seed)}, "ana", limit)
-    ProductEdit(good_boards={product: [*good.of(product), *new]}).commit(store.database, "ana")
+    ProductEdit(good_boards={product: [*good.of(product), *new]}).commit(store.database, "ana", {})
     return bool(new)
 
 
@@ -57,10 +57,10 @@ def test_a_file_stays_while_any_product_uses_it_or_no_row_names_it(store):
     for product in ("default", "other"):
         add(store, 1, product)
     store.images.path("good_boards/from-a-lost-database.jpg").write_bytes(board_file(2))
-    ProductEdit(good_boards={"default": []}).commit(store.database, "ana")
+    ProductEdit(good_boards={"default": []}).commit(store.database, "ana", {})
     assert (names(store), names(store, "other")) == ([], ["1.jpg"])
     assert files(store) == {board_file(1), board_file(2)}
-    ProductEdit(removed=["other"]).commit(store.database, "ana")
+    ProductEdit(removed=["other"]).commit(store.database, "ana", {})
     assert files(store) == {board_file(2)}
 
 

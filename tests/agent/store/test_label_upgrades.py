@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from agent.store import Store
-from agent.store.boards import insert_board, values_of
+from agent.store.boards import values_of
 from agent.store.label_copies import copy_name
 from agent.store.label_rows import Label
 from agent.store.migrations import MIGRATIONS
@@ -25,25 +25,31 @@ STORED = {
 }
 
 
+def insert(db, table, row):
+    db.execute(f"INSERT INTO {table} ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
+
+
 def write_old_state(folder):
     """Labels from 0.2.0's Gallery. As in 0.1.0, none notes its board's place in the queue."""
     schema = next(n for n, script in enumerate(MIGRATIONS) if "unseen_calls" in script)
     (folder / "labels").mkdir()
     (folder / "board.jpg").write_bytes(board_file())
     with closing(Database(folder / "station.db", MIGRATIONS[:schema])) as old, old.write() as db:
+        columns = {column["name"] for column in db.execute("PRAGMA table_info(boards)")}
         for revision, (serial, (verdict, boxes)) in enumerate(STORED.items(), 1):
             waits = 1.0 if serial.startswith("one") else None
             about = {"serial": serial, "image": "board.jpg", "priority": waits}
             board = record(verdict, [("spur", 100, 100)], revision=revision, **about)
-            board = insert_board(db, board)
-            label = {"revision": revision, "board_id": board.id, "time": 1.0, "author": "ana"}
+            row = {name: value for name, value in values_of(board).items() if name in columns}
+            row["id"] = revision
+            insert(db, "boards", row)
+            label = {"revision": revision, "board_id": row["id"], "time": 1.0, "author": "ana"}
             label |= {"note": "", "boxes": json.dumps(boxes), "false_calls": "[]"}
             label |= {"covered": '["spur"]'}
-            sql = f"INSERT INTO labels ({', '.join(label)}) VALUES (:{', :'.join(label)})"
-            db.execute(sql, label)
-            names = [(board.id, box["label"]) for box in boxes]
+            insert(db, "labels", label)
+            names = [(row["id"], box["label"]) for box in boxes]
             db.executemany("INSERT INTO labelled_boxes VALUES (?, ?)", names)
-            copy = {"format_version": 1, "board": values_of(board), "label": label}
+            copy = {"format_version": 1, "board": row, "label": label}
             (folder / "labels" / copy_name(board.uid, 1.0)).write_text(json.dumps(copy))
 
 
