@@ -41,7 +41,9 @@ function remember(board) {
 
 function dropClosed() {
   keepPinnedAmong(open);
-  show(listed.filter((board) => isAmong(open, board)));
+  const left = listed.filter((board) => isAmong(open, board));
+  // With no row left to keep still, those that wait are listed at once, and can take the focus.
+  show(left.length ? left : open);
 }
 
 const listOpen = oneAtATime(() => show(open), STILL_MILLISECONDS);

@@ -25,6 +25,10 @@ CATCH_LONG_TIMERS = """() => {
     const usual = setTimeout;
     setTimeout = (job, ms) => (ms < 10000 ? usual(job, ms) : (window.longTimer = job) && 0);
 }"""
+KEEP_THE_LIST_STILL = """{
+    const usual = setTimeout;
+    setTimeout = (job, ms) => (ms === 2000 ? 0 : usual(job, ms));
+}"""
 
 
 def test_an_alert_arrives_and_is_acknowledged(page, running):
@@ -163,6 +167,22 @@ def test_the_screen_tells_the_whole_truth_about_one_board(browser, running):
         page.keyboard.press("Enter")
         expect(alerts.first.get_by_role("button").first).to_be_focused()
         assert running.get("/api/boards/7")["acknowledged"]["name"] == "Zoë"
+
+
+def test_a_waiting_alert_takes_the_place_and_the_focus_of_the_last_listed_one(page, running):
+    announce(running, "FIRST")
+    page.add_init_script(KEEP_THE_LIST_STILL)
+    page.goto(running.url)
+    alert = page.locator(".alert")
+    expect(alert).to_contain_text("FIRST")
+    announce(running, "SECOND")
+    expect(page.locator("#verdict")).to_contain_text("SECOND")
+    expect(page.locator("#alert-count")).to_contain_text("2")
+    expect(alert).to_contain_text("FIRST")
+    settled(page)
+    alert.get_by_role("button", name="Seen").press("Enter")
+    expect(alert).to_contain_text("SECOND")
+    expect(alert.get_by_role("button").first).to_be_focused()
 
 
 def test_a_second_repeating_defect_is_not_acknowledged_with_the_first(page, running):
