@@ -28,6 +28,14 @@ class Fleet:
         self._cloned_at: dict[str, float] = {}
         self.connected_at = math.inf
         """By `time.monotonic`. Infinite while the broker is away."""
+        self._listened_at, self._resumed_at = math.inf, -math.inf
+
+    def note_listening(self) -> None:
+        """Call this often. A long gap is the aggregator's own stall, and no site's silence."""
+        now = time.monotonic()
+        if now - self._listened_at > SLACK_SECONDS:
+            self._resumed_at = now
+        self._listened_at = now
 
     def record_status(self, site: str, status: SiteStatus) -> None:
         if (last := self.status(site).instance) != status.instance:
@@ -73,8 +81,9 @@ class Fleet:
         return self._is_recent(site, self._heard_at.get(site, -math.inf))
 
     def may_be_online(self, site: str) -> bool:
-        """Like `is_online`, but silence counts only from the aggregator's last reconnection."""
-        return self.is_online(site) or self._is_recent(site, self.connected_at)
+        """Like `is_online`, but silence counts only from the last reconnection or stall here."""
+        since = max(self.connected_at, self._resumed_at)
+        return self.is_online(site) or self._is_recent(site, since)
 
     def online(self) -> list[str]:
         return [site for site in self.roster.keys if self.is_online(site)]

@@ -48,6 +48,7 @@ class Coordinator:
         """Take in the messages, and move the rounds on if that is due."""
         for site, message in messages:
             self._receive(site, message)
+        self.fleet.note_listening()
         if (pause := self._advance_at - time.monotonic()) > 0:
             self.seconds_to_wait = min(pause, IDLE_SECONDS)
             return

@@ -1,6 +1,8 @@
-"""A cloned site, and one that was away during a rollback."""
+"""A cloned site, one that was away during a rollback, and one that only seems silent."""
 
 import shutil
+import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -55,6 +57,32 @@ def test_a_site_that_was_away_hears_of_the_rollback_and_is_named_until_then(tmp_
         (release,) = wait_for(lambda: south.releases)
         assert (release.sequence, release.withdrawn) == (4, (bad,))
         wait_for(lambda: "withdrawn_model" not in aggregator.alarms())
+
+
+@needs_mosquitto
+def test_a_stall_of_the_aggregator_drops_no_site_from_a_round(tmp_path, monkeypatch):
+    skip_exports(monkeypatch, tmp_path / "exported")
+    with running_federation(tmp_path) as federation:
+        aggregator = federation.start_aggregator({"min_sites": 1})
+        federation.start_site("north")
+        south = federation.start_site("south", held=True)
+        federation.wait_online(2)
+        federation.open_round()
+        wait_for(lambda: federation.latest_round()["updates"]["north"]["standing"] == "accepted")
+
+        # A minute passes between reading the messages and acting on them.
+        clock, steps, step = SimpleNamespace(time=time.time), [], aggregator._coordinator.step
+
+        def stalled(_messages):
+            clock.monotonic = lambda: time.monotonic() + 60
+            monkeypatch.setattr("aggregator.fleet.time", clock)
+            steps.append(step([]))
+
+        aggregator._coordinator.step = stalled
+        wait_for(lambda: len(steps) > 2)
+        aggregator._coordinator.step = step
+        south.may_train.set()
+        assert federation.wait_ended()["updates"]["south"]["standing"] == "accepted"
 
 
 @needs_mosquitto
