@@ -9,6 +9,7 @@ from boards.images import decode_image, encode_image
 from boards.synthetic import Design, Look, render
 from federation.wire.envelope import SIGNATURE_BYTES, Chunk
 from federation.wire.messages import DOWN, UP
+from rig.mosquitto import wait_for
 from rig.plant import LENIENT
 from tests.support.station import connected
 
@@ -63,6 +64,24 @@ def label_boards(station, seed):
         private |= {hashlib.sha256(data).hexdigest().encode(), *(box.tobytes() for box in corners)}
         private |= {f"{box[0]},{box[1]}".encode() for box in corners}
     return private
+
+
+def see_release_live(station, model):
+    """Wait until the station has judged a release, and see that it goes on the line.
+
+    A secure round trains from a random seed, so its model may lose a fault that the first one only
+    just finds. The station then rightly holds it for a person, whose part is played here.
+    """
+
+    def judged():
+        status = station.get("/api/model")
+        return (status["live"]["id"] == model or status["note"]) and status
+
+    status = wait_for(judged)
+    if waiting := status["waiting"]:
+        assert "a known fault" in waiting["finding"], status
+        station.send("POST", "/api/model/approve", {"model": model})
+    assert station.get("/api/status")["model"] == model, status
 
 
 def take_apart(recording):

@@ -18,7 +18,13 @@ from rig.mosquitto import wait_for
 from rig.plant import LENIENT
 from tests.support.federation import needs_mosquitto
 from tests.support.provisioned import last_round
-from tests.support.traffic import label_boards, start_recorded_broker, start_station, take_apart
+from tests.support.traffic import (
+    label_boards,
+    see_release_live,
+    start_recorded_broker,
+    start_station,
+    take_apart,
+)
 
 pytestmark = needs_mosquitto
 
@@ -61,7 +67,7 @@ def test_no_sites_update_or_counts_can_be_read_from_the_traffic_or_the_aggregato
         record = last_round(aggregator, 1)
         assert (record["outcome"], record["secure"]) == ("released", True), record
         for station in stations:
-            wait_for(lambda s=station: s.get("/api/status")["model"] == record["candidate"], 120)
+            see_release_live(station, record["candidate"])
         counted = sum(site["bytes_received"] for site in aggregator.status()["sites"])
     wait_for(lambda: sum(len(data) for at, data in recorder.messages if "/up/" in at) >= counted)
     messages, files = take_apart(list(recorder.messages))

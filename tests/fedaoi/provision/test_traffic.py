@@ -6,13 +6,13 @@ import zlib
 from contextlib import ExitStack
 from pathlib import Path
 
-import pytest
 import safetensors.numpy
 
 from boards.images import encode_image
 from boards.synthetic import Design, Look, render
 from models.evaluation.counts import Counts
 from models.folder import STARTER, ModelFolder
+from models.training.network_choice import SIZE_COUNTS
 from rig.mosquitto import wait_for
 from rig.plant import LENIENT
 from tests.support.federation import needs_mosquitto
@@ -83,7 +83,7 @@ def test_only_weights_and_counts_leave_a_site(fleet, backbone):
     for digest, data in sent_up.items():
         if replies[digest] == "training":
             readable.append(zlib.decompress(data))
-            check_only_weights(data, starter.load_weights(), starter.manifest.classes)
+            check_only_weights(data, starter.load_weights())
         else:
             check_only_counts(data, starter.manifest.classes)
     everything = b"".join(readable)
@@ -97,13 +97,11 @@ def test_only_weights_and_counts_leave_a_site(fleet, backbone):
     assert ("down", release.manifest.hashes["model.onnx"]) in files
 
 
-def check_only_weights(data, weights, classes):
+def check_only_weights(data, weights):
     inflater = zlib.decompressobj()
     plain = inflater.decompress(data)
     tensors = safetensors.numpy.load(plain)
     assert not inflater.unused_data and safetensors.numpy.save(tensors) == plain
-    mix = tensors.pop("m/classes")
-    assert mix.shape == (len(classes),) and mix.sum() == pytest.approx(1)
     for name, tensor in tensors.items():
         weight = weights[name.removeprefix("s/").removeprefix("d/")]
         one_scale_a_block = (-(-weight.size // 256),)
@@ -112,8 +110,11 @@ def check_only_weights(data, weights, classes):
 
 def check_only_counts(data, classes):
     report = json.loads(data)
-    assert report.keys() == {"candidate", "release"}
+    assert report.keys() == {"candidate", "release", "sizes"}
+    sizes = report.pop("sizes")
+    assert len(sizes) == SIZE_COUNTS and all(type(count) is int and count >= 0 for count in sizes)
     for table in report.values():
         counts = Counts.from_json(table)
         assert counts.to_json() == table and counts.classes.keys() <= set(classes)
-        assert sum(counts.defects.values()) > 0
+        # Each defect is counted once by its area, and once by its longer side.
+        assert 2 * sum(counts.defects.values()) == sum(sizes) > 0
