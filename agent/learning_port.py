@@ -6,7 +6,6 @@ from dataclasses import replace
 from agent.live_model import LiveModel
 from agent.monitoring.alarms import Alarms
 from agent.naming.examples import StationExamples
-from agent.products.classifier_prover import ClassifierProver
 from agent.products.prover import Prover
 from agent.products.recipes import StoredRecipe
 from agent.products.registry import ProductRegistry
@@ -29,7 +28,6 @@ class LearningPort:
         products: ProductRegistry,
         teacher: Teacher,
         prover: Prover,
-        classifier_prover: ClassifierProver,
         alarms: Alarms,
     ) -> None:
         self._store = store
@@ -38,7 +36,6 @@ class LearningPort:
         self._products = products
         self._teacher = teacher
         self._prover = prover
-        self._classifier_prover = classifier_prover
         self._alarms = alarms
         self.examples = StationExamples(store)
 
@@ -90,9 +87,6 @@ class LearningPort:
 
     def prove_model(self, folder: ModelFolder, is_cancelled: Callable[[], bool]) -> list[str]:
         return self._prover.prove_model(folder, is_cancelled)
-
-    def prove_classifier(self, folder: ModelFolder, is_cancelled: Callable[[], bool]) -> list[str]:
-        return self._classifier_prover.prove_release(folder, is_cancelled)
 
     def switch_model(self, folder: ModelFolder, by: str = "") -> None:
         self._model.switch(folder)

@@ -28,7 +28,6 @@ from agent.outputs.handshake import Handshake
 from agent.outputs.last_trigger import LastTrigger
 from agent.outputs.output import OutputContext, Outputs
 from agent.outputs.screen import ScreenOutput
-from agent.products.classifier_prover import ClassifierProver
 from agent.products.false_calls import FalseCalls
 from agent.products.good_boards import GoodBoardEditor
 from agent.products.prover import Prover
@@ -150,7 +149,6 @@ def build_station(config: AgentConfig, store: Store) -> Station:
     teacher = Teacher(config, store, products, lambda: model.folder)
     good_boards = GoodBoardEditor(config, store, products, teacher)
     prover = Prover(config, store, products, model, teacher)
-    classifier_prover = ClassifierProver(config, store, products, model)
     false_calls = FalseCalls(store, products)
     checks = HealthChecks(
         alarms,
@@ -192,10 +190,8 @@ def build_station(config: AgentConfig, store: Store) -> Station:
         reinspector=Reinspector(config, store, products, model),
         labeller=Labeller(store, model, teacher, good_boards, outputs, events),
         vocabulary=Vocabulary(store.names, model),
-        naming=ClassifierLearner(config, store, products, model, classifier_prover),
+        naming=ClassifierLearner(config, store, products, model),
         suggestions=Suggestions(store, model, config.inspection.backbone),
-        learning_port=LearningPort(
-            store, model, products, teacher, prover, classifier_prover, alarms
-        ),
+        learning_port=LearningPort(store, model, products, teacher, prover, alarms),
         retention_clock=retention_clock,
     )

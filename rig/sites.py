@@ -74,8 +74,6 @@ class LabelsOnlyStation:
     def prove_model(self, folder: ModelFolder, is_cancelled: Callable[[], bool]) -> list[str]:
         return self.losing_products
 
-    prove_classifier = prove_model
-
     def switch_model(self, folder: ModelFolder, by: str = "") -> None:
         self.models.append(folder)
 

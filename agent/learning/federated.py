@@ -301,7 +301,9 @@ class FederatedLearner:
         if all(getattr(live.manifest, one) == getattr(release.manifest, one) for one in fields):
             # Put the new classifier on the live model, which keeps its INT8 and thresholds.
             with_classifier_of(live, release, release.path)
-            return runner.validate_classifier(release.path, cancelled)
+            runner.run_beside(partial(jobs.self_check, release.path, 1), cancelled)
+            shortfall = runner.slots.live_entry.shortfall
+            return gate.Finding("pass", "only its classifier is new", shortfall=shortfall)
         if only_adds_classes(live, release):
             return runner.validate_added_classes(release.path, rules, cancelled)
         return runner.validate(release.path, rules, cancelled)

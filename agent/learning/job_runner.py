@@ -160,9 +160,7 @@ class JobRunner:
         Raises `JobFailed` for a model that does not load, or that scores nothing.
         """
         finding = self._on_hold_out(path, rules, cancelled)
-        if finding.verdict == "fail":
-            return finding
-        return _proved(self.station.prove_model, path, finding, cancelled)
+        return finding if finding.verdict == "fail" else self._proved(path, finding, cancelled)
 
     def validate_added_classes(
         self, path: Path, rules: gate.Rules, cancelled: threading.Event
@@ -173,14 +171,20 @@ class JobRunner:
         """
         self._on_hold_out(path, rules, cancelled)
         same = gate.Finding("pass", gate.SAME_DETECTOR, shortfall=self.slots.live_entry.shortfall)
-        return _proved(self.station.prove_model, path, same, cancelled)
+        return self._proved(path, same, cancelled)
 
-    def validate_classifier(self, path: Path, cancelled: threading.Event) -> gate.Finding:
-        """`validate` for the live detector with another classifier, and so another second look."""
-        self.run_beside(partial(jobs.self_check, path, 1), cancelled)
-        shortfall = self.slots.live_entry.shortfall
-        finding = gate.Finding("pass", "only its classifier is new", shortfall=shortfall)
-        return _proved(self.station.prove_classifier, path, finding, cancelled)
+    def _proved(
+        self, path: Path, finding: gate.Finding, cancelled: threading.Event
+    ) -> gate.Finding:
+        """The finding, which needs a person unless the model is shown to keep each known fault."""
+        try:
+            losing = self.station.prove_model(ModelFolder.open(path), cancelled.is_set)
+        except JobCancelled:
+            raise Cancelled("proving a new model was cancelled") from None
+        if not losing:
+            return finding
+        escape = f"a known fault of {', '.join(losing)} could escape, as Products shows"
+        return replace(finding, reason=f"{finding.reason}; {escape}", needs_person=True)
 
     def _on_hold_out(
         self, path: Path, rules: gate.Rules, cancelled: threading.Event
@@ -202,23 +206,6 @@ class JobRunner:
         scores = gate.PairedScores(new.defects, new.average_precision(), old.average_precision())
         scores, lost = gate.among(scores, ModelFolder.open(path).manifest.classes)
         return gate.with_lost_classes(gate.compare(scores, rules, shortfall), lost)
-
-
-def _proved(
-    prove: Callable[[ModelFolder, Callable[[], bool]], list[str]],
-    path: Path,
-    finding: gate.Finding,
-    cancelled: threading.Event,
-) -> gate.Finding:
-    """The finding, which needs a person unless the model is shown to keep each known fault."""
-    try:
-        losing = prove(ModelFolder.open(path), cancelled.is_set)
-    except JobCancelled:
-        raise Cancelled("proving a new model was cancelled") from None
-    if not losing:
-        return finding
-    escape = f"a known fault of {', '.join(losing)} could escape, as Products shows"
-    return replace(finding, reason=f"{finding.reason}; {escape}", needs_person=True)
 
 
 def _result_of(job: Job[Result], what: str, cancelled: threading.Event) -> Result:

@@ -68,11 +68,6 @@ class StationPort(Protocol):
         Raises what `service.job.Worker.run` does.
         """
 
-    def prove_classifier(
-        self, folder: "ModelFolder", is_cancelled: Callable[[], bool]
-    ) -> list[str]:
-        """A quicker `prove_model`, for a model that differs from the live one only in its names."""
-
     def switch_model(self, folder: "ModelFolder", by: str = "") -> None:
         """Inspect the next board with this model, or raise ModelError and change nothing.
 

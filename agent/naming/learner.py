@@ -17,7 +17,6 @@ from agent.config import AgentConfig
 from agent.live_model import LiveModel, sums_hash
 from agent.naming.gate import LEAST_EXAMPLES
 from agent.naming.job import Learnt, NamingJob, run_job, seen_with
-from agent.products.classifier_prover import ClassifierProver
 from agent.products.registry import ProductRegistry
 from agent.store import Store
 from agent.store.changes import THE_STATION
@@ -64,10 +63,7 @@ class _State(VersionedState):
 
 
 class ClassifierLearner:
-    """Learns names from the station's labels.
-
-    The result waits for a person under change control or a pin, or if it would lose a known fault.
-    """
+    """Learns names from the station's labels. Under change control or a pin, the result waits."""
 
     _models: Models
 
@@ -77,16 +73,11 @@ class ClassifierLearner:
         store: Store,
         products: ProductRegistry,
         model: LiveModel,
-        prover: ClassifierProver,
     ) -> None:
         self._config = config
         self._store = store
         self._products = products
         self._model = model
-        self._prover = prover
-        self._proved_for: object = None
-        self._losing: list[str] = []
-        """The products on which the newest classifier would let a known fault escape."""
         self._state_file = StateFile(config.state_dir / FOLDER / "state.json", _State())
         self._worker = Worker[None, Learnt](config.learning.niceness)
         self._switching = threading.Lock()
@@ -129,7 +120,6 @@ class ClassifierLearner:
             "live": live.stored.id if live else "",
             "on_the_line": names,
             "waits": differs and is_held,
-            "losing_products": self._losing if differs else [],
             "learning": is_on and not self._problem and (is_behind or (differs and not is_held)),
             "least_examples": LEAST_EXAMPLES,
             "problem": self._problem if is_on else "Learning is turned off in the config.",
@@ -160,8 +150,6 @@ class ClassifierLearner:
                         backlog_at = time.monotonic() + _RETRY_SECONDS
                 self._follow_labels()
                 self._problem = ""
-            except JobCancelled:
-                return  # the station is stopping
             except Exception as error:  # Whatever went wrong, inspection goes on as it was.
                 self._fail(error)
 
@@ -216,12 +204,11 @@ class ClassifierLearner:
             state = self._state_file.value
             if (learnt, sums_hash(model)) != (state.newest, state.newest_for):
                 self._state_file.change(newest=learnt, newest_for=sums_hash(model))
-            self._losing, self._proved_for = [], None
             self._store.classifiers.keep_newest([state.live, learnt.classifier])
+        self._follow_labels()
 
     def _is_held(self) -> bool:
-        is_controlled = self._config.learning.approval == "always" or self._models.is_pinned
-        return is_controlled or bool(self._losing)
+        return self._config.learning.approval == "always" or self._models.is_pinned
 
     def _differs(self) -> bool:
         """Whether the labels give another classifier for the live model than the line has."""
@@ -230,19 +217,10 @@ class ClassifierLearner:
         return is_current and state.wanted != (live.stored.id if live else "")
 
     def _follow_labels(self) -> None:
-        if not self._differs():
-            return
-        state, products = self._state_file.value, self._products
-        # The one that was approved needs no new approval when it fits a new model too.
-        is_approved = state.wanted == state.live != ""
-        versions = [one.version for one in products.all()], list(products.baselines)
-        subject = state.wanted, state.live, versions
-        if not is_approved and subject != self._proved_for:
-            self._losing = []
-            self._losing = self._prover.prove_own(state.wanted, self._stop.is_set)
-            self._proved_for = subject
         with self._switching:
-            if self._differs() and (is_approved or not self._is_held()):
+            state = self._state_file.value
+            # The one that was approved needs no new approval when it fits a new model too.
+            if self._differs() and (state.wanted == state.live != "" or not self._is_held()):
                 self._switch(THE_STATION)
 
     def _switch(self, by: str) -> None:

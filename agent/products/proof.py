@@ -3,7 +3,7 @@
 This is the work of a child process. `agent.products.prover` decides what follows from it.
 """
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -101,11 +101,11 @@ class ViewInspector:
     def _inspector(self) -> Inspector:
         return Inspector(self.model, self.threads, self.runtime)
 
-    def inspect(self, picture: Path, second_look: bool = True) -> Inspection:
+    def inspect(self, picture: Path) -> Inspection:
         """Inspect a picture as the line would."""
         if isinstance(self.recipe, str):
             return Inspection("error", reason=self.recipe)
-        return self._inspector.inspect_file(picture, replace(self.recipe, second_look=second_look))
+        return self._inspector.inspect_file(picture, self.recipe)
 
 
 @dataclass(frozen=True)
@@ -130,29 +130,6 @@ def prove(changes: list[ViewChange]) -> Proof:
             _prove_board(change, board, proof)
         proof.widening += _widening(change)
     return proof
-
-
-def prove_second_look(
-    changes: list[ViewChange], missed_at_first: Container[int]
-) -> tuple[Proof, dict[int, bool]]:
-    """`prove`, on only those boards with a fault that the first look misses.
-
-    Some are known to be `missed_at_first`. For each other one that can be judged, the second
-    result says whether the first look is enough.
-    """
-    proof, suffices = Proof(), {}
-    while changes:
-        change = changes.pop()
-        for board in change.boards:
-            report_progress(board.id)
-            if board.id not in missed_at_first:
-                first = change.before.inspect(board.image, second_look=False)
-                if first.verdict == "error":
-                    continue
-                suffices[board.id] = bool(_touch(board.faults, first.defects).all())
-            if not suffices.get(board.id):
-                _prove_board(change, board, proof)
-    return proof, suffices
 
 
 def _prove_board(change: ViewChange, board: ChallengeBoard, proof: Proof) -> None:

@@ -23,7 +23,6 @@ Kind = Literal[
     "classifier",
     "proof",
     "model_proof",
-    "classifier_proof",
 ]
 
 THE_STATION = "the station"

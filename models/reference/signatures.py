@@ -18,7 +18,7 @@ from models.reference.calibration import confidence, limit, unusualness
 
 PLACES = 5
 """So many of a board's most unusual places get the second look."""
-LEAST_BOARDS = 8
+_LEAST_BOARDS = 8
 _WEIGHT = 5
 """The unusualness that a typical example of a known fault is worth."""
 _FAULT_SCATTER, _RIDGE = 0.3, 0.003
@@ -82,7 +82,7 @@ class Signatures:
 @lru_cache(maxsize=8)
 def signatures_for(usual: UsualPlaces, classifier: Classifier | None) -> Signatures | None:
     """The filters, fitted once. None with no known fault, or too few good boards for a limit."""
-    if classifier and _known(classifier).any() and len(set(usual.owners)) >= LEAST_BOARDS:
+    if classifier and _known(classifier).any() and len(set(usual.owners)) >= _LEAST_BOARDS:
         return Signatures(usual, classifier)
     return None
 

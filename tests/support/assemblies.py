@@ -5,9 +5,6 @@ from functools import cache
 import cv2
 import numpy as np
 
-from boards.synthetic.unnamed import paint_fault
-from models.frame import Frame
-
 FRAME_WH = 560, 400
 MASK = 60, 125, 30
 CHIP, PLUG, RELAY = (110, 45, 160, 95), (225, 50, 275, 90), (30, 40, 75, 100)
@@ -80,10 +77,3 @@ def close_up(seed, backwards=False):
     image = image[::-1, ::-1].copy() if backwards else image
     moved = cv2.warpAffine(image, shift, (320, 320), borderMode=cv2.BORDER_REPLICATE)
     return _photographed(moved, seed)
-
-
-def splashed(recipe, seed):
-    """A board on the belt with a faint splash, and that fault's box."""
-    board = recipe.locate(Frame.of_array(image := on_belt(seed)), 1)
-    inside = cv2.erode(board.template.board_in_frame(board.pose, FRAME_WH), np.ones((15, 15)))
-    return paint_fault(image, "splash", seed, inside)

@@ -44,7 +44,6 @@ class ClassifierStatus(Answer):
     live: str
     on_the_line: list[str]
     waits: bool
-    losing_products: list[str]
     learning: bool
     least_examples: int
     problem: str

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from agent.products.proof import Escape, Unjudged, Widening
 from agent.store.changes import Change
 from agent.store.products import Zone
-from agent.web.common.dependencies import FalseCallsDep, NamingDep, ProductsDep, ProverDep, StoreDep
+from agent.web.common.dependencies import FalseCallsDep, ProductsDep, ProverDep, StoreDep
 from agent.web.common.parameters import ProductName
 from service.access import Technician
 
@@ -34,7 +34,7 @@ class RecordedProof(BaseModel):
 
     @classmethod
     def of(cls, change: Change) -> "RecordedProof":
-        """Read an entry of the kind `proof`, `model_proof` or `classifier_proof`."""
+        """Read an entry of the kind `proof` or `model_proof`."""
         return cls.model_validate(asdict(change) | change.after)
 
 
@@ -46,7 +46,6 @@ class Proving(BaseModel):
     problem: str
     last: RecordedProof | None
     held_model: RecordedProof | None = Field(description="Of a model that waits for this product")
-    held_classifier: RecordedProof | None = Field(description="Of the station's own, likewise")
 
 
 class OfferedBoard(BaseModel):
@@ -67,12 +66,7 @@ class GatheredCalls(BaseModel):
 
 @router.get("/proof")
 def proof(
-    store: StoreDep,
-    products: ProductsDep,
-    prover: ProverDep,
-    naming: NamingDep,
-    request: Request,
-    name: ProductName,
+    store: StoreDep, products: ProductsDep, prover: ProverDep, request: Request, name: ProductName
 ) -> Proving:
     """Whether the saved settings are on the line, and what their proof found."""
     status = prover.status(owner := products.get(name).owner)
@@ -82,16 +76,12 @@ def proof(
         of_model and of_model.outcome == "held" and request.app.state.learning.status()["waiting"]
     )
     is_held = of_model and waiting and waiting["id"] == of_model.model
-    of_classifier = None
-    if owner in naming.status()["losing_products"]:
-        of_classifier = store.changes.latest("classifier_proof", owner)
     return Proving(
         state=status.state,
         progress=status.progress,
         problem=status.problem,
         last=RecordedProof.of(status.last) if status.last else None,
         held_model=of_model if is_held else None,
-        held_classifier=RecordedProof.of(of_classifier) if of_classifier else None,
     )
 
 

@@ -24,11 +24,7 @@ export function showNames(classifier, approve) {
     ),
   );
   fill(byId("classifier"), live && ["Classifier ", el("code", {}, live)]);
-  const losing = classifier.losing_products.join(", ");
-  const cause = losing
-    ? `a known fault of ${losing} would escape, as Products shows`
-    : "changes here need approval";
-  const held = `The labels give a new classifier. It waits, as ${cause}.`;
+  const held = "The labels give a new classifier. It waits, as changes here need approval.";
   fill(
     byId("names-notes"),
     problem && el("p", { class: "notice" }, problem),

@@ -15,7 +15,6 @@ const TITLES = {
   proposal: "Proposal",
   proof: "Proof of a change",
   model_proof: "Proof of a model",
-  classifier_proof: "Proof of a classifier",
 };
 const describeProof = ({ outcome, model, caught, faulty, false_rejects: rejected, good }) =>
   `${outcome}, with model ${model}: ${caught} of ${faulty} faulty boards caught, ` +
@@ -23,7 +22,6 @@ const describeProof = ({ outcome, model, caught, faulty, false_rejects: rejected
 const VALUES = {
   proof: describeProof,
   model_proof: describeProof,
-  classifier_proof: describeProof,
   lot: (lot) => lot || "no lot",
   shadow: ({ shadow }) => (shadow ? "on" : "off"),
   good_boards: (names, side) =>

@@ -83,11 +83,10 @@ function summary({ state, last, problem }) {
 
 function showProof(status) {
   const { state, progress, last } = status;
-  const model = state === "live" && (status.held_model ?? status.held_classifier);
-  const held = status.held_model ? `Model ${status.held_model.model} is held` : "The newest names are held";
+  const model = state === "live" && status.held_model;
   const share = state === "proving" ? `: ${percent(progress, 0)}` : "";
   byId("proof").hidden = state === "live" && !last && !model;
-  byId("proof-title").textContent = model ? held : TITLES[state] + share;
+  byId("proof-title").textContent = model ? `Model ${model.model} is held` : TITLES[state] + share;
   byId("proof-summary").textContent = summary(status);
   byId("proof-discard").hidden = state === "live";
   byId("proof-approve").hidden = state !== "held";
