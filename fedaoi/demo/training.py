@@ -49,22 +49,28 @@ def train(
 
 
 def settle(lines: Sequence[Line], fleet: ServiceClient, watch: Supervisor) -> dict[str, Any]:
-    """Wait for every station to take or refuse the newest release, and return that release."""
+    """Wait for every station to take, hold or refuse the newest release, and return it."""
     newest: dict[str, Any] = {}
 
     def has_settled() -> bool:
         status = fleet.status()
         newest.update(status["releases"][0])
-        # A station keeps its old model when the new one is worse on its own boards.
-        refused = f"release {newest['sequence']} refused"
-        models = [line.call("/api/model") for line in lines]
-        return not (status["classes_requested"] or status["classifier"]["phase"]) and all(
-            one["live"]["id"] == newest["model"] or refused in one["note"] for one in models
-        )
+        answered = [_has_answered(line, newest, watch) for line in lines]
+        return all(answered) and not (status["classes_requested"] or status["classifier"]["phase"])
 
     watch.until(has_settled, "the stations to install the last release")
     report_stations(lines, watch)
     return newest
+
+
+def _has_answered(line: Line, release: dict[str, Any], watch: Supervisor) -> bool:
+    model = line.call("/api/model")
+    if (waiting := model["waiting"]) and waiting["id"] == release["model"]:
+        watch.say_once(f"Station {line.name} holds a release for a person: {waiting['finding']}")
+        return True
+    # A station keeps its old model when the new one is worse on its own boards.
+    refused = f"release {release['sequence']} refused" in model["note"]
+    return refused or model["live"]["id"] == release["model"]
 
 
 def report_stations(lines: Sequence[Line], watch: Supervisor) -> None:
