@@ -71,7 +71,7 @@ def test_the_folder_resumes_and_a_file_that_breaks_the_reader_is_an_error(tmp_pa
     source = {"kind": "folder", "path": inbox, "settle_seconds": 0, "give_up_seconds": 0}
     with running_station(tmp_path, source=source) as running:
         assert "MemoryError" in wait_for(running.boards)[0]["reason"]
-        monkeypatch.setattr(listing, "is_picture_name", broken)
+        monkeypatch.setattr(listing, "stamp_of", broken)
         wait_for(lambda: "MemoryError" in running.alarms().get("source", ""))
         monkeypatch.undo()
         (inbox / "b.jpg").write_bytes(board_file(1))
