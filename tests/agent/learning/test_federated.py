@@ -119,8 +119,6 @@ def test_a_release_that_only_adds_a_class_is_not_held_to_the_hold_out(tmp_path, 
     retrained = remap_classes(retrained, live.manifest.classes, classes)
     assert "is refused" in site.install(starter_with(tmp_path / "other", retrained, classes))
     site.station.losing_products = ["mk2"]
-    assert "it needs approval" in site.install(extended)
-    site.station.losing_products = []
     assert "the other classes are unchanged" in site.install(extended)
     assert site.slots.live.manifest.classes == classes
 

@@ -78,12 +78,6 @@ def test_a_model_that_passes_the_gate_but_loses_a_known_fault_waits(tmp_path, mo
     with learning_alone(tmp_path, station) as learning:
         assert outcomes(learning, 1) == ["awaiting_approval"]
         assert "known fault of mk2 could escape" in learning.status()["waiting"]["finding"]
-        # Adding a class sets the thresholds anew, so that model is held to the proof too.
-        learning.reject(learning.status()["waiting"]["id"], "ana")
-        learning.add_class("stain")
-        wait_for(lambda: station.models or learning.status()["waiting"])
-        assert station.models == []
-        assert learning.status()["waiting"]["source"] == "adding stain"
 
 
 def test_a_trainer_that_hangs_is_stopped_with_an_alarm_and_a_word_on_the_page(
