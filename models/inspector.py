@@ -208,7 +208,7 @@ class Inspector:
             board.check_smudge(recipe.ignore)
         near_misses = found[~flagged & (found.confidence >= _min_score(recipe, thresholds))]
         calls, count = Boxes.join([found[flagged], near_misses]), flagged.sum()
-        # Naming comes after the verdict and changes only labels, so it can pass no board.
+        # Naming comes after the verdict, so it can pass no board.
         classifier, named = self._classifier_for(recipe), calls
         wanted = (np.arange(len(calls)) < count) | np.isin(calls.labels, UNNAMED)
         if classifier and wanted.any():
