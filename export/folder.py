@@ -8,7 +8,6 @@ import numpy as np
 from safetensors.numpy import save
 
 from export.classifier import backbone_graph
-from export.fleet_classifier import with_classifier_of
 from export.graph import to_onnx
 from export.parity import check_parity
 from export.target import check_target, drafted
@@ -28,7 +27,6 @@ from models.folder import (
 from models.framing import TWO_PASS, Framing
 from models.networks.architectures import architecture_named
 from models.networks.building import build_network, weights_of
-from models.networks.classes import remap_classes
 
 
 def export_folder(
@@ -85,15 +83,3 @@ def export_like(model: Manifest, weights: Weights, out: Path, **changes: Any) ->
     settings = {name: getattr(model, name) for name in kept}
     settings["golden_graph"] = GOLDEN_ONNX in model.hashes
     return export_folder(weights, out, **settings | changes)
-
-
-def export_with_classes(model: ModelFolder, classes: Sequence[str], out: Path) -> ModelFolder:
-    """Export a model with further classes, which detects exactly what it did before."""
-    manifest, thresholds = model.manifest, model.manifest.thresholds
-    if architecture_named(manifest.architecture).class_agnostic:
-        # A class-agnostic head uses the lowest threshold of any class, so a new class must not
-        # bring a lower one.
-        thresholds = dict.fromkeys(classes, min(thresholds.values())) | thresholds
-    weights = remap_classes(model.load_weights(), manifest.classes, classes)
-    exported = export_like(manifest, weights, out, classes=classes, thresholds=thresholds)
-    return with_classifier_of(exported, model, out) if manifest.examples else exported

@@ -13,8 +13,6 @@ Report = TypeVar("Report")
 Approval = Literal["always", "when_unsure", "never"]
 
 RARE = "the rarer classes together"
-SAME_DETECTOR = "the other classes are unchanged"
-"""Why a model that only has further classes passes with no comparison."""
 ROUNDING = 1e-9
 SITE_NOISE = 0.01
 REFUSALS_BEFORE_RESET = 3

@@ -2,7 +2,7 @@
 
 import hashlib
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -46,6 +46,8 @@ class Manifest(BaseModel):
     framing: Framing = TWO_PASS
     thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]]
     parent: str | None = None
+    extends: str | None = None
+    """If it has only gained classes since it was trained, the `detector_id` from before that."""
     hashes: dict[Annotated[str, Field(pattern=r"^\w[\w.-]*$")], str]
     metrics: dict[str, Any] = {}
     examples: dict[str, Annotated[int, Field(gt=0)]] = {}
@@ -70,13 +72,17 @@ class Manifest(BaseModel):
     def id(self) -> str:
         """A short hash of the detector's weights and the classifier's sums."""
         if not self.examples:
-            return self.detector_id
+            return self.hashes[WEIGHTS][:12]
         return hashlib.sha256((self.hashes[WEIGHTS] + self.hashes[SUMS]).encode()).hexdigest()[:12]
 
     @property
     def detector_id(self) -> str:
-        """The same for models that differ only in their classifiers."""
-        return self.hashes[WEIGHTS][:12]
+        """The same for models that differ only in their classifiers and untrained classes."""
+        return self.extends or self.hashes[WEIGHTS][:12]
+
+    def is_extended_by(self, classes: Sequence[str]) -> bool:
+        """Whether these are the model's classes in their order, followed by any others."""
+        return tuple(classes[: len(self.classes)]) == self.classes
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -10,27 +10,23 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any, ClassVar
 
 from agent.learning import jobs
 from agent.learning.fleet_naming import FleetNaming
-from agent.learning.job_runner import JobRunner, entry_for
+from agent.learning.installer import Installer
+from agent.learning.job_runner import JobRunner
 from agent.learning.privacy_budget import PrivacyBudget
 from agent.learning.selection import restrict_to_classes
-from export.fleet_classifier import with_classifier_of
-from federation import gate
 from federation.client import SiteClient
 from federation.errors import FederationError
 from federation.privacy.gaussian import STATED_SAMPLES
 from federation.state_migration import RenamedState
-from federation.tensors import fingerprint
 from federation.wire.blobs import BlobStore
 from federation.wire.keys import Roster, read_private_key, read_public_key
 from federation.wire.messages import (
     MAX_PROPOSALS,
     EvaluateRequest,
-    ModelFiles,
     Release,
     RoundResult,
     SiteStatus,
@@ -40,13 +36,10 @@ from federation.wire.topics import Topics, check_site_name
 from federation.worker import TaskDeclined, TaskResult
 from fileio.state_file import StateFile
 from models.classifier import Sums
-from models.errors import ModelError
-from models.folder import Manifest, ModelFolder
+from models.folder import Manifest
 from models.framing import Framing
-from models.networks.classes import only_adds_classes
 from models.training.network_choice import count_sizes
 from service.broker import broker_client, certificate_ends, certificate_warning
-from service.job import JobFailed
 
 OUTAGE_SECONDS = 15
 
@@ -77,6 +70,7 @@ class FederatedLearner:
         runner.training_log.begin(self._state_file.value.learned)
         self._lock = threading.Lock()
         self._store = BlobStore(folder / "blobs")
+        self._installer = Installer(runner, self._store)
         privacy = config.privacy
         if privacy.members_dir:
             Roster(privacy.members_dir)  # A missing folder should stop the start, and not a round.
@@ -232,9 +226,9 @@ class FederatedLearner:
         folder, hold_out = self._runner.folder / "trial", self._runner.hold_out()
         try:
             models = {"candidate": request.candidate, "release": request.release}
-            paths = [self._unpack(model, folder / role) for role, model in models.items()]
-            counts = self._runner.evaluate(paths, hold_out, cancelled)
-            release = ModelFolder.open(paths[1]).manifest
+            folders = [self._installer.unpack(one, folder / role) for role, one in models.items()]
+            counts = self._runner.evaluate([one.path for one in folders], hold_out, cancelled)
+            release = folders[1].manifest
         finally:
             shutil.rmtree(folder, ignore_errors=True)
         if request.secure and not counts[0].boards:
@@ -250,63 +244,8 @@ class FederatedLearner:
             report["sizes"] = count_sizes(release, known)
         return TaskResult(json.dumps(report, separators=(",", ":")).encode())
 
-    def _unpack(self, model: ModelFiles, path: Path) -> Path:
-        manifest = ModelFolder.open(self._store.copy_to(model.files, path)).manifest
-        found = manifest.id, fingerprint(manifest.architecture, manifest.classes)
-        if found != (model.id, model.fingerprint):
-            raise ModelError("its files are not the model, architecture and classes announced")
-        return path
-
     def install(self, release: Release, cancelled: threading.Event) -> None:
-        """Check a release and put it on the line. A withdrawn model is taken off before that."""
-        slots = self._runner.slots
-        slots.withdraw(release.withdrawn)
-        self._offer(release, cancelled)
-        slots.withdraw(release.withdrawn)
-
-    def _offer(self, release: Release, cancelled: threading.Event) -> None:
-        slots, source, model = self._runner.slots, f"release {release.sequence}", release.model
-        live = slots.live.manifest
-        # A class-agnostic model keeps its id when it gains a class.
-        if (model.id, model.fingerprint) == (live.id, fingerprint(live.architecture, live.classes)):
-            slots.confirm_live(release.sequence, release.trained_to_round)
-            return
-        try:
-            path = self._unpack(model, slots.new_folder())
-            finding = self._judge(ModelFolder.open(path), cancelled)
-            if release.rollback or slots.runs_withdrawn:
-                # A rollback is not judged, as the hold-out may not show the fault behind it.
-                finding = gate.Finding("pass", "the fleet was rolled back")
-            if finding.verdict == "fail":
-                slots.refuse_release(source, model.id, finding.reason, finding.reason)
-                return
-            asks = self._runner.config.approval == "always"
-            slots.offer(entry_for(path, source, finding, asks, release.trained_to_round), live.id)
-        except (ModelError, JobFailed) as error:
-            slots.refuse_release(source, model.id, str(error), "it failed the station's checks")
-
-    def _judge(self, release: ModelFolder, cancelled: threading.Event) -> gate.Finding:
-        """Prepare a release for the line. The hold-out decides only on a detector that differs.
-
-        The same detector scores a little differently in INT8 and in float, or from one
-        quantisation to the next, and that must not keep a new name or class off the line.
-        """
-        runner, own = self._runner, self._runner.config.hold_out
-        rules = gate.Rules(own.min_defects, own.tolerance, own.class_tolerance)
-        try:
-            live = ModelFolder.open(runner.slots.live.path)
-        except ModelError:  # Its files are damaged, and the release is what repairs them.
-            return runner.validate(release.path, rules, cancelled)
-        fields = "detector_id", "classes", "scale", "framing"
-        if all(getattr(live.manifest, one) == getattr(release.manifest, one) for one in fields):
-            # Put the new classifier on the live model, which keeps its INT8 and thresholds.
-            with_classifier_of(live, release, release.path)
-            runner.run_beside(partial(jobs.self_check, release.path, 1), cancelled)
-            shortfall = runner.slots.live_entry.shortfall
-            return gate.Finding("pass", "only its classifier is new", shortfall=shortfall)
-        if only_adds_classes(live, release):
-            return runner.validate_added_classes(release.path, rules, cancelled)
-        return runner.validate(release.path, rules, cancelled)
+        self._installer.install(release, cancelled)
 
     def request_round(self) -> None:
         raise FederationError("in a federation, the aggregator opens rounds")

@@ -160,23 +160,8 @@ class JobRunner:
         Raises `JobFailed` for a model that does not load, or that scores nothing.
         """
         finding = self._on_hold_out(path, rules, cancelled)
-        return finding if finding.verdict == "fail" else self._proved(path, finding, cancelled)
-
-    def validate_added_classes(
-        self, path: Path, rules: gate.Rules, cancelled: threading.Event
-    ) -> gate.Finding:
-        """`validate` for a detector that only has further classes, which no hold-out may refuse.
-
-        Nor is it proved. Its INT8 graph and thresholds are made anew, which moves some faults that
-        lie on a limit, and holding it for those would keep the fleet's new name off the line.
-        """
-        self._on_hold_out(path, rules, cancelled)
-        return gate.Finding("pass", gate.SAME_DETECTOR, shortfall=self.slots.live_entry.shortfall)
-
-    def _proved(
-        self, path: Path, finding: gate.Finding, cancelled: threading.Event
-    ) -> gate.Finding:
-        """The finding, which needs a person unless the model is shown to keep each known fault."""
+        if finding.verdict == "fail":
+            return finding
         try:
             losing = self.station.prove_model(ModelFolder.open(path), cancelled.is_set)
         except JobCancelled:

@@ -132,13 +132,6 @@ def make_model(job: TrainJob, parent: ModelFolder, out: Path) -> None:
         with_classifier_of(exported, parent, out)
 
 
-def append_classes(parent: ModelFolder, classes: tuple[str, ...], out: Path) -> None:
-    """Export a model with further classes."""
-    from export.folder import export_with_classes
-
-    export_with_classes(parent, classes, out)
-
-
 def train_new_network(job: TrainJob, out: Path) -> None:
     """Train and export a network from its pretrained backbone alone, and not `job.weights`."""
     from export.folder import export_folder

@@ -5,6 +5,7 @@ import shutil
 import threading
 import time
 import uuid
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -40,7 +41,25 @@ class ModelEntry(BaseModel):
     """The number of a later release than its `source`, which has the same model."""
     trained_to_round: int | None = None
     """The last round that its detector has learnt from, where that is known."""
+    detector_from: str | None = None
+    """If the station has only added names to another model, that model's id."""
     time: float = Field(default_factory=time.time)
+
+    def is_among(self, model_ids: Collection[str]) -> bool:
+        """Whether it is one of these models, or was made from one by adding names."""
+        return self.id in model_ids or self.detector_from in model_ids
+
+    def with_names(self, model: ModelFolder, source: str) -> "ModelEntry":
+        """The entry of a copy of this model that has other names and the same detector."""
+        return ModelEntry(
+            id=model.manifest.id,
+            folder=model.path.name,
+            source=source,
+            finding="only its names are new",
+            shortfall=self.shortfall,
+            trained_to_round=self.trained_to_round,
+            detector_from=self.detector_from or self.id,
+        )
 
 
 class ModelEvent(BaseModel):
@@ -111,7 +130,7 @@ class ModelSlots:
     @property
     def runs_withdrawn(self) -> bool:
         """Whether the fleet has withdrawn the model that is live."""
-        return self.live_entry.id in self.state.withdrawn
+        return self.live_entry.is_among(self.state.withdrawn)
 
     def open(self, entry: ModelEntry) -> ModelFolder:
         """An entry's model. Raises `ModelError` if its files are damaged."""
@@ -183,7 +202,9 @@ class ModelSlots:
             if instead_of != self.live.manifest.id:
                 entry = entry.model_copy(update={"needs_approval": True})
             kept = self.state.waiting if keep_waiting else None
-            newest: dict[str, Any] = {} if kept else {"newest": entry, "newest_id": entry.id}
+            newest: dict[str, Any] = {"newest": entry, "newest_id": entry.id}
+            if kept:
+                newest = {"note": self.state.note}
             if not (self.state.pinned or entry.needs_approval):
                 text = f"Model {entry.id} from {entry.source} is live: {entry.finding}"
                 self._switch(entry, text, waiting=kept, **newest)
@@ -194,13 +215,12 @@ class ModelSlots:
                 self._record(f"Model {entry.id} from {note}", waiting=entry, note=note, **newest)
             return False
 
-    def replace_waiting(self, old: ModelEntry, new: ModelFolder, needs_approval: bool) -> None:
-        """If `old` still waits, let a changed copy of it wait instead."""
+    def replace_waiting(self, old: ModelEntry, new: ModelFolder) -> None:
+        """If `old` still waits, let a copy of it with other names wait instead."""
         with self._lock:
             if self.state.waiting == old:
-                changes = {"id": new.manifest.id, "folder": new.path.name}
-                asks = {"needs_approval": old.needs_approval or needs_approval}
-                entry = old.model_copy(update=changes | asks)
+                kept = old.model_dump(include={"finding", "needs_approval", "time"})
+                entry = old.with_names(new, old.source).model_copy(update=kept)
                 self._state_file.change(waiting=entry, newest=entry, newest_id=entry.id)
 
     def refuse(self, source: str, reason: str, **changes: Any) -> None:
@@ -225,7 +245,7 @@ class ModelSlots:
                 )
             state = self.state
             for entry in filter(None, (state.previous, state.waiting, state.newest)):
-                if self.runs_withdrawn and not (state.pinned or entry.id in model_ids):
+                if self.runs_withdrawn and not (state.pinned or entry.is_among(model_ids)):
                     text = f"Model {entry.id} is live, as the fleet withdrew {self.live_entry.id}"
                     still_waiting = None if entry is state.waiting else state.waiting
                     with suppress(ModelError):  # its files are damaged
@@ -299,7 +319,7 @@ class ModelSlots:
                 raise FederationError("there is no previous model to roll back to")
             if to not in (None, previous.id):
                 raise FederationError(f"the previous model is {previous.id}, not {to}")
-            if previous.id in self.state.withdrawn and not self.state.pinned:
+            if previous.is_among(self.state.withdrawn) and not self.state.pinned:
                 raise FederationError(f"the fleet has withdrawn {previous.id}; pin the line first")
             self._switch(
                 previous,

@@ -61,6 +61,11 @@ class Learning:
         """Whether nothing may change on the line unless a person asks for it."""
         return self._slots.state.pinned
 
+    def is_waiting(self, model_id: str) -> bool:
+        """Whether this model waits for a person, with or without names that came later."""
+        waiting = self._slots.state.waiting
+        return waiting is not None and waiting.is_among([model_id])
+
     def contributed_sums(self, model: Manifest) -> Sums:
         """This station's share of a model's sums, which its own examples replace on the line."""
         return self._mode.contributed(model) if self._mode else Sums.of()

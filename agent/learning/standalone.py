@@ -14,6 +14,7 @@ from agent.learning.offers import OFFERED
 from agent.learning.own_names import OwnNames
 from agent.learning.selection import split
 from boards.class_names import tidy
+from export.classes import with_classes
 from federation import gate, lifecycle
 from federation.errors import FederationError
 from federation.rounds import Schedule, reason_to_open
@@ -120,7 +121,7 @@ class StandaloneLearner:
                 self._change_network(misfit, stop)
             case "append_classes":
                 self._take_up(proposals)
-                self._append_classes(self._state_file.value.classes_requested, stop)
+                self._append_classes(self._state_file.value.classes_requested)
             case "train":
                 self._round(stop)
                 self._idle_since = time.monotonic()
@@ -261,33 +262,26 @@ class StandaloneLearner:
         went_live = self._slots.offer(entry_for(path, source, finding, asks, trained_to), live)
         return "released" if went_live else "awaiting_approval"
 
-    def _append_classes(self, added: tuple[str, ...], stop: threading.Event) -> None:
+    def _append_classes(self, added: tuple[str, ...]) -> None:
         """Give the classes to the live model, and to one that waits, which goes on waiting."""
         slots, waiting = self._slots, self._slots.state.waiting
-        if waiting and (extended := self._extended(slots.open(waiting), added, stop)):
-            path, finding = extended
-            slots.replace_waiting(waiting, ModelFolder.open(path), finding.needs_person)
+        if waiting and (extended := self._extended(slots.open(waiting), added)):
+            slots.replace_waiting(waiting, extended)
         live, before = slots.live, slots.live_entry
-        if extended := self._extended(live, added, stop):
-            path, finding = extended
-            source = f"adding {', '.join(added)}"
-            entry = entry_for(path, source, finding, False, before.trained_to_round)
+        if extended := self._extended(live, added):
+            entry = before.with_names(extended, f"adding {', '.join(added)}")
             slots.offer(entry, live.manifest.id, keep_waiting=True)
         with self._lock:
             self._state_file.change(
                 classes_requested=self._state_file.value.classes_requested[len(added) :]
             )
 
-    def _extended(
-        self, model: ModelFolder, added: tuple[str, ...], stop: threading.Event
-    ) -> tuple[Path, gate.Finding] | None:
-        """A copy of a model with these classes, and its finding. None if it has them already."""
+    def _extended(self, model: ModelFolder, added: tuple[str, ...]) -> ModelFolder | None:
+        """A copy of a model with these classes, or None if it has them already."""
         classes = tuple(dict.fromkeys(model.manifest.classes + added))
         if classes == model.manifest.classes:
             return None
-        path = self._slots.new_folder()
-        self._runner.run("adding a class", partial(jobs.append_classes, model, classes, path), stop)
-        return path, self._runner.validate_added_classes(path, self._rules, stop)
+        return with_classes(model, classes, self._slots.new_folder())
 
     def request_round(self) -> None:
         self._check_can_train()

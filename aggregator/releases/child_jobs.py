@@ -1,4 +1,4 @@
-"""The aggregator's work that needs PyTorch. Each function runs in a child process."""
+"""The aggregator's work on models' files. Each function runs in a child process."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import Any
 
 import safetensors.numpy
 
+from export.classes import with_classes
 from models.folder import Manifest, ModelFolder
 
 
@@ -18,12 +19,7 @@ def export(like: Manifest, weights: bytes, out: Path, **changes: Any) -> Path:
 
 def export_with_classes(models: Sequence[ModelFolder], classes: Sequence[str]) -> list[Path]:
     """Write a copy of each model, with these classes, beside it."""
-    from export import folder
-
-    return [
-        folder.export_with_classes(model, classes, model.path.with_suffix(".out")).path
-        for model in models
-    ]
+    return [with_classes(one, classes, one.path.with_suffix(".out")).path for one in models]
 
 
 def untrained_weights(architecture: str, classes: Sequence[str]) -> bytes:

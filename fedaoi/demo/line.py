@@ -39,6 +39,11 @@ class Line(ServiceClient):
         teaching = self.call(f"{_PRODUCT}/teaching")
         if teaching["state"] == "failed":
             raise ServiceError(f"{self.name} could not be taught: {teaching['problem']}")
+        if teaching["state"] == "unproved":
+            proof = self.call(f"{_PRODUCT}/proof")
+            if proof["state"] in ("held", "failed"):
+                cause = proof["problem"] or "it would lose a known fault"
+                raise ServiceError(f"{self.name} holds its new reference for a person: {cause}")
         return teaching["reference"]["id"] if teaching["state"] == "taught" else None
 
     def inspect(self, sample: Sample) -> dict[str, Any]:

@@ -84,8 +84,9 @@ class Story:
         fleet.call("/api/proposals/accept", {"name": fault})
         log.info("Its admin proposes the name, with no picture, and the fleet's admin accepts it")
         watch.until(self._is_pooled, "a round of sums to bring the name")
+        release = fleet.status()["releases"][0]["sequence"]
         watch.until(
-            lambda: all(fault in _naming(line)["on_the_line"] for line in self._lines),
+            lambda: all(self._has_name(line, release) for line in self._lines),
             "the stations to install the fleet's classifier",
         )
 
@@ -157,6 +158,14 @@ class Story:
         if naming["problem"]:
             raise ServiceError(f"{self._first.name}: {naming['problem']}")
         return not (naming["learning"] or naming["pending"])
+
+    def _has_name(self, line: Line, release: int) -> bool:
+        note = line.call("/api/model")["note"]
+        if self._fault in _naming(line)["on_the_line"]:
+            return True
+        if note.startswith(f"release {release} "):
+            raise ServiceError(f"{line.name} will not get the name {self._fault}: {note}")
+        return False
 
     def _is_pooled(self) -> bool:
         classifier = self._fleet.status()["classifier"]

@@ -32,13 +32,13 @@ def remap_classes(
     return remapped
 
 
-def only_adds_classes(old: ModelFolder, new: ModelFolder) -> bool:
-    """Whether `new` is the detector of `old` with further classes, which it has yet to learn."""
+def has_same_detector(old: ModelFolder, new: ModelFolder) -> bool:
+    """Whether `new` has the detector of `old`, apart from classes that it has yet to learn."""
     before, after = old.manifest, new.manifest
     same = "architecture", "scale", "framing"
     if any(getattr(before, field) != getattr(after, field) for field in same):
         return False
-    if not set(before.classes) < set(after.classes):
+    if not before.is_extended_by(after.classes):
         return False
     weights = old.load_weights()
     kept = remap_classes(new.load_weights(), after.classes, before.classes)

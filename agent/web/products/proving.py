@@ -72,10 +72,8 @@ def proof(
     status = prover.status(owner := products.get(name).owner)
     entry = store.changes.latest("model_proof", owner)
     of_model = RecordedProof.of(entry) if entry else None
-    waiting = (
-        of_model and of_model.outcome == "held" and request.app.state.learning.status()["waiting"]
-    )
-    is_held = of_model and waiting and waiting["id"] == of_model.model
+    learning = request.app.state.learning
+    is_held = of_model and of_model.outcome == "held" and learning.is_waiting(of_model.model)
     return Proving(
         state=status.state,
         progress=status.progress,

@@ -14,8 +14,10 @@ from agent.learning.job_runner import JobRunner
 from agent.learning.model_slots import ModelSlots
 from agent.learning.service import Learning
 from aggregator.rounds.evaluation import EvaluationReport
+from boards.synthetic import Design, Look, render
+from export.classes import with_classes
 from export.classifier import with_classifier
-from export.folder import export_folder, export_with_classes
+from export.folder import export_folder
 from federation.client_state import ClientState
 from federation.errors import FederationError
 from federation.gate import Finding
@@ -26,10 +28,11 @@ from fileio.errors import NewerFormatError
 from fileio.hashing import file_hash
 from fileio.state_file import read_state
 from models.classifier import Sums
-from models.folder import MANIFEST, PLAIN_ONNX
+from models.folder import MANIFEST, PLAIN_ONNX, STARTER, ModelFolder
 from models.framing import ONE_PASS
+from models.golden import Golden
+from models.inspector import Inspector, Recipe
 from models.networks.building import initial_weights
-from models.networks.classes import remap_classes
 from rig.deployment import Deployment
 from rig.mosquitto import Mosquitto, free_port, wait_for
 from rig.sites import LabelsOnlyStation
@@ -37,18 +40,18 @@ from tests.support.faults import made_up
 from tests.support.federation import (
     needs_mosquitto,
     nudged_starter,
-    starter_with,
     synthetic_samples,
 )
 
 
 class Site:
-    def __init__(self, folder, samples, name="north", **settings):
+    def __init__(self, folder, samples, name="north", first=None, **settings):
         settings |= {"niceness": 0, "hold_out": {"share": 0.5}}
         keys = Deployment(folder, free_port()).enrol("north")
         config = LearningConfig.model_validate({"int8": False} | keys | settings)
         self.station = LabelsOnlyStation(samples)
-        self.slots = ModelSlots(folder, nudged_starter(folder / "first", 0).path, self.station)
+        first = first or nudged_starter(folder / "first", 0).path
+        self.slots = ModelSlots(folder, first, self.station)
         self.federated = FederatedLearner(
             name, JobRunner(config, name, folder, self.station, self.slots)
         )
@@ -99,7 +102,7 @@ def test_a_new_classifier_keeps_the_live_detector_as_it_is(tmp_path, samples, mo
     before = site.slots.live.manifest
     site.federated._runner.validate = None
     named = with_classifier(model, Sums.of(made_up(["stain"] * 5)), tmp_path / "named")
-    assert "only its classifier is new" in site.install(named)
+    assert "only its names are new" in site.install(named)
     live = site.slots.live.manifest
     assert (live.id, live.examples) == (named.manifest.id, {"stain": 5})
     assert (live.thresholds, live.metrics) == (before.thresholds, before.metrics)
@@ -108,19 +111,51 @@ def test_a_new_classifier_keeps_the_live_detector_as_it_is(tmp_path, samples, mo
     assert site.slots.live.manifest.hashes == before.hashes
 
 
-def test_a_release_that_only_adds_a_class_is_not_held_to_the_hold_out(tmp_path, samples):
-    site = Site(tmp_path, samples)
-    live = site.slots.live
-    classes = (*live.manifest.classes, "stain")
-    extended = export_with_classes(live, classes, tmp_path / "extended")
-    assert extended.manifest.parent is None  # or it would call shorts on assembled boards
-    site.federated._runner._on_hold_out = lambda *_: Finding("fail", "INT8 scored better")
-    retrained = nudged_starter(tmp_path / "other", 1).load_weights()
-    retrained = remap_classes(retrained, live.manifest.classes, classes)
-    assert "is refused" in site.install(starter_with(tmp_path / "other", retrained, classes))
+def test_a_release_that_only_adds_classes_changes_no_call_of_the_live_model(tmp_path, samples):
+    site = Site(tmp_path, [], first=STARTER)
+    before, release = site.slots.live, nudged_starter(tmp_path / "release", 0)
+    assert any(".int8." in name for name in before.manifest.hashes)
+    assert before.manifest.thresholds != release.manifest.thresholds
+    site.federated._runner.validate = None
+    for name in ("stain", "dent"):
+        release = with_classes(release, (*release.manifest.classes, name), tmp_path / name)
+        assert "only its names are new" in site.install(release)
+    after = ModelFolder.open(site.slots.live.path)
+    assert (after.manifest.id, after.manifest.classes[-1]) == (release.manifest.id, "dent")
+    assert before.manifest.thresholds.items() < after.manifest.thresholds.items()
+    assert after.manifest.detector_id == before.manifest.detector_id  # so nothing is taught again
+    assert after.manifest.parent is None  # or it would call shorts on assembled boards
+    clean = render(Design.random(0, (320, 256)), Look.random(0), 99)[0]
+    for recipe in (Recipe(), Recipe(golden=Golden(clean))):
+        old, new = (
+            Inspector(one, 1).inspect_file(samples[0].image, recipe) for one in (before, after)
+        )
+        assert len(old.defects) and old.defects.to_json() == new.defects.to_json()
+
+
+@pytest.mark.parametrize("fate", ["waits", "refused"])
+def test_names_reach_the_line_without_the_detector_that_they_come_with(
+    tmp_path, model, backbone, fate
+):
+    site = Site(tmp_path, [])
+    first, runner = site.slots.live.manifest, site.federated._runner
+    runner._on_hold_out = lambda *_: Finding("pass" if fate == "waits" else "fail", "")
+    runner.run_beside = lambda call, _: call()
     site.station.losing_products = ["mk2"]
-    assert "the other classes are unchanged" in site.install(extended)
-    assert site.slots.live.manifest.classes == classes
+    release = with_classes(model, (*first.classes, "stain"), tmp_path / "extended")
+    for names in (["stain"], ["stain", "dent"]):
+        named = with_classifier(release, Sums.of(made_up(names * 5)), tmp_path / "named")
+        site.install(named)
+        live, waiting = site.slots.live.manifest, site.slots.state.waiting
+        assert (live.detector_id, live.classes) == (first.detector_id, named.manifest.classes)
+        assert set(live.examples) == set(names)
+        assert (waiting and waiting.id) == (named.manifest.id if fate == "waits" else None)
+        assert site.federated.status().note.startswith(f"release 2 {fate}")
+    site.slots.pin(True, "ana")
+    site.install(with_classifier(release, Sums.of(made_up(["void"] * 5)), tmp_path / "named"))
+    assert site.slots.live.manifest == live
+    site.slots.withdraw((first.id,))
+    assert site.slots.runs_withdrawn
 
 
 def test_a_class_agnostic_model_gains_a_class_and_keeps_its_threshold(tmp_path, backbone):
@@ -128,7 +163,7 @@ def test_a_class_agnostic_model_gains_a_class_and_keeps_its_threshold(tmp_path, 
     settings = {"architecture": name, "scale": 1, "framing": ONE_PASS, "classes": ["spur"]}
     weights = initial_weights(name, ["spur"])
     model = export_folder(weights, tmp_path / "m", thresholds={"spur": 0.6}, **settings)
-    extended = export_with_classes(model, ["spur", "stain"], tmp_path / "extended")
+    extended = with_classes(model, ["spur", "stain"], tmp_path / "extended")
     assert extended.manifest.id == model.manifest.id
     site.federated._runner._on_hold_out = lambda *_: Finding("pass", "")
     for release in (model, extended):

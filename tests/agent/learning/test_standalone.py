@@ -69,6 +69,8 @@ def test_it_trains_on_enough_new_labels_asks_when_unsure_and_takes_a_new_class(t
         wait_for(lambda: learning.status()["classes"][-1] == "solder_bridge")
     trained, grown = (folder.manifest for folder in station.models)
     assert grown.parent == trained.parent and grown.classes[:-1] == trained.classes
+    assert grown.detector_id == trained.detector_id
+    assert trained.thresholds.items() < grown.thresholds.items()
 
 
 def test_a_model_that_passes_the_gate_but_loses_a_known_fault_waits(tmp_path, monkeypatch):
