@@ -11,7 +11,8 @@ from models.golden.geometry import Mask, nearest_turn
 from models.reference.calibration import Calibration, limit
 from models.reference.comparison import STRUCTURE, AnomalyModel, Description, Distances
 from models.reference.memory_bank import SLOTS, Coreset
-from models.reference.pixel_model import PixelLearner, PixelModel
+from models.reference.pixel_learner import PixelLearner
+from models.reference.pixel_model import PixelModel
 from models.reference.planes import PLANES, Plane
 
 _REACH = 2

@@ -14,7 +14,7 @@ from models.reference.calibration import Calibration, limit
 from models.reference.comparison import STRUCTURE, Distances
 from models.reference.known_calls import KnownCalls
 from models.reference.memory_bank import SLOTS, Coreset
-from models.reference.pixel_model import PixelLearner
+from models.reference.pixel_learner import PixelLearner
 from models.reference.planes import PLANES
 from tests.support.references import bare, photo
 
