@@ -2,7 +2,8 @@
 
 The aggregator is the real command. Sites run a station's protocol code with scripted training and
 scoring: each fetches the global model, sends a real-sized update, fetches the candidate and sends
-an evaluation report. The round is timed from its opening to its release.
+an evaluation report. The round, and the aggregator's processor time in it, run from its opening
+to its release.
 
 With --secure, a fifth of the sites fall silent at the worst moment: after their neighbours have
 taken on their masks, and before they have sent their own vectors.
@@ -23,7 +24,7 @@ from typing import Any
 import psutil
 
 from aggregator.records import Records
-from aggregator.rounds.record import accepted
+from aggregator.rounds.record import RoundRecord, accepted
 from federation.privacy.packing import packed_size
 from federation.privacy.session import SitePolicy
 from federation.privacy.update_vector import UpdateVector
@@ -34,6 +35,9 @@ from rig.mosquitto import Mosquitto, wait_for
 from rig.sites import ScriptedSite, fall_silent_at
 
 SITES_A_PROCESS = 50
+IDLE_SECONDS = 4.0
+"""How long a site sleeps if no message wakes it. At a station's half second, a thousand idle sites
+would take the cores that the round needs."""
 
 
 def host_sites(
@@ -45,6 +49,8 @@ def host_sites(
     folder = ModelFolder.open(model)
     policy = SitePolicy(deployment.folder / "sites", required=True) if secure else None
     sites = [ScriptedSite(deployment, name, policy=policy) for name in names]
+    for site in sites:
+        vars(site.endpoint)["wait"] = lambda _, wait=site.endpoint.wait: wait(IDLE_SECONDS)
     for site in sites[4::5] if secure else ():
         fall_silent_at(site, "mask")
     blobs = sites[0].store.put_files(model, ["manifest.json", *folder.manifest.hashes])
@@ -95,17 +101,20 @@ def measure(options: argparse.Namespace, folder: Path) -> dict[str, Any]:
         process = stack.enter_context(deployment.launch("aggregator", settings))
         stack.callback(process.terminate)
 
-        def check_round() -> bool:
+        def rounds_so_far() -> list[RoundRecord]:
             if process.poll() is not None:
                 sys.exit("the aggregator stopped")
             with suppress(OSError):
                 children.extend(peak_mb(child.pid) for child in watched.children())
             time.sleep(0.2)
-            return any(record.ended for record in records.rounds(1))
+            return records.rounds(1)
 
         watched, children = psutil.Process(process.pid), [0.0]
-        wait_for(check_round, 3600)
-        record, memory, cpu = records.rounds(1)[0], peak_mb(process.pid), watched.cpu_times()
+        wait_for(rounds_so_far, 3600)
+        starting = sum(watched.cpu_times()[:2])
+        wait_for(lambda: rounds_so_far()[0].ended, 3600)
+        record, memory = records.rounds(1)[0], peak_mb(process.pid)
+        cpu_seconds = sum(watched.cpu_times()[:2]) - starting
     if record.outcome != "released" or record.ended is None:
         sys.exit(f"the round was {record.outcome}: {record.reason}")
     sizes = [p.reply.blob.size for p in record.updates.values() if p.reply and p.reply.blob]
@@ -123,7 +132,7 @@ def measure(options: argparse.Namespace, folder: Path) -> dict[str, Any]:
         "peak_mb": round(memory, 1),
         "compression": round(plain * len(sizes) / sum(sizes), 2),
         "export_peak_mb": round(max(children), 1),
-        "aggregator_cpu_seconds": round(cpu.user + cpu.system, 1),
+        "aggregator_cpu_seconds": round(cpu_seconds, 1),
         "received_mb": round(record.bytes_received / 1e6, 1),
         "sent_mb": round(record.bytes_sent / 1e6, 1),
     }

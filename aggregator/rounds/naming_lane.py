@@ -54,8 +54,9 @@ class NamingLane:
         """Whether a round is open, or has only just ended while some site lacks the release."""
         fleet, model = self._context.fleet, self._context.registry.release.message.model
         just_ended = time.monotonic() < self._ended_at + INSTALL_SECONDS
-        lagging = (fleet.status(site).model != model.id for site in fleet.online())
-        return self.running is not None or (just_ended and any(lagging))
+        return self.running is not None or (
+            just_ended and any(fleet.status(site).model != model.id for site in fleet.online())
+        )
 
     def step(self) -> bool:
         """Move on as far as possible, and say whether there is something new for all sites."""
