@@ -1,8 +1,11 @@
 """From good boards in any pose to one golden board: their median, with the board outlined."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache, partial
+from itertools import repeat
 from typing import Any, TypeVar
 
 import cv2
@@ -36,7 +39,11 @@ from models.golden.template import Template
 Item = TypeVar("Item")
 
 _THUMBNAIL_SIDE = 720
+_REFINED_AT_SIDE = 1000
+"""A `Locator` follows a board at no greater length than this."""
 _SURVEYED, _IN_MEDIAN, _IN_SEARCH, _STARTS_TRIED = 24, 9, 8, 3
+_BAND = 32
+"""So many rows of each picture are sorted together, as they fit the processor's cache."""
 _LEAST_COVER = 0.3
 """A place is inspected if this share of the good boards' pictures shows it."""
 _SAME_PRODUCT = 0.25
@@ -58,20 +65,25 @@ class MedianBoard:
 
 
 def median_board(
-    pictures: Sequence[Callable[[], Image]], anchor: Image | None, outline: Outline | None
+    pictures: Sequence[Callable[[], Image]],
+    anchor: Image | None,
+    outline: Outline | None,
+    pool: Executor,
 ) -> MedianBoard:
     """Align the good boards, and build a template from their median.
 
     The template has the coordinates of `anchor`, as `outline` does, if the boards match that
-    picture.
+    picture. The work on single pictures is done on the `pool`.
     """
     pictures = spread(pictures, _SURVEYED)
     size_wh = size_of(pictures[0]())
     halvings = halvings_to(size_wh, _THUMBNAIL_SIDE)
-    sizes, thumbnails = zip(
-        *((size_of(i), downsampled(i, halvings)) for i in (p() for p in pictures)), strict=True
-    )
-    found, small_wh = _first_poses(thumbnails), size_of(thumbnails[0])
+
+    def size_and_thumbnail(read: Callable[[], Image]) -> tuple[tuple[int, int], Image]:
+        return size_of(image := read()), downsampled(image, halvings)
+
+    sizes, thumbnails = zip(*pool.map(size_and_thumbnail, pictures), strict=True)
+    found, small_wh = _first_poses(thumbnails, pool), size_of(thumbnails[0])
     # Each outline gives better poses, which give a better outline.
     for _ in range(_PASSES):
         kept = [index for index, pose in enumerate(found) if pose.evidence >= _SAME_PRODUCT]
@@ -80,14 +92,14 @@ def median_board(
         shown, poses = [thumbnails[i] for i in kept], [found[i].homography for i in kept]
         from_base = np.linalg.inv(_central(poses, small_wh))
         poses = [pose @ from_base for pose in poses]
-        median = _median(shown, poses, small_wh)
+        median = _median(shown, poses, small_wh, pool)
         small = find_outline(median, shown, poses)
         locator = Locator(median, polygon_mask(small, small_wh))
-        found = _poses(locator, thumbnails)
+        found = _poses(locator, thumbnails, pool)
 
     to_golden, anchored = _straightening(small, small_wh), anchor is None
     if anchor is not None:
-        (in_anchor,) = _poses(locator, [downsampled(anchor, halvings)])
+        (in_anchor,) = _poses(locator, [downsampled(anchor, halvings)], pool)
         if anchored := in_anchor.evidence >= _SAME_PRODUCT:
             to_golden, size_wh = in_anchor.homography, size_of(anchor)
     if outline is None or not anchored:
@@ -99,18 +111,28 @@ def median_board(
         cover += in_view(pose, sizes[index], size_wh)
     covered = (cover >= _LEAST_COVER * len(kept)).astype(np.uint8)
     chosen = spread(range(len(kept)), _IN_MEDIAN)
-    images = [pictures[kept[index]]() for index in chosen]
+    images = [*pool.map(lambda index: pictures[kept[index]](), chosen)]
     board = polygon_mask(outline, size_wh) & covered
-    rough = _median(images, [poses[index] for index in chosen], size_wh, board)
+    exact = _refined(images, [poses[index] for index in chosen], board, pool)
+    golden = _median(images, exact, size_wh, pool, board)
+    return MedianBoard(Template(golden, outline, covered), anchored)
 
-    # Align again, to the median and inside the outline, so that neither the background nor one
-    # board's oddities pull the poses.
-    locator = Locator(rough, board)
-    exact = [
-        locator.refined(image, Pose(poses[index], -1, 1)).homography
-        for index, image in zip(chosen, images, strict=True)
-    ]
-    return MedianBoard(Template(_median(images, exact, size_wh, board), outline, covered), anchored)
+
+def _refined(
+    images: Sequence[Image], poses: Sequence[Homography], board: Mask, pool: Executor
+) -> list[Homography]:
+    """The poses aligned again, to the median and inside the `board`.
+
+    Then neither the background nor one board's oddities pull them.
+    """
+    _, _, width, height = cv2.boundingRect(board)
+    halvings = halvings_to((width, height), _REFINED_AT_SIDE)
+    images = [*pool.map(lambda image: downsampled(image, halvings), images)]
+    poses = [zoomed(pose, 0.5**halvings) for pose in poses]
+    board = (downsampled(board * 255, halvings) > 0).astype(np.uint8)
+    locator = Locator(_median(images, poses, size_of(board), pool, board), board)
+    exact = pool.map(locator.refined, images, (Pose(pose, -1, 1) for pose in poses))
+    return [zoomed(pose.homography, 2**halvings) for pose in exact]
 
 
 def outline_of_one(picture: Image) -> Outline:
@@ -129,22 +151,22 @@ def _enlarged(
     return corners_of(size_wh) if is_whole else projected(outline, pose)
 
 
-def _poses(locator: Locator, thumbnails: Sequence[Image]) -> list[Pose]:
-    return [locator.poses(thumbnail, _SAME_PRODUCT)[0] for thumbnail in thumbnails]
+def _poses(locator: Locator, thumbnails: Sequence[Image], pool: Executor) -> list[Pose]:
+    return [*pool.map(lambda thumbnail: locator.poses(thumbnail, _SAME_PRODUCT)[0], thumbnails)]
 
 
-def _first_poses(thumbnails: Sequence[Image]) -> list[Pose]:
+def _first_poses(thumbnails: Sequence[Image], pool: Executor) -> list[Pose]:
     """Against the board in one picture, which most others match, and so is never a stray."""
     tried = spread(thumbnails, _IN_SEARCH)
-    keypoints, has_detail = [Keypoints.of(thumbnail) for thumbnail in tried], False
+    keypoints_of, has_detail = cache(lambda index: pool.submit(Keypoints.of, tried[index])), False
     for start in spread(range(len(tried)), _STARTS_TRIED):
-        own, others = tried[start], keypoints[:start] + keypoints[start + 1 :]
-        coloured = board_by_colour(own)
-        moving = moving_region(own, coloured, others)
+        others = [keypoints_of(index) for index in range(len(tried)) if index != start]
+        coloured = board_by_colour(own := tried[start])
+        moving = moving_region(own, coloured, [future.result() for future in others])
         is_inside = moving is not None and moving.sum() < _SMALL_PART * coloured.sum()
         for mask in [moving, coloured] if is_inside else [coloured]:
             with suppress(DataError):  # too little detail there
-                poses, has_detail = _poses(Locator(own, mask), thumbnails), True
+                poses, has_detail = _poses(Locator(own, mask), thumbnails, pool), True
                 if 2 * sum(pose.evidence >= _SAME_PRODUCT for pose in poses) > len(poses):
                     return poses
     if has_detail:
@@ -176,29 +198,38 @@ def _median(
     images: Sequence[Image],
     poses: Sequence[Homography],
     size_wh: tuple[int, int],
+    pool: Executor,
     board: Mask | None = None,
 ) -> Image:
     """Of the aligned images, at each pixel over those that show it.
 
     Once the `board` is known, they are all lit as the one of middling brightness is.
     """
-    moved = [warp_back(*one, size_wh) for one in zip(images, poses, strict=True)]
-    order = np.argsort([sum(cv2.mean(image, board)) for image in moved])
-    usual = moved[order[len(order) // 2]]
-    layers: list[Any] = []
+    layers: list[Any] = [*pool.map(partial(warp_back, size_wh=size_wh), images, poses)]
+    views = [in_view(pose, size_of(one), size_wh) for one, pose in zip(images, poses, strict=True)]
+    order = np.argsort([sum(cv2.mean(layer, board)) for layer in layers])
+    usual = layers[order[len(order) // 2]].copy()
+    if board is not None:
+        masks = (shown & board for shown in views)
+        layers = [*pool.map(match_lighting, layers, repeat(usual), masks)]
     filler, unseen = np.zeros_like(usual), np.ones(usual.shape[:2], np.uint8)
-    for image, pose in zip(images, poses, strict=True):
-        shown, layer = in_view(pose, size_of(image), size_wh), moved.pop(0)
-        layer = layer.copy() if board is None else match_lighting(layer, usual, shown & board)
+    for layer, hidden in zip(layers, (1 - shown for shown in views), strict=True):
         # Black and white in turn cancel out of a median, and so stand for "not shown".
-        layers.append(cv2.copyTo(filler, 1 - shown, layer))
-        cv2.bitwise_not(filler, filler, 1 - shown)
-        unseen &= 1 - shown
-    for turn in range(len(layers)):  # odd-even transposition sort, a whole picture at a time
+        cv2.copyTo(filler, hidden, layer)
+        cv2.bitwise_not(filler, filler, hidden)
+        unseen &= hidden
+    tops = range(0, len(usual), _BAND)
+    middle = np.vstack([*pool.map(_middle, ([one[y : y + _BAND] for one in layers] for y in tops))])
+    return np.asarray(cv2.copyTo(usual, unseen, middle), np.uint8)
+
+
+def _middle(layers: list[Any]) -> Any:
+    """The median of each value, by odd-even transposition sort, a whole layer at a time."""
+    for turn in range(len(layers)):
         for index in range(turn % 2, len(layers) - 1, 2):
             pair = layers[index : index + 2]
             layers[index : index + 2] = cv2.min(*pair), cv2.max(*pair)
-    return np.asarray(cv2.copyTo(usual, unseen, layers[len(layers) // 2]), np.uint8)
+    return layers[len(layers) // 2]
 
 
 def spread(items: Sequence[Item], most: int) -> list[Item]:

@@ -9,14 +9,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from boards.errors import DataError
+from models.detector.detection import Detection
 from models.folder import ModelFolder
 from models.golden.located import Located
+from models.reference.fitting import mark_suspect
 from models.reference.good_pictures import GoodPicture
 from models.reference.known_calls import KnownCalls
 from models.reference.learning import suspect_limit
 from models.reference.memory_bank import Coreset
 from models.reference.reference import Reference
-from models.reference.teaching import calls_on, fingerprint, mark_suspect
+from models.reference.teaching import calls_on, fingerprint
 
 LEAST_TO_EXTEND = 32
 """With fewer boards, each still adds to the pixel models and to the second look."""
@@ -71,7 +73,8 @@ def extended(
         if picture.confirmed:
             calibration = calibration.tolerating([compared.distances])
         coreset.add(description.features)
-    calls = calls_on(located, reference.is_assembled, model, scale, threads)
+    detection = Detection(model, threads)
+    calls = [calls_on(detection, model, scale, reference.is_assembled, one) for one in located]
     bank = coreset.finish(data.anomaly_model.bank.reach)[0]
     boards = (
         replace(earlier[key], name=picture.path.name) if key in earlier else picture.outcome()

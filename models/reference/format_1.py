@@ -31,7 +31,7 @@ _PIXEL_CENTRE, _PIXEL_SPREAD = -1.15, 0.17
 def converted(
     manifest: Mapping[str, Any], arrays: Mapping[str, Any], template: Template
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The manifest and arrays that a file of today's format would hold."""
+    """The manifest and arrays that a file of format 2 would hold."""
     old = manifest["calibration"]
     planes = {
         name: one

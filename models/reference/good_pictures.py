@@ -1,10 +1,12 @@
 """The pictures that a product is taught from, and leaving out those that cannot be used."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -19,6 +21,8 @@ from models.golden.template import Template
 from models.golden.template_builder import spread
 from models.image_quality import Measures, check_frame, measure
 from models.reference.reference_data import GoodBoard
+
+Result = TypeVar("Result")
 
 _MOST_PIXELS = 6_500_000
 """Larger pictures are halved, unless the product has a scale of its own."""
@@ -83,7 +87,7 @@ def usable(pictures: Sequence[GoodPicture]) -> list[GoodPicture]:
     raise DataError(f"no good board can be used, such as {first.path.name}: {first.problem}")
 
 
-def sift(pictures: Sequence[GoodPicture], scale: float | None) -> float:
+def sift(pictures: Sequence[GoodPicture], scale: float | None, pool: Executor) -> float:
     """Leave out unreadable, blank and repeated pictures, and choose the scale to compare at."""
     names: dict[str, str] = {}
     pixels = []
@@ -97,25 +101,26 @@ def sift(pictures: Sequence[GoodPicture], scale: float | None) -> float:
     own_scale = min(scale or 1.0, 1.0)
     while scale is None and np.median(pixels) * own_scale**2 > _MOST_PIXELS:
         own_scale /= 2
-    for picture in readable:
-        with picture.left_out_on_error():
-            check_frame(picture.at(own_scale), own_scale)
+    _of_each(lambda picture: check_frame(picture.at(own_scale), own_scale), readable, pool)
     return own_scale
 
 
-def place(pictures: Sequence[GoodPicture], template: Template, scale: float) -> FrameCheck:
+def place(
+    pictures: Sequence[GoodPicture], template: Template, scale: float, pool: Executor
+) -> FrameCheck:
     """Find each pose, leave out what the line would refuse, and set the limits on frames."""
     tried = spread(usable(pictures), _FOR_USUAL_MATCH)
-    usual = float(np.median([template.locator.poses(one.at(scale), 0)[0].match for one in tried]))
-    placed: dict[GoodPicture, tuple[Pose, Measures]] = {}
-    for picture in usable(pictures):
-        with picture.left_out_on_error():
-            frame = picture.at(scale)
-            pose = find_board(template, frame, scale, usual, (0,))[0]
-            check_in_view(pose, _LEAST_IN_VIEW)
-            picture.pose = pose.homography
-            board = template.board_in_frame(picture.pose, size_of(frame))
-            placed[picture] = pose, measure(frame, board)
+    matches = pool.map(lambda one: template.locator.poses(one.at(scale), 0)[0].match, tried)
+    usual = float(np.median([*matches]))
+
+    def pose_and_measures(picture: GoodPicture) -> tuple[Pose, Measures]:
+        frame = picture.at(scale)
+        pose = find_board(template, frame, scale, usual, (0,))[0]
+        check_in_view(pose, _LEAST_IN_VIEW)
+        picture.pose = pose.homography
+        return pose, measure(frame, template.board_in_frame(picture.pose, size_of(frame)))
+
+    placed = _of_each(pose_and_measures, usable(pictures), pool)
     usable(pictures)
     poses, measures = zip(*placed.values(), strict=True)
     check = FrameCheck.of(template, poses, measures, usual)
@@ -124,3 +129,14 @@ def place(pictures: Sequence[GoodPicture], template: Template, scale: float) -> 
             check_in_view(pose, check.least_in_view)
             check.norms.check(measured)
     return check
+
+
+def _of_each(
+    work: Callable[[GoodPicture], Result], pictures: Sequence[GoodPicture], pool: Executor
+) -> dict[GoodPicture, Result]:
+    """What `work` gives for each picture. One for which it raises `DataError` is left out."""
+    results = {}
+    for picture, future in [(picture, pool.submit(work, picture)) for picture in pictures]:
+        with picture.left_out_on_error():
+            results[picture] = future.result()
+    return results

@@ -1,7 +1,8 @@
 """From the good boards' descriptions to a model and its calibration, less any bad boards."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from functools import lru_cache, partial
+from concurrent.futures import Executor
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,6 @@ from models.reference.calibration import Calibration, limit
 from models.reference.comparison import STRUCTURE, AnomalyModel, Description, Distances
 from models.reference.memory_bank import SLOTS, Coreset
 from models.reference.pixel_learner import PixelLearner
-from models.reference.pixel_model import PixelModel
 from models.reference.planes import PLANES, Plane
 
 _REACH = 2
@@ -28,6 +28,8 @@ good board that is left out may be the only one to show a common variation."""
 _ENOUGH_TO_ACCUSE = 16
 """Fewer boards than this often agree by chance, and would make a good one look bad."""
 
+_Scorer = Callable[[Description], Distances]
+
 
 def suspect_limit(boards: int) -> float:
     """The standardised score from which one of so many good boards is a suspect."""
@@ -38,12 +40,17 @@ class ModelFitter:
     """Fits an `AnomalyModel` to good boards, calibrates it, and finds the bad boards among them.
 
     Boards go by number. `described` may compute one again, so they need not all be held.
-    `board` marks the board in the window.
+    `board` marks the board in the window. Boards are described and scored on the `pool`.
     """
 
-    def __init__(self, described: Callable[[int], Description], count: int, board: Mask) -> None:
-        self._described, self._board = described, board
-        coarse = np.array([described(i).features[::3, ::3].ravel() for i in range(count)])
+    def __init__(
+        self, described: Callable[[int], Description], count: int, board: Mask, pool: Executor
+    ) -> None:
+        self._described, self._board, self._pool = described, board, pool
+        self._last: tuple[list[int], _Taught, dict[int, Distances]] | None = None
+        coarse = np.array(
+            [*pool.map(lambda number: described(number).features[::3, ::3].ravel(), range(count))]
+        )
         gram = coarse @ coarse.T
         self._apart = np.sqrt((np.diag(gram)[:, None] + np.diag(gram) - 2 * gram).clip(0))
 
@@ -55,10 +62,9 @@ class ModelFitter:
         The `suspects` need not be among the boards, and have little say in the limit. The
         `confirmed` ones get as much room as they need to pass.
         """
-        taught = self._taught(boards)
-        seen = self._left_out(taught, boards)
-        model = taught.rounded()
-        seen |= {one: model.distances(self._described(one)) for one in {*suspects} - {*boards}}
+        taught, seen = self._cross_validated(boards)
+        model = taught.rounded(self._pool)
+        seen = seen | self._scored(model.distances, {*suspects} - {*boards})
         usual = [seen[number] for number in boards if number not in suspects]
         calibration = Calibration.of(usual, taught.copies, [seen[number] for number in suspects])
         return model, calibration.tolerating([seen[number] for number in confirmed]), seen
@@ -72,19 +78,26 @@ class ModelFitter:
         if len(boards) < _LEAST_TO_SCREEN or not (doubtful := self._doubtful(boards)):
             return {}
         rest = [number for number in boards if number not in doubtful]
-        taught = self._taught(rest)
+        # The rest set a slightly stricter limit when they are scored among all the boards, which
+        # `fit` has to do anyway. Most sets pass even that, and need no scoring among the rest.
+        return self._accused(rest, turns, among=boards) and self._accused(rest, turns, among=rest)
+
+    def _accused(
+        self, rest: Sequence[int], turns: Sequence[float], among: Sequence[int]
+    ) -> dict[int, tuple[Distances, Calibration]]:
+        """The other boards that the `rest` fail, by a limit from their scores `among` those."""
+        taught, seen = self._cross_validated(among)
         # With few boards, widen the features' limit as if they were near copies of each other.
         copies = max(1, _ENOUGH_TO_ACCUSE / len(rest)) * taught.copies
-        calibration = Calibration.of(list(self._left_out(taught, rest).values()), copies)
-        model = taught.model()
-        found = {}
-        for number in doubtful:
-            distances = model.distances(self._described(number))
+        calibration = Calibration.of([seen[number] for number in rest], copies)
+        doubtful, found = [number for number in range(len(turns)) if number not in rest], {}
+        from_the_rest = taught.scorer(np.isin(among, rest))
+        for number, distances in self._scored(from_the_rest, doubtful).items():
             # The one board that lies another way round catches the light differently all over.
             is_turned = nearest_turn(turns[number], [turns[one] for one in rest]) > SAME_TURN
             level = distances.level(STRUCTURE) / calibration.levels[STRUCTURE]
             excused = is_turned and level > _OTHER_LIGHT
-            if not excused and calibration.worst(distances) >= suspect_limit(len(boards)):
+            if not excused and calibration.worst(distances) >= suspect_limit(len(turns)):
                 found[number] = distances, calibration
         return found
 
@@ -93,20 +106,38 @@ class ModelFitter:
 
         Boards with the same fault vouch for each other, but they cannot be in every group.
         """
-        count, worst = min(_GROUPS, len(boards) // _LEAST_IN_GROUP), dict.fromkeys(boards, -np.inf)
-        for first in range(count):
-            group = boards[first:SLOTS:count]
+
+        def against(group: Sequence[int]) -> dict[int, float]:
             model = self._taught(group).model()
             found = {i: model.distances(self._described(i)) for i in boards if i not in group}
             calibration = Calibration.of(list(found.values()), robust=True)
-            for number, distances in found.items():
-                worst[number] = max(worst[number], calibration.worst(distances))
+            return {number: calibration.worst(distances) for number, distances in found.items()}
+
+        count = min(_GROUPS, len(boards) // _LEAST_IN_GROUP)
+        scores = [*self._pool.map(against, (boards[first:SLOTS:count] for first in range(count)))]
+        worst = {number: max(one.get(number, -np.inf) for one in scores) for number in boards}
         ranked = sorted(boards, key=lambda number: -worst[number])[: len(boards) // 4]
         return [number for number in ranked if worst[number] >= limit(_DOUBTFUL)]
 
-    def _left_out(self, taught: "_Taught", boards: Sequence[int]) -> dict[int, Distances]:
-        """The distances of each board that was taught from the others."""
-        return {one: taught.distances(self._described(one), i) for i, one in enumerate(boards)}
+    def _cross_validated(self, boards: Sequence[int]) -> tuple["_Taught", dict[int, Distances]]:
+        """The boards as one, and the distances of each from the others.
+
+        The last answer is kept, since `fit` needs the same one unless a suspect was left out.
+        """
+        if not self._last or self._last[0] != list(boards):
+            self._last = None  # frees its bank before the next is made
+            taught = self._taught(boards)
+            distances = self._pool.map(
+                lambda number, others: taught.scorer(others)(self._described(number)),
+                boards,
+                taught.others,
+            )
+            self._last = list(boards), taught, dict(zip(boards, distances, strict=True))
+        return self._last[1:]
+
+    def _scored(self, score: _Scorer, boards: Collection[int]) -> dict[int, Distances]:
+        distances = self._pool.map(lambda number: score(self._described(number)), boards)
+        return dict(zip(boards, distances, strict=True))
 
     def _others(self, boards: Sequence[int]) -> NDArray[np.bool_]:
         """(N, N): which boards each is scored against. A near copy would vouch for its twin."""
@@ -126,7 +157,7 @@ class _Taught:
     def __init__(
         self, boards: Iterable[Description], others: NDArray[np.bool_], board: Mask
     ) -> None:
-        self._others, coreset = others, None
+        self.others, coreset = others, None
         self.copies = 1 / float(np.mean(1 / (len(others) - others.sum(axis=1))))
         """The mean size of a set of near copies."""
         slots = min(len(others), SLOTS)
@@ -137,34 +168,29 @@ class _Taught:
                 first.append(one.planes)
         assert coreset
         self._bank, self._owners = coreset.finish(_REACH)
+        self._whole: AnomalyModel | None = None
         self._count = count = len(first)
-        self._learners = learners = {
+        self._learners = {
             name: PixelLearner(kind, [one[name] for one in first], others[:count, :count], board)
             for name, kind in PLANES.items()
         }
-        # Caching a method would make a reference cycle, which holds the boards in memory until the
-        # garbage collector runs.
-        self._pixels = lru_cache(maxsize=2)(partial(_pixel_models, learners))
 
     def model(self) -> AnomalyModel:
         """Of all the boards."""
-        return AnomalyModel(self._bank, self._pixels((True,) * self._count))
+        self._whole = self._whole or self._model_of(np.ones(self._count, bool))
+        return self._whole
 
-    def rounded(self) -> AnomalyModel:
+    def rounded(self, pool: Executor) -> AnomalyModel:
         """`model`, as the reference's file keeps it."""
-        pixels = self.model().pixels.items()
-        return AnomalyModel(
-            self._bank, {name: self._learners[name].rounded(one) for name, one in pixels}
-        )
+        pixels = pool.map(PixelLearner.rounded, self._learners.values())
+        return AnomalyModel(self._bank, dict(zip(self._learners, pixels, strict=True)))
 
-    def distances(self, board: Description, index: int) -> Distances:
-        """Of the board that was taught at this index, from those that are not too like it."""
-        usable = self._others[index]
-        model = AnomalyModel(self._bank, self._pixels(tuple(usable[: self._count].tolist())))
-        return model.distances(board, usable[self._owners])
+    def scorer(self, usable: NDArray[np.bool_]) -> _Scorer:
+        """What measures a board's distances from only the `usable` ones of these, (N,)."""
+        for_pixels = usable[: self._count]
+        model = self.model() if for_pixels.all() else self._model_of(for_pixels)
+        return partial(model.distances, usable=usable[self._owners])
 
-
-def _pixel_models(
-    learners: Mapping[str, PixelLearner], usable: tuple[bool, ...]
-) -> dict[str, PixelModel]:
-    return {name: learner.model(np.array(usable)) for name, learner in learners.items()}
+    def _model_of(self, usable: NDArray[np.bool_]) -> AnomalyModel:
+        pixels = {name: learner.model(usable) for name, learner in self._learners.items()}
+        return AnomalyModel(self._bank, pixels)

@@ -1,6 +1,7 @@
 """Learning a `PixelModel` from one plane of the good boards, or of any few of them."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import cv2
@@ -64,25 +65,24 @@ class PixelLearner:
             variance[..., channel] += _POOLED_SHARE * quantile(sample, 0.5) + _NOISE**2
         return PixelModel(self._kind, components, np.sqrt(variance, out=variance))
 
-    def rounded(self, model: PixelModel) -> PixelModel:
-        """A model from all the boards, with no more digits than matter, so that it compresses.
+    def rounded(self) -> PixelModel:
+        """The model of all the boards, with no more digits than matter, so that it compresses.
 
-        Its numbers fit float16, as in the reference's file, so saving changes no verdict.
+        The reference's file keeps all of these digits, so saving changes no verdict.
         """
-        shares = np.array([model.components @ board for board in self._boards])
+        model = self.model(everyone := np.ones(len(self._boards), bool))
+        shares = self._gram @ self._weights(everyone).T
         # A rounded number errs at its own pixel, by the component's share in the blend. It also
         # changes that share, by the board's length, which shows most where the component peaks.
-        peaks = np.abs(model.components).max(axis=1)
+        peaks = np.array([cv2.norm(row, cv2.NORM_INF) for row in model.components])
         gains = np.square(shares).mean(axis=0) + self._gram.diagonal().mean() * peaks**2
         error = _ROUNDING * model.spread.min() * np.sqrt(12 / len(model.components))
         steps = 2 ** np.round(np.log2(error / np.sqrt(gains + 1)))
-        components = np.empty_like(model.components)
-        for row, exact, step in zip(components, model.components, steps.tolist(), strict=True):
-            row[:] = ((exact / step).round() * step + 0).astype(np.float16)  # + 0 drops -0's sign
+        for row, step in zip(model.components, steps.tolist(), strict=True):
+            np.rint(np.divide(row, step, out=row), out=row)
+            row *= step
         fractions, exponents = np.frexp(model.spread)
-        return PixelModel(
-            model.kind, components, np.ldexp((32 * fractions).round() / 32, exponents)
-        )
+        return replace(model, spread=np.ldexp((32 * fractions).round() / 32, exponents))
 
     def _chunks(self) -> Iterator[tuple[slice, NDArray[np.float32]]]:
         for start in range(0, self._boards[0].size, _CHUNK):

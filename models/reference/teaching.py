@@ -2,47 +2,42 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from boards.boxes import Boxes
-from boards.disturbance import disturb
 from boards.errors import DataError
-from boards.images import Image, bit_depth_of, read_image
-from models.backbone.graph import Backbone, build_graph
+from boards.images import bit_depth_of, read_image
+from models.backbone.graph import build_graph
 from models.backbone.int8 import build_int8_graph
+from models.blas import one_blas_thread
 from models.classifier import FeatureExtractor, Scene
+from models.classifier.features import Vectors
 from models.detector.detection import Detection
 from models.folder import ModelFolder
-from models.golden.differences import strongest
-from models.golden.geometry import degrees_of, downsampled, projected, zoom
+from models.golden.geometry import projected, zoom
 from models.golden.located import Located
-from models.golden.template import CELL_HALVINGS, AlignedBoard, Template
 from models.golden.template_builder import median_board
 from models.reference import storage
 from models.reference.assembly import shows_parts, varies_as_parts_do
-from models.reference.calibration import Calibration
-from models.reference.comparison import FEATURE_SIDE, Description, Distances, describe, for_backbone
+from models.reference.comparison import FEATURE_SIDE, for_backbone
+from models.reference.fitting import fit_boards
 from models.reference.good_pictures import GoodPicture, place, sift, usable
 from models.reference.known_calls import MIN_SCORE, KnownCalls
-from models.reference.learning import ModelFitter, suspect_limit
-from models.reference.planes import CellMap
-from models.reference.reference import Compared, Reference
+from models.reference.reference import Reference
 from models.reference.reference_data import ReferenceData
 from models.reference.signatures import UsualPlaces
+from models.runtimes import default_threads
 
 MAX_BOARDS = 200
-_KEPT_BYTES = 550_000_000
-"""Boards are looked at several times. This much of their descriptions is kept meanwhile."""
-_LEAST_REAL, _WITH_COPIES = 4, 8
-"""Fewer boards cannot be scored against each other, so disturbed copies of them stand in."""
-_MOST_PLACES = 3
+_MOST_THREADS = 4
+"""Each holds a board and a model of its own, which at 5 megapixels take about 150 MB."""
 _MOST_FOR_SECOND_LOOK = 32
 
 
@@ -69,47 +64,45 @@ def teach(
     if not 1 <= len(pictures) <= MAX_BOARDS:
         raise DataError(f"a product is taught from 1 to {MAX_BOARDS} boards, not {len(pictures)}")
     report = progress or (lambda _: None)
-    graph = build_graph(backbone)
     bit_depth = bit_depth or bit_depth_of(pictures)
     given = [GoodPicture(path, bit_depth, path in confirmed) for path in pictures]
-    own_scale = sift(given, scale)
-    median = median_board(
-        [partial(picture.at, own_scale) for picture in usable(given)],
-        None if anchor is None else read_image(anchor, own_scale),
-        None if outline is None else projected(np.array(outline, float), zoom(own_scale)),
-    )
-    report(0.2)
-    template = median.template
-    frame_check = place(given, template, own_scale)
-    report(0.3)
+    with _pool(threads) as pool:
+        graph = pool.submit(build_graph, backbone)
+        own_scale = sift(given, scale, pool)
+        median = median_board(
+            [partial(picture.at, own_scale) for picture in usable(given)],
+            None if anchor is None else read_image(anchor, own_scale),
+            None if outline is None else projected(np.array(outline, float), zoom(own_scale)),
+            pool,
+        )
+        report(0.2)
+        template = median.template
+        fast_graph = pool.submit(build_int8_graph, backbone, for_backbone(template.window_image))
+        frame_check = place(given, template, own_scale, pool)
+        report(0.3)
+        fitted = fit_boards(usable(given), template, own_scale, fast_graph.result(), pool, report)
+        report(0.8)
 
-    fast_graph = build_int8_graph(backbone, for_backbone(template.window_image))
-    boards = _Boards(usable(given), template, own_scale, Backbone(fast_graph, threads))
-    fitter = ModelFitter(boards.described, boards.count, template.window_board)
-    report(0.45)
-    suspects = fitter.suspects([degrees_of(picture.pose) for picture in boards.pictures])
-    for number, (distances, calibration) in suspects.items():
-        picture = boards.pictures[number]
-        to_frame = template.window_to_frame(picture.pose, own_scale)
-        compared = Compared(distances, calibration, to_frame, FEATURE_SIDE)
-        mark_suspect(picture, compared, len(boards.pictures))
-    report(0.7)
-    left_out = {number for number, picture in enumerate(boards.pictures) if picture.problem}
-    anomaly_model, calibration, seen = fitter.fit(
-        [number for number in range(boards.count) if number not in left_out],
-        suspects=suspects,
-        confirmed=[number for number, picture in enumerate(boards.pictures) if picture.confirmed],
-    )
-    report(0.85)
-    usual = {number: seen[number] for number in seen.keys() - left_out}
-    usual_places = boards.usual_places(usual, calibration, FeatureExtractor(graph, threads))
+        taught = usable(given)
+        assembled = varies_as_parts_do(fitted.calibration) and shows_parts(template)
+        detect = partial(calls_on, Detection(model, 1), model, scale, assembled)
+        extractor = FeatureExtractor(graph.result(), 1)
+
+        def calls_and_places(picture: GoodPicture) -> tuple[Boxes, Boxes, Vectors]:
+            """Both need the golden board laid over the picture, which is the slow part."""
+            board = Located(picture.frame(), template, own_scale, picture.pose)
+            if picture not in taught[:_MOST_FOR_SECOND_LOOK]:
+                return detect(board), Boxes.of(), UsualPlaces.none().vectors
+            places = fitted.seen[picture].candidates()
+            scene = Scene.of(board.frame, board, own_scale)
+            return detect(board), places, extractor.of_calls(scene, places)
+
+        calls, places, vectors = zip(*pool.map(calls_and_places, taught), strict=True)
     report(0.9)
 
-    taught = usable(given)
+    owners = np.repeat(np.arange(len(taught), dtype=np.int16), [*map(len, places)])
     sources = [(picture.sha256, picture.confirmed) for picture in taught]
     settings = template.outline.round(1).tolist(), scale, bit_depth, model.manifest.detector_id
-    located = (Located(one.frame(), template, own_scale, one.pose) for one in taught)
-    assembled = varies_as_parts_do(calibration) and shows_parts(template)
     data = ReferenceData(
         id=fingerprint(sources, *settings),
         model=model.manifest.detector_id,
@@ -118,14 +111,14 @@ def teach(
         boards=tuple(picture.outcome() for picture in given),
         template=template,
         frame_check=frame_check,
-        graph=fast_graph,
+        graph=fast_graph.result(),
         feature_side=FEATURE_SIDE,
-        anomaly_model=anomaly_model,
-        calibration=calibration,
-        known_calls=KnownCalls.of(calls_on(located, assembled, model, scale, threads)),
-        variation=boards.variation(left_out),
+        anomaly_model=fitted.anomaly_model,
+        calibration=fitted.calibration,
+        known_calls=KnownCalls.of(calls),
+        variation=fitted.variation,
         bit_depth=bit_depth,
-        usual_places=usual_places,
+        usual_places=UsualPlaces(np.concatenate(vectors), Boxes.join(places).confidence, owners),
         settings=fingerprint(outline, scale, model.manifest.detector_id),
     )
     return Reference(data, threads)
@@ -135,11 +128,6 @@ def fingerprint(*values: object) -> str:
     """A short hash of some values and of the file format's version."""
     text = json.dumps([storage.FORMAT_VERSION, *values], default=lambda array: array.tolist())
     return hashlib.sha256(text.encode()).hexdigest()[:12]
-
-
-def mark_suspect(picture: GoodPicture, compared: Compared, boards: int) -> None:
-    """Note on one of so many pictures where it is plainly unlike the others."""
-    picture.suspect(compared.places(suspect_limit(boards))[:_MOST_PLACES])
 
 
 def for_model(
@@ -157,74 +145,26 @@ def for_model(
         with suppress(DataError):  # teaching would leave it out too
             frame = GoodPicture(path, data.bit_depth).frame()
             located.append(Located.admitted(frame, data.template, data.frame_check, data.scale))
-    calls = KnownCalls.of(calls_on(located, reference.is_assembled, model, scale, threads))
+    detect = partial(calls_on, Detection(model, threads), model, scale, reference.is_assembled)
+    calls = KnownCalls.of([*map(detect, located)])
     return Reference(replace(data, model=model.manifest.detector_id, known_calls=calls), threads)
 
 
 def calls_on(
-    boards: Iterable[Located],
-    assembled: bool,
-    model: ModelFolder,
-    scale: float | None,
-    threads: int | None,
-) -> list[Boxes]:
-    """The detector's calls on each good board, in the golden picture's pixels."""
-    detection, calls = Detection(model, threads), []
-    for board in boards:
-        own_scale = scale or model.manifest.scale_for(board.frame.size_wh)
-        found = detection.on_board(board, own_scale, MIN_SCORE, assembled=assembled)
-        calls.append(found.warped(np.linalg.inv(board.full_size_pose)))
-    return calls
+    detection: Detection, model: ModelFolder, scale: float | None, assembled: bool, board: Located
+) -> Boxes:
+    """The detector's calls on a good board, in the golden picture's pixels."""
+    own_scale = scale or model.manifest.scale_for(board.frame.size_wh)
+    found = detection.on_board(board, own_scale, MIN_SCORE, assembled=assembled)
+    return found.warped(np.linalg.inv(board.full_size_pose))
 
 
-class _Boards:
-    """The good boards by number, followed by the disturbed copies that a very few need."""
-
-    def __init__(
-        self, pictures: Sequence[GoodPicture], template: Template, scale: float, backbone: Backbone
-    ) -> None:
-        self.pictures = pictures
-        self.count = len(pictures) if len(pictures) >= _LEAST_REAL else _WITH_COPIES
-        self._template, self._scale, self._backbone = template, scale, backbone
-        self._kept: dict[int, Description] = {}
-        self._differences: dict[int, Image] = {}
-
-    def described(self, number: int) -> Description:
-        if number in self._kept:
-            return self._kept[number]
-        aligned = self._aligned(number)
-        if number not in self._differences:
-            difference = strongest(cv2.absdiff(aligned.image, self._template.window_image))
-            self._differences[number] = downsampled(difference, CELL_HALVINGS)
-        board = describe(aligned, self._backbone)
-        size = board.features.nbytes + sum(plane.nbytes for plane in board.planes.values())
-        if len(self._kept) * size < _KEPT_BYTES:
-            self._kept[number] = board
-        return board
-
-    def usual_places(
-        self, seen: Mapping[int, Distances], calibration: Calibration, extractor: FeatureExtractor
-    ) -> UsualPlaces:
-        vectors, places, owners = [], [], []
-        real = [number for number in sorted(seen) if number < len(self.pictures)]
-        for number in real[:_MOST_FOR_SECOND_LOOK]:
-            picture, template, scale = self.pictures[number], self._template, self._scale
-            to_frame = template.window_to_frame(picture.pose, scale)
-            places.append(Compared(seen[number], calibration, to_frame, FEATURE_SIDE).candidates())
-            board = Located(picture.frame(), template, scale, picture.pose)
-            vectors.append(extractor.of_calls(Scene.of(board.frame, board, scale), places[-1]))
-            owners += [number] * len(places[-1])
-        confidence = Boxes.join(places).confidence
-        return UsualPlaces(np.concatenate(vectors), confidence, np.array(owners, np.int16))
-
-    def variation(self, left_out: Collection[int]) -> CellMap:
-        taught = [cells for number, cells in self._differences.items() if number not in left_out]
-        return np.asarray(np.mean(taught, axis=0), np.float32)
-
-    def _aligned(self, number: int) -> AlignedBoard:
-        picture = self.pictures[number % len(self.pictures)]
-        frame, pose = picture.at(self._scale), picture.pose
-        if number >= len(self.pictures):
-            frame = disturb(frame, Boxes.of(), number)[0]
-            pose = self._template.locator.poses(frame, 0, [degrees_of(pose)])[0].homography
-        return self._template.aligned(frame, pose)
+@contextmanager
+def _pool(threads: int | None) -> Iterator[Executor]:
+    """Threads that each take whole boards, which keeps them busier than sharing each step does."""
+    pool = ThreadPoolExecutor(min(threads or default_threads(), _MOST_THREADS), "teaching")
+    try:
+        with one_blas_thread():
+            yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)

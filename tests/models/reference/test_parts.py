@@ -119,7 +119,7 @@ def test_rounding_a_model_for_its_file_hardly_changes_a_distance(noise):
         "f"
     )
     model = (learner := learner_of(planes)).model(np.ones(6, bool))
-    assert learner.rounded(model).distances(new) == pytest.approx(model.distances(new), abs=0.15)
+    assert learner.rounded().distances(new) == pytest.approx(model.distances(new), abs=0.15)
 
 
 def test_a_board_that_is_left_out_leaves_no_trace_in_the_model():

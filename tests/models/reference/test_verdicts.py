@@ -162,13 +162,33 @@ def test_a_saved_reference_gives_the_same_verdict(recipe, tmp_path):
     assert (after.reference, after.thresholds) == (before.reference, before.thresholds)
 
 
-def test_a_file_of_format_2_opens_and_gives_the_same_verdicts(recipe, tmp_path):
-    arrays = dict(np.load(io.BytesIO(recipe.reference.to_bytes())))
-    manifest = json.loads(arrays["manifest"].tobytes()) | {"format_version": 2}
-    arrays["bank"] = (arrays["bank"] * manifest.pop("step")).astype(np.float16)
+@pytest.mark.parametrize("large_bytes", [0, 10**9])
+def test_a_file_keeps_every_number(recipe, tmp_path, monkeypatch, large_bytes):
+    monkeypatch.setattr(storage, "_LARGE_BYTES", large_bytes)
+    (path := tmp_path / "reference").write_bytes(recipe.reference.to_bytes())
+    assert ("bank.png" in np.load(io.BytesIO(path.read_bytes()))) == (large_bytes == 0)
+    ours, read = recipe.reference.data.anomaly_model, storage.read(path).anomaly_model
+    assert np.array_equal(read.bank.features, ours.bank.features)
+    for name, model in ours.pixels.items():
+        assert np.array_equal(read.pixels[name].components, model.components)
+        assert np.array_equal(read.pixels[name].spread, model.spread)
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_file_of_an_earlier_format_opens_and_gives_the_same_verdicts(recipe, tmp_path, version):
+    data, arrays = recipe.reference.data, dict(np.load(io.BytesIO(recipe.reference.to_bytes())))
+    manifest = json.loads(arrays["manifest"].tobytes()) | {"format_version": version}
+    for name, model in data.anomaly_model.pixels.items():
+        for part in ("components.png", "steps", "spread.png", "layout"):
+            del arrays[f"{name}.{part}"]
+        arrays[f"{name}.components"] = model.components.astype(np.float16)
+        arrays[f"{name}.spread"] = model.spread.astype(np.float16)
+    if version == 2:
+        arrays["bank"] = (arrays["bank"] * manifest.pop("step")).astype(np.float16)
+        arrays["template"] = data.template.image
+        del arrays["axes"], arrays["template.png"]
     arrays["manifest"] = np.frombuffer(json.dumps(manifest).encode(), np.uint8)
-    del arrays["axes"], arrays["template.png"]
-    np.savez(path := tmp_path / "old.npz", template=recipe.reference.data.template.image, **arrays)
+    np.savez(path := tmp_path / "old.npz", **arrays)
     old = Recipe(reference=Reference.open(path, 1))
     for board, verdict in ((GOOD, "pass"), (paint_fault(GOOD, "stain", 6)[0], "fail")):
         before, after = (starter().inspect(photo(board, 60), each) for each in (recipe, old))
@@ -195,6 +215,7 @@ def test_a_damaged_or_newer_reference_is_refused_by_name(recipe, tmp_path, monke
 
 def test_a_reference_that_unpacks_to_too_much_is_refused(recipe, tmp_path, monkeypatch):
     size = (path := tmp_path / "reference").write_bytes(recipe.reference.to_bytes())
+    # The zip's members fit this limit, and the pictures in them do not.
     monkeypatch.setattr(storage, "MAX_FILE_BYTES", size)
     with pytest.raises(ModelError, match="unpacks to over"):
         Reference.open(path)
