@@ -85,8 +85,13 @@ class LearningPort:
             names.set_successors(name, {target: None, names.current(name): target}, by)
         names.set_state(name, "taken" if as_class else "declined", by)
 
-    def prove_model(self, folder: ModelFolder, is_cancelled: Callable[[], bool]) -> list[str]:
-        return self._prover.prove_model(folder, is_cancelled)
+    def prove_model(
+        self,
+        folder: ModelFolder,
+        is_cancelled: Callable[[], bool],
+        replaced: ModelFolder | None = None,
+    ) -> list[str]:
+        return self._prover.prove_model(folder, is_cancelled, replaced)
 
     def switch_model(self, folder: ModelFolder, by: str = "") -> None:
         self._model.switch(folder)

@@ -48,6 +48,7 @@ class LabelsOnlyStation:
         self.models: list[ModelFolder] = []
         self.alarms: dict[str, str] = {}
         self.losing_products: list[str] = []
+        self.proofs: list[tuple[str, str | None]] = []
         self.examples = GivenExamples()
         self.label(samples)
 
@@ -71,7 +72,13 @@ class LabelsOnlyStation:
     def settle_proposal(self, name: str, as_class: str | None, by: str) -> None:
         raise AssertionError("it has proposed nothing")
 
-    def prove_model(self, folder: ModelFolder, is_cancelled: Callable[[], bool]) -> list[str]:
+    def prove_model(
+        self,
+        folder: ModelFolder,
+        is_cancelled: Callable[[], bool],
+        replaced: ModelFolder | None = None,
+    ) -> list[str]:
+        self.proofs.append((folder.manifest.id, replaced and replaced.manifest.id))
         return self.losing_products
 
     def switch_model(self, folder: ModelFolder, by: str = "") -> None:

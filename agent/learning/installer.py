@@ -51,8 +51,9 @@ class Installer:
 
     def _offer(self, release: Release, source: str, cancelled: threading.Event) -> None:
         slots, model = self._slots, self.unpack(release.model, self._incoming)
-        live, compared_with = self._intact_live(), slots.live.manifest.id
-        # A rollback is not judged, as the hold-out may not show the fault behind it.
+        live, compared_with = self._intact_live(), slots.live.manifest
+        # A rollback is not judged, as the hold-out may not show the fault behind it. It is urgent,
+        # so it is proved once it is live.
         is_rollback = release.rollback or slots.runs_withdrawn
         if live and has_same_detector(live, model):
             path = self._with_names(live, model, cancelled, model.path / WEIGHTS).path
@@ -63,14 +64,15 @@ class Installer:
                 compared_with = self._pass_on_names(live, model, source, cancelled)
             path, own = model.copy_to(slots.new_folder()), self._runner.config.hold_out
             rules = gate.Rules(own.min_defects, own.tolerance, own.class_tolerance)
-            finding = self._runner.validate(path, rules, cancelled)
+            finding = self._runner.validate(path, rules, cancelled, proves=not is_rollback)
         if is_rollback:
             finding = gate.Finding("pass", "the fleet was rolled back")
         if finding.verdict == "fail":
             slots.refuse_release(source, model.manifest.id, finding.reason, finding.reason)
         else:
-            entry = entry_for(path, source, finding, self._needs_approval, release.trained_to_round)
-            slots.offer(entry, compared_with)
+            asks, proved = self._needs_approval, None if is_rollback else compared_with
+            entry = entry_for(path, source, finding, asks, release.trained_to_round, proved)
+            slots.offer(entry, compared_with.id)
 
     def _intact_live(self) -> ModelFolder | None:
         """The live model, unless its files are damaged and the release is what repairs them."""
@@ -81,20 +83,20 @@ class Installer:
 
     def _pass_on_names(
         self, live: ModelFolder, model: ModelFolder, source: str, cancelled: threading.Event
-    ) -> str:
+    ) -> Manifest:
         """Put a release's names on the live detector, whatever becomes of the release's own.
 
-        Returns the id of the model that is then live, unless a person has changed that meanwhile.
+        Returns the model that is then live, unless a person has changed that meanwhile.
         """
         slots, ours, theirs = self._slots, live.manifest, model.manifest
         has_new_classes = theirs.classes != ours.classes and ours.is_extended_by(theirs.classes)
         has_new_classifier = bool(theirs.examples) and not is_same_classifier(ours, theirs)
         is_frozen = self._needs_approval or slots.state.pinned
         if is_frozen or not (has_new_classes or has_new_classifier):
-            return ours.id
+            return ours
         named = self._with_names(live, model, cancelled)
         entry = slots.live_entry.with_names(named, f"the names of {source}")
-        return entry.id if slots.offer(entry, ours.id, keep_waiting=True) else ours.id
+        return named.manifest if slots.offer(entry, ours.id, keep_waiting=True) else ours
 
     def _with_names(
         self,

@@ -22,7 +22,7 @@ from federation.errors import FederationError
 from federation.update import LocalPlan
 from models.errors import ModelError
 from models.evaluation.counts import Counts
-from models.folder import ModelFolder
+from models.folder import Manifest, ModelFolder
 from models.training.availability import HOW_TO_INSTALL, can_train
 from service.job import Job, JobCancelled
 
@@ -154,13 +154,15 @@ class JobRunner:
         call = partial(jobs.score, models, hold_out, self.config.threads)
         return self.run("scoring a candidate", call, cancelled)
 
-    def validate(self, path: Path, rules: gate.Rules, cancelled: threading.Event) -> gate.Finding:
+    def validate(
+        self, path: Path, rules: gate.Rules, cancelled: threading.Event, proves: bool = True
+    ) -> gate.Finding:
         """Prepare a model for the line, and judge it on the hold-out and the challenge sets.
 
         Raises `JobFailed` for a model that does not load, or that scores nothing.
         """
         finding = self._on_hold_out(path, rules, cancelled)
-        if finding.verdict == "fail":
+        if finding.verdict == "fail" or not proves:
             return finding
         try:
             losing = self.station.prove_model(ModelFolder.open(path), cancelled.is_set)
@@ -202,7 +204,12 @@ def _result_of(job: Job[Result], what: str, cancelled: threading.Event) -> Resul
 
 
 def entry_for(
-    path: Path, source: str, finding: gate.Finding, needs_approval: bool, trained_to: int | None
+    path: Path,
+    source: str,
+    finding: gate.Finding,
+    needs_approval: bool,
+    trained_to: int | None,
+    proved_against: Manifest | None,
 ) -> ModelEntry:
     """The record of a model that has been judged."""
     return ModelEntry(
@@ -213,4 +220,5 @@ def entry_for(
         shortfall=finding.shortfall,
         needs_approval=needs_approval or finding.needs_person,
         trained_to_round=trained_to,
+        proved_against=proved_against.detector_id if proved_against else None,
     )

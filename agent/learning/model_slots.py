@@ -5,7 +5,7 @@ import shutil
 import threading
 import time
 import uuid
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -43,6 +43,8 @@ class ModelEntry(BaseModel):
     """The last round that its detector has learnt from, where that is known."""
     detector_from: str | None = None
     """If the station has only added names to another model, that model's id."""
+    proved_against: str | None = None
+    """The id of the detector that it was proved to replace, or that it has itself."""
     time: float = Field(default_factory=time.time)
 
     def is_among(self, model_ids: Collection[str]) -> bool:
@@ -59,6 +61,7 @@ class ModelEntry(BaseModel):
             shortfall=self.shortfall,
             trained_to_round=self.trained_to_round,
             detector_from=self.detector_from or self.id,
+            proved_against=model.manifest.detector_id,
         )
 
 
@@ -77,6 +80,8 @@ class _State(VersionedState):
     """The last model that passed. It is kept even if rejected, to replace a withdrawn one."""
     newest_id: str = ""
     """The id of that model, or of a later release that was refused."""
+    replaced: ModelEntry | None = None
+    """The model that the live one replaced with no proof, until that proof has been made up."""
     first: str = ""
     """The hash of the configured first model's manifest, when it was last copied."""
     pinned: bool = False
@@ -169,7 +174,8 @@ class ModelSlots:
         elif change_control or self.state.pinned:
             self._record(f"{changed}, and waits", waiting=entry, first=mark)
         else:
-            self._record(f"{changed}, and is live", live=entry, previous=live, first=mark)
+            text, replaced = f"{changed}, and is live", self.state.replaced or live
+            self._record(text, live=entry, previous=live, replaced=replaced, first=mark)
 
     @property
     def live_entry(self) -> ModelEntry:
@@ -185,7 +191,7 @@ class ModelSlots:
         """A path for the next model. It deletes unrecorded folders, so make one model at a time."""
         with self._lock:
             state = self.state
-            entries = state.live, state.previous, state.waiting, state.newest
+            entries = state.live, state.previous, state.waiting, state.newest, state.replaced
             kept = {entry.folder for entry in entries if entry}
             for path in self._models.iterdir():
                 if path.name not in kept:
@@ -219,7 +225,9 @@ class ModelSlots:
         """If `old` still waits, let a copy of it with other names wait instead."""
         with self._lock:
             if self.state.waiting == old:
-                kept = old.model_dump(include={"finding", "needs_approval", "time"})
+                kept = old.model_dump(
+                    include={"finding", "needs_approval", "time", "proved_against"}
+                )
                 entry = old.with_names(new, old.source).model_copy(update=kept)
                 self._state_file.change(waiting=entry, newest=entry, newest_id=entry.id)
 
@@ -264,6 +272,8 @@ class ModelSlots:
         folder = self.open(entry)
         changes = {"previous": self.live_entry, "waiting": None, "note": "", **changes}
         changes["went_live"] = (entry.source, *self.state.went_live)[:KEEP_EVENTS]
+        if entry.proved_against != self.live.manifest.detector_id:
+            changes["replaced"] = self.state.replaced or self.live_entry
         self._station.switch_model(folder, by or entry.source)
         try:
             self._record(text, live=entry.model_copy(update={"time": time.time()}), **changes)
@@ -271,6 +281,21 @@ class ModelSlots:
             self._station.switch_model(self.live)
             raise
         self.live, self._alarm = folder, ""
+
+    def make_up_proof(self, is_cancelled: Callable[[], bool]) -> None:
+        """Prove a model that went live unproved, as in a rollback, against the one it replaced.
+
+        Raises what `StationPort.prove_model` does.
+        """
+        with self._lock:
+            replaced, live = self.state.replaced, self.live
+        if replaced is None:
+            return
+        with suppress(ModelError):  # its files are damaged, so there is nothing to compare with
+            self._station.prove_model(live, is_cancelled, self.open(replaced))
+        with self._lock:
+            if self.live is live:
+                self._state_file.change(replaced=None)
 
     def _waiting(self, model_id: str) -> ModelEntry:
         waiting = self.state.waiting

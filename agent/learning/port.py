@@ -62,9 +62,15 @@ class StationPort(Protocol):
     def settle_proposal(self, name: str, as_class: str | None, by: str) -> None:
         """Record the class that a new name has become, or with None that it was declined."""
 
-    def prove_model(self, folder: "ModelFolder", is_cancelled: Callable[[], bool]) -> list[str]:
+    def prove_model(
+        self,
+        folder: "ModelFolder",
+        is_cancelled: Callable[[], bool],
+        replaced: "ModelFolder | None" = None,
+    ) -> list[str]:
         """Run a model over each challenge set, and name the products that would lose a fault.
 
+        It is compared with the live model, or if it is live itself with the one that it `replaced`.
         Raises what `service.job.Worker.run` does.
         """
 

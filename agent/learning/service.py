@@ -2,10 +2,12 @@
 
 import logging
 import threading
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from agent.error_boundary import ErrorBoundary
 from agent.learning.config import LearningConfig
 from agent.learning.federated import FederatedLearner
 from agent.learning.gains import Gains
@@ -16,10 +18,12 @@ from agent.learning.standalone import StandaloneLearner
 from federation.errors import FederationError
 from models.classifier import Sums
 from models.folder import STARTER, Manifest, ModelFolder
+from service.job import JobCancelled
 
 log = logging.getLogger(__name__)
 
 ALARM_SECONDS = 2.0
+PROOF_POLL_SECONDS, PROOF_RETRY_SECONDS = 0.5, 60.0
 STOP_SECONDS = 4.0
 _WITHDRAWN = "The fleet has withdrawn the model on this line. See the Model page, and unpin it."
 
@@ -50,6 +54,7 @@ class Learning:
                 if config.broker
                 else StandaloneLearner(self._runner)
             )
+        self._proving = ErrorBoundary("Proving the live model")
         self._stop = threading.Event()
         self._threads: list[threading.Thread] = []
 
@@ -71,7 +76,7 @@ class Learning:
         return self._mode.contributed(model) if self._mode else Sums.of()
 
     def start(self) -> None:
-        loops = {"learning-alarms": self._keep_alarms}
+        loops = {"learning-alarms": self._keep_alarms, "model-proofs": self._make_up_proofs}
         if self._mode:
             loops["learning"] = self._mode.run
         for name, loop in loops.items():
@@ -85,12 +90,18 @@ class Learning:
         for thread in self._threads:
             thread.join(STOP_SECONDS)
 
+    def _make_up_proofs(self, stop: threading.Event) -> None:
+        while not stop.wait(PROOF_RETRY_SECONDS if self._proving.problem else PROOF_POLL_SECONDS):
+            with self._proving, suppress(JobCancelled):
+                self._slots.make_up_proof(stop.is_set)
+
     def _keep_alarms(self, stop: threading.Event) -> None:
         shown: dict[str, str | None] = {}
         while not stop.is_set():
             withdrawn = _WITHDRAWN if self._slots.runs_withdrawn else None
             alarms = {"older_model": self._slots.alarm or None, "withdrawn_model": withdrawn}
             alarms |= self._mode.alarms() if self._mode else {}
+            alarms["learning"] = alarms.get("learning") or self._proving.problem
             for name, text in alarms.items():
                 try:
                     if text and text != shown.get(name):

@@ -156,7 +156,7 @@ class StandaloneLearner:
             finding, config.approval, state.streak if resumes else gate.RefusalStreak()
         )
         runner.training_log.note(number, job.label_revisions)
-        outcome = self._apply(conclusion.outcome, path, source, finding, manifest.id, number)
+        outcome = self._apply(conclusion.outcome, path, source, finding, manifest, number)
         result = RoundResult(
             round=number, outcome=outcome, update="accepted", reason=finding.reason
         )
@@ -207,7 +207,7 @@ class StandaloneLearner:
         if outcome != "refused":
             runner.training_log.note(number, job.label_revisions)
             self._change(learned=revision, requested=False)
-        self._apply(outcome, path, _NEW_NETWORK, finding, live.manifest.id, number)
+        self._apply(outcome, path, _NEW_NETWORK, finding, live.manifest, number)
         self._change(network_due_at=misfit.next_try)
 
     def _ready_proposals(self) -> list[str]:
@@ -232,11 +232,11 @@ class StandaloneLearner:
 
     def _judge_offer(self, offered: Path, stop: threading.Event) -> None:
         """Put an offered model through the gate. It stays on disk until it is judged."""
-        runner, live = self._runner, self._slots.live.manifest.id
+        runner, live = self._runner, self._slots.live.manifest
         try:
             model = ModelFolder.open(offered)
-            if model.manifest.id == live:
-                raise ModelError(f"{live} is the live model")
+            if model.manifest.id == live.id:
+                raise ModelError(f"{live.id} is the live model")
             path = model.copy_to(self._slots.new_folder())
             finding = runner.validate(path, self._rules, stop)
             outcome = lifecycle.conclude(finding, runner.config.approval, gate.RefusalStreak())
@@ -251,7 +251,7 @@ class StandaloneLearner:
         path: Path,
         source: str,
         finding: gate.Finding,
-        live: str,
+        live: Manifest,
         trained_to: int,
     ) -> Outcome:
         """Carry out the gate's outcome, and return what came of it: a pin holds any model back."""
@@ -259,7 +259,8 @@ class StandaloneLearner:
             self._slots.refuse(source, finding.reason)
             return "refused"
         asks = outcome == "awaiting_approval"
-        went_live = self._slots.offer(entry_for(path, source, finding, asks, trained_to), live)
+        entry = entry_for(path, source, finding, asks, trained_to, live)
+        went_live = self._slots.offer(entry, live.id)
         return "released" if went_live else "awaiting_approval"
 
     def _append_classes(self, added: tuple[str, ...]) -> None:

@@ -84,14 +84,14 @@ class ViewInspector:
     classifier: StoredClassifier | None
     runtime: str
     threads: int
-    is_new_model: bool = False
-    """The reference is then brought up to date with the model, as teaching would do."""
+    follows_model: bool = False
+    """Whether the reference is first brought up to date with the model, as teaching would do."""
 
     @cached_property
     def recipe(self) -> Recipe | str:
         """The loaded recipe, or else why its golden board or reference cannot be used."""
         try:
-            recipe = self.stored.open(self.threads, self.model if self.is_new_model else None)
+            recipe = self.stored.open(self.threads, self.model if self.follows_model else None)
         except (ModelError, DataError) as error:
             return str(error)
         classifier = self.classifier.open(self.threads) if self.classifier else None

@@ -23,7 +23,7 @@ from agent.products.registry import ProductRegistry
 from agent.products.teacher import Teacher
 from agent.products.versions import good_boards_of
 from agent.store import Store
-from agent.store.changes import THE_STATION, Change
+from agent.store.changes import THE_STATION, Change, Kind
 from agent.store.product_edit import ProductEdit
 from agent.store.products import Product
 from agent.store.references import TaughtBoard
@@ -49,6 +49,8 @@ class ProofStatus:
     last: Change | None
     progress: float = 0.0
     problem: str = ""
+    is_losing: bool = False
+    """Whether `last` shows that the live model, which was not proved first, loses known faults."""
 
 
 @dataclass(frozen=True)
@@ -91,27 +93,32 @@ class Prover:
         self._thread.join(2)
 
     def problem(self) -> str | None:
-        """An alarm's text, while a change waits for a person or cannot be proved."""
+        """An alarm's text, while a proof needs a person or cannot be run."""
         return self._errors.problem or self._alarm
 
     def status(self, name: str) -> ProofStatus:
         """Say where the changes to a product stand."""
         subject, last = self._subject(name), self._store.changes.latest("proof", name)
         if not subject["versions"]:
-            return ProofStatus("live", last)
+            live = {"outcome": "lost", "detector": self._model.folder.manifest.detector_id}
+            return ProofStatus("live", last, is_losing=self._stands(last, live))
         if (run := self._worker.status()) and run.key == name:
             return ProofStatus("proving", last, run.progress or 0.0)
-        if last and self._holds(last, subject):
+        if self._stands(last, subject | {"outcome": "held"}):
             return ProofStatus("held", last)
         if (failure := self._failures.get(name)) and failure.subject == subject:
             return ProofStatus("failed", last, problem=failure.message)
         return ProofStatus("waiting", last)
 
     def approve(self, name: str, proof_id: int, author: str) -> None:
-        """Put a held change on the line. Raises `DataError` unless that very proof holds it."""
+        """Put a held change on the line, or accept what the live model has lost.
+
+        Raises `DataError` unless that very proof waits for a person.
+        """
         with self._products.editing:
             status = self.status(name)
-            if not (status.state == "held" and status.last and status.last.id == proof_id):
+            is_open = status.state == "held" or status.is_losing
+            if not (is_open and status.last and status.last.id == proof_id):
                 raise DataError(f"that is not the change to {name} that waits; look at it again")
             self._products.go_live(name, status.last.after | {"outcome": "approved"}, author)
 
@@ -136,21 +143,29 @@ class Prover:
             products.apply(ProductEdit(views, added, good_boards), author)
         self._teacher.wake()
 
-    def prove_model(self, model: ModelFolder, is_cancelled: Callable[[], bool]) -> list[str]:
+    def prove_model(
+        self, model: ModelFolder, is_cancelled: Callable[[], bool], replaced: ModelFolder | None
+    ) -> list[str]:
         """Prove a model on every product, and return those on which it needs a person.
 
-        Raises `JobCancelled`, or `ServiceError` if the child process fails.
+        A model that is live already is compared with the one that it `replaced`. Raises
+        `JobCancelled`, or `ServiceError` if the child process fails.
         """
-        losing = []
+        losing, models = [], (replaced or self._model.folder, model)
         for name in [one.name for one in self._products.all() if not one.view_of]:
             with self._products.keeping_files(), suppress(DataError):  # it has just been removed
                 views = [view for view in self._products.live_views(name) if not view.is_untaught]
                 if not self._store.challenge_sets.has_faults(view.name for view in views):
                     continue
-                changes = [self._change(view, view, model) for view in views]
+                changes = [self._change(view, view, models) for view in views]
                 proof = self._worker.run("", partial(prove, changes), is_cancelled)
                 record = proof.record({"model": model.manifest.id})
-                self._store.changes.add(THE_STATION, "model_proof", None, record, name)
+                if replaced:
+                    record |= {"detector": model.manifest.detector_id}
+                    record |= {"outcome": "lost"} if proof.needs_person else {}
+                # The proof of a live model says what the product catches now, as a change's does.
+                kind: Kind = "proof" if replaced else "model_proof"
+                self._store.changes.add(THE_STATION, kind, None, record, name)
                 losing += [name] * proof.needs_person
         return losing
 
@@ -158,7 +173,9 @@ class Prover:
         while not self._stop.wait(_POLL_SECONDS):
             with self._errors, suppress(sqlite3.Error):  # the disk alarm reports database faults
                 owners = {one.settings.owner for one in self._products.baselines.values()}
-                alarms = [self._attend_to(name) for name in sorted(owners)]
+                alarms = [
+                    self._attend_to(name) for name in sorted({*owners, self._products.active})
+                ]
                 self._alarm = next(filter(None, alarms), None)
 
     def _attend_to(self, name: str) -> str | None:
@@ -172,6 +189,8 @@ class Prover:
             return f"A change to {name} is not live, as it could not be proved: {status.problem}"
         if status.state == "held":
             return f"A change to {name} is held, and is not live. Decide on it on Products."
+        if status.is_losing:
+            return f"The live model lets a known fault of {name} escape. Look at it on Products."
         return None
 
     def _is_ready(self, name: str) -> bool:
@@ -201,7 +220,7 @@ class Prover:
                 return self._stop.is_set() or self._subject(name) != subject
 
             try:
-                changes = [self._change(old, new) for old, new in pairs]
+                changes = [self._change(old, new, None) for old, new in pairs]
                 proof = self._worker.run(name, partial(prove, changes), is_outdated)
                 products.preload_views(views)  # slow, so it is done before taking the lock
             except JobCancelled:
@@ -225,28 +244,23 @@ class Prover:
         versions |= {view.name: 0 for view in self._products.leaving(name)}
         return {"versions": versions, "model": self._model.folder.manifest.id}
 
-    def _holds(self, entry: Change, subject: ProofInputs) -> bool:
-        """Whether this proof still stands. It lapses if a board that it names is labelled anew."""
-        record = entry.after
-        if record["outcome"] != "held" or any(record[key] != subject[key] for key in subject):
+    def _stands(self, entry: Change | None, wanted: ProofInputs) -> bool:
+        """Whether a proof has these fields. It lapses if a board that it names is labelled anew."""
+        if entry is None or not wanted.items() <= (record := entry.after).items():
             return False
         named = (*record["escapes"], *record.get("unjudged", ()))
         boards = ((self._store.boards.get(one["board"]), one) for one in named)
         return all(board and board.revision == one["revision"] for board, one in boards)
 
     def _change(
-        self, old: Product, new: Product | None, model: ModelFolder | None = None
+        self, old: Product, new: Product | None, models: tuple[ModelFolder, ModelFolder] | None
     ) -> ViewChange:
-        store, live, classifier = self._store, self._model.folder, self._model.stored_classifier
-        engine = self._config.inspection.runtime, self._config.learning.threads
-        before = ViewInspector(StoredRecipe.of(old, store), live, classifier, *engine)
+        """A view before and after a change to its settings, or else from one model to another."""
+        store, (old_model, new_model) = self._store, models or (None, None)
+        before = self._inspector(old, old_model)
         if new is None:
             return ViewChange(before, None, store.challenge_sets.of(old.name), {})
-        # The station's own classifier lapses when a model with other sums goes live.
-        classifier = None if model and sums_hash(model) != sums_hash(live) else classifier
-        after = ViewInspector(
-            StoredRecipe.of(new, store), model or live, classifier, *engine, bool(model)
-        )
+        after = self._inspector(new, new_model)
         known = {one.sha256 for one in self._taught_from(old)}
         added = [
             one
@@ -255,6 +269,15 @@ class Prover:
         ]
         files = {one: store.good_boards.file_of(one.sha256) for one in added}
         return ViewChange(before, after, store.challenge_sets.of(new.name), files)
+
+    def _inspector(self, view: Product, model: ModelFolder | None) -> ViewInspector:
+        """With no `model`, the view as the line would inspect it this moment."""
+        live, classifier = self._model.folder, self._model.stored_classifier
+        # The station's own classifier lapses when a model with other sums goes live.
+        classifier = None if model and sums_hash(model) != sums_hash(live) else classifier
+        engine = self._config.inspection.runtime, self._config.learning.threads
+        stored = StoredRecipe.of(view, self._store)
+        return ViewInspector(stored, model or live, classifier, *engine, bool(model))
 
     def _taught_from(self, view: Product) -> list[TaughtBoard]:
         version = self._store.references.get(view.name, view.reference)

@@ -188,7 +188,7 @@ class ProductRegistry:
         return [v for v in self.all() if v.owner == name and v.name in self.baselines]
 
     def leaving(self, name: str) -> list[Product]:
-        """Those of a product's views that still inspect, though an import that waits lacks them."""
+        """Those of a product's views that still inspect, as their removal waits for its proof."""
         proved = (one.settings for one in self.baselines.values())
         return [view for view in proved if view.owner == name and not self.find(view.name)]
 
@@ -315,11 +315,15 @@ class ProductRegistry:
             self.active = name
 
     def remove(self, name: str, author: str = THE_STATION) -> None:
-        """Remove a product and its views. Raises `DataError` for the one on the line."""
+        """Remove a product and its views, or a view once that is proved to lose no known fault.
+
+        Raises `DataError` for the product on the line.
+        """
         with self.editing:
             if self.get(name).name == self.active:
                 raise DataError(f"{name} is on the line; switch to another product first")
-            self.apply(ProductEdit(removed=[view.name for view in self.views(name)][::-1]), author)
+            names = [view.name for view in self.views(name)][::-1]
+            self.apply(ProductEdit(removed=names, views_wait=bool(self.get(name).view_of)), author)
 
     def _load_finder(self, panel: Panel, scale: float) -> PanelFinder:
         path = self._store.images.golden_path(panel.picture)

@@ -50,7 +50,7 @@ def _of_one_product(
         return removed
     if not after:
         return removed | {name: replace(one, is_removed=True) for name, one in proved.items()}
-    if edit.is_import:
+    if edit.views_wait:
         proved = {name: replace(one, is_imported=True) for name, one in proved.items()}
     else:
         for name in edit.removed:

@@ -27,7 +27,7 @@ class Baseline:
     is_stopped: bool = False
     """The view has been untaught since, so its boards get `error` until the proof is through."""
     is_imported: bool = False
-    """It waits with an import. If the import lacks this view, the view still inspects."""
+    """It waits with an import or with a view's removal. A view that is to go still inspects."""
     is_added: bool = False
     """The line has no such view until the import is proved."""
     is_removed: bool = False

@@ -20,8 +20,8 @@ class ProductEdit:
     good_boards: Mapping[str, Sequence[StoredGoodBoard]] = field(default_factory=dict)
     """For each view that is named, all the good boards that it is to have."""
     references: Sequence[ReferenceVersion] = ()
-    is_import: bool = False
-    """It replaces a whole product, so the views that it adds and removes wait for its proof too."""
+    views_wait: bool = False
+    """The views that it adds and removes wait for its proof too, as those of an import must."""
     is_restore: bool = False
     """A removed view that it brings back is the same view, and so is proved against that."""
 

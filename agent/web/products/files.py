@@ -117,11 +117,16 @@ def _check_settings(views: list[Product], config: AgentConfig) -> None:
 
 
 def _in_place_of(edit: ProductEdit, products: ProductRegistry, may_replace: bool) -> ProductEdit:
-    """The edit, which now also removes the views that only the product of that name has."""
-    name = edit.saved[0].name
-    if not products.find(name):
+    """The edit, which now also removes the views that only the product of that name has.
+
+    That product keeps its PLC number and serial pattern. They belong to this line, and no proof
+    could show that others send the right boards to it.
+    """
+    first, *further = edit.saved
+    if not (present := products.find(first.name)):
         return edit
     if not may_replace:
-        raise HTTPException(409, f"There is a product called {name} already.")
-    old = {view.name for view in products.views(name)}
-    return changed(edit, removed=sorted(old - {view.name for view in edit.saved}), is_import=True)
+        raise HTTPException(409, f"There is a product called {first.name} already.")
+    first = changed(first, number=present.number, serial_pattern=present.serial_pattern)
+    gone = {view.name for view in products.views(first.name)} - {view.name for view in edit.saved}
+    return changed(edit, saved=[first, *further], removed=sorted(gone), views_wait=True)

@@ -22,7 +22,7 @@ class RecordedProof(BaseModel):
     id: int
     time: float
     author: str
-    outcome: Literal["passed", "held", "approved"]
+    outcome: Literal["passed", "held", "approved", "lost"]
     model: str
     faulty: int
     caught: int
@@ -46,6 +46,7 @@ class Proving(BaseModel):
     problem: str
     last: RecordedProof | None
     held_model: RecordedProof | None = Field(description="Of a model that waits for this product")
+    is_losing: bool = Field(description="Whether by `last` the live model loses known faults")
 
 
 class OfferedBoard(BaseModel):
@@ -80,6 +81,7 @@ def proof(
         problem=status.problem,
         last=RecordedProof.of(status.last) if status.last else None,
         held_model=of_model if is_held else None,
+        is_losing=status.is_losing,
     )
 
 
@@ -91,7 +93,7 @@ def approve_change(
     name: ProductName,
     proof: Annotated[int, Query(description="The id of the proof that holds the change")],
 ) -> None:
-    """Put a held change on the line, although the boards that its proof names will pass."""
+    """Put a held change on the line, or keep the live model, although faulty boards will pass."""
     prover.approve(products.get(name).owner, proof, person.name)
 
 

@@ -94,6 +94,8 @@ def test_a_release_no_worse_on_the_hold_out_goes_live_as_the_stations_own(tmp_pa
     (live,) = site.station.models
     assert live.manifest.id == model.manifest.id and live.path != model.path
     assert "int8" in live.manifest.metrics
+    site.slots.make_up_proof(lambda: False)
+    assert site.station.proofs == [(model.manifest.id, None)]
 
 
 def test_a_new_classifier_keeps_the_live_detector_as_it_is(tmp_path, samples, model, backbone):
@@ -188,6 +190,10 @@ def test_a_worse_release_is_refused_unless_it_is_a_rollback(tmp_path, samples, m
     assert site.federated.status().note.startswith("release 2 refused: mAP50 is")
     assert "fleet was rolled back" in site.install(half_blind, rollback=True)
     assert len(site.station.models) == 1 and site.federated.status().note == ""
+    assert site.station.proofs == []
+    for _ in range(2):
+        site.slots.make_up_proof(lambda: False)
+    assert site.station.proofs == [(model.manifest.id, site.slots.state.previous.id)]
 
 
 @pytest.mark.parametrize("pinned", [False, True])

@@ -128,6 +128,22 @@ def test_a_model_that_loses_a_known_fault_is_named(tmp_path):
         assert (newest["after"]["model"], newest["after"]["outcome"]) == (blind.manifest.id, "held")
 
 
+def test_a_model_that_must_go_live_at_once_is_proved_afterwards(tmp_path):
+    blind = nudged_starter(tmp_path / "blind", 2e-6).with_thresholds(BLIND["thresholds"])
+    with running_station(tmp_path / "state") as running:
+        faulty = confirm_calls(running, defective())
+    with running_station(tmp_path / "state", model=blind.path) as running:
+        assert running.inspect(defective())["verdict"] == "pass"
+        wait_for(lambda: "lets a known fault of default" in running.alarms().get("change", ""))
+        lost = (status := proof(running))["last"]
+        assert status["is_losing"] and [one["board"] for one in lost["escapes"]] == [faulty["id"]]
+        running.send("POST", f"{PRODUCT}/proof/approve", proof=lost["id"])
+        wait_for(lambda: "change" not in running.alarms())
+        running.send("POST", "/api/model/rollback", {})
+        assert running.inspect(defective())["verdict"] == "fail"
+        wait_for(lambda: proof(running)["last"]["outcome"] == "passed")
+
+
 def test_a_change_that_cannot_judge_the_known_faults_waits_for_a_person(tmp_path):
     with running_station(tmp_path) as running:
         running.send("PUT", f"{PRODUCT}/golden", board_file(100))
@@ -151,7 +167,7 @@ def test_a_change_that_cannot_judge_the_known_faults_waits_for_a_person(tmp_path
         assert "golden" in entry["after"]["unjudged"][0]["reason"]
 
 
-def test_the_views_that_an_import_removes_and_adds_wait_with_it(tmp_path):
+def test_views_that_are_removed_or_come_with_an_import_wait_for_the_proof(tmp_path):
     def on_the_line():
         return [view.view for view in running.station.products.live_views("default")]
 
@@ -169,7 +185,14 @@ def test_the_views_that_an_import_removes_and_adds_wait_with_it(tmp_path):
         (faulty,) = wait_for(lambda: [one for one in running.boards() if one["view"] == "bottom"])
         boxes = [{key: call[key] for key in ("label", "xyxy")} for call in faulty["defects"]]
         running.label(faulty, boxes).raise_for_status()
+        running.send("PUT", f"{PRODUCT}/changeover", {"number": 7})
         before = saved()
+
+        running.send("DELETE", f"{PRODUCT} · bottom")
+        assert [one["board"] for one in proof(running, "held")["last"]["escapes"]] == [faulty["id"]]
+        assert on_the_line() == ["top", "bottom"]
+        running.send("POST", f"{PRODUCT}/proof/discard")
+        assert saved() == before
 
         running.send("PUT", "/api/product-file", file, replace=True)
         assert on_the_line() == ["top", "bottom"]
@@ -183,6 +206,7 @@ def test_the_views_that_an_import_removes_and_adds_wait_with_it(tmp_path):
         assert on_the_line() == ["top", "bottom"]
         running.send("POST", f"{PRODUCT}/proof/approve", proof=held["id"])
         assert on_the_line() == ["front", "side"] and not running.station.products.baselines
+        assert saved()[0].number == 7
 
 
 def test_a_removed_product_comes_back_with_its_change_still_held(tmp_path):
