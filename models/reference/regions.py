@@ -19,6 +19,8 @@ _JOINED = np.ones((3, 3), np.uint8)
 _HEIGHTS = 0.5, 0.75, 0.9, 1
 _ECHO = 0.4
 """The filters ring around a fault, with peaks of up to this share of its own."""
+_UNUSUAL = 1.6
+"""A standardised score that few good boards reach anywhere."""
 MOST_BOXES = 100
 
 
@@ -31,17 +33,21 @@ def unusual_places(
     """
     peaks = calibration.peaks(scores.maps)
     least, rows = min(limit, max(peaks.values())), []
+    unusual = np.zeros(scores.seen.shape, np.uint8)
     for name in (name for name, peak in peaks.items() if peak >= least):
         cells = scores.maps[name]
         # The worst cell counts in any case, however its score is rounded in an array.
         standardised = calibration.standardised(name, cells)
-        patches = _patches(
-            cells, standardised >= min(least, standardised.max()), scores.level(name)
-        )
-        for patch in islice(patches, most):
+        failing = standardised >= min(least, standardised.max())
+        unusual |= standardised >= _UNUSUAL
+        for peak, patch in islice(_patches(cells, failing, scores.level(name)), most):
             box, area = _box(patch, blur if name == STRUCTURE else 0)
-            rows.append((*box, standardised[patch].max(), area))
-    places = _merged(np.array(sorted(rows, key=lambda row: -row[4])))[:most]
+            rows.append((*box, standardised[patch].max(), area, peak))
+    found = np.array(sorted(rows, key=lambda row: -row[4]))
+    regions = cv2.connectedComponents(unusual)[1].ravel()[found[:, 6].astype(int)]
+    # A fainter peak lies in no region, so it gets a number of its own.
+    regions = np.where(regions, regions, -np.arange(len(regions)))
+    places = _merged(found[:, :6], regions)[:most]
     large = (places[:, 4] >= limit) & (places[:, 5] >= LARGE_AREA)
     labels = [LARGE_FAULT if is_large else UNKNOWN for is_large in large]
     return Boxes.of(places[:, :4], labels, confidence(places[:, 4]))
@@ -49,21 +55,23 @@ def unusual_places(
 
 def _patches(
     scores: CellMap, failing: NDArray[np.bool_], level: float
-) -> Iterator[NDArray[np.bool_]]:
-    """Each fault's cells, the worst first: its full width at half maximum above the `level`.
+) -> Iterator[tuple[int, NDArray[np.bool_]]]:
+    """Each peak's flat index and cells, the worst first: its full width at half maximum.
 
-    That may reach well under the limit, so a missing part gets one box and not a speck.
+    That is measured from `level`, and may reach well under the limit, so a missing part gets one
+    box and not a speck.
     """
     left = np.where(failing & (scores >= cv2.dilate(scores, _JOINED)), scores, -1)
     while (top := left.max()) >= 0:
-        peak = np.unravel_index(left.argmax(), left.shape)
+        index = int(left.argmax())
+        peak = np.unravel_index(index, left.shape)
         # A second fault on the slope of a worse one reaches only down to the saddle between them.
         for share in _HEIGHTS:
             inside = scores >= min(top, level + share * (top - level))
             patches = cv2.connectedComponents(cv2.dilate(inside.astype(np.uint8), _JOINED))[1]
             patch = inside & (patches == patches[peak])
             if (highest := scores[patch].max()) <= top:
-                yield patch
+                yield index, patch
                 left[patch] = -1
             if not top < highest < top / _ECHO:
                 break
@@ -78,14 +86,23 @@ def _box(patch: NDArray[np.bool_], blur: float) -> tuple[NDArray[Any], float]:
     return np.hstack([corner + inset, corner + size - inset]), float(area)
 
 
-def _merged(rows: NDArray[Any]) -> NDArray[Any]:
-    """Rows of box, peak and area, the worst first. Boxes that overlap are one fault."""
+def _merged(rows: NDArray[Any], regions: NDArray[Any]) -> NDArray[Any]:
+    """Rows of box, peak and area, the worst first, with one row for each fault.
+
+    Boxes are one fault if they overlap, or if their peaks lie in one of the unusual `regions`. A
+    turned part has several peaks, and no one of them shows what has happened to it.
+    """
     kept = rows[:0]
-    for row in rows:
+    for region in dict.fromkeys(regions.tolist()):
+        row = _enclosing(rows[regions == region])
         if len(touching := np.flatnonzero(intersections(kept[:, :4], row[None, :4]))):
-            group = np.vstack([kept[touching], row])
-            kept[touching[0]] = *group[:, :2].min(axis=0), *group[:, 2:].max(axis=0)
+            kept[touching[0]] = _enclosing(np.vstack([kept[touching], row]))
             kept = np.delete(kept, touching[1:], axis=0)
         elif len(kept) < MOST_BOXES:
             kept = np.vstack([kept, row])
     return kept
+
+
+def _enclosing(rows: NDArray[Any]) -> NDArray[Any]:
+    """The box around all rows, with the peak and area of the first."""
+    return np.hstack([rows[:, :2].min(axis=0), rows[:, 2:4].max(axis=0), rows[0, 4:]])
