@@ -18,8 +18,9 @@ from models.runtimes import open_session
 _EXAMPLES, _LEAST_RESEMBLANCE = (20, 160), (0.54, 0.44)
 """A call gets a name from this resemblance. It falls as the examples grow, because the more faults
 a classifier has met, the less likely the next one is of a new kind."""
-_OVERRULES = 0.61
-"""The resemblance that replaces a name from the detector, which has learnt from far more."""
+_OVERRULES, _LEAD = 0.61, 0.1
+"""A name from the detector, which has learnt from far more, is replaced only from this resemblance,
+and with this lead over the call's resemblance to the detector's own name."""
 MOST_NAMED = 100
 """Of one board's calls, the strongest. It bounds the time that a ruined board takes."""
 
@@ -41,6 +42,11 @@ class Naming:
         reached = self.resemblance.max(axis=1) >= np.maximum(self.least, floor)
         columns = self.resemblance.argmax(axis=1)
         return [self.names[i] if is_so else None for i, is_so in zip(columns, reached, strict=True)]
+
+    def to(self, names: Sequence[str]) -> Floats:
+        """Each call's resemblance to the name that is given for it, or 0 if that is not known."""
+        is_given = np.array(names, object)[:, None] == np.array(self.names, object)
+        return np.asarray((self.resemblance * is_given).sum(axis=1))
 
     def ranked(self, call: int) -> list[str]:
         """All names, the likeliest for this call first."""
@@ -117,8 +123,9 @@ class Classifier:
         """
         order = np.argsort(-calls.confidence, kind="stable")
         strongest = order[wanted[order]][:MOST_NAMED]
-        floor = np.where(np.isin(calls[strongest].labels, nameless), 0, _OVERRULES)
-        names = self.naming(scene, calls[strongest]).best(floor)
+        naming, own = self.naming(scene, calls[strongest]), calls[strongest].labels
+        overruling = np.maximum(_OVERRULES, naming.to(own) + _LEAD)
+        names = naming.best(np.where(np.isin(own, nameless), 0, overruling))
         labels, xyxy = list(calls.labels), calls.xyxy.copy()
         for i, name in zip(strongest, names, strict=True):
             if name and name != labels[i]:

@@ -8,6 +8,7 @@ import numpy as np
 from boards.boxes import Boxes, Floats
 from boards.images import Image
 from models.frame import Frame
+from models.golden.differences import strongest
 from models.golden.located import Located
 
 SIDE = 64
@@ -16,7 +17,9 @@ _SHIFT = np.ones((3, 3), np.uint8)
 """The golden board is laid over a frame to within a pixel."""
 _BORDER = 6
 """Pixels around a box that the filters reach."""
-_LEAST_CHANGE, _STRAY = 0.35, 0.02
+_DARKEST = 15
+"""Grey levels that are added to a pixel's brightness, so that noise in the dark is no change."""
+_LEAST_CHANGE, _STRAY = 0.25, 0.02
 """A pixel has changed from this share of the strongest change. This share of the changed pixels
 may lie outside each side of their box."""
 
@@ -85,12 +88,14 @@ class Scene:
             return xyxy
         image, golden = self.image[window], self.golden[window]
         expected = image.clip(cv2.erode(golden, _SHIFT), cv2.dilate(golden, _SHIFT))
-        change = cv2.GaussianBlur(image.astype(np.float32) - expected, (0, 0), 1.5)
+        # As a share of the brightness, or a stain would seem to lie only on the pads under it.
+        brightness = strongest(expected)[..., None] + np.float32(_DARKEST)
+        change = cv2.GaussianBlur((image.astype(np.float32) - expected) / brightness, (0, 0), 1.5)
         strength = np.linalg.norm(change[top - y : bottom - y, left - x : right - x], axis=2)
-        weights = strength * (strength > _LEAST_CHANGE * np.quantile(strength, 0.99))
-        if not weights.any():
+        changed = strength > _LEAST_CHANGE * np.quantile(strength, 0.99)
+        if not changed.any():
             return xyxy
-        first, last = np.transpose([_span(weights.sum(axis=axis)) for axis in (0, 1)])
+        first, last = np.transpose([_span(changed.sum(axis=axis)) for axis in (0, 1)])
         return np.asarray((np.hstack([first, last + 1]) + (left, top) * 2) / self.scale)
 
     def crop(self, xyxy: Floats, rng: np.random.Generator | None = None) -> Crop:
