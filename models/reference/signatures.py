@@ -16,13 +16,14 @@ from models.classifier import FEATURES, VARIANTS, Classifier, Scene
 from models.classifier.features import UNIT, Vectors
 from models.reference.calibration import confidence, limit, unusualness
 
-PLACES = 5
+PLACES = 3
 """So many of a board's most unusual places get the second look."""
 _LEAST_BOARDS = 8
 _WEIGHT = 5
-"""The unusualness that a typical example of a known fault is worth."""
+"""The unusualness that a typical example of a known fault is worth. With more, the dust on good
+boards fails far more of them than was asked for."""
 _FAULT_SCATTER, _RIDGE = 0.3, 0.003
-_SHARE = 0.25
+_SHARE = 0.2
 """Of the false rejects. The first look keeps its limit, so that learning a name passes no board
 that failed before. This share therefore comes on top of the rate that was asked for."""
 
