@@ -78,7 +78,7 @@ class LabelsOnlyStation:
         is_cancelled: Callable[[], bool],
         replaced: ModelFolder | None = None,
     ) -> list[str]:
-        self.proofs.append((folder.manifest.id, replaced and replaced.manifest.id))
+        self.proofs.append((folder.manifest.id, replaced.manifest.id if replaced else None))
         return self.losing_products
 
     def switch_model(self, folder: ModelFolder, by: str = "") -> None:

@@ -225,10 +225,9 @@ class ModelSlots:
         """If `old` still waits, let a copy of it with other names wait instead."""
         with self._lock:
             if self.state.waiting == old:
-                kept = old.model_dump(
-                    include={"finding", "needs_approval", "time", "proved_against"}
-                )
-                entry = old.with_names(new, old.source).model_copy(update=kept)
+                names = old.with_names(new, old.source)
+                changes = names.model_dump(include={"id", "folder", "detector_from"})
+                entry = old.model_copy(update=changes)
                 self._state_file.change(waiting=entry, newest=entry, newest_id=entry.id)
 
     def refuse(self, source: str, reason: str, **changes: Any) -> None:

@@ -173,9 +173,8 @@ class Prover:
         while not self._stop.wait(_POLL_SECONDS):
             with self._errors, suppress(sqlite3.Error):  # the disk alarm reports database faults
                 owners = {one.settings.owner for one in self._products.baselines.values()}
-                alarms = [
-                    self._attend_to(name) for name in sorted({*owners, self._products.active})
-                ]
+                owners.add(self._products.active)
+                alarms = [self._attend_to(name) for name in sorted(owners)]
                 self._alarm = next(filter(None, alarms), None)
 
     def _attend_to(self, name: str) -> str | None:

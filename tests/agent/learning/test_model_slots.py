@@ -24,6 +24,7 @@ def restart(tmp_path, station):
 def offer(slots, number, **fields):
     folder = nudged_starter(slots.new_folder(), number)
     entry = ModelEntry(id=folder.manifest.id, folder=folder.path.name, source="release 2", **fields)
+    entry.proved_against = slots.live.manifest.detector_id
     slots.offer(entry, instead_of=slots.live.manifest.id)
     return entry.id
 

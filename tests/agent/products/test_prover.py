@@ -14,6 +14,7 @@ from agent.store.products import Product
 from boards.boxes import Boxes
 from boards.images import decode_image, encode_image
 from boards.samples import STARTER_CLASSES
+from models.folder import STARTER, ModelFolder
 from models.inspector import Inspection
 from rig.mosquitto import wait_for
 from tests.support.federation import nudged_starter
@@ -139,7 +140,9 @@ def test_a_model_that_must_go_live_at_once_is_proved_afterwards(tmp_path):
         assert status["is_losing"] and [one["board"] for one in lost["escapes"]] == [faulty["id"]]
         running.send("POST", f"{PRODUCT}/proof/approve", proof=lost["id"])
         wait_for(lambda: "change" not in running.alarms())
-        running.send("POST", "/api/model/rollback", {})
+        running.send(
+            "POST", "/api/model/rollback", {"model": ModelFolder.open(STARTER).manifest.id}
+        )
         assert running.inspect(defective())["verdict"] == "fail"
         wait_for(lambda: proof(running)["last"]["outcome"] == "passed")
 
