@@ -12,6 +12,8 @@ MIN_SCORE = 0.1
 """Calls on good boards are kept down to this score, so that thresholds can change later."""
 _NEARLY = 0.6
 """A call at this share of its threshold on one good board would reach it on another."""
+_MARGIN = 0.25
+"""A call this far above the strongest of its class on the good boards is seldom another of them."""
 _NOISY_SHARE = 0.05
 _ENOUGH_BOARDS = 4
 _MOST_CALLS = 1000
@@ -23,7 +25,7 @@ class _Doubts:
     places: Boxes
     """Where classes fire on good boards."""
     noisy: frozenset[str]
-    """Classes that fire at a new place on board after board: they know nothing of this product."""
+    """Classes that fire at a new place on board after board, as they may on dust."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,14 +68,15 @@ class KnownCalls:
         doubts = self._doubts(thresholds)
         noisy = np.array([label in doubts.noisy for label in found.labels], bool)
         at_a_known_place = _same_place(found, doubts.places).any(axis=1)
-        # A call well above its class's on the good boards needs no support from the comparison.
+        # A call well above its class's on the good boards needs no support from the comparison,
+        # which cannot see a fault fainter than their dust. That holds for a noisy class too.
         same_class = np.array(found.labels, object)[:, None] == np.array(
             doubts.places.labels, object
         )
         usual = (same_class * doubts.places.confidence).max(axis=1, initial=0)
-        stands_out = _NEARLY * found.confidence > usual
+        stands_out = found.confidence > np.minimum(usual / _NEARLY, usual + _MARGIN)
         stands_out &= self.boards >= _ENOUGH_BOARDS
-        return np.asarray(~noisy & ~at_a_known_place & (unusual | stands_out))
+        return np.asarray(~at_a_known_place & (stands_out | (unusual & ~noisy)))
 
     def _doubts(self, thresholds: Mapping[str, float]) -> _Doubts:
         limits = np.array([thresholds.get(label, 1) for label in self.calls.labels])

@@ -192,6 +192,12 @@ def test_a_class_that_fires_all_over_good_boards_is_ignored_and_a_quiet_one_is_n
     assert believed(noisy, [call("short", 900), call("spur", 900)], unusual=True) == [False, True]
 
 
+def test_dust_that_nearly_makes_calls_on_good_boards_does_not_silence_a_class():
+    dust = [call("short", 50 * board, 0.9 * THRESHOLDS["short"]) for board in range(5)]
+    found = [call("short", 600, dust[0].confidence[0] + more) for more in (0.15, 0.27)]
+    assert believed(dust, found, unusual=False) == [False, True]
+
+
 @pytest.mark.parametrize("unusual", [False, True])
 def test_a_call_like_one_on_a_good_board_needs_an_unusual_place_and_a_far_stronger_one_none(
     unusual,
