@@ -91,7 +91,7 @@ def run_job(job: TeachJob, state_dir: Path, backbone: Path, threads: int) -> Tea
             pictures[board.name].sha256,
             pictures[board.name].name,
             bool(board.unusual),
-            _with_names(board.problem, job, images),
+            board.problem and _with_names(board.problem, job, images),
             pictures[board.name].confirmed,
             board.places,
         )

@@ -37,7 +37,9 @@ from service.memory import release_freed_memory
 log = logging.getLogger(__name__)
 
 DEBOUNCE_SECONDS = 2.0
-"""Teaching waits for this long a pause in the changes, so that many uploads make one run."""
+"""A run gives way to changes that come this soon after it starts, so that many uploads make one."""
+_START_SECONDS = 0.2
+"""Teaching starts after this long a pause in the changes."""
 POLL_SECONDS = 5.0
 """How often to look for changes that nobody announces: a lost file, or imported labels."""
 _MOST_DELAY_SECONDS = 60.0
@@ -83,6 +85,7 @@ class Teacher:
         self._failures: dict[str, _Failure] = {}
         self._worker = Worker[str, TeachResult](config.learning.niceness, config.learning.threads)
         self._errors = ErrorBoundary("Teaching")
+        self._gives_way_until = math.inf
         self._changed = threading.Event()
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, name="teaching", daemon=True)
@@ -169,9 +172,10 @@ class Teacher:
         """False when the station stops."""
         self._changed.wait(POLL_SECONDS)
         deadline = time.monotonic() + _MOST_DELAY_SECONDS
-        while self._changed.is_set() and time.monotonic() < deadline:
+        while self._changed.is_set():
             self._changed.clear()
-            self._stop.wait(DEBOUNCE_SECONDS)
+            if self._stop.wait(_START_SECONDS) or time.monotonic() > deadline:
+                break
         return not self._stop.is_set()
 
     def _job_for(self, product: Product) -> TeachJob:
@@ -229,9 +233,15 @@ class Teacher:
         except ModelError as error:
             self._fail(job, error, retry_seconds=POLL_SECONDS)
             return
+        now = time.monotonic()
+        # Changes that never pause must not put teaching off for ever.
+        latest = min(self._gives_way_until, now + _MOST_DELAY_SECONDS)
+        is_dropped = partial(self._is_invalidated, job, min(latest, now + DEBOUNCE_SECONDS))
+        self._gives_way_until = math.inf
         try:
-            with suppress(JobCancelled):
-                self._adopt(job, self._in_child(job, backbone, partial(self._is_invalidated, job)))
+            self._adopt(job, self._in_child(job, backbone, is_dropped))
+        except JobCancelled:
+            self._gives_way_until = latest
         except JobFailed as error:  # the same inputs would fail in the same way
             self._fail(job, error, retry_seconds=math.inf)
         except (JobInterrupted, ModelError, OSError, sqlite3.Error) as error:
@@ -250,9 +260,12 @@ class Teacher:
         call = partial(run_job, job, state_dir, backbone, threads)
         return self._worker.run(job.product.name, call, lambda: self._stop.is_set() or is_dropped())
 
-    def _is_invalidated(self, job: TeachJob) -> bool:
-        product = self._products.find(job.product.name)
-        return product is None or job.is_invalidated_by(self._job_for(product))
+    def _is_invalidated(self, job: TeachJob, gives_way_until: float = -math.inf) -> bool:
+        """Whether the job's result would be wrong, or until that time merely incomplete."""
+        if (product := self._products.find(job.product.name)) is None:
+            return True
+        newer, gives_way = self._job_for(product), time.monotonic() < gives_way_until
+        return job.is_invalidated_by(newer) or (gives_way and newer.inputs != job.inputs)
 
     def _adopt(self, job: TeachJob, taught: TeachResult) -> None:
         """The reference is loaded here first, so that no board waits for that."""

@@ -166,6 +166,19 @@ def test_without_weights_a_golden_board_works_on_and_teaching_outlives_a_restart
         assert running.inspect(board_file(1))["verdict"] == "error"
 
 
+@pytest.mark.parametrize(("most_delay", "references"), [(600, 1), (0, 2)])
+def test_a_run_that_has_just_begun_gives_way_to_more_boards_but_not_for_ever(
+    tmp_path, monkeypatch, most_delay, references
+):
+    with running_station(tmp_path) as running:
+        monkeypatch.setattr("agent.products.teacher.DEBOUNCE_SECONDS", 600)
+        monkeypatch.setattr("agent.products.teacher._MOST_DELAY_SECONDS", most_delay)
+        add_good(running, GOOD).raise_for_status()
+        teaching(running, "teaching")
+        teach(running, GOOD_SEEDS[1:2])
+        assert len(running.get(f"{PRODUCT}/references")["references"]) == references
+
+
 def test_a_new_model_is_taught_while_the_old_reference_inspects(running, tmp_path):
     old = teaching(running)["reference"]["id"]
     model = nudged_starter(tmp_path / "model", 1)
