@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from aggregator.rounds.record import NamingOutcome, Offer
 from federation.gate import Finding, RefusalStreak, Shortfall
+from federation.lost_rounds import LostRounds
 from federation.wire.fields import Blob
 from federation.wire.messages import (
     ModelFiles,
@@ -71,6 +72,7 @@ class Candidate(BaseModel):
     own_sums: Blob | None = None
     """The classifier's sums that an offered model came with."""
     new_network: bool = False
+    lost_rounds: LostRounds = ()
 
 
 class GlobalModelFiles(BaseModel):
@@ -80,6 +82,9 @@ class GlobalModelFiles(BaseModel):
     memory: Blob | None = None
     controls: dict[str, Reply] = {}
     lineage: int = 0
+    last_round: int = 0
+    """The last round that moved any global model, whether or not a reset has lost it since."""
+    lost_rounds: LostRounds = ()
 
 
 class CatchUp(BaseModel):

@@ -20,6 +20,7 @@ from agent.learning.privacy_budget import PrivacyBudget
 from agent.learning.selection import restrict_to_classes
 from federation.client import SiteClient
 from federation.errors import FederationError
+from federation.lost_rounds import LostRounds
 from federation.privacy.gaussian import STATED_SAMPLES
 from federation.state_migration import RenamedState
 from federation.wire.blobs import BlobStore
@@ -53,6 +54,8 @@ class _State(RenamedState):
     """The last round trained for, and the revision that it reached."""
     sent_labels: tuple[int, ...] = ()
     """The revisions of the labels in that update."""
+    lost_rounds: LostRounds = ()
+    """Those that the global model lacked then."""
     results: tuple[RoundResult, ...] = ()
 
 
@@ -181,7 +184,8 @@ class FederatedLearner:
                 for item in results
             )
             if results != state.results:
-                self._runner.training_log.note(number, state.sent_labels if counted else ())
+                labels = state.sent_labels if counted else ()
+                self._runner.training_log.note(number, state.lost_rounds, labels)
                 self._state_file.change(
                     results=results, learned=revision if counted else state.learned
                 )
@@ -219,7 +223,11 @@ class FederatedLearner:
         if self._budget:
             self._budget.spend()
         with self._lock:
-            self._state_file.change(sent=(request.round, revision), sent_labels=job.label_revisions)
+            self._state_file.change(
+                sent=(request.round, revision),
+                sent_labels=job.label_revisions,
+                lost_rounds=request.lost_rounds,
+            )
         return TaskResult(data, STATED_SAMPLES if mechanism else len(job.samples), job.plan.steps)
 
     def evaluate(self, request: EvaluateRequest, cancelled: threading.Event) -> TaskResult:

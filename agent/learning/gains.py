@@ -58,8 +58,9 @@ class Gains:
         runner, live = self._runner, self._runner.slots.live
         self._asked, self._classes = wanted, live.manifest.classes
         self._own, self._trained = runner.training_labels(), None
-        if (number := runner.slots.live_entry.trained_to_round) is not None:
-            seen = runner.training_labels(runner.training_log.seen_by(number))
+        entry = runner.slots.live_entry
+        if (number := entry.trained_to_round) is not None:
+            seen = runner.training_labels(runner.training_log.seen_by(number, entry.lost_rounds))
             self._trained = Counter({name: seen[name] for name in self._classes})
         if (hold_out := runner.hold_out()).samples:
             call = partial(jobs.score, [self._first_model, live.path], hold_out, 1)

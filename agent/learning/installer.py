@@ -37,10 +37,11 @@ class Installer:
     def install(self, release: Release, cancelled: threading.Event) -> None:
         """Act on a release whose files are in the store. A withdrawn model is taken off first."""
         slots, source, model = self._slots, f"release {release.sequence}", release.model
+        slots.renumber(release.reissued)
         slots.withdraw(release.withdrawn)
         try:
             if _identity(slots.live.manifest) == (model.id, model.fingerprint):
-                slots.confirm_live(release.sequence, release.trained_to_round)
+                slots.confirm_live(release)
             else:
                 self._offer(release, source, cancelled)
         except (ModelError, JobFailed) as error:
@@ -71,7 +72,8 @@ class Installer:
             slots.refuse_release(source, model.manifest.id, finding.reason, finding.reason)
         else:
             asks, proved = self._needs_approval, None if is_rollback else compared_with
-            entry = entry_for(path, source, finding, asks, release.trained_to_round, proved)
+            rounds = release.trained_to_round, release.lost_rounds
+            entry = entry_for(path, source, finding, asks, *rounds, proved)
             slots.offer(entry, compared_with.id)
 
     def _intact_live(self) -> ModelFolder | None:

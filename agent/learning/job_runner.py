@@ -19,6 +19,7 @@ from agent.learning.training_lock import training_lock
 from agent.learning.training_log import TrainingLog
 from federation import gate
 from federation.errors import FederationError
+from federation.lost_rounds import LostRounds
 from federation.update import LocalPlan
 from models.errors import ModelError
 from models.evaluation.counts import Counts
@@ -209,6 +210,7 @@ def entry_for(
     finding: gate.Finding,
     needs_approval: bool,
     trained_to: int | None,
+    lost_rounds: LostRounds,
     proved_against: Manifest | None,
 ) -> ModelEntry:
     """The record of a model that has been judged."""
@@ -220,5 +222,6 @@ def entry_for(
         shortfall=finding.shortfall,
         needs_approval=needs_approval or finding.needs_person,
         trained_to_round=trained_to,
+        lost_rounds=lost_rounds,
         proved_against=proved_against.detector_id if proved_against else None,
     )

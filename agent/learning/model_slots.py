@@ -5,7 +5,7 @@ import shutil
 import threading
 import time
 import uuid
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,8 @@ from pydantic import BaseModel, Field, ValidationError
 from agent.learning.port import StationPort
 from federation.errors import FederationError
 from federation.gate import Shortfall
+from federation.lost_rounds import LostRounds
+from federation.wire.messages import Release
 from fileio.atomic import write_atomically
 from fileio.hashing import file_hash
 from fileio.state_file import StateFile, VersionedState, read_state
@@ -41,6 +43,7 @@ class ModelEntry(BaseModel):
     """The number of a later release than its `source`, which has the same model."""
     trained_to_round: int | None = None
     """The last round that its detector has learnt from, where that is known."""
+    lost_rounds: LostRounds = ()
     detector_from: str | None = None
     """If the station has only added names to another model, that model's id."""
     proved_against: str | None = None
@@ -60,6 +63,7 @@ class ModelEntry(BaseModel):
             finding="only its names are new",
             shortfall=self.shortfall,
             trained_to_round=self.trained_to_round,
+            lost_rounds=self.lost_rounds,
             detector_from=self.detector_from or self.id,
             proved_against=model.manifest.detector_id,
         )
@@ -258,10 +262,19 @@ class ModelSlots:
                     with suppress(ModelError):  # its files are damaged
                         self._switch(entry, text, "the fleet", waiting=still_waiting)
 
-    def confirm_live(self, release: int, trained_to_round: int | None) -> None:
+    def renumber(self, reissued: Mapping[str, int]) -> None:
+        """Give the kept models the numbers under which the fleet has released them again."""
+        with self._lock:
+            for role in ("live", "previous", "waiting", "newest"):
+                entry = getattr(self.state, role)
+                if entry and (number := reissued.get(entry.id, entry.release)) != entry.release:
+                    self._state_file.change(**{role: entry.model_copy(update={"release": number})})
+
+    def confirm_live(self, release: Release) -> None:
         """Record that the newest release has the model that is already live."""
         with self._lock:
-            changes = {"release": release, "trained_to_round": trained_to_round}
+            changes = release.model_dump(include={"trained_to_round", "lost_rounds"})
+            changes |= {"release": release.sequence, "detector_from": None}
             live = self.live_entry.model_copy(update=changes)
             self._state_file.change(
                 live=live, waiting=None, newest=live, newest_id=live.id, note=""

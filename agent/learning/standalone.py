@@ -17,6 +17,7 @@ from boards.class_names import tidy
 from export.classes import with_classes
 from federation import gate, lifecycle
 from federation.errors import FederationError
+from federation.lost_rounds import LostRounds, after_reset
 from federation.rounds import Schedule, reason_to_open
 from federation.state_migration import RenamedState
 from federation.update import LocalPlan
@@ -45,6 +46,8 @@ class _State(RenamedState):
     lineage: int = 0
     trained_from: str = ""
     """The live model that the saved global weights descend from. With another, they are unused."""
+    lost_rounds: LostRounds = ()
+    """The rounds that the saved global weights have not learnt from."""
     streak: gate.RefusalStreak = gate.RefusalStreak()
     results: tuple[RoundResult, ...] = ()
     requested: bool = False
@@ -132,6 +135,9 @@ class StandaloneLearner:
         number = state.next_round
         base = f"{manifest.id}-{resets}"
         resumes = state.trained_from == base and self._global_weights.exists()
+        entry, lost = self._slots.live_entry, state.lost_rounds
+        if not resumes:
+            lost = after_reset(entry.lost_rounds, entry.trained_to_round, number - 1)
         job, revision = runner.train_job(
             self._global_weights if resumes else live.path / WEIGHTS,
             jobs.ModelSpec(
@@ -155,8 +161,8 @@ class StandaloneLearner:
         conclusion = lifecycle.conclude(
             finding, config.approval, state.streak if resumes else gate.RefusalStreak()
         )
-        runner.training_log.note(number, job.label_revisions)
-        outcome = self._apply(conclusion.outcome, path, source, finding, manifest, number)
+        runner.training_log.note(number, lost, job.label_revisions)
+        outcome = self._apply(conclusion.outcome, path, source, finding, manifest, number, lost)
         result = RoundResult(
             round=number, outcome=outcome, update="accepted", reason=finding.reason
         )
@@ -165,6 +171,7 @@ class StandaloneLearner:
             requested=False,
             results=(result, *state.results)[:KEEP_ROUNDS],
             streak=conclusion.streak,
+            lost_rounds=lost,
             trained_from="" if conclusion.returns_to_release or outcome == "released" else base,
             lineage=state.lineage + conclusion.returns_to_release,
         )
@@ -204,10 +211,11 @@ class StandaloneLearner:
         except JobFailed as error:
             finding = gate.Finding("fail", str(error))
         outcome = lifecycle.conclude(finding, config.approval, gate.RefusalStreak()).outcome
+        lost = after_reset((), 0, number - 1)
         if outcome != "refused":
-            runner.training_log.note(number, job.label_revisions)
+            runner.training_log.note(number, lost, job.label_revisions)
             self._change(learned=revision, requested=False)
-        self._apply(outcome, path, _NEW_NETWORK, finding, live.manifest, number)
+        self._apply(outcome, path, _NEW_NETWORK, finding, live.manifest, number, lost)
         self._change(network_due_at=misfit.next_try)
 
     def _ready_proposals(self) -> list[str]:
@@ -240,7 +248,7 @@ class StandaloneLearner:
             path = model.copy_to(self._slots.new_folder())
             finding = runner.validate(path, self._rules, stop)
             outcome = lifecycle.conclude(finding, runner.config.approval, gate.RefusalStreak())
-            self._apply(outcome.outcome, path, _AN_OFFER, finding, live, 0)
+            self._apply(outcome.outcome, path, _AN_OFFER, finding, live, 0, ())
         except (ModelError, JobFailed) as error:
             self._slots.refuse(_AN_OFFER, str(error))
         shutil.rmtree(offered)
@@ -253,13 +261,14 @@ class StandaloneLearner:
         finding: gate.Finding,
         live: Manifest,
         trained_to: int,
+        lost: LostRounds,
     ) -> Outcome:
         """Carry out the gate's outcome, and return what came of it: a pin holds any model back."""
         if outcome == "refused":
             self._slots.refuse(source, finding.reason)
             return "refused"
         asks = outcome == "awaiting_approval"
-        entry = entry_for(path, source, finding, asks, trained_to, live)
+        entry = entry_for(path, source, finding, asks, trained_to, lost, live)
         went_live = self._slots.offer(entry, live.id)
         return "released" if went_live else "awaiting_approval"
 

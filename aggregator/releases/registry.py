@@ -13,7 +13,7 @@ import safetensors.numpy
 from aggregator.records import Records
 from aggregator.releases import child_jobs
 from aggregator.releases.model_store import ModelStore
-from aggregator.releases.withdrawal import withdrawn_models
+from aggregator.releases.withdrawal import reissued_models, withdrawn_models
 from aggregator.rounds.record import Offer
 from aggregator.state import Candidate, GlobalModelFiles, ReleaseRecord, State
 from export.classifier import backbone_graph
@@ -25,6 +25,7 @@ from federation.compression import size_limit, unpack
 from federation.engine import GlobalModel
 from federation.errors import FederationError
 from federation.gate import Approval, Finding, RefusalStreak, Shortfall
+from federation.lost_rounds import LostRounds, after_reset
 from federation.tensors import Layout, Tensors
 from federation.update import Update
 from federation.wire.blobs import BlobStore
@@ -142,19 +143,28 @@ class Registry:
         latest = {s: partial(self.read_update, s, a, limit) for s, a in files.controls.items()}
         return GlobalModel(weights, self._tensors(files.memory) if files.memory else {}, latest)
 
-    def save_global_model(self, model: GlobalModel, replies: Mapping[str, Reply]) -> None:
+    def save_global_model(
+        self, model: GlobalModel, replies: Mapping[str, Reply], number: int
+    ) -> None:
+        """Keep the global model that the round of this number has made."""
         known = self.state.global_model.controls | dict(replies)
         self.state.global_model = GlobalModelFiles(
             weights=self.put(model.weights),
             memory=self.put(model.memory) if model.memory else None,
             controls={site: known[site] for site in model.latest},
             lineage=self.state.global_model.lineage,
+            last_round=number,
+            lost_rounds=self.state.global_model.lost_rounds,
         )
 
     def restart_from(self, weights: Blob) -> None:
         """Make these the global weights, and forget all optimiser state, here and at the sites."""
+        old = self.state.global_model
         self.state.global_model = GlobalModelFiles(
-            weights=weights, lineage=self.state.global_model.lineage + 1
+            weights=weights,
+            lineage=old.lineage + 1,
+            last_round=old.last_round,
+            lost_rounds=old.lost_rounds,
         )
         self.state.streak = RefusalStreak()
 
@@ -168,7 +178,14 @@ class Registry:
             name for name in state.classes_requested if name not in state.classes
         )
         state.new_network_rounds = None
-        self.restart_from(self.release.message.model.files[WEIGHTS])
+        release = self.release.message
+        self._reset_to(release.model.files[WEIGHTS], release.lost_rounds, release.trained_to_round)
+
+    def _reset_to(self, weights: Blob, lost: LostRounds, trained_to: int | None) -> None:
+        """Restart from the weights of an earlier round, which loses the rounds since."""
+        self.restart_from(weights)
+        files = self.state.global_model
+        files.lost_rounds = after_reset(lost, trained_to, files.last_round)
 
     def change_network(self, misfit: Misfit, weights: bytes) -> None:
         """Make an untrained network the global model. The release stays until that passes."""
@@ -176,7 +193,7 @@ class Registry:
         state.architecture, state.scale = misfit.architecture, misfit.scale
         state.framing = misfit.framing
         state.new_network_rounds, state.network_due_at = 0, misfit.next_try
-        self.restart_from(self.store.put(weights))
+        self._reset_to(self.store.put(weights), (), 0)
         log.info("The fleet moves to %s, as %s", misfit.architecture, misfit.reason)
 
     def conclude(self, finding: Finding, approval: Approval) -> tuple[Outcome, str]:
@@ -218,7 +235,8 @@ class Registry:
         lost = tuple(model for model in self.state.lost_withdrawn if model != message.model.id)
         self.state.lost_withdrawn = lost
         self.withdrawn = withdrawn_models([*earlier, message], lost)
-        message = message.model_copy(update={"withdrawn": self.withdrawn})
+        reissued = reissued_models([*earlier, message])
+        message = message.model_copy(update={"withdrawn": self.withdrawn, "reissued": reissued})
         path = self.store.copy_to(
             message.model.files, self._records.release_folder(message.sequence)
         )
@@ -247,7 +265,8 @@ class Registry:
         """Release a detector, with the fleet's classifier as it is by now."""
         state, offered = self.state, candidate.offered
         model = self.with_fleet_sums(candidate.model, offered, candidate.own_sums)
-        self._publish(model, reason, 0 if offered else candidate.round).round = candidate.round
+        trained_to = 0 if offered else candidate.round
+        self._publish(model, reason, trained_to, candidate.lost_rounds).round = candidate.round
         state.waiting, state.streak = None, RefusalStreak()
         state.shortfall = candidate.finding.shortfall
         if offered or candidate.new_network:
@@ -266,7 +285,8 @@ class Registry:
         """Release a classifier, with the present detector. Training goes on undisturbed."""
         release = self.release.message
         model = self.models.with_classifier_of(release.model, candidate)
-        return self._publish(model, f"a new classifier: {reason}", release.trained_to_round)
+        reason = f"a new classifier: {reason}"
+        return self._publish(model, reason, release.trained_to_round, release.lost_rounds)
 
     def publish_classes(self, exported: Sequence[Path]) -> None:
         """Release what `start_class_export` made. It detects nothing new, so is not judged."""
@@ -284,11 +304,19 @@ class Registry:
             self.models.with_classifier_of(extended, last.model),
             f"the last release, with the new class {', '.join(added)}",
             last.trained_to_round,
+            last.lost_rounds,
         )
 
-    def _publish(self, model: ModelFiles, reason: str, trained_to: int | None) -> ReleaseRecord:
+    def _publish(
+        self, model: ModelFiles, reason: str, trained_to: int | None, lost: LostRounds
+    ) -> ReleaseRecord:
         previous, origin = self.release.message.sequence, self.release.origin
-        message = Release(sequence=self.last_sequence + 1, model=model, trained_to_round=trained_to)
+        message = Release(
+            sequence=self.last_sequence + 1,
+            model=model,
+            trained_to_round=trained_to,
+            lost_rounds=lost,
+        )
         self.release = self._write_release(message, reason)
         self.release.previous, self.release.origin = previous, origin
         return self.release

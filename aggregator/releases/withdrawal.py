@@ -1,4 +1,4 @@
-"""Which models a rollback has taken out of service."""
+"""Which models a rollback has taken out of service, and which it has released again."""
 
 from collections.abc import Iterable
 
@@ -21,3 +21,14 @@ def withdrawn_models(releases: Iterable[Release], lost: Iterable[str] = ()) -> t
         standing = [*(each for each in standing if each != model), model]
         withdrawn = [each for each in withdrawn if each != model]
     return tuple(dict.fromkeys([*withdrawn, *lost]))[-MAX_WITHDRAWN:]
+
+
+def reissued_models(releases: Iterable[Release]) -> dict[str, int]:
+    """The newest number of each model that has several, given all releases from the oldest."""
+    seen: set[str] = set()
+    newest: dict[str, int] = {}
+    for release in releases:
+        if release.model.id in seen:
+            newest[release.model.id] = release.sequence
+        seen.add(release.model.id)
+    return dict(sorted(newest.items(), key=lambda item: item[1])[-MAX_WITHDRAWN:])

@@ -94,6 +94,7 @@ def _train_request(
     return TrainRequest(
         round=number,
         lineage=state.global_model.lineage,
+        lost_rounds=state.global_model.lost_rounds,
         architecture=model.architecture,
         classes=model.classes,
         fingerprint=fingerprint(model.architecture, model.classes),
@@ -140,7 +141,7 @@ class TrainPhase:
         result = self._aggregation.finish(fleet.samples())
         if not (round.request.secure or self._count_sites(result)):
             return
-        registry.save_global_model(result.global_model, accepted(round.updates))
+        registry.save_global_model(result.global_model, accepted(round.updates), round.number)
         registry.state.learned_revisions |= round.label_revisions
         round.phase = "exporting"
 
@@ -308,6 +309,7 @@ class EvaluatePhase:
             offered=bool(round.offer),
             own_sums=round.own_sums,
             new_network=not round.offer and registry.state.new_network_rounds is not None,
+            lost_rounds=() if round.offer else registry.state.global_model.lost_rounds,
         )
         if outcome == "awaiting_approval":
             registry.state.waiting = candidate

@@ -8,6 +8,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
+from federation.lost_rounds import LostRounds
 from federation.tensors import fingerprint
 from federation.update import LocalPlan
 from federation.wire.fields import MAX_CLASSES, Blob, Count, Digest, Message, Stage, Text, Word
@@ -41,6 +42,10 @@ class Release(Message):
     """The models that rollbacks have undone, for a site that was away at the time."""
     trained_to_round: Count | None = None
     """The last round that its detector has learnt from: 0 for a first or an offered model."""
+    lost_rounds: LostRounds = ()
+    """The earlier rounds that it has not learnt from."""
+    reissued: dict[Word, Count] = Field(default={}, max_length=MAX_WITHDRAWN)
+    """By id, the newest number of each model that was released again, as a rollback does."""
 
     @property
     def blobs(self) -> list[Blob]:
@@ -54,6 +59,8 @@ class TrainRequest(Message):
     round: Count
     lineage: Count
     """Rises when the global model is reset, which tells sites to drop their optimiser state."""
+    lost_rounds: LostRounds = ()
+    """The earlier rounds that the global model has not learnt from."""
     architecture: Word
     classes: tuple[Word, ...] = Field(min_length=1, max_length=MAX_CLASSES)
     fingerprint: Digest

@@ -66,9 +66,10 @@ class Site:
         files = self.store.put_files(model.path, [MANIFEST, *manifest.hashes])
         return ModelFiles(files=files, **truth | claims)
 
-    def install(self, model, rollback=False, withdrawn=(), **claims):
+    def install(self, model, rollback=False, withdrawn=(), reissued=(), **claims):
         files = self.files(model, **claims)
         release = Release(sequence=2, model=files, rollback=rollback, withdrawn=withdrawn)
+        release = release.model_copy(update={"reissued": dict(reissued)})
         self.federated.install(release, threading.Event())
         return self.slots.state.events[0].text
 
@@ -203,11 +204,11 @@ def test_a_withdrawn_model_leaves_a_line_that_missed_the_rollback(tmp_path, samp
     site.install(model)
     site.slots.pin(pinned, "ana")
     worse = nudged_starter(tmp_path / "later", 2).updated(scale=0.25)
-    site.install(worse, withdrawn=(model.manifest.id,))
+    site.install(worse, withdrawn=(model.manifest.id,), reissued={first: 7})
     assert site.slots.runs_withdrawn == pinned
     site.slots.pin(False, "ana")
     assert site.slots.live.manifest.id in (first, worse.manifest.id)
-    assert pinned or site.slots.live.manifest.id == first
+    assert pinned or (site.slots.live_entry.id, site.slots.live_entry.release) == (first, 7)
     assert not site.slots.runs_withdrawn
 
 
@@ -303,7 +304,10 @@ def test_a_model_goes_by_its_newest_release_and_knows_the_labels_that_it_has_see
     ):
         learner._state_file.change(sent=(number, labels[-1]), sent_labels=labels)
         learner.on_results((RoundResult(round=number, outcome="released", update=update),))
-    assert [log.seen_by(number) for number in (0, 2, 3)] == [set(), {1, 2}, {1, 2, 4}]
+    assert [log.seen_by(number, ()) for number in (0, 2, 3)] == [set(), {1, 2}, {1, 2, 4}]
+    learner._state_file.change(sent=(4, 5), sent_labels=(2, 5), lost_rounds=((1, 3),))
+    learner.on_results((RoundResult(round=4, outcome="released", update="accepted"),))
+    assert (log.seen_by(4, ((1, 3),)), log.seen_by(3, ())) == ({2, 5}, {1, 2, 4})
     release = Release(sequence=7, model=site.files(site.slots.live), trained_to_round=2)
     learner.install(release, threading.Event())
     assert (site.slots.live_entry.release, site.slots.live_entry.trained_to_round) == (7, 2)

@@ -109,6 +109,8 @@ def test_the_gate_refuses_worse_models_and_the_third_refusal_returns_to_the_rele
         for count in range(1, 5):
             learning.request_round()
             found = outcomes(learning, count)
+        live = learning._slots.live_entry
+        assert (live.trained_to_round, live.lost_rounds) == (4, ((1, 3),))
     assert found == ["released", "refused", "refused", "refused"]
     assert [start.name == WEIGHTS for start in starts] == [True, False, False, True]
     assert len(station.models) == 1

@@ -82,7 +82,9 @@ def test_when_all_abstain_a_person_decides(federation, sites):
     with pytest.raises(FederationError, match=f"waiting is {second['candidate']}, not other"):
         aggregator.approve("other", "quality")
     assert aggregator.approve(second["candidate"], "quality") == 2
-    assert wait_for(lambda: sites[1].releases[1:])[0].model.id == second["candidate"]
+    release = wait_for(lambda: sites[1].releases[1:])[0]
+    assert (release.model.id, release.trained_to_round) == (second["candidate"], 2)
+    assert release.lost_rounds == sites[0].requests[1].lost_rounds == ((1, 1),)
     assert [r["outcome"] for r in aggregator.status()["rounds"]] == ["released", "refused"]
 
 
@@ -116,6 +118,7 @@ def test_a_rollback_is_a_new_number_for_an_old_model_and_old_numbers_are_refused
         == north.requests[0].global_weights
     )
     assert len(north.releases) == 5
+    assert north.releases[4].reissued == {back.model.id: 4, north.releases[0].model.id: 5}
 
 
 def test_a_class_is_appended_between_rounds_and_the_others_keep_their_rows(federation, sites):
