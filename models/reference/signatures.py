@@ -19,7 +19,7 @@ from models.reference.calibration import confidence, limit, unusualness
 PLACES = 3
 """So many of a board's most unusual places get the second look."""
 _LEAST_BOARDS = 8
-_WEIGHT = 5
+_WEIGHT = 6
 """The unusualness that a typical example of a known fault is worth. With more, the dust on good
 boards fails far more of them than was asked for."""
 _FAULT_SCATTER, _RIDGE = 0.3, 0.003
