@@ -103,7 +103,7 @@ def running_agent(config: AgentConfig) -> Iterator[Agent]:
         for part in parts:
             part.start()
             stack.callback(part.stop)
-        station.naming.start(learning)
+        station.naming.start_for(learning)
         stack.callback(station.naming.stop)
         stack.callback(server.stop)
         server.start()

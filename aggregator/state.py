@@ -6,8 +6,7 @@ from pydantic import BaseModel, Field
 
 from aggregator.rounds.record import NamingOutcome, Offer
 from federation.gate import Finding, RefusalStreak, Shortfall
-from federation.lost_rounds import LostRounds
-from federation.wire.fields import Blob
+from federation.wire.fields import Blob, LostRounds
 from federation.wire.messages import (
     ModelFiles,
     Release,

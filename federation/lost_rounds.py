@@ -1,15 +1,6 @@
 """The rounds whose training is not in a model, because the global model was reset after them."""
 
-from typing import Annotated
-
-from pydantic import Field
-
-from federation.wire.fields import Count
-
-MAX_SPANS = 50
-
-LostRounds = Annotated[tuple[tuple[Count, Count], ...], Field(max_length=MAX_SPANS)]
-"""Spans of round numbers from the oldest, each with its first and its last round."""
+from federation.wire.fields import MAX_LOST_SPANS, LostRounds
 
 
 def after_reset(lost: LostRounds, trained_to: int | None, last_round: int) -> LostRounds:
@@ -20,7 +11,7 @@ def after_reset(lost: LostRounds, trained_to: int | None, last_round: int) -> Lo
     if trained_to is None or trained_to >= last_round:
         return lost
     spans = [*lost, (trained_to + 1, last_round)]
-    if len(spans) > MAX_SPANS:  # joining the oldest two can only understate what was learnt
+    if len(spans) > MAX_LOST_SPANS:  # joining the oldest two can only understate what was learnt
         spans[:2] = [(spans[0][0], spans[1][1])]
     return tuple(spans)
 

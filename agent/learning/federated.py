@@ -20,10 +20,10 @@ from agent.learning.privacy_budget import PrivacyBudget
 from agent.learning.selection import restrict_to_classes
 from federation.client import SiteClient
 from federation.errors import FederationError
-from federation.lost_rounds import LostRounds
 from federation.privacy.gaussian import STATED_SAMPLES
 from federation.state_migration import RenamedState
 from federation.wire.blobs import BlobStore
+from federation.wire.fields import LostRounds
 from federation.wire.keys import Roster, read_private_key, read_public_key
 from federation.wire.messages import (
     MAX_PROPOSALS,

@@ -19,8 +19,8 @@ from agent.learning.training_lock import training_lock
 from agent.learning.training_log import TrainingLog
 from federation import gate
 from federation.errors import FederationError
-from federation.lost_rounds import LostRounds
 from federation.update import LocalPlan
+from federation.wire.fields import LostRounds
 from models.errors import ModelError
 from models.evaluation.counts import Counts
 from models.folder import Manifest, ModelFolder

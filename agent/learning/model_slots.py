@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field, ValidationError
 from agent.learning.port import StationPort
 from federation.errors import FederationError
 from federation.gate import Shortfall
-from federation.lost_rounds import LostRounds
+from federation.wire.fields import LostRounds
 from federation.wire.messages import Release
 from fileio.atomic import write_atomically
 from fileio.hashing import file_hash

@@ -17,10 +17,11 @@ from boards.class_names import tidy
 from export.classes import with_classes
 from federation import gate, lifecycle
 from federation.errors import FederationError
-from federation.lost_rounds import LostRounds, after_reset
+from federation.lost_rounds import after_reset
 from federation.rounds import Schedule, reason_to_open
 from federation.state_migration import RenamedState
 from federation.update import LocalPlan
+from federation.wire.fields import LostRounds
 from federation.wire.messages import Outcome, RoundResult
 from fileio.atomic import write_atomically
 from fileio.state_file import StateFile

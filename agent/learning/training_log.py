@@ -5,7 +5,8 @@ from pathlib import Path
 
 from pydantic import Field
 
-from federation.lost_rounds import LostRounds, is_lost
+from federation.lost_rounds import is_lost
+from federation.wire.fields import LostRounds
 from fileio.state_file import StateFile, VersionedState
 
 

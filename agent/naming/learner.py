@@ -1,14 +1,12 @@
 """Keeps the classifier on the line up to date with the labels, in a child process.
 
-There is no queue. A pass is due when the labels, the names, the products or the model differ from
-those of the last pass, and at each start, so a restart forgets nothing.
+A pass is due when the labels, the names, the products or the model differ from those of the last
+pass, and at each start.
 """
 
 import logging
-import sqlite3
 import threading
 import time
-from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
 from typing import Any, Protocol
@@ -17,6 +15,7 @@ from agent.config import AgentConfig
 from agent.live_model import LiveModel, sums_hash
 from agent.naming.gate import LEAST_EXAMPLES
 from agent.naming.job import Learnt, NamingJob, run_job, seen_with
+from agent.products.background_work import RETRY_SECONDS, BackgroundWork
 from agent.products.registry import ProductRegistry
 from agent.store import Store
 from agent.store.changes import THE_STATION
@@ -28,15 +27,13 @@ from models.backbone.weights import find_backbone
 from models.classifier import Sums
 from models.errors import ModelError
 from models.folder import Manifest
-from service.errors import ServiceError
-from service.job import JobCancelled, Worker
 
 log = logging.getLogger(__name__)
 
-POLL_SECONDS = 0.3
-"""A pass also waits for this long a pause in the changes, so that a batch of labels makes one."""
+_PAUSE_SECONDS = 0.3
+"""A pass waits for this long a pause in the changes, so that a batch of labels makes one."""
 _MOST_DELAY_SECONDS = 2.0
-_RETRY_SECONDS = 30.0
+_SUBJECT = "the classifier"
 
 
 class Models(Protocol):
@@ -62,7 +59,7 @@ class _State(VersionedState):
         return self.newest.classifier if self.newest.changes_names else ""
 
 
-class ClassifierLearner:
+class ClassifierLearner(BackgroundWork[Learnt]):
     """Learns names from the station's labels. Under change control or a pin, the result waits."""
 
     _models: Models
@@ -74,34 +71,28 @@ class ClassifierLearner:
         products: ProductRegistry,
         model: LiveModel,
     ) -> None:
+        super().__init__("Naming", config.learning.niceness)
         self._config = config
         self._store = store
         self._products = products
         self._model = model
         self._state_file = StateFile(config.state_dir / FOLDER / "state.json", _State())
-        self._worker = Worker[None, Learnt](config.learning.niceness)
         self._switching = threading.Lock()
-        self._problem = ""
         self._learnt_from: object = None
-        self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="naming", daemon=True)
+        self._revision: int | None = None
+        """The labels up to this one belong to the backlog, and later ones come first."""
+        self._backlog_at = 0.0
         state = self._state_file.value
         try:
             model.switch_classifier(self._opened(state.live), state.live_for)
         except ModelError as error:
             log.error("%s", error)
 
-    def start(self, models: Models) -> None:
+    def start_for(self, models: Models) -> None:
         """Start the learning thread. With learning turned off, the live classifier just stays."""
         self._models = models
         if self._config.learning.enabled:
-            self._thread.start()
-
-    def stop(self) -> None:
-        """A running pass is dropped; it is due again at the next start."""
-        self._stop.set()
-        if self._thread.is_alive():
-            self._thread.join(2)
+            self.start()
 
     @property
     def newest(self) -> str:
@@ -110,7 +101,8 @@ class ClassifierLearner:
 
     def status(self) -> dict[str, Any]:
         """The learner's state, for the pages. `names` are those of the newest classifier."""
-        is_on = self._config.learning.enabled
+        is_on, failure = self._config.learning.enabled, self._failures.problem(_SUBJECT)
+        problem = f"Names cannot be learnt: {failure}" if failure else self._errors.problem or ""
         is_behind = self._learnt_from != self._inputs()
         with self._switching:
             state, live = self._state_file.value, self._model.classifier
@@ -120,9 +112,9 @@ class ClassifierLearner:
             "live": live.stored.id if live else "",
             "on_the_line": names,
             "waits": differs and is_held,
-            "learning": is_on and not self._problem and (is_behind or (differs and not is_held)),
+            "learning": is_on and not problem and (is_behind or (differs and not is_held)),
             "least_examples": LEAST_EXAMPLES,
-            "problem": self._problem if is_on else "Learning is turned off in the config.",
+            "problem": problem if is_on else "Learning is turned off in the config.",
         }
 
     def approve(self, classifier_id: str, by: str) -> None:
@@ -135,36 +127,21 @@ class ClassifierLearner:
             except ModelError as error:
                 raise DataError(str(error)) from None
 
-    def _run(self) -> None:
-        revision, backlog_at = None, 0.0
-        while not self._stop.wait(POLL_SECONDS):
-            try:
-                revision = self._store.labels.revision() if revision is None else revision
-                if self._inputs() != self._learnt_from:
-                    inputs, reached = self._after_a_pause()
-                    self._pass(revision)
-                    self._learnt_from, revision, backlog_at = inputs, reached, 0.0
-                elif (pending := self._pending()) and time.monotonic() >= backlog_at:
-                    self._pass(None)
-                    if self._pending() == pending:
-                        backlog_at = time.monotonic() + _RETRY_SECONDS
-                self._follow_labels()
-                self._problem = ""
-            except Exception as error:  # Whatever went wrong, inspection goes on as it was.
-                self._fail(error)
-
-    def _fail(self, error: Exception) -> None:
-        problem, failed_on = f"Names cannot be learnt: {error}", None
-        if problem != self._problem:
-            is_foreseen = isinstance(error, ModelError | ServiceError | OSError | sqlite3.Error)
-            log.warning("%s", problem, exc_info=not is_foreseen)
-        self._problem, retry_at = problem, time.monotonic() + _RETRY_SECONDS
-        with suppress(sqlite3.Error):
-            failed_on = self._inputs()
-        while time.monotonic() < retry_at and not self._stop.wait(POLL_SECONDS):
-            with suppress(sqlite3.Error):
-                if self._inputs() != failed_on:
-                    return
+    def _step(self) -> None:
+        if self._revision is None:
+            self._revision = self._store.labels.revision()
+        if not self._failures.may_try(_SUBJECT, inputs := self._inputs()):
+            return
+        with self._attempt(_SUBJECT, inputs):
+            if inputs != self._learnt_from:
+                inputs, reached = self._after_a_pause()
+                self._pass(self._revision)
+                self._learnt_from, self._revision, self._backlog_at = inputs, reached, 0.0
+            elif (pending := self._pending()) and time.monotonic() >= self._backlog_at:
+                self._pass(None)
+                if self._pending() == pending:
+                    self._backlog_at = time.monotonic() + RETRY_SECONDS
+            self._follow_labels()
 
     def _pending(self) -> int:
         return self._state_file.value.newest.pending
@@ -179,7 +156,7 @@ class ClassifierLearner:
         deadline = time.monotonic() + _MOST_DELAY_SECONDS
         while True:
             revision, inputs = self._store.labels.revision(), self._inputs()
-            is_over = self._stop.wait(POLL_SECONDS) or time.monotonic() > deadline
+            is_over = self._stop.wait(_PAUSE_SECONDS) or time.monotonic() > deadline
             if is_over or inputs == self._inputs():
                 return inputs, revision
 
@@ -187,8 +164,7 @@ class ClassifierLearner:
         """A pass over the backlog gives way to any change, so that no new label waits for it."""
 
         def gives_way() -> bool:
-            is_behind = after_revision is None and self._inputs() != self._learnt_from
-            return is_behind or self._stop.is_set()
+            return after_revision is None and self._inputs() != self._learnt_from
 
         model, learnt = self._model.folder, Learnt()
         if model.manifest.examples or self._store.names.in_labels() or self.newest:
@@ -196,10 +172,7 @@ class ClassifierLearner:
             weights = None if model.manifest.examples else find_backbone(folder, "naming")
             contributed = self._models.contributed_sums(model.manifest)
             job = NamingJob(self._config.state_dir, model, contributed, weights, after_revision)
-            try:
-                learnt = self._worker.run(None, partial(run_job, job), gives_way)
-            except JobCancelled:
-                return
+            learnt = self._in_child(_SUBJECT, partial(run_job, job), gives_way)
         with self._switching:
             state = self._state_file.value
             if (learnt, sums_hash(model)) != (state.newest, state.newest_for):

@@ -1,13 +1,9 @@
 """Proves each change to a product on its challenge set, and puts it on the line or holds it.
 
-There is no queue. A proof is due while a view has a `Baseline`, unless the audit trail shows that
-these very settings are held. So a restart forgets nothing.
+A proof is due while a view has a `Baseline`, unless the audit trail shows that these very settings
+are held.
 """
 
-import logging
-import sqlite3
-import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -15,8 +11,8 @@ from functools import partial
 from typing import Any, Literal
 
 from agent.config import AgentConfig
-from agent.error_boundary import ErrorBoundary
 from agent.live_model import LiveModel, sums_hash
+from agent.products.background_work import BackgroundWork
 from agent.products.proof import Proof, ViewChange, ViewInspector, prove
 from agent.products.recipes import StoredRecipe
 from agent.products.registry import ProductRegistry
@@ -29,13 +25,6 @@ from agent.store.products import Product
 from agent.store.references import TaughtBoard
 from boards.errors import DataError
 from models.folder import ModelFolder
-from service.errors import ServiceError
-from service.job import JobCancelled, Worker
-
-log = logging.getLogger(__name__)
-
-_POLL_SECONDS = 0.3
-_RETRY_SECONDS = 60.0
 
 ProofInputs = dict[str, Any]
 """What a proof is about: the version of each view that waits (0 if it is to go), and the model."""
@@ -53,14 +42,7 @@ class ProofStatus:
     """Whether `last` shows that the live model, which was not proved first, loses known faults."""
 
 
-@dataclass(frozen=True)
-class _Failure:
-    subject: ProofInputs
-    message: str
-    retry_at: float
-
-
-class Prover:
+class Prover(BackgroundWork[Proof]):
     """Proves one product at a time. All of its views go live together, or wait together."""
 
     def __init__(
@@ -71,26 +53,13 @@ class Prover:
         model: LiveModel,
         teacher: Teacher,
     ) -> None:
+        super().__init__("Proving", config.learning.niceness, config.learning.threads)
         self._config = config
         self._store = store
         self._products = products
         self._model = model
         self._teacher = teacher
-        self._worker = Worker[str, Proof](config.learning.niceness, config.learning.threads)
-        self._failures: dict[str, _Failure] = {}
         self._alarm: str | None = None
-        self._errors = ErrorBoundary("Proving a change")
-        self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="proving", daemon=True)
-
-    def start(self) -> None:
-        """Begin with whatever was left unproved."""
-        self._thread.start()
-
-    def stop(self) -> None:
-        """End the thread. A running proof is dropped, and is due again at the next start."""
-        self._stop.set()
-        self._thread.join(2)
 
     def problem(self) -> str | None:
         """An alarm's text, while a proof needs a person or cannot be run."""
@@ -102,13 +71,12 @@ class Prover:
         if not subject["versions"]:
             live = {"outcome": "lost", "detector": self._model.folder.manifest.detector_id}
             return ProofStatus("live", last, is_losing=self._stands(last, live))
-        if (run := self._worker.status()) and run.key == name:
-            return ProofStatus("proving", last, run.progress or 0.0)
+        if (progress := self._progress_of(name)) is not None:
+            return ProofStatus("proving", last, progress)
         if self._stands(last, subject | {"outcome": "held"}):
             return ProofStatus("held", last)
-        if (failure := self._failures.get(name)) and failure.subject == subject:
-            return ProofStatus("failed", last, problem=failure.message)
-        return ProofStatus("waiting", last)
+        problem = self._failures.problem_with(name, subject)
+        return ProofStatus("failed" if problem else "waiting", last, problem=problem)
 
     def approve(self, name: str, proof_id: int, author: str) -> None:
         """Put a held change on the line, or accept what the live model has lost.
@@ -158,7 +126,7 @@ class Prover:
                 if not self._store.challenge_sets.has_faults(view.name for view in views):
                     continue
                 changes = [self._change(view, view, models) for view in views]
-                proof = self._worker.run("", partial(prove, changes), is_cancelled)
+                proof = self._in_child("", partial(prove, changes), is_cancelled)
                 record = proof.record({"model": model.manifest.id})
                 if replaced:
                     record |= {"detector": model.manifest.detector_id}
@@ -169,19 +137,16 @@ class Prover:
                 losing += [name] * proof.needs_person
         return losing
 
-    def _run(self) -> None:
-        while not self._stop.wait(_POLL_SECONDS):
-            with self._errors, suppress(sqlite3.Error):  # the disk alarm reports database faults
-                owners = {one.settings.owner for one in self._products.baselines.values()}
-                owners.add(self._products.active)
-                alarms = [self._attend_to(name) for name in sorted(owners)]
-                self._alarm = next(filter(None, alarms), None)
+    def _step(self) -> None:
+        owners = {one.settings.owner for one in self._products.baselines.values()}
+        alarms = [self._attend_to(name) for name in sorted({*owners, self._products.active})]
+        self._alarm = next(filter(None, alarms), None)
 
     def _attend_to(self, name: str) -> str | None:
         """Prove the product if that is due, and return its alarm."""
-        status, failure = self.status(name), self._failures.get(name)
-        may_retry = status.state == "failed" and failure and failure.retry_at < time.monotonic()
-        if (status.state == "waiting" or may_retry) and self._is_ready(name):
+        status = self.status(name)
+        is_due = status.state in ("waiting", "failed") and self._is_ready(name)
+        if is_due and self._failures.may_try(name, self._subject(name)):
             self._prove(name)
             status = self.status(name)
         if status.state == "failed":
@@ -216,27 +181,21 @@ class Prover:
                 views = products.unproved(name)
 
             def is_outdated() -> bool:
-                return self._stop.is_set() or self._subject(name) != subject
+                return self._subject(name) != subject
 
-            try:
+            with self._attempt(name, subject):
                 changes = [self._change(old, new, None) for old, new in pairs]
-                proof = self._worker.run(name, partial(prove, changes), is_outdated)
+                proof = self._in_child(name, partial(prove, changes), is_outdated)
                 products.preload_views(views)  # slow, so it is done before taking the lock
-            except JobCancelled:
-                return
-            except (ServiceError, DataError) as error:
-                log.warning("A change to %r could not be proved: %s", name, error)
-                self._failures[name] = _Failure(
-                    subject, str(error), time.monotonic() + _RETRY_SECONDS
-                )
-                return
-            with products.editing:
-                if is_outdated():
-                    return
-                if proof.needs_person:
-                    self._store.changes.add(THE_STATION, "proof", None, proof.record(subject), name)
-                else:
-                    products.go_live(name, proof.record(subject))
+                with products.editing:
+                    if not is_outdated():
+                        self._conclude(name, proof, subject)
+
+    def _conclude(self, name: str, proof: Proof, subject: ProofInputs) -> None:
+        if proof.needs_person:
+            self._store.changes.add(THE_STATION, "proof", None, proof.record(subject), name)
+        else:
+            self._products.go_live(name, proof.record(subject))
 
     def _subject(self, name: str) -> ProofInputs:
         versions = {view.name: view.version for view in self._products.unproved(name)}

@@ -25,11 +25,11 @@ from federation.compression import size_limit, unpack
 from federation.engine import GlobalModel
 from federation.errors import FederationError
 from federation.gate import Approval, Finding, RefusalStreak, Shortfall
-from federation.lost_rounds import LostRounds, after_reset
+from federation.lost_rounds import after_reset
 from federation.tensors import Layout, Tensors
 from federation.update import Update
 from federation.wire.blobs import BlobStore
-from federation.wire.fields import Blob
+from federation.wire.fields import Blob, LostRounds
 from federation.wire.messages import ModelFiles, Outcome, Release, Reply
 from models.classifier import Sums
 from models.errors import ModelError

@@ -25,6 +25,11 @@ def lane_of(stage: Stage) -> Lane:
     return "detector" if stage in LANES["detector"] else "classifier"
 
 
+MAX_LOST_SPANS = 50
+LostRounds = Annotated[tuple[tuple[Count, Count], ...], Field(max_length=MAX_LOST_SPANS)]
+"""The rounds that a reset has lost, as spans from the oldest, each from its first to its last."""
+
+
 class Message(BaseModel):
     model_config = ConfigDict(
         frozen=True, allow_inf_nan=False, validate_by_name=True, serialize_by_alias=True

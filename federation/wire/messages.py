@@ -8,10 +8,19 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
-from federation.lost_rounds import LostRounds
 from federation.tensors import fingerprint
 from federation.update import LocalPlan
-from federation.wire.fields import MAX_CLASSES, Blob, Count, Digest, Message, Stage, Text, Word
+from federation.wire.fields import (
+    MAX_CLASSES,
+    Blob,
+    Count,
+    Digest,
+    LostRounds,
+    Message,
+    Stage,
+    Text,
+    Word,
+)
 from federation.wire.secure_messages import Advert, SecurePlan, SiteNames, SumReply, SumRequest
 
 MAX_BATCH = 8
