@@ -38,6 +38,8 @@ Rows = Iterator[tuple[str, Sequence[float]]]
 _PRODUCTS, _REFERENCE_FILES = 200, 6
 _ROUND_STEPS = 100
 _FRAMES_A_SECOND = 10
+_SETTLE_FRAMES = 2
+"""A trigger waits this long for the last board to be recorded, as an upload does."""
 
 
 def commands(product: Product, scratch: Path, runs: int) -> Rows:
@@ -101,7 +103,11 @@ def _restart(daemon: Daemon, video: Path, trigger: str) -> int:
 
 
 def _triggers(daemon: Daemon, product: Product, video: Path, runs: int) -> Rows:
-    """The times include `source.delay_seconds` and the wait for the next frame."""
+    """The times include `source.delay_seconds` and the wait for the next frame.
+
+    A trigger that followed the last answer at once would fall into step with the frames, so each
+    is put off by another share of the time between two.
+    """
     frame = decode_image(product.good[0], "good")
     write_video(video, [frame] * (10 + 4 * runs) * _FRAMES_A_SECOND, _FRAMES_A_SECOND)
     last = _restart(daemon, video, "request")
@@ -114,13 +120,18 @@ def _triggers(daemon: Daemon, product: Product, video: Path, runs: int) -> Rows:
             client.get_node, ("ns=2;s=Inputs.Trigger", "ns=2;s=Signals.AnsweredTrigger")
         )
 
+        def out_of_step(number: int) -> None:
+            time.sleep((_SETTLE_FRAMES + number / runs % 1) / _FRAMES_A_SECOND)
+
         def by_modbus(number: int) -> float:
+            out_of_step(number)
             plc.write_register(Register.TRIGGER, number)
             return milliseconds_until(
                 partial(read_register, plc, Register.ANSWERED_TRIGGER), number
             )
 
         def by_opcua(number: int) -> float:
+            out_of_step(number)
             trigger.write_value(ua.Variant(number, ua.VariantType.UInt16))
             return milliseconds_until(answered.read_value, number)
 
