@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import onnx
 from safetensors.numpy import save
 
 from export.target import drafted
@@ -57,6 +56,8 @@ def with_classes(
 
 def _pad_scores(path: Path, rows: Sequence[str], added: int) -> None:
     """Give a graph's `scores` further columns of zeros, so that it has one for each of `rows`."""
+    import onnx  # it would cost every station 15 MB, and few ever get a class this way
+
     model = onnx.load(path)
     graph, before, pads = model.graph, f"scores_before_{len(rows)}", f"pads_to_{len(rows)}"
     for node in graph.node:

@@ -10,6 +10,7 @@ from cachetools import LRUCache
 from agent.store.references import reference_path
 from models.errors import ModelError
 from models.reference import Reference
+from service.memory import release_freed_memory
 
 log = logging.getLogger(__name__)
 
@@ -42,12 +43,14 @@ class LoadedReferences:
             reference = Reference.open(path, self._threads)
             if reference.id != reference_id:
                 raise ModelError(f"{path}: holds version {reference.id}")
+            reference.warm_up()
         except Exception as error:  # Damage can raise anything, and must not stop the station.
             log.error("A reference cannot be used: %s", error)
             with self._lock:
                 self._damaged.add(reference_id)
                 self._loaded.pop(reference_id, None)
             return None
+        release_freed_memory()  # no other thread could use what loading has freed in this one
         with self._lock:
             self._damaged.discard(reference_id)
             # Getting one counts as a use, so the others are unloaded first.

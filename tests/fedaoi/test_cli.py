@@ -35,3 +35,8 @@ def test_help_lists_every_command_under_who_uses_it():
 
 def test_help_loads_no_heavy_library():
     assert run_python("-c", LOADED_BY_HELP).splitlines()[-1] == "[]"
+
+
+def test_a_station_loads_no_library_that_only_training_or_teaching_needs():
+    script = "import sys, agent.run; print(sorted({'onnx', 'torch'} & set(sys.modules)))"
+    assert run_python("-c", script).strip() == "[]"
