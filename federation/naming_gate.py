@@ -12,6 +12,8 @@ COLUMNS = 5
 same two for the release. The rest stay unknown."""
 _NOISE = 2
 """So many examples may change sides by chance, however few there are."""
+_STANDARD_ERRORS = 1.65
+"""Among many names some always lose a little, so one name's loss must be more than chance."""
 
 
 def count_row(
@@ -46,7 +48,10 @@ def judge(names: Sequence[str], counts: Integers, tolerance: float) -> Finding:
     )
     if losses.sum() > max(_NOISE, tolerance * examples.sum()):
         return Finding("fail", reason)
-    is_worse = losses > np.maximum(_NOISE, tolerance * examples)
+    # As in a sign test, only the examples that either missed can vary: by 1 if it gave no name,
+    # and by 2 if it gave a wrong one.
+    variance = 2 * examples - right - old_right + 3 * (wrong + old_wrong)
+    is_worse = losses > np.maximum(_STANDARD_ERRORS * np.sqrt(variance), tolerance * examples)
     if worse := [name for name, is_so in zip(names, is_worse, strict=True) if is_so]:
         return Finding("abstain", f"it names {', '.join(worse)} less well; {reason}")
     return Finding("pass", reason)
