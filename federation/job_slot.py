@@ -38,8 +38,8 @@ class JobSlot:
         future.add_done_callback(lambda _: on_done())
         self._running = job, future
 
-    def finished(self, wanted: SiteJob | None) -> tuple[SiteJob, Future[TaskResult | None]] | None:
-        """The job and its outcome, once it is done. Any job but the `wanted` one is cancelled."""
+    def finished(self, wanted: SiteJob | None) -> Future[TaskResult | None] | None:
+        """The outcome of the `wanted` job, once it is done. Any other job is cancelled."""
         if (running := self._running) is None:
             return None
         if running[0] != wanted:
@@ -47,7 +47,7 @@ class JobSlot:
         if not running[1].done():
             return None
         self._running = None
-        return None if self._cancelled.is_set() else running
+        return None if self._cancelled.is_set() else running[1]
 
     def fail(self, problem: str) -> None:
         self.problem = problem

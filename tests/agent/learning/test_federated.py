@@ -222,10 +222,10 @@ def test_with_no_sound_model_to_go_back_to_the_release_goes_live_unasked(tmp_pat
 
 def test_a_station_that_starts_on_a_withdrawn_model_takes_the_release_again(tmp_path):
     site = Site(tmp_path, [])
-    site.federated._client._save(handled_release=2)
-    assert Site(tmp_path, []).federated._client._state.handled_release == 2
+    site.federated._client._file.change(handled_release=2)
+    assert Site(tmp_path, []).federated._client._file.value.handled_release == 2
     site.slots.withdraw((site.slots.live.manifest.id,))
-    assert Site(tmp_path, []).federated._client._state.handled_release == 0
+    assert Site(tmp_path, []).federated._client._file.value.handled_release == 0
 
 
 @pytest.mark.parametrize("name", ["member.json", "federated.json", "privacy-budget.json"])

@@ -219,7 +219,7 @@ def test_a_site_fetches_nothing_over_its_size_limit_and_says_so(federation):
     for name in ("north", "south"):
         federation.start_site(name)
     small = federation.start_site("small")
-    small.client._max_bytes = 1000
+    small.client._site.max_bytes = 1000
     federation.start_aggregator()
     record = federation.run_round()
     assert record["outcome"] == "released"

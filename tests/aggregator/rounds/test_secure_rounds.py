@@ -109,7 +109,7 @@ def test_a_site_that_restarts_shows_no_share_of_either_kind(federation):
     federation.stop("west")
     again = start(federation, "west", sites["west"].samples)
     for step in STEPS:
-        reply = again.client._sums["detector"].respond(
+        reply = again.client._tasks["detector"].sums.respond(
             SumRequest(round=1, stage="training", step=step)
         )
         assert "restarted" in reply.refusal and not (reply.shares or reply.signature)
