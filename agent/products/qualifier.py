@@ -128,9 +128,12 @@ class Qualifier:
 
     def _inputs(self, name: str) -> str:
         """A fingerprint of what decides the product's verdicts."""
-        settings = asdict(replace(self._products.live(name), notice="", version=0))
+        product = replace(self._products.live(name), notice="", version=0)
+        settings = asdict(replace(product, number=None, serial_pattern=""))
         own = self._model.stored_classifier
-        parts = [settings, self._model.folder.manifest.id, own and own.id, _SOFTWARE]
+        # A model keeps its id when its thresholds or scale are edited, or it is quantised anew.
+        model = self._model.folder.manifest.model_dump(exclude={"metrics", "format_version"})
+        parts = [settings, model, own and own.id, _SOFTWARE]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
     def _job_for(
