@@ -25,7 +25,7 @@ from export.folder import export_folder
 from fedaoi.backup.making import back_up
 from fedaoi.provision.own_keys import make_request
 from fedaoi.services import load_either
-from models.backbone.weights import WEIGHTS_FILE, fetch_backbone
+from models.backbone.weights import FOLDER_VARIABLE, WEIGHTS_FILE, fetch_backbone
 from models.folder import STARTER, ModelFolder
 from models.framing import ONE_PASS
 from rig.plant import Plant, running_plant
@@ -39,7 +39,14 @@ PASSWORD = "throwaway test password"
 _TRANSIENT = {"reserve", "overflow", "scratch", "service.lock", "control.sock"}
 _KEPT = ("station", "aggregator", "model", "sites", "line.key", "aggregator.key", "aggregator.pub")
 _FILES = "files"
-_ROUTES = ("/api/changes", "/api/names", f"/api/record?lot={LOT}", "/api/products/panel/parts")
+_ROUTES = (
+    "/api/changes",
+    "/api/names",
+    f"/api/record?lot={LOT}",
+    "/api/products/panel/parts",
+    "/api/products/Mk 2/proof",
+    "/api/products/Mk 2/qualification",
+)
 
 
 def _as_served(plant: Plant) -> dict[str, Any]:
@@ -69,12 +76,12 @@ def _write_files(plant: Plant, folder: Path) -> dict[str, Any]:
     budget.spend()
     starter = ModelFolder.open(STARTER)
     kept = starter.manifest.model_dump(include={"architecture", "classes", "scale", "thresholds"})
-    export_folder(starter.load_weights(), folder / "format-2-model", framing=ONE_PASS, **kept)
+    export_folder(starter.load_weights(), folder / "one-pass-model", framing=ONE_PASS, **kept)
     return {"privacy_budget": budget.report()}
 
 
 def _pruned_backbone(folder: Path) -> Path:
-    """A reference holds its backbone, which would add 13 MB to the repository if it were whole."""
+    """References and classifiers hold their backbone, which is 13 MB if it is whole."""
     tensors = load_file(fetch_backbone())
     for kernel in (tensor for tensor in tensors.values() if tensor.ndim == 4):
         kernel[np.abs(kernel) < np.quantile(np.abs(kernel), 0.98)] = 0
@@ -100,14 +107,15 @@ def _keep_state(out: Path) -> None:
     with tempfile.TemporaryDirectory(prefix="fedaoi-") as scratch:
         folder = Path(scratch)
         tokens = {name: _add_accounts(folder / name) for name in ("station", "aggregator")}
-        inspection = {"threads": 1, "backbone": _pruned_backbone(folder / "backbone")}
-        with running_plant(folder, station={"inspection": inspection}) as plant:
+        environment = {FOLDER_VARIABLE: str(_pruned_backbone(folder / "backbone"))}
+        with running_plant(folder, environment=environment) as plant:
             work(plant)
             expected = _as_served(plant) | {"password": PASSWORD, "tokens": tokens}
             expected |= _write_files(plant, folder / _FILES)
             for daemon in (plant.agent, plant.aggregator):
                 daemon.terminate()
-        shutil.copytree(folder / "aggregator/releases/2", folder / "model")
+        newest = expected["fleet"]["releases"][0]["sequence"]
+        shutil.copytree(folder / "aggregator/releases" / str(newest), folder / "model")
         # The folders hold each model and reference several times, and a wide window stores it once.
         wide = [{"id": lzma.FILTER_LZMA2, "dict_size": 128 << 20}]
         with (

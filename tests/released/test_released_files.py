@@ -29,9 +29,9 @@ def files(released):
     return released[0] / "files"
 
 
-def test_a_model_of_format_2_keeps_its_framing(files):
-    manifest = ModelFolder.open(files / "format-2-model").manifest
-    assert (manifest.format_version, manifest.framing) == (2, ONE_PASS)
+def test_a_one_pass_model_keeps_its_framing(files):
+    (folder,) = files.glob("*-model")
+    assert ModelFolder.open(folder).manifest.framing == ONE_PASS
 
 
 def test_a_signing_request_still_verifies(files):
@@ -75,8 +75,9 @@ def test_a_reference_judges_until_its_product_is_taught_again(released, tmp_path
     with running_station(tmp_path, inspection={"backbone": weights}, **state) as running:
         running.send("POST", "/api/products/taught/activate")
         assert verdicts() == [("pass", then["reference"]), ("fail", then["reference"])]
-        weights.symlink_to(backbone.parent)
         route = "/api/products/taught/teaching"
+        is_of_todays_method = running.get(route)["state"] == "taught"
+        weights.symlink_to(backbone.parent)
         now = wait_for(lambda: (one := running.get(route))["state"] == "taught" and one, 120)
-        assert now["reference"]["id"] != then["reference"]
+        assert (now["reference"]["id"] == then["reference"]) == is_of_todays_method
         assert verdicts() == [("pass", now["reference"]["id"]), ("fail", now["reference"]["id"])]
