@@ -5,6 +5,7 @@ import os
 import sqlite3
 import threading
 import time
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -142,6 +143,7 @@ class Database:
         )
         connection.row_factory = sqlite3.Row
         connection.execute("PRAGMA foreign_keys = ON")
+        _add_functions(connection)
         return connection
 
     def _migrate(self, migrations: Sequence[str]) -> None:
@@ -180,6 +182,7 @@ def _create(path: Path, migrations: Sequence[str], mode: int) -> None:
         if path.exists():
             return
         with closing(sqlite3.connect(":memory:", isolation_level=None)) as connection:
+            _add_functions(connection)
             _apply(connection, migrations, 0)
             content = connection.serialize()
         # SQLite would replay the log that a deleted database of this name has left.
@@ -188,6 +191,18 @@ def _create(path: Path, migrations: Sequence[str], mode: int) -> None:
         write_atomically(path, content, mode)  # SQLite gives its side files the same mode
     finally:
         os.close(folder)
+
+
+def _add_functions(connection: sqlite3.Connection) -> None:
+    """Add `fold_case`, since SQLite knows the case of A to Z only.
+
+    No index or column may be defined by it, because other programs could not then write the file.
+    """
+    connection.create_function("fold_case", 1, _fold_case, deterministic=True)
+
+
+def _fold_case(text: str) -> str:
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold())
 
 
 def _apply(connection: sqlite3.Connection, migrations: Sequence[str], version: int) -> None:

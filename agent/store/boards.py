@@ -17,7 +17,8 @@ _BATCH = 500  # small, because a verdict may be waiting for the database
 _MOST_CALLS = 5000
 _AS_JSON = ("thresholds", "to_frame", "places", "other_views", "found_as", "explanations")
 _COLUMNS = [field.name for field in fields(Board)]
-_INSERT = f"INSERT INTO boards ({', '.join(_COLUMNS)}) VALUES (:{', :'.join(_COLUMNS)})"
+_INSERT = f"""INSERT INTO boards ({", ".join(_COLUMNS)}, folded_lot)
+              VALUES (:{", :".join(_COLUMNS)}, fold_case(:lot))"""
 
 
 @dataclass(frozen=True)

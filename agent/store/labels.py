@@ -19,6 +19,7 @@ from agent.store.label_rows import (
     standing,
     undo_label,
 )
+from agent.store.lots import is_of_lot
 from agent.store.names import Names
 from agent.store.outbox import OutboxMessage, enqueue
 from agent.store.search import JUDGED_AS
@@ -212,7 +213,7 @@ class Labels:
         """A product's inspected and labelled boards, each with whether it proved good."""
         sql = f"""SELECT boards.*, boxes = '[]' AS is_good FROM labels CROSS JOIN boards
                   ON boards.id = board_id AND boards.revision = labels.revision
-                  WHERE {JUDGED_AS} = ? AND boards.time >= ? AND ? COLLATE NOCASE IN ('', lot)
+                  WHERE {JUDGED_AS} = ?1 AND boards.time >= ?2 AND (?3 = '' OR {is_of_lot("?3")})
                   AND verdict IN ('pass', 'fail', 'error') AND priority IS NULL
                   ORDER BY labels.revision DESC LIMIT {MOST_REVIEWED}"""
         rows = self._database.read(sql, (product, since, lot))

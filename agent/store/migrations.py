@@ -324,4 +324,12 @@ MIGRATIONS = [
     ALTER TABLE baselines ADD COLUMN is_added INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE baselines ADD COLUMN is_removed INTEGER NOT NULL DEFAULT 0;
     """,
+    """
+    -- Only lots that NOCASE cannot fold are filled in, so that a large table is not written again.
+    ALTER TABLE boards ADD COLUMN folded_lot TEXT;
+    UPDATE boards SET folded_lot = fold_case(lot) WHERE lot != '' AND lot GLOB '*[^ -~]*';
+    DROP INDEX boards_by_lot;
+    CREATE INDEX boards_by_lot ON boards (ifnull(folded_lot, lot) COLLATE NOCASE, time)
+        WHERE lot != '';
+    """,
 ]

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from agent.board import Board
+from agent.store.lots import is_of_lot
 from agent.store.names import Names
 from service.database import Database
 
@@ -18,7 +19,7 @@ _SUMS = """total(passed) AS passed, total(failed) AS failed, total(errors) AS er
            total(first_passed) AS first_passed, total(first_failed) AS first_failed,
            total(skipped) AS skipped"""
 _IN_PERIOD = "slot >= :since AND :product IN ('', product)"
-_OF_LOT = "boards INDEXED BY boards_by_lot WHERE lot = :lot COLLATE NOCASE AND lot != ''"
+_OF_LOT = f"boards INDEXED BY boards_by_lot WHERE {is_of_lot(':lot')}"
 _IN_LOT = f"(:lot = '' OR board_id IN (SELECT id FROM {_OF_LOT}))"
 # A lot is small enough to be counted from its records, so it has no running totals.
 _LOT_TALLIES = f"""(SELECT CAST(time AS INTEGER) AS slot, product, verdict = 'pass' AS passed,

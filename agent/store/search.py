@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
+from agent.store.lots import is_of_lot
 from service.database import Database
 
 Condition = tuple[str, *tuple[Any, ...]]
@@ -93,8 +94,7 @@ def _filters(search: Search, timed: str) -> list[Condition]:
         (f"{timed}.product = ?", search.product or None),
         (f"{timed}.time >= ?", search.since),
         (f"{timed}.time < ?", search.until),
-        # SQLite takes the partial index only if its condition is spelt out.
-        ("lot = ? COLLATE NOCASE AND lot != ''", search.lot or None),
+        (is_of_lot("?"), search.lot or None),
         (f"{JUDGED_AS} = ?", search.recipe or None),
     )
     wants_each_view = search.recipe or search.names

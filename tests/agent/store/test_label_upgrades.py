@@ -11,6 +11,7 @@ from agent.store.boards import values_of
 from agent.store.label_copies import copy_name
 from agent.store.label_rows import Label
 from agent.store.migrations import MIGRATIONS
+from agent.store.search import Search
 from boards.boxes import Boxes
 from service.database import Database
 from tests.support.station import board_file, record
@@ -39,6 +40,7 @@ def write_old_state(folder):
         for revision, (serial, (verdict, boxes)) in enumerate(STORED.items(), 1):
             waits = 1.0 if serial.startswith("one") else None
             about = {"serial": serial, "image": "board.jpg", "priority": waits}
+            about["lot"] = "Große-Ü" if waits else "WO-7"
             board = record(verdict, [("spur", 100, 100)], revision=revision, **about)
             row = {name: value for name, value in values_of(board).items() if name in columns}
             row["id"] = revision
@@ -80,3 +82,13 @@ def test_undoing_a_label_of_the_first_release_queues_its_board_again(tmp_path):
     with closing(Store(tmp_path)) as store:
         store.labels.undo(store.boards.get(3), 3, Label("ana", time.time(), Boxes.of(), undo=True))
         assert "all seen" in [board.serial for board in store.queue.head(9, 0)]
+
+
+def test_lots_that_were_stored_before_match_in_any_case_and_script(tmp_path):
+    write_old_state(tmp_path)
+    with closing(Store(tmp_path)) as store:
+        for lot in ("grosse-ü", "wo-7", "grosse-u"):
+            store.boards.add(record(lot=lot))
+        for typed in ("GROSSE-U\N{COMBINING DIAERESIS}", "Wo-7"):
+            assert len(store.boards.search(Search(lot=typed), 9)) == 3
+            assert store.quality.totals(lot=typed)["passed"] == 1

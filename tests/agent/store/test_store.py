@@ -1,4 +1,3 @@
-import sqlite3
 import time
 from contextlib import closing
 
@@ -151,8 +150,7 @@ def test_the_first_page_of_a_common_class_or_a_large_lot_reads_few_boards(store,
 def counting_steps(store, search):
     """The first three matches, and the steps of SQLite's virtual machine that they took."""
     steps, (sql, arguments) = [], query(store.database, search)
-    with closing(sqlite3.connect(store.database.path)) as connection:
-        connection.row_factory = sqlite3.Row
+    with closing(store.database._connect()) as connection:
         connection.execute("SELECT 1 FROM boards LIMIT 1")  # loads the schema
         connection.set_progress_handler(lambda: steps.append(1), 1)
         return connection.execute(f"{sql} LIMIT 3", arguments).fetchall(), len(steps)

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from rig.mosquitto import wait_for
+from tests.agent.store.test_label_upgrades import write_old_state
 from tests.agent.web.helpers import (
     UNKNOWN,
     boxes_of,
@@ -226,3 +227,22 @@ def test_a_tablet_shows_every_button_and_a_large_board_both_ways_up(browser, run
             assert buttons.evaluate_all(in_reach) == buttons.count() > 20, (width, height)
             assert rows.evaluate_all(in_reach) >= 2, (width, height)
             assert page.locator("#view").bounding_box()["height"] > 340, (width, height)
+
+
+def test_labels_of_earlier_releases_count_truly_and_are_undone_into_the_queue(page, tmp_path):
+    (tmp_path / "state").mkdir()
+    write_old_state(tmp_path / "state")
+    with running_station(tmp_path) as running:
+        page.goto(f"{running.url}/quality?lot=große-ü")
+        expect(page.locator("#labelled")).to_have_text("splash1")
+        page.goto(f"{running.url}/label?board=1")
+        expect(page.locator("#history")).to_contain_text("1 defect, 1 call not looked at")
+        expect(page.locator("#waiting")).to_have_text("2 waiting")
+        # Z reaches only this tab's own saves, so a label that old is undone through the route.
+        running.send("POST", "/api/labels/undo", {"labels": [{"board": 3, "revision": 3}]})
+        for board in (1, 2):
+            running.send("POST", f"/api/boards/{board}/skip")
+        page.goto(f"{running.url}/label")
+        shows(page, "all seen")
+        expect(page.locator("#waiting")).to_have_text("3 waiting")
+        expect(page.locator("#boxes")).to_contain_text("spurmodel's call")

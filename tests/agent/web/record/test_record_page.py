@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from agent.store.label_rows import Label
 from boards.boxes import Boxes
 from tests.support.station import stored
+from tests.support.teaching import proof
 
 SHORT = {"label": "short", "xyxy": [200, 150, 240, 190]}
 
@@ -14,11 +15,11 @@ SHORT = {"label": "short", "xyxy": [200, 150, 240, 190]}
 def test_a_lot_s_pages_tell_what_technicians_found(page, running):
     store = running.station.store
 
-    def board(serial, verdict, calls=(), lot="WO-7"):
+    def board(serial, verdict, calls=(), lot="ÜB-7"):
         return stored(store, verdict, calls, serial=serial, lot=lot)
 
     running.label(board("ESCAPE", "pass").to_json(), [SHORT], author="ana")
-    running.label(board("TWICE", "fail", [("spur", 100, 100)], "wo-7").to_json(), author="ben")
+    running.label(board("TWICE", "fail", [("spur", 100, 100)], "üb-7").to_json(), author="ben")
     board("TWICE", "pass")
     slip = board("SLIP", "pass")
     revision = running.label(slip.to_json(), [SHORT], author="cai").json()["revision"]
@@ -34,7 +35,7 @@ def test_a_lot_s_pages_tell_what_technicians_found(page, running):
     page.keyboard.press("Escape")
     expect(page.get_by_role("button", name="ESCAPE")).to_be_focused()
     page.get_by_label("Class").select_option("")
-    page.get_by_role("searchbox", name="Lot").fill("Wo-7")
+    page.get_by_role("searchbox", name="Lot").fill("Üb-7")
     expect(rows).to_have_count(4)
 
     page.get_by_role("link", name="The lot's record").click()
@@ -52,7 +53,8 @@ def test_a_lot_s_pages_tell_what_technicians_found(page, running):
 
     # The spur that was called at 0.9 stops no board any more, whichever class is varied.
     running.send("PUT", "/api/products/default", {"thresholds": {"spur": 0.95}})
-    page.goto(f"{running.url}/quality?lot=wO-7")
+    proof(running)
+    page.goto(f"{running.url}/quality?lot=üB-7")
     for name in ("spur", "short"):
         page.get_by_label("Setting").select_option(name)
         in_use = page.locator("#what-if tr", has_text="In use").locator("td")
