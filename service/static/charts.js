@@ -10,9 +10,9 @@ const spread = ([low, high], steps) =>
 
 /**
  * series: [{name, points: [{x, y, note}]}]. A y of null leaves a gap in the line.
- * options: {xRange, yRange, xLabel(x), yLabel(y), xTicks, width}.
+ * options: {title, xRange, yRange, xLabel(x), yLabel(y), xTicks, width}.
  */
-export function lineChart(series, { xRange, yRange, xLabel, yLabel, xTicks, width = 720 }) {
+export function lineChart(series, { title, xRange, yRange, xLabel, yLabel, xTicks, width = 720 }) {
   const along = (value, [low, high]) => (value - low) / (high - low || 1);
   const x = (value) => MARGIN.left + along(value, xRange) * (width - MARGIN.left - MARGIN.right);
   const y = (value) =>
@@ -33,7 +33,7 @@ export function lineChart(series, { xRange, yRange, xLabel, yLabel, xTicks, widt
     const dots = points
       .filter((point) => point.y != null)
       .map((point) => {
-        const note = svg("title", {}, point.note ?? `${xLabel(point.x)}: ${yLabel(point.y)}`);
+        const note = point.note && svg("title", {}, point.note);
         return svg("circle", { cx: x(point.x), cy: y(point.y), r: 3 }, note);
       });
     return svg(
@@ -46,12 +46,38 @@ export function lineChart(series, { xRange, yRange, xLabel, yLabel, xTicks, widt
   const legend = series.map(({ name }, index) =>
     el("span", { class: `series-${index % 6}` }, "● ", name),
   );
+  const frame = { viewBox: `0 0 ${width} ${HEIGHT}`, role: "img", "aria-label": title };
+  const plot = svg("svg", { ...frame, tabindex: 0 }, grid, axis, lines);
   return el(
     "div",
     { class: "chart" },
-    svg("svg", { viewBox: `0 0 ${width} ${HEIGHT}`, role: "img" }, grid, axis, lines),
+    plot,
     series.length > 1 && el("div", { class: "legend" }, legend),
+    readout(plot),
   );
+}
+
+/** The note of the dot that is tapped, or reached by the arrow keys, since those cannot hover. */
+function readout(plot) {
+  const line = el("small", { role: "status" });
+  const dots = [...plot.querySelectorAll("circle:has(title)")];
+  let chosen = dots.length;
+  function choose(index) {
+    if (!dots[index]) return;
+    dots.forEach((dot, at) => dot.classList.toggle("chosen", at === index));
+    line.textContent = dots[(chosen = index)].textContent;
+  }
+  plot.addEventListener("click", (event) => {
+    const gaps = dots
+      .map((dot) => dot.getBoundingClientRect())
+      .map(({ x, y, width }) => Math.hypot(x + width / 2 - event.x, y + width / 2 - event.y));
+    choose(gaps.indexOf(Math.min(...gaps)));
+  });
+  plot.addEventListener("keydown", ({ key }) => {
+    const step = { ArrowLeft: -1, ArrowRight: 1 }[key];
+    if (step) choose(Math.min(chosen + step, dots.length - 1));
+  });
+  return line;
 }
 
 /** rows: [{name, value, note}], drawn as bars against the largest. */

@@ -64,6 +64,7 @@ function draw() {
   const width = byId("chart").clientWidth;
   const every = Math.ceil((90 * numbers.length) / width);
   const chart = lineChart(lines, {
+    title: "Accuracy",
     xRange: [numbers[0] - 0.25, numbers.at(-1) + 0.25],
     yRange: rangeOf(lines.flatMap(({ points }) => points.map(({ y }) => y).filter((y) => y != null))),
     xTicks: numbers.filter((_, index) => index % every === 0),

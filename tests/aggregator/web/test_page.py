@@ -59,6 +59,8 @@ def test_an_admin_follows_and_steers_the_fleet_and_an_operator_only_looks(federa
         page.locator("#chart-site").select_option(label="Each site")
         page.locator("#chart-class").select_option("short")
         expect(page.locator("#chart")).to_contain_text(f"north, round 2: {north_scores}")
+        page.get_by_role("img", name="Accuracy").press("ArrowLeft")
+        expect(page.locator("#chart [role=status]")).to_have_text(f"north, round 2: {north_scores}")
         page.get_by_label("Details of round 2").click()
         expect(page.locator("#round tr", has_text="north").last).to_contain_text(north_scores)
         page.get_by_role("button", name="Close").click()

@@ -48,6 +48,7 @@ function controlChart({ name, title, alarm, lower, centre, upper, points }) {
   const chart = lineChart(
     series.map((one) => ({ points: one })),
     {
+      title,
       xRange: [0, end],
       yRange: [least - margin, most + margin],
       xTicks: [...new Set([0.1, 0.5, 0.9].map((at) => Math.round(at * (points.length - 1))))],

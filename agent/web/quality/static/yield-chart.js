@@ -20,6 +20,7 @@ export function showYield({ over_time: slots, since, until, step }) {
       ? { month: "short", day: "numeric" }
       : { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
   const chart = lineChart([{ name: "Yield", points }], {
+    title: "First-pass yield",
     xRange: [since, until],
     yRange: [floor, 1],
     xTicks: roundTimes(since, until),

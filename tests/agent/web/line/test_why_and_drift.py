@@ -75,6 +75,9 @@ def test_falling_light_is_named_and_charted_while_boards_still_pass(page, taught
         expect(page.locator("#drift .badge")).to_have_count(1)
         expect(page.locator("[data-reading=light]")).to_contain_text("Drifting")
         expect(page.locator("[data-reading=light] .series-0 circle")).to_have_count(11)
+        page.locator("[data-reading=light] .series-0 circle").nth(3).click(force=True)
+        readout = page.locator("[data-reading=light] [role=status]")
+        expect(readout).to_have_text(page.locator(".chosen").text_content())
 
         assert {inspect(1) for _ in range(4)} == {"pass"}
         wait_for(lambda: not running.alarms(), 30)
