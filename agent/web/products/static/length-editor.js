@@ -87,6 +87,7 @@ viewer.onPress = ([x, y]) => {
   return { move: place, end: draw, cancel: () => place(before) };
 };
 onPictureKeys(viewer, () => ({
+  selected: points[selected],
   move: (...by) => place(points[selected].map((at, axis) => at + by[axis])),
 }));
 for (const button of buttons)

@@ -42,8 +42,9 @@ export class OutlineEditor extends EventTarget {
     };
     const at = Math.max(this.selected, 0);
     return {
+      selected: this.corners[at],
       move: (...by) => {
-        this.corners[at] = this.corners[at].map((value, axis) => value + by[axis]);
+        this.corners[at] = this.#moved(this.corners[at], by);
         select(at);
       },
       Enter: () => {
@@ -53,6 +54,12 @@ export class OutlineEditor extends EventTarget {
       PageDown: () => select(this.selected + 1),
       Delete: () => this.removeSelected(),
     };
+  }
+
+  #moved(corner, by) {
+    return this.viewer.size.map((side, axis) =>
+      Math.min(Math.max(corner[axis] + by[axis], 0), side),
+    );
   }
 
   /** The middle of each side, from the corner of the same index to the next. */
@@ -76,9 +83,7 @@ export class OutlineEditor extends EventTarget {
     this.#changed();
     return {
       move: (point) => {
-        this.corners[this.selected] = this.viewer.size.map((side, axis) =>
-          Math.min(Math.max(held[axis] + point[axis] - start[axis], 0), side),
-        );
+        this.corners[this.selected] = this.#moved(held, [point[0] - start[0], point[1] - start[1]]);
         this.#draw();
       },
       end: () => this.#changed(),

@@ -21,6 +21,8 @@ const outline = bindOutline(viewer);
 let product;
 let picture = null;
 let wantVariation = false;
+let loadedZones;
+let measured; // the corners of the typical defect that a scale was last suggested for
 
 const zones = (kind) => editor.boxes.filter(({ label }) => label === kind);
 
@@ -29,7 +31,7 @@ export const drawnZones = () => ({
   ignore: zones(ZONE).map(({ xyxy }) => xyxy),
   critical: zones(CRITICAL).map(({ xyxy, designator }) => ({ xyxy, designator })),
 });
-export const hasUnsavedZones = () => editor.edited;
+export const hasUnsavedZones = () => editor.edited && JSON.stringify(drawnZones()) !== loadedZones;
 export const isOutlining = () => outline.editing;
 export const isDrawing = () => editor.drawing;
 
@@ -38,6 +40,7 @@ export function showZones({ ignore, critical }) {
     ...ignore.map((xyxy) => ({ label: ZONE, xyxy })),
     ...critical.map((zone) => ({ label: CRITICAL, ...zone })),
   ]);
+  loadedZones = JSON.stringify(drawnZones());
 }
 
 /** The newest board that has a picture: of one product or view, or of any. */
@@ -74,6 +77,7 @@ export async function showPicture(wanted = product) {
 
 function startDrawing(label) {
   const again = editor.drawing && editor.label === label;
+  editor.boxes = editor.boxes.filter((box) => box.label !== SAMPLE);
   editor.label = label;
   editor.setDrawing(!again);
   viewer.node.scrollIntoView({ block: "nearest" }); // its buttons may be a screen away from it
@@ -81,23 +85,20 @@ function startDrawing(label) {
 }
 
 editor.addEventListener("change", () => {
-  if (editor.box?.label === SAMPLE) {
-    suggestScale(editor.box.xyxy);
-    return editor.undo();
-  }
+  const [sample] = zones(SAMPLE);
+  if (sample && sample.xyxy !== measured) suggestScale((measured = sample.xyxy));
   const critical = zones(CRITICAL).length > 0 ? `, critical · ${zones(CRITICAL).length}` : "";
   byId("zone-count").textContent = `Ignore zones · ${zones(ZONE).length}${critical}`;
   byId("critical-draw").setAttribute("aria-pressed", editor.drawing && editor.label === CRITICAL);
   byId("zone-remove").disabled = !editor.box;
-  byId("zone-save").hidden = !editor.edited;
+  byId("zone-save").hidden = !hasUnsavedZones();
   byId("zone-draw").setAttribute("aria-pressed", editor.drawing && editor.label === ZONE);
   byId("measure").setAttribute("aria-pressed", editor.drawing && editor.label === SAMPLE);
 });
-viewer.node.addEventListener("pointerdown", () => editor.drawing || (editor.label = ZONE));
-onPictureKeys(viewer, () => {
-  editor.label = ZONE;
-  return outline.editing ? outline.keys : boxKeys(editor);
-});
+// A box that no button announced, as by Enter or a drag with Shift, is an ignore zone.
+for (const kind of ["pointerdown", "keydown"])
+  viewer.node.addEventListener(kind, () => editor.drawing || (editor.label = ZONE));
+onPictureKeys(viewer, () => (outline.editing ? outline.keys : boxKeys(editor)));
 
 const actions = {
   variation() {
@@ -109,7 +110,7 @@ const actions = {
   "zone-remove": () => editor.removeSelected(),
   measure() {
     startDrawing(SAMPLE);
-    if (editor.drawing) toast("On the board, drag a box of a typical defect's size.");
+    if (editor.drawing) toast("On the board, make a box of a typical defect's size.");
   },
 };
 for (const [id, action] of Object.entries(actions)) byId(id).addEventListener("click", action);

@@ -4,9 +4,11 @@ import { get } from "../shared/api.js";
 import { byId, el, fill, whenChanged } from "../shared/dom.js";
 import { percent, plural, words } from "../shared/format.js";
 import { productRoute } from "../common/board-parts.js";
+import { newestOnly } from "../common/newest-only.js";
 import { inPercent } from "../common/product-settings.js";
 
 const form = byId("settings");
+const getNewest = newestOnly();
 let productName;
 let filledWith;
 
@@ -20,7 +22,8 @@ export function typedSettings() {
   };
 }
 
-export const isTypedIn = () => Boolean(filledWith) && filledWith !== JSON.stringify(typedSettings());
+export const isTypedIn = () =>
+  Boolean(filledWith) && filledWith !== JSON.stringify(typedSettings());
 
 /** Fill the form. `list` is the answer of /api/products, which has the defaults. */
 export function showSettings(product, list) {
@@ -66,7 +69,9 @@ async function showScaleAdvice(name) {
 /** Type in the scale that suits a defect of this box's size. */
 export async function suggestScale([left, top, right, bottom]) {
   const pixels = Math.round(Math.sqrt((right - left) * (bottom - top)));
-  const { scale } = await get(`${productRoute(productName)}/scale`, { defect_pixels: pixels });
+  const answer = await getNewest(`${productRoute(productName)}/scale`, { defect_pixels: pixels });
+  if (!answer) return;
+  const { scale } = answer;
   byId("scale").value = scale;
   byId("scale-advice").textContent =
     `A defect of ${pixels} pixels suggests ${scale}. Save to use it.`;
