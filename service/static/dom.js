@@ -53,16 +53,5 @@ const shown = new Map();
 export function whenChanged(show, data) {
   if (shown.get(show) === JSON.stringify(data)) return;
   shown.set(show, JSON.stringify(data));
-  keepingFocus(() => show(data));
-}
-
-/** If `rebuild` replaces the control that has the keyboard's focus, pass that to its successor. */
-function keepingFocus(rebuild) {
-  const before = document.activeElement;
-  const area = before?.parentElement?.closest("[id]");
-  rebuild();
-  if (!area || before.isConnected || document.activeElement !== document.body) return;
-  const nameOf = (node) => node.id || node.getAttribute("aria-label") || node.textContent;
-  const controls = [...area.querySelectorAll(before.tagName)];
-  controls.find((node) => nameOf(node) === nameOf(before))?.focus({ preventScroll: true });
+  show(data);
 }

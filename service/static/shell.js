@@ -1,6 +1,8 @@
 // What every page has: passing messages, the lost-connection banner, the typed name and sign-out.
 
 import { byId, el, fill } from "./dom.js";
+import "./focus.js";
+import "./on-screen.js";
 
 let toastTimer;
 let probeTimer;
@@ -16,6 +18,8 @@ export function toast(message, bad = false, undo = null) {
   fill(node, message, undo && el("button", { onclick: takeBack }, "Undo"));
   node.classList.toggle("bad", bad);
   node.hidden = false;
+  // Shown afresh, a popover lies over any dialog that has been opened since.
+  for (const shown of [false, true]) node.togglePopover(shown);
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => (node.hidden = true), undo ? 20000 : bad ? 8000 : 2500);
 }

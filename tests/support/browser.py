@@ -74,6 +74,14 @@ def touch(page, *points, at=None):
         screen.send("Input.dispatchTouchEvent", event)
 
 
+def agree(page):
+    """Answer the page's question with yes. Returns the question."""
+    question = page.locator("#question p").inner_text()
+    page.locator("#question .primary").press("Enter")
+    expect(page.locator("#question p", has_text=question)).to_have_count(0)
+    return question
+
+
 def middle(locator):
     box = locator.bounding_box()
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2

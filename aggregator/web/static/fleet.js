@@ -1,6 +1,7 @@
 // The fleet page: keeps its parts up to date, and holds what an admin may do.
 
 import { get, post } from "../shared/api.js";
+import { ask } from "../shared/ask.js";
 import { badge, byId, el, fill, table, whenChanged } from "../shared/dom.js";
 import { count, plural, when, words } from "../shared/format.js";
 import { toast } from "../shared/shell.js";
@@ -59,8 +60,8 @@ async function refresh() {
   byId("older").hidden = depth === MOST_ROUNDS || Math.max(rounds.length, releases.length) < depth;
 }
 
-async function act(question, path, body, done) {
-  if (question && !confirm(question)) return false;
+async function act(question, verb, path, body, done) {
+  if (question && !(await ask(question, verb))) return false;
   await post(path, body).finally(refresh); // a refusal often means that the page is out of date
   toast(done);
   return true;
@@ -103,9 +104,9 @@ function showMisfit({ misfit, architecture, waiting, change_network: allowed }) 
 
 function approval({ model, reason }, what, ifDropped, aside = "") {
   const decide = (verb, question, done) => () =>
-    act(question, `/api/candidate/${verb}`, { model }, done);
-  const approve = decide("approve", `Release the ${what} (${model}) to every site?`, "Released.");
-  const reject = decide("reject", `Drop the ${what} (${model})? ${ifDropped}`, "Rejected.");
+    act(question, verb, `/api/candidate/${verb.toLowerCase()}`, { model }, done);
+  const approve = decide("Approve", `Release the ${what} (${model}) to every site?`, "Released.");
+  const reject = decide("Reject", `Drop the ${what} (${model})? ${ifDropped}`, "Rejected.");
   const about = el(
     "div",
     { class: "grow" },
@@ -137,13 +138,14 @@ function showProposals({ proposals, classes }) {
         : `Add the class “${name}” at every site? Only a rollback removes it.`;
       return act(
         question,
+        "Accept",
         "/api/proposals/accept",
         { name, as_class: target.value || null },
         "Accepted. Rounds follow.",
       );
     };
     const decline = () =>
-      act(`Decline “${name}”?`, "/api/proposals/decline", { name }, "Declined.");
+      act(`Decline “${name}”?`, "Decline", "/api/proposals/decline", { name }, "Declined.");
     const buttons = [
       el("button", { class: "primary", onclick: accept, "aria-label": `Accept ${name}` }, "Accept"),
       el("button", { onclick: decline, "aria-label": `Decline ${name}` }, "Decline"),
@@ -228,7 +230,7 @@ function showReleases(releases) {
       "A round in progress is abandoned.",
     ].filter(Boolean);
     const body = { release: sequence, newest: releases[0].sequence };
-    const rollBack = () => act(question.join(" "), "/api/rollback", body, "Rolled back.");
+    const rollBack = () => act(question.join(" "), "Roll back", "/api/rollback", body, "Rolled back.");
     const button = el(
       "button",
       { onclick: rollBack, "aria-label": `Roll back to release ${sequence}` },
@@ -254,13 +256,13 @@ function showClasses([classes, requested]) {
 }
 
 byId("open-round")?.addEventListener("click", () =>
-  act("", "/api/rounds", undefined, "A round is requested."),
+  act("", "", "/api/rounds", undefined, "A round is requested."),
 );
 byId("add-class")?.addEventListener("submit", async (event) => {
   event.preventDefault();
   const name = new FormData(event.target).get("name");
   const question = `Add the class “${name}” at every site? Only a rollback removes it.`;
-  if (await act(question, "/api/classes", { name }, "It is added between rounds."))
+  if (await act(question, "Add", "/api/classes", { name }, "It is added between rounds."))
     event.target.reset();
 });
 byId("older").addEventListener("click", () => {

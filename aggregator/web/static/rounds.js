@@ -130,8 +130,3 @@ function byClass({ pooled, accuracy }) {
     "No hold-out defect was scored.",
   );
 }
-
-// The button that opened the details may have been redrawn since, and so cannot be returned to.
-byId("round").addEventListener("close", () =>
-  byId("rounds").querySelector(`[aria-label="Details of round ${opened}"]`)?.focus(),
-);

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.support.browser import chromium, new_page, press, shows
+from tests.support.browser import agree, chromium, new_page, press, shows
 from tests.support.naming import LEARNING, learnt, painted
 from tests.support.station import running_station
 
@@ -13,7 +13,6 @@ def test_the_likeliest_name_is_offered_first_and_an_admin_puts_it_into_use(named
         chromium() as browser,
         new_page(browser) as page,
     ):
-        page.on("dialog", lambda dialog: dialog.accept())
         splash = running.inspect(painted("splash", 20)[0], serial="SPLASH")
         page.goto(f"{running.url}/label?board={splash['id']}")
         shows(page, "SPLASH")
@@ -40,5 +39,6 @@ def test_the_likeliest_name_is_offered_first_and_an_admin_puts_it_into_use(named
         row = page.locator("#names tr", has_text="scratch")
         expect(row).to_contain_text("Waiting")
         page.get_by_role("button", name="Use these names").click()
+        agree(page)
         expect(row).to_contain_text("In use")
         expect(row).to_contain_text("of 5 right")

@@ -15,7 +15,7 @@ def browser():
 @pytest.fixture
 def page(browser):
     with new_page(browser) as page:
-        page.on("dialog", lambda dialog: dialog.accept())
+        page.on("dialog", lambda dialog: dialog.accept())  # to leave a page that has edits
         yield page
 
 

@@ -23,7 +23,7 @@ from models.framing import ONE_PASS
 from models.training.network_choice import SIZE_COUNTS, Misfit, count_sizes
 from rig.mosquitto import wait_for
 from rig.sites import ScriptedSite, made_up_counts
-from tests.support.browser import chromium, new_page
+from tests.support.browser import agree, chromium, new_page
 from tests.support.federation import needs_mosquitto, running_federation, starter_with
 
 pytestmark = needs_mosquitto
@@ -78,7 +78,6 @@ def test_it_moves_through_the_gate_says_so_and_can_be_rolled_back(fleet):
     fleet.stop("aggregator")
     aggregator = fleet.start_aggregator(rounds, gate={"approval": "never"})
     with serving(aggregator) as url, chromium() as browser, new_page(browser) as page:
-        page.on("dialog", lambda dialog: dialog.accept())
         page.goto(url)
         expect(page.locator("#misfit")).to_contain_text("do not suit yolov8-pcb: most defects are")
         expect(page.locator("#misfit")).to_contain_text("yolov8-resnet suits them. It is being")
@@ -90,6 +89,7 @@ def test_it_moves_through_the_gate_says_so_and_can_be_rolled_back(fleet):
         assert "has not learnt missing_hole" in waiting["reason"]
         expect(page.locator("#waiting")).to_contain_text("The new network needs approval")
         page.get_by_role("button", name="Approve").click()
+        agree(page)
         expect(page.locator("#figures")).to_contain_text("yolov8-resnet")
         expect(page.locator("#misfit")).to_be_hidden()
         assert len(outcomes(aggregator)) == 5

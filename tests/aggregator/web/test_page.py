@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from rig.mosquitto import wait_for
 from service.accounts import Accounts, Role
-from tests.support.browser import chromium, new_page
+from tests.support.browser import agree, chromium, new_page
 from tests.support.faults import made_up
 from tests.support.federation import needs_mosquitto
 
@@ -36,7 +36,6 @@ def test_an_admin_follows_and_steers_the_fleet_and_an_operator_only_looks(federa
     north.found, other.found = (38, 30), (34, 30)
 
     with chromium() as browser, new_page(browser) as page, new_page(browser) as onlooker:
-        page.on("dialog", lambda dialog: dialog.accept())
         sign_in(page, served.url, "admin")
         expect(page.locator("#figures")).to_contain_text("2 of 2")
         expect(page.locator("#sites")).to_contain_text(MARKUP)
@@ -49,6 +48,7 @@ def test_an_admin_follows_and_steers_the_fleet_and_an_operator_only_looks(federa
         assert set(onlooker.locator("main button:visible").all_inner_texts()) == {"Details"}
 
         page.get_by_role("button", name="Approve").click()
+        agree(page)
         expect(page.locator("#releases")).to_contain_text("round 2: approved by admin")
         scores = federation.latest_round()
         expect(page.locator("#figures")).to_contain_text(
@@ -69,13 +69,16 @@ def test_an_admin_follows_and_steers_the_fleet_and_an_operator_only_looks(federa
         for button in page.locator("main button:visible").all():
             assert (box := button.bounding_box())["x"] + box["width"] < 820
         page.get_by_label("Roll back to release 1").click()
+        agree(page)
         expect(page.locator("#releases")).to_contain_text("rolled back to release 1 by admin")
 
         page.get_by_label("New class").fill("short")
         page.get_by_role("button", name="Add").click()
+        agree(page)
         expect(page.locator("#toast")).to_contain_text("already a class called short")
         page.get_by_label("New class").fill("Solder bridge")
         page.get_by_role("button", name="Add").click()
+        agree(page)
         expect(page.locator("#classes")).to_contain_text("solder bridge")
 
         served.stack.close()
@@ -86,13 +89,13 @@ def test_the_classifiers_names_are_shown_once_an_admin_approves_it(federation, s
     federation.start_site("north").examples.label(made_up(["mouse_bite"] * 12 + ["spur"] * 5))
     served.start(gate={"approval": "always"})
     with chromium() as browser, new_page(browser) as page:
-        page.on("dialog", lambda dialog: dialog.accept())
         page.goto(served.url)
         wait_for(lambda: federation.aggregator.status()["classifier"]["waiting"])
         expect(page.locator("#waiting")).to_contain_text("The new classifier needs approval")
         expect(page.locator("#classifier-rounds")).to_contain_text("it names 17 rightly")
         expect(page.locator("#classifier-names")).to_contain_text("No site has shared")
         page.get_by_role("button", name="Approve").click()
+        agree(page)
         expect(page.locator("#classifier-names tbody tr")).to_have_text(["mouse bite12", "spur5"])
     assert "mouse_bite (12), spur (5)" in served.run("status")
 
@@ -103,7 +106,6 @@ def test_an_admin_accepts_maps_and_declines_proposed_names(federation, served):
     north.status = lambda: status().model_copy(update={"proposals": names})
     served.start()
     with chromium() as browser, new_page(browser) as page:
-        page.on("dialog", lambda dialog: dialog.accept())
         page.goto(served.url)
         rows = page.locator("#proposals tbody tr")
         expect(rows).to_have_count(4)
@@ -113,11 +115,14 @@ def test_an_admin_accepts_maps_and_declines_proposed_names(federation, served):
         expect(rows).to_have_count(3)
         expect(page.get_by_label("Class for splash")).to_be_focused()
         rows.filter(has_text="dust").get_by_text("Decline").click()
+        agree(page)
         expect(rows).to_have_count(2)
         expect(page.get_by_label("Class for sliver")).to_have_value("spur")
         rows.filter(has_text="sliver").get_by_text("Accept").click()
+        agree(page)
         expect(rows).to_have_count(1)
         rows.get_by_text("Accept").click()
+        agree(page)
         expect(page.locator("#proposals-card")).to_be_hidden()
         expect(page.locator("#classes")).to_contain_text("splash")
         expect(page.locator("#classes")).not_to_contain_text(re.compile("dust|sliver"))
@@ -129,9 +134,6 @@ def test_what_waits_what_was_withdrawn_and_the_classes_stay_true(federation, ser
     federation.run_round()
     federation.run_round()
     with chromium() as browser, new_page(browser) as page, new_page(browser) as stale:
-        questions = []
-        for each in (page, stale):
-            each.on("dialog", lambda dialog: (questions.append(dialog.message), dialog.accept()))
         page.goto(served.url)
         rounds, releases = page.locator("#rounds tbody tr"), page.locator("#releases tbody tr")
         expect(rounds).to_contain_text(["Awaiting approval", "Not released"])
@@ -147,6 +149,7 @@ def test_what_waits_what_was_withdrawn_and_the_classes_stay_true(federation, ser
         third = federation.latest_round()["candidate"]
         page.get_by_label("New class").fill("stain")
         page.keyboard.press("Enter")
+        agree(page)
         expect(releases).to_have_count(2)
         expect(page.locator("#waiting")).to_contain_text("round 3 needs approval")
         expect(page.locator("#waiting")).not_to_contain_text(third)
@@ -155,17 +158,20 @@ def test_what_waits_what_was_withdrawn_and_the_classes_stay_true(federation, ser
         frozen = served.http.get("/api/status").json()
         stale.route("**/api/status*", lambda route: route.fulfill(json=frozen))
         page.get_by_role("button", name="Approve").click()
+        agree(page)
         expect(rounds.first).to_contain_text("Release 3")
         assert federation.aggregator.status()["releases"][0]["classes"][-1] == "stain"
 
         stale.get_by_label("Roll back to release 1").click()
+        agree(stale)
         expect(stale.locator("#toast")).to_contain_text("the newest release is now 3, not 2")
         page.get_by_label("Roll back to release 1").click()
+        assert "It has no class for stain" in agree(page)
         expect(releases).to_have_count(4)
-        assert "It has no class for stain" in questions[-1]
         assert ["Withdrawn" in row for row in releases.all_inner_texts()] == [0, 1, 1, 0]
         expect(page.locator("#classes")).not_to_contain_text("stain")
         page.get_by_label("New class").fill("stain")
         page.keyboard.press("Enter")
+        agree(page)
         expect(releases.first).to_contain_text("with the new class stain")
     assert "(withdrawn)" in served.run("status") and "not released" in served.run("status")

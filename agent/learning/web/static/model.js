@@ -1,10 +1,11 @@
 // The model on the line, the one that waits, and what learning is doing.
 
 import { get, post, put } from "../shared/api.js";
+import { ask } from "../shared/ask.js";
 import { badge, byId, el, fill, table, whenChanged } from "../shared/dom.js";
 import { count, percent, plural, when, words } from "../shared/format.js";
+import { markChanged } from "../shared/on-screen.js";
 import { toast } from "../shared/shell.js";
-import { markChanged } from "../common/on-screen.js";
 import { showGains, showPrivacy } from "./membership.js";
 import { showNames } from "./names.js";
 
@@ -40,8 +41,8 @@ async function refresh() {
   whenChanged(showGains, { ...(await get("/api/model/gains")), mode });
 }
 
-async function act(question, call, done) {
-  if (question && !confirm(question)) return false;
+async function act(question, verb, call, done) {
+  if (question && !(await ask(question, verb))) return false;
   await call().finally(refresh); // a refusal often means that the page is out of date
   toast(done);
   return true;
@@ -57,12 +58,14 @@ function showNotices({ waiting, pinned, note }) {
   const approve = () =>
     act(
       `Inspect the next board with ${model}?`,
+      "Approve",
       () => post("/api/model/approve", { model }),
       "The new model is live.",
     );
   const reject = () =>
     act(
       `Drop ${model}, and keep the live model?`,
+      "Reject",
       () => post("/api/model/reject", { model }),
       "Rejected.",
     );
@@ -103,19 +106,21 @@ function showLive({ live, previous, waiting, pinned, withdrawn, architecture }) 
   const pin = () =>
     act(
       goesLive && `Unpinning puts the waiting model ${waiting.id} on the line. Go on?`,
+      "Unpin",
       () => put("/api/model/pin", { pinned: !pinned, live: live.id, waiting: waiting?.id }),
       pinned ? "Unpinned." : "Pinned. New models will wait.",
     );
   const rollBack = () =>
     act(
       `Inspect the next board with ${previous.id}, from ${previous.source}?`,
+      "Roll back",
       () => post("/api/model/rollback", { model: previous.id }),
       "Rolled back.",
     );
   const before = previous
     ? ["Previous: ", el("code", {}, previous.id), `, ${previous.source}`]
     : "There is no previous model.";
-  if (byId("live").hasChildNodes()) markChanged(byId("live")); // or a double tap pins and unpins
+  if (byId("live").hasChildNodes()) markChanged(byId("live")); // Pin may have become Unpin
   fill(
     byId("live"),
     el(
@@ -243,6 +248,7 @@ function showClassifier(status) {
   const approve = () =>
     act(
       "Name the next board's faults with this classifier?",
+      "Use these names",
       () => post("/api/names/classifier/approve", { classifier: status.classifier }),
       "The new names are in use.",
     );
@@ -261,13 +267,13 @@ function showEvents(events) {
 }
 
 byId("train")?.addEventListener("click", () =>
-  act("", () => post("/api/model/rounds"), "A round is starting."),
+  act("", "", () => post("/api/model/rounds"), "A round is starting."),
 );
 byId("add-class")?.addEventListener("submit", async (event) => {
   event.preventDefault();
   const name = new FormData(event.target).get("name");
   const add = () => post("/api/model/classes", { name });
-  if (await act(`Add the class “${name}”?`, add, "The class is being added.")) event.target.reset();
+  if (await act(`Add the class “${name}”?`, "Add", add, "The class is being added.")) event.target.reset();
 });
 
 const poll = () => refresh().finally(() => setTimeout(poll, POLL_MILLISECONDS));

@@ -3,9 +3,9 @@
 import { get } from "../shared/api.js";
 import { byId, el, fill, table } from "../shared/dom.js";
 import { when } from "../shared/format.js";
+import { markChanged } from "../shared/on-screen.js";
 import { addOptions, keepInAddress } from "../common/address-filters.js";
 import { newestOnly } from "../common/newest-only.js";
-import { markChanged } from "../common/on-screen.js";
 import { sides, title } from "./change-text.js";
 import { goBack } from "./going-back.js";
 
@@ -26,7 +26,6 @@ function buttons(change) {
     const onclick = async () => {
       await goBack(change, action);
       await loadNewer();
-      byId(`${action}-${id}`)?.focus();
     };
     return el("button", { id: `${action}-${id}`, onclick }, text);
   };

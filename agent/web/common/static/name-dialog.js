@@ -2,6 +2,7 @@
 // Before anything is typed, the names that the boxes are most like lead, with their examples.
 
 import { get } from "../shared/api.js";
+import { showOnce } from "../shared/ask.js";
 import { badge, el, fill } from "../shared/dom.js";
 import { words } from "../shared/format.js";
 import { exampleTiles, likelyNames } from "./name-examples.js";
@@ -89,15 +90,9 @@ export function askName(title, { boxes = [], renaming = "" } = {}) {
     await latest;
     if (names[chosen]) dialog.close(names[chosen]);
   });
-  document.body.append(dialog);
-  dialog.showModal();
+  const closed = showOnce(dialog);
   input.focus();
   input.select();
   latest = search();
-  return new Promise((resolve) =>
-    dialog.addEventListener("close", () => {
-      dialog.remove();
-      resolve(dialog.returnValue || null);
-    }),
-  );
+  return closed.then((name) => name || null);
 }

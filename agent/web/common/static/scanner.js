@@ -3,7 +3,7 @@
 // A field with `data-takes-scans` takes the scanned text instead, in place of what it held.
 
 import { get } from "../shared/api.js";
-import { swallow } from "./on-screen.js";
+import { swallow } from "../shared/on-screen.js";
 
 const GAP_MS = 80;
 const SLOW_GAP_MS = 250; // for slow scanners, once a letter has come that looks like text

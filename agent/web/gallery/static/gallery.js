@@ -1,12 +1,13 @@
 // The crops of one name with look-alikes together. Many are named or cleared in one action.
 
 import { get, post } from "../shared/api.js";
+import { ask } from "../shared/ask.js";
 import { byId, el, fill } from "../shared/dom.js";
 import { plural, words } from "../shared/format.js";
+import { isTooSoon, markChanged } from "../shared/on-screen.js";
 import { toast } from "../shared/shell.js";
 import { keepInAddress } from "../common/address-filters.js";
 import { askName } from "../common/name-dialog.js";
-import { isTooSoon, markChanged } from "../common/on-screen.js";
 import { takeKeys } from "../common/scanner.js";
 import { UndoHistory, labelsStep } from "../common/undo-history.js";
 import { current, go, isInUse, showNames } from "./names.js";
@@ -110,7 +111,8 @@ const actions = {
   async rename() {
     const { name } = current();
     const to = await askName(`Rename ${words(name)}, or merge it into`, { renaming: name });
-    if (!to || (isInUse(to) && !confirm(`Merge ${words(name)} into ${words(to)}?`))) return;
+    if (!to) return;
+    if (isInUse(to) && !(await ask(`Merge ${words(name)} into ${words(to)}?`, "Merge"))) return;
     const text = `${isInUse(to) ? "Merged" : "Renamed"} ${words(name)} ${isInUse(to) ? "into" : "to"} ${words(to)}.`;
     const { change: id } = await post("/api/names/rename", { name, to });
     record({ text, route: `/api/changes/${id}/undo`, renamed: name });
@@ -121,7 +123,7 @@ const actions = {
     const { name, state } = current();
     const sent = state !== "sent";
     const question = `Send the name “${words(name)}”? The fleet's admin and its broker see it, and every site will if it is accepted.`;
-    if (sent && !confirm(question)) return;
+    if (sent && !(await ask(question, "Send"))) return;
     await post("/api/names/propose", { name, sent });
     await load();
   },

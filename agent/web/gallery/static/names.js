@@ -1,10 +1,9 @@
 // Gallery's list of names, and how the chosen one stands.
 
 import { get } from "../shared/api.js";
-import { badge, byId, el } from "../shared/dom.js";
+import { badge, byId, el, fill } from "../shared/dom.js";
 import { count, plural, words } from "../shared/format.js";
 import { leftOut, standingOf } from "../common/name-standing.js";
-import { refill } from "../common/on-screen.js";
 
 const UNNAMED = ["unknown", "large_fault"].map((name) => ({
   name,
@@ -33,14 +32,14 @@ function listNames() {
   const button = ({ name, state, boards }) =>
     el(
       "button",
-      { "aria-pressed": String(name === current()?.name), onclick: () => go(name) },
+      { value: name, "aria-pressed": String(name === current()?.name), onclick: () => go(name) },
       el("span", { class: "grow" }, words(name)),
       BADGES[state] && badge(BADGES[state]),
       boards ? el("small", {}, count(boards)) : null,
     );
   const isNew = ({ state }) => state !== "class";
   const names = [...UNNAMED, ...vocabulary.names.toSorted((a, b) => isNew(b) - isNew(a))];
-  refill(byId("names"), names.filter(({ name }) => words(name).includes(wanted)).map(button));
+  fill(byId("names"), names.filter(({ name }) => words(name).includes(wanted)).map(button));
 }
 
 function naming(name) {

@@ -2,8 +2,8 @@
 
 import { byId, el, fill } from "../shared/dom.js";
 import { count } from "../shared/format.js";
+import { markChanged } from "../shared/on-screen.js";
 import { cropAddress } from "../common/board-parts.js";
-import { markChanged } from "../common/on-screen.js";
 
 const STEPS = { ArrowLeft: -1, ArrowRight: 1 };
 const ROWS = { ArrowUp: -1, ArrowDown: 1 };

@@ -1,6 +1,7 @@
 // Which key does what on the Label page. The help dialog is made from the same table.
 
 import { byId, el, fill, table } from "../shared/dom.js";
+import { dropFocus } from "../shared/focus.js";
 import { takeKeys } from "../common/scanner.js";
 
 const KEYS = [
@@ -70,7 +71,7 @@ export function bindKeys(perform) {
 
   addEventListener("keydown", ({ key, target, isComposing }) => {
     const leaves = key === "Escape" || (key === "Enter" && target.matches("input"));
-    if (leaves && !isComposing && target.matches(":is(header, main) *")) target.blur();
+    if (leaves && !isComposing && !target.closest("dialog")) dropFocus();
   });
 
   takeKeys(actionOf, (event) => {
@@ -87,7 +88,7 @@ export function bindKeys(perform) {
 
   addEventListener("click", (event) => {
     const button = event.target.closest("main button, dialog button");
-    if (event.detail) button?.blur(); // so that Enter confirms the board, not this button again
+    if (event.detail && button) dropFocus(); // so that Enter confirms the board, not this button again
     if (button?.dataset.action) perform(button.dataset.action, event);
   });
 }

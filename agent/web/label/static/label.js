@@ -1,8 +1,8 @@
 // The technician's screen: one board at a time from the queue, until it is confirmed or skipped.
 
 import { byId } from "../shared/dom.js";
+import { beganAt, isTooSoon } from "../shared/on-screen.js";
 import { askName } from "../common/name-dialog.js";
-import { beganAt, isTooSoon } from "../common/on-screen.js";
 import { ARROWS } from "../common/picture-keys.js";
 import { takeScans } from "../common/scanner.js";
 import { compare } from "./comparison.js";

@@ -2,9 +2,9 @@
 
 import { get, put } from "../shared/api.js";
 import { byId } from "../shared/dom.js";
+import { markChanged } from "../shared/on-screen.js";
 import { boardName, imageAddress, loadImage } from "../common/board-parts.js";
 import { BoxEditor } from "../common/editor.js";
-import { markChanged } from "../common/on-screen.js";
 import { Viewer } from "../common/viewer.js";
 import { showGolden } from "./golden.js";
 import { showBoard, showConflict } from "./panel.js";

@@ -2,8 +2,8 @@
 
 import { byId, el, fill } from "../shared/dom.js";
 import { count, percent, plural, when, words } from "../shared/format.js";
+import { markChanged } from "../shared/on-screen.js";
 import { boardName, crop, imageAddress, verdictBadge, whereOn } from "../common/board-parts.js";
-import { markChanged, refill } from "../common/on-screen.js";
 
 const MAX_LISTED = 40;
 const MAX_CLASS_BUTTONS = 14;
@@ -89,7 +89,7 @@ export function showBoxes(board, editor) {
   const none = board && el("p", { class: "empty" }, "No boxes. Draw one on any defect.");
   const unlisted = editor.boxes.length - rows.length;
   const more = unlisted > 0 && el("small", {}, `And ${count(unlisted)} more, on the picture.`);
-  refill(byId("boxes"), rows.length ? [rows, more] : none);
+  fill(byId("boxes"), rows.length ? [rows, more] : none);
   rows[editor.selected]?.scrollIntoView({ block: "nearest" });
 
   const current = editor.box?.label ?? editor.label;
@@ -105,7 +105,7 @@ export function showBoxes(board, editor) {
       el("span", {}, words(name)),
     ),
   );
-  refill(byId("classes"), buttons);
+  fill(byId("classes"), buttons);
 }
 
 function describe({ label, called, cleared, doubt, confidence }) {

@@ -3,9 +3,9 @@
 import { get, put } from "../shared/api.js";
 import { byId } from "../shared/dom.js";
 import { words } from "../shared/format.js";
+import { markChanged } from "../shared/on-screen.js";
 import { toast } from "../shared/shell.js";
 import { boardName } from "../common/board-parts.js";
-import { markChanged } from "../common/on-screen.js";
 import { UndoHistory, labelsStep } from "../common/undo-history.js";
 import { addToGoodBoards } from "./good-boards.js";
 import { baseRevision, board, dropEdits, editor, openBoard } from "./open-board.js";

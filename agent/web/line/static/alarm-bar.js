@@ -3,7 +3,7 @@
 import { post } from "../shared/api.js";
 import { byId, el, fill } from "../shared/dom.js";
 import { when } from "../shared/format.js";
-import { markChanged } from "../common/on-screen.js";
+import { markChanged } from "../shared/on-screen.js";
 import { beep } from "./sound.js";
 
 // By alarm and its start. Rows are kept, as some messages count up while a person reaches for them.
@@ -28,7 +28,7 @@ function alarmRow({ name, since }) {
     el("b", {}, "▲ Alarm"),
     el("span", { class: "grow" }),
     el("small"),
-    el("button", { onclick: acknowledge }, "Acknowledge"),
+    el("button", { value: `${name} ${since}`, onclick: acknowledge }, "Acknowledge"),
   );
 }
 

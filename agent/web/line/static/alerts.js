@@ -3,8 +3,8 @@
 import { post } from "../shared/api.js";
 import { byId, el } from "../shared/dom.js";
 import { when } from "../shared/format.js";
+import { markChanged } from "../shared/on-screen.js";
 import { VERDICTS, boardName, summary } from "../common/board-parts.js";
-import { markChanged } from "../common/on-screen.js";
 import { oneAtATime } from "./pacing.js";
 import { keepPinnedAmong, pin, pinning } from "./shown-board.js";
 

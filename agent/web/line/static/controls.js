@@ -1,7 +1,9 @@
 // The top bar of Line, which sets the product, the lot and shadow mode.
 
 import { get, put } from "../shared/api.js";
+import { ask } from "../shared/ask.js";
 import { byId, fill, whenChanged } from "../shared/dom.js";
+import { dropFocus } from "../shared/focus.js";
 import { options } from "../common/board-parts.js";
 import { switchLot, switchProduct } from "../common/switching.js";
 
@@ -36,7 +38,7 @@ async function loadProducts() {
 
 productList.addEventListener("change", async ({ target: { value } }) => {
   try {
-    if (confirm(`Inspect the next boards as ${value}?`)) await switchProduct(value);
+    if (await ask(`Inspect the next boards as ${value}?`, "Switch")) await switchProduct(value);
   } finally {
     loadProducts();
   }
@@ -47,11 +49,11 @@ shadowSwitch?.addEventListener("click", async () => {
   const question = shadow
     ? "Start shadow mode? No board will be rejected, however it is judged."
     : "Go live? Boards that do not pass will be rejected.";
-  if (confirm(question)) await put("/api/shadow", { shadow });
+  if (await ask(question, shadowSwitch.textContent)) await put("/api/shadow", { shadow });
 });
 byId("lot-form").addEventListener("submit", (event) => event.preventDefault());
 lotField.addEventListener("keydown", ({ key }) => key === "Escape" && (lotField.value = line.lot));
 lotField.addEventListener("change", async () => {
   await switchLot(lotField.value.trim());
-  lotField.blur();
+  if (document.activeElement === lotField) dropFocus(); // or a board's scan would become the lot
 });

@@ -2,6 +2,7 @@
 // last one, or an earlier one whose alert was tapped.
 
 import { remove } from "../shared/api.js";
+import { ask } from "../shared/ask.js";
 import { byId, el, fill, whenChanged } from "../shared/dom.js";
 import { when } from "../shared/format.js";
 import { toast } from "../shared/shell.js";
@@ -160,7 +161,8 @@ function showCrops(board, href, all = false) {
 byId("unpin").addEventListener("click", () => pin(null));
 byId("relearn")?.addEventListener("click", async ({ target }) => {
   const name = shown().product;
-  if (!confirm(`Learn what ${name} looks like again, from its next boards?`)) return;
+  const question = `Learn what ${name} looks like again, from its next boards?`;
+  if (!(await ask(question, "Learn again"))) return;
   await remove(`${parts.productRoute(name)}/usual-pictures`);
   target.hidden = true;
   toast(`The next boards will show what ${name} looks like.`);

@@ -1,6 +1,7 @@
 // The buttons on Products that give a product one golden board, or take it away.
 
 import { post, put, remove } from "../shared/api.js";
+import { ask } from "../shared/ask.js";
 import { byId } from "../shared/dom.js";
 import { toast } from "../shared/shell.js";
 import { boardName } from "../common/board-parts.js";
@@ -23,11 +24,14 @@ const actions = {
   async last(product) {
     const board = await recentBoard();
     if (!board) return toast("No board has been inspected yet.", true);
-    if (confirm(`Is ${boardName(board)} a good ${product.name}, free of defects?`))
+    const question = `Is ${boardName(board)} a good ${product.name}, free of defects?`;
+    if (await ask(question, "It is good"))
       await change(product, post, undefined, { board: board.id });
   },
   upload: () => byId("golden-file").click(),
-  remove: (product) => confirm("Inspect without a golden board?") && change(product, remove),
+  async remove(product) {
+    if (await ask("Inspect without a golden board?", "Remove it")) await change(product, remove);
+  },
 };
 for (const [id, action] of Object.entries(actions))
   byId(`golden-${id}`).addEventListener("click", () => action(presentProduct()));

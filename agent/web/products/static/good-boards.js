@@ -1,6 +1,7 @@
 // The good boards of the product on the Products page, and where its teaching stands.
 
-import { address, get, post, put, remove } from "../shared/api.js";
+import { ApiError, address, get, post, put, remove } from "../shared/api.js";
+import { ask } from "../shared/ask.js";
 import { badge, byId, el, fill, whenChanged } from "../shared/dom.js";
 import { percent, plural, when } from "../shared/format.js";
 import { toast } from "../shared/shell.js";
@@ -61,7 +62,8 @@ function stateText({ state, progress, product, reference, good_boards: boards })
   if (state === "waiting") return `Teaching starts shortly. ${meanwhile}`;
   if (state === "teaching") return `Teaching: ${percent(progress, 0)}. ${meanwhile}`;
   if (state === "failed") return `Teaching failed. ${meanwhile}`;
-  if (state === "unproved") return `Taught as reference ${reference.id}, which is not on the line yet.`;
+  if (state === "unproved")
+    return `Taught as reference ${reference.id}, which is not on the line yet.`;
   if (state === "taught") {
     const used = plural(boards.filter((board) => board.used).length, "board");
     const suspects = boards.filter(isSuspect).length;
@@ -91,7 +93,7 @@ function showBoards({ boards }) {
   const tile = (board) =>
     el(
       "button",
-      { title: remark(board) || null, onclick: () => showBoard(board) },
+      { value: board.sha256, title: remark(board) || null, onclick: () => showBoard(board) },
       thumbnail(address(route(`/${board.sha256}`), { side: 320 }), board.name),
       mark(board),
     );
@@ -115,7 +117,8 @@ async function showBoard(board) {
     await followTeaching();
   };
   byId("good-remove").onclick = async () => {
-    if (teaching.good_boards.length === 1 && !mayUnteach("none of its boards passes")) return;
+    if (teaching.good_boards.length === 1 && !(await mayUnteach("none of its boards passes")))
+      return;
     await remove(path);
     toast(`Removed ${board.name}.`);
     await followTeaching();
@@ -123,8 +126,22 @@ async function showBoard(board) {
   byId("good-board").showModal();
 }
 
+/** As `ask`, before something is dropped. It fails if the product has changed by the answer. */
+export async function askAboutProduct(question, verb) {
+  const stateOf = ({ product, good_boards: boards }) =>
+    String([product.version, ...boards.map(({ sha256 }) => sha256)]);
+  const seen = teaching;
+  if (!(await ask(question, verb))) return false;
+  const { name } = seen.product;
+  if (stateOf(await get(`${productRoute(name)}/teaching`)) === stateOf(seen)) return true;
+  throw new ApiError(`Nothing was done, as ${name} has changed meanwhile. Look at it again.`, 409);
+}
+
 const mayUnteach = (then) =>
-  confirm(`With no good boards, ${teaching.product.name} is not taught, and ${then}. Go on?`);
+  askAboutProduct(
+    `With no good boards, ${teaching.product.name} is not taught, and ${then}. Go on?`,
+    "Remove",
+  );
 
 /** Send each of `[name, request]` in turn. One that is refused does not stop the others. */
 async function addEach(requests) {
@@ -169,7 +186,7 @@ byId("good-files").addEventListener("change", async ({ target }) => {
   if (files.length) await addEach(files.map(request));
 });
 onClick("good-clear", async () => {
-  if (!mayUnteach("the model alone judges it")) return;
+  if (!(await mayUnteach("the model alone judges it"))) return;
   await remove(route());
   await followTeaching();
 });

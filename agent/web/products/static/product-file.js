@@ -1,6 +1,7 @@
 // Importing a product file on Products, with its progress and its result.
 
 import { address, get, upload } from "../shared/api.js";
+import { ask } from "../shared/ask.js";
 import { byId } from "../shared/dom.js";
 import { percent, plural } from "../shared/format.js";
 import { productRoute } from "../common/board-parts.js";
@@ -31,7 +32,7 @@ async function sendOrReplace(file) {
     return await send(file);
   } catch (error) {
     const question = `${error.message} Replace it? Its history keeps what it was.`;
-    if (error.status !== NAME_IN_USE || !confirm(question)) throw error;
+    if (error.status !== NAME_IN_USE || !(await ask(question, "Replace"))) throw error;
     return send(file, true);
   }
 }
@@ -57,7 +58,7 @@ export function bindImport(mayLeave, show) {
   byId("import-file").addEventListener("change", async ({ target }) => {
     const [file] = target.files;
     target.value = "";
-    if (!file || !mayLeave()) return;
+    if (!file || !(await mayLeave())) return;
     let imported;
     [importing, bar.hidden] = [true, false];
     try {

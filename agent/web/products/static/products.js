@@ -2,14 +2,15 @@
 // other people and teaching change it.
 
 import { address, get, post, put, remove } from "../shared/api.js";
+import { ask } from "../shared/ask.js";
 import { byId, el, fill, whenChanged } from "../shared/dom.js";
+import { markChanged } from "../shared/on-screen.js";
 import { toast } from "../shared/shell.js";
 import { productRoute } from "../common/board-parts.js";
 import { newestOnly } from "../common/newest-only.js";
-import { markChanged } from "../common/on-screen.js";
 import { switchProduct } from "../common/switching.js";
 import "./golden-board.js";
-import { followTeaching, teachingNews } from "./good-boards.js";
+import { askAboutProduct, followTeaching, teachingNews } from "./good-boards.js";
 import { bindLineSetup, showLineSetup } from "./line-setup.js";
 import { bindImport } from "./product-file.js";
 import * as picture from "./product-picture.js";
@@ -30,7 +31,9 @@ let saving = false;
 
 const isEdited = () => isTypedIn() || picture.hasUnsavedZones();
 const isUnsaved = () => isEdited() || picture.isOutlining();
-const mayLeave = () => !isUnsaved() || confirm(`Drop the unsaved changes to ${product.name}?`);
+const mayLeave = async () =>
+  !isUnsaved() || ask(`Drop the unsaved changes to ${product.name}?`, "Drop them");
+const open = async (name) => ((await mayLeave()) ? load(name) : refresh());
 const onClick = (id, handle) => byId(id)?.addEventListener("click", handle);
 
 /** Show a product afresh, and by default the one on the line. */
@@ -85,16 +88,14 @@ function showButtons({ listed, chosen, active }) {
   const buttons = listed.map((name) =>
     el(
       "button",
-      { "aria-pressed": String(name === chosen), onclick: () => mayLeave() && load(name) },
+      { value: name, "aria-pressed": String(name === chosen), onclick: () => open(name) },
       el("span", { class: "grow" }, name),
       name === active && el("span", { class: "badge" }, "On the line"),
     ),
   );
   const node = byId("list");
-  const hadFocus = node.contains(document.activeElement);
   const current = fill(node, buttons).querySelector('[aria-pressed="true"]');
   if (current) node.scrollTop = current.offsetTop - node.offsetTop - node.clientHeight / 2;
-  if (hadFocus) current?.focus();
 }
 
 teachingNews.addEventListener("change", ({ detail }) => {
@@ -135,7 +136,7 @@ byId("critical-part").addEventListener("submit", async (event) => {
 byId("create").addEventListener("submit", async (event) => {
   event.preventDefault();
   const name = new FormData(event.target).get("title").trim();
-  if (!name || !mayLeave()) return;
+  if (!name || !(await mayLeave())) return;
   const { products } = await get("/api/products");
   if (!products.some((one) => one.name === name)) await put(productRoute(name), {});
   event.target.reset();
@@ -149,19 +150,20 @@ onClick("activate", async () => {
 });
 onClick("remove", async () => {
   const { name } = product;
-  if (!confirm(`Remove ${name}? Verdicts and labels stay, and Changes can restore it.`)) return;
+  const question = `Remove ${name}? Verdicts and labels stay, and Changes can restore it.`;
+  if (!(await askAboutProduct(question, "Remove"))) return;
   await remove(productRoute(name));
   await load();
   toast(`Removed ${name}.`);
 });
-onClick("show-theirs", () => mayLeave() && load(product.name));
+onClick("show-theirs", () => open(product.name));
 onClick("teach-belt", async () => {
   await post("/api/empty-belt");
   toast("The station now knows the empty belt.");
 });
 addEventListener("beforeunload", (event) => isUnsaved() && event.preventDefault());
 byId("find").addEventListener("input", showList);
-bindLineSetup({ refresh, open: (name) => (mayLeave() ? load(name) : refresh()) });
+bindLineSetup({ refresh, open });
 bindImport(mayLeave, load);
 bindProof(refresh);
 

@@ -1,11 +1,19 @@
 // The cards on Products for a change's proof, and for false calls that gather at one place.
 
 import { address, get, post } from "../shared/api.js";
+import { ask } from "../shared/ask.js";
 import { byId, el, fill, whenChanged } from "../shared/dom.js";
 import { count, percent, plural, when } from "../shared/format.js";
 import { toast } from "../shared/shell.js";
-import { boardName, crop, imageAddress, loadImage, picture, productRoute } from "../common/board-parts.js";
-import { teachingNews } from "./good-boards.js";
+import {
+  boardName,
+  crop,
+  imageAddress,
+  loadImage,
+  picture,
+  productRoute,
+} from "../common/board-parts.js";
+import { askAboutProduct, teachingNews } from "./good-boards.js";
 
 const MOST_SHOWN = 24;
 const TITLES = {
@@ -18,6 +26,7 @@ const TITLES = {
 
 let route;
 let reload;
+let before = {}; // the route and the state that were shown last
 
 /** A board with its places marked, and the first of them enlarged. */
 function figure(size, href, places, caption) {
@@ -75,6 +84,7 @@ function summary({ state, last, problem }) {
     return `${meanwhile} You can also mend the settings or good boards, or correct a wrong label.`;
   if (state !== "live") return `${meanwhile} The change goes live unless it loses a known fault.`;
   if (!last) return "";
+  if (last.outcome === "held") return `The change that was held at ${when(last.time)} is gone.`;
   const approved = last.outcome === "approved" ? `, approved by ${last.author}` : "";
   const good = `${count(last.false_rejects)} of ${plural(last.good, "good board")} rejected`;
   const faulty = `${count(last.caught)} of ${plural(last.faulty, "faulty board")} caught`;
@@ -91,8 +101,14 @@ function showProof(status) {
   byId("proof-discard").hidden = state === "live";
   byId("proof-approve").hidden = state !== "held";
   byId("proof-model").hidden = !model;
+  byId("proof-history").hidden = state === "live";
+  // The card may be a screen away from the button that saved the change.
+  if (state === "held" && before.route === route && before.state !== "held")
+    toast("The change is held, and is not on the line. Decide on it under the good boards.", true);
+  before = { route, state };
   byId("proof-approve").onclick = async () => {
-    if (!confirm("Boards like those shown may pass. Put the change on the line?")) return;
+    const question = "Boards like those shown may pass. Put the change on the line?";
+    if (!(await ask(question, "Put it on the line"))) return;
     await post(address(`${route}/proof/approve`, { proof: last.id }));
     toast("The change is on the line.");
     await reload();
@@ -105,10 +121,12 @@ async function showFalseCalls(found) {
   if (!found) return;
   const { designator, boards, offered } = found;
   const place = designator ? `near ${designator}` : "at one place";
-  byId("false-calls-title").textContent = `False calls gather ${place}, on ${plural(boards, "board")}`;
+  byId("false-calls-title").textContent =
+    `False calls gather ${place}, on ${plural(boards, "board")}`;
   byId("false-calls-add").textContent = `Add these ${offered.length} as good`;
   byId("false-calls-add").onclick = async () => {
-    for (const { board } of offered) await post(address(`${route}/good-boards`, { board }));
+    const path = `${route}/good-boards`; // another product may be chosen while these are sent
+    for (const { board } of offered) await post(address(path, { board }));
     toast(`Added ${plural(offered.length, "good board")}.`);
   };
   fill(byId("false-calls-boards"), await Promise.all(offered.map(storedBoard)));
@@ -121,11 +139,13 @@ export function bindProof(load) {
     const asked = (route = productRoute(product.name));
     const [status, found] = await Promise.all([get(`${asked}/proof`), get(`${asked}/false-calls`)]);
     if (asked !== route) return;
+    byId("proof-history").href = address("/changes", { subject: product.name });
     showProof(status);
     whenChanged(showFalseCalls, found);
   });
   byId("proof-discard").addEventListener("click", async () => {
-    if (!confirm("Go back to the settings and good boards that are on the line?")) return;
+    const question = "Go back to the settings and good boards that are on the line?";
+    if (!(await askAboutProduct(question, "Discard the change"))) return;
     await post(`${route}/proof/discard`);
     toast("The change is discarded.");
     await reload();

@@ -2,6 +2,7 @@
 // have saved since, and refuses if they changed the same setting.
 
 import { address, post } from "../shared/api.js";
+import { ask } from "../shared/ask.js";
 import { toast } from "../shared/shell.js";
 import { productRoute } from "../common/board-parts.js";
 
@@ -20,8 +21,8 @@ export async function save({ name, version }, send, rest, body, parameters = {})
   try {
     return await attempt();
   } catch (error) {
-    if (error.status !== CONFLICT || !confirm(`${error.message} Replace theirs with yours?`))
-      throw error;
+    const question = `${error.message} Replace theirs with yours?`;
+    if (error.status !== CONFLICT || !(await ask(question, "Replace"))) throw error;
     return attempt(true);
   }
 }

@@ -18,7 +18,7 @@ from federation.gate import Finding
 from models.folder import STARTER, ModelFolder
 from rig.sites import LabelsOnlyStation
 from service.accounts import Accounts, Role
-from tests.support.browser import chromium, middle, new_page, settled, touch
+from tests.support.browser import agree, chromium, middle, new_page, settled, touch
 from tests.support.federation import nudged_starter, starter_with, synthetic_samples
 from tests.support.station import station_config
 
@@ -48,7 +48,6 @@ def test_approving_pinning_and_rolling_back_change_what_inspects(tmp_path, monke
         chromium() as browser,
         new_page(browser, has_touch=True) as page,
     ):
-        page.on("dialog", lambda dialog: dialog.accept())
         page.goto(agent.url)
         page.get_by_role("link", name="Model").click()
         live = page.locator("#live-id")
@@ -58,12 +57,14 @@ def test_approving_pinning_and_rolling_back_change_what_inspects(tmp_path, monke
         expect(page.get_by_role("button", name="Train now")).to_be_disabled()
         page.get_by_label("New class").fill("Short")
         page.get_by_role("button", name="Add").click()
+        agree(page)
         expect(page.locator("#toast")).to_contain_text("already a class called short")
 
         second = offer(agent, 2, needs_approval=True)
         expect(page.locator("#notices")).to_contain_text("<b>better</b> on 40 defects")
         assert on_the_line(agent) == FIRST.manifest.id
         page.get_by_role("button", name="Approve").click()
+        agree(page)
         expect(live).to_have_text(second)
         assert on_the_line(agent) == second
 
@@ -82,6 +83,7 @@ def test_approving_pinning_and_rolling_back_change_what_inspects(tmp_path, monke
         assert page.request.put(f"{agent.url}/api/model/pin", data=unseen).status == 409
         settled(page)
         page.get_by_role("button", name="Unpin").click()
+        agree(page)
         expect(live).to_have_text(third)
 
         for model, note in (
@@ -90,6 +92,7 @@ def test_approving_pinning_and_rolling_back_change_what_inspects(tmp_path, monke
         ):
             settled(page)
             page.get_by_role("button", name="Roll back").click()
+            agree(page)
             expect(live).to_have_text(model)
             expect(page.locator("#notices")).to_have_text(note)
         agent.learning._slots.confirm_live(7, None)  # as when the fleet is rolled back to this one
@@ -97,6 +100,7 @@ def test_approving_pinning_and_rolling_back_change_what_inspects(tmp_path, monke
 
         settled(page)
         page.get_by_role("button", name="Roll back").click()
+        agree(page)
         expect(live).to_have_text(second)
         expect(page.locator("#events")).to_contain_text(f"Model {second} is live again")
         assert on_the_line(agent) == second
@@ -105,6 +109,7 @@ def test_approving_pinning_and_rolling_back_change_what_inspects(tmp_path, monke
         agent.learning._runner.activity = "training for round 5"
         monkeypatch.setattr(JobRunner, "progress", Progress(50, 200, 1.25))
         page.get_by_role("button", name="Reject").click()
+        agree(page)
         expect(page.locator("#events")).to_contain_text(f"{fourth} from release 4 was rejected")
         expect(page.locator("#detail")).to_have_text("Step 50 of 200 · loss 1.25")
         expect(page.locator("#progress")).to_have_js_property("value", 0.25)
@@ -159,7 +164,6 @@ def test_a_lone_stations_rounds_say_what_became_of_their_models(tmp_path, monkey
     learning = {"enabled": True, "int8": False, "hold_out": {"share": 1e-9}}
     config = station_config(tmp_path, learning=learning)
     with running_agent(config) as agent, chromium() as browser, new_page(browser) as page:
-        page.on("dialog", lambda dialog: dialog.accept())
         page.goto(f"{agent.url}/model")
         rounds, shorts = (
             page.locator("#rounds tbody tr"),
@@ -173,10 +177,12 @@ def test_a_lone_stations_rounds_say_what_became_of_their_models(tmp_path, monkey
 
         page.get_by_label("New class").fill("stain")
         page.keyboard.press("Enter")
+        agree(page)
         expect(page.locator("#live")).to_contain_text("adding stain", timeout=180_000)
         expect(page.locator("#notices")).to_contain_text("from round 2 needs approval")
         labels.label([replace(samples[3], boxes=SHORT)])
         page.get_by_role("button", name="Approve").click()
+        agree(page)
         expect(rounds).to_contain_text(["Released", "Not released"])
         expect(page.locator("#classes")).to_contain_text("stain")
         expect(shorts).to_contain_text("3 of 4")

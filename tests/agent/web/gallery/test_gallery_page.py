@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.agent.web.helpers import UNKNOWN, label_of, names_on, queued, type_name
-from tests.support.browser import new_page, press, settled, shows
+from tests.support.browser import agree, new_page, press, settled, shows
 
 
 def has_tiles(page, number):
@@ -30,6 +30,8 @@ def test_naming_clearing_renaming_and_merging_by_keyboard_are_undone_in_turn(pag
         page.get_by_role("button", name="Rename or merge").press("Enter")
         type_name(page, typed)
         press(page, "Enter")
+        if typed == "spur":
+            assert agree(page) == "Merge solder ball into spur?"
         expect(page.locator("#name")).to_have_text(typed)
         settled(page)
     assert sorted(names_on(running, board) for board in boards) == [[], *[["spur"]] * 4]

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from rig.mosquitto import wait_for
 from tests.agent.web.helpers import MARKUP, THREE_CALLS
-from tests.support.browser import middle, new_page, press, settled, touch
+from tests.support.browser import agree, middle, new_page, press, settled, touch
 from tests.support.camera import StreamCamera, belt
 from tests.support.station import (
     board_file,
@@ -89,22 +89,27 @@ def test_a_new_station_leads_to_going_live_with_the_product_that_is_set_up(page,
     page.goto(running.url)
     expect(step).to_contain_text("See a picture")
     page.get_by_role("button", name="Start shadow mode").click()
+    agree(page)
     expect(page.locator("#shadow")).to_be_visible()
     running.inspect(defective())
     page.get_by_role("button", name="Go live").click()
+    agree(page)
     expect(step).to_contain_text("Teach good boards")
     running.send("PUT", "/api/products/relay", {})
     running.send("PUT", "/api/products/relay/golden", board_file())
     expect(advice).to_have_text("Choose relay as the product above.")
     page.get_by_label("Product").focus()
     page.get_by_label("Product").select_option("relay")
+    agree(page)
     expect(step).to_contain_text("Run in shadow mode")  # only the other product has
     page.get_by_role("button", name="Start shadow mode").click()
+    agree(page)
     expect(step).to_contain_text("Qualify")
     running.label(running.inspect(defective()))
     running.send("POST", "/api/products/relay/qualification")
     expect(step).to_contain_text("Go live")
     page.get_by_role("button", name="Go live").click()
+    agree(page)
     expect(page.locator("#first-steps")).to_be_hidden()
 
 
@@ -155,11 +160,13 @@ def test_the_screen_tells_the_whole_truth_about_one_board(browser, running):
         page.reload()
         cause = "the picture is blurred, " * 9 + "so clean the lens"
         announce(running, "BLURRED", "error", [], reason=cause)
-        for text in (verdict.get_by_text(cause), alerts.get_by_text(cause)):
-            assert text.evaluate(
-                "(node) => node.scrollWidth <= node.clientWidth"
-                " && node.scrollHeight <= node.clientHeight"
-            )
+        for width, height in [(1920, 1080), (820, 1180)]:
+            page.set_viewport_size({"width": width, "height": height})
+            for text in (verdict.get_by_text(cause), alerts.get_by_text(cause)):
+                assert text.evaluate(
+                    "(node) => node.scrollWidth <= node.clientWidth"
+                    " && node.scrollHeight <= node.clientHeight"
+                )
 
         page.get_by_label("Your name").fill("Zoë")
         settled(page)

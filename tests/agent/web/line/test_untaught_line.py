@@ -9,7 +9,7 @@ from boards.images import encode_image, rescale
 from fileio.errors import NewerFormatError
 from rig.mosquitto import wait_for
 from tests.support.boards import board
-from tests.support.browser import chromium, new_page
+from tests.support.browser import agree, chromium, new_page
 from tests.support.station import running_station
 
 SMALL = encode_image(rescale(board()[0], 0.55))
@@ -59,7 +59,6 @@ def test_limits_that_a_newer_release_saved_are_not_taken_for_damage(tmp_path):
 
 def test_line_says_what_a_pass_rests_on_and_lets_a_new_set_up_be_learnt(tmp_path):
     with running_station(tmp_path) as running, chromium() as browser, new_page(browser) as page:
-        page.on("dialog", lambda dialog: dialog.accept())
         page.goto(running.url)
         verdict, relearn = page.locator("#verdict"), page.locator("#relearn")
         running.pass_everything()
@@ -70,6 +69,7 @@ def test_line_says_what_a_pass_rests_on_and_lets_a_new_set_up_be_learnt(tmp_path
         running.inspect(SMALL)
         expect(verdict).to_contain_text("Not inspected")
         relearn.click()
+        agree(page)
         expect(relearn).to_be_hidden()
         assert running.inspect(SMALL)["verdict"] != "error"
 

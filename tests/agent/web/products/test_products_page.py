@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from rig.mosquitto import wait_for
 from tests.agent.web.helpers import MARKUP, drag
-from tests.support.browser import new_page, press
+from tests.support.browser import agree, new_page, press
 from tests.support.camera import StreamCamera, belt
 from tests.support.panels import panel, png
 from tests.support.station import board_file, board_image, defective, running_station
@@ -104,9 +104,11 @@ def test_two_people_edit_one_product_and_neither_loses_the_other_s_work(browser,
         product = running.station.products.get("default")
         return len(product.ignore), dict(product.thresholds)
 
-    def save(tab):
+    def save(tab, answer=None):
         tab.locator("#toast").evaluate("(toast) => toast.replaceChildren()")
         tab.get_by_role("button", name="Save").click()
+        if answer:
+            tab.locator("#question").get_by_role("button", name=answer).press("Enter")
         expect(tab.locator("#toast")).to_contain_text("aved")
 
     running.send("PUT", "/api/products/default/golden", board_file())
@@ -127,19 +129,40 @@ def test_two_people_edit_one_product_and_neither_loses_the_other_s_work(browser,
         other.get_by_label("short").fill("0.7")
         page.get_by_label("short").fill("0.8")
         save(page)
-        save(other)  # it is asked whether to replace that, and declines
+        save(other, "Cancel")
         expect(other.locator("#toast")).to_contain_text("just changed the threshold of short")
         assert saved() == (1, {"spur": 0.6, "short": 0.8})
-        other.on("dialog", lambda dialog: dialog.accept())
-        save(other)
+        save(other, "Replace")
         assert saved() == (1, {"spur": 0.6, "short": 0.7})
 
         running.send("PUT", "/api/products/relay", {})
         other.goto(f"{running.url}/products?product=relay")
         other.get_by_label("short").fill("0.7")
-        running.send("DELETE", "/api/products/relay")
+
+        # What changes while a question is open is not dropped unseen.
+        page.goto(other.url)
+        page.get_by_role("button", name="Remove", exact=True).click()
+        running.send("PUT", "/api/products/relay", {"scale": 0.9})
+        agree(page)
+        expect(page.locator("#toast")).to_contain_text("relay has changed meanwhile")
+        expect(page.get_by_label("Factor")).to_have_value("0.9")
+        page.get_by_role("button", name="Remove", exact=True).click()
+        agree(page)
+        expect(page.locator("#toast")).to_have_text("Removed relay.")
         other.get_by_role("button", name="Save").tap()
         expect(other.locator("#toast")).to_have_text("no product is called relay")
+
+
+def test_a_discarded_change_leaves_no_figures_that_seem_to_be_the_line_s(page, running):
+    board = running.inspect(defective())
+    running.label(board, [{key: board["defects"][0][key] for key in ("label", "xyxy")}])
+    running.pass_everything()
+    page.goto(f"{running.url}/products")
+    expect(page.locator("#proof-title")).to_have_text("A change is held")
+    page.get_by_role("button", name="Discard the change").press("Enter")
+    agree(page)
+    expect(page.locator("#proof-summary")).to_have_text(re.compile("^The change .* is gone.$"))
+    expect(page.locator("#proof")).to_be_focused()
 
 
 def test_an_import_shows_its_progress_and_its_result(page, running):
@@ -156,6 +179,7 @@ def test_an_import_shows_its_progress_and_its_result(page, running):
         choose(exported)
         expect(page.locator(state)).to_contain_text(re.compile("(Sending|Checking) relay"))
         expect(page.get_by_role("progressbar")).to_be_visible()
+    agree(page)
     expect(page.locator(state)).to_have_text(
         "Imported relay, with 2 views and 0 good boards. It is not on the line yet."
     )

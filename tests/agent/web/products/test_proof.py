@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from rig.mosquitto import wait_for
-from tests.agent.web.helpers import drag
+from tests.support.browser import agree, press
 from tests.support.station import running_station
 from tests.support.teaching import STAIN, proof, stained
 
@@ -23,9 +23,11 @@ def test_teaching_a_marking_that_would_hide_a_known_fault_is_held(page, taught_f
         expect(offer).to_be_hidden()
 
         expect(card).to_contain_text("A change is held", timeout=180_000)
+        expect(page.locator("#toast")).to_contain_text("is held, and is not on the line")
         expect(card.locator("figcaption")).to_have_text(["<b>WRONG</b>"])
         assert running.inspect(stained(0))["verdict"] == "fail"
         card.get_by_role("button", name="Put it on the line anyway").click()
+        agree(page)
         expect(card).to_contain_text("0 of 1 faulty board caught")
         assert running.inspect(stained(0))["verdict"] == "pass"
 
@@ -33,8 +35,8 @@ def test_teaching_a_marking_that_would_hide_a_known_fault_is_held(page, taught_f
         running.send("PUT", "/api/products/default/geometry", length)
         running.send("PUT", "/api/products/default/parts", b"Designator,X,Y\nU1,30,20\nC1,33,20\n")
         expect(page.locator("#critical-part")).to_be_visible()
-        page.get_by_role("button", name="Draw a critical zone").click()
-        drag(page, (20, 20), (90, 80))
+        page.get_by_role("button", name="Draw a critical zone").press("Enter")
+        press(page, "Enter Control+ArrowLeft")
         page.get_by_label("critical part").fill("U1")
         page.get_by_role("button", name="Mark as critical").click()
         expect(page.locator("#zone-count")).to_have_text("Ignore zones · 0, critical · 2")

@@ -1,15 +1,17 @@
 // An action belongs to what was on screen when it began. When something new takes the place of
 // something else, presses are dropped until a person can have seen it. Without that, the second
 // half of a double tap would decide about the next board, or dismiss the next alert.
-
-import { fill } from "../shared/dom.js";
+// For the same reason, a button that is pressed twice at once acts once, unless it `data-repeats`.
 
 const SEEING_MS = 500;
 const SAME_SPOT_PIXELS = 40;
 
+const ACTS_ONCE = ":is(button, summary, .button):not([data-repeats])";
+
 const changes = new WeakMap();
 let press = { timeStamp: -Infinity };
-let crossesDialog = false;
+let lastKey = {};
+let isSecondHalf = false; // of a double tap, or of a key that was pressed twice
 
 /** Say that `node` now stands for something else. Clicks in it are dropped for a moment. */
 export function markChanged(node) {
@@ -30,12 +32,6 @@ export function isTooSoon(event, node) {
   return false;
 }
 
-/** Rebuild a list of buttons, and leave the keyboard's focus in the same place. */
-export function refill(list, buttons) {
-  const focused = [...list.children].indexOf(document.activeElement);
-  fill(list, buttons).children[focused]?.focus();
-}
-
 /** Keep an event from the page and from the browser. */
 export function swallow(event) {
   event.preventDefault();
@@ -45,26 +41,42 @@ export function swallow(event) {
 addEventListener(
   "pointerdown",
   (event) => {
-    const { timeStamp, x, y } = event;
-    const dialog = event.target.closest("dialog");
-    // The first half of a double tap opened or closed a dialog, so the second hits something else.
-    crossesDialog =
-      dialog !== press.dialog &&
+    const { timeStamp, x, y, target } = event;
+    const dialog = target.closest("dialog");
+    // A mouse counts its own clicks, by the person's setting, but not across a dialog's opening.
+    const hasActed = dialog !== press.dialog || (press.button && event.pointerType !== "mouse");
+    isSecondHalf =
+      hasActed &&
       timeStamp - press.timeStamp < SEEING_MS &&
       Math.hypot(x - press.x, y - press.y) < SAME_SPOT_PIXELS;
-    press = { timeStamp, x, y, dialog };
-    if (crossesDialog) swallow(event);
+    press = { timeStamp, x, y, dialog, button: target.closest(ACTS_ONCE) };
+    if (isSecondHalf) swallow(event);
+  },
+  true,
+);
+addEventListener(
+  "keydown",
+  (event) => {
+    const { key, target, timeStamp } = event;
+    isSecondHalf =
+      ["Enter", " "].includes(key) &&
+      key === lastKey.key &&
+      target === lastKey.target &&
+      timeStamp - lastKey.timeStamp < SEEING_MS &&
+      !target.matches("[data-repeats]");
+    lastKey = { key, target, timeStamp };
+    // A held Enter would press its button again and again, whatever that has come to stand for.
+    if (event.repeat && key === "Enter") swallow(event);
   },
   true,
 );
 addEventListener(
   "click",
-  (event) => ((event.detail && crossesDialog) || isTooSoon(event, event.target)) && swallow(event),
-  true,
-);
-// A held Enter would press its button again and again, whatever that has come to stand for.
-addEventListener(
-  "keydown",
-  (event) => event.repeat && event.key === "Enter" && swallow(event),
+  (event) => {
+    const isDoubleClick = event.detail > 1 && event.pointerType === "mouse";
+    const isRepeat = isSecondHalf || (isDoubleClick && event.target.closest(ACTS_ONCE));
+    if (isRepeat || isTooSoon(event, event.target)) swallow(event);
+    isSecondHalf = false;
+  },
   true,
 );
