@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -86,10 +87,22 @@ def export_boards(store: StoreDep, search: SearchDep) -> Response:
 @router.get("/scan", response_model=Scanned)
 def scanned_board(config: ConfigDep, store: StoreDep, code: Text) -> dict[str, Any]:
     """The newest board that a hand scanner's code stands for; of a panel, its worst board."""
-    for serial in (serials.from_code(code, config.serial.barcode_pattern), serials.tidy(code)):
+    if found := _scanned(store, config.serial.barcode_pattern, code):
+        return found
+    raise HTTPException(404, f"No board has the serial {serials.tidy(code)}.")
+
+
+@router.get("/scan/known")
+def is_known_code(config: ConfigDep, store: StoreDep, code: Text) -> bool:
+    """Whether a code stands for a board. Pages ask this to tell a slow scanner from typing."""
+    return _scanned(store, config.serial.barcode_pattern, code) is not None
+
+
+def _scanned(store: Store, pattern: re.Pattern[str] | None, code: str) -> dict[str, Any] | None:
+    for serial in (serials.from_code(code, pattern), serials.tidy(code)):
         if serial and (found := store.boards.of_serial(serial, 1)):
             return {"serial": serial, "board": found[0].id}
-    raise HTTPException(404, f"No board has the serial {serials.tidy(code)}.")
+    return None
 
 
 @router.get("/boards/{board_id}", response_model=BoardInFull)

@@ -71,6 +71,19 @@ export class BoxEditor extends EventTarget {
     this.#changed();
   }
 
+  /** Returns a function that takes back every change that is made to these boxes from now on. */
+  checkpoint() {
+    const history = this.#history;
+    const steps = history.length;
+    const before = { ...this.#snapshot(), label: this.label, drawing: this.drawing };
+    return () => {
+      if (history !== this.#history) return; // other boxes have been loaded
+      history.splice(steps);
+      Object.assign(this, before);
+      this.#changed();
+    };
+  }
+
   addAt(point) {
     this.change(() => this.#add(this.#boxAround(point)));
   }

@@ -143,9 +143,10 @@ async function perform(id) {
 }
 
 for (const id of Object.keys(actions)) byId(id)?.addEventListener("click", () => perform(id));
-takeKeys(
-  (key) => key.toLowerCase() in KEYS,
-  (event) => {
+takeKeys({
+  isCommand: (key) => key.toLowerCase() in KEYS,
+  isLasting: (key) => "oxz".includes(key.toLowerCase()),
+  perform(event) {
     if (event.ctrlKey && event.key !== "z") return;
     if (event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
     moveFocus(event);
@@ -154,7 +155,7 @@ takeKeys(
     if (button && !button.disabled && !event.repeat && !isTooSoon(event, subject))
       perform(button.id);
   },
-);
+});
 addEventListener("reconnected", async () => {
   await recoverUnanswered();
   await load();

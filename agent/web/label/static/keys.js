@@ -56,9 +56,13 @@ const KEYS = [
   { keys: ["?"], action: "help", help: "This list" },
 ];
 const REPEATING = ["arrow", "zoomIn", "zoomOut"];
+const LASTING = ["good", "teach", "undo", "skip", "back"];
 
-/** Call `perform(action, event)` for each key, and for each button that has a data-action. */
-export function bindKeys(perform) {
+/**
+ * Call `perform(action, event)` for each key, and for each button that has a data-action.
+ * `checkpoint` is as for `takeKeys`.
+ */
+export function bindKeys(perform, checkpoint) {
   const capital = (key) => key[0].toUpperCase() + key.slice(1);
   const rows = KEYS.map(({ keys, shown = keys.map(capital), help }) => [
     shown.map((key) => el("kbd", {}, key)),
@@ -74,7 +78,7 @@ export function bindKeys(perform) {
     if (leaves && !isComposing && !target.closest("dialog")) dropFocus();
   });
 
-  takeKeys(actionOf, (event) => {
+  function performKey(event) {
     if (document.querySelector("dialog[open]")) return;
     const { key } = event;
     const action = actionOf(key);
@@ -84,7 +88,9 @@ export function bindKeys(perform) {
     event.preventDefault();
     // A held key must not decide about boards that nobody has looked at.
     if (!event.repeat || REPEATING.includes(action)) perform(action, event);
-  });
+  }
+  const isLasting = (key) => LASTING.includes(actionOf(key));
+  takeKeys({ isCommand: actionOf, isLasting, perform: performKey, checkpoint });
 
   addEventListener("click", (event) => {
     const button = event.target.closest("main button, dialog button");

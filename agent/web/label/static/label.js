@@ -150,7 +150,7 @@ async function poll() {
 
 editor.addEventListener("change", showState);
 followWithGolden(viewer);
-bindKeys(perform);
+bindKeys(perform, () => editor.checkpoint());
 takeScans((id) =>
   inTurn(() => {
     for (const dialog of document.querySelectorAll("dialog[open]")) dialog.close();

@@ -4,16 +4,17 @@ from playwright.sync_api import expect
 
 from rig.mosquitto import wait_for
 from tests.agent.web.helpers import UNKNOWN, names_on, queued
-from tests.support.browser import press, scan, shows
+from tests.support.browser import press, scan, shows, type_at
 
 
 def test_a_scan_opens_its_board_and_changes_no_label(page, running):
-    for priority, serial in enumerate(["7", "x1", "SN12", "SN-x1", "1234", "SN-X12f", "first"]):
+    paces = {"SN-X12f": 120, "x1": 150, "3x3": 150, "SN12": 120, "7": 8, "4f": 8, "SN-x1": 0}
+    for priority, serial in enumerate([*paces, "1234", "first"]):
         queued(running, serial, UNKNOWN, priority)
     page.goto(f"{running.url}/label")
     shows(page, "first")
     press(page, "2")
-    paces = {"SN-X12f": 120, "1234": 8, "SN12": 120, "x1": 8, "7": 8, "SN-x1": 0}
+    page.wait_for_timeout(300)
     for serial, pace in paces.items():
         scan(page, serial, pace, ending="\r\r")
         shows(page, serial)
@@ -27,13 +28,33 @@ def test_a_scan_opens_its_board_and_changes_no_label(page, running):
         expect(page.locator("#toast")).to_contain_text(serial)
         expect(page.get_by_label("Note")).to_have_value("bent")
     page.wait_for_timeout(400)
+    scan(page, "SN12", 120, ending="\r\r")
+    shows(page, "SN12")
+    press(page, "b")
+    expect(page.get_by_label("Note")).to_have_value("bent")
+    shows(page, "SN-x1")
     scan(page, "first", 0)
     shows(page, "first")
     expect(page.locator("#boxes")).to_contain_text("mouse bite")  # its unsaved edit was kept
+
+    # With the page's own timers, a slow scanner's first keys reach the boxes, and are taken back.
+    type_at(page, "1234\r", 120)
+    shows(page, "1234")
+    press(page, "b")
+    shows(page, "first")
+    expect(page.locator("#boxes")).to_contain_text("mouse bite")
+    page.goto(f"{running.url}/products")
+    expect(page.locator("#name")).to_have_text("default")
+    page.get_by_placeholder("New product").focus()
+    scan(page, "SN12", 120)
+    expect(page.locator("#detail h1")).to_have_text("SN12")
+    assert [one["name"] for one in running.get("/api/products")["products"]] == ["default"]
     for path in ("/", "/gallery", "/quality", "/products", "/changes", "/model", "/boards"):
         page.goto(running.url + path)
         scan(page, "SN-X12f", 0)
         expect(page.locator("#detail h1")).to_have_text("SN-X12f")
+    scan(page, "nothing", 0)
+    expect(page.locator("#toast:popover-open")).to_contain_text("nothing")  # over the dialog
     assert running.station.store.labels.revision() == 0
 
 
