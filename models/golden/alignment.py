@@ -42,7 +42,10 @@ _RIVAL, _SECOND_BOARD = 0.7, 0.4
 _APART = 0.3
 _OTHER_SIZES, _DOUBTFUL = (0.82, 1.22), 1.5
 _CORNERS, _LEAST_CORNERS = 150, 8
-_WINDOW = (15, 15)
+_WINDOW = (16, 16)
+"""OpenCV follows eight pixels of a row at a time, and any that are left over one by one."""
+_RIM = 15
+_LEVELS = 2
 _CRITERIA = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.02)
 _INLIER_PIXELS, _BOWED_PIXELS, _FLAT = 0.8, 6, 0.35
 """Where less than this share of the corners lies in one plane, the pose is a compromise."""
@@ -51,6 +54,7 @@ _MORE_INLIERS = 1.05
 _SHAPES = 2
 """Halvings. Fine detail fixes a pose, and larger shapes tell one row of pads from another."""
 _SLACK = 0.02
+_CORNER_PAIRS = np.triu_indices(4, 1)
 _CLOSE_UP = 0.9
 """The share of its picture that a board must fill."""
 _PLAUSIBLE = 0.5
@@ -105,12 +109,12 @@ class Locator:
         If none is well over `least_match`, the board is also looked for nearer and further away.
         `turns` are the angles at which good boards were seen.
         """
-        small = downsampled(_grey(frame), self._search.halvings)
+        fine, small = self._shrunk(frame)
         guesses = self._sweep.guesses(small, _SECOND_BOARD)
         poses = self._followed_up(small, guesses)
         if self.is_close_up:
             in_place = shift(*np.subtract(size_of(small), size_of(self._search.grey)) / 2)
-            poses.append(self._search.scored(small, self._search.followed(small, in_place, 2)))
+            poses.append(self._rough(small, in_place))
         if max(pose.evidence for pose in poses) < _DOUBTFUL * least_match:
             for size in _OTHER_SIZES:
                 others = self._sweep.guesses(small, _SECOND_BOARD, size)
@@ -130,26 +134,35 @@ class Locator:
             replace(pose, homography=zoomed(pose.homography, 2**self._search.halvings))
             for pose in sorted(poses, key=rank, reverse=True)
         )
-        return [self.refined(frame, best), *rivals]
+        return [self._refined(fine, small, best), *rivals]
 
     def refined(self, frame: Image, pose: Pose) -> Pose:
         """A rough pose, to a fraction of a pixel."""
-        fine = self._fine
-        grey, start = downsampled(_grey(frame), fine.halvings), 0.5**fine.halvings
-        exact = fine.followed(grey, zoomed(pose.homography, start), levels=2)
-        small = downsampled(grey, self._search.halvings - fine.halvings)
-        exact = zoomed(exact, 1 / start)
+        return self._refined(*self._shrunk(frame), pose)
+
+    def _shrunk(self, frame: Image) -> tuple[Image, Image]:
+        """The frame in grey, at the size for refining and at that for searching."""
+        fine = downsampled(_grey(frame), self._fine.halvings)
+        return fine, downsampled(fine, self._search.halvings - self._fine.halvings)
+
+    def _rough(self, small: Image, start: Homography) -> Pose:
+        return self._search.scored(small, self._search.followed(small, start, perspective=False))
+
+    def _refined(self, fine: Image, small: Image, pose: Pose) -> Pose:
+        shrink = 0.5**self._fine.halvings
+        exact = self._fine.followed(fine, zoomed(pose.homography, shrink), perspective=True)
+        exact = zoomed(exact, 1 / shrink)
         scored = self._search.scored(small, zoomed(exact, 0.5**self._search.halvings))
         # Corners on a board of straight lines can slide; then the rough pose is the better one.
         return replace(scored, homography=exact) if scored.match > pose.match - _SLACK else pose
 
     def _followed_up(self, small: Image, guesses: Sequence[Guess]) -> list[Pose]:
-        first, level, poses = guesses[0], self._search, []
+        first, poses = guesses[0], []
         for guess in guesses:
             is_elsewhere = self._overlap(first.pose, guess.pose) < _APART
             least = (_SECOND_BOARD if is_elsewhere else _RIVAL) * first.strength
             if guess is first or guess.strength >= least:
-                poses.append(level.scored(small, level.followed(small, guess.pose, 2)))
+                poses.append(self._rough(small, guess.pose))
         return poses
 
     def _overlap(self, one: Homography, other: Homography) -> float:
@@ -177,7 +190,7 @@ class _Level:
         self._detail, self._inside = detail_of(self.grey[box]), self.mask[box]
         self._shapes = detail_of(downsampled(self.grey[box], _SHAPES))
         # The rim is left out: it shows the background too, and products may share an outline.
-        rim = np.ones((min(_WINDOW[0], min(width, height) // 8) | 1,) * 2, np.uint8)
+        rim = np.ones((min(_RIM, min(width, height) // 8) | 1,) * 2, np.uint8)
         self._interior: Any = cv2.erode(self._inside, rim, borderValue=[0])
         apart = np.sqrt(np.count_nonzero(self._inside) / _CORNERS) / 2
         corners = cv2.goodFeaturesToTrack(self._detail, _CORNERS, 0.01, apart, mask=self._interior)
@@ -185,16 +198,19 @@ class _Level:
             raise DataError("the golden board has too little detail to align frames to")
         self._corners = corners[:, 0]
 
-    def followed(self, frame: Image, pose: Homography, levels: int) -> Homography:
-        """`pose`, improved by following the golden board's corners into the frame."""
+    def followed(self, frame: Image, pose: Homography, perspective: bool) -> Homography:
+        """`pose`, improved by following the golden board's corners into the frame.
+
+        Fitting `perspective` takes longer than all the rest, and only the final pose needs it.
+        """
         to_frame, start = pose @ self._from_box, self._corners
         seen = detail_of(warp_back(frame, to_frame, self._size_wh))
         moved, found, _ = cv2.calcOpticalFlowPyrLK(
-            self._detail, seen, start, start.copy(), None, None, _WINDOW, levels, _CRITERIA
+            self._detail, seen, start, start.copy(), None, None, _WINDOW, _LEVELS, _CRITERIA
         )
         places = projected(moved, to_frame)
         kept = (found[:, 0] > 0) & ((places >= 0) & (places < size_of(frame))).all(axis=1)
-        if (correction := _fitted(start[kept], moved[kept])) is None:
+        if (correction := _fitted(start[kept], moved[kept], perspective)) is None:
             return pose
         better = to_frame @ correction
         return better @ np.linalg.inv(self._from_box) if self._plausible(better) else pose
@@ -215,7 +231,7 @@ class _Level:
     def _plausible(self, to_frame: Homography) -> bool:
         """Whether a camera could see the board so: no side or diagonal is stretched far."""
         corners = corners_of(self._size_wh)
-        first, second = np.triu_indices(4, 1)
+        first, second = _CORNER_PAIRS
         ours, theirs = (
             np.linalg.norm(points[first] - points[second], axis=1)
             for points in (corners, projected(corners, to_frame))
@@ -224,13 +240,13 @@ class _Level:
         return bool(stretch.min() > 0.7 and stretch.max() < min(1.4, 1.25 * stretch.min()))
 
 
-def _fitted(start: NDArray[Any], moved: NDArray[Any]) -> Homography | None:
+def _fitted(start: NDArray[Any], moved: NDArray[Any], perspective: bool) -> Homography | None:
     if len(start) < _LEAST_CORNERS:
         return None
     fit, agree = cv2.estimateAffine2D(start, moved, None, cv2.RANSAC, _INLIER_PIXELS, 300)
     if fit is None or (inliers := agree.sum()) < _LEAST_CORNERS:
         return None
-    if _MORE_INLIERS * inliers < len(start):
+    if perspective and _MORE_INLIERS * inliers < len(start):
         homography, more = cv2.findHomography(
             start, moved, cv2.USAC_DEFAULT, _INLIER_PIXELS, None, 300
         )
@@ -244,8 +260,13 @@ def _fitted(start: NDArray[Any], moved: NDArray[Any]) -> Homography | None:
 
 
 def _correlation(detail: Image, other: Image, mask: Image) -> float:
-    ours, theirs = (image[mask > 127].astype("f") - 128 for image in (detail, other))
-    return float(ours @ theirs / max(np.linalg.norm(ours) * np.linalg.norm(theirs), 1))
+    """Of two pictures from `detail_of`. Their product follows from three squared distances."""
+    counted, flat = (mask > 127).view(np.uint8), np.full_like(detail, 128)
+    ours, theirs, apart = (
+        cv2.norm(*pair, cv2.NORM_L2SQR, counted)
+        for pair in ((detail, flat), (other, flat), (detail, other))
+    )
+    return float((ours + theirs - apart) / 2 / max(np.sqrt(ours * theirs), 1))
 
 
 def detail_of(grey: Image) -> Image:

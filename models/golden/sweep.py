@@ -18,6 +18,8 @@ _ANGLES = np.arange(0, 360, 7.5)
 _SAME_ANGLE = 3
 """In steps of `_ANGLES`. Peaks this close in angle, and close in place, are one board."""
 _MOST_GUESSES = 8
+_FINEST = 0.35
+"""In cycles a pixel. Thumbnails are blurred, and hold next to nothing finer."""
 _FLAT = 0.03
 """Contrast below this is noise, and is not raised to that of the rest."""
 
@@ -54,10 +56,13 @@ class Sweep:
 
         shapes, to_thumbnail = self._shapes(frame, size)
         height, width = shapes.shape
-        reach = int(self._radius) + 1
-        padded = tuple(fft.next_fast_len(max(side, reach) + reach, True) for side in shapes.shape)
-        spectra = fft.rfft2(shapes, padded) * self._spectra(padded)
-        rows = fft.ifft(spectra, axis=1, overwrite_x=True)[:, :height]  # the rest is padding
+        # The correlation wraps around the picture's edges. That only adds noise to what is known
+        # of a board that they cut off, so padding is needed only to hold the turned board.
+        across = 2 * int(self._radius) + 2
+        padded = tuple(fft.next_fast_len(max(side, across), True) for side in shapes.shape)
+        boards = self._spectra(padded)
+        spectra = fft.rfft2(shapes, padded)[:, : boards.shape[2]] * boards
+        rows = fft.ifft(spectra, axis=1, overwrite_x=True)[:, :height]
         fits = np.ascontiguousarray(fft.irfft(rows, padded[1])[..., :width])
         near = _BOARD_SIDE // 6
         found: list[Guess] = []
@@ -85,7 +90,8 @@ class Sweep:
             cv2.warpPerspective(self._board, middle @ self._turned(turn), (width, height))
             for turn in range(len(_ANGLES))
         ]
-        return np.asarray(fft.rfft2(fft.ifftshift(boards, axes=(1, 2))).conj(), np.complex64)
+        spectra = fft.rfft2(fft.ifftshift(boards, axes=(1, 2)))[..., : round(_FINEST * width)]
+        return np.ascontiguousarray(spectra.conj(), np.complex64)
 
     def _shapes(self, grey: Image, size: float = 1) -> tuple[NDArray[Any], Homography]:
         """A thumbnail with even contrast, so that bright rails do not outshine the board."""

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from boards.images import Image
@@ -31,9 +32,11 @@ def check_mosaic(image: Image) -> None:
     if min(image.shape[:2]) < _PATCH:
         return
     tops, lefts = (_patch_starts(side) for side in image.shape[:2])
-    patches = [image[y : y + _PATCH, x : x + _PATCH] for y in tops for x in lefts]
-    along_x = grey(np.vstack(patches)).astype(np.float32) @ _WAVES
-    spectra = _WAVES.T @ along_x.reshape(len(patches), _PATCH, -1)
+    patches = sliding_window_view(image, (_PATCH, _PATCH, 3))[np.ix_(tops, lefts)]
+    levels = grey(patches.reshape(1, -1, 3))
+    # The real and imaginary parts of the waves, side by side, keep this product a real one.
+    along_x = (levels.reshape(-1, _PATCH).astype("f") @ _WAVES.view("f")).view(np.complex64)
+    spectra = _WAVES.T @ along_x.reshape(len(tops) * len(lefts), _PATCH, -1)
     # Green against red and blue makes a checkerboard. Red against blue makes stripes both ways,
     # where a monochrome sensor's row noise or interlacing makes them one way only.
     checkerboard, across, down = (

@@ -64,11 +64,11 @@ class Sharpness:
 
 def sharpness_of(tiles: NDArray[np.float32]) -> Sharpness:
     """Measure the sharpness of grey `tiles`, (N, 64, 64)."""
-    levels = (tiles * _WINDOW).sum(axis=(1, 2), keepdims=True) / _WINDOW.sum()
-    spectra = np.array(
-        [cv2.dft(tile, flags=cv2.DFT_COMPLEX_OUTPUT) for tile in (tiles - levels) * _WINDOW]
-    )
-    halves = np.square(spectra).mean(axis=0).sum(axis=2)[:, : TILE // 2 + 1]
+    levels = np.tensordot(tiles, _WINDOW / _WINDOW.sum())[:, None, None]
+    squares = np.zeros((TILE, TILE, 2), np.float32)
+    for tile in (tiles - levels) * _WINDOW:
+        cv2.accumulateSquare(cv2.dft(tile, flags=cv2.DFT_COMPLEX_OUTPUT), squares)
+    halves = (squares[..., 0] + squares[..., 1])[:, : TILE // 2 + 1] / len(tiles)
     power = halves.ravel() / (_WINDOW**2).sum()
     noise = float(np.median(power[_FREQUENCY > 0.45]))
     bands = np.log(np.maximum(_FILTERS @ power - noise, 0) + _LEAST_POWER)

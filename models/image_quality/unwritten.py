@@ -31,6 +31,8 @@ def _band_share(image: Image) -> float:
     lines = grey(image[np.ix_(rows, columns[::4])])
     levels = lines[:, 0].astype(int)
     flat = np.ptp(lines, axis=1) <= 1
+    if flat.mean() < _LEAST_SHARE:
+        return 0.0
     labels = np.cumsum(np.r_[True, ~flat[1:] | ~flat[:-1] | (np.abs(np.diff(levels)) > 1)])
     _, firsts, lengths = np.unique(labels, return_index=True, return_counts=True)
     wide = lengths >= _LEAST_SHARE * len(rows)
