@@ -103,8 +103,8 @@ def _quantise(source: Path, target: Path, pairs: Sequence[Pair]) -> None:
     nodes = model.graph.node
     body = [n.name for n in nodes if n.name.startswith(("/layers.", "/cv")) and not _is_last(n)]
     if not packed:
-        # The stem stays float too: an image and its difference from the golden board share one
-        # tensor, for which 256 levels are too few.
+        # Such a stem stays float too: INT8 is slow on three colours, and 256 levels are too few
+        # for a difference from the golden board.
         body = [name for name in body if not name.startswith(STEM)]
     # Pixels keep their own 256 levels, however dark the boards at hand are.
     pixels = next(node for node in nodes if node.op_type == "Conv").input[0]

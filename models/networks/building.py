@@ -22,6 +22,8 @@ from models.networks.classes import CLASS_ROWS
 
 IMAGE_CHANNELS = 3
 GOLDEN_CHANNELS = 5
+DIFFERENCE_GAIN, GOLDEN_PRESENT = 2, 0.25
+"""The factor on the difference from a golden board, and the level that says there is one."""
 
 _stock_layers = cache(yaml_model_load)
 
@@ -81,9 +83,9 @@ def weights_of(module: nn.Module) -> Weights:
 
 def golden_channels(image: Tensor, golden: Tensor) -> Tensor:
     """The difference, its size, and ones that say a golden board is present. All (B, C, H, W)."""
-    difference = (image - golden) * 2
+    difference = (image - golden) * DIFFERENCE_GAIN
     size = difference.abs().mean(dim=1, keepdim=True)
-    return torch.cat([difference, size, torch.ones_like(size) * 0.25], dim=1)
+    return torch.cat([difference, size, torch.ones_like(size) * GOLDEN_PRESENT], dim=1)
 
 
 def network_input(

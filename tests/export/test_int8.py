@@ -1,13 +1,17 @@
 import shutil
 
+import numpy as np
+import onnx
 import pytest
 
 from export import int8
 from export.int8 import add_int8, judge
+from export.packed_stem import pack_stem
 from models.evaluation.samples import count_samples
 from models.folder import STARTER, ModelFolder
 from models.inspector import Inspector
-from tests.support.boards import write_samples
+from models.runtimes import open_runtime
+from tests.support.boards import board, write_samples
 
 
 @pytest.mark.parametrize(
@@ -36,6 +40,21 @@ def test_int8_files_are_listed_and_run_only_once_they_pass(tmp_path, monkeypatch
     assert not add_int8(folder, samples).used
     assert not [name for name in ModelFolder.open(folder.path).manifest.hashes if "int8" in name]
     assert not list(folder.path.glob("*.int8.onnx"))
+
+
+@pytest.mark.parametrize("name", ["model.onnx", "golden.onnx"])
+def test_a_packed_stem_computes_the_same_away_from_the_padded_edge(tmp_path, name):
+    image, golden = board()[0][:256, :256].copy(), None
+    if name == "golden.onnx":
+        golden = image.copy()
+        golden[200:220, 200:210], golden[170:180, 220:240] = 255, 0
+    assert pack_stem(model := onnx.load(STARTER / name))
+    onnx.save(model, tmp_path / name)
+    plain, packed = (
+        open_runtime(folder / name, threads=1).run(image, golden, -1)[1].reshape(32, 32, -1)
+        for folder in (STARTER, tmp_path)
+    )
+    assert np.log(packed[18:, 18:]) == pytest.approx(np.log(plain[18:, 18:]), abs=0.01)
 
 
 def test_too_few_defects_prove_nothing(tmp_path):
