@@ -1,11 +1,11 @@
 """Finding where the golden board lies in a frame.
 
 A sweep over all places and angles gives rough poses. From each, pyramidal Lucas-Kanade follows the
-golden board's corners, and RANSAC fits a pose to those that agree, which leaves out tall parts that
+golden board's corners, and a pose is fitted to those that agree, which leaves out tall parts that
 lean. The pose that correlates best is then refined on larger pictures.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,7 +22,6 @@ from models.golden.geometry import (
     degrees_of,
     downsampled,
     halvings_to,
-    homography_of,
     in_view,
     nearest_turn,
     projected,
@@ -30,6 +29,7 @@ from models.golden.geometry import (
     warp_back,
     zoomed,
 )
+from models.golden.pose_fit import LEAST_POINTS, fine_fit, rough_fit
 from models.golden.sweep import Guess, Sweep
 
 _SEARCH_SIDE = 400
@@ -41,16 +41,12 @@ _RIVAL, _SECOND_BOARD = 0.7, 0.4
 """The share of the strongest guess's strength that another needs: at its place, and elsewhere."""
 _APART = 0.3
 _OTHER_SIZES, _DOUBTFUL = (0.82, 1.22), 1.5
-_CORNERS, _LEAST_CORNERS = 150, 8
+_CORNERS = 150
 _WINDOW = (16, 16)
 """OpenCV follows eight pixels of a row at a time, and any that are left over one by one."""
 _RIM = 15
 _LEVELS = 2
 _CRITERIA = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.02)
-_INLIER_PIXELS, _BOWED_PIXELS, _FLAT = 0.8, 6, 0.35
-"""Where less than this share of the corners lies in one plane, the pose is a compromise."""
-_MORE_INLIERS = 1.05
-"""Perspective is fitted only where it explains this many times as many corners."""
 _SHAPES = 2
 """Halvings. Fine detail fixes a pose, and larger shapes tell one row of pads from another."""
 _SLACK = 0.02
@@ -59,6 +55,8 @@ _CLOSE_UP = 0.9
 """The share of its picture that a board must fill."""
 _PLAUSIBLE = 0.5
 """The share of the best evidence that a close-up needs to be taken as lying the usual way."""
+
+_Fit = Callable[[NDArray[Any], NDArray[Any]], Homography | None]
 
 
 class AlignmentError(DataError):
@@ -146,11 +144,11 @@ class Locator:
         return fine, downsampled(fine, self._search.halvings - self._fine.halvings)
 
     def _rough(self, small: Image, start: Homography) -> Pose:
-        return self._search.scored(small, self._search.followed(small, start, perspective=False))
+        return self._search.scored(small, self._search.followed(small, start, rough_fit))
 
     def _refined(self, fine: Image, small: Image, pose: Pose) -> Pose:
         shrink = 0.5**self._fine.halvings
-        exact = self._fine.followed(fine, zoomed(pose.homography, shrink), perspective=True)
+        exact = self._fine.followed(fine, zoomed(pose.homography, shrink), fine_fit)
         exact = zoomed(exact, 1 / shrink)
         scored = self._search.scored(small, zoomed(exact, 0.5**self._search.halvings))
         # Corners on a board of straight lines can slide; then the rough pose is the better one.
@@ -198,11 +196,8 @@ class _Level:
             raise DataError("the golden board has too little detail to align frames to")
         self._corners = corners[:, 0]
 
-    def followed(self, frame: Image, pose: Homography, perspective: bool) -> Homography:
-        """`pose`, improved by following the golden board's corners into the frame.
-
-        Fitting `perspective` takes longer than all the rest, and only the final pose needs it.
-        """
+    def followed(self, frame: Image, pose: Homography, fit: _Fit) -> Homography:
+        """`pose`, improved by following the golden board's corners into the frame."""
         to_frame, start = pose @ self._from_box, self._corners
         seen = detail_of(warp_back(frame, to_frame, self._size_wh))
         moved, found, _ = cv2.calcOpticalFlowPyrLK(
@@ -210,7 +205,7 @@ class _Level:
         )
         places = projected(moved, to_frame)
         kept = (found[:, 0] > 0) & ((places >= 0) & (places < size_of(frame))).all(axis=1)
-        if (correction := _fitted(start[kept], moved[kept], perspective)) is None:
+        if kept.sum() < LEAST_POINTS or (correction := fit(start[kept], moved[kept])) is None:
             return pose
         better = to_frame @ correction
         return better @ np.linalg.inv(self._from_box) if self._plausible(better) else pose
@@ -238,25 +233,6 @@ class _Level:
         )
         stretch = theirs / ours.clip(1)
         return bool(stretch.min() > 0.7 and stretch.max() < min(1.4, 1.25 * stretch.min()))
-
-
-def _fitted(start: NDArray[Any], moved: NDArray[Any], perspective: bool) -> Homography | None:
-    if len(start) < _LEAST_CORNERS:
-        return None
-    fit, agree = cv2.estimateAffine2D(start, moved, None, cv2.RANSAC, _INLIER_PIXELS, 300)
-    if fit is None or (inliers := agree.sum()) < _LEAST_CORNERS:
-        return None
-    if perspective and _MORE_INLIERS * inliers < len(start):
-        homography, more = cv2.findHomography(
-            start, moved, cv2.USAC_DEFAULT, _INLIER_PIXELS, None, 300
-        )
-        if homography is not None and more.sum() > max(
-            _MORE_INLIERS * inliers + 2, _FLAT * len(start)
-        ):
-            return np.asarray(homography, float)
-    if inliers < _FLAT * len(start):
-        fit = cv2.estimateAffine2D(start, moved, None, cv2.RANSAC, _BOWED_PIXELS, 300)[0]
-    return homography_of(fit)
 
 
 def _correlation(detail: Image, other: Image, mask: Image) -> float:
