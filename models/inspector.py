@@ -29,6 +29,7 @@ from models.golden.geometry import Affine
 from models.golden.located import Located
 from models.image_quality import Appearance, check_alone
 from models.networks.architectures import UNNAMED
+from models.parallel import helped_by, side_by_side
 from models.recipe import Recipe
 from models.recipe_checks import blind_reason
 from models.reference.findings import findings_of
@@ -103,6 +104,8 @@ class Inspector:
         self.folder = folder
         self._threads, self._engine = threads or default_threads(), (runtime, int8)
         self._detection = Detection(folder, threads, runtime, int8)
+        spare = self._threads - 1
+        self._helpers = ThreadPoolExecutor(spare, "inspection") if spare else None
         self.classifier = Classifier.open(folder, threads)
 
     def warm_up(self, recipe: Recipe | None = None) -> None:
@@ -159,7 +162,7 @@ class Inspector:
         return self._guarded(lambda: frame, recipe)
 
     def _guarded(self, load: Callable[[], Frame], recipe: Recipe | None) -> Inspection:
-        with one_blas_thread():
+        with one_blas_thread(), helped_by(self._helpers):
             return self._inspect(load, recipe or Recipe())
 
     def _inspect(self, load: Callable[[], Frame], recipe: Recipe) -> Inspection:
@@ -194,7 +197,7 @@ class Inspector:
             found, appearance = self._alone(frame, scale, recipe, thresholds)
             conditions = Conditions.of(appearance.measures)
         elif recipe.reference:
-            compared = recipe.compare(board)
+            compared = _compared(recipe, board, scale)
             found, anomaly_score = self._against_reference(
                 board, compared, scale, recipe, thresholds
             )
@@ -234,9 +237,16 @@ class Inspector:
         if not framing.is_two_pass:
             # A one-pass model may work on so few pixels that a sound picture would look unfit.
             checked_at = max(scale, min(1, _LEAST_CHECKED_SIDE / max(frame.size_wh)))
-        appearance = check_alone(frame.at(checked_at), checked_at)
-        image = frame.interpolated(scale) if framing.method == "ultralytics" else frame.at(scale)
-        calls = self._detection.alone(image, _min_score(recipe, thresholds), thresholds)
+
+        def detect() -> Boxes:
+            image = (
+                frame.interpolated(scale) if framing.method == "ultralytics" else frame.at(scale)
+            )
+            return self._detection.alone(image, _min_score(recipe, thresholds), thresholds)
+
+        appearance, calls = side_by_side(
+            lambda: check_alone(frame.at(checked_at), checked_at), detect
+        )
         return calls.moved(1 / scale), appearance
 
     def _against_golden(
@@ -278,6 +288,13 @@ class Inspector:
 
     def _classifier_for(self, recipe: Recipe) -> Classifier | None:
         return recipe.classifier or self.classifier
+
+
+def _compared(recipe: Recipe, board: Located, scale: float) -> Compared:
+    """Compare a board with its reference, and meanwhile lay the golden board for the detector."""
+    if recipe.reference and recipe.reference.is_assembled:  # there the detector may have no say
+        return recipe.compare(board)
+    return side_by_side(lambda: board.golden_at(scale), lambda: recipe.compare(board))[1]
 
 
 def _with_unnamed(thresholds: Mapping[str, float], classes: Sequence[str]) -> dict[str, float]:

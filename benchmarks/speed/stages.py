@@ -1,5 +1,6 @@
 """Where a verdict's milliseconds go, by timing the functions that make up its stages."""
 
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -25,12 +26,17 @@ _STAGES = {
 
 
 def stage_times(run: Callable[[Path], object], photos: Sequence[Path]) -> dict[str, float]:
-    """Mean milliseconds. A stage's time leaves out that of the stages that it calls."""
+    """Mean milliseconds. A stage's time leaves out that of the stages that it calls.
+
+    Only this thread is timed, so work on another core shows only where it is waited for.
+    """
     spent: Counter[str] = Counter()
-    running = ["the rest"]
+    running, own_thread = ["the rest"], threading.get_ident()
 
     def timed(function: Callable[..., Any], stage: str) -> Callable[..., Any]:
         def call(*arguments: Any, **keywords: Any) -> Any:
+            if threading.get_ident() != own_thread:
+                return function(*arguments, **keywords)
             running.append(stage)
             began = time.perf_counter_ns()
             try:

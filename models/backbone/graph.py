@@ -108,6 +108,9 @@ class GraphBuilder:
         if stage == 1:
             x = self.node("AveragePool", x, kernel_shape=[2, 2], strides=[2, 2])
         elif stage == 3:
+            # Pooling over one cell changes nothing, but puts onnxruntime in its blocked layout,
+            # where resizing takes a quarter of the time.
+            x = self.node("AveragePool", x, kernel_shape=[1, 1])
             x = self.node("Resize", x, "", self.constant([1, 1, 2, 2]), mode="linear")
         x = self.node("AveragePool", x, kernel_shape=[3, 3], pads=[1] * 4)
         x = self.node("Transpose", x, perm=[0, 2, 3, 1])

@@ -11,6 +11,7 @@ from models.golden.alignment import AlignmentError, Pose
 from models.golden.geometry import Homography, projected
 from models.golden.template import Template
 from models.image_quality import Measures, Norms, check_frame, measure
+from models.parallel import side_by_side
 
 USUAL_MATCH = 0.9
 """Assumed where one picture is all there is, and cannot show how another board would match."""
@@ -88,9 +89,10 @@ class FrameCheck:
         self, template: Template, frame: Image, scale: float
     ) -> tuple[Homography, Conditions]:
         """Locate the board in a frame. Raises `UnfitPicture` if that is not fit to judge."""
-        check_frame(frame, scale)
         try:
-            pose = self.locate(template, frame, scale)
+            _, pose = side_by_side(
+                lambda: check_frame(frame, scale), lambda: self.locate(template, frame, scale)
+            )
         except NoMatch:
             self.norms.check_unaligned(measured(frame, None, scale))
             raise

@@ -10,6 +10,7 @@ from models.image_quality.exposure import Exposure, exposure_of
 from models.image_quality.lines import crosswise_share
 from models.image_quality.sampling import detailed_tiles, overview
 from models.image_quality.sharpness import Sharpness, sharpness_of
+from models.parallel import side_by_side
 
 SMALL_FIELD = 300
 """A picture with fewer pixels a side may be filled by one track, or by plain surface."""
@@ -34,9 +35,11 @@ def measure(image: Image, mask: Image | None = None) -> Measures:
         left, top, width, height = cv2.boundingRect(mask)
         board = np.s_[top : top + height, left : left + width]
         image, mask = (image[board], mask[board]) if width else (image, None)
-    small = overview(image)
-    return Measures(
-        sharpness_of(detailed_tiles(image, mask)),
-        exposure_of(small, None if mask is None else overview(mask)),
-        crosswise_share(small) if max(image.shape[:2]) >= SMALL_FIELD else 1.0,
-    )
+
+    def of_overview() -> tuple[Exposure, float]:
+        small = overview(image)
+        exposure = exposure_of(small, None if mask is None else overview(mask))
+        return exposure, crosswise_share(small) if max(image.shape[:2]) >= SMALL_FIELD else 1.0
+
+    sharpness, rest = side_by_side(lambda: sharpness_of(detailed_tiles(image, mask)), of_overview)
+    return Measures(sharpness, *rest)

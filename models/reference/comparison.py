@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from boards.images import Image, size_of
 from models.backbone.graph import Backbone, Features
-from models.golden.geometry import downsampled, quantile
+from models.golden.geometry import downsampled, halved, quantile
 from models.golden.template import CELL_HALVINGS, AlignedBoard
+from models.parallel import parallel_map, side_by_side
 from models.reference.memory_bank import MemoryBank
 from models.reference.pixel_model import PixelModel
 from models.reference.planes import CellMap, Plane, planes_of
@@ -45,13 +46,17 @@ def describe(
     board: AlignedBoard, backbone: Backbone, feature_side: int = FEATURE_SIDE
 ) -> Description:
     """An aligned board's features and planes."""
-    inner = np.asarray(cv2.erode(board.seen * 255, _RIM, borderValue=[0]), np.uint8)
-    seen = downsampled(inner, CELL_HALVINGS) > 150
-    features = backbone(for_backbone(board.image, feature_side))
+
+    def shrunk() -> tuple[NDArray[np.bool_], Image]:
+        inner = np.asarray(cv2.erode(board.seen * 255, _RIM, borderValue=[0]), np.uint8)
+        return downsampled(inner, CELL_HALVINGS) > 150, for_backbone(board.image, feature_side)
+
+    (seen, small), planes = side_by_side(shrunk, lambda: planes_of(board.image))
+    features = backbone(small)
     # Features at a picture's edge take in the cut, which lies elsewhere on every board.
     whole = cv2.resize(seen.astype("B"), size_of(features), interpolation=cv2.INTER_NEAREST_EXACT)
     whole = cv2.erode(whole, _CUT, borderValue=[0]) if board.is_cut else np.ones_like(whole)
-    return Description(features, planes_of(board.image), seen, whole > 0)
+    return Description(features, planes, seen, whole > 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,12 +81,17 @@ class AnomalyModel:
 
     def distances(self, board: Description, usable: NDArray[np.bool_] | None = None) -> Distances:
         """Each measure's map, before calibration. `usable` limits the search in the bank."""
-        # A wrong shape spans several cells, and a speck does not.
-        nearest = self.bank.distances(board.features, usable) * board.whole
-        nearest = np.asarray(cv2.GaussianBlur(nearest, (0, 0), 1), np.float32)
-        maps = {name: model.distances(board.planes[name]) for name, model in self.pixels.items()}
-        maps[STRUCTURE] = np.asarray(cv2.resize(nearest, size_of(board.seen)), np.float32)
-        return Distances(maps, board.seen)
+
+        def of_measure(name: str) -> CellMap:
+            if name != STRUCTURE:
+                return self.pixels[name].distances(board.planes[name])
+            # A wrong shape spans several cells, and a speck does not.
+            nearest = self.bank.distances(board.features, usable) * board.whole
+            nearest = np.asarray(cv2.GaussianBlur(nearest, (0, 0), 1), np.float32)
+            return np.asarray(cv2.resize(nearest, size_of(board.seen)), np.float32)
+
+        names = [*self.pixels, STRUCTURE]
+        return Distances(dict(zip(names, parallel_map(of_measure, names), strict=True)), board.seen)
 
 
 def for_backbone(image: Image, side: int = FEATURE_SIDE) -> Image:
@@ -89,5 +99,8 @@ def for_backbone(image: Image, side: int = FEATURE_SIDE) -> Image:
     width, height = size_of(image)
     factor = min(1.0, side / np.sqrt(width * height))
     size_wh = [max(1, round(length * factor / 16)) * 16 for length in (width, height)]
+    if size_wh == [width, height]:
+        return image
     image = downsampled(image, max(0, int(np.log2(0.6 / factor))))
-    return np.asarray(cv2.resize(image, size_wh, interpolation=cv2.INTER_AREA), np.uint8)
+    # This is nearly `INTER_AREA`, which takes four times as long at any factor but a whole one.
+    return halved(np.asarray(cv2.resize(image, [2 * side for side in size_wh]), np.uint8))

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from boards.images import Image, size_of
 from models.golden.geometry import downsampled
 from models.golden.template import CELL
+from models.parallel import side_by_side
 
 Plane = NDArray[np.floating[Any]]
 """(H, W, channels), shrunk as its kind says."""
@@ -63,6 +64,11 @@ PLANES = {
 
 def planes_of(board: Image) -> dict[str, Plane]:
     """A board's planes, by the names in `PLANES`. Its sides are multiples of `CELL`."""
+    colours, lines = side_by_side(lambda: _colour_planes(board), lambda: _line_planes(board))
+    return lines | colours
+
+
+def _line_planes(board: Image) -> dict[str, Plane]:
     grey = cv2.GaussianBlur(cv2.cvtColor(board, cv2.COLOR_BGR2GRAY), (3, 3), 0.6)
 
     def lines(operation: int) -> Plane:
@@ -70,12 +76,14 @@ def planes_of(board: Image) -> dict[str, Plane]:
         small = downsampled(thin, _LINES.halvings).astype(np.float32)
         return np.atleast_3d(cv2.GaussianBlur(small, (3, 3), 0.5))
 
+    return {"bright_line": lines(cv2.MORPH_TOPHAT), "dark_line": lines(cv2.MORPH_BLACKHAT)}
+
+
+def _colour_planes(board: Image) -> dict[str, Plane]:
     colours = cv2.transform(downsampled(board, 2).astype(np.float32), _OPPONENT_COLOURS)
     smooth: Any = cv2.GaussianBlur(colours, (0, 0), 0.8)
     lightness, *chroma = cv2.split(smooth)
     return {
-        "bright_line": lines(cv2.MORPH_TOPHAT),
-        "dark_line": lines(cv2.MORPH_BLACKHAT),
         "lightness": _against_surroundings(lightness, 6),
         "colour": _against_surroundings(cv2.merge(chroma), 12),
         # How blue, green, red and purple each place is. Glare and shade only ever take from these.

@@ -46,6 +46,16 @@ def test_boards_side_by_side_get_the_verdicts_that_they_get_alone(recipe, count)
         assert found.defects.xyxy == pytest.approx(starter().inspect(image, recipe).defects.xyxy)
 
 
+def test_a_second_core_changes_no_score_and_no_reason(recipe):
+    good = photo(GOOD, 50)
+    two_cores = Inspector(starter().folder, threads=2, int8=False)
+    for image in (good, photo(paint_fault(GOOD, "hair", 3)[0], 52), good * 0, good[:1, :9]):
+        for one in (recipe, Recipe()):
+            shared, alone = two_cores.inspect(image, one), starter().inspect(image, one)
+            assert (shared.verdict, shared.reason) == (alone.verdict, alone.reason)
+            assert shared.anomaly_score == alone.anomaly_score
+
+
 def test_the_background_does_not_count(recipe):
     cluttered = cv2.circle(belt().copy(), (90, 200), 70, (30, 120, 240), cv2.FILLED)
     assert starter().inspect(photo(GOOD, 51, cluttered, centre=CENTRE), recipe).verdict == "pass"
