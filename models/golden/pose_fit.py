@@ -6,13 +6,16 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from models.golden.geometry import Homography, homography_of, projected, shift
+from models.golden.geometry import Homography, homography_of, projected, quantile, shift
 
 LEAST_POINTS = 8
 _INLIER_PIXELS, _BOWED_PIXELS, _FLAT = 0.8, 6, 0.35
 """Where less than this share of the points lies in one plane, the pose is a compromise."""
 _TOLERANCES = 8, 4, 2, 1.5, 1, 1, 1
 """In pixels, for each round of `fine_fit`."""
+_SCATTER = 2.5
+"""The tolerance stays this many times the miss of the nearest `_FLAT` of the points. Where every
+part stands a little differently, a tighter one would follow a few of them."""
 _RIDGE = np.diag([1e-6] * 6 + [1e-3] * 2)
 
 
@@ -43,6 +46,7 @@ def fine_fit(start: NDArray[Any], moved: NDArray[Any]) -> Homography:
     terms, moves, change = np.hstack([across, down]), np.hstack([u - x, v - y]), np.zeros(8)
     for tolerance in _TOLERANCES:
         misses = np.square(change @ terms - moves).reshape(2, -1).sum(axis=0)
-        weighted = terms * np.tile((1 + misses * (unit / tolerance) ** 2) ** -2, 2)
+        allowed = max((tolerance / unit) ** 2, _SCATTER**2 * quantile(misses, _FLAT))
+        weighted = terms * np.tile((1 + misses / allowed) ** -2, 2)
         change = np.linalg.solve(weighted @ terms.T + _RIDGE, weighted @ moves)
     return np.linalg.inv(to_units) @ (np.eye(3) + np.append(change, 0).reshape(3, 3)) @ to_units
