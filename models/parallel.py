@@ -10,7 +10,9 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeVar
 
-First, Second, Item = TypeVar("First"), TypeVar("Second"), TypeVar("Item")
+First = TypeVar("First")
+Second = TypeVar("Second")
+Item = TypeVar("Item")
 
 _helpers: ContextVar[Executor | None] = ContextVar("helpers", default=None)
 
@@ -50,10 +52,15 @@ def _run(steps: list[Callable[[], Any]]) -> list[Any]:
     # that nobody has begun, so steps can nest, and busy helpers cost nothing.
     for index in reversed(range(len(steps))):
         if futures[index].cancel():
-            futures[index] = own = Future()
-            try:
-                own.set_result(steps[index]())
-            except Exception as error:
-                own.set_exception(error)
+            futures[index] = _run_here(steps[index])
     wait(futures)
     return [future.result() for future in futures]
+
+
+def _run_here(step: Callable[[], First]) -> Future[First]:
+    outcome: Future[First] = Future()
+    try:
+        outcome.set_result(step())
+    except Exception as error:
+        outcome.set_exception(error)
+    return outcome

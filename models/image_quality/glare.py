@@ -27,7 +27,7 @@ def glare_share(darkest: NDArray[Any], inside: NDArray[np.bool_], coloured: bool
     outlines = cv2.findContours(cores, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     for outline in sorted(outlines, key=cv2.contourArea, reverse=True)[:_PATCHES_TRIED]:
         patch = cv2.drawContours(np.zeros_like(white), [outline], 0, 1, cv2.FILLED)
-        if (share := np.count_nonzero(cores & patch) / area) < _LEAST_SHARE:
+        if (share := np.count_nonzero(cores[patch > 0]) / area) < _LEAST_SHARE:
             continue
         surface = inside & (patch == 0)
         if 2 * np.count_nonzero(surface & (darkest > _PALE)) >= np.count_nonzero(surface):

@@ -51,7 +51,8 @@ def describe(
         inner = np.asarray(cv2.erode(board.seen * 255, _RIM, borderValue=[0]), np.uint8)
         return downsampled(inner, CELL_HALVINGS) > 150, for_backbone(board.image, feature_side)
 
-    (seen, small), planes = side_by_side(shrunk, lambda: planes_of(board.image))
+    prepared, planes = side_by_side(shrunk, lambda: planes_of(board.image))
+    seen, small = prepared
     features = backbone(small)
     # Features at a picture's edge take in the cut, which lies elsewhere on every board.
     whole = cv2.resize(seen.astype("B"), size_of(features), interpolation=cv2.INTER_NEAREST_EXACT)

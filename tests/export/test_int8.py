@@ -1,6 +1,5 @@
 import shutil
 
-import numpy as np
 import onnx
 import pytest
 
@@ -48,13 +47,15 @@ def test_a_packed_stem_computes_the_same_away_from_the_padded_edge(tmp_path, nam
     if name == "golden.onnx":
         golden = image.copy()
         golden[200:220, 200:210], golden[170:180, 220:240] = 255, 0
-    assert pack_stem(model := onnx.load(STARTER / name))
+    model = onnx.load(STARTER / name)
+    assert pack_stem(model)
     onnx.save(model, tmp_path / name)
     plain, packed = (
         open_runtime(folder / name, threads=1).run(image, golden, -1)[1].reshape(32, 32, -1)
         for folder in (STARTER, tmp_path)
     )
-    assert np.log(packed[18:, 18:]) == pytest.approx(np.log(plain[18:, 18:]), abs=0.01)
+    assert plain[18:, 18:].max() > 0.01
+    assert packed[18:, 18:] == pytest.approx(plain[18:, 18:], rel=0.01, abs=1e-6)
 
 
 def test_too_few_defects_prove_nothing(tmp_path):
