@@ -49,7 +49,8 @@ _LEAST_COVER = 0.3
 _SAME_PRODUCT = 0.25
 """The least match between two pictures of one product."""
 _ASKEW_DEGREES = 2.5
-_PASSES = 2
+_MOST_PASSES, _GROWING = 4, 1.15
+"""Poses from a part of the board are poor at its far end, where a connector would be cut off."""
 _SMALL_PART = 0.35
 """What moves inside a region of one colour is the board if it is no more than this of it."""
 _NOT_ONE_PRODUCT = "the good boards do not match each other: are they all of one product?"
@@ -84,8 +85,9 @@ def median_board(
 
     sizes, thumbnails = zip(*pool.map(size_and_thumbnail, pictures), strict=True)
     found, small_wh = _first_poses(thumbnails, pool), size_of(thumbnails[0])
-    # Each outline gives better poses, which give a better outline.
-    for _ in range(_PASSES):
+    # Each outline gives better poses, which give a better outline, until that stops growing.
+    area = 0
+    for _ in range(_MOST_PASSES):
         kept = [index for index, pose in enumerate(found) if pose.evidence >= _SAME_PRODUCT]
         if not kept:
             raise DataError(_NOT_ONE_PRODUCT)
@@ -94,8 +96,11 @@ def median_board(
         poses = [pose @ from_base for pose in poses]
         median = _median(shown, poses, small_wh, pool)
         small = find_outline(median, shown, poses)
-        locator = Locator(median, polygon_mask(small, small_wh))
+        locator = Locator(median, inside := polygon_mask(small, small_wh))
         found = _poses(locator, thumbnails, pool)
+        if np.count_nonzero(inside) < _GROWING * area:
+            break
+        area = int(np.count_nonzero(inside))
 
     to_golden, anchored = _straightening(small, small_wh), anchor is None
     if anchor is not None:

@@ -38,7 +38,8 @@ def test_the_outline_is_the_board_with_its_plug_and_no_belt(recipe):
     to_frame = starter().inspect(on_belt(20), recipe).to_frame
     corners = np.array(recipe.reference.outline) @ to_frame[:, :2].T + to_frame[:, 2]
     found, true = polygon_mask(corners, FRAME_WH), board_in(20)
-    assert (found & true).sum() > 0.99 * true.sum()
+    inner = cv2.erode(true, np.ones((3, 3)))  # the outermost pixels are rounding
+    assert (found & inner).sum() > 0.998 * inner.sum()
     assert found.sum() < 1.2 * true.sum()
 
 
