@@ -49,8 +49,8 @@ def compared_views(image: Image, inspection: Inspection, recipe: Recipe) -> dict
     """By title: the picture, and the good board and heat map where there are any, all aligned."""
     views, golden = {"This board": image}, recipe.golden.image if recipe.golden else None
     good = recipe.reference.golden_picture() if recipe.reference else golden
-    if good is not None and inspection.to_frame is not None:
-        laid: Any = cv2.warpAffine(good, inspection.to_frame, size_of(image))
+    if good is not None and inspection.pose is not None:
+        laid: Any = cv2.warpPerspective(good, inspection.pose, size_of(image))
         views["Good board"] = laid
     if (scores := inspection.anomaly_map) is not None:
         views["Heat map"] = draw_heat_map(image, scores, inspection.thresholds[UNKNOWN])

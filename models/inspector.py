@@ -25,7 +25,7 @@ from models.folder import ModelFolder
 from models.frame import Frame
 from models.golden.differences import LARGE_FAULT, UNKNOWN, unnamed_faults
 from models.golden.frame_check import Conditions
-from models.golden.geometry import Affine
+from models.golden.geometry import Affine, Homography
 from models.golden.located import Located
 from models.image_quality import Appearance, check_alone
 from models.networks.architectures import UNNAMED
@@ -80,6 +80,8 @@ class Inspection:
     """For each of `defects`, what differed and by how much."""
     comparison: tuple[Compared, tuple[int, int]] | None = field(default=None, repr=False)
     """What `anomaly_map` is made from: the reference's measures, and the picture's size."""
+    pose: Homography | None = field(default=None, repr=False)
+    """`to_frame` with its perspective, (3, 3)."""
 
     @property
     def anomaly_map(self) -> NDArray[np.float32] | None:
@@ -228,6 +230,7 @@ class Inspector:
             conditions=conditions,
             explanations=explain(calls[:count], thresholds, compared),
             comparison=(compared, frame.size_wh) if compared else None,
+            pose=board.full_size_pose if board else None,
         )
 
     def _alone(
