@@ -1,6 +1,5 @@
 """How one product is inspected."""
 
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -17,13 +16,10 @@ from models.golden import Golden
 from models.golden.located import Located
 from models.golden.template import CELL
 from models.reference import DEFAULT_FALSE_REJECTS, Reference
+from models.reference.critical import with_critical_zones
 from models.reference.reference import Compared
 from models.reference.signatures import Signatures, signatures_for
 from models.reference.storage import is_reference
-
-STRICTER = 1.5
-"""How far a critical zone's limits are lowered, in standard deviations of a good board's worst
-place. That place seldom lies in a small zone, so few more good boards fail."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +48,8 @@ class Recipe:
     """Whether a reference's most unusual places are also compared with the known faults."""
     critical: tuple[tuple[float, float, float, float], ...] = ()
     """Zones as xyxy, in the golden board's pixels, which a reference judges more strictly."""
+    critical_limits: tuple[Mapping[str, float], ...] = ()
+    """For each of those, the limits that it was marked with. By default, the reference's own."""
 
     @classmethod
     def of_file(
@@ -108,15 +106,13 @@ class Recipe:
             return compared
         left, top = self.reference.data.template.origin_xy
         in_window = np.array(self.critical) * self.reference.scale - (left, top, left, top)
-        is_critical = np.zeros(compared.distances.seen.shape, np.float32)
-        for x, y, right, bottom in (in_window / CELL).clip(0):
-            is_critical[int(y) : math.ceil(bottom), int(x) : math.ceil(right)] = 1
-        usual = compared.calibration
-        tolerances = {
-            name: usual.tolerances.get(name, 1) * np.exp(-STRICTER * spread * is_critical)
-            for name, spread in usual.spreads.items()
-        }
-        return replace(compared, calibration=replace(usual, tolerances=tolerances))
+        stricter = with_critical_zones(
+            compared.calibration,
+            compared.distances.seen.shape,
+            in_window / CELL,
+            self.critical_limits,
+        )
+        return replace(compared, calibration=stricter)
 
 
 def recipes_for_samples(

@@ -1,23 +1,32 @@
 """Makes a critical zone from a box that was drawn, or from a part's designator."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from agent.store import Store
 from agent.store.placements import stored_placements
 from agent.store.products import CriticalZone, Product, Zone
 from boards.errors import DataError
+from models.reference import Reference
+from models.reference.critical import critical_limits
 
 _REACH_MM = 1.0, 10.0
 
 
 def critical_zone(
-    product: Product, store: Store, xyxy: Zone | None, designator: str
+    product: Product, store: Store, reference: Reference | None, xyxy: Zone | None, designator: str
 ) -> CriticalZone:
-    """The zone in this box, or else around this part. Raises `DataError`."""
+    """The zone in this box, or else around this part. Raises `DataError`.
+
+    A new one takes its limits from the product's `reference`, and one that exists keeps its own.
+    """
     zone = CriticalZone(xyxy or _around(designator, product, store), designator)
-    if not (product.reference or zone in product.critical):
+    if zone in product.critical:
+        return product.critical[product.critical.index(zone)]
+    if reference is None:
         raise DataError(f"teach {product.name} from good boards before marking a critical zone")
-    return zone
+    return replace(zone, limits=critical_limits(reference.data.calibration))
 
 
 def _around(designator: str, product: Product, store: Store) -> Zone:

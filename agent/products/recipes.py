@@ -20,6 +20,7 @@ def recipe_of(product: Product, basis: Recipe) -> Recipe:
         thresholds=product.thresholds,
         ignore=product.ignore,
         critical=tuple(zone.xyxy for zone in product.critical),
+        critical_limits=tuple(zone.limits for zone in product.critical),
         false_rejects=product.false_rejects or DEFAULT_FALSE_REJECTS,
     )
 

@@ -23,6 +23,8 @@ class CriticalZone:
 
     xyxy: Zone
     designator: str = ""
+    limits: Mapping[str, float] = field(default_factory=dict, compare=False)
+    """The reference's limits when it was marked. Boards that are added later cannot raise them."""
 
 
 @dataclass(frozen=True)

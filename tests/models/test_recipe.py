@@ -4,11 +4,12 @@ import cv2
 import numpy as np
 
 from models.inspector import Recipe
+from models.reference.critical import critical_limits
 from tests.support.boards import starter
 from tests.support.references import CENTRE, bare, photo, taught
 
 
-def test_a_faint_mark_fails_only_in_a_critical_zone(tmp_path, backbone):
+def test_a_faint_mark_fails_only_in_a_critical_zone_whatever_is_taught_later(tmp_path, backbone):
     good = bare()[0]
     usual = Recipe(reference=taught(tmp_path, backbone, [photo(good, seed) for seed in range(6)]))
 
@@ -27,3 +28,15 @@ def test_a_faint_mark_fails_only_in_a_critical_zone(tmp_path, backbone):
     assert starter().inspect(faint, here).verdict == "fail"
     assert starter().inspect(faint, elsewhere).verdict == "pass"
     assert starter().inspect(marked(0), here).verdict == "pass"
+
+    # Boards that differ elsewhere raise the limits, but not those that the zone was marked with.
+    blotched = [
+        cv2.circle(good.copy(), (60 + 40 * seed, 220), 7, (255, 255, 255), cv2.FILLED)
+        for seed in range(6)
+    ]
+    pictures = [photo(board, seed) for seed, board in enumerate([good] * 6 + blotched)]
+    later = replace(here, reference=taught(tmp_path, backbone, pictures))
+    held = replace(later, critical_limits=(critical_limits(usual.reference.data.calibration),))
+    assert starter().inspect(faint, later).verdict == "pass"
+    assert starter().inspect(faint, held).verdict == "fail"
+    assert starter().inspect(marked(0), held).verdict == "pass"

@@ -25,6 +25,9 @@ class Critical(BaseModel):
 
     xyxy: Rectangle | None = None
     designator: str = Field(default="", max_length=40)
+    limits: dict[Annotated[str, Field(max_length=40)], Annotated[float, Field(ge=-50, le=50)]] = (
+        Field(default={}, max_length=16, description="Ignored, as the station sets them")
+    )
 
 
 class ProductSettings(BaseModel):

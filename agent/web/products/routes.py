@@ -108,7 +108,12 @@ def save_product(
         is_new = edit.base_version is None and not products.find(edit.name)
         today = Product(edit.name) if is_new else products.get(edit.name)
         if "critical" in wanted:
-            wanted["critical"] = tuple(critical_zone(today, store, **z) for z in wanted["critical"])
+            is_needed = settings.critical and today.reference
+            reference = products.load_settings(today).recipe.reference if is_needed else None
+            wanted["critical"] = tuple(
+                critical_zone(today, store, reference, zone["xyxy"], zone["designator"])
+                for zone in wanted["critical"]
+            )
         product = replace(edit.applied(today, **wanted), notice="")
         check_settings(product, model.folder.manifest, store)
         product = products.save(product, edit.author)

@@ -82,6 +82,11 @@ def test_a_critical_zone_is_not_widened_by_a_new_good_board_unless_that_is_confi
 ):
     with running_station(taught_folder) as running:
         before = running.send("PUT", PRODUCT, {"critical": [{"xyxy": STAIN_ZONE}]})
+        (zone,) = running.send("PUT", PRODUCT, {"critical": before["critical"]})["critical"]
+        on_the_line = wait_for(
+            lambda: running.station.products.load("default").recipe.critical_limits
+        )
+        assert zone["limits"] and on_the_line == (zone["limits"],)
         add_good(running, stained(0), "stained.jpg").raise_for_status()
         held = proof(running, "held")["last"]
         assert ([one["name"] for one in held["widening"]], held["escapes"]) == (["stained.jpg"], [])
