@@ -190,7 +190,7 @@ def build_station(config: AgentConfig, store: Store) -> Station:
         reinspector=Reinspector(config, store, products, model),
         labeller=Labeller(store, model, teacher, good_boards, outputs, events),
         vocabulary=Vocabulary(store.names, model),
-        naming=ClassifierLearner(config, store, products, model),
+        naming=ClassifierLearner(config, store, products, model, prover),
         suggestions=Suggestions(store, model, config.inspection.backbone),
         learning_port=LearningPort(store, model, products, teacher, prover, alarms),
         retention_clock=retention_clock,

@@ -60,6 +60,8 @@ class Installer:
             path = self._with_names(live, model, cancelled, model.path / WEIGHTS).path
             shortfall = slots.live_entry.shortfall
             finding = gate.Finding("pass", "only its names are new", shortfall=shortfall)
+            if not (is_rollback or is_same_classifier(live.manifest, model.manifest)):
+                finding = self._runner.proved(path, finding, cancelled)
         else:
             if live and not is_rollback:
                 compared_with = self._pass_on_names(live, model, source, cancelled)
@@ -97,6 +99,8 @@ class Installer:
         if is_frozen or not (has_new_classes or has_new_classifier):
             return ours
         named = self._with_names(live, model, cancelled)
+        if has_new_classifier and self._runner.loses_faults(named.path, cancelled):
+            return ours
         entry = slots.live_entry.with_names(named, f"the names of {source}")
         return named.manifest if slots.offer(entry, ours.id, keep_waiting=True) else ours
 
@@ -109,7 +113,8 @@ class Installer:
     ) -> ModelFolder:
         """A copy of the live model with the classifier and any further classes of `model`.
 
-        It keeps the live graphs and thresholds, so its detector needs no gate and no proof.
+        It keeps the live graphs and thresholds, so it needs no gate. A new classifier needs a
+        proof, as it gives the second look for known faults.
         """
         classes = model.manifest.classes
         classes = classes if live.manifest.is_extended_by(classes) else live.manifest.classes

@@ -165,14 +165,21 @@ class JobRunner:
         finding = self._on_hold_out(path, rules, cancelled)
         if finding.verdict == "fail" or not proves:
             return finding
-        try:
-            losing = self.station.prove_model(ModelFolder.open(path), cancelled.is_set)
-        except JobCancelled:
-            raise Cancelled("proving a new model was cancelled") from None
-        if not losing:
+        return self.proved(path, finding, cancelled)
+
+    def proved(self, path: Path, finding: gate.Finding, cancelled: threading.Event) -> gate.Finding:
+        """A model's finding, which needs a person if it loses a fault of a challenge set."""
+        if not (losing := self.loses_faults(path, cancelled)):
             return finding
         escape = f"a known fault of {', '.join(losing)} could escape, as Products shows"
         return replace(finding, reason=f"{finding.reason}; {escape}", needs_person=True)
+
+    def loses_faults(self, path: Path, cancelled: threading.Event) -> list[str]:
+        """The products on whose challenge sets a model would lose a fault."""
+        try:
+            return self.station.prove_model(ModelFolder.open(path), cancelled.is_set)
+        except JobCancelled:
+            raise Cancelled("proving a new model was cancelled") from None
 
     def _on_hold_out(
         self, path: Path, rules: gate.Rules, cancelled: threading.Event

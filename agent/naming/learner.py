@@ -1,7 +1,8 @@
 """Keeps the classifier on the line up to date with the labels, in a child process.
 
 A pass is due when the labels, the names, the products or the model differ from those of the last
-pass, and at each start.
+pass, and at each start. The classifier gives the second look for known faults too, so a new one is
+proved on the challenge sets before it goes on the line.
 """
 
 import logging
@@ -16,6 +17,7 @@ from agent.live_model import LiveModel, sums_hash
 from agent.naming.gate import LEAST_EXAMPLES
 from agent.naming.job import Learnt, NamingJob, run_job, seen_with
 from agent.products.background_work import RETRY_SECONDS, BackgroundWork
+from agent.products.prover import Prover
 from agent.products.registry import ProductRegistry
 from agent.store import Store
 from agent.store.changes import THE_STATION
@@ -60,7 +62,10 @@ class _State(VersionedState):
 
 
 class ClassifierLearner(BackgroundWork[Learnt]):
-    """Learns names from the station's labels. Under change control or a pin, the result waits."""
+    """Learns names from the station's labels.
+
+    The result waits under change control or a pin, or if it would let a known fault escape.
+    """
 
     _models: Models
 
@@ -70,12 +75,16 @@ class ClassifierLearner(BackgroundWork[Learnt]):
         store: Store,
         products: ProductRegistry,
         model: LiveModel,
+        prover: Prover,
     ) -> None:
         super().__init__("Naming", config.learning.niceness)
         self._config = config
         self._store = store
         self._products = products
         self._model = model
+        self._prover = prover
+        self._proved: tuple[object, list[str]] = None, []
+        """What the last proof was about, and the products that would lose a fault by it."""
         self._state_file = StateFile(config.state_dir / FOLDER / "state.json", _State())
         self._switching = threading.Lock()
         self._learnt_from: object = None
@@ -106,16 +115,23 @@ class ClassifierLearner(BackgroundWork[Learnt]):
         is_behind = self._learnt_from != self._inputs()
         with self._switching:
             state, live = self._state_file.value, self._model.classifier
-            differs, is_held, names = self._differs(), self._is_held(), self._names_on_the_line()
+            differs, names, losing = self._differs(), self._names_on_the_line(), self._losing()
+        # With learning turned off nothing is proved, and a person may still approve.
+        is_held = bool(losing) or (self._is_frozen() and (losing is not None or not is_on))
         return {
             **{key: value for key, value in asdict(state.newest).items() if key != "changes_names"},
             "live": live.stored.id if live else "",
             "on_the_line": names,
             "waits": differs and is_held,
+            "losing": losing or [],
             "learning": is_on and not problem and (is_behind or (differs and not is_held)),
             "least_examples": LEAST_EXAMPLES,
             "problem": problem if is_on else "Learning is turned off in the config.",
         }
+
+    def is_losing(self, classifier_id: str, product: str) -> bool:
+        """Whether this classifier waits because it would let a known fault of a product escape."""
+        return classifier_id == self.newest and product in (self._losing() or ())
 
     def approve(self, classifier_id: str, by: str) -> None:
         """Put the waiting classifier on the line, pinned or not. Raises `DataError`."""
@@ -178,9 +194,8 @@ class ClassifierLearner(BackgroundWork[Learnt]):
             if (learnt, sums_hash(model)) != (state.newest, state.newest_for):
                 self._state_file.change(newest=learnt, newest_for=sums_hash(model))
             self._store.classifiers.keep_newest([state.live, learnt.classifier])
-        self._follow_labels()
 
-    def _is_held(self) -> bool:
+    def _is_frozen(self) -> bool:
         return self._config.learning.approval == "always" or self._models.is_pinned
 
     def _differs(self) -> bool:
@@ -190,11 +205,27 @@ class ClassifierLearner(BackgroundWork[Learnt]):
         return is_current and state.wanted != (live.stored.id if live else "")
 
     def _follow_labels(self) -> None:
+        state = self._state_file.value
+        # The one that was approved needs no new approval when it fits a new model too.
+        is_approved = state.wanted == state.live != ""
+        if self._differs() and not is_approved and self._losing() is None:
+            subject = self._proof_subject()
+            stored = self._store.classifiers.get(state.wanted) if state.wanted else None
+            self._proved = subject, self._prover.prove_classifier(stored, self.newest)
         with self._switching:
-            state = self._state_file.value
-            # The one that was approved needs no new approval when it fits a new model too.
-            if self._differs() and (state.wanted == state.live != "" or not self._is_held()):
+            if self._differs() and (
+                is_approved or (self._losing() == [] and not self._is_frozen())
+            ):
                 self._switch(THE_STATION)
+
+    def _proof_subject(self) -> object:
+        state = self._state_file.value
+        return state.wanted, state.live, self._learnt_from
+
+    def _losing(self) -> list[str] | None:
+        """The products on which the newest classifier loses a fault. None until it is proved."""
+        subject, losing = self._proved
+        return losing if subject == self._proof_subject() else None
 
     def _switch(self, by: str) -> None:
         """The audit trail gets each approval, and each change in the names that are in use."""

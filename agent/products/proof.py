@@ -3,7 +3,7 @@
 This is the work of a child process. `agent.products.prover` decides what follows from it.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -64,6 +64,8 @@ class Proof:
     escapes: list[Escape] = field(default_factory=list)
     unjudged: list[Unjudged] = field(default_factory=list)
     widening: list[Widening] = field(default_factory=list)
+    obvious: set[int] = field(default_factory=set)
+    """Of a new classifier, the label revisions of the boards that need no second look."""
 
     @property
     def needs_person(self) -> bool:
@@ -72,7 +74,8 @@ class Proof:
 
     def record(self, subject: Mapping[str, Any]) -> dict[str, Any]:
         """The proof as the audit trail keeps it."""
-        return {**subject, **asdict(self), "outcome": "held" if self.needs_person else "passed"}
+        found = {key: value for key, value in asdict(self).items() if key != "obvious"}
+        return {**subject, **found, "outcome": "held" if self.needs_person else "passed"}
 
 
 @dataclass(frozen=True)
@@ -101,11 +104,11 @@ class ViewInspector:
     def _inspector(self) -> Inspector:
         return Inspector(self.model, self.threads, self.runtime)
 
-    def inspect(self, picture: Path) -> Inspection:
-        """Inspect a picture as the line would."""
+    def inspect(self, picture: Path, second_look: bool = True) -> Inspection:
+        """Inspect a picture as the line would, or without the second look for known faults."""
         if isinstance(self.recipe, str):
             return Inspection("error", reason=self.recipe)
-        return self._inspector.inspect_file(picture, self.recipe)
+        return self._inspector.inspect_file(picture, replace(self.recipe, second_look=second_look))
 
 
 @dataclass(frozen=True)
@@ -130,6 +133,28 @@ def prove(changes: list[ViewChange]) -> Proof:
             _prove_board(change, board, proof)
         proof.widening += _widening(change)
     return proof
+
+
+def prove_second_look(change: ViewChange, obvious: Collection[int]) -> Proof:
+    """Prove a change of the classifier alone, on faulty boards.
+
+    It cannot lose a fault that is caught with no second look. The boards whose label revisions are
+    known to be `obvious` in that way are not inspected again.
+    """
+    proof = Proof()
+    for board in change.boards:
+        report_progress(proof.faulty / len(change.boards))
+        if board.revision in obvious or _is_obvious(board, change.before):
+            proof.obvious.add(board.revision)
+            proof.faulty, proof.caught = proof.faulty + 1, proof.caught + 1
+        else:
+            _prove_board(change, board, proof)
+    return proof
+
+
+def _is_obvious(board: ChallengeBoard, inspector: ViewInspector) -> bool:
+    calls = inspector.inspect(board.image, second_look=False).defects
+    return bool(_touch(board.faults, calls).all())
 
 
 def _prove_board(change: ViewChange, board: ChallengeBoard, proof: Proof) -> None:

@@ -13,13 +13,14 @@ from typing import Any, Literal
 from agent.config import AgentConfig
 from agent.live_model import LiveModel, sums_hash
 from agent.products.background_work import BackgroundWork
-from agent.products.proof import Proof, ViewChange, ViewInspector, prove
+from agent.products.proof import Proof, ViewChange, ViewInspector, prove, prove_second_look
 from agent.products.recipes import StoredRecipe
 from agent.products.registry import ProductRegistry
 from agent.products.teacher import Teacher
 from agent.products.versions import good_boards_of
 from agent.store import Store
 from agent.store.changes import THE_STATION, Change, Kind
+from agent.store.classifiers import StoredClassifier
 from agent.store.product_edit import ProductEdit
 from agent.store.products import Product
 from agent.store.references import TaughtBoard
@@ -60,6 +61,8 @@ class Prover(BackgroundWork[Proof]):
         self._model = model
         self._teacher = teacher
         self._alarm: str | None = None
+        self._obvious: dict[str, tuple[object, set[int]]] = {}
+        """By view, its last `Proof.obvious`, and the settings and model that this holds for."""
 
     def problem(self) -> str | None:
         """An alarm's text, while a proof needs a person or cannot be run."""
@@ -136,6 +139,37 @@ class Prover(BackgroundWork[Proof]):
                 self._store.changes.add(THE_STATION, kind, None, record, name)
                 losing += [name] * proof.needs_person
         return losing
+
+    def prove_classifier(self, classifier: StoredClassifier | None, name: str) -> list[str]:
+        """Prove one of the station's classifiers, or with None the model's, in place of the live.
+
+        Returns the products on which it needs a person. As each label makes a new classifier, only
+        those proofs are recorded, under its `name`. Raises what `prove_model` does.
+        """
+        model, losing = self._model.folder.manifest, set()
+        if not (self._model.classifier or model.examples):  # there is no second look to lose
+            return []
+        for saved in self._products.all():
+            with self._products.keeping_files(), suppress(DataError):  # it has just been removed
+                view = self._products.live(saved.name)
+                if (proof := self._prove_second_look(view, classifier)).needs_person:
+                    record = proof.record({"model": model.id, "classifier": name})
+                    self._store.changes.add(THE_STATION, "model_proof", None, record, view.owner)
+                    losing.add(view.owner)
+        return sorted(losing)
+
+    def _prove_second_look(self, view: Product, classifier: StoredClassifier | None) -> Proof:
+        inputs = view.version, self._model.folder.manifest
+        known_for, obvious = self._obvious.get(view.name, (None, set()))
+        obvious = obvious if known_for == inputs else set()
+        boards = [one for one in self._store.challenge_sets.of(view.name) if len(one.faults)]
+        if not view.reference or all(board.revision in obvious for board in boards):
+            return Proof()
+        before = self._inspector(view, None)
+        change = ViewChange(before, replace(before, classifier=classifier), boards, {})
+        proof = self._in_child("", partial(prove_second_look, change, obvious), lambda: False)
+        self._obvious[view.name] = inputs, proof.obvious
+        return proof
 
     def _step(self) -> None:
         owners = {one.settings.owner for one in self._products.baselines.values()}

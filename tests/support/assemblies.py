@@ -5,6 +5,9 @@ from functools import cache
 import cv2
 import numpy as np
 
+from boards.synthetic.unnamed import paint_fault
+from models.frame import Frame
+
 FRAME_WH = 560, 400
 MASK = 60, 125, 30
 CHIP, PLUG, RELAY = (110, 45, 160, 95), (225, 50, 275, 90), (30, 40, 75, 100)
@@ -63,6 +66,12 @@ def on_belt(seed, onto=None, **options):
         cv2.warpAffine(one, pose_of(seed), FRAME_WH) for one in assembly(seed, **options)
     )
     return _photographed(cv2.copyTo(image, mask, (belt() if onto is None else onto).copy()), seed)
+
+
+def splashed(recipe, seed):
+    board = recipe.locate(Frame.of_array(image := on_belt(seed)), 1)
+    inside = cv2.erode(board.template.board_in_frame(board.pose, FRAME_WH), np.ones((15, 15)))
+    return paint_fault(image, "splash", seed, inside)
 
 
 def close_up(seed, backwards=False):

@@ -44,6 +44,7 @@ class ClassifierStatus(Answer):
     live: str
     on_the_line: list[str]
     waits: bool
+    losing: list[str]
     learning: bool
     least_examples: int
     problem: str

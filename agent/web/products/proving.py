@@ -1,5 +1,6 @@
 """A product's proof on its challenge set, the changes that it holds, and gathered false calls."""
 
+import sys
 from dataclasses import asdict
 from typing import Annotated, Literal
 
@@ -9,11 +10,13 @@ from pydantic import BaseModel, Field
 from agent.products.proof import Escape, Unjudged, Widening
 from agent.store.changes import Change
 from agent.store.products import Zone
-from agent.web.common.dependencies import FalseCallsDep, ProductsDep, ProverDep, StoreDep
+from agent.web.common.dependencies import FalseCallsDep, NamingDep, ProductsDep, ProverDep, StoreDep
 from agent.web.common.parameters import ProductName
 from service.access import Technician
 
 router = APIRouter(prefix="/products/{name}", tags=["proving"])
+
+_RECENT_PROOFS = 50
 
 
 class RecordedProof(BaseModel):
@@ -24,6 +27,7 @@ class RecordedProof(BaseModel):
     author: str
     outcome: Literal["passed", "held", "approved", "lost"]
     model: str
+    classifier: str | None = Field(default=None, description="Given if only the names would change")
     faulty: int
     caught: int
     good: int
@@ -45,7 +49,7 @@ class Proving(BaseModel):
     progress: float
     problem: str
     last: RecordedProof | None
-    held_model: RecordedProof | None = Field(description="Of a model that waits for this product")
+    held_model: RecordedProof | None = Field(description="Of a model or names that wait for it")
     is_losing: bool = Field(description="Whether by `last` the live model loses known faults")
 
 
@@ -67,20 +71,29 @@ class GatheredCalls(BaseModel):
 
 @router.get("/proof")
 def proof(
-    store: StoreDep, products: ProductsDep, prover: ProverDep, request: Request, name: ProductName
+    store: StoreDep,
+    products: ProductsDep,
+    prover: ProverDep,
+    naming: NamingDep,
+    request: Request,
+    name: ProductName,
 ) -> Proving:
     """Whether the saved settings are on the line, and what their proof found."""
     status = prover.status(owner := products.get(name).owner)
-    entry = store.changes.latest("model_proof", owner)
-    of_model = RecordedProof.of(entry) if entry else None
-    learning = request.app.state.learning
-    is_held = of_model and of_model.outcome == "held" and learning.is_waiting(of_model.model)
+
+    def is_waiting(proof: RecordedProof) -> bool:
+        if proof.classifier is not None:
+            return naming.is_losing(proof.classifier, owner)
+        return proof.outcome == "held" and request.app.state.learning.is_waiting(proof.model)
+
+    # The proofs of later names must not hide that of a model which still waits.
+    entries = store.changes.page("model_proof", owner, sys.maxsize, _RECENT_PROOFS)
     return Proving(
         state=status.state,
         progress=status.progress,
         problem=status.problem,
         last=RecordedProof.of(status.last) if status.last else None,
-        held_model=of_model if is_held else None,
+        held_model=next(filter(is_waiting, map(RecordedProof.of, entries)), None),
         is_losing=status.is_losing,
     )
 

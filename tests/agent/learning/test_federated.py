@@ -142,9 +142,10 @@ def test_names_reach_the_line_without_the_detector_that_they_come_with(
 ):
     site = Site(tmp_path, [])
     first, runner = site.slots.live.manifest, site.federated._runner
-    runner._on_hold_out = lambda *_: Finding("pass" if fate == "waits" else "fail", "")
+    runner._on_hold_out = lambda *_: Finding(
+        "pass" if fate == "waits" else "fail", "", needs_person=True
+    )
     runner.run_beside = lambda call, _: call()
-    site.station.losing_products = ["mk2"]
     release = with_classes(model, (*first.classes, "stain"), tmp_path / "extended")
     for names in (["stain"], ["stain", "dent"]):
         named = with_classifier(release, Sums.of(made_up(names * 5)), tmp_path / "named")
@@ -154,8 +155,16 @@ def test_names_reach_the_line_without_the_detector_that_they_come_with(
         assert set(live.examples) == set(names)
         assert (waiting and waiting.id) == (named.manifest.id if fate == "waits" else None)
         assert site.federated.status().note.startswith(f"release 2 {fate}")
+    void = Sums.of(made_up(["void"] * 5))
+    # Names that would cost the second look a known fault stay off, even with the live detector.
+    site.station.losing_products = ["mk2"]
+    site.install(with_classifier(release, void, tmp_path / "named"))
+    site.install(with_classifier(site.slots.live, void, tmp_path / "names only"))
+    assert "a known fault of mk2 could escape" in site.slots.state.waiting.finding
+    assert site.slots.live.manifest == live
+    site.station.losing_products = []
     site.slots.pin(True, "ana")
-    site.install(with_classifier(release, Sums.of(made_up(["void"] * 5)), tmp_path / "named"))
+    site.install(with_classifier(release, void, tmp_path / "named"))
     assert site.slots.live.manifest == live
     site.slots.withdraw((first.id,))
     assert site.slots.runs_withdrawn

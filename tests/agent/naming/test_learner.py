@@ -5,14 +5,17 @@ import io
 
 import pytest
 
+from boards.images import encode_image
 from export.classifier import backbone_graph, with_classifier
 from models.classifier import Sums
 from models.folder import STARTER, ModelFolder
 from rig.mosquitto import wait_for
+from tests.support.assemblies import on_belt, splashed
 from tests.support.faults import made_up
 from tests.support.mes import in_outbox, stopped_broker
 from tests.support.naming import LEARNING, call_on, learnt, name_faults, painted
 from tests.support.station import running_station, stored
+from tests.support.teaching import add_good, proof, teaching
 
 
 def called(running, kind, seed=20):
@@ -108,6 +111,35 @@ def test_a_held_line_changes_only_when_a_person_says_so(named_folder, held_by):
         running.send("PUT", "/api/model/pin", {"pinned": False})
         expected = before["live"] if held_by == "a pin" else waiting["classifier"]
         wait_for(lambda: learnt(running)["live"] == expected)
+
+
+def test_names_that_would_let_a_known_fault_escape_wait_for_a_person(tmp_path):
+    def labelled(seed, name):
+        image, fault = splashed(recipe, seed)
+        board = running.inspect(encode_image(image, ".png"))
+        box = {"label": name, "xyxy": fault.xyxy[0].tolist()}
+        return board, running.label(board, [box], new_names=True).raise_for_status().json()
+
+    with running_station(tmp_path, learning=LEARNING) as running:
+        for seed in range(10):
+            add_good(running, encode_image(on_belt(seed), ".png"), f"{seed}.png")
+        teaching(running)
+        recipe = running.station.products.load("default").recipe
+        faint = encode_image(splashed(recipe, 100)[0], ".png")
+        assert running.inspect(faint)["verdict"] == "pass"
+        *_, fifth = (labelled(seed, "splash") for seed in range(50, 55))
+        known, _ = labelled(100, "unknown")
+        before = learnt(running)
+        assert running.inspect(faint)["verdict"] == "fail"
+
+        undo(running, *fifth)
+        held = learnt(running)
+        assert (held["waits"], held["losing"], held["live"]) == (True, ["default"], before["live"])
+        assert running.inspect(faint)["verdict"] == "fail"
+        escapes = proof(running)["held_model"]["escapes"]
+        assert known["id"] in [one["board"] for one in escapes]
+        running.send("POST", "/api/names/classifier/approve", {"classifier": held["classifier"]})
+        assert running.inspect(faint)["verdict"] == "pass" and not proof(running)["held_model"]
 
 
 def test_a_model_with_other_sums_keeps_the_stations_names_and_its_reference(named_folder, backbone):

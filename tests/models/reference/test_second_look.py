@@ -2,12 +2,9 @@
 
 from dataclasses import replace
 
-import cv2
-import numpy as np
 import pytest
 
 from boards.boxes import intersections, iou
-from boards.synthetic.unnamed import paint_fault
 from models.backbone.graph import build_graph
 from models.classifier import Classifier, Examples, FeatureExtractor, Sums
 from models.examples import examples_on
@@ -16,14 +13,8 @@ from models.frame import Frame
 from models.inspector import Inspector, Recipe
 from models.reference import Reference
 from models.reference.signatures import Signatures
-from tests.support.assemblies import FRAME_WH, on_belt
+from tests.support.assemblies import on_belt, splashed
 from tests.support.references import taught
-
-
-def splashed(recipe, seed):
-    board = recipe.locate(Frame.of_array(image := on_belt(seed)), 1)
-    inside = cv2.erode(board.template.board_in_frame(board.pose, FRAME_WH), np.ones((15, 15)))
-    return paint_fault(image, "splash", seed, inside)
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ import { count, plural, words } from "../shared/format.js";
 import { leftOut, standingOf } from "../common/name-standing.js";
 
 export function showNames(classifier, approve) {
-  const { names, waits, problem, pending, unusable, why_unusable: why, live } = classifier;
+  const { names, waits, losing, problem, pending, unusable, why_unusable: why, live } = classifier;
   const row = (one) => {
     const [state, reason] = standingOf(one, classifier);
     return [
@@ -24,7 +24,10 @@ export function showNames(classifier, approve) {
     ),
   );
   fill(byId("classifier"), live && ["Classifier ", el("code", {}, live)]);
-  const held = "The labels give a new classifier. It waits, as changes here need approval.";
+  const cause = losing.length
+    ? `a known fault of ${losing.join(", ")} would escape. Products shows the boards`
+    : "changes here need approval";
+  const held = `The labels give a new classifier. It waits, as ${cause}.`;
   fill(
     byId("names-notes"),
     problem && el("p", { class: "notice" }, problem),

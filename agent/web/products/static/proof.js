@@ -96,7 +96,8 @@ function showProof(status) {
   const model = state === "live" && status.held_model;
   const share = state === "proving" ? `: ${percent(progress, 0)}` : "";
   byId("proof").hidden = state === "live" && !last && !model;
-  byId("proof-title").textContent = model ? `Model ${model.model} is held` : TITLES[state] + share;
+  const held = model?.classifier == null ? `Model ${model?.model} is held` : "New names are held";
+  byId("proof-title").textContent = model ? held : TITLES[state] + share;
   byId("proof-summary").textContent = summary(status);
   byId("proof-discard").hidden = state === "live";
   byId("proof-approve").hidden = state !== "held";
