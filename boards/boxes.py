@@ -100,9 +100,9 @@ class Boxes:
 
 def intersections(a_xyxy: Floats, b_xyxy: Floats) -> Floats:
     """The (A, B) areas that each pair of boxes shares."""
-    low = np.maximum(a_xyxy[:, None, :2], b_xyxy[None, :, :2])
-    high = np.minimum(a_xyxy[:, None, 2:], b_xyxy[None, :, 2:])
-    return np.clip(high - low, 0, None).prod(axis=2)
+    a, b = a_xyxy.T[:, :, None], np.ascontiguousarray(b_xyxy.T)[:, None]
+    width, height = np.maximum(np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2]), 0)
+    return width * height
 
 
 def areas(xyxy: Floats) -> Floats:

@@ -44,6 +44,12 @@ def parallel_map(step: Callable[[Item], First], items: Iterable[Item]) -> list[F
     return _run([partial(step, item) for item in items])
 
 
+def bands(length: int, most: int) -> list[slice]:
+    """Cut `length` rows into nearly equal bands of at most so many, as items for `parallel_map`."""
+    count = -(-length // most)
+    return [slice(length * n // count, length * (n + 1) // count) for n in range(count)]
+
+
 def _run(steps: list[Callable[[], Any]]) -> list[Any]:
     if not (helpers := _helpers.get()) or not steps:
         return [step() for step in steps]

@@ -7,6 +7,7 @@ lean. The pose that correlates best is then refined on larger pictures.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import cv2
@@ -31,6 +32,7 @@ from models.golden.geometry import (
 )
 from models.golden.pose_fit import LEAST_POINTS, fine_fit, rough_fit
 from models.golden.sweep import Guess, Sweep
+from models.parallel import parallel_map
 
 _SEARCH_SIDE = 400
 """Boards are searched for at no more than this length, in pixels."""
@@ -109,16 +111,17 @@ class Locator:
         """
         fine, small = self._shrunk(frame)
         guesses = self._sweep.guesses(small, _SECOND_BOARD)
-        poses = self._followed_up(small, guesses)
+        starts = self._worth_following(guesses)
         if self.is_close_up:
-            in_place = shift(*np.subtract(size_of(small), size_of(self._search.grey)) / 2)
-            poses.append(self._rough(small, in_place))
+            starts.append(shift(*np.subtract(size_of(small), size_of(self._search.grey)) / 2))
+        rough = partial(self._rough, small)
+        poses = parallel_map(rough, starts)
         if max(pose.evidence for pose in poses) < _DOUBTFUL * least_match:
             for size in _OTHER_SIZES:
                 others = self._sweep.guesses(small, _SECOND_BOARD, size)
                 # If the board really had that size, it would match about as well as at its own.
                 if others[0].strength >= _RIVAL * guesses[0].strength:
-                    poses += self._followed_up(small, others)
+                    poses += parallel_map(rough, self._worth_following(others))
         enough = max(least_match, _PLAUSIBLE * max(pose.evidence for pose in poses))
 
         def rank(pose: Pose) -> tuple[bool, float]:
@@ -154,13 +157,13 @@ class Locator:
         # Corners on a board of straight lines can slide; then the rough pose is the better one.
         return replace(scored, homography=exact) if scored.match > pose.match - _SLACK else pose
 
-    def _followed_up(self, small: Image, guesses: Sequence[Guess]) -> list[Pose]:
+    def _worth_following(self, guesses: Sequence[Guess]) -> list[Homography]:
         first, poses = guesses[0], []
         for guess in guesses:
             is_elsewhere = self._overlap(first.pose, guess.pose) < _APART
             least = (_SECOND_BOARD if is_elsewhere else _RIVAL) * first.strength
             if guess is first or guess.strength >= least:
-                poses.append(self._rough(small, guess.pose))
+                poses.append(guess.pose)
         return poses
 
     def _overlap(self, one: Homography, other: Homography) -> float:

@@ -38,7 +38,7 @@ class Located:
         """The pose between the full-size pictures."""
         return zoomed(self.pose, 1 / self.scale)
 
-    @property
+    @cached_property
     def to_frame(self) -> Affine:
         """`full_size_pose` without its perspective, as records keep it."""
         return nearest_affine(self.full_size_pose, self.template.outline / self.scale)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from boards.images import Image, scaled_size, size_of
 from models.golden.geometry import Homography, Mask, homography_of, shift
+from models.parallel import bands, parallel_map
 
 _BOARD_SIDE = 40
 """The board is shrunk to the area of a square with this side."""
@@ -18,6 +19,8 @@ _ANGLES = np.arange(0, 360, 7.5)
 _SAME_ANGLE = 3
 """In steps of `_ANGLES`. Peaks this close in angle, and close in place, are one board."""
 _MOST_GUESSES = 8
+_BAND_VALUES = 80_000
+"""So many are correlated together, as they fit a core's cache."""
 _FINEST = 0.35
 """In cycles a pixel. Thumbnails are blurred, and hold next to nothing finer."""
 _FLAT = 0.03
@@ -61,9 +64,14 @@ class Sweep:
         across = 2 * int(self._radius) + 2
         padded = tuple(fft.next_fast_len(max(side, across), True) for side in shapes.shape)
         boards = self._spectra(padded)
-        spectra = fft.rfft2(shapes, padded)[:, : boards.shape[2]] * boards
-        rows = fft.ifft(spectra, axis=1, overwrite_x=True)[:, :height]
-        fits = np.ascontiguousarray(fft.irfft(rows, padded[1])[..., :width])
+        spectrum = fft.rfft2(shapes, padded)[:, : boards.shape[2]]
+        fits = np.empty((len(_ANGLES), height, width), np.float32)
+
+        def correlate(turns: slice) -> None:
+            rows = fft.ifft(spectrum * boards[turns], axis=1, overwrite_x=True)[:, :height]
+            fits[turns] = fft.irfft(rows, padded[1])[..., :width]
+
+        parallel_map(correlate, bands(len(_ANGLES), max(1, _BAND_VALUES // shapes.size)))
         near = _BOARD_SIDE // 6
         found: list[Guess] = []
         for _ in range(_MOST_GUESSES):

@@ -1,5 +1,7 @@
 """Small samples of a picture, so that a check costs the same at any size."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +25,13 @@ def grey(image: Image) -> Image:
     return np.asarray(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), np.uint8)
 
 
+def at_crossings(image: Image, rows: NDArray[Any], columns: NDArray[Any]) -> Image:
+    """The pixels where these rows and columns cross. `np.ix_` takes four times as long."""
+    if image.strides[0] < image.strides[1]:  # transposed, and `take` would first copy it all
+        return at_crossings(image.swapaxes(0, 1), columns, rows).swapaxes(0, 1)
+    return image[rows].take(columns, axis=1)
+
+
 def detailed_tiles(image: Image, mask: Image | None = None) -> NDArray[np.float32]:
     """The tile with the most contrast in each part of a grid over `image`: (N, 64, 64) grey.
 
@@ -36,11 +45,12 @@ def detailed_tiles(image: Image, mask: Image | None = None) -> NDArray[np.float3
         for side in image.shape[:2]
     )
     probe = np.arange(4, TILE, 8)
-    probes = np.ix_((tops[:, None] + probe).ravel(), (lefts[:, None] + probe).ravel())
+    probes = (tops[:, None] + probe).ravel(), (lefts[:, None] + probe).ravel()
     shape = (len(tops), len(probe), len(lefts), len(probe))
-    contrast = grey(image[probes]).reshape(shape).std(axis=(1, 3), dtype=np.float32)
+    levels = grey(at_crossings(image, *probes))
+    contrast = levels.reshape(shape).std(axis=(1, 3), dtype=np.float32)
     if mask is not None:
-        covered = (mask[probes] > 0).reshape(shape).mean(axis=(1, 3))
+        covered = (at_crossings(mask, *probes) > 0).reshape(shape).mean(axis=(1, 3))
         contrast[covered < 0.75 * covered.max()] = -1
     tiles = []
     for rows in _parts(len(tops)):

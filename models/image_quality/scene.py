@@ -66,11 +66,13 @@ def scene_of(image: Image) -> SceneMeasures:
 
 def _shrunk(image: Image) -> Image:
     """Averaged, so that a sensor's noise and a belt's grain fade."""
-    for side, method in ((_AVERAGED * _SIDE, cv2.INTER_NEAREST), (_SIDE, cv2.INTER_AREA)):
-        if (scale := side / max(size_of(image))) < 1:
-            size_wh = scaled_size(size_of(image), scale)
-            image = np.asarray(cv2.resize(image, size_wh, interpolation=method), np.uint8)
-    return image
+    if (scale := _SIDE / max(size_of(image))) >= 1:
+        return image
+    size_wh = scaled_size(size_of(image), scale)
+    if scale < 1 / _AVERAGED:  # averaging by a whole factor is the quicker kind
+        sampled_wh = [_AVERAGED * side for side in size_wh]
+        image = np.asarray(cv2.resize(image, sampled_wh, interpolation=cv2.INTER_NEAREST), np.uint8)
+    return np.asarray(cv2.resize(image, size_wh, interpolation=cv2.INTER_AREA), np.uint8)
 
 
 def _cells(values: Map) -> Map:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from boards.images import Image
 from models.image_quality.errors import UnfitPicture
 from models.image_quality.sampling import grey
+from models.parallel import parallel_map
 
 _CELL = 8
 _WINDOW_CELLS = 3
@@ -21,7 +22,7 @@ def check_smudge(image: Image, golden: Image) -> None:
 
     A missing part takes edges away too, so call this only for a board that would pass.
     """
-    ours, theirs = _edges(image), _edges(golden)
+    ours, theirs = parallel_map(_edges, (image, golden))
     telling = theirs > _LEAST_EDGES
     if not telling.any():
         return

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boards.images import Image
-from models.image_quality.sampling import grey
+from models.image_quality.sampling import at_crossings, grey
 
 _LEAST_SHARE = 0.04
 _SAMPLES = 256
@@ -28,7 +28,7 @@ def _band_share(image: Image) -> float:
     """For bands of whole rows."""
     height, width = image.shape[:2]
     rows, columns = (np.linspace(0, n - 1, min(n, _SAMPLES)).astype(int) for n in (height, width))
-    lines = grey(image[np.ix_(rows, columns[::4])])
+    lines = grey(at_crossings(image, rows, columns[::4]))
     levels = lines[:, 0].astype(int)
     flat = np.ptp(lines, axis=1) <= 1
     if flat.mean() < _LEAST_SHARE:

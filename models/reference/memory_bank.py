@@ -13,15 +13,18 @@ from typing import Any
 
 import cv2
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.lib.stride_tricks import as_strided, sliding_window_view
 from numpy.typing import NDArray
 
 from models.backbone.graph import Features
+from models.parallel import bands, parallel_map
 
 SLOTS = 16
 _AXES = 47
 """With the one number that is added to them, they fill whole vector registers."""
 _SAMPLED_CELLS = 400
+_BAND_ROWS = 12
+"""So many rows of cells are searched together, as they fit a core's cache."""
 _FAR = -4
 """Less than the closeness of any two features."""
 
@@ -52,40 +55,49 @@ class MemoryBank:
 
         `usable` (rows, columns, slots) limits the search.
         """
-        apart = self.features[self._nearest(board, usable)].astype(np.float32)
-        apart *= self.step
-        apart -= board
-        return np.asarray(np.sqrt(np.vecdot(apart, apart)))
+        closeness = self._closeness(board, usable)
+        rows, columns = board.shape[:2]
 
-    def _nearest(self, board: Features, usable: NDArray[np.bool_] | None) -> tuple[Any, ...]:
-        """For each cell of the board, the row, column and slot of its neighbour."""
-        (rows, columns), reach = board.shape[:2], self.reach
+        def of_band(band: slice) -> Features:
+            y, x = np.mgrid[band, :columns] - self.reach
+            best = closeness[band].reshape(*y.shape, -1).argmax(axis=2)
+            down, across, slot = np.unravel_index(best, closeness.shape[2:])
+            nearest = (y + down).clip(0, rows - 1), (x + across).clip(0, columns - 1), slot
+            apart = self.features[nearest].astype(np.float32)
+            apart *= self.step
+            apart -= board[band]
+            return np.asarray(np.sqrt(np.vecdot(apart, apart)))
+
+        return np.vstack(parallel_map(of_band, bands(rows, _BAND_ROWS)))
+
+    def _closeness(self, board: Features, usable: NDArray[np.bool_] | None) -> Features:
+        """Of each cell to the good features around it: (rows, columns, down, across, slots)."""
+        (rows, columns, channels), reach = board.shape, self.reach
         side, slots = 2 * reach + 1, self.features.shape[2]
         inner = np.s_[reach : reach + rows, reach : reach + columns]
         queries = np.ones((rows + 2 * reach, columns + 2 * reach, self._keys.shape[2]), "f")
-        queries[inner][..., :-1] = board @ self.axes
-        # Column by column, the board's cells around a place lie together in memory, so that one
-        # product covers every shift and the keys are read only once.
-        strips = np.moveaxis(sliding_window_view(queries, side, 0), 3, 2)
-        strips = strips.reshape(rows, -1, queries.shape[2])
-        around = sliding_window_view(strips, side**2, 1)[:, ::side].swapaxes(2, 3)
-        closeness = np.empty((*queries.shape[:2], side**2, slots), np.float32)
-        closeness[:reach] = closeness[reach + rows :] = _FAR
-        closeness[:, :reach] = closeness[:, reach + columns :] = _FAR
-        np.matmul(around, self._keys, out=closeness[inner])
+        reduced = board.reshape(-1, channels) @ self.axes
+        queries[inner][..., :-1] = reduced.reshape(rows, columns, -1)
+        by_place = np.empty((*queries.shape[:2], side**2, slots), np.float32)
+        by_place[:reach] = by_place[reach + rows :] = _FAR
+        by_place[:, :reach] = by_place[:, reach + columns :] = _FAR
+        columns_around = np.moveaxis(sliding_window_view(queries, side, 0), 3, 2)
+
+        def fill(band: slice) -> None:
+            # Column by column, the board's cells around a place lie together in memory, so that
+            # one product covers every shift and the keys are read only once.
+            strips = columns_around[band].reshape(-1, queries.shape[1] * side, queries.shape[2])
+            around = sliding_window_view(strips, side**2, 1)[:, ::side].swapaxes(2, 3)
+            np.matmul(around, self._keys[band], out=by_place[inner][band])
+
+        parallel_map(fill, bands(rows, _BAND_ROWS))
         if usable is not None:
-            closeness[inner] += np.float32(_FAR) * ~usable[:, :, None]
-        # Reindex: `closeness` lists the cells around each place of the bank, and `by_cell` the
-        # places around each cell of the board.
-        by_cell = np.empty((rows, columns, side, side, slots), np.float32)
-        for down, across in np.ndindex(side, side):
-            opposite = side**2 - 1 - (across * side + down)
-            places = closeness[down : down + rows, across : across + columns]
-            by_cell[:, :, down, across] = places[:, :, opposite]
-        best = by_cell.reshape(rows, columns, -1).argmax(axis=2)
-        down, across, slot = np.unravel_index(best, by_cell.shape[2:])
-        y, x = np.indices((rows, columns)) - reach
-        return (y + down).clip(0, rows - 1), (x + across).clip(0, columns - 1), slot
+            by_place[inner] += np.float32(_FAR) * ~usable[:, :, None]
+        # That lists the cells around each place of the bank. A place one step further down or
+        # across from a cell lists that cell one step further up or back.
+        row, column, cell, slot = by_place.strides
+        steps = row, column, row - cell, column - side * cell, slot
+        return as_strided(by_place[:, :, -1], (rows, columns, side, side, slots), steps)
 
 
 def _principal_axes(features: NDArray[Any]) -> Features:

@@ -63,11 +63,11 @@ def filled(boards, reach):
 
 @pytest.mark.parametrize("reach", [1, 2])
 def test_a_distance_is_to_the_nearest_feature_of_the_other_boards_within_reach(reach):
-    boards = unit(np.random.default_rng(0).random((5, 6, 7, 8)))
+    boards = unit(np.random.default_rng(0).random((5, 14, 7, 8)))  # rows for two bands
     bank, owners = filled(boards, reach)
     found = bank.distances(boards[2], usable=owners != 2)
     others = np.delete(boards, 2, axis=0)
-    for y, x in np.ndindex(6, 7):
+    for y, x in np.ndindex(14, 7):
         near = others[:, max(y - reach, 0) : y + reach + 1, max(x - reach, 0) : x + reach + 1]
         nearest = np.linalg.norm(near - boards[2, y, x], axis=-1).min()
         assert found[y, x] == pytest.approx(nearest, abs=0.005)
