@@ -21,6 +21,8 @@ a classifier has met, the less likely the next one is of a new kind."""
 _OVERRULES, _LEAD = 0.61, 0.1
 """A name from the detector, which has learnt from far more, is replaced only from this resemblance,
 and with this lead over the call's resemblance to the detector's own name."""
+_FADING_EDGE = 0.075
+"""The share of its size that a named box gains on each side, where a fault fades into the board."""
 MOST_NAMED = 100
 """Of one board's calls, the strongest. It bounds the time that a ruined board takes."""
 
@@ -129,5 +131,5 @@ class Classifier:
         labels, xyxy = list(calls.labels), calls.xyxy.copy()
         for i, name in zip(strongest, names, strict=True):
             if name and name != labels[i]:
-                labels[i], xyxy[i] = name, scene.changed_parts(calls[[i]]).xyxy[0]
+                labels[i], xyxy[i] = name, scene.changed_parts(calls[[i]], _FADING_EDGE).xyxy[0]
         return replace(calls, labels=tuple(labels), xyxy=xyxy)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from boards.boxes import Boxes, Floats
-from boards.images import Image
+from boards.images import Image, size_of
 from models.frame import Frame
 from models.golden.differences import strongest
 from models.golden.located import Located
@@ -72,15 +72,16 @@ class Scene:
             return cls(frame.at(scale), None, scale)
         return cls(frame.at(board.scale), board.golden_at(board.scale), board.scale)
 
-    def changed_parts(self, calls: Boxes) -> Boxes:
+    def changed_parts(self, calls: Boxes, margin: float = 0) -> Boxes:
         """Each box, in full-size pixels, shrunk to where the frame is unlike the golden board.
 
         A reference's calls are made of whole cells, and can be several times a small fault's size.
+        `margin` is the share of the change's size that is added on each side.
         """
-        xyxy = np.array([self._changed_part(box) for box in calls.xyxy], np.float32)
+        xyxy = np.array([self._changed_part(box, margin) for box in calls.xyxy], np.float32)
         return replace(calls, xyxy=xyxy.reshape(-1, 4))
 
-    def _changed_part(self, xyxy: Floats) -> Floats:
+    def _changed_part(self, xyxy: Floats, margin: float) -> Floats:
         left, top, right, bottom = (xyxy * self.scale).round().astype(int).clip(0).tolist()
         x, y = max(0, left - _BORDER), max(0, top - _BORDER)
         window = np.s_[y : bottom + _BORDER, x : right + _BORDER]
@@ -96,7 +97,9 @@ class Scene:
         if not changed.any():
             return xyxy
         first, last = np.transpose([_span(changed.sum(axis=axis)) for axis in (0, 1)])
-        return np.asarray((np.hstack([first, last + 1]) + (left, top) * 2) / self.scale)
+        around = margin * (last + 1 - first)
+        box = np.hstack([first - around, last + 1 + around]) + (left, top) * 2
+        return np.asarray(box.clip(0, size_of(self.image) * 2) / self.scale)
 
     def crop(self, xyxy: Floats, rng: np.random.Generator | None = None) -> Crop:
         """Crop around a box in full-size pixels. `rng` jitters it, as calls of one fault vary."""

@@ -40,3 +40,13 @@ def test_a_stains_box_is_not_only_that_of_the_bright_pad_under_it():
     image = (golden + opacity * (np.array([20, 45, 75]) - golden)).astype(np.uint8)
     found = Scene(image, golden, 1).changed_parts(Boxes.of([16, 16, 112, 112], ["unknown"]))
     assert iou(found.xyxy, np.array([[40, 40, 89, 89]], np.float32)).item() > 0.7
+
+
+def test_a_margin_widens_the_box_but_not_past_the_picture():
+    golden = np.full((64, 64, 3), 100, np.uint8)
+    image = golden.copy()
+    image[:20, 20:40] = 200
+    scene, call = Scene(image, golden, 1), Boxes.of([8, 0, 56, 40], ["unknown"])
+    tight, wide = (scene.changed_parts(call, margin).xyxy[0] for margin in (0, 0.25))
+    assert wide[1] == 0
+    assert wide[2] - wide[0] == pytest.approx(1.5 * (tight[2] - tight[0]))
