@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +27,8 @@ good board that is left out may be the only one to show a common variation."""
 _ENOUGH_TO_ACCUSE = 16
 """Fewer boards than this often agree by chance, and would make a good one look bad."""
 
-_Scorer = Callable[[Description], Distances]
+_Usable = NDArray[np.bool_]
+"""(N,): which of the boards that were taught may be compared with."""
 
 
 def suspect_limit(boards: int) -> float:
@@ -64,7 +64,7 @@ class ModelFitter:
         """
         taught, seen = self._cross_validated(boards)
         model = taught.rounded(self._pool)
-        seen = seen | self._scored(model.distances, {*suspects} - {*boards})
+        seen = seen | {i: model.distances(self._described(i)) for i in {*suspects} - {*boards}}
         usual = [seen[number] for number in boards if number not in suspects]
         calibration = Calibration.of(usual, taught.copies, [seen[number] for number in suspects])
         return model, calibration.tolerating([seen[number] for number in confirmed]), seen
@@ -91,8 +91,8 @@ class ModelFitter:
         copies = max(1, _ENOUGH_TO_ACCUSE / len(rest)) * taught.copies
         calibration = Calibration.of([seen[number] for number in rest], copies)
         doubtful, found = [number for number in range(len(turns)) if number not in rest], {}
-        from_the_rest = taught.scorer(np.isin(among, rest))
-        for number, distances in self._scored(from_the_rest, doubtful).items():
+        against_the_rest = dict.fromkeys(doubtful, np.isin(among, rest))
+        for number, distances in self._scored(taught, against_the_rest).items():
             # The one board that lies another way round catches the light differently all over.
             is_turned = nearest_turn(turns[number], [turns[one] for one in rest]) > SAME_TURN
             level = distances.level(STRUCTURE) / calibration.levels[STRUCTURE]
@@ -127,17 +127,16 @@ class ModelFitter:
         if not self._last or self._last[0] != list(boards):
             self._last = None  # frees its bank before the next is made
             taught = self._taught(boards)
-            distances = self._pool.map(
-                lambda number, others: taught.scorer(others)(self._described(number)),
-                boards,
-                taught.others,
-            )
-            self._last = list(boards), taught, dict(zip(boards, distances, strict=True))
+            others = dict(zip(boards, taught.others, strict=True))
+            self._last = list(boards), taught, self._scored(taught, others)
         return self._last[1:]
 
-    def _scored(self, score: _Scorer, boards: Collection[int]) -> dict[int, Distances]:
-        distances = self._pool.map(lambda number: score(self._described(number)), boards)
-        return dict(zip(boards, distances, strict=True))
+    def _scored(self, taught: "_Taught", against: Mapping[int, _Usable]) -> dict[int, Distances]:
+        """The distances of some boards, each from its own choice of the taught ones."""
+        distances = self._pool.map(
+            lambda number: taught.distances(self._described(number), against[number]), against
+        )
+        return dict(zip(against, distances, strict=True))
 
     def _others(self, boards: Sequence[int]) -> NDArray[np.bool_]:
         """(N, N): which boards each is scored against. A near copy would vouch for its twin."""
@@ -177,7 +176,10 @@ class _Taught:
 
     def model(self) -> AnomalyModel:
         """Of all the boards."""
-        self._whole = self._whole or self._model_of(np.ones(self._count, bool))
+        if not self._whole:
+            everyone = np.ones(self._count, bool)
+            pixels = {name: learner.model(everyone) for name, learner in self._learners.items()}
+            self._whole = AnomalyModel(self._bank, pixels)
         return self._whole
 
     def rounded(self, pool: Executor) -> AnomalyModel:
@@ -185,12 +187,15 @@ class _Taught:
         pixels = pool.map(PixelLearner.rounded, self._learners.values())
         return AnomalyModel(self._bank, dict(zip(self._learners, pixels, strict=True)))
 
-    def scorer(self, usable: NDArray[np.bool_]) -> _Scorer:
-        """What measures a board's distances from only the `usable` ones of these, (N,)."""
-        for_pixels = usable[: self._count]
-        model = self.model() if for_pixels.all() else self._model_of(for_pixels)
-        return partial(model.distances, usable=usable[self._owners])
-
-    def _model_of(self, usable: NDArray[np.bool_]) -> AnomalyModel:
-        pixels = {name: learner.model(usable) for name, learner in self._learners.items()}
-        return AnomalyModel(self._bank, pixels)
+    def distances(self, board: Description, usable: _Usable) -> Distances:
+        """Of a board from only the `usable` ones of these."""
+        for_pixels, in_bank = usable[: self._count], usable[self._owners]
+        if for_pixels.all():
+            return self.model().distances(board, in_bank)
+        # Each plane's model is dropped before the next is made, as together they are large.
+        maps = {
+            name: learner.model(for_pixels).distances(board.planes[name])
+            for name, learner in self._learners.items()
+        }
+        by_features = AnomalyModel(self._bank, {}).distances(board, in_bank)
+        return Distances({**maps, **by_features.maps}, board.seen)
