@@ -141,7 +141,7 @@ class Reference:
     @property
     def doubted_classes(self) -> tuple[str, ...]:
         """The classes that may name a fault here, but fail no board by themselves."""
-        return STARTER_CLASSES if self.shows_parts else ()
+        return STARTER_CLASSES if self.is_assembled else ()
 
     def threshold(self, false_rejects: float) -> float:
         """The confidence from which an unusual place fails a board."""

@@ -79,12 +79,29 @@ def test_a_defect_that_has_a_class_is_named_once(recipe):
     assert sorted(result.defects.labels) == sorted(truth.labels)
 
 
-def test_a_reference_from_beside_another_detector_still_believes_this_one(recipe):
-    calibration = recipe.reference.data.calibration
+def with_lax_limits(reference, **changes):
+    """As dusty good boards make it: the comparison fails nothing."""
+    calibration = reference.data.calibration
     lax = replace(calibration, centres=dict.fromkeys(calibration.centres, 9))
-    reference = Reference(replace(recipe.reference.data, model="another", calibration=lax), 1)
+    return Reference(replace(reference.data, calibration=lax, **changes), 1)
+
+
+def test_a_reference_from_beside_another_detector_still_believes_this_one(recipe):
+    reference = with_lax_limits(recipe.reference, model="another")
     result = starter().inspect(photo(with_defects()[0], 53), Recipe(reference=reference))
     assert result.anomaly_score < result.thresholds[UNKNOWN] and result.verdict == "fail"
+
+
+def test_a_flat_board_with_a_part_on_it_still_fails_by_the_detector_alone(tmp_path, backbone):
+    def with_part(board, seed):
+        return photo(cv2.rectangle(board.copy(), (20, 20), (70, 50), (25, 25, 25), -1), seed)
+
+    reference = taught(tmp_path, backbone, [with_part(GOOD, seed) for seed in range(5)])
+    assert reference.shows_parts and not reference.is_assembled
+    recipe = Recipe(reference=with_lax_limits(reference))
+    result = starter().inspect(with_part(with_defects()[0], 53), recipe)
+    assert result.anomaly_score < result.thresholds[UNKNOWN] and result.verdict == "fail"
+    assert starter().inspect(with_part(GOOD, 53), recipe).verdict == "pass"
 
 
 def test_a_broken_corner_is_a_large_fault(recipe):
