@@ -12,6 +12,8 @@ _MAX_SHIFT = 4
 _FLOW_SIGMA = 20
 """In pixels: so much wider than a defect that the golden board cannot bend to imitate one."""
 _SIDES, _MOST_PIXELS = range(64, 32_767), 8_000_000
+_MOST_WITH_OVERLAP = 2_500_000
+"""Overlapping patches take three times as long, and gain about a hundredth of a pixel."""
 _FLOW_DOWNSAMPLING = 8
 _LEFT_APART = 0.75
 _APART, _SHARE_APART = 25, 0.004
@@ -28,19 +30,20 @@ def align_nonrigid(golden: Image, frame: Image) -> Image:
         return golden
     search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
     search.setFinestScale(0)
+    if width * height > _MOST_WITH_OVERLAP:
+        search.setPatchStride(search.getPatchSize())
     search.setVariationalRefinementIterations(0)
-    flow = np.clip(2 * search.calc(theirs, ours, np.empty(0)), -_MAX_SHIFT, _MAX_SHIFT)
-    flow = cv2.resize(
-        flow,
+    halves = search.calc(theirs, ours, np.empty(0))
+    flow = 2 * cv2.resize(
+        halves.clip(-_MAX_SHIFT / 2, _MAX_SHIFT / 2, out=halves),
         (width // _FLOW_DOWNSAMPLING, height // _FLOW_DOWNSAMPLING),
         interpolation=cv2.INTER_AREA,
     )
     flow = cv2.resize(
         cv2.GaussianBlur(flow, (0, 0), _FLOW_SIGMA / _FLOW_DOWNSAMPLING), (width, height)
     )
-    x = flow[..., 0] + np.arange(width, dtype=np.float32)
-    y = flow[..., 1] + np.arange(height, dtype=np.float32)[:, None]
-    moved = cv2.remap(golden, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    by_shifts = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
+    moved = cv2.remap(golden, flow, None, by_shifts, borderMode=cv2.BORDER_REPLICATE)
     # Where bending explains little, the difference is a defect or focus, and it would only blur it.
     helps = _share_apart(theirs, _half_grey(moved)) < apart * _LEFT_APART
     return np.asarray(moved, np.uint8) if helps else golden
@@ -51,4 +54,4 @@ def _half_grey(image: np.ndarray) -> np.ndarray:
 
 
 def _share_apart(one: np.ndarray, other: np.ndarray) -> float:
-    return float((cv2.absdiff(one, other) > _APART).mean())
+    return np.count_nonzero(cv2.absdiff(one, other) > _APART) / one.size

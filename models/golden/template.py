@@ -60,9 +60,18 @@ class Template:
         self.origin_xy = left, top
         self.window_wh = width + -width % CELL, height + -height % CELL
         self.from_window = shift(left, top)
-        self.window_image = warp_back(image, self.from_window, self.window_wh)
-        self.window_board = warp_back(np.pad(self.board, (0, 1)), self.from_window, self.window_wh)
+        self.window_image = self._in_window(image, cv2.BORDER_REPLICATE)
+        self.window_board = self._in_window(self.board, cv2.BORDER_CONSTANT)
         self._window_cells = downsampled(self.window_image, CELL_HALVINGS)
+
+    def _in_window(self, picture: Image, border: int) -> Image:
+        """A view of the picture, which saves memory, unless the window reaches beyond its edge."""
+        (left, top), (width, height) = self.origin_xy, self.window_wh
+        part = picture[top : top + height, left : left + width]
+        if size_of(part) == self.window_wh:
+            return part
+        below, right = height - part.shape[0], width - part.shape[1]
+        return np.asarray(cv2.copyMakeBorder(part, 0, below, 0, right, border), np.uint8)
 
     def window_to_frame(self, pose: Homography, scale: float) -> Homography:
         """The homography from the window to the full-size frame, for `pose` at `scale`."""

@@ -76,7 +76,7 @@ def test_the_golden_board_follows_a_bowed_board():
     assert starter().inspect(frame, RECIPE).verdict == "pass"
 
 
-@pytest.mark.parametrize("shape", [(64, 64), (65, 3001), (3001, 64)])
+@pytest.mark.parametrize("shape", [(64, 64), (65, 3001), (3001, 64), (1301, 2003)])
 def test_a_board_of_any_shape_is_bent(shape):
     blobs = np.random.default_rng(0).integers(256, size=(shape[0] // 6, shape[1] // 6, 3))
     golden = cv2.resize(blobs.astype(np.uint8), shape[::-1])
