@@ -6,6 +6,7 @@ left over counts in units of what good boards leave over at that place.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -28,17 +29,18 @@ class PixelModel:
 
     def distances(self, plane: Plane) -> CellMap:
         """How far each cell lies from the best blend of good boards. About 1 on a good board."""
-        ratios = self._ratios(plane, plane)
+        shares = self.components @ plane.ravel()
+        ratios = self._ratios(plane, shares)
         # A strong fault pulls the blend away everywhere, so it is fitted again without the fault.
         for _ in range(_REFITS):
             if (worst := cv2.norm(ratios, cv2.NORM_INF)) < _STRONG:
                 break
-            ratios *= np.abs(ratios) > worst / 8
-            ratios *= self.spread
-            ratios = self._ratios(plane, np.subtract(plane, ratios, out=ratios))
+            fault = np.flatnonzero(np.abs(ratios) > worst / 8)
+            excess = ratios.take(fault) * self.spread.take(fault)
+            ratios = self._ratios(plane, shares - self.components.take(fault, axis=1) @ excess)
         return self.kind.on_cells(ratios)
 
-    def _ratios(self, plane: Plane, fitted: Plane) -> Plane:
-        """What the blend that is nearest to `fitted` leaves over of `plane`, in spreads."""
-        blend = np.reshape((self.components @ fitted.ravel()) @ self.components, plane.shape)
+    def _ratios(self, plane: Plane, shares: NDArray[Any]) -> Plane:
+        """What a blend with these shares of the components leaves over of `plane`, in spreads."""
+        blend = np.reshape(shares @ self.components, plane.shape)
         return np.divide(np.subtract(plane, blend, out=blend), self.spread, out=blend)
