@@ -37,10 +37,11 @@ def large(scratch: Path, runs: int) -> None:
     paths = saved(map(_enlarged, photos), scratch, ".jpg")
     taught, tested = paths[:TAUGHT_FROM], paths[TAUGHT_FROM:]
     job = partial(_teaching, taught, file)
-    seconds, peaks = zip(
+    seconds, worked, peaks = zip(
         *(Job(job, threads=default_threads()).result() for _ in range(runs)), strict=True
     )
     print_row("Teaching 16 boards of 5 megapixels", median_and_range(seconds, "s", 1), "", "")
+    print_row("Its processor time", median_and_range(worked, "s", 1), "", "")
     print_row("Its peak memory", median_and_range(peaks, "MB"), "", "")
     print_row("Its reference's file", f"{file.stat().st_size / 1e6:.0f} MB", "", "")
     recipe = Recipe(reference=Reference.open(file))
@@ -61,10 +62,10 @@ def _enlarged(photo: Path) -> Image:
     return np.asarray(cv2.resize(read_image(photo), _SIZE_WH, interpolation=cv2.INTER_CUBIC), "B")
 
 
-def _teaching(pictures: Sequence[Path], file: Path) -> tuple[float, int]:
-    backbone, began = fetch_backbone(), time.perf_counter()
+def _teaching(pictures: Sequence[Path], file: Path) -> tuple[float, float, int]:
+    backbone, began, worked = fetch_backbone(), time.perf_counter(), time.process_time()
     file.write_bytes(teach(pictures, backbone, ModelFolder.open(STARTER)).to_bytes())
-    return time.perf_counter() - began, peak_mb("self")
+    return time.perf_counter() - began, time.process_time() - worked, peak_mb("self")
 
 
 def one_more(scratch: Path, _: int) -> None:

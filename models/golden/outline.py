@@ -34,6 +34,7 @@ from models.golden.masks import (
     slopes_of,
 )
 from models.golden.solder_mask import SAME_COLOUR, board_by_colour, colours_of
+from models.parallel import side_by_side
 
 _CLEARLY_SMALLER = 0.75
 _LEAST_EDGED = 0.6
@@ -46,8 +47,10 @@ _SPECK = 0.03
 
 def find_outline(median: Image, pictures: Sequence[Image], poses: Sequence[Homography]) -> Outline:
     """The board in `median`, the median of the good boards' `pictures` at their `poses`."""
-    moving = _moving_as_one(median, pictures, poses) if len(poses) > 1 else None
-    coloured = board_by_colour(median)
+    coloured, moving = side_by_side(
+        lambda: board_by_colour(median),
+        lambda: _moving_as_one(median, pictures, poses) if len(poses) > 1 else None,
+    )
     if moving is not None and moving.sum() < _CLEARLY_SMALLER * coloured.sum():
         board = moving  # the belt has the board's colour, or neither has any
     elif moving is not None and not border_of(moving).any():

@@ -24,6 +24,7 @@ from models.folder import ModelFolder
 from models.golden.geometry import projected, zoom
 from models.golden.located import Located
 from models.golden.template_builder import median_board
+from models.parallel import helped_by
 from models.reference import storage
 from models.reference.assembly import shows_parts, varies_as_parts_do
 from models.reference.comparison import FEATURE_SIDE, for_backbone
@@ -162,9 +163,10 @@ def calls_on(
 @contextmanager
 def _pool(threads: int | None) -> Iterator[Executor]:
     """Threads that each take whole boards, which keeps them busier than sharing each step does."""
-    pool = ThreadPoolExecutor(min(threads or default_threads(), _MOST_THREADS), "teaching")
+    count = min(threads or default_threads(), _MOST_THREADS)
+    pool = ThreadPoolExecutor(count, "teaching")
     try:
-        with one_blas_thread():
+        with one_blas_thread(), helped_by(pool if count > 1 else None):
             yield pool
     finally:
         pool.shutdown(cancel_futures=True)
