@@ -1,8 +1,8 @@
 """Drift of light, focus, position and anomaly score, seen on EWMA control charts.
 
-Each chart follows the exponentially weighted moving average of one reading. Its limits are those of
-an acceptance control chart: a shift that does no harm, plus three standard errors of the average,
-both counted from the mean of the product's good boards.
+Each chart follows the exponentially weighted moving average of one reading. Its limits lie 3.5
+standard errors of the average from the mean of the product's good boards. On a very steady line
+they are widened to a shift that does no harm.
 """
 
 import math
@@ -18,7 +18,8 @@ from models.reference.calibration import confidence, unusualness
 WEIGHT = 0.2
 """Of the newest board in the average, which therefore lags a steady drift by four boards."""
 LEAST_GOOD_BOARDS = 4
-_STANDARD_ERRORS = 3
+_STANDARD_ERRORS = 3.5
+"""More than the usual three, since a few good boards may understate the spread."""
 _AVERAGES_VARIANCE = WEIGHT / (2 - WEIGHT)
 _RECOVERED = 0.75
 """An alarm ends within this share of the limit, so that it does not flicker at the limit."""
@@ -55,11 +56,11 @@ ANOMALY = Reading(
     lambda standardised: float(confidence(standardised)),
 )
 READINGS = (
-    Reading("light", "Light", 0.1, _LIGHT % "darker", _LIGHT % "brighter", math.log, math.exp),
+    Reading("light", "Light", 0.08, _LIGHT % "darker", _LIGHT % "brighter", math.log, math.exp),
     Reading(
         "focus",
         "Focus",
-        0.15,
+        0.1,
         "Focus is drifting: {} less fine detail than on the good boards. "
         "Check the lens, its focus and the belt's speed.",
         None,
@@ -69,14 +70,14 @@ READINGS = (
     Reading(
         "centre_x",
         "Position across",
-        0.04,
+        0.05,
         _POSITION % "left" + _CHECK_STOPS,
         _POSITION % "right" + _CHECK_STOPS,
     ),
     Reading(
         "centre_y",
         "Position down",
-        0.04,
+        0.05,
         _POSITION % "up" + _CHECK_STOPS,
         _POSITION % "down" + _CHECK_STOPS,
     ),
@@ -102,7 +103,7 @@ def limits_of(reading: Reading, good_boards: Sequence[Conditions]) -> ControlLim
     values = [reading.to_scale(getattr(board, reading.name)) for board in good_boards]
     # This runs between boards, where the exact fractions of `statistics.stdev` are too slow.
     error = float(np.std(values, ddof=1)) * math.sqrt(_AVERAGES_VARIANCE + 1 / len(values))
-    return ControlLimits(float(np.mean(values)), reading.harmless + _STANDARD_ERRORS * error)
+    return ControlLimits(float(np.mean(values)), max(reading.harmless, _STANDARD_ERRORS * error))
 
 
 def value_of(reading: Reading, board: Board) -> float | None:

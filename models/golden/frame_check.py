@@ -35,7 +35,7 @@ class Conditions(NamedTuple):
     light: float
     """The board's median level, from 1 to 255."""
     focus: float
-    """The contrast of fine detail as a share of that of coarse detail. Light does not change it."""
+    """The contrast of fine detail as a share of the board's level. Light does not change it."""
     centre_x: float | None = None
     centre_y: float | None = None
     """The board's centre, as shares of the picture's sides. None if it was not located."""
@@ -45,7 +45,7 @@ class Conditions(NamedTuple):
         cls, measures: Measures, template: Template | None = None, pose: Homography | None = None
     ) -> "Conditions":
         """Derive the conditions from a picture's measures, and its board's pose if it has one."""
-        readings = [max(measures.exposure.median, 1), np.exp(measures.sharpness.fine / 2)]
+        readings = [max(measures.exposure.median, 1), measures.focus]
         if template and pose is not None:
             centre = projected(template.outline, pose).mean(axis=0)
             readings += list(centre / size_of(template.image))

@@ -7,6 +7,7 @@ import numpy as np
 
 from boards.images import Image
 from models.image_quality.exposure import Exposure, exposure_of
+from models.image_quality.focus import focus_of
 from models.image_quality.lines import crosswise_share
 from models.image_quality.sampling import detailed_tiles, overview
 from models.image_quality.sharpness import Sharpness, sharpness_of
@@ -24,6 +25,8 @@ class Measures:
     exposure: Exposure
     crosswise: float
     """See `crosswise_share`. It is 1 for a picture under `SMALL_FIELD`."""
+    focus: float
+    """See `focus_of`. No limit is set on it."""
 
 
 def measure(image: Image, mask: Image | None = None) -> Measures:
@@ -36,10 +39,11 @@ def measure(image: Image, mask: Image | None = None) -> Measures:
         board = np.s_[top : top + height, left : left + width]
         image, mask = (image[board], mask[board]) if width else (image, None)
 
-    def of_overview() -> tuple[Exposure, float]:
+    def of_overview() -> tuple[Exposure, float, float]:
         small = overview(image)
         exposure = exposure_of(small, None if mask is None else overview(mask))
-        return exposure, crosswise_share(small) if max(image.shape[:2]) >= SMALL_FIELD else 1.0
+        crosswise = crosswise_share(small) if max(image.shape[:2]) >= SMALL_FIELD else 1.0
+        return exposure, crosswise, focus_of(image, mask)
 
     sharpness, rest = side_by_side(lambda: sharpness_of(detailed_tiles(image, mask)), of_overview)
     return Measures(sharpness, *rest)

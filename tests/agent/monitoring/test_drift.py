@@ -43,16 +43,16 @@ def test_a_steady_line_raises_no_alarm(seed):
 @pytest.mark.parametrize(
     ("name", "step", "words"),
     [
-        ("light", 0.99, "Light is drifting: 1.% darker"),
-        ("light", 1.01, "Light is drifting: 1.% brighter"),
+        ("light", 0.99, "Light is drifting: [89]% darker"),
+        ("light", 1.01, "Light is drifting: [89]% brighter"),
         ("focus", 0.99, "Focus is drifting: 1.% less fine detail"),
         ("centre_x", 0.99, "Position is drifting: boards lie .% of the picture further left"),
         ("centre_y", 1.01, "Position is drifting: boards lie .% of the picture further down"),
     ],
 )
-def test_a_slow_drift_is_named_within_25_boards_and_its_alarm_ends_with_it(name, step, words):
+def test_a_slow_drift_is_named_within_18_boards_and_its_alarm_ends_with_it(name, step, words):
     line = Line()
-    alarms = [line.alarm_after(**{name: USUAL[name] * step**number}) for number in range(26)]
+    alarms = [line.alarm_after(**{name: USUAL[name] * step**number}) for number in range(19)]
     assert not any(alarms[:10]) and alarms[-1]
     assert re.match(words, next(filter(None, alarms)))
     assert line.watch.alarm()[1] == (name,)
