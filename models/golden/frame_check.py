@@ -1,7 +1,7 @@
 """Whether a frame shows one whole board of the product, in a picture fit to judge it by."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -107,9 +107,7 @@ class FrameCheck:
         """
         pose, *rivals = find_board(template, frame, scale, self.usual_match, self.turns)
         check_in_view(pose, self.least_in_view)
-        least = _SECOND_MATCH * pose.match
-        boards = (one for one in rivals if one.match >= least and one.in_view > _SECOND_IN_VIEW)
-        if any(template.locator.is_apart(pose, other) for other in boards):
+        if any(_is_second_board(template, frame, pose, other) for other in rivals):
             raise AlignmentError("the frame shows a second board")
         return pose.homography
 
@@ -137,6 +135,21 @@ def find_board(
             "is it the right product?"
         )
     return poses
+
+
+def _is_second_board(template: Template, frame: Image, first: Pose, other: Pose) -> bool:
+    least, locator = _SECOND_MATCH * first.match, template.locator
+    if (
+        other.match < least
+        or other.in_view <= _SECOND_IN_VIEW
+        or not locator.is_apart(first, other)
+    ):
+        return False
+    # One row of the first board's pins can pass for the opposite row of a board beside it.
+    own, rest = template.board_in_frame(first.homography, size_of(frame)) > 0, frame.copy()
+    rest[own] = np.median(frame[own], axis=0)
+    unscored = replace(other, match=-1)  # or refining would keep the better match that it had
+    return locator.refined(rest, unscored).match >= least
 
 
 def check_in_view(pose: Pose, least: float) -> None:

@@ -1,10 +1,13 @@
 """Assembled boards as a line shows them: on a belt of their own colour, and close up."""
 
+from itertools import product
+
 import cv2
 import numpy as np
 import pytest
 
 from boards.boxes import Boxes, iou
+from boards.errors import DataError
 from boards.synthetic.unnamed import paint_fault
 from models.golden import Golden
 from models.golden.geometry import polygon_mask
@@ -89,6 +92,22 @@ def test_one_golden_board_on_a_belt_must_be_whole_too():
     whole, cut = (photo(bare()[0], 1, centre=(x, 208), degrees=0) for x in (180, 145))
     assert starter().inspect(whole, recipe).verdict == "pass"
     assert "of the board is in the frame" in starter().inspect(cut, recipe).reason
+
+
+def test_a_row_of_pins_is_not_taken_for_the_opposite_row_of_a_second_board():
+    def frame(*tops):
+        image = np.full((400, 560, 3), 70, np.uint8)
+        for top in tops:
+            cv2.rectangle(image, (150, top), (400, top + 110), (60, 125, 30), cv2.FILLED)
+            cv2.rectangle(image, (300, top + 45), (325, top + 70), (30, 30, 30), cv2.FILLED)
+            for x, y in product((165, 184, 221, 243, 295, 314, 358, 386), (16, 94)):
+                cv2.circle(image, (x, top + y), 7, (210, 210, 210), cv2.FILLED)
+        return cv2.GaussianBlur(image, (0, 0), 0.7)
+
+    template, check = Golden(frame(150)).at(1)
+    assert check.locate(template, frame(140), 1)[1, 2] == pytest.approx(-10, abs=0.5)
+    with pytest.raises(DataError, match="second board"):
+        check.locate(template, frame(140, 252), 1)
 
 
 @pytest.mark.parametrize("mask", ["black", "white"])
