@@ -5,7 +5,8 @@
 A product is taught from 16 good boards, and the others are uploaded: as they are, with the light
 falling by 1% a board, and with the focus falling by 1% a board. Focus is the RMS gradient
 (Tenengrad), lowered by a Gaussian blur. The pictures are shuffled, so that the undisturbed run has
-no drift of its own. A last run keeps the order in which `conveyor` was recorded.
+no drift of its own. With the default `--seed`, a further run keeps the order in which `conveyor`
+was recorded.
 
 False rejects have doubled once the last 20 boards have twice as many as the same 20 had
 undisturbed, and at least twice as many as were asked for. The control limits were chosen on the
@@ -22,6 +23,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+import typer
 from scipy.optimize import brentq
 
 from benchmarks.station_rig import station, teach_at
@@ -111,10 +113,10 @@ def report(data: str, name: str, outcome: Run, undisturbed: Sequence[bool]) -> N
     print(json.dumps({"data": data, "run": name} | outcome.summary(undisturbed)), flush=True)
 
 
-def main() -> None:
+def main(seed: int = 0) -> None:
     for data, skipped in SKIPPED.items():
         recorded = sorted((public_data() / data).glob("*.jpg"))[skipped:]
-        shuffled = random.Random(0).sample(recorded, len(recorded))
+        shuffled = random.Random(seed).sample(recorded, len(recorded))
         with tempfile.TemporaryDirectory(prefix="fedaoi-") as scratch:
             state_dir, line = (
                 taught(Path(scratch, "shuffled"), shuffled[:TAUGHT]),
@@ -124,10 +126,10 @@ def main() -> None:
             report(data, "undisturbed", usual, usual.rejected)
             for name, disturb in (("light", dimmed), ("focus", blurred)):
                 report(data, name, run(state_dir, line, disturb), usual.rejected)
-            if data.startswith("conveyor"):
+            if data.startswith("conveyor") and not seed:
                 state_dir = taught(Path(scratch, "recorded"), recorded[:TAUGHT])
                 report(data, "as recorded", run(state_dir, recorded[TAUGHT:]), ())
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)
