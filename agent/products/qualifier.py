@@ -60,6 +60,7 @@ class QualifyJob:
     runtime: str
     threads: int
     recipe: StoredRecipe
+    good_board_names: dict[str, str]
     boards: tuple[KnownBoard, ...]
     trained_on: frozenset[str]
     unseen_escapes: int
@@ -156,6 +157,7 @@ class Qualifier:
             for one in labelled
         )
         passes = store.quality.totals(product=loaded.product.owner)["passed"]
+        taught = store.references.get(name, loaded.product.reference)
         if not boards:
             raise DataError(f"{name} has no labelled board yet")
         return QualifyJob(
@@ -166,6 +168,7 @@ class Qualifier:
             runtime=self._config.inspection.runtime,
             threads=self._config.learning.threads,
             recipe=StoredRecipe.of(loaded.product, self._store),
+            good_board_names={one.sha256: one.name for one in taught.boards} if taught else {},
             boards=boards,
             trained_on=read_training_pictures(first_model)
             | trained_on(store, labelled, self._model.folder, first_model),
@@ -219,7 +222,9 @@ def run_job(job: QualifyJob) -> None:
         taught_the_classifier=True,
     )
     qualification = replace(qualification, unseen_escapes=job.unseen_escapes)
-    subject = Subject(job.particulars, job.model.manifest, recipe, basis, (SAMPLING_NOTE,))
+    subject = Subject(
+        job.particulars, job.model.manifest, recipe, basis, (SAMPLING_NOTE,), job.good_board_names
+    )
     write_qualification_report(job.folder, qualification, subject)
     outcome = qualification.to_json() | {
         "model": job.model.manifest.id,

@@ -37,9 +37,9 @@ class Repeatability:
 
     def __str__(self) -> str:
         text = (
-            f"Repeatability: {self.agreeing:,} of {self.boards:,} boards that were photographed "
-            f"more than once, in {self.pictures:,} pictures, were judged the same each time. Each "
-            "counts once, and as a mistake if any of its pictures is one."
+            f"Repeatability: of the boards with several pictures ({self.pictures:,} in all), "
+            f"{self.agreeing:,} of {self.boards:,} got the same verdict each time. Such a board "
+            "counts once, and as a mistake if any of its pictures is judged wrongly."
         )
         if self.score_deviation is None:
             return text

@@ -1,7 +1,8 @@
 """The qualification report: the bounds, the trade-off curve and a picture of every mistake."""
 
 import time
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 
@@ -50,12 +51,15 @@ class Subject:
     """The picture of the recipe's golden board, if it has one."""
     notes: tuple[str, ...] = ()
     """Where the boards came from, and what could not be used."""
+    names: Mapping[str, str] = field(default_factory=dict)
+    """By SHA-256, what people call the good boards whose files are named by their hash."""
 
     @property
     def taught(self) -> list[tuple[str, str | None]]:
         """The name and SHA-256 of each picture that the boards were compared with."""
         if reference := self.recipe.reference:
-            return [(one.name, one.sha256) for one in reference.boards if not one.problem]
+            taught = (one for one in reference.boards if not one.problem)
+            return [(self.names.get(one.sha256, one.name), one.sha256) for one in taught]
         return [(self.golden_file.name, hash_or_none(self.golden_file))] if self.golden_file else []
 
 

@@ -117,8 +117,14 @@ export function picture(board, href, labelled = []) {
 /** One box, enlarged, with some of the board around it. */
 export function crop(board, href, xyxy) {
   const [left, top, right, bottom] = xyxy;
-  const side = Math.max(2.2 * Math.max(right - left, bottom - top), 40);
-  const viewBox = `${(left + right - side) / 2} ${(top + bottom - side) / 2} ${side} ${side}`;
+  const longest = Math.max(right - left, bottom - top);
+  const whole = Math.max(board.width, board.height);
+  const side = Math.max(Math.min(2.2 * longest, whole), longest, 40);
+  // The square stays inside the picture, or else has the picture at its middle.
+  const start = (middle, size) =>
+    side > size ? (size - side) / 2 : Math.min(Math.max(middle - side / 2, 0), size - side);
+  const [x, y] = [start((left + right) / 2, board.width), start((top + bottom) / 2, board.height)];
+  const viewBox = `${x} ${y} ${side} ${side}`;
   return svg(
     "svg",
     { viewBox, class: "crop" },

@@ -32,7 +32,7 @@ export async function showDrift(filters) {
 }
 
 function controlChart({ name, title, alarm, lower, centre, upper, points }) {
-  const label = LABELS[name] ?? ((value) => value.toFixed(2));
+  const label = LABELS[name] ?? ((value) => value.toPrecision(3));
   const end = Math.max(points.length - 1, 1);
   const level = (y) => [0, end].map((x) => ({ x, y }));
   const note = ({ time, value }) => `${when(time)}: ${label(value)}`;

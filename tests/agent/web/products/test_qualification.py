@@ -54,6 +54,7 @@ def test_the_products_own_recipe_runs_on_its_own_boards_but_for_those_that_taugh
         station.label(station.inspect(board_file(6), product="other")).raise_for_status()
         outcome = qualified(station)
         assert (counts(outcome), outcome["reference"]) == ([1, 1, 1, 0], taught["reference"])
+        assert "good-100.jpg" in station.http.get(f"{ROUTE}/report").text
         assert outcome["left_out"] == [{"image": "board 1, SN-1", "why": "reference"}]
         x, y = STAIN_XY
         zone = {"ignore": [[x - 50, y - 50, x + 50, y + 50]]}
