@@ -10,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from boards.images import decode_image, encode_image
 from rig.mosquitto import wait_for
 from tests.support.mes import in_outbox, stopped_broker
-from tests.support.station import board_image, running_station
+from tests.support.station import board_file, board_image, running_station
 from tests.support.teaching import GOOD, GOOD_SEEDS, STAIN_XY, stained
 
 
@@ -79,5 +79,6 @@ def test_falling_light_is_named_and_charted_while_boards_still_pass(page, taught
         readout = page.locator("[data-reading=light] [role=status]")
         expect(readout).to_have_text(page.locator(".chosen").text_content())
 
-        assert {inspect(1) for _ in range(4)} == {"pass"}
+        for seed in [*GOOD_SEEDS] * 2:
+            assert running.inspect(board_file(seed))["verdict"] == "pass"
         wait_for(lambda: not running.alarms(), 30)
