@@ -56,9 +56,9 @@ def _is_caught(board: dict[str, Any], fault: Boxes) -> bool:
     return bool(intersections(Boxes.from_json(board["defects"]).xyxy, fault.xyxy).any())
 
 
-def main(keep: Path | None = None) -> None:
+def main(keep: Path | None = None, backwards: bool = False) -> None:
     conveyor = Conveyor()
-    frames, half = conveyor.frames, len(conveyor.frames) // 2
+    frames, half = conveyor.frames[:: -1 if backwards else 1], len(conveyor.frames) // 2
     verdicts: dict[int, str] = {}
     painted, known = 0, []
     # With no training, every change comes from the cleared boards.
