@@ -32,7 +32,7 @@ def offer(agent, number, needs_approval):
     weights = {name: w * number if w.ndim else w for name, w in FIRST.load_weights().items()}
     folder = starter_with(slots.new_folder(), weights)
     finding = Finding("pass", "<b>better</b> on 40 defects")
-    entry = entry_for(folder.path, f"release {number}", finding, needs_approval, None)
+    entry = entry_for(folder.path, f"release {number}", finding, needs_approval, None, (), None)
     slots.offer(entry, instead_of=slots.live.manifest.id)
     return entry.id
 
@@ -95,7 +95,7 @@ def test_approving_pinning_and_rolling_back_change_what_inspects(tmp_path, monke
             agree(page)
             expect(live).to_have_text(model)
             expect(page.locator("#notices")).to_have_text(note)
-        agent.learning._slots.confirm_live(7, None)  # as when the fleet is rolled back to this one
+        agent.learning._slots.renumber({third: 7})  # as when the fleet is rolled back to this one
         expect(page.locator("#live .headline")).to_have_text("release 7")
 
         settled(page)
