@@ -92,7 +92,9 @@ async function openScanned({ letters, takeBack, field, before }) {
 }
 
 function passOn(keys) {
-  for (const event of keys) (inList(event) && isLetter(event) ? chooseOption : page.perform)(event);
+  const typedInList = keys.filter((event) => inList(event) && isLetter(event));
+  if (typedInList.length) chooseOption(typedInList);
+  for (const event of keys) if (!typedInList.includes(event)) page.perform(event);
 }
 
 function takeHeld() {
@@ -122,8 +124,10 @@ async function endOnPage(ending) {
 }
 
 /** Choose a list's option by its first letters. The browser would do that for a scan too. */
-function chooseOption({ target, key, timeStamp: at }) {
-  typeAhead = { text: (at - typeAhead.at < 1000 ? typeAhead.text : "") + key.toLowerCase(), at };
+function chooseOption(letters) {
+  const { target, timeStamp: at } = letters.at(-1);
+  const before = at - typeAhead.at < 1000 ? typeAhead.text : "";
+  typeAhead = { text: before + textOf(letters).toLowerCase(), at };
   const option = [...target.options].find(({ text }) =>
     text.toLowerCase().startsWith(typeAhead.text),
   );

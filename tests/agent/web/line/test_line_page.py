@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from rig.mosquitto import wait_for
 from tests.agent.web.helpers import MARKUP, THREE_CALLS
-from tests.support.browser import agree, middle, new_page, press, settled, touch
+from tests.support.browser import agree, middle, new_page, press, scan, settled, touch
 from tests.support.camera import StreamCamera, belt
 from tests.support.station import (
     board_file,
@@ -98,9 +98,12 @@ def test_a_new_station_leads_to_going_live_with_the_product_that_is_set_up(page,
     running.send("PUT", "/api/products/relay", {})
     running.send("PUT", "/api/products/relay/golden", board_file())
     expect(advice).to_have_text("Choose relay as the product above.")
+    running.send("PUT", "/api/products/rack", {})
     page.get_by_label("Product").focus()
-    page.get_by_label("Product").select_option("relay")
-    agree(page)
+    expect(page.locator("#product option")).to_have_count(3)
+    scan(page, "re", 150)  # typed by hand, which asks once, and not about rack
+    page.wait_for_timeout(300)  # an Enter any sooner is a scanner's second one
+    assert agree(page) == "Inspect the next boards as relay?"
     expect(step).to_contain_text("Run in shadow mode")  # only the other product has
     page.get_by_role("button", name="Start shadow mode").click()
     agree(page)
