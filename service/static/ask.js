@@ -16,13 +16,14 @@ export function ask(question, verb) {
 }
 
 /** Show a new dialog, and remove it when it closes. Resolves to its return value. */
-export function showOnce(dialog) {
+export async function showOnce(dialog) {
   document.body.append(dialog);
   dialog.showModal();
-  return new Promise((resolve) =>
-    dialog.addEventListener("close", () => {
-      dialog.remove();
-      resolve(dialog.returnValue);
-    }),
-  );
+  await closing(dialog);
+  dialog.remove();
+  return dialog.returnValue;
 }
+
+/** Resolves when an open dialog closes. */
+export const closing = (dialog) =>
+  new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));

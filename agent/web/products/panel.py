@@ -77,7 +77,9 @@ def _set_picture(
         Golden(image)  # refuses a picture that frames could not be aligned to
         kept = product.layout.positions if product.layout else ()
         if product.layout and product.layout.size_wh != size_of(image):
-            raise DataError("the layout was drawn on a picture of another size; clear it first")
+            raise DataError(
+                "the layout was drawn on a picture of another size; clear it first, and save that"
+            )
         panel = Panel(store.images.add_golden(data), size_of(image), kept)
         return edit.save(panel=panel)
 

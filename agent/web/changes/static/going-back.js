@@ -1,6 +1,7 @@
 // The dialog that says what taking a change back or restoring would do, and then does it.
 
 import { address, get, post } from "../shared/api.js";
+import { closing } from "../shared/ask.js";
 import { byId, el, fill, table } from "../shared/dom.js";
 import { toast } from "../shared/shell.js";
 import { sides, title } from "./change-text.js";
@@ -66,7 +67,7 @@ export async function goBack(change, action) {
   showProblem("");
   await plan();
   dialog.showModal();
-  await new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
+  await closing(dialog);
 }
 
 // The station goes on with it once asked, so Cancel would be untrue.

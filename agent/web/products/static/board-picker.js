@@ -1,6 +1,7 @@
 // A dialog in which to choose good boards among those inspected lately.
 
 import { get } from "../shared/api.js";
+import { closing } from "../shared/ask.js";
 import { byId, el, fill } from "../shared/dom.js";
 import { plural } from "../shared/format.js";
 import { boardName, imageAddress, thumbnail, verdictBadge } from "../common/board-parts.js";
@@ -43,6 +44,6 @@ export async function pickBoards(productName) {
   await showBoards();
   dialog.returnValue = "";
   dialog.showModal();
-  await new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
+  await closing(dialog);
   return dialog.returnValue === "add" ? [...chosen] : [];
 }

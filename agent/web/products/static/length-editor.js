@@ -1,6 +1,7 @@
 // The dialog in which a known length and the board's origin are marked.
 
 import { get, put, remove } from "../shared/api.js";
+import { closing } from "../shared/ask.js";
 import { byId, fill, svg } from "../shared/dom.js";
 import { productRoute } from "../common/board-parts.js";
 import { onPictureKeys } from "../common/picture-keys.js";
@@ -137,5 +138,5 @@ export async function editLength(chosen, picture) {
   await loadParts();
   dialog.showModal();
   viewer.show(picture.src, width, height);
-  return new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
+  return closing(dialog);
 }

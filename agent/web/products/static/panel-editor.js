@@ -1,17 +1,20 @@
 // The dialog in which a panel's boards are laid out, as a grid or by drawing.
 
 import { address, get, post, put } from "../shared/api.js";
+import { closing } from "../shared/ask.js";
 import { byId } from "../shared/dom.js";
 import { productRoute } from "../common/board-parts.js";
 import { BoxEditor } from "../common/editor.js";
 import { boxKeys, onPictureKeys } from "../common/picture-keys.js";
 import { Viewer } from "../common/viewer.js";
-import { save } from "./saving.js";
+import { save, takeBack } from "./saving.js";
 
 const dialog = byId("panel");
 const viewer = new Viewer(byId("panel-view"));
 const editor = new BoxEditor(viewer);
 let product;
+let newPictures = []; // the saves of pictures in this dialog, which Cancel takes back
+let sending = Promise.resolve();
 
 function show(next) {
   product = next;
@@ -20,6 +23,16 @@ function show(next) {
   viewer.show(picture && href, ...size);
   editor.newSide = Math.min(...size) / 3;
   editor.load(positions);
+}
+
+/** Lay the panel out on another picture. The station must store it before it can be drawn on. */
+function usePicture(send, file, parameters) {
+  const before = product.panel?.picture;
+  sending = save(product, send, "/panel/picture", file, parameters).then((saved) => {
+    if (saved.panel.picture !== before) newPictures.unshift(saved);
+    show(saved);
+  });
+  return sending;
 }
 
 /**
@@ -46,12 +59,12 @@ function grid(rows, columns) {
 }
 
 const actions = {
-  camera: async () => show(await save(product, post, "/panel/picture")),
+  camera: () => usePicture(post),
   async last() {
     const { boards } = await get("/api/boards", { limit: 20 });
     const board = boards.find((one) => one.has_image && (!one.position || one.verdict === "error"));
     if (!board) throw new Error("No picture of a whole panel has come lately.");
-    show(await save(product, post, "/panel/picture", undefined, { board: board.id }));
+    await usePicture(post, undefined, { board: board.id });
   },
   upload: () => byId("panel-file").click(),
   grid() {
@@ -67,6 +80,7 @@ const actions = {
   async save() {
     const positions = editor.boxes.map(({ xyxy, turn = 0 }) => ({ xyxy, turn }));
     await save(product, put, "/panel", { positions });
+    newPictures = [];
     dialog.close();
   },
 };
@@ -86,7 +100,7 @@ for (const [id, action] of Object.entries(actions))
 byId("panel-file").addEventListener("change", ({ target }) => {
   const [file] = target.files;
   target.value = "";
-  if (file) attempt(async () => show(await save(product, put, "/panel/picture", file)));
+  if (file) attempt(() => usePicture(put, file));
 });
 editor.captionsInside = true;
 editor.caption = ({ turn }, index) => `${index + 1}${turn ? ` ↻ ${turn}°` : ""}`;
@@ -98,10 +112,12 @@ editor.addEventListener("change", () => {
 onPictureKeys(viewer, () => boxKeys(editor));
 
 /** Open the dialog for a product. Resolves when it closes. */
-export function editPanel(chosen, hasCamera) {
+export async function editPanel(chosen, hasCamera) {
   byId("panel-camera").hidden = !hasCamera;
   byId("panel-problem").hidden = true;
   dialog.showModal();
   show(chosen);
-  return new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
+  await closing(dialog);
+  await Promise.allSettled([sending]);
+  for (const saved of newPictures.splice(0)) await takeBack(saved);
 }

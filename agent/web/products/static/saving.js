@@ -27,10 +27,13 @@ export async function save({ name, version }, send, rest, body, parameters = {})
   }
 }
 
+/** Take back the save that made this version of a product, and keep later ones. */
+export const takeBack = ({ version }) => post(`/api/changes/${version}/undo`);
+
 /** Confirm a save, with an Undo that takes back that change alone and then calls `reload`. */
 export function offerUndo(message, saved, reload) {
   toast(message, false, async () => {
-    await post(`/api/changes/${saved.version}/undo`);
+    await takeBack(saved);
     await reload();
   });
 }

@@ -196,6 +196,13 @@ def test_a_panel_and_a_known_length_are_set_up_on_products(page, running, tmp_pa
     page.get_by_text("Panel, views, changeover").click()
     page.get_by_role("button", name="Lay out the panel").click()
     page.locator("#panel-file").set_input_files(tmp_path / "panel.png")
+    expect(page.locator("#panel-view image")).to_be_visible()
+    with page.expect_response("**/undo"):
+        page.locator("#panel-cancel").click()
+    assert running.station.products.get("default").panel is None
+
+    page.get_by_role("button", name="Lay out the panel").press("Enter")
+    page.locator("#panel-file").set_input_files(tmp_path / "panel.png")
     page.get_by_role("button", name="Fill the grid").click()
     expect(page.locator("#panel-view .mark")).to_have_count(6)
     for mark in page.locator("#panel-view .mark").all():
