@@ -2,7 +2,7 @@
 
 import { byId, el, fill } from "./dom.js";
 import "./focus.js";
-import "./on-screen.js";
+import { markChanged } from "./on-screen.js";
 
 let toastTimer;
 let probeTimer;
@@ -18,6 +18,7 @@ export function toast(message, bad = false, undo = null) {
   fill(node, message, undo && el("button", { onclick: takeBack }, "Undo"));
   node.classList.toggle("bad", bad);
   node.hidden = false;
+  if (undo) markChanged(node); // its button covers whatever the person was about to press
   // Shown afresh, a popover lies over any dialog that has been opened since.
   for (const shown of [false, true]) node.togglePopover(shown);
   clearTimeout(toastTimer);

@@ -221,6 +221,7 @@ def test_two_people_switch_the_lot_and_an_undo_spares_the_later_switch(browser, 
         press(tablet, "L 2")
         tablet.locator("#verdict").tap()
         expect(page.locator("#lot")).to_have_value("L2")
+        settled(page)
         page.get_by_role("button", name="Undo").press("Enter")
         expect(page.locator("#toast")).to_contain_text('changed since, to "L2"')
         tablet.get_by_role("button", name="Undo").tap()
