@@ -5,9 +5,10 @@ import { count, when, words } from "../shared/format.js";
 import { duration } from "./parts.js";
 import { outcomeOf } from "./rounds.js";
 
-export function showClassifier({ enabled, examples, phase, delay, rounds }) {
+export function showClassifier({ enabled, examples, phase, delay, rounds, waiting }) {
   const names = Object.entries(examples).map(([name, number]) => [words(name), count(number)]);
-  const none = enabled ? "No site has shared a named fault yet." : "naming.enabled is false.";
+  let none = enabled ? "No site has shared a named fault yet." : "naming.enabled is false.";
+  if (waiting) none = "The first names wait for approval.";
   fill(byId("classifier-names"), table(["Name", "Examples"], names, none));
   const headings = ["Round", "Opened", "Outcome"];
   fill(byId("classifier-rounds"), table(headings, rounds.map(roundRow), "No round of sums yet."));

@@ -134,8 +134,8 @@ function showProposals({ proposals, classes }) {
     );
     const accept = () => {
       const question = target.value
-        ? `Train “${name}” as ${target.value}?`
-        : `Add the class “${name}” at every site? Only a rollback removes it.`;
+        ? `Train “${words(name)}” as ${words(target.value)}?`
+        : `Add the class “${words(name)}” at every site? Only a rollback removes it.`;
       return act(
         question,
         "Accept",
@@ -145,7 +145,7 @@ function showProposals({ proposals, classes }) {
       );
     };
     const decline = () =>
-      act(`Decline “${name}”?`, "Decline", "/api/proposals/decline", { name }, "Declined.");
+      act(`Decline “${words(name)}”?`, "Decline", "/api/proposals/decline", { name }, "Declined.");
     const buttons = [
       el("button", { class: "primary", onclick: accept, "aria-label": `Accept ${name}` }, "Accept"),
       el("button", { onclick: decline, "aria-label": `Decline ${name}` }, "Decline"),

@@ -93,7 +93,7 @@ def test_the_classifiers_names_are_shown_once_an_admin_approves_it(federation, s
         wait_for(lambda: federation.aggregator.status()["classifier"]["waiting"])
         expect(page.locator("#waiting")).to_contain_text("The new classifier needs approval")
         expect(page.locator("#classifier-rounds")).to_contain_text("it names 17 rightly")
-        expect(page.locator("#classifier-names")).to_contain_text("No site has shared")
+        expect(page.locator("#classifier-names")).to_have_text("The first names wait for approval.")
         page.get_by_role("button", name="Approve").click()
         agree(page)
         expect(page.locator("#classifier-names tbody tr")).to_have_text(["mouse bite12", "spur5"])
