@@ -65,9 +65,10 @@ def test_an_admin_follows_and_steers_the_fleet_and_an_operator_only_looks(federa
         expect(page.locator("#round tr", has_text="north").last).to_contain_text(north_scores)
         page.get_by_role("button", name="Close").click()
 
-        page.set_viewport_size({"width": 820, "height": 1180})
-        for button in page.locator("main button:visible").all():
-            assert (box := button.bounding_box())["x"] + box["width"] < 820
+        page.set_viewport_size({"width": 768, "height": 1024})
+        card = page.locator("#rounds").bounding_box()
+        for button in page.locator("main .card button:visible").all():
+            assert (box := button.bounding_box())["x"] + box["width"] <= card["x"] + card["width"]
         page.get_by_label("Roll back to release 1").click()
         agree(page)
         expect(page.locator("#releases")).to_contain_text("rolled back to release 1 by admin")

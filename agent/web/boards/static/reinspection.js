@@ -15,6 +15,7 @@ export function reinspection(board) {
   async function run(recipe) {
     let status = { running: true };
     fill(outcome, "Inspecting. An earlier reference is first taught again, which takes a minute.");
+    outcome.scrollIntoView({ block: "nearest" });
     try {
       await post(`${route}?recipe=${recipe}`);
       while (status.running) {
@@ -27,9 +28,12 @@ export function reinspection(board) {
     if (status.problem) return fill(outcome, el("p", { class: "notice" }, status.problem));
     const again = status.board;
     const used = ["reference", "classifier"].map((key) => again[key] && `, ${key} ${again[key]}`);
-    const isGone = recipe === "then" && board.classifier && !again.classifier;
+    // A colleague may have asked for this board with the other recipe meanwhile.
+    const isThen = status.recipe === "then";
+    const isGone = isThen && board.classifier && !again.classifier;
     const gone = isGone ? " The classifier of its day is no longer kept." : "";
-    const about = `Model ${again.model}${used.join("")}.${gone} The record is unchanged.`;
+    const which = isThen ? "The recipe of its day" : "Today's recipe";
+    const about = `${which}: model ${again.model}${used.join("")}.${gone} The record is unchanged.`;
     fill(
       outcome,
       el(
@@ -43,6 +47,7 @@ export function reinspection(board) {
       again.defects.length > 0 &&
         el("div", { class: "well again" }, picture(again, imageAddress(board))),
     );
+    outcome.scrollIntoView({ block: "nearest" });
   }
 
   const button = (recipe, text) =>

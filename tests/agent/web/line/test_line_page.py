@@ -163,8 +163,9 @@ def test_the_screen_tells_the_whole_truth_about_one_board(browser, running):
         page.reload()
         cause = "the picture is blurred, " * 9 + "so clean the lens"
         announce(running, "BLURRED", "error", [], reason=cause)
-        for width, height in [(1920, 1080), (820, 1180)]:
+        for width, height in [(1920, 1080), (768, 1024)]:
             page.set_viewport_size({"width": width, "height": height})
+            assert page.locator("nav").bounding_box()["height"] < 60  # in one row
             for text in (verdict.get_by_text(cause), alerts.get_by_text(cause)):
                 assert text.evaluate(
                     "(node) => node.scrollWidth <= node.clientWidth"
