@@ -46,6 +46,7 @@ def host_sites(
     # Each thread that waits for the interpreter wakes at this interval. At the usual 5 ms, a
     # thousand sites on one machine spend half of its time on that.
     sys.setswitchinterval(0.05)
+    os.nice(10)  # real sites have their own machines, and take no time from the aggregator
     folder = ModelFolder.open(model)
     policy = SitePolicy(deployment.folder / "sites", required=True) if secure else None
     sites = [ScriptedSite(deployment, name, policy=policy) for name in names]
