@@ -62,7 +62,9 @@ export function bindLineSetup(page) {
       await page.refresh();
     });
 
-  on("panel-open", "click", () => editPanel(product, sources[product.source]?.is_camera));
+  byId("panel-open").addEventListener("click", () =>
+    editPanel(product, sources[product.source]?.is_camera, page.refresh),
+  );
   on("length-open", "click", () =>
     shownPicture() ? editLength(product, shownPicture()) : toast("Teach the product first.", true),
   );

@@ -1,7 +1,6 @@
 // The dialog in which a panel's boards are laid out, as a grid or by drawing.
 
 import { address, get, post, put } from "../shared/api.js";
-import { closing } from "../shared/ask.js";
 import { byId } from "../shared/dom.js";
 import { productRoute } from "../common/board-parts.js";
 import { BoxEditor } from "../common/editor.js";
@@ -15,6 +14,7 @@ const editor = new BoxEditor(viewer);
 let product;
 let newPictures = []; // the saves of pictures in this dialog, which Cancel takes back
 let sending = Promise.resolve();
+let refreshPage;
 
 function show(next) {
   product = next;
@@ -76,14 +76,23 @@ const actions = {
   turn: () => editor.change(() => (editor.box.turn = ((editor.box.turn ?? 0) + 90) % 360)),
   remove: () => editor.removeSelected(),
   clear: () => editor.load([]),
-  cancel: () => dialog.close(),
+  async cancel() {
+    await Promise.allSettled([sending]);
+    for (const saved of newPictures.splice(0)) await takeBack(saved);
+    await close();
+  },
   async save() {
     const positions = editor.boxes.map(({ xyxy, turn = 0 }) => ({ xyxy, turn }));
     await save(product, put, "/panel", { positions });
     newPictures = [];
-    dialog.close();
+    await close();
   },
 };
+
+/** Only once the page is up to date, or the dialog could open again on what has been replaced. */
+async function close() {
+  await refreshPage().finally(() => dialog.close());
+}
 
 /** Run an action, and show its failure in the dialog, which would hide the page's message. */
 async function attempt(action) {
@@ -97,6 +106,11 @@ async function attempt(action) {
 
 for (const [id, action] of Object.entries(actions))
   byId(`panel-${id}`).addEventListener("click", () => attempt(action));
+dialog.addEventListener("cancel", (event) => {
+  if (event.target !== dialog) return; // the file chooser's
+  event.preventDefault();
+  attempt(actions.cancel);
+});
 byId("panel-file").addEventListener("change", ({ target }) => {
   const [file] = target.files;
   target.value = "";
@@ -111,13 +125,11 @@ editor.addEventListener("change", () => {
 });
 onPictureKeys(viewer, () => boxKeys(editor));
 
-/** Open the dialog for a product. Resolves when it closes. */
-export async function editPanel(chosen, hasCamera) {
+/** Open the dialog for a product. It calls `refresh` before it closes. */
+export function editPanel(chosen, hasCamera, refresh) {
+  refreshPage = refresh;
   byId("panel-camera").hidden = !hasCamera;
   byId("panel-problem").hidden = true;
   dialog.showModal();
   show(chosen);
-  await closing(dialog);
-  await Promise.allSettled([sending]);
-  for (const saved of newPictures.splice(0)) await takeBack(saved);
 }

@@ -194,12 +194,14 @@ def test_a_panel_and_a_known_length_are_set_up_on_products(page, running, tmp_pa
     (tmp_path / "parts.csv").write_text("Ref,PosX,PosY\nR1,5,5\n")
     page.goto(f"{running.url}/products")
     page.get_by_text("Panel, views, changeover").click()
-    page.get_by_role("button", name="Lay out the panel").click()
-    page.locator("#panel-file").set_input_files(tmp_path / "panel.png")
-    expect(page.locator("#panel-view image")).to_be_visible()
-    with page.expect_response("**/undo"):
-        page.locator("#panel-cancel").click()
-    assert running.station.products.get("default").panel is None
+    for cancel in (page.locator("#panel-cancel").click, lambda: press(page, "Escape")):
+        page.get_by_role("button", name="Lay out the panel").click()
+        expect(page.get_by_role("button", name="Fill the grid")).to_be_disabled()
+        page.locator("#panel-file").set_input_files(tmp_path / "panel.png")
+        expect(page.locator("#panel-view image")).to_be_visible()
+        cancel()
+        expect(page.locator("#panel")).to_be_hidden()
+        assert running.station.products.get("default").panel is None
 
     page.get_by_role("button", name="Lay out the panel").press("Enter")
     page.locator("#panel-file").set_input_files(tmp_path / "panel.png")
