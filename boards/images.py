@@ -133,10 +133,17 @@ def bit_depth_of(paths: Iterable[Path]) -> int | None:
     return max(depths, default=None)
 
 
-def encode_image(image: Image, suffix: str = ".jpg", quality: int = 90) -> bytes:
-    """A picture as the content of a file with this suffix. `quality` is for JPEG."""
-    options = [cv2.IMWRITE_JPEG_QUALITY, quality] if suffix in (".jpg", ".jpeg") else []
-    done, encoded = cv2.imencode(suffix, image, options)
+def encode_image(
+    image: Image, suffix: str = ".jpg", quality: int = 90, full_chroma: bool = False
+) -> bytes:
+    """A picture as the content of a file with this suffix.
+
+    The rest is for JPEG, which keeps colour at half the resolution unless `full_chroma` is set.
+    """
+    options = [cv2.IMWRITE_JPEG_QUALITY, quality]
+    if full_chroma:
+        options += [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
+    done, encoded = cv2.imencode(suffix, image, options if suffix in (".jpg", ".jpeg") else [])
     if not done:
         raise DataError(f"{image.shape[1]}x{image.shape[0]} pixels do not fit a {suffix} file")
     return encoded.tobytes()

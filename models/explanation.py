@@ -11,7 +11,7 @@ from boards.boxes import Boxes
 from models.golden.differences import LARGE_FAULT, UNKNOWN
 from models.golden.geometry import zoom
 from models.golden.template import CELL
-from models.reference.calibration import Calibration, confidence, unusualness
+from models.reference.calibration import confidence, unusualness
 from models.reference.comparison import STRUCTURE
 from models.reference.reference import Compared
 
@@ -23,7 +23,6 @@ _WHAT_DIFFERS = {
     "colour": "The colour differs from the good boards",
     "hue": "A colour that the good boards lack",
 }
-_LOG_SCORES = np.linspace(-8, 10, 361)
 
 
 @dataclass(frozen=True)
@@ -96,13 +95,7 @@ def _times_limit(compared: Compared, threshold: float) -> dict[str, NDArray[Any]
     """Each measure's cells, over the score from which that measure fails a board."""
     calibration, least = compared.calibration, unusualness(threshold)
     scores = compared.scores.maps
-    return {name: cells / _limit(calibration, name, least) for name, cells in scores.items()}
-
-
-def _limit(calibration: Calibration, name: str, least: float) -> float:
-    """The inverse of `Calibration.standardised`, which only ever rises."""
-    standardised = calibration.standardised(name, np.exp(_LOG_SCORES))
-    return float(np.exp(np.interp(least, standardised, _LOG_SCORES)))
+    return {name: cells / calibration.score_at(name, least) for name, cells in scores.items()}
 
 
 def _cells_under(call: Boxes, compared: Compared) -> tuple[slice, slice]:

@@ -13,8 +13,11 @@ _SIGNATURES = {b"\xff\xd8": ".jpg", b"\x89P": ".png", b"BM": ".bmp", b"II": ".ti
 
 
 def encoded(image: Image) -> bytes:
-    """The JPEG file in which pixels are stored. Its quality is high, as it trains later models."""
-    return encode_image(image, quality=95)
+    """The JPEG file in which pixels are stored.
+
+    It must be close to them, since it may teach a reference that then judges the camera's frames.
+    """
+    return encode_image(image, quality=95, full_chroma=True)
 
 
 def content_hash(data: bytes) -> str:

@@ -102,9 +102,12 @@ class Calibration:
     def standardised(self, name: str, scores: Any) -> Any:
         """Scores on the scale of `limit`, which is the same for all measures and products."""
         spreads = (np.log(np.maximum(scores, 1e-6)) - self.centres[name]) / self.spreads[name]
-        share = _FEATURE_SHARE if name == STRUCTURE else (1 - _FEATURE_SHARE) / len(PLANES)
-        steps, limits = _limits(self.boards, share)
-        return np.interp(spreads, steps, limits) + spreads - np.clip(spreads, steps[0], steps[-1])
+        return _mapped(spreads, *_limits(self.boards, name))
+
+    def score_at(self, name: str, standardised: float) -> float:
+        """The inverse of `standardised`."""
+        spreads = _mapped(standardised, *_limits(self.boards, name)[::-1])
+        return float(np.exp(self.centres[name] + spreads * self.spreads[name]))
 
     def worst(self, board: Distances) -> float:
         """The standardised score of the board's most unusual place."""
@@ -133,8 +136,11 @@ def unusualness(confidences: Any) -> Any:
 
 
 def _least(name: str) -> float:
-    """A smaller distance is rounding, as in the colours of a monochrome camera's pictures."""
-    return 0.01 if name == STRUCTURE else 1
+    """A smaller distance tells nothing of the board, however alike the good ones are.
+
+    Saving a picture as a JPEG moves its features so far, and rounding its pixels.
+    """
+    return 0.1 if name == STRUCTURE else 1
 
 
 def _centre_and_spread(logs: Any, doubt: float, robust: bool) -> tuple[float, float]:
@@ -143,11 +149,17 @@ def _centre_and_spread(logs: Any, doubt: float, robust: bool) -> tuple[float, fl
     return float(centre), float(np.hypot(measured, doubt))
 
 
+def _mapped(values: Any, steps: Any, results: Any) -> Any:
+    """Interpolated between the steps, and with a slope of one beyond them."""
+    return np.interp(values, steps, results) + values - np.clip(values, steps[0], steps[-1])
+
+
 @lru_cache(maxsize=64)
-def _limits(boards: int, share: float) -> tuple[Any, Any]:
+def _limits(boards: int, name: str) -> tuple[Any, Any]:
     """For a range of false rejects: a measure's limit in spreads, and the standardised limit."""
     from scipy.special import stdtrit
 
+    share = _FEATURE_SHARE if name == STRUCTURE else (1 - _FEATURE_SHARE) / len(PLANES)
     rates = np.geomspace(0.5, FALSE_REJECTS_RANGE[0], 40)
     spreads = -stdtrit(max(boards - 1, _LEAST_FREEDOM), share * rates) * np.sqrt(1 + 1 / boards)
     return spreads, limit(rates)

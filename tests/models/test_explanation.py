@@ -53,6 +53,14 @@ def test_the_words_name_what_differs_and_grow_with_it_and_with_the_sensitivity(r
     assert 1 < why(0.3, 0.005).times_limit < faint.times_limit < strong.times_limit
 
 
+def test_the_limit_in_the_words_is_exactly_that_of_the_verdict(recipe):
+    compared = starter().inspect(stained(0.3), recipe).comparison[0]
+    for name in compared.scores.maps:
+        for standardised in (-2, 1.645, 9):
+            score = compared.calibration.score_at(name, standardised)
+            assert compared.calibration.standardised(name, score) == pytest.approx(standardised)
+
+
 def test_calls_with_no_reference_are_explained_too():
     named = starter().inspect(with_defects()[0])
     limit, score = named.thresholds[named.found_as[0]], named.defects.confidence[0]

@@ -35,6 +35,11 @@ def test_a_good_board_passes_in_any_pose(recipe, pose):
     assert result.anomaly_score < result.thresholds[UNKNOWN]
 
 
+def test_good_boards_pass_in_another_file_format_than_taught_them(recipe):
+    files = (encode_image(photo(GOOD, seed), quality=95) for seed in range(50, 56))
+    assert {starter().inspect_bytes(data, "good.jpg", recipe).verdict for data in files} == {"pass"}
+
+
 @pytest.mark.parametrize("count", [0, 1, 4])
 def test_boards_side_by_side_get_the_verdicts_that_they_get_alone(recipe, count):
     faulty = paint_fault(GOOD, "splash", 3, np.pad(np.ones((236, 300), np.uint8), 10))[0]
