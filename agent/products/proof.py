@@ -21,7 +21,7 @@ from boards.boxes import Boxes, intersections
 from boards.errors import DataError
 from models.errors import ModelError
 from models.folder import ModelFolder
-from models.inspector import Inspection, Inspector, Recipe
+from models.inspector import RESERVED_LABELS, Inspection, Inspector, Recipe
 from service.job import report_progress
 
 
@@ -171,12 +171,26 @@ def _prove_board(change: ViewChange, board: ChallengeBoard, proof: Proof) -> Non
         return
     before = change.before.inspect(board.image)
     if after.verdict != "error":
-        if len(lost := lost_faults(missed, before, after)):
+        lost = lost_faults(missed, before, after)
+        if (is_doubtful := _may_be_memorised(lost, board)).any():
+            first_look = change.before.inspect(board.image, second_look=False)
+            lost = lost[~is_doubtful | _touch(lost, lost_faults(missed, first_look, after))]
+        if len(lost):
             proof.escapes.append(Escape(board.id, board.revision, _zones(lost)))
     # With the earlier golden board or reference lost, nothing shows that it was uncaught then too.
     elif before.verdict == "fail" or isinstance(change.before.recipe, str):
         reason = after.reason.removeprefix(f"{board.image}: ")
         proof.unjudged.append(Unjudged(board.id, board.revision, _zones(missed), reason))
+
+
+def _may_be_memorised(faults: Boxes, board: ChallengeBoard) -> NDArray[np.bool_]:
+    """Which faults the line missed when they came, and the classifier has since learnt from.
+
+    The second look knows its own examples, so catching one says nothing of the next board. Such
+    catches come and go as other examples are added, and would hold most of a fleet's names.
+    """
+    is_example = np.array([label not in RESERVED_LABELS for label in faults.labels], bool)
+    return is_example & ~_touch(faults, board.calls)
 
 
 def lost_faults(missed: Boxes, before: Inspection, after: Inspection) -> Boxes:

@@ -12,7 +12,7 @@ from service.database import Database
 
 GOOD_SAMPLE = 20
 
-_LABELLED = f"""SELECT id, boards.revision, image, boxes FROM labels CROSS JOIN boards
+_LABELLED = f"""SELECT id, boards.revision, image, boxes, defects FROM labels CROSS JOIN boards
                 ON boards.id = board_id AND boards.revision = labels.revision
                 WHERE {JUDGED_AS} = :name AND verdict != 'skipped' AND image IS NOT NULL"""
 _FAULTY = f"{_LABELLED} AND boxes != '[]'"
@@ -29,6 +29,8 @@ class ChallengeBoard:
     revision: int
     image: Path
     faults: Boxes
+    calls: Boxes
+    """What the line called when the board came."""
 
 
 class ChallengeSets:
@@ -45,9 +47,11 @@ class ChallengeSets:
     def of(self, name: str) -> list[ChallengeBoard]:
         """All of a view's faulty boards, and its newest good ones that it is not taught from."""
         return [
-            ChallengeBoard(
-                board_id, revision, self._images.path(image), Boxes.from_json(json.loads(faults))
-            )
+            ChallengeBoard(board_id, revision, self._images.path(image), *map(_boxes, boxes))
             for sql in (_FAULTY, _GOOD)
-            for board_id, revision, image, faults in self._database.read(sql, {"name": name})
+            for board_id, revision, image, *boxes in self._database.read(sql, {"name": name})
         ]
+
+
+def _boxes(stored: str) -> Boxes:
+    return Boxes.from_json(json.loads(stored))

@@ -84,9 +84,8 @@ class Story:
         fleet.call("/api/proposals/accept", {"name": fault})
         log.info("Its admin proposes the name, with no picture, and the fleet's admin accepts it")
         watch.until(self._is_pooled, "a round of sums to bring the name")
-        release = fleet.status()["releases"][0]["sequence"]
         watch.until(
-            lambda: all(self._has_name(line, release) for line in self._lines),
+            lambda: all(self._has_name(line) for line in self._lines),
             "the stations to install the fleet's classifier",
         )
 
@@ -159,7 +158,9 @@ class Story:
             raise ServiceError(f"{self._first.name}: {naming['problem']}")
         return not (naming["learning"] or naming["pending"])
 
-    def _has_name(self, line: Line, release: int) -> bool:
+    def _has_name(self, line: Line) -> bool:
+        # Later releases bring the name too, and a station goes straight to the newest.
+        release = self._fleet.status()["releases"][0]["sequence"]
         note = line.call("/api/model")["note"]
         if self._fault in _naming(line)["on_the_line"]:
             return True

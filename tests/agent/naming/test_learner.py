@@ -113,13 +113,16 @@ def test_a_held_line_changes_only_when_a_person_says_so(named_folder, held_by):
         wait_for(lambda: learnt(running)["live"] == expected)
 
 
-def test_names_that_would_let_a_known_fault_escape_wait_for_a_person(tmp_path):
-    def labelled(seed, name):
-        image, fault = splashed(recipe, seed)
-        board = running.inspect(encode_image(image, ".png"))
-        box = {"label": name, "xyxy": fault.xyxy[0].tolist()}
-        return board, running.label(board, [box], new_names=True).raise_for_status().json()
+def label_splash(running, seed, name):
+    image, fault = splashed(running.station.products.load("default").recipe, seed)
+    board = running.inspect(encode_image(image, ".png"))
+    box = {"label": name, "xyxy": fault.xyxy[0].tolist()}
+    return board, running.label(board, [box], new_names=True).raise_for_status().json()
 
+
+@pytest.fixture
+def taught_line(tmp_path):
+    """A taught station, and a splash that is too faint for it to catch."""
     with running_station(tmp_path, learning=LEARNING) as running:
         for seed in range(10):
             add_good(running, encode_image(on_belt(seed), ".png"), f"{seed}.png")
@@ -127,19 +130,37 @@ def test_names_that_would_let_a_known_fault_escape_wait_for_a_person(tmp_path):
         recipe = running.station.products.load("default").recipe
         faint = encode_image(splashed(recipe, 100)[0], ".png")
         assert running.inspect(faint)["verdict"] == "pass"
-        *_, fifth = (labelled(seed, "splash") for seed in range(50, 55))
-        known, _ = labelled(100, "unknown")
-        before = learnt(running)
-        assert running.inspect(faint)["verdict"] == "fail"
+        yield running, faint
 
-        undo(running, *fifth)
-        held = learnt(running)
-        assert (held["waits"], held["losing"], held["live"]) == (True, ["default"], before["live"])
-        assert running.inspect(faint)["verdict"] == "fail"
-        escapes = proof(running)["held_model"]["escapes"]
-        assert known["id"] in [one["board"] for one in escapes]
-        running.send("POST", "/api/names/classifier/approve", {"classifier": held["classifier"]})
-        assert running.inspect(faint)["verdict"] == "pass" and not proof(running)["held_model"]
+
+@pytest.mark.parametrize("name", ["unknown", "splash"])
+def test_names_that_would_let_a_known_fault_escape_wait_for_a_person(taught_line, name):
+    running, faint = taught_line
+    labels = [label_splash(running, seed, "splash") for seed in range(50, 55)]
+    learnt(running)
+    known, _ = label_splash(running, 100, name)
+    before = learnt(running)
+    assert known["verdict"] == "fail"
+
+    for label in labels[:2]:
+        undo(running, *label)
+    held = learnt(running)
+    assert (held["waits"], held["losing"]) == (True, ["default"])
+    assert held["on_the_line"] == before["on_the_line"] == ["splash"]
+    assert running.inspect(faint)["verdict"] == "fail"
+    assert known["id"] in [one["board"] for one in proof(running)["held_model"]["escapes"]]
+    running.send("POST", "/api/names/classifier/approve", {"classifier": held["classifier"]})
+    assert running.inspect(faint)["verdict"] == "pass" and not proof(running)["held_model"]
+
+
+def test_names_do_not_wait_for_a_fault_that_is_caught_only_as_its_own_example(taught_line):
+    running, faint = taught_line
+    *_, fifth = (label_splash(running, seed, "splash") for seed in (100, *range(50, 54)))
+    learnt(running)
+    assert running.inspect(faint)["verdict"] == "fail"
+
+    undo(running, *fifth)
+    assert (learnt(running)["waits"], running.inspect(faint)["verdict"]) == (False, "pass")
 
 
 def test_a_model_with_other_sums_keeps_the_stations_names_and_its_reference(named_folder, backbone):
